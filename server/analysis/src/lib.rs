@@ -7,8 +7,10 @@
 mod coverage;
 mod dependence;
 mod explain;
+mod falsehood;
 mod liveness;
 mod model;
+mod promise;
 mod ranges;
 mod roles;
 mod sharing;
@@ -24,6 +26,7 @@ use kernlift_ir::{Program, Refusal, Stmt};
 
 pub use coverage::{is_covered, overwrites};
 pub use dependence::{Verdict, Wave, carried, carried_against};
+pub use falsehood::false_promises;
 pub use liveness::{Surroundings, reads_first};
 pub use model::*;
 pub use ranges::{FROM, ROW, Range, TO};

@@ -1,8 +1,10 @@
 //! Whether the rest of the function can tell what the loop left in a variable.
 
-use kernlift_ir::{BinaryOp, Expr, ExprKind, LoopKind, Program, Stmt, StmtKind, Storage, VarId};
+use kernlift_ir::{
+    BinaryOp, Expr, ExprKind, FuncId, LoopKind, Program, Stmt, StmtKind, Storage, VarId,
+};
 
-use crate::syntax::root_variable;
+use crate::syntax::{root_variable, statements};
 
 pub struct Surroundings<'p> {
     program: &'p Program,
@@ -28,10 +30,14 @@ fn mentions(node: &Expr, var: VarId) -> bool {
 
 impl<'p> Surroundings<'p> {
     pub fn of(program: &'p Program, selected: &'p Stmt) -> Surroundings<'p> {
-        let body = program[program.entry].definition.as_ref().ok().map(|found| &found.body);
+        Surroundings::within(program, program.entry, selected)
+    }
+
+    pub fn within(program: &'p Program, function: FuncId, selected: &'p Stmt) -> Surroundings<'p> {
+        let body = program[function].definition.as_ref().ok().map(|found| &found.body);
         let nest = body
             .and_then(|body| nest(body, selected))
-            .expect("the loop is a statement of the entry function, not a copy");
+            .expect("the loop is a statement of the function, not a copy");
         Surroundings { program, nest }
     }
 
@@ -63,6 +69,18 @@ impl<'p> Surroundings<'p> {
         self.nest[0]
             .walk_exprs(&mut |node| found |= node.target().and_then(root_variable) == Some(var));
         found
+    }
+
+    /// Whether the compiler obeys a directive by which the loop works on its own copy of the variable.
+    pub fn is_discarded(&self, var: VarId) -> bool {
+        let selected = self.nest[self.nest.len() - 1];
+        let holds_only_it = |stmt: &&&Stmt| {
+            !self.program.directives.is_empty()
+                && matches!(statements(stmt)[..], [only] if std::ptr::eq(only, selected))
+        };
+        let wrappers = self.nest.iter().rev().take_while(holds_only_it);
+        let mut directives = wrappers.flat_map(|stmt| self.program.directives_on(stmt));
+        directives.any(|found| found.is_in_force && found.discards(var))
     }
 
     /// Whether the value that the loop leaves in the variable may be read.

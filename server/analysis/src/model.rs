@@ -269,11 +269,13 @@ pub struct Check {
     pub purpose: String,
 }
 
-/// An `extent` pragma, in elements.
+/// The elements that an array has.
 #[derive(Clone, Debug)]
 pub struct Extent {
     pub first: Poly,
     pub end: Poly,
+    /// The section that says so, unless the array's type does.
+    pub section: Option<Span>,
 }
 
 #[derive(Clone, Debug)]

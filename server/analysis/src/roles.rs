@@ -69,6 +69,7 @@ pub fn assign(
                 .find(|(at, access)| !access.writes && !is_covered(trace, *at, outer))
             {
                 None => Role::Private { always: is_always_written(trace, object) },
+                Some(_) if trace.is_promised_private(object) => Role::Private { always: false },
                 Some(&(read, _)) => reduction(trace, &inside)
                     .or_else(|| sentinel_of(trace, &inside))
                     .ok_or_else(|| carried_value(trace, &inside, write, read))?,
@@ -79,7 +80,7 @@ pub fn assign(
         if let Role::Reduction { companions: own, .. } = &role {
             companions.extend(own.iter().map(|&companion| (companion, input)));
         }
-        let is_live = !trace.is_local(input) || surroundings.is_live(trace[input].path.root);
+        let is_live = trace.outlives(input, surroundings);
         cells.insert(input, Cell { object, role, is_live });
     }
     for (companion, of) in companions {
@@ -218,7 +219,7 @@ fn sentinel_of(trace: &Trace, accesses: &[(usize, &Access)]) -> Option<Role> {
 }
 
 /// Refuses a scalar whose value one iteration hands to the next.
-fn carried_value(
+pub(crate) fn carried_value(
     trace: &Trace,
     accesses: &[(usize, &Access)],
     write: usize,

@@ -24,7 +24,7 @@ pub struct Sharing {
     pub atomic: BTreeSet<(FrameId, usize)>,
     /// Accesses of which the launcher has to find that no two iterations share an element.
     pub claimed: BTreeSet<usize>,
-    /// Whether an `independent` pragma has settled anything.
+    /// Whether a pragma has settled anything.
     pub is_asserted: bool,
 }
 
@@ -123,7 +123,7 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
         };
         if is_filled_before_use(trace, object) {
             let is_dead = matches!(trace[object].kind, ObjectKind::Declared(input)
-                if trace.is_local(input) && !surroundings.is_live(trace[input].path.root));
+                if !trace.outlives(input, surroundings));
             if is_dead || last_iteration_decides(trace, object) {
                 if trace.checks.len() > before.0 {
                     forget_checks(trace);
@@ -133,6 +133,8 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
                         return Err(explain::conflict(trace, open[0].0, open[0].1));
                     }
                 }
+                sharing.is_asserted |=
+                    trace.is_promised_private(object) && !is_covered_throughout(trace, object);
                 if is_dead { &mut sharing.temporaries } else { &mut sharing.scratch }
                     .insert(object);
                 continue;
@@ -155,7 +157,9 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
             Some((Evidence::Certain, a, b)) => {
                 return Err(explain::conflict(trace, a, b).help(advice(trace, object)));
             }
-            _ if is_asserted => sharing.is_asserted = true,
+            _ if is_asserted || trace.is_promised_apart(outer, object) => {
+                sharing.is_asserted = true
+            }
             Some((Evidence::Guarded, a, b)) => {
                 return Err(unless_independent(explain::conflict(trace, a, b)));
             }
@@ -185,16 +189,19 @@ fn is_beyond_help(trace: &Trace, earlier: usize, later: usize) -> bool {
         && !is_filled_before_use(trace, a.location.object)
 }
 
-fn is_filled_before_use(trace: &Trace, object: ObjectId) -> bool {
+/// Whether each iteration is seen to write all that it reads of an object.
+pub(crate) fn is_covered_throughout(trace: &Trace, object: ObjectId) -> bool {
     let outer = trace.outermost();
+    trace.accesses_of(object).all(|(at, access)| access.writes || is_covered(trace, at, outer))
+}
+
+fn is_filled_before_use(trace: &Trace, object: ObjectId) -> bool {
     let is_table = trace.objects.iter().enumerate().any(|(at, rows)| {
         rows.table() == Some(object) && trace.accesses_of(ObjectId(at)).next().is_some()
     });
     trace[object].table().is_none()
         && !is_table
-        && trace
-            .accesses_of(object)
-            .all(|(at, access)| access.writes || is_covered(trace, at, outer))
+        && (trace.is_promised_private(object) || is_covered_throughout(trace, object))
 }
 
 /// The updates that these accesses belong to, if they all fold in the same way.
@@ -218,7 +225,7 @@ fn atomic_updates(trace: &Trace, accesses: &[&Access]) -> Option<Vec<(FrameId, u
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Evidence {
+pub(crate) enum Evidence {
     /// The two meet, whatever the data.
     Certain,
     /// The two meet unless a test on the data keeps one from happening.
@@ -227,7 +234,7 @@ enum Evidence {
     Open,
 }
 
-fn evidence(trace: &Trace, a: &Access, b: &Access) -> Evidence {
+pub(crate) fn evidence(trace: &Trace, a: &Access, b: &Access) -> Evidence {
     let (atoms, outer) = (&trace.atoms, trace.outermost().id);
     let subscripts = [a.location.subscripts(), b.location.subscripts()].concat();
     let used = atoms.closure(subscripts.iter().flat_map(|poly| poly.atoms()), |atom| !atom.on_host);

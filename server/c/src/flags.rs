@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use kernlift_ir::{IntType, Rank};
+use kernlift_ir::{Dialect, IntType, Rank};
 
 /// The compiler flags that change what a file means.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -102,6 +102,11 @@ impl Flags {
                 }
             }
         }
+    }
+
+    /// Whether the compiler follows the directives of a dialect.
+    pub(crate) fn obeys(&self, dialect: Dialect) -> bool {
+        dialect.feature().is_some_and(|name| self.implied.iter().any(|own| own.starts_with(name)))
     }
 
     /// The value of `__STDC_VERSION__`, or 0 before C99.

@@ -6,6 +6,7 @@
 mod basis;
 mod cache;
 mod companions;
+mod directive;
 mod flags;
 mod footprint;
 mod inputs;
@@ -17,16 +18,18 @@ mod stream;
 mod syntax;
 mod trail;
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use kernlift_ir::{FileId, Footprint, Program, Refusal, Span};
+use kernlift_ir::{FileId, Footprint, Program, Refusal, SourceFile, Span};
 
 pub use basis::Basis;
 use basis::Digests;
 pub use cache::Cache;
 use companions::Companions;
+pub use directive::Written;
 pub use flags::Flags;
 pub use inputs::same_bytes;
 use stream::Stream;
@@ -47,6 +50,21 @@ pub trait Sources {
     fn flags(&self, path: &Path) -> Flags;
     /// The other C files of the project, in which a function that `path` calls may be defined.
     fn companions(&self, path: &Path) -> Vec<PathBuf>;
+    fn build(&self) -> Build {
+        Build::Unknown
+    }
+}
+
+/// What is known of how generated code will be built.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Build {
+    /// It stays in the project, and has to bear flags such as `-fopenmp` coming and going.
+    #[default]
+    Unknown,
+    /// With the flags that the files have been read with.
+    AsRead,
+    /// The same, but the other files may be compiled at another time, or with other flags.
+    FileByFile,
 }
 
 /// A function that is defined in the file being edited.
@@ -79,6 +97,16 @@ impl Parsed {
 
     fn of(stream: Stream, flags: Flags) -> Arc<Parsed> {
         Arc::new(Parsed { outline: Outline::of(&stream), stream, flags })
+    }
+
+    fn preprocessed(&self) -> String {
+        let own = (0..self.code_end).filter(|&at| !self.is_library(at));
+        own.map(|at| self.text(at)).collect::<Vec<_>>().join(" ")
+    }
+
+    fn symbol(&self) -> String {
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(self.preprocessed());
+        format!("kernlift_unit_{hash:016x}")
     }
 }
 
@@ -137,7 +165,12 @@ impl Unit {
         sources: &dyn Sources,
     ) -> Lowered {
         let (program, trail) = lower::lower(self, &self.definitions[index], block, sources);
-        Lowered { program, trail, include_offset: self.include_offset(index) }
+        Lowered {
+            program,
+            trail,
+            include_offset: self.include_offset(index),
+            build: sources.build(),
+        }
     }
 
     /// The start of the line at which an `#include` for `functions()[index]` belongs.
@@ -160,8 +193,22 @@ impl Unit {
 
     /// The code after preprocessing, with a space between tokens and without the standard headers.
     pub fn preprocessed(&self) -> String {
-        let own = (0..self.main.code_end).filter(|&at| !self.main.is_library(at));
-        own.map(|at| self.main.text(at)).collect::<Vec<_>>().join(" ")
+        self.main.preprocessed()
+    }
+
+    /// A name that changes with the code, for [`kernlift_ir::Pin::Linked`].
+    pub fn symbol(&self) -> String {
+        self.main.symbol()
+    }
+
+    /// The file itself, and then its headers. Those that are built in have no absolute path.
+    pub fn files(&self) -> &[SourceFile] {
+        &self.main.files
+    }
+
+    /// The directives of the file and its headers, in order.
+    pub fn directives(&self) -> impl Iterator<Item = Written> {
+        self.main.pragmas.iter().filter_map(|pragma| Written::read(&self.main, pragma))
     }
 }
 
@@ -169,6 +216,7 @@ pub struct Lowered {
     pub program: Program,
     trail: Trail,
     include_offset: usize,
+    build: Build,
 }
 
 impl Lowered {

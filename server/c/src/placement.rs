@@ -2,6 +2,7 @@
 
 use kernlift_ir::{FileId, Span};
 
+use crate::directive::Written;
 use crate::stream::{Invocation, Pragma, Stream, Tokens, comments_in};
 use crate::{BOM, Parsed};
 
@@ -47,19 +48,16 @@ pub fn include_offset(unit: &Parsed, function: Span) -> usize {
 }
 
 /// The words of a pragma that name its construct: `parallel` and `for`, but no clause's arguments.
-pub fn construct(pragma: &Pragma) -> Vec<&str> {
+fn construct(pragma: &Pragma) -> Vec<&str> {
     pragma.words.iter().map(|word| &**word).take_while(|&word| word != "(").collect()
 }
 
-/// Whether a pragma has to stand directly before its loop.
-fn belongs_to_loop(pragma: &Pragma) -> bool {
+/// Whether a pragma has to stand directly before its statement.
+fn belongs_to_statement(stream: &Stream, pragma: &Pragma) -> bool {
+    if let Some(written) = Written::read(stream, pragma) {
+        return written.governs_statement();
+    }
     match construct(pragma)[..] {
-        ["omp" | "acc", ref words @ ..] => words.iter().any(|word| {
-            matches!(
-                *word,
-                "for" | "simd" | "loop" | "taskloop" | "distribute" | "unroll" | "tile" | "kernels"
-            )
-        }),
         ["GCC", word, ..] => matches!(word, "ivdep" | "unroll" | "novector"),
         ["clang", "loop", ..] => true,
         [word, ..] => matches!(
@@ -88,7 +86,8 @@ pub fn stands_for_pragma(stream: &Stream, invocation: &Invocation) -> bool {
 pub fn guard_start(stream: &Stream, tokens: Tokens) -> usize {
     let at = tokens.start;
     let own = stream.span(tokens).start;
-    let pragmas = stream.pragmas_at(at).iter().filter(|pragma| belongs_to_loop(pragma));
+    let pragmas =
+        stream.pragmas_at(at).iter().filter(|pragma| belongs_to_statement(stream, pragma));
     let macros = stream.invocations[stream.invocations_near(&(at..at))].iter().filter(|found| {
         found.tokens == (at..at)
             && !stream.pragmas_at(at).iter().any(|pragma| found.span.contains(pragma.span))

@@ -141,7 +141,7 @@ pub struct Pragma {
     pub position: usize,
     /// It lies in a branch that other flags would take.
     pub skipped: bool,
-    /// For `#pragma kernlift`, what follows that word, expanded. These tokens lie after the code.
+    /// For a directive or an assertion, what follows its first word, expanded. These tokens lie after the code.
     pub tokens: Tokens,
 }
 

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use kernlift_ir::{ExprKind, FileId, Program, Span, Stmt, StmtKind};
+use kernlift_ir::{Construct, ExprKind, FileId, Program, Span, Stmt, StmtKind};
 use kernlift_plan::has_loops;
 
 use crate::source::{Nested, entry_body};
 
 /// The statements that follow each other directly in `stmt`.
-fn sequences(stmt: &Stmt) -> Vec<Vec<&Stmt>> {
+pub(crate) fn sequences(stmt: &Stmt) -> Vec<Vec<&Stmt>> {
     match &stmt.kind {
         StmtKind::Block(body) => vec![body.iter().collect()],
         StmtKind::Switch { cases, .. } => {
@@ -18,6 +18,11 @@ fn sequences(stmt: &Stmt) -> Vec<Vec<&Stmt>> {
         StmtKind::Loop(code) => vec![vec![&code.body]],
         _ => stmt.children().into_iter().map(|child| vec![child]).collect(),
     }
+}
+
+/// Whether a statement is braces that no directive governs, and so means just what it holds.
+pub(crate) fn is_plain_block(program: &Program, stmt: &Stmt) -> bool {
+    matches!(stmt.kind, StmtKind::Block(_)) && program.directives_on(stmt).next().is_none()
 }
 
 /// Statements that follow each other, and those around them, outermost first.
@@ -45,9 +50,7 @@ impl<'a> Run<'a> {
                 .map(|own| own.into_iter().filter(|stmt| meets(stmt)).collect_vec());
             let statements = met.filter(|own| !own.is_empty()).exactly_one().ok()?;
             match statements[..] {
-                [only] if !is_inside(&only) || matches!(only.kind, StmtKind::Block(_)) => {
-                    around.push(only)
-                }
+                [only] if !is_inside(&only) || is_plain_block(program, only) => around.push(only),
                 _ => return statements.iter().all(is_inside).then_some(Run { statements, around }),
             }
         }
@@ -84,6 +87,12 @@ impl<'a> Run<'a> {
         let is_idle =
             |stmt: &&Stmt| matches!(stmt.kind, StmtKind::Empty) || found.span.contains(stmt.span);
         self.statements.iter().all(is_idle).then_some(found)
+    }
+
+    /// Whether it is the statement of a directive that marks its parallel loops itself.
+    pub fn is_directed(&self, program: &Program) -> bool {
+        matches!(self.busy()[..], [only] if program.directives_on(only).next().is_some()
+            && !program.directives_on(only).any(|own| own.is(Construct::Search)))
     }
 
     /// What is handed to the planner.

@@ -11,8 +11,8 @@ use kernlift_ir::{LoopKind, Span};
 use crate::extract::prepare;
 use crate::source::{loops, unread_loops};
 use crate::{
-    Choices, Compilation, Extraction, Flags, Insertion, Project, Source, Sources, Target, apply,
-    insert,
+    Build, Choices, Compilation, Extraction, Flags, Insertion, Project, Source, Sources, Target,
+    apply, insert,
 };
 
 /// A loop that stays where it is.
@@ -210,6 +210,10 @@ impl Sources for Draft<'_> {
 
     fn companions(&self, path: &Path) -> Vec<PathBuf> {
         self.saved.companions(path)
+    }
+
+    fn build(&self) -> Build {
+        self.saved.build()
     }
 }
 

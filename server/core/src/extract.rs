@@ -1,5 +1,6 @@
 //! Everything that extracting a loop changes.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use kernlift_c::Lowered;
@@ -11,7 +12,7 @@ use crate::additions::Additions;
 use crate::block::Run;
 use crate::insert::{self, Guard};
 use crate::project::folder_of;
-use crate::{Advice, Insertion, NamePattern, OutputFolder, Refused, Selected, names};
+use crate::{Advice, Insertion, NamePattern, OutputFolder, Refused, Selected, Source, names};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NewFile {
@@ -62,11 +63,30 @@ pub(crate) fn offload<'p>(
     lowered: &'p Lowered,
     run: &Run<'p>,
 ) -> Result<(Offload<'p>, Footprint), Refused> {
-    let whole = run.only_loop().map_or(run.span(), |only| only.span);
-    let planned = kernlift_plan::offload(programs, &lowered.program, run.busy());
-    planned
-        .and_then(|plan| Ok((plan, lowered.footprint(whole)?)))
-        .map_err(|refusal| Refused::new(refusal, &lowered.program))
+    offload_as(programs, lowered, run, run.is_directed(&lowered.program))
+}
+
+/// The same. With `is_directed`, directives say which of its loops may change in their last digits.
+pub(crate) fn offload_as<'p>(
+    programs: &'p Programs,
+    lowered: &'p Lowered,
+    run: &Run<'p>,
+    is_directed: bool,
+) -> Result<(Offload<'p>, Footprint), Refused> {
+    let (program, whole) = (&lowered.program, run.only_loop().map_or(run.span(), |only| only.span));
+    // A directive that is not understood may be the cause of any other refusal.
+    let problems =
+        program.directives_within(whole).find_map(|own| Some((own.span, own.problem.as_ref()?)));
+    let planned = match problems {
+        Some((span, problem)) => Err(Refusal::unsupported(span, problem)),
+        None => kernlift_plan::offload(programs, program, run.busy(), is_directed),
+    };
+    let pinned = planned.and_then(|plan| {
+        let mut footprint = lowered.footprint(whole)?;
+        footprint.pins.extend(kernlift_plan::reconcile(program, &run.busy(), &plan)?);
+        Ok((plan, footprint))
+    });
+    pinned.map_err(|refusal| Refused::new(refusal, program))
 }
 
 impl Selected<'_> {
@@ -87,17 +107,43 @@ impl Selected<'_> {
 
     pub fn extract(&self, target: Target, choices: &Choices) -> Result<Extraction, Refused> {
         let programs = Programs::default();
-        let (mut plan, footprint) = offload(&programs, &self.lowered, &self.run())?;
+        let (source, run) = (self.source, self.run());
+        let (plan, footprint) = offload(&programs, &self.lowered, &run)?;
+        let site = Site { source, function: self.function, lowered: &self.lowered, run };
+        Ok(site.extraction(plan, &footprint, target, choices, &BTreeSet::new()))
+    }
+}
+
+/// The statements that a guard is to hold, and where they stand.
+pub(crate) struct Site<'a> {
+    pub source: &'a Source<'a>,
+    pub function: usize,
+    pub lowered: &'a Lowered,
+    pub run: Run<'a>,
+}
+
+impl Site<'_> {
+    /// `taken` are the names of kernels whose files do not exist yet.
+    pub fn extraction(
+        &self,
+        mut plan: Offload,
+        footprint: &Footprint,
+        target: Target,
+        choices: &Choices,
+        taken: &BTreeSet<String>,
+    ) -> Extraction {
         plan.complete();
-        let source = self.source;
+        let (source, program) = (self.source, &self.lowered.program);
         let folder = folder_of(&source.path);
         let output = choices.folder.below(folder);
         let (runtime_folder, runtime) =
             names::runtime_folder(&output, &kernlift_emit::runtime_files(target), source.project);
-        let name = names::kernel_name(source, &self.lowered.program, choices);
+        let mut own = program.directives_on(self.run.busy()[0]);
+        let given = own.find_map(|directive| directive.kernel_name.as_deref());
+        let name = names::kernel_name(source, program, choices, given, taken);
         let mut generated = kernlift_emit::generate(&Request {
             plan: &plan,
-            footprint: &footprint,
+            footprint,
             target,
             options: choices.options,
             name: &name,
@@ -114,7 +160,7 @@ impl Selected<'_> {
         let place = choices.folder.below(Path::new(""));
         let kernel = place.join(&generated.kernel.name);
         let new_file = |File { name, text }| NewFile { path: name.into(), text };
-        Ok(Extraction {
+        Extraction {
             advice: Advice::new(
                 &source.path,
                 &folder.join(&kernel),
@@ -131,12 +177,12 @@ impl Selected<'_> {
                 .collect(),
             insertions: insert::merged(std::iter::once(include).chain(guard)),
             summary: plan.summary(),
-        })
+        }
     }
 
     fn guard<'a>(&self, call: &'a str) -> Guard<'a> {
-        let (nested, whole) = (self.nested(), self.run().span());
-        let parent = nested.around.iter().rfind(|stmt| !matches!(stmt.kind, StmtKind::Labeled(..)));
+        let (around, whole) = (&self.run.around, self.run.span());
+        let parent = around.iter().rfind(|stmt| !matches!(stmt.kind, StmtKind::Labeled(..)));
         Guard {
             call,
             start: self.lowered.guard_start(whole),

@@ -7,11 +7,11 @@ use std::rc::Rc;
 use itertools::Itertools;
 use kernlift_c::Lowered;
 use kernlift_emit::{FORMAT, Generated, Request, Stamp, Target};
-use kernlift_ir::{Footprint, Refusal, Span, Stmt, StmtKind};
+use kernlift_ir::{Footprint, Refusal, Span, StmtKind};
 use kernlift_plan::Programs;
 
 use crate::additions::{Additions, spare_braces};
-use crate::block::Run;
+use crate::block::{Run, is_plain_block};
 use crate::change::{Change, FileChange, Replacement};
 use crate::extract::offload;
 use crate::project::folder_of;
@@ -196,9 +196,11 @@ impl Guarded<'_> {
             _ => {}
         });
         let mut statements = vec![found?];
-        while let [Stmt { kind: StmtKind::Block(inside), .. }] = statements[..] {
-            statements =
-                inside.iter().filter(|stmt| !matches!(stmt.kind, StmtKind::Empty)).collect();
+        while let [only] = statements[..]
+            && is_plain_block(&self.lowered.program, only)
+        {
+            statements = only.children();
+            statements.retain(|stmt| !matches!(stmt.kind, StmtKind::Empty));
         }
         (!statements.is_empty()).then_some(Run { statements, around: Vec::new() })
     }

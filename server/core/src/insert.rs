@@ -70,7 +70,12 @@ impl Guard<'_> {
     }
 
     pub fn insertions(&self, text: &Text) -> Vec<Insertion> {
-        let Guard { call, statement, .. } = self;
+        self.wrapped(text, &format!("if (!{}) {{", self.call))
+    }
+
+    /// Puts the statement between `opening` and a closing brace.
+    pub fn wrapped(&self, text: &Text, opening: &str) -> Vec<Insertion> {
+        let statement = &self.statement;
         let (start, begins_line) = (self.first_piece(text), self.begins_line(text));
         let line_start = text.lines_around(start..start).start;
         let newline = text.newline(start);
@@ -82,7 +87,7 @@ impl Guard<'_> {
 
         let mut insertions = Vec::new();
         let mut insert = |offset, text| insertions.push(Insertion { offset, text });
-        let opening = format!("if (!{call}) {{{newline}");
+        let opening = format!("{opening}{newline}");
         let (mut indentation, mut deeper) = (own.to_owned(), unit.to_owned());
         if begins_line {
             if let Some(outer) = outer {

@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use kernlift_c::Lowered;
 use kernlift_emit::Description;
-use kernlift_ir::Span;
+use kernlift_ir::{Construct, Span};
 use kernlift_plan::{Offload, Programs};
 
 use crate::block::Run;
 use crate::cache::Movable;
 use crate::extract::{offload, prepare};
+use crate::insert::{self, Guard};
 use crate::payoff::{Adviser, has_inner_loops};
 use crate::scan::{accepted, refused};
 use crate::source::{loops, span};
@@ -112,6 +113,21 @@ impl Selected<'_> {
     pub fn movable_inner_loops(&self) -> Vec<usize> {
         let inner = candidates(&self.lowered, self.nested().stmt.span).into_iter();
         inner.filter(|found| !found.is_block).map(|found| found.start).collect()
+    }
+
+    /// Marks the selection with `#pragma kernlift offload`, unless a directive governs it already.
+    pub fn marked_for_offload(&self) -> Option<Vec<Insertion>> {
+        let (text, run) = (&self.source.text, self.run());
+        let mut around = self.lowered.program.directives_around(run.span());
+        around.all(|own| own.is(Construct::Data) && own.target != run.span()).then_some(())?;
+        let pragma = self.pragma("offload");
+        if run.busy().len() == 1 {
+            return Some(vec![pragma]);
+        }
+        let function = self.source.unit.functions()[self.function].span.range();
+        let (start, statement) = (self.lowered.guard_start(run.span()), run.span().range());
+        let braces = Guard { call: "", start, statement, function, unbraced_parent: None };
+        Some(insert::merged([pragma].into_iter().chain(braces.wrapped(text, "{"))))
     }
 
     /// Puts `#pragma kernlift {words}` on a line before the loop and its other pragmas.

@@ -47,9 +47,15 @@ pub(crate) fn first_free<T>(base: &str, accept: impl Fn(String) -> Option<T>) ->
     names.find_map(accept).expect("the numbers do not run out")
 }
 
-/// A name after the pattern. It is free in the folders of all the project's sources,
+/// The name that is `given`, or one after the pattern. It is free in the folders of all the project's sources,
 /// because their launchers end up in one program.
-pub(crate) fn kernel_name(source: &Source, program: &Program, choices: &Choices) -> String {
+pub(crate) fn kernel_name(
+    source: &Source,
+    program: &Program,
+    choices: &Choices,
+    given: Option<&str>,
+    reserved: &BTreeSet<String>,
+) -> String {
     let companions = source.project.companions(&source.path);
     let folders = companions.iter().chain([&source.path]).map(|path| folder_of(path));
     let folders: BTreeSet<_> =
@@ -67,8 +73,9 @@ pub(crate) fn kernel_name(source: &Source, program: &Program, choices: &Choices)
             || folders.iter().any(|folder| source.project.exists(&folder.join(file)))
     };
     let base = choices.name.0.replace(FUNCTION, &identifier(&program[program.entry].name));
-    first_free(&base, |name| {
+    first_free(&given.map_or(base, identifier), |name| {
         let taken = RESERVED.contains(&name.as_str())
+            || reserved.contains(&name)
             || ["on_device", "kernel"]
                 .iter()
                 .any(|end| is_taken_identifier(&format!("{name}_{end}")))

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use kernlift_c::Lowered;
-use kernlift_ir::{FileId, Refusal, Span, Stmt, StmtKind};
+use kernlift_ir::{Construct, FileId, Program, Refusal, Span, Stmt, StmtKind};
 
 use crate::block::Run;
 use crate::source::{Nested, entry_body, loops, span, unread_loops};
@@ -85,6 +85,9 @@ impl Source<'_> {
             let program = &lowered.program;
             let refused = |refusal| Err(Refused::new(refusal, program));
             let all = loops(program);
+            if let Some(region) = governed_block(program, &range) {
+                return self.block(function, &lowered, &region.range());
+            }
             let is_touched = |found: &Nested| overlap(&self.header(&lowered, found.stmt), &range);
             let Some(position) = all.iter().position(is_touched) else {
                 let unread = unread_loops(program, site.span, &self.text);
@@ -120,6 +123,9 @@ impl Source<'_> {
             if let Some(launcher) = chosen.launcher() {
                 let reason = format!("this loop has already been extracted, as {launcher}");
                 return refused(Refusal::unsupported(own, reason));
+            }
+            if let Some(region) = sharing_region(program, chosen.stmt) {
+                return self.block(function, &lowered, &region.range());
             }
             return Ok(Some(Selected {
                 source: self,
@@ -179,6 +185,23 @@ impl Source<'_> {
         let body = stmt.as_loop().map_or(stmt.span, |found| found.body.span);
         lowered.guard_start(stmt.span)..header_end(&self.text, stmt.span, body)
     }
+}
+
+/// The statement of a directive that the selection begins at and keeps within, unless it is a loop.
+fn governed_block(program: &Program, range: &Range<usize>) -> Option<Span> {
+    let mut directives = program.directives.iter();
+    let found =
+        directives.find(|own| meets(own.span, range) && range.end <= own.target.range().end)?;
+    let is_loop = loops(program).iter().any(|own| own.stmt.span == found.target);
+    (!is_loop && range.start < found.span.range().end).then_some(found.target)
+}
+
+/// The region whose threads share a loop, and without which the loop cannot move.
+fn sharing_region(program: &Program, stmt: &Stmt) -> Option<Span> {
+    let mut around = program.directives_around(stmt.span).filter(|own| own.target != stmt.span);
+    let region = around.find(|own| own.is(Construct::Threads) || own.is(Construct::Device))?;
+    let outermost = program.directives_around(stmt.span).find(|own| own.is(Construct::Loop))?;
+    (outermost.target == stmt.span).then_some(region.target)
 }
 
 /// A macro that writes a loop's body as well is all header.

@@ -6,5 +6,5 @@ pub use crate::text::{Lines, block, guarded, indented, literal, paragraphs, wrap
 
 /// The same for texts that differ only in their layout.
 pub fn fingerprint(text: &str) -> String {
-    crate::stamp::fingerprint(&text.split_whitespace().join(""))
+    crate::stamp::fingerprint(text.split_whitespace().join(""))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use kernlift_ir::Pin;
+use kernlift_ir::{Dialect, Pin};
 use kernlift_plan::Offload;
 
 use crate::printer::{Launcher, Printer, print_block};
@@ -52,18 +52,33 @@ fn or_void(parameters: &[String]) -> String {
     if parameters.is_empty() { "void".to_owned() } else { parameters.join(", ") }
 }
 
+/// What a pin needs in the header, before the guard's macro.
+fn above_macro(pin: &Pin) -> Lines {
+    lines(&match pin {
+        Pin::Condition { name, holds } => format!(
+            "#if !({holds})\n#error \"kernlift: {name} has changed since the kernel was generated\"\n#endif"
+        ),
+        Pin::NoDevice(dialect) => {
+            let feature = dialect.feature().unwrap_or_default();
+            let (header, count) = match dialect {
+                Dialect::OpenAcc => ("openacc", "acc_get_num_devices(acc_device_not_host)"),
+                _ => ("omp", "omp_get_num_devices()"),
+            };
+            let define = format!("#define KERNLIFT_NO{feature}_DEVICE");
+            format!(
+                "/* If the compiler has a device of its own, the data may be there, and the work is left to it. */\n\
+                 #ifdef {feature}\n#include <{header}.h>\n{define} ({count} == 0)\n#else\n{define} 1\n#endif"
+            )
+        }
+        Pin::Linked(symbol) => format!("extern const char {symbol} __attribute__((__weak__));"),
+        Pin::Value { .. } | Pin::Type { .. } | Pin::Text { .. } => String::new(),
+    })
+}
+
 fn header(request: &Request, launcher: &Launcher, symbol: &str, call: &str) -> Lines {
     let (signature, folder) = (&launcher.signature, request.runtime_folder);
     let guard = format!("KERNLIFT_{}", symbol.to_uppercase());
-    let mut conditions = Vec::new();
-    for pin in &request.footprint.pins {
-        let Pin::Condition { name, holds } = pin else { continue };
-        conditions.extend([
-            format!("#if !({holds})"),
-            format!("#error \"kernlift: {name} has changed since the kernel was generated\""),
-            "#endif".to_owned(),
-        ]);
-    }
+    let conditions = request.footprint.pins.iter().flat_map(above_macro).collect();
     let pointers = signature.pointers.iter().map(|pointer| format!("{pointer} != 0"));
     let tests = launcher.pins.iter().cloned().chain(pointers).map(|test| format!("{test} && \\"));
     let launch = format!("{symbol}({})", signature.arguments.join(", "));

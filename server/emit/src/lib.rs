@@ -16,7 +16,8 @@ use kernlift_plan::{Offload, Plan};
 
 pub use files::generate;
 pub use runtime::runtime_files;
-pub use stamp::{FORMAT, Stamp};
+pub use stamp::{FORMAT, Stamp, fingerprint};
+pub use text::literal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {

@@ -1,6 +1,6 @@
 //! What an extraction takes for granted about the source.
 
-use crate::Type;
+use crate::{Dialect, Type};
 
 /// Something that other compiler flags, or an edit, could change behind a kernel's back.
 #[derive(Clone, Debug)]
@@ -15,6 +15,10 @@ pub enum Pin {
     Type { name: String, ty: Type },
     /// A macro, or an invocation of one, whose expansion at the loop is spelled `text`.
     Text { name: String, text: String },
+    /// A compiler that obeys the dialect has no device of its own, on which the data could be.
+    NoDevice(Dialect),
+    /// The program has this symbol, which stands for a file that was compiled as it was read.
+    Linked(String),
 }
 
 #[derive(Clone, Debug, Default)]

@@ -5,6 +5,7 @@
 //! which matters only to a loop that reaches it.
 
 mod builtin;
+mod directive;
 mod edit;
 mod expr;
 mod footprint;
@@ -16,6 +17,7 @@ mod stmt;
 mod types;
 
 pub use builtin::{Builtin, MathFunction};
+pub use directive::{Claim, Construct, Dialect, Directive, Distribution, Ownership, Section};
 pub use edit::{edit_expr, edit_exprs, edit_stmt};
 pub use expr::{BinaryOp, Expr, ExprId, ExprKind, Initializer, Origin, UnaryOp, Unsupported};
 pub use footprint::{Footprint, Pin};

@@ -5,8 +5,8 @@ use std::ops::Index;
 use std::sync::Arc;
 
 use crate::{
-    FileId, FloatType, Initializer, Layout, Length, Record, RecordId, SourceFile, Span, Stmt, Type,
-    TypeKind,
+    Directive, FileId, FloatType, Initializer, Layout, Length, Record, RecordId, SourceFile, Span,
+    Stmt, Type, TypeKind,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -71,6 +71,8 @@ pub struct Program {
     pub vars: Vec<Var>,
     pub records: Vec<Record>,
     pub functions: Vec<Function>,
+    /// Those of all the functions, each after the ones around it.
+    pub directives: Vec<Directive>,
     /// The function that holds the loops in question.
     pub entry: FuncId,
     /// The aliases of types that are macros, and so may also be defined by a compiler flag.

@@ -1,6 +1,6 @@
 //! Statements.
 
-use crate::{Expr, Initializer, Span, Unsupported, VarId};
+use crate::{Expr, Initializer, Section, Span, Unsupported, VarId};
 
 /// The user's comments around a statement, each with its delimiters and with `\n` line ends.
 #[derive(Clone, Debug, Default)]
@@ -24,18 +24,14 @@ pub struct Declaration {
     pub initializer: Option<Initializer>,
 }
 
-/// What the user vouches for in a `#pragma kernlift` before a loop.
+/// What the user vouches for in a pragma before a loop.
 #[derive(Clone, Debug)]
 pub enum Assertion {
     Independent(Span),
-    /// `pointer[first:count]` is all that the loop may touch, and all of it exists. `pointer` has
-    /// a pointer type, and the other two are integers.
-    Extent {
-        pointer: Box<Expr>,
-        first: Box<Expr>,
-        count: Box<Expr>,
-        span: Span,
-    },
+    /// It is all that the loop may touch, and all of it exists.
+    Extent(Box<Section>),
+    /// This one of the program's directives governs the loop, directly or through `collapse`.
+    Directed(usize),
     /// A `#pragma kernlift` that could not be read, with the reason.
     Malformed(String, Span),
 }

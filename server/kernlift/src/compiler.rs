@@ -28,6 +28,11 @@ impl Compiler {
         Ok(Compiler { variable, program, arguments: words.collect() })
     }
 
+    /// What to say if it cannot be started.
+    pub fn absence(&self) -> String {
+        format!("cannot run {} (set {} to your compiler)", self.program, self.variable)
+    }
+
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.arguments);

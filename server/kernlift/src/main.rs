@@ -1,5 +1,6 @@
 //! The `kernlift` command and language server.
 
+mod cc;
 mod cli;
 mod compiler;
 mod doctor;
@@ -35,6 +36,10 @@ enum Command {
     Scan(cli::Scan),
     /// Regenerate the kernels whose loops have changed
     Sync(cli::Sync),
+    /// Write a copy of some sources in which all that directives mark is offloaded
+    Translate(cli::Translate),
+    /// Run a C compiler, and offload what directives mark on the way
+    Cc(cc::Cc),
     /// Write the wrapper for a hand-written kernel, and insert a call
     Call(cli::Call),
     /// Run a program with each kernel checked against its loop
@@ -59,6 +64,8 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Some(Command::Scan(scan)) => isolate::on_large_stack(|| scan.run())?,
         Some(Command::Call(call)) => isolate::on_large_stack(|| call.run())?,
         Some(Command::Sync(sync)) => isolate::on_large_stack(|| sync.run())?,
+        Some(Command::Translate(translate)) => isolate::on_large_stack(|| translate.run())?,
+        Some(Command::Cc(cc)) => isolate::on_large_stack(|| cc.run())?,
         Some(Command::Verify(verify)) => verify.run(),
         Some(Command::Tune(tune)) => tune.run(),
         Some(Command::BuildRules(rules)) => rules.run(),

@@ -90,14 +90,13 @@ impl<Options: clap::Args> SourceForm<Options> {
         let others = workspace.flags.iter().filter(|flag| matches!(flag, Flag::Other(_)));
 
         let own = Compiler::of(if recipe.needs_nvcc() { Target::Cuda } else { Target::OpenCl })?;
-        let Compiler { variable, program: compiler, .. } = &own;
         let status = (own.command())
             .args(recipe.arguments(&env::current_dir()?, program))
             .args(others.flat_map(|flag| flag.arguments(None)))
             .stdout(io::stderr())
             .status()
-            .with_context(|| format!("cannot run {compiler} (set {variable} to your compiler)"))?;
-        ensure!(status.success(), "{compiler} could not build the program");
+            .with_context(|| own.absence())?;
+        ensure!(status.success(), "{} could not build the program", own.program);
         Ok(())
     }
 }

@@ -71,10 +71,11 @@ impl Plan<'_> {
         let (mut open, mut bounded) = (BTreeMap::new(), Vec::new());
         for object in self.objects_in_use() {
             let range = self.trace.range(object);
-            let declared = self
-                .trace
-                .declared_length(object)
-                .map(|length| Extent { first: 0.into(), end: i128::from(length).into() });
+            let declared = self.trace.declared_length(object).map(|length| Extent {
+                first: 0.into(),
+                end: i128::from(length).into(),
+                section: None,
+            });
             let extent = self
                 .trace
                 .extents

@@ -7,6 +7,7 @@ mod balance;
 mod block;
 mod buffers;
 mod describe;
+mod obedience;
 mod parts;
 mod pointers;
 mod scalars;
@@ -22,9 +23,11 @@ use kernlift_ir::{Program, Refusal, Stmt};
 pub use balance::TYPICAL_COUNT;
 pub use block::{
     Amount, Block, Callee, Estimate, Offload, Passing, Programs, Stage, Step, Sync, Touch,
-    has_loops, is_text, offload, stream_name,
+    has_loops, is_text, offload, reaches, stream_name,
 };
 pub use buffers::{Buffer, Direction, Inspection, Pass};
+pub use kernlift_analysis::false_promises;
+pub use obedience::reconcile;
 pub use pointers::Space;
 pub use threads::Level;
 

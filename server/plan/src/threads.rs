@@ -7,7 +7,7 @@ use kernlift_analysis::syntax::{is_pure, statements};
 use kernlift_analysis::{
     Cond, FrameId, Poly, Role, Slot, TracedLoop, Verdict, carried, is_covered,
 };
-use kernlift_ir::{ExprKind, Stmt, StmtKind};
+use kernlift_ir::{Claim, ExprKind, Stmt, StmtKind};
 
 use crate::Plan;
 
@@ -111,12 +111,14 @@ impl<'p> Plan<'p> {
             });
         });
         if !(is_plain
+            && program.directives_on(stmt).all(|found| found.claim != Claim::Sequential)
             && only_counts
             && self.may_repeat(&outer, &inner)
             && self.scalars_allow(&inner))
         {
             return None;
         }
+        let mut is_asserted = false;
         for object in self
             .trace
             .object_ids()
@@ -144,12 +146,14 @@ impl<'p> Plan<'p> {
                             ),
                         );
                     }
+                    _ if self.trace.is_promise_enough(traced, earlier, later) => is_asserted = true,
                     _ => return None,
                 }
             }
         }
         let is_ragged = !self.trace.atoms.on_host(count);
         let threads = if is_ragged { self.widest(&inner, count)? } else { count.clone() };
+        self.sharing.is_asserted |= is_asserted;
         Some(Level { traced, threads, axis: 0, is_ragged, prefix })
     }
 

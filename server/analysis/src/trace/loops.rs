@@ -48,7 +48,7 @@ impl<'p> Tracer<'p, '_> {
         if is_selected {
             self.check_selected(code)?;
             self.insists = true;
-            self.read_assertions(&code.assertions)?;
+            self.read_pragmas(code)?;
         }
         code.init.iter().try_for_each(|init| self.statement(init))?;
         self.insists = false;

@@ -9,6 +9,7 @@ mod integers;
 mod loops;
 mod memory;
 mod outer;
+mod pragmas;
 mod statements;
 mod value;
 

@@ -1,13 +1,11 @@
 //! What the loop takes from outside: inputs, and the objects behind them.
 
-use kernlift_ir::{Assertion, Expr, Refusal, Span, Storage, Type, TypeKind};
+use kernlift_ir::{Expr, Span, Storage, Type, TypeKind};
 
 use super::value::{Place, Value};
 use super::{Outcome, Stop, Tracer};
-use crate::model::{
-    Extent, Input, InputId, Location, Object, ObjectId, ObjectKind, Path, Slot, Step,
-};
-use crate::symbolic::{AtomKind, Poly};
+use crate::model::{Input, InputId, Location, Object, ObjectId, ObjectKind, Path, Slot, Step};
+use crate::symbolic::AtomKind;
 
 /// Tables of tables of pointers go no deeper than this; a list or a tree would go on for ever.
 const DEEPEST_ROWS: usize = 3;
@@ -203,54 +201,6 @@ impl<'p> Tracer<'p, '_> {
             let (slot, value) =
                 (Slot::Cell(self.input(&path, at)?), self.initial(&path, None, at)?);
             self.state.values.insert(slot, value);
-        }
-        Ok(())
-    }
-
-    /// Reads the `extent` pragmas before the selected loop.
-    pub(super) fn read_assertions(&mut self, assertions: &'p [Assertion]) -> Outcome<()> {
-        for assertion in assertions {
-            match assertion {
-                Assertion::Independent(_) => {}
-                Assertion::Malformed(reason, span) => {
-                    return Err(Stop::Refused(Refusal::unsupported(*span, reason.clone())));
-                }
-                Assertion::Extent { pointer, first, count, span } => {
-                    let base = self.value(pointer)?;
-                    self.materialise(&base)?;
-                    let (first, count) = (self.exact(first)?, self.exact(count)?);
-                    let size = self.stride_of(pointer)?;
-                    let object = match base.place() {
-                        Some(Place::Memory(location)) if location.rows.is_empty() => {
-                            location.clone()
-                        }
-                        Some(Place::Private { .. }) => continue,
-                        _ => {
-                            return self.refuse(
-                                *span,
-                                format!(
-                                    "an extent needs one array, which {} is not",
-                                    self.text(pointer)
-                                ),
-                            );
-                        }
-                    };
-                    let first: Poly = object.offset + first * &size;
-                    let extent = Extent { end: &first + count * size, first };
-                    if !self.trace.atoms.on_host(&extent.end)
-                        || !self.trace.atoms.on_host(&extent.first)
-                    {
-                        return self.refuse(
-                            *span,
-                            format!(
-                                "the extent of {} cannot be computed before the loop",
-                                self.text(pointer)
-                            ),
-                        );
-                    }
-                    self.trace.extents.insert(object.object, extent);
-                }
-            }
         }
         Ok(())
     }

@@ -73,11 +73,14 @@ pub fn find(
 }
 
 fn name_of(pin: &Pin) -> &str {
-    let (Pin::Condition { name, .. }
-    | Pin::Value { name, .. }
-    | Pin::Type { name, .. }
-    | Pin::Text { name, .. }) = pin;
-    name
+    match pin {
+        Pin::Condition { name, .. }
+        | Pin::Value { name, .. }
+        | Pin::Type { name, .. }
+        | Pin::Text { name, .. }
+        | Pin::Linked(name) => name,
+        Pin::NoDevice(dialect) => dialect.feature().unwrap_or_default(),
+    }
 }
 
 fn contains(outer: &Tokens, inner: &Tokens) -> bool {

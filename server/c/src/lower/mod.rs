@@ -5,6 +5,7 @@ mod comments;
 mod constant;
 mod conversions;
 mod declarations;
+mod directives;
 mod expressions;
 mod extensions;
 mod functions;
@@ -138,6 +139,7 @@ pub fn lower(
             vars: Vec::new(),
             records: Vec::new(),
             functions: Vec::new(),
+            directives: Vec::new(),
             entry: FuncId(0),
             pointer_size: root.main.flags.pointer_size(),
             viewpoint: None,

@@ -1,21 +1,18 @@
 //! Statements.
 
 use kernlift_ir::{
-    Assertion, Comments, Declaration, Expr, Loop, LoopKind, Span, Stmt, StmtKind, SwitchCase,
-    TypeKind,
+    Comments, Declaration, Expr, Loop, LoopKind, Span, Stmt, StmtKind, SwitchCase, TypeKind,
 };
 
 use super::constant::integer_value;
 use super::{Lowerer, Outcome, TOO_DEEP, bare_statement, comments, fail};
-use crate::stream::{Pragma, Tokens};
+use crate::stream::Tokens;
 use crate::syntax::declaration::Keyword;
 use crate::syntax::{Form, Kind, Meaning, Node};
 use crate::trail::Statement;
 
 /// A range of cases becomes one label for each value.
 const MOST_LABELS: i128 = 256;
-
-const PRAGMA_FORMS: &str = "#pragma kernlift takes `independent` or `extent(pointer[first:count])`";
 
 impl Lowerer<'_> {
     /// A function's body, which is a block even where it cannot be parsed.
@@ -58,8 +55,9 @@ impl Lowerer<'_> {
     }
 
     fn lone_statement(&mut self, node: &Node) -> Stmt {
-        let is_selected =
-            self.block.is_some_and(|block| block.contains(self.span(node.tokens.clone())));
+        let is_selected = self.parsed().directives_at(node.tokens.start).next().is_some()
+            || self.block.is_some_and(|block| block.contains(self.span(node.tokens.clone())));
+        let directives = self.open_directives(node);
         let kind =
             self.reachable(is_selected, |this| this.nested(1, |this| this.statement_kind(node)));
         let parsed = self.parsed();
@@ -70,7 +68,10 @@ impl Lowerer<'_> {
             Kind::Labeled => start + 1,
             _ => end - 1,
         };
-        self.finish(kind, node.tokens.clone(), comments::around(&parsed, start, last))
+        let comments = comments::around(&parsed, start, last);
+        let mut stmt = self.finish(kind, node.tokens.clone(), comments);
+        self.close_directives(directives, &mut stmt);
+        stmt
     }
 
     /// Lowers code that may move to a device if `may_move`, although it is in no loop.
@@ -283,56 +284,5 @@ impl Lowerer<'_> {
             (None, Some(value)) => Ok(self.int(value, label.ty, label.span)),
             (None, None) => fail(format!("{} is not a constant", self.quote(label.span))),
         }
-    }
-
-    fn assertions(&mut self, pragma: &Pragma) -> Vec<Assertion> {
-        let span = self.unit().rebase(pragma.span);
-        self.clauses(pragma.tokens.clone(), span)
-            .unwrap_or_else(|failure| vec![Assertion::Malformed(failure.reason, span)])
-    }
-
-    fn clauses(&mut self, tokens: Tokens, span: Span) -> Outcome<Vec<Assertion>> {
-        let parsed = self.parsed();
-        let mut assertions = Vec::new();
-        let mut words = parsed.outer(tokens);
-        while let Some(at) = words.next() {
-            match parsed.text(at) {
-                "," => {}
-                "independent" => assertions.push(Assertion::Independent(span)),
-                "extent" if words.next().is_some_and(|open| parsed.text(open) == "(") => {
-                    for part in parsed.split(parsed.inside(at + 1), ",") {
-                        assertions.push(self.extent(part, span)?);
-                    }
-                }
-                _ => return fail(PRAGMA_FORMS),
-            }
-        }
-        if assertions.is_empty() { fail(PRAGMA_FORMS) } else { Ok(assertions) }
-    }
-
-    fn extent(&mut self, tokens: Tokens, span: Span) -> Outcome<Assertion> {
-        let parsed = self.parsed();
-        let open = parsed.outer(tokens.clone()).last().filter(|&at| parsed.text(at) == "[");
-        let Some((open, colon)) =
-            open.and_then(|open| Some((open, parsed.find_colon(parsed.inside(open))?)))
-        else {
-            return fail(PRAGMA_FORMS);
-        };
-        let [pointer, first, count] =
-            [tokens.start..open, open + 1..colon, colon + 1..tokens.end - 1]
-                .map(|part| self.parse(part, Form::Expression));
-        if pointer.kind == Kind::Error || count.kind == Kind::Error {
-            return fail(PRAGMA_FORMS);
-        }
-        let pointer = self.value(&pointer)?;
-        if pointer.ty.pointee().is_none() {
-            return fail(format!("{} is not a pointer", self.quote(pointer.span)));
-        }
-        let first = match first.tokens.is_empty() {
-            true => self.int(0, kernlift_ir::IntType::INT.into(), span),
-            false => self.integer(&first)?,
-        };
-        let [pointer, first, count] = [pointer, first, self.integer(&count)?].map(Box::new);
-        Ok(Assertion::Extent { pointer, first, count, span })
     }
 }

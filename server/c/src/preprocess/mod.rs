@@ -16,7 +16,7 @@ use crate::stream::{
     Include, Invocation, Macro, MacroEvent, Pragma, Provider, Role, Stream, Text, Token, TokenKind,
     comments_in,
 };
-use crate::{Flags, Sources, literal};
+use crate::{Flags, Sources, directive, literal};
 use conditionals::Open;
 use engine::{Engine, Raw, spell};
 use headers::Header;
@@ -341,7 +341,9 @@ impl<'a> Reader<'a> {
                     }
                 }
             }
-            "kernlift" => self.notes.pragma_tokens.extend(self.engine.expand(&line[1..]).tokens),
+            first if directive::dialect(first).is_some() => {
+                self.notes.pragma_tokens.extend(self.engine.expand(&line[1..]).tokens)
+            }
             _ => {}
         }
         let (position, tokens) = (self.stream.tokens.len(), start..self.notes.pragma_tokens.len());

@@ -201,7 +201,8 @@ fn refusals_name_their_cause() {
             "",
             "inside `#pragma omp parallel`",
         ),
-        ("", "#pragma acc data copy(n)\n{ for (;;) n++; }", "", "inside `#pragma acc data"),
+        ("", "#pragma acc parallel\n{ for (;;) n++; }", "", "inside `#pragma acc parallel`"),
+        ("", "#pragma omp parallel for ordered\nfor (;;) n++;", "", "the clause `ordered`"),
         ("", "for (;;) {\n#pragma omp barrier\n}", "", "omp barrier"),
         ("int g;\n#pragma omp threadprivate(g)", "for (;;) g++;", "", "threadprivate"),
     ] {

@@ -193,7 +193,7 @@ fn statements() {
                 "do i++; while (u); while (i) ; goto end; end:",
                 "DoWhile(|u|) (i++); While(|i|) ; goto end; end: ;",
             ),
-            ("for (;;)\n#pragma omp simd\nwhile (i) u++;", "For(||) While(|i|) (u++);"),
+            ("for (;;)\n#pragma omp simd\nwhile (i) u++;", "For(||) directed While(|i|) (u++);"),
             ("if (!f_on_device(&i, 1 +)) { i++; }", "f_on_device or { (i++); }"),
             (
                 "#define N 9\n#pragma kernlift extent(p[0:N], s->name[i ? 1 : 2:u]) independent\nfor (;;);",

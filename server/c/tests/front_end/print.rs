@@ -118,7 +118,9 @@ impl Printer<'_> {
         match assertion {
             Assertion::Independent(_) => "independent ".into(),
             Assertion::Malformed(..) => "malformed ".into(),
-            Assertion::Extent { pointer, first, count, .. } => {
+            Assertion::Directed(_) => "directed ".into(),
+            Assertion::Extent(section) => {
+                let kernlift_ir::Section { pointer, first, count, .. } = &**section;
                 format!("{}[{}:{}] ", self.expr(pointer), self.expr(first), self.expr(count))
             }
         }

@@ -133,7 +133,7 @@ fn program_of(source: &Path, project: &dyn Project) -> (Vec<PathBuf>, Option<Pat
     (sources, main)
 }
 
-fn shell_command(recipe: &Recipe, folder: &Path, output: &Path) -> String {
+pub(crate) fn shell_command(recipe: &Recipe, folder: &Path, output: &Path) -> String {
     let compiler = if recipe.needs_nvcc() { "nvcc" } else { "cc" };
     format!("{compiler} {}", recipe.arguments(folder, output).iter().map(|w| quoted(w)).join(" "))
 }

@@ -6,7 +6,7 @@ mod recipe;
 mod rules;
 
 pub use advice::Advice;
-pub(crate) use advice::command_with;
+pub(crate) use advice::{command_with, shell_command};
 pub use flag::Flag;
 pub use recipe::Recipe;
 pub(crate) use recipe::{included_files, is_cuda};

@@ -73,9 +73,20 @@ impl Recipe {
 
     /// The arguments of `nvcc` if [`Recipe::needs_nvcc`], and else of `cc`, when run in `folder`.
     pub fn arguments(&self, folder: &Path, output: &Path) -> Vec<String> {
+        let mut arguments = self.compiling(folder);
+        let opencl = self.kernels.iter().any(|kernel| is_c_source(kernel));
+        let own = opencl.then_some("-lOpenCL").into_iter().chain(["-lm"]).map(str::to_owned);
+        let libraries = self.flags.iter().filter(|flag| matches!(flag, Flag::Library(_)));
+        arguments.extend(libraries.flat_map(|flag| flag.arguments(None)).chain(own).unique());
+        arguments.extend(["-o".to_owned(), operand(output, Some(folder))]);
+        arguments
+    }
+
+    /// The same without the libraries and the output.
+    pub fn compiling(&self, folder: &Path) -> Vec<String> {
         let nvcc = self.needs_nvcc();
-        let (libraries, mut flags): (Vec<_>, Vec<_>) =
-            self.flags.iter().cloned().partition(|flag| matches!(flag, Flag::Library(_)));
+        let mut flags = self.flags.clone();
+        flags.retain(|flag| !matches!(flag, Flag::Library(_)));
         if !flags.iter().any(|flag| matches!(flag, Flag::Compile(word) if word.starts_with("-O"))) {
             flags.insert(0, Flag::Compile("-O2".to_owned()));
         }
@@ -92,11 +103,6 @@ impl Recipe {
         let inputs = self.sources.iter().chain(&self.kernels);
         let inputs = inputs.map(|path| operand(path, Some(folder)));
         arguments.extend(inputs.map(|name| if nvcc { escaped(&name, IN_SHELL) } else { name }));
-        let opencl = self.kernels.iter().any(|kernel| is_c_source(kernel));
-        let own = opencl.then_some("-lOpenCL").into_iter().chain(["-lm"]).map(str::to_owned);
-        let libraries = libraries.iter().flat_map(|flag| flag.arguments(None));
-        arguments.extend(libraries.chain(own).unique());
-        arguments.extend(["-o".to_owned(), operand(output, Some(folder))]);
         arguments
     }
 }

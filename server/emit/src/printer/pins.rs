@@ -19,6 +19,8 @@ pub(super) fn has_type(expr: &str, ty: &Type) -> String {
 pub(super) fn footprint_pins(footprint: &Footprint) -> Vec<String> {
     let tests = footprint.pins.iter().filter_map(|found| match found {
         Pin::Condition { .. } => None,
+        Pin::NoDevice(dialect) => Some(format!("KERNLIFT_NO{}_DEVICE", dialect.feature()?)),
+        Pin::Linked(symbol) => Some(format!("&{symbol} != 0")),
         Pin::Value { name, value, ty } => {
             Some(pin(format!("({name}) == {value} && {}", has_type(name, ty)), name))
         }

@@ -37,7 +37,7 @@ pub struct Extract {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub(super) enum TargetName {
+pub enum TargetName {
     Cuda,
     Opencl,
 }

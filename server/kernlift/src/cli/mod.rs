@@ -9,6 +9,7 @@ mod rules;
 mod scan;
 mod sync;
 mod table;
+mod translate;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -17,11 +18,12 @@ use anyhow::Result;
 
 use crate::workspace::Workspace;
 pub use call::Call;
-pub use extract::Extract;
+pub use extract::{Extract, TargetName};
 pub use files::c_files;
 pub use rules::BuildRules;
 pub use scan::Scan;
 pub use sync::Sync;
+pub use translate::{Translate, describe, refuse_wrong};
 
 /// The exit status for bad usage, failed I/O and bugs. A refusal or a failed check gives 1.
 pub const ERROR: u8 = 2;

@@ -10,8 +10,8 @@ use serde_json::Value;
 use tower_lsp_server::jsonrpc::{Error, Result};
 use tower_lsp_server::ls_types::{
     ClientCapabilities, CodeAction, CodeActionOrCommand, CodeActionParams, Command, CompletionItem,
-    CompletionItemKind, CompletionList, CompletionParams, CompletionResponse, DocumentChanges,
-    Documentation, InsertTextFormat, Position, Range, TextEdit, Uri, WorkspaceEdit,
+    CompletionItemKind, DocumentChanges, Documentation, InsertTextFormat, Position, Range,
+    TextEdit, Uri, WorkspaceEdit,
 };
 
 use super::commands::{Done, Outcome};
@@ -20,9 +20,6 @@ use crate::workspace::locate;
 
 pub const COMMAND: &str = "kernlift.call";
 pub const KIND: &str = "refactor.rewrite.kernel.call";
-
-pub type Asked = CompletionParams;
-pub type Completions = Option<CompletionResponse>;
 
 pub fn takes_snippets(client: &ClientCapabilities) -> bool {
     let all = client.text_document.as_ref().and_then(|all| all.completion.as_ref());
@@ -192,7 +189,7 @@ pub fn actions(snapshot: &Snapshot, params: &CodeActionParams) -> Vec<CodeAction
     kernels.iter().filter_map(offer).map(action).collect()
 }
 
-fn completions(snapshot: &Snapshot, position: Position) -> Option<Vec<CompletionItem>> {
+pub fn completions(snapshot: &Snapshot, position: Position) -> Option<Vec<CompletionItem>> {
     let (text, end) = (&snapshot.document.text, offset(snapshot, position));
     let line = offset(snapshot, Position::new(position.line, 0));
     let before = String::from_utf8_lossy(&text.bytes()[line..end]).into_owned();
@@ -284,14 +281,6 @@ fn fulfil(
 }
 
 impl Server {
-    pub(super) async fn complete_kernels(&self, params: Asked) -> Result<Completions> {
-        let at = params.text_document_position;
-        let Some(document) = self.document(&at.text_document.uri) else { return Ok(None) };
-        let items =
-            self.analyse(document, move |snapshot| Ok(completions(snapshot, at.position))).await?;
-        Ok(items.map(|items| CompletionList { items, ..CompletionList::default() }.into()))
-    }
-
     pub(super) async fn call_kernel(&self, arguments: Vec<Value>) -> Result<Outcome<Done>> {
         let (order,): (Order,) = serde_json::from_value(arguments.into())
             .map_err(|cause| Error::invalid_params(format!("wrong arguments: {cause}")))?;

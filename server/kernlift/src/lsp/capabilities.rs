@@ -7,7 +7,7 @@ use tower_lsp_server::ls_types::{
     ServerInfo, TextDocumentSyncKind, TextDocumentSyncOptions,
 };
 
-use super::{actions, commands, fixes, orders};
+use super::{actions, commands, directives, fixes, orders};
 
 #[derive(Clone, Copy, Default)]
 pub struct Editor {
@@ -63,7 +63,7 @@ impl Editor {
         let kinds = actions::OFFERS
             .into_iter()
             .flat_map(|offer| [offer.kind, offer.each_kind])
-            .chain([fixes::QUICK_FIX, fixes::REWRITE]);
+            .chain([fixes::QUICK_FIX, fixes::REWRITE, directives::OFFLOAD]);
         let actions = CodeActionOptions {
             code_action_kinds: Some(kinds.map(Into::into).collect()),
             resolve_provider: Some(true),

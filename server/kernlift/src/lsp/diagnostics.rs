@@ -1,10 +1,12 @@
-//! Publishes stale kernels, and the refusal that the user last asked about.
+//! Publishes stale kernels, wrong directives, and the refusal that the user last asked about.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use kernlift_core::{Guarded, Refused, Source, Span, Standing, may_have_guards};
+use kernlift_core::{
+    Guarded, Refused, Source, Span, Standing, may_have_directives, may_have_guards,
+};
 use tokio::sync::Mutex;
 use tower_lsp_server::ls_types::{
     Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, Location, Range, Uri,
@@ -12,7 +14,7 @@ use tower_lsp_server::ls_types::{
 
 use super::document::{Buffer, Document};
 use super::schedule::Urgency;
-use super::{Server, Snapshot, wrappers};
+use super::{Server, Snapshot, directives, wrappers};
 use crate::workspace::{locate, same_length_text};
 
 #[derive(Default)]
@@ -90,8 +92,9 @@ pub fn staleness(snapshot: &Snapshot, guard: &Guarded) -> Option<(Diagnostic, bo
     }
 }
 
-fn may_be_stale(document: &Document) -> bool {
-    may_have_guards(&document.text.bytes()) || wrappers::may_call(document)
+fn is_worth_a_look(document: &Document) -> bool {
+    let bytes = document.text.bytes();
+    may_have_guards(&bytes) || may_have_directives(&bytes) || wrappers::may_call(document)
 }
 
 fn stale_kernels(snapshot: &Snapshot) -> Vec<Diagnostic> {
@@ -126,9 +129,11 @@ impl Server {
             let is_latest = move || counter.round.load(Ordering::Relaxed) == round;
             for document in &open {
                 let mut found = Vec::new();
-                if document.is_c && is_latest() && may_be_stale(document) {
-                    let find =
-                        |own: &Snapshot| Ok([stale_kernels(own), wrappers::warnings(own)].concat());
+                if document.is_c && is_latest() && is_worth_a_look(document) {
+                    let find = |own: &Snapshot| {
+                        Ok([stale_kernels(own), wrappers::warnings(own), directives::findings(own)]
+                            .concat())
+                    };
                     let work =
                         server.schedule(Urgency::Idle, document.clone(), is_latest.clone(), find);
                     found = work.await.unwrap_or_default();

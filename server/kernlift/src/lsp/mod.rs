@@ -6,6 +6,7 @@ mod call;
 mod capabilities;
 mod commands;
 mod diagnostics;
+mod directives;
 mod document;
 mod edit;
 mod fixes;
@@ -26,11 +27,12 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use serde_json::Value;
 use tower_lsp_server::jsonrpc::{Error, ErrorCode, Result};
 use tower_lsp_server::ls_types::{
-    CodeAction, CodeActionParams, CodeActionResponse, CodeLens, CodeLensParams,
-    DidChangeConfigurationParams, DidChangeTextDocumentParams, DidChangeWatchedFilesParams,
-    DidCloseTextDocumentParams, DidOpenTextDocumentParams, DidSaveTextDocumentParams,
-    ExecuteCommandParams, GotoDefinitionParams, GotoDefinitionResponse, Hover, HoverParams,
-    InitializeParams, InitializeResult, InitializedParams, Registration, Uri,
+    CodeAction, CodeActionParams, CodeActionResponse, CodeLens, CodeLensParams, CompletionList,
+    CompletionParams, CompletionResponse, DidChangeConfigurationParams,
+    DidChangeTextDocumentParams, DidChangeWatchedFilesParams, DidCloseTextDocumentParams,
+    DidOpenTextDocumentParams, DidSaveTextDocumentParams, ExecuteCommandParams,
+    GotoDefinitionParams, GotoDefinitionResponse, Hover, HoverParams, InitializeParams,
+    InitializeResult, InitializedParams, Registration, Uri,
 };
 use tower_lsp_server::{Client, LanguageServer, LspService};
 
@@ -254,7 +256,10 @@ impl LanguageServer for Server {
     async fn hover(&self, params: HoverParams) -> Result<Option<Hover>> {
         let at = params.text_document_position_params;
         let Some(document) = self.document(&at.text_document.uri) else { return Ok(None) };
-        self.analyse(document, move |snapshot| Ok(sight::hover(snapshot, at.position))).await
+        let hover = move |own: &Snapshot| {
+            Ok(directives::hover(own, at.position).or_else(|| sight::hover(own, at.position)))
+        };
+        self.analyse(document, hover).await
     }
 
     async fn goto_definition(
@@ -273,6 +278,7 @@ impl LanguageServer for Server {
             Ok(Some(
                 [
                     actions::list(snapshot, &params)?,
+                    directives::actions(snapshot, &params),
                     call::actions(snapshot, &params),
                     wrappers::fixes(snapshot, &params),
                 ]
@@ -291,8 +297,15 @@ impl LanguageServer for Server {
         self.analyse(document, move |snapshot| actions::resolve(snapshot, &ticket, action)).await
     }
 
-    async fn completion(&self, params: call::Asked) -> Result<call::Completions> {
-        self.complete_kernels(params).await
+    async fn completion(&self, params: CompletionParams) -> Result<Option<CompletionResponse>> {
+        let at = params.text_document_position;
+        let Some(document) = self.document(&at.text_document.uri) else { return Ok(None) };
+        let complete = move |own: &Snapshot| {
+            Ok(directives::completions(own, at.position)
+                .or_else(|| call::completions(own, at.position)))
+        };
+        let items = self.analyse(document, complete).await?;
+        Ok(items.map(|items| CompletionList { items, ..CompletionList::default() }.into()))
     }
 
     async fn execute_command(&self, params: ExecuteCommandParams) -> Result<Option<Value>> {

@@ -12,7 +12,7 @@ use super::orders::{self, command};
 use crate::isolate::catching;
 use crate::workspace::locate;
 
-fn open(snapshot: &Snapshot) -> Option<Source<'_>> {
+pub fn open(snapshot: &Snapshot) -> Option<Source<'_>> {
     let document = &snapshot.document;
     (document.is_c && !is_generated(&document.text.bytes())).then_some(())?;
     Source::open(&locate(&document.path), &snapshot.workspace).ok()

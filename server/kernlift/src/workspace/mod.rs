@@ -1,5 +1,6 @@
 //! The core's view of the disk, with an editor's buffers laid over it.
 
+mod copy;
 mod database;
 mod saved;
 mod write;
@@ -11,9 +12,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
-use kernlift_core::{Cache, Compilation, Flag, Flags, Project, Sources, is_c_source, is_generated};
+use kernlift_core::{
+    Build, Cache, Compilation, Flag, Flags, Project, Sources, is_c_source, is_generated,
+};
 use path_clean::PathClean;
 
+pub use copy::write_copy;
+pub use database::expand_response_files;
 use database::{Database, Databases};
 use saved::Saved;
 pub use write::{remove_emptied_folders, write, write_change, write_files};
@@ -27,6 +32,31 @@ pub struct Workspace {
     edited: Option<(PathBuf, Arc<Cache>)>,
     /// From the command line, with absolute paths. They follow the database's.
     pub flags: Vec<Flag>,
+    pub build: Build,
+    wrapped: Option<Wrapped>,
+}
+
+/// A run of a compiler, which knows better than any database how its own sources are compiled.
+#[derive(Clone)]
+struct Wrapped {
+    compilation: Compilation,
+    sources: Vec<PathBuf>,
+}
+
+impl Wrapped {
+    /// Its sources, and the files near its include folders, as `include` tends to lie beside `src`.
+    fn likely_companions(&self, project: &Workspace) -> Vec<PathBuf> {
+        let Compilation { directory, arguments } = &self.compilation;
+        let flags = Flag::parse(arguments, directory, project);
+        let included = flags.iter().filter_map(|flag| match flag {
+            Flag::Path("-I" | "-iquote", folder) => Some(identity(folder)),
+            _ => None,
+        });
+        let near = included.flat_map(|folder| project.neighbours(&folder)).unique();
+        let within =
+            near.flat_map(|path| project.neighbours(&path.join("*")).into_iter().chain([path]));
+        within.chain(self.sources.iter().cloned()).collect()
+    }
 }
 
 /// What has been read from the disk. It is checked against the disk whenever it is used.
@@ -62,9 +92,15 @@ pub fn same_length_text(bytes: &[u8]) -> String {
 impl Workspace {
     pub fn with_flags(arguments: &[String]) -> Result<Workspace> {
         let directory = std::env::current_dir().context("cannot find the current folder")?;
-        let arguments = database::expand_response_files(arguments, &directory)?;
+        let arguments = expand_response_files(arguments, &directory)?;
         let flags = Flag::parse(&arguments, &directory, &Workspace::default());
         Ok(Workspace { flags, ..Workspace::default() })
+    }
+
+    /// For a compiler that is given these `sources` in this way.
+    pub fn of_command(compilation: Compilation, sources: Vec<PathBuf>) -> Workspace {
+        let wrapped = Some(Wrapped { compilation, sources });
+        Workspace { wrapped, build: Build::FileByFile, ..Workspace::default() }
     }
 
     pub fn with_buffers(
@@ -116,12 +152,19 @@ impl Sources for Workspace {
     fn companions(&self, path: &Path) -> Vec<PathBuf> {
         let files = match self.database(path) {
             Ok(Some(database)) if database.lists(path) => database.files(),
-            _ => self.neighbours(path),
+            _ => {
+                let likely = self.wrapped.iter().flat_map(|own| own.likely_companions(self));
+                likely.chain(self.neighbours(path)).collect()
+            }
         };
         let own = identity(path);
         let is_users = |file: &PathBuf| self.read(file).is_some_and(|bytes| !is_generated(&bytes));
         let sources = files.into_iter().filter(|file| is_c_source(file)).sorted().dedup();
         sources.filter(|file| identity(file) != own && is_users(file)).collect()
+    }
+
+    fn build(&self) -> Build {
+        self.build
     }
 }
 
@@ -147,6 +190,11 @@ impl Project for Workspace {
     }
 
     fn compilation(&self, path: &Path) -> Result<Compilation, String> {
+        if let Some(Wrapped { compilation, sources }) = &self.wrapped
+            && (sources.iter().any(|own| own == path) || !self.is_listed(path))
+        {
+            return Ok(compilation.clone());
+        }
         let recorded = self.database(path).and_then(|database| match database {
             Some(database) => database.compilation(path),
             None => Ok(Compilation::default()),

@@ -85,7 +85,7 @@ impl<'s> Header<'s> {
 }
 
 /// The variables that a statement declares, assigns or takes the address of.
-pub(super) fn changed_in(stmt: &Stmt) -> BTreeSet<VarId> {
+pub(crate) fn changed_in(stmt: &Stmt) -> BTreeSet<VarId> {
     let mut changed = BTreeSet::new();
     stmt.walk_exprs(&mut |node| match &node.kind {
         ExprKind::AddressOf(place) => changed.extend(root_variable(place)),

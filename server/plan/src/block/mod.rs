@@ -21,8 +21,9 @@ use kernlift_ir::{ExprId, FuncId, Program, Refusal, Span, Stmt, StmtKind, VarId}
 
 pub use self::calls::{Callee, is_text, stream_name};
 pub use self::estimate::{Amount, Estimate};
+pub(crate) use self::interchange::changed_in;
 use self::steps::Finder;
-pub use self::steps::{Stage, Step, has_loops};
+pub use self::steps::{Stage, Step, has_loops, reaches};
 pub use self::touches::{Sync, Touch};
 pub use self::variables::Passing;
 use crate::{Grounds, Plan};
@@ -50,6 +51,8 @@ pub struct Block<'p> {
     pub estimates: Option<Vec<Estimate>>,
     /// For a block that is one loop around its steps: why that loop stays on the host.
     pub hindrance: Option<Refusal>,
+    /// Why loops cannot be kernels as they are written, by their spans.
+    pub refusals: Vec<(Span, Refusal)>,
 }
 
 /// What becomes of a selection.
@@ -58,15 +61,18 @@ pub enum Offload<'p> {
     Block(Box<Block<'p>>),
 }
 
-/// Plans `statements`, which follow each other in the program's entry function.
+/// Plans `statements`, which follow each other in the program's entry function. With `is_directed`,
+/// a loop that no directive marks moves only if its results stay the same, bit for bit.
 pub fn offload<'p>(
     programs: &'p Programs,
     program: &'p Program,
     statements: Vec<&'p Stmt>,
+    is_directed: bool,
 ) -> Result<Offload<'p>, Refusal> {
     let span = Span { end: statements[statements.len() - 1].span.end, ..statements[0].span };
-    let mut finder = Finder::new(programs, program, span);
+    let mut finder = Finder::new(programs, program, span, is_directed);
     if let [only] = statements[..]
+        && let [only] = kernlift_analysis::syntax::statements(only)[..]
         && only.as_loop().is_some()
     {
         if let Some(plan) = finder.lone_loop(only) {
@@ -75,7 +81,8 @@ pub fn offload<'p>(
     } else {
         statements.iter().for_each(|stmt| finder.search(program.entry, stmt));
     }
-    let (steps, callees, first_refusal) = finder.finish();
+    let (steps, callees, refusals) = finder.finish();
+    let first_refusal = refusals.first().map(|(_, refusal)| refusal.clone());
     let no_steps = || {
         let reason = "the selection holds no loop that is worth a kernel";
         first_refusal.clone().unwrap_or_else(|| Refusal::unsupported(span, reason))
@@ -98,6 +105,7 @@ pub fn offload<'p>(
         syncs: HashMap::new(),
         variables: BTreeMap::new(),
         estimates: None,
+        refusals,
     };
     block.check_host_code()?;
     block.mark_touches()?;
@@ -140,6 +148,16 @@ impl<'p> Block<'p> {
         self.steps.iter().position(|step| std::ptr::eq(step.stmt, stmt))
     }
 
+    /// The block's own statements and the bodies of the functions that it has copies of.
+    pub(crate) fn code(&self) -> impl Iterator<Item = (FuncId, &'p Stmt)> {
+        let (program, own) = (self.program, self.statements.iter());
+        let copied = self.callees.iter().filter(|(_, how)| **how == Callee::Copied);
+        let bodies = copied.filter_map(move |(&function, _)| {
+            Some((function, &program[function].definition.as_ref().ok()?.body))
+        });
+        own.map(move |&stmt| (program.entry, stmt)).chain(bodies)
+    }
+
     /// Every plan with a kernel.
     pub fn plans(&self) -> impl Iterator<Item = &Plan<'p>> {
         let stages = self.steps.iter().flat_map(|step| &step.stages);
@@ -147,12 +165,9 @@ impl<'p> Block<'p> {
     }
 
     fn summary(&self) -> String {
-        let mut parts = self.steps.iter().map(|step| {
-            let summaries =
-                step.stages.iter().map(|stage| stage.plan.summary()).join(", and then ");
-            format!("{} ({summaries})", self.program.place(step.stmt.span))
-        });
-        let parts = parts.join(" and ");
+        let part =
+            |step: &Step| format!("{} ({})", self.program.place(step.stmt.span), step.summary());
+        let parts = self.steps.iter().map(part).join(" and ");
         match &self.steps[..] {
             [only] if only.stmt.span == self.span && only.stages.len() == 1 => {
                 only.stages[0].plan.summary()
@@ -169,6 +184,16 @@ impl Offload<'_> {
             Offload::Block(block) => {
                 let checks = block.steps.iter().flat_map(|step| &step.separable);
                 block.plans().chain(checks).map(Plan::grounds).max().unwrap_or(Grounds::Proved)
+            }
+        }
+    }
+
+    /// Each loop that has become kernels, with one line on them.
+    pub fn kernels(&self) -> Vec<(Span, String)> {
+        match self {
+            Offload::Loop(plan) => vec![(plan.trace.selected.span, plan.summary())],
+            Offload::Block(block) => {
+                block.steps.iter().map(|step| (step.stmt.span, step.summary())).collect()
             }
         }
     }

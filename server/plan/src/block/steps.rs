@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use itertools::Itertools;
 use kernlift_analysis::syntax::{settled_branch, statements};
-use kernlift_ir::{ExprKind, FuncId, Program, Refusal, Span, Stmt, edit_stmt};
+use kernlift_ir::{Construct, ExprKind, FuncId, Program, Refusal, Span, Stmt, edit_stmt};
 
 use super::Programs;
 use super::calls::{Callee, Calls};
@@ -32,11 +33,22 @@ pub struct Step<'p> {
     pub separable: Option<Plan<'p>>,
 }
 
+impl Step<'_> {
+    pub(super) fn summary(&self) -> String {
+        self.stages.iter().map(|stage| stage.plan.summary()).join(", and then ")
+    }
+}
+
 /// Whether a statement has a loop, itself or in a function that it calls.
 pub fn has_loops(program: &Program, stmt: &Stmt) -> bool {
+    reaches(program, stmt, |inner| inner.as_loop().is_some())
+}
+
+/// Whether a statement passes a test, or one in it or in a function that it calls.
+pub fn reaches(program: &Program, stmt: &Stmt, test: impl Fn(&Stmt) -> bool) -> bool {
     let (mut waiting, mut seen, mut found) = (vec![stmt], BTreeSet::new(), false);
     while let Some(next) = waiting.pop() {
-        next.walk(&mut |inner| found |= inner.as_loop().is_some());
+        next.walk(&mut |inner| found |= test(inner));
         next.walk_exprs(&mut |node| {
             if let ExprKind::Call(function, _) = node.kind
                 && seen.insert(function)
@@ -57,7 +69,10 @@ pub(super) struct Finder<'p> {
     views: HashMap<FuncId, &'p Program>,
     searched: BTreeSet<FuncId>,
     steps: Vec<Step<'p>>,
-    first_refusal: Option<Refusal>,
+    /// Why each loop that has been tried is no step.
+    refusals: Vec<(Span, Refusal)>,
+    /// Whether directives say which loops to move. The others move only if no bit changes.
+    is_directed: bool,
 }
 
 fn body(program: &Program, function: FuncId) -> &Stmt {
@@ -97,7 +112,12 @@ impl Plan<'_> {
 }
 
 impl<'p> Finder<'p> {
-    pub fn new(programs: &'p Programs, program: &'p Program, span: Span) -> Finder<'p> {
+    pub fn new(
+        programs: &'p Programs,
+        program: &'p Program,
+        span: Span,
+        is_directed: bool,
+    ) -> Finder<'p> {
         Finder {
             programs,
             program,
@@ -106,12 +126,13 @@ impl<'p> Finder<'p> {
             views: HashMap::new(),
             searched: BTreeSet::new(),
             steps: Vec::new(),
-            first_refusal: None,
+            refusals: Vec::new(),
+            is_directed,
         }
     }
 
-    pub fn finish(self) -> (Vec<Step<'p>>, BTreeMap<FuncId, Callee>, Option<Refusal>) {
-        (self.steps, self.calls.into_known(), self.first_refusal)
+    pub fn finish(self) -> (Vec<Step<'p>>, BTreeMap<FuncId, Callee>, Vec<(Span, Refusal)>) {
+        (self.steps, self.calls.into_known(), self.refusals)
     }
 
     fn view(&self, function: FuncId) -> Program {
@@ -149,8 +170,14 @@ impl<'p> Finder<'p> {
     /// The plan of a loop that is selected alone, if one launcher does all. Else finds its steps.
     pub fn lone_loop(&mut self, stmt: &'p Stmt) -> Option<Plan<'p>> {
         let entry = self.program.entry;
+        let is_spread =
+            self.program.directives_around(stmt.span).any(|own| !own.distributions.is_empty());
+        if is_spread || (self.is_directed && !self.is_marked(stmt)) {
+            self.search(entry, stmt);
+            return None;
+        }
         let direct = plan(self.program, stmt).inspect_err(|refusal| {
-            self.first_refusal = Some(refusal.clone());
+            self.refusals.push((stmt.span, refusal.clone()));
         });
         if let Some(step) = self.rewritten(entry, stmt, direct.as_ref().ok()) {
             let on_cpu = direct.ok().and_then(|_| self.as_written(entry, stmt));
@@ -167,8 +194,7 @@ impl<'p> Finder<'p> {
     pub fn as_written(&mut self, function: FuncId, stmt: &Stmt) -> Option<Plan<'p>> {
         let (view, own) = self.seen(function, stmt);
         let planned = plan(view, own);
-        self.first_refusal = self.first_refusal.take().or_else(|| planned.as_ref().err().cloned());
-        planned.ok()
+        planned.map_err(|refusal| self.refusals.push((stmt.span, refusal))).ok()
     }
 
     fn add(&mut self, mut step: Step<'p>, as_written: Option<Plan<'p>>) {
@@ -213,6 +239,37 @@ impl<'p> Finder<'p> {
         if stmt.as_loop().is_none() {
             return self.search_inside(function, stmt);
         }
+        let known = self.steps.len();
+        self.search_loop(function, stmt);
+        let is_unasked = |step: &Step| {
+            let is_welcome = step.stages.iter().all(|stage| self.needs_no_leave(&stage.plan));
+            std::ptr::eq(step.stmt, stmt)
+                && self.is_directed
+                && !self.is_marked(stmt)
+                && !is_welcome
+        };
+        if self.steps.get(known).is_some_and(is_unasked) {
+            self.steps.truncate(known);
+            self.search_inside(function, stmt);
+        }
+    }
+
+    /// Whether a kernel changes no bit, and has threads for a marked loop if there is one in it.
+    fn needs_no_leave(&self, plan: &Plan) -> bool {
+        plan.is_exact()
+            && (plan.levels.iter().any(|level| self.is_marked(plan.traced(level).stmt))
+                || !plan.trace.loops.iter().any(|inner| self.is_marked(inner.stmt)))
+    }
+
+    /// Whether a directive asks for this loop to run in parallel.
+    fn is_marked(&self, stmt: &Stmt) -> bool {
+        let mut around = self.program.directives_around(stmt.span);
+        around.any(|own| {
+            own.asks_for_kernel() && (own.target == stmt.span || own.is(Construct::Search))
+        })
+    }
+
+    fn search_loop(&mut self, function: FuncId, stmt: &'p Stmt) {
         let direct = self.as_written(function, stmt);
         if direct.as_ref().is_some_and(Plan::is_tiny) {
             return;

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use kernlift_analysis::{Surroundings, reads_first};
-use kernlift_ir::{Expr, ExprKind, Length, Refusal, Stmt, StmtKind, Storage, Type, VarId};
+use kernlift_ir::{Expr, ExprKind, Length, Refusal, Span, Stmt, StmtKind, Storage, Type, VarId};
 
 use super::interchange::changed_in;
-use super::{Block, Callee, is_text, stream_name};
+use super::{Block, is_text, stream_name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Passing {
@@ -46,13 +46,29 @@ impl Block<'_> {
             && !self.statements.iter().any(|stmt| declares(stmt))
     }
 
+    /// Whether the block itself names a variable, but only under directives by which the compiler
+    /// gives each thread its own.
+    pub(crate) fn is_discarded(&self, var: VarId) -> bool {
+        let (program, mut places) = (self.program, Vec::new());
+        if !program.directives.iter().any(|own| own.is_in_force) {
+            return false;
+        }
+        for (_, stmt) in self.code() {
+            stmt.walk_exprs(&mut |node| {
+                places.extend((node.var() == Some(var)).then_some(node.span))
+            });
+        }
+        let is_private = |place: Span| {
+            let mut around = program.directives_around(place);
+            around.any(|own| self.span.contains(own.target) && own.is_in_force && own.discards(var))
+        };
+        !places.is_empty() && places.into_iter().all(is_private)
+    }
+
     pub(super) fn pass_variables(&mut self) -> Result<(), Refusal> {
         let program = self.program;
-        let copied = self.callees.iter().filter(|(_, how)| **how == Callee::Copied);
-        let bodies =
-            copied.flat_map(|(&function, _)| &program[function].definition).map(|own| &own.body);
         let mut used = BTreeSet::new();
-        for stmt in self.statements.iter().copied().chain(bodies) {
+        for (_, stmt) in self.code() {
             stmt.walk_exprs(&mut |node: &Expr| {
                 used.extend(node.var());
                 lengths(&node.ty, &mut used);
@@ -87,6 +103,8 @@ impl Block<'_> {
                 _ if found.ty.array().is_some() => Passing::In,
                 _ if found.ty.record().is_some() || is_lent => Passing::Shared,
                 _ if found.ty.is_const => Passing::In,
+                _ if self.is_discarded(var) && reads_first(&self.statements, var) => Passing::In,
+                _ if self.is_discarded(var) => Passing::Own,
                 _ if is_static || first.is_exposed(var) || last.is_exposed(var) => Passing::Shared,
                 _ if !is_changed => Passing::In,
                 _ if !self.exits.is_empty()

@@ -1,0 +1,111 @@
+//! What a loop's directive promises, and so settles where the analysis cannot tell.
+
+use kernlift_ir::{Assertion, Claim, Construct, Directive, Ownership, Storage, VarId};
+
+use crate::coverage::is_covered;
+use crate::liveness::Surroundings;
+use crate::model::{Access, InputId, ObjectId, ObjectKind, Purpose, Trace};
+use crate::sharing::{Evidence, evidence};
+
+impl<'p> Trace<'p> {
+    /// The directive that makes a claim about the iterations of `self.loops[of]`.
+    pub(crate) fn directive(&self, of: usize) -> Option<&'p Directive> {
+        let assertions = &self.loops[of].stmt.as_loop()?.assertions;
+        let directives = assertions.iter().filter_map(|assertion| match assertion {
+            Assertion::Directed(index) => Some(&self.program.directives[*index]),
+            _ => None,
+        });
+        let mut claiming = directives.filter(|own| own.problem.is_none());
+        claiming.rfind(|own| matches!(own.claim, Claim::Independent | Claim::Lockstep))
+    }
+
+    /// The variable through which the loop reaches an object.
+    pub(crate) fn root(&self, object: ObjectId) -> VarId {
+        match self[object].kind {
+            ObjectKind::Rows { table, .. } => self.root(table),
+            ObjectKind::Pointee(input) | ObjectKind::Declared(input) | ObjectKind::Cell(input) => {
+                self[input].path.root
+            }
+        }
+    }
+
+    /// Whether the threads that share a loop surely mean the same object, and not each its own.
+    pub(crate) fn is_shared(&self, directive: &Directive, object: ObjectId) -> bool {
+        let (program, var) = (self.program, self.root(object));
+        let around: Vec<_> = program.directives_around(directive.target).collect();
+        let mut regions =
+            around.iter().filter(|own| own.is(Construct::Threads) || own.is(Construct::Device));
+        let is_owned = around
+            .iter()
+            .flat_map(|own| own.ownerships(var))
+            .any(|how| *how != Ownership::Unmapped);
+        !is_owned
+            && match regions.next() {
+                Some(region) => !region.target.contains(program[var].span),
+                // The threads were started by a caller, and each has called this function.
+                None => {
+                    directive.claim == Claim::Lockstep || program[var].storage == Storage::Static
+                }
+            }
+    }
+
+    /// Whether an access lies in an `atomic` or a `critical` section, where iterations may meet.
+    pub(crate) fn is_exclusive(&self, access: &Access) -> bool {
+        let calls = self.calls(access.frame).into_iter().map(|(_, span)| span);
+        let places = calls.chain([access.expr.span]);
+        places
+            .flat_map(|span| self.program.directives_around(span))
+            .any(|own| own.is(Construct::Exclusive))
+    }
+
+    /// Whether a directive says that no iteration of `self.loops[of]` touches what another writes
+    /// of an object.
+    pub(crate) fn is_promised_apart(&self, of: usize, object: ObjectId) -> bool {
+        self.directive(of).is_some_and(|directive| {
+            directive.claim == Claim::Independent
+                && self.is_shared(directive, object)
+                && !self.accesses_of(object).any(|(_, access)| self.is_exclusive(access))
+        })
+    }
+
+    /// Whether such a promise clears two accesses that may meet, as they are not seen to.
+    pub fn is_promise_enough(&self, of: usize, earlier: usize, later: usize) -> bool {
+        let (a, b) = (&self.accesses[earlier], &self.accesses[later]);
+        self.is_promised_apart(of, a.location.object)
+            && a.purpose == Purpose::Plain
+            && b.purpose == Purpose::Plain
+            && evidence(self, a, b) != Evidence::Certain
+    }
+
+    /// Whether the loop's directive lists a variable as `private`, and only the data decide if an
+    /// iteration sets all of it that it reads.
+    pub(crate) fn is_promised_private(&self, object: ObjectId) -> bool {
+        let is_listed = self.directive(self.loops.len() - 1).is_some_and(|directive| {
+            directive.ownerships(self.root(object)).eq([&Ownership::Private])
+        });
+        let is_variable = matches!(self[object].kind, ObjectKind::Declared(input) | ObjectKind::Cell(input)
+            if !self[input].path.is_indirect());
+        let depends_on_data = |access: &Access| {
+            let subscripts = access.location.subscripts().into_iter().flat_map(|own| own.atoms());
+            !subscripts.chain(access.path.atoms()).all(|atom| self.atoms.is_regular(atom))
+        };
+        let may_be_set = |(read, access): (usize, &Access)| {
+            let mut before = self.accesses_of(object).take_while(|(at, _)| *at < read);
+            access.writes
+                || is_covered(self, read, self.outermost())
+                || before.any(|(_, own)| {
+                    own.writes
+                        && own.purpose == Purpose::Plain
+                        && (depends_on_data(own) || depends_on_data(access))
+                })
+        };
+        is_listed && is_variable && self.accesses_of(object).all(may_be_set)
+    }
+
+    /// Whether what the loop leaves in a variable may be read afterwards.
+    pub(crate) fn outlives(&self, input: InputId, surroundings: &Surroundings) -> bool {
+        let path = &self[input].path;
+        (path.is_indirect() || !surroundings.is_discarded(path.root))
+            && (!self.is_local(input) || surroundings.is_live(path.root))
+    }
+}

@@ -1,0 +1,126 @@
+//! Offloads all that a file's directives mark.
+
+mod mirror;
+mod regions;
+mod report;
+mod stand_in;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use itertools::Itertools;
+use kernlift_ir::{Dialect, FileId};
+use kernlift_plan::Programs;
+
+use crate::extract::Site;
+use crate::{Choices, Insertion, NewFile, Source, Target, insert};
+pub use mirror::Mirror;
+use regions::{Outcomes, Search};
+pub use report::{Fate, Report};
+
+#[derive(Default)]
+pub struct Translation {
+    /// One for each directive of the source and its headers, in order.
+    pub reports: Vec<Report>,
+    /// Into the source, in order and at distinct offsets.
+    pub insertions: Vec<Insertion>,
+    /// With the whole runtime, if there is a kernel.
+    pub files: Vec<NewFile>,
+    /// Those of `files` that are to be compiled.
+    pub kernels: Vec<PathBuf>,
+    /// What has been read for the functions that the source calls, besides its own headers.
+    pub read: BTreeSet<PathBuf>,
+}
+
+/// Whether a file may have a directive of its own, without parsing it.
+pub fn may_have_directives(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let is_before_dialect = |(at, word): (usize, &str)| {
+        let rest = text[at + word.len()..].trim_start_matches([' ', '\t', '(', '"']);
+        ["omp", "acc", "llc", "kernlift"].iter().any(|dialect| rest.starts_with(dialect))
+    };
+    !crate::is_generated(bytes) && text.match_indices("ragma").any(is_before_dialect)
+}
+
+impl Source<'_> {
+    /// The functions that are worth a search: those with a directive, or with a loop that may call one.
+    fn directed_functions(&self) -> Vec<usize> {
+        let live = self.unit.directives().filter(|own| !own.is_switched_off).collect_vec();
+        let sites = self.unit.functions().iter().map(|site| site.span);
+        let is_worth = |site: kernlift_ir::Span| {
+            live.iter().any(|own| site.contains(own.span))
+                || self
+                    .text
+                    .code(site.range())
+                    .any(|word| matches!(self.text.spelling(word), b"for" | b"while"))
+        };
+        sites.positions(|site| !live.is_empty() && is_worth(site)).collect()
+    }
+
+    /// `taken` are the names of the kernels that other sources have got, and gains this one's.
+    pub fn translate(
+        &self,
+        target: Target,
+        choices: &Choices,
+        taken: &mut BTreeSet<String>,
+    ) -> Translation {
+        let (mut translation, mut outcomes) = (Translation::default(), Outcomes::default());
+        for function in self.directed_functions() {
+            let whole = self.unit.functions()[function].span;
+            let lowered = self.unit.lower_with_block(function, Some(whole), self.project);
+            let programs = Programs::default();
+            for (run, plan, footprint) in Search::new(&programs, &lowered, &mut outcomes).regions()
+            {
+                let site = Site { source: self, function, lowered: &lowered, run };
+                let extraction = site.extraction(plan, &footprint, target, choices, taken);
+                taken.insert(extraction.name);
+                translation.insertions.extend(extraction.insertions);
+                translation.files.extend(extraction.files);
+                translation.kernels.push(extraction.kernel);
+            }
+            let paths = lowered.program.files.iter().map(|file| file.path.clone());
+            translation.read.extend(paths.filter(|path| path.is_absolute()));
+        }
+        if !translation.kernels.is_empty() {
+            translation.files.extend(self.whole_runtime(target, choices));
+        }
+        for file in self.unit.files() {
+            translation.read.remove(&file.path);
+        }
+        let insertions = translation.insertions.into_iter().chain(self.disarmed());
+        Translation {
+            reports: self.reports(&outcomes),
+            insertions: insert::merged(insertions),
+            files: translation.files.into_iter().unique_by(|file| file.path.clone()).collect(),
+            ..translation
+        }
+    }
+
+    /// An extraction leaves out the files that the source's folder has already.
+    fn whole_runtime(&self, target: Target, choices: &Choices) -> impl Iterator<Item = NewFile> {
+        let files = kernlift_emit::runtime_files(target);
+        let parent = choices.folder.below(crate::project::folder_of(&self.path));
+        let (name, _) = crate::names::runtime_folder(&parent, &files, self.project);
+        let folder = choices.folder.below("".as_ref()).join(name);
+        files.into_iter().map(move |file| NewFile { path: folder.join(file.name), text: file.text })
+    }
+
+    /// llc writes one of its directives as OpenMP's, and a compiler that knows OpenMP rejects it.
+    fn disarmed(&self) -> impl Iterator<Item = Insertion> {
+        let own = self.unit.directives().filter(|own| own.span.file == FileId::MAIN);
+        own.filter(|own| own.dialect == Dialect::Llc && own.name.starts_with("omp")).filter_map(
+            |own| {
+                let at = self.text.bytes()[own.span.range()]
+                    .windows(3)
+                    .position(|word| word == b"omp")?;
+                Some(Insertion { offset: own.span.start as usize + at, text: "llc ".to_owned() })
+            },
+        )
+    }
+
+    /// A name for this version of the file, if other files can call a function of it. A guard tests
+    /// for it where its kernel has a copy of such a function.
+    pub fn symbol(&self) -> Option<String> {
+        self.unit.functions().iter().any(|site| site.name != "main").then(|| self.unit.symbol())
+    }
+}

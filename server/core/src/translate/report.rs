@@ -1,0 +1,150 @@
+//! What has become of each directive.
+
+use std::path::PathBuf;
+
+use kernlift_c::Written;
+use kernlift_ir::{Claim, Construct, Directive, FileId, Refusal, Span};
+use kernlift_plan::Programs;
+
+use super::regions::{Outcomes, Search};
+use crate::{Refused, Source};
+
+#[derive(Clone, Debug)]
+pub enum Fate {
+    Offloaded,
+    /// Its code stays on the CPU.
+    Left,
+    /// It asks for something that generated code sees to anyway.
+    Needless,
+    /// The code proves it false, or it is one of kernlift's own and cannot be read.
+    Wrong(Refused),
+}
+
+impl Fate {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Fate::Offloaded => "offloaded",
+            Fate::Left => "cpu",
+            Fate::Needless => "needless",
+            Fate::Wrong(_) => "wrong",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub file: PathBuf,
+    /// Counted from 1.
+    pub line: usize,
+    /// Without its clauses: `omp parallel for`.
+    pub directive: String,
+    /// It lies in a branch that other flags would take.
+    pub is_switched_off: bool,
+    pub fate: Fate,
+    pub reason: String,
+}
+
+fn explained(refused: &Refused) -> String {
+    let Refusal { reason, help, .. } = &*refused.refusal;
+    help.iter().fold(reason.clone(), |reason, help| format!("{reason}; {help}"))
+}
+
+impl Outcomes {
+    fn fate(&self, directive: &Directive) -> (Fate, String) {
+        let target = directive.target;
+        let around = self.kernels.iter().find(|(kernel, _)| kernel.contains(target));
+        let inside = self.kernels.iter().filter(|(kernel, _)| target.contains(*kernel)).count();
+        let is_guarded = self.regions.iter().any(|region| region.contains(target));
+        let is_loop = directive.is(Construct::Loop) || directive.is(Construct::Vector);
+        let mut refusals = self.refusals.iter().filter(|(refused, _)| refused.contains(target));
+        let why = refusals.next_back().map(|(_, refused)| explained(refused));
+        let loops = if inside == 1 {
+            "1 loop in it is a kernel".to_owned()
+        } else {
+            format!("{inside} loops in it are kernels")
+        };
+        match (around, why) {
+            (Some((kernel, summary)), _) if *kernel == target => (Fate::Offloaded, summary.clone()),
+            (Some(_), _) => (Fate::Offloaded, "it lies in a kernel".to_owned()),
+            _ if inside > 0 && is_guarded && !is_loop => (Fate::Offloaded, loops),
+            _ if directive.claim == Claim::Sequential => {
+                (Fate::Left, "it has the clause `seq`".to_owned())
+            }
+            (_, Some(why)) if inside > 0 => (Fate::Left, format!("{why} ({loops})")),
+            _ if !directive.asks_for_kernel() && is_guarded => {
+                (Fate::Left, "it runs between the kernels".to_owned())
+            }
+            (_, Some(why)) => (Fate::Left, why),
+            _ if is_loop => {
+                (Fate::Left, "its loop is too short for a kernel, or never runs".to_owned())
+            }
+            _ if inside > 0 => (Fate::Left, loops),
+            _ => (Fate::Left, "it governs no loop that a directive marks as parallel".to_owned()),
+        }
+    }
+}
+
+impl Source<'_> {
+    pub(super) fn reports(&self, outcomes: &Outcomes) -> Vec<Report> {
+        let report = |written: Written| {
+            let (fate, reason) = self.fate(&written, outcomes);
+            let file = &self.unit.files()[written.span.file.0 as usize];
+            let line = file.line(written.span.start);
+            Report {
+                file: file.path.clone(),
+                line,
+                directive: written.name,
+                is_switched_off: written.is_switched_off,
+                fate,
+                reason,
+            }
+        };
+        self.unit.directives().map(report).collect()
+    }
+
+    fn fate(&self, written: &Written, outcomes: &Outcomes) -> (Fate, String) {
+        let (span, left) = (written.span, |reason: &str| (Fate::Left, reason.to_owned()));
+        let needless = |reason: &str| (Fate::Needless, reason.to_owned());
+        let lowered = outcomes.directives.get(&span);
+        if let Some(wrong) = outcomes.wrong.iter().find(|own| span.contains(own.refusal.span)) {
+            return (Fate::Wrong(wrong.clone()), explained(wrong));
+        }
+        match (lowered.map_or(&written.problem, |own| &own.problem), &written.constructs[..]) {
+            _ if written.is_switched_off => left("#if switches it off"),
+            (Some(problem), _) => left(problem),
+            (_, [Construct::Transfer]) => {
+                needless("data travels when the host or a kernel uses it")
+            }
+            (_, [Construct::Barrier]) => needless("each kernel ends before the next one begins"),
+            (_, [Construct::Remark]) => needless("the analysis finds this out by itself"),
+            _ if !outcomes.wrong.is_empty() => left("another directive is wrong"),
+            _ => match lowered.map(|directive| outcomes.fate(directive)) {
+                None | Some((Fate::Left, _)) if span.file != FileId::MAIN => {
+                    left("it is in a header, which is not translated")
+                }
+                Some(fate) => fate,
+                None => left("it stands before no statement that could be read"),
+            },
+        }
+    }
+
+    /// The directives of one function that are wrong, each explained at its own line.
+    pub fn wrong_directives(&self, function: usize) -> Vec<Refused> {
+        let whole = self.unit.functions()[function].span;
+        let mut outcomes = Outcomes::default();
+        if self.unit.directives().any(|own| whole.contains(own.span)) {
+            let lowered = self.unit.lower(function, self.project);
+            Search::new(&Programs::default(), &lowered, &mut outcomes).judge_own();
+        }
+        outcomes.wrong
+    }
+
+    /// The file's directives that kernlift cannot follow, with the reason.
+    pub fn unsupported_directives(&self) -> impl Iterator<Item = (Span, String)> {
+        let own = self
+            .unit
+            .directives()
+            .filter(|own| own.span.file == FileId::MAIN && !own.is_switched_off);
+        own.filter_map(|own| Some((own.span, own.problem?)))
+    }
+}

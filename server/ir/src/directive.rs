@@ -1,0 +1,176 @@
+//! Directives: what OpenMP, OpenACC, llc and `#pragma kernlift offload` say about a statement.
+//!
+//! The program itself is the serial one, with no directive obeyed.
+
+use crate::{Expr, Program, Span, Stmt, VarId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Dialect {
+    OpenMp,
+    OpenAcc,
+    Llc,
+    Kernlift,
+}
+
+impl Dialect {
+    /// The macro that a compiler defines if it obeys the dialect.
+    pub fn feature(self) -> Option<&'static str> {
+        match self {
+            Dialect::OpenMp => Some("_OPENMP"),
+            Dialect::OpenAcc => Some("_OPENACC"),
+            Dialect::Llc | Dialect::Kernlift => None,
+        }
+    }
+}
+
+/// One of the things that a directive does. `omp parallel for` does two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Construct {
+    /// Starts threads, each of which runs the statement.
+    Threads,
+    /// Runs the statement on a device.
+    Device,
+    /// Leaves it to the compiler to find the parallel loops in the statement.
+    Search,
+    /// Keeps data on a device while the statement runs.
+    Data,
+    /// Shares a loop's iterations among threads.
+    Loop,
+    /// Runs a loop's iterations in the lanes of a vector.
+    Vector,
+    /// One thread runs the statement.
+    Single,
+    /// One thread at a time runs the statement.
+    Exclusive,
+    /// Threads wait for each other.
+    Barrier,
+    /// Moves data to or from a device.
+    Transfer,
+    /// Tells a compiler what the analysis finds by itself.
+    Remark,
+    /// One that kernlift does not know.
+    Unknown,
+}
+
+/// What a directive says of the iterations of its loop.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Claim {
+    #[default]
+    Nothing,
+    Independent,
+    /// They may run in lockstep, a statement at a time.
+    Lockstep,
+    /// They are to run in order.
+    Sequential,
+}
+
+/// Why each thread has a variable of its own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ownership {
+    /// It starts with no value.
+    Private,
+    /// It starts with the value from outside.
+    First,
+    /// The last iteration's value is kept.
+    Last,
+    /// It counts the loop's iterations.
+    Counter,
+    /// It is a scalar of which a device has a copy that never comes back. The threads there share it.
+    Unmapped,
+    /// With the operator as it is written.
+    Reduction(String),
+}
+
+/// `pointer[first:count]`. `pointer` has a pointer type, and the other two are integers.
+#[derive(Clone, Debug)]
+pub struct Section {
+    pub pointer: Expr,
+    pub first: Expr,
+    pub count: Expr,
+    pub span: Span,
+}
+
+/// How an array is dealt out to several devices.
+#[derive(Clone, Debug)]
+pub struct Distribution {
+    /// The array, or a pointer to it.
+    pub array: Expr,
+    /// The rows that a device gets at a time. Without it, each gets one block.
+    pub cycle: Option<u64>,
+    /// From 0 for the outermost.
+    pub dimension: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Directive {
+    pub dialect: Dialect,
+    /// Without its clauses: `omp parallel for`.
+    pub name: String,
+    pub constructs: Vec<Construct>,
+    pub span: Span,
+    /// The statement that it governs.
+    pub target: Span,
+    /// Whether the user's compiler obeys it, with the flags that are known.
+    pub is_in_force: bool,
+    /// Why kernlift cannot follow it.
+    pub problem: Option<String>,
+    pub claim: Claim,
+    pub owned: Vec<(VarId, Ownership)>,
+    /// The variables that its data clauses name.
+    pub mapped: Vec<VarId>,
+    /// Only those that stay the same all through the statement.
+    pub sections: Vec<Section>,
+    /// Of an `if` clause.
+    pub condition: Option<Expr>,
+    pub kernel_name: Option<String>,
+    pub distributions: Vec<Distribution>,
+}
+
+impl Directive {
+    pub fn is(&self, construct: Construct) -> bool {
+        self.constructs.contains(&construct)
+    }
+
+    /// Whether it asks for something to run in parallel.
+    pub fn asks_for_kernel(&self) -> bool {
+        self.claim != Claim::Sequential
+            && [Construct::Loop, Construct::Vector, Construct::Search, Construct::Device]
+                .into_iter()
+                .any(|construct| self.is(construct))
+    }
+
+    pub fn ownerships(&self, var: VarId) -> impl Iterator<Item = &Ownership> {
+        self.owned.iter().filter(move |(own, _)| *own == var).map(|(_, how)| how)
+    }
+
+    /// Whether obeying it leaves the variable as it was before the statement.
+    pub fn discards(&self, var: VarId) -> bool {
+        let is_own = |how: &Ownership| {
+            matches!(how, Ownership::Private | Ownership::First | Ownership::Counter)
+        };
+        self.ownerships(var).next().is_some() && self.ownerships(var).all(is_own)
+    }
+
+    /// As messages name it.
+    pub fn quoted(&self) -> String {
+        format!("`#pragma {}`", self.name)
+    }
+}
+
+impl Program {
+    /// The directives that govern code at `span`, outermost first.
+    pub fn directives_around(&self, span: Span) -> impl DoubleEndedIterator<Item = &Directive> {
+        self.directives.iter().filter(move |found| found.target.contains(span))
+    }
+
+    /// The directives that stand directly before a statement.
+    pub fn directives_on(&self, stmt: &Stmt) -> impl Iterator<Item = &Directive> {
+        let span = stmt.span;
+        self.directives.iter().filter(move |found| found.target == span)
+    }
+
+    /// The directives on the statements within `span`.
+    pub fn directives_within(&self, span: Span) -> impl Iterator<Item = &Directive> {
+        self.directives.iter().filter(move |found| span.contains(found.target))
+    }
+}

@@ -1,0 +1,154 @@
+//! `kernlift cc`: a compiler that offloads what directives mark. Each object that it makes holds
+//! its own kernels, so that archives and linkers need to know nothing of them.
+
+mod line;
+mod object;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use kernlift_core::{Compilation, Target};
+
+use crate::cli::TargetName;
+use crate::compiler::Compiler;
+use crate::settings::Settings;
+use crate::workspace::{Workspace, expand_response_files, locate};
+use line::{Argument, Line, Role};
+
+#[derive(clap::Args)]
+pub struct Cc {
+    #[arg(long)]
+    target: TargetName,
+    /// Report every directive, and not only those that are left on the CPU
+    #[arg(long)]
+    verbose: bool,
+    /// Report only directives that are wrong
+    #[arg(long, conflicts_with = "verbose")]
+    quiet: bool,
+    #[command(flatten)]
+    settings: Settings,
+    /// The C compiler, gcc or clang, and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMPILER")]
+    command: Vec<String>,
+}
+
+/// The end of a run whose cause has been printed: by a compiler, or as a wrong directive.
+#[derive(Debug)]
+struct Failed(u8);
+
+impl std::fmt::Display for Failed {
+    fn fmt(&self, to: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(to, "exit status {}", self.0)
+    }
+}
+
+impl std::error::Error for Failed {}
+
+fn run(command: &mut Command) -> Result<()> {
+    let name = command.get_program().to_string_lossy().into_owned();
+    match command.status().with_context(|| format!("cannot run {name}"))?.code() {
+        Some(0) => Ok(()),
+        Some(code) => Err(Failed(code as u8).into()),
+        None => anyhow::bail!("{name} was ended by a signal"),
+    }
+}
+
+/// One run of the wrapper.
+struct Job<'a> {
+    cc: &'a Cc,
+    line: Line,
+    workspace: Workspace,
+    /// The names of the kernels so far.
+    taken: BTreeSet<String>,
+}
+
+impl Cc {
+    fn compiler(&self) -> Command {
+        Command::new(&self.command[0])
+    }
+
+    pub fn run(&self) -> Result<ExitCode> {
+        match self.build().map_err(anyhow::Error::downcast) {
+            Ok(()) => Ok(ExitCode::SUCCESS),
+            Err(Ok(Failed(status))) => Ok(status.into()),
+            Err(Err(error)) => Err(error),
+        }
+    }
+
+    fn build(&self) -> Result<()> {
+        let directory = env::current_dir().context("cannot find the current folder")?;
+        let arguments = expand_response_files(&self.command[1..], &directory)?;
+        let line = Line::parse(arguments.clone());
+        let is_off =
+            |own: &Argument| own.words.concat().split('=').next() == Some("-DKERNLIFT_CPU_ONLY");
+        if !line.makes_code() || line.all(Role::Compile).any(is_off) {
+            return run(self.compiler().args(&self.command[1..]));
+        }
+        let sources = line.words(Role::Source).map(|name| locate(Path::new(name))).collect();
+        let workspace = Workspace::of_command(Compilation { directory, arguments }, sources);
+        Job { cc: self, line, workspace, taken: BTreeSet::new() }.run()
+    }
+
+    /// What a program with kernels is linked with.
+    fn libraries(&self) -> Result<Vec<String>> {
+        let (folders, names) = match self.target.into() {
+            Target::OpenCl => (Vec::new(), &["-lOpenCL"][..]),
+            Target::Cuda => (cuda_folders()?, &["-lcudart_static", "-lstdc++", "-ldl", "-lrt"][..]),
+        };
+        let lazily = cfg!(target_os = "linux").then_some(&"-Wl,--as-needed");
+        let words = lazily.into_iter().chain(names).chain(&["-lm", "-lpthread"]);
+        Ok(folders.into_iter().chain(words.map(|word| word.to_string())).collect())
+    }
+}
+
+/// The `-L` options with which nvcc itself would link.
+fn cuda_folders() -> Result<Vec<String>> {
+    let nvcc = Compiler::of(Target::Cuda)?;
+    let output =
+        nvcc.command().args(["--dryrun", "program.o"]).output().with_context(|| nvcc.absence())?;
+    let text = String::from_utf8_lossy(&output.stderr);
+    let lists = text.lines().filter_map(|line| shlex::split(line.strip_prefix("#$ LIBRARIES=")?));
+    Ok(lists.flatten().collect())
+}
+
+impl Job<'_> {
+    /// Compiles the sources that need kernlift, and leaves the rest of the command to the compiler.
+    fn run(mut self) -> Result<()> {
+        let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
+        let is_linking = !self.line.has("-c");
+        let (mut rest, mut inputs) = (Vec::new(), self.line.inputs());
+        for (position, argument) in self.line.0.clone().into_iter().enumerate() {
+            if argument.role != Role::Source {
+                rest.extend(argument.words);
+                continue;
+            }
+            let (source, folder) =
+                (PathBuf::from(&argument.words[0]), scratch.path().join(position.to_string()));
+            let object = match is_linking {
+                true => folder.join(source.with_extension("o").file_name().unwrap_or_default()),
+                false => self.line.product(&source),
+            };
+            fs::create_dir(&folder).context("cannot create a temporary folder")?;
+            if !self.compile(&source, &object, &folder)? {
+                rest.extend(argument.words);
+            } else if is_linking {
+                let object = object.to_string_lossy();
+                let words = match &argument.language {
+                    Some(language) => vec!["-x", "none", &object, "-x", language],
+                    None => vec![&*object],
+                };
+                rest.extend(words.into_iter().map_into());
+            } else {
+                inputs -= 1;
+            }
+        }
+        if is_linking && !self.line.has("-r") {
+            rest.extend(self.cc.libraries()?);
+        }
+        if inputs > 0 { run(self.cc.compiler().args(rest)) } else { Ok(()) }
+    }
+}

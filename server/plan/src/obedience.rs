@@ -1,0 +1,177 @@
+//! Where a compiler that obeys the directives does something else than the serial program.
+//!
+//! Generated code does what a team of one thread would, and leaves private variables alone.
+
+use std::collections::BTreeSet;
+
+use kernlift_analysis::Surroundings;
+use kernlift_ir::{
+    Construct, Dialect, Directive, ExprKind, FuncId, Ownership, Pin, Program, Refusal, Stmt, VarId,
+};
+
+use crate::block::changed_in;
+use crate::{Block, Offload};
+
+/// Functions of which it cannot be told how many threads have called them.
+const HARMLESS: [&str; 9] =
+    ["malloc", "calloc", "realloc", "free", "assert", "exit", "abort", "memcmp", "omp_get_wtime"];
+
+/// Refuses `statements` if their plan would differ from what the compiler makes of them. The pins
+/// hold the flags still where the plan depends on them.
+pub fn reconcile(
+    program: &Program,
+    statements: &[&Stmt],
+    plan: &Offload,
+) -> Result<Vec<Pin>, Refusal> {
+    let (block, code): (_, Vec<_>) = match plan {
+        Offload::Block(block) => (Some(&**block), block.code().collect()),
+        Offload::Loop(_) => (None, statements.iter().map(|&stmt| (program.entry, stmt)).collect()),
+    };
+    let mut governed = Vec::new();
+    for (function, top) in code {
+        top.walk(&mut |stmt| {
+            let obeyed = program.directives_on(stmt).filter(|own| own.dialect.feature().is_some());
+            governed.extend(obeyed.map(|directive| Governed {
+                program,
+                directive,
+                function,
+                stmt,
+            }));
+        });
+    }
+    let mut decisive = BTreeSet::new();
+    for own in governed {
+        let Directive { dialect, is_in_force, .. } = *own.directive;
+        let objection = own.lost_scalar().or_else(|| own.in_host_code(block?));
+        if objection.is_some() || own.live_privates().next().is_some() {
+            decisive.insert((dialect, is_in_force));
+        }
+        if let Some(refusal) =
+            objection.or_else(|| own.loses_threads(block?)).filter(|_| is_in_force)
+        {
+            return Err(refusal);
+        }
+    }
+    let pin = |(dialect, is_in_force): (Dialect, bool)| {
+        let (name, not) = (dialect.feature()?, if is_in_force { "" } else { "!" });
+        Some(Pin::Condition { name: name.to_owned(), holds: format!("{not}defined({name})") })
+    };
+    Ok(decisive.into_iter().filter_map(pin).collect())
+}
+
+/// A directive and its statement.
+struct Governed<'a> {
+    program: &'a Program,
+    directive: &'a Directive,
+    function: FuncId,
+    stmt: &'a Stmt,
+}
+
+impl Governed<'_> {
+    /// The variables with a clause that the statement sets, and that may be read after it.
+    fn live(&self) -> impl Iterator<Item = VarId> {
+        let surroundings = Surroundings::within(self.program, self.function, self.stmt);
+        let changed = changed_in(self.stmt).into_iter();
+        changed.filter(move |&var| {
+            self.directive.ownerships(var).next().is_some() && surroundings.is_live(var)
+        })
+    }
+
+    fn live_privates(&self) -> impl Iterator<Item = VarId> {
+        self.live().filter(|&var| self.directive.discards(var))
+    }
+
+    fn refusal(&self, reason: String) -> Refusal {
+        Refusal::unsupported(self.directive.span, reason)
+    }
+
+    fn lost_scalar(&self) -> Option<Refusal> {
+        let is_private =
+            |var| self.program.directives_within(self.stmt.span).any(|own| own.discards(var));
+        let is_lost = |&var: &VarId| {
+            self.directive.ownerships(var).eq([&Ownership::Unmapped]) && !is_private(var)
+        };
+        let name = &self.program[self.live().find(is_lost)?].name;
+        let clause =
+            if self.directive.dialect == Dialect::OpenMp { "map(tofrom: " } else { "copy(" };
+        let reason = format!(
+            "{} sets {name}, which may be read after it, but is not copied back",
+            self.directive.quoted()
+        );
+        Some(self.refusal(reason).help(format!("add `{clause}{name})`, or `private({name})`")))
+    }
+
+    fn in_host_code(&self, block: &Block) -> Option<Refusal> {
+        let (program, quoted) = (self.program, self.directive.quoted());
+        let is_mixed = |&var: &VarId| program[var].ty.array().is_none() && !block.is_discarded(var);
+        if let Some(var) = self.live_privates().find(is_mixed) {
+            let name = &program[var].name;
+            let reason =
+                format!("{name} is private in {quoted}, and other code may read its old value");
+            return Some(
+                self.refusal(reason)
+                    .help(format!("declare {name} inside the directive's statement")),
+            );
+        }
+        let name = self
+            .directive
+            .is(Construct::Threads)
+            .then(|| telling_call(program, self.stmt, true, &mut BTreeSet::new()))??;
+        Some(
+            self.refusal(format!(
+                "the threads of {quoted} call {name}, so that their number matters"
+            )),
+        )
+    }
+
+    /// A block's host code is serial, which a loop that the CPU's threads share is better without.
+    fn loses_threads(&self, block: &Block) -> Option<Refusal> {
+        let (own, span) = (self.directive, self.stmt.span);
+        let has_kernel = block
+            .steps
+            .iter()
+            .any(|step| step.stmt.span.contains(span) || span.contains(step.stmt.span));
+        (own.dialect == Dialect::OpenMp && own.is(Construct::Loop) && !has_kernel).then_some(())?;
+        let (_, why) = block.refusals.iter().find(|(refused, _)| *refused == span)?;
+        let reason = format!(
+            "the loop at {} needs the CPU's threads, as {}",
+            self.program.place(span),
+            why.reason
+        );
+        Some(Refusal::unsupported(why.span, reason))
+    }
+}
+
+/// A function that the statement calls, by which the program could tell how many threads run it.
+fn telling_call<'p>(
+    program: &'p Program,
+    stmt: &Stmt,
+    by_all: bool,
+    seen: &mut BTreeSet<(FuncId, bool)>,
+) -> Option<&'p str> {
+    let by_all = by_all
+        && !program
+            .directives_on(stmt)
+            .any(|own| own.is(Construct::Single) || own.is(Construct::Loop));
+    let mut called = Vec::new();
+    for expr in stmt.expressions() {
+        expr.walk(&mut |node| {
+            if let ExprKind::Call(function, _) = node.kind {
+                called.push(function);
+            }
+        });
+    }
+    let own = called.into_iter().find_map(|function| {
+        let name = &*program[function].name;
+        match &program[function].definition {
+            _ if HARMLESS.contains(&name) || !seen.insert((function, by_all)) => None,
+            Ok(definition) => telling_call(program, &definition.body, by_all, seen),
+            Err(_) => {
+                (by_all || name.starts_with("omp_") || name.starts_with("acc_")).then_some(name)
+            }
+        }
+    });
+    own.or_else(|| {
+        stmt.children().into_iter().find_map(|child| telling_call(program, child, by_all, seen))
+    })
+}
