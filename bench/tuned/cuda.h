@@ -12,10 +12,11 @@ static inline void check(cudaError_t status) {
     exit(1);
 }
 
-/* An array on the device that is allocated once and kept from call to call. */
+/* An array on the device that is allocated once. A static one is kept from call to call. */
 template <class Item> struct Buffer {
     Item *items = nullptr;
 
+    ~Buffer() { cudaFree(items); }
     Item *room(size_t count) {
         if (!items) check(cudaMalloc((void **)&items, count * sizeof(Item)));
         return items;

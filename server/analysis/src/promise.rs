@@ -20,7 +20,7 @@ impl<'p> Trace<'p> {
     }
 
     /// The variable through which the loop reaches an object.
-    pub(crate) fn root(&self, object: ObjectId) -> VarId {
+    pub fn root(&self, object: ObjectId) -> VarId {
         match self[object].kind {
             ObjectKind::Rows { table, .. } => self.root(table),
             ObjectKind::Pointee(input) | ObjectKind::Declared(input) | ObjectKind::Cell(input) => {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::model::{Access, ObjectId, Trace};
-use crate::symbolic::{Cond, Piece};
+use crate::symbolic::{Cond, Piece, Poly};
 
 /// The launcher's variable for a position in a table of row pointers.
 pub const ROW: &str = "row";
@@ -54,12 +54,12 @@ impl Trace<'_> {
         &mut self,
         given: &Cond,
         access: usize,
-        path: Cond,
+        (offset, path): (Poly, Cond),
         must_be_exact: bool,
     ) -> Option<Vec<Piece>> {
         let path = self.in_row(access, path)?;
         let location = &self.accesses[access].location;
-        let hull = self.atoms.hull(given, &path, &location.offset)?;
+        let hull = self.atoms.hull(given, &path, &offset)?;
         if (must_be_exact && !hull.exact) || hull.pieces.len() > MOST_PIECES {
             return None;
         }
@@ -83,7 +83,10 @@ impl Trace<'_> {
                 &Access { writes: false, ..self.accesses[group[0]].clone() },
                 peers,
             );
-            match certain.and_then(|path| self.pieces(&self.given.clone(), group[0], path, true)) {
+            let offset = self.accesses[group[0]].location.offset.clone();
+            match certain
+                .and_then(|path| self.pieces(&self.given.clone(), group[0], (offset, path), true))
+            {
                 Some(pieces) => range.pieces.extend(pieces),
                 None => open.push(group),
             }
@@ -119,10 +122,20 @@ impl Trace<'_> {
     /// Bounds on what `accesses` may touch, whatever the data: in all iterations, or with
     /// `remaining` in those from [`FROM`] to [`TO`].
     pub fn bounds(&mut self, accesses: &[usize], remaining: bool) -> Option<Vec<Piece>> {
+        self.bounds_within(accesses, remaining.then(|| self.loops.len() - 1), Poly::clone)
+    }
+
+    /// The same for a `value` of their offsets, and the iterations of any one of the `loops`.
+    pub fn bounds_within(
+        &mut self,
+        accesses: &[usize],
+        cut: Option<usize>,
+        value: impl Fn(&Poly) -> Poly,
+    ) -> Option<Vec<Piece>> {
         let (mut given, mut window) = (self.given.clone(), Cond::TRUE);
-        if remaining {
+        if let Some(cut) = cut {
             let (from, to) = (self.atoms.named(FROM), self.atoms.named(TO));
-            let outer = self.outermost();
+            let outer = &self.loops[cut];
             window = Cond::between(&from, &outer.iteration.into(), &to);
             given = Cond::all([
                 given,
@@ -135,7 +148,12 @@ impl Trace<'_> {
             let access = &self.accesses[at];
             let path =
                 access.location.rows.is_empty().then(|| access.path.clone().and(window.clone()))?;
-            pieces.extend(self.pieces(&given, at, path, false)?);
+            pieces.extend(self.pieces(
+                &given,
+                at,
+                (value(&access.location.offset), path),
+                false,
+            )?);
         }
         Some(self.atoms.merged(&given, pieces)).filter(|pieces| pieces.len() <= MOST_PIECES)
     }

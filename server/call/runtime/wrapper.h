@@ -86,14 +86,14 @@ static inline void kernlift_launch_grid(kernlift_call *call, kernlift_program *p
     }
     if (!kernlift_ok(call)) return;
     kernlift_lock();
-    if (kernlift_prepare(call, program) && local[0] * local[1] * local[2] > program->group_limit)
-        kernlift_fail(call, "the device runs this kernel in groups of at most %lld", (long long)program->group_limit);
+    if (kernlift_prepare(call, program) && local[0] * local[1] * local[2] > program->group_limits[call->device])
+        kernlift_fail(call, "the device runs this kernel in groups of at most %lld", (long long)program->group_limits[call->device]);
     for (size_t at = 0; at < argument_count && kernlift_ok(call); at++)
         kernlift_check(call, "clSetKernelArg",
-                       clSetKernelArg(program->kernel, (cl_uint)at, arguments[at].size, arguments[at].value));
+                       clSetKernelArg(program->kernels[call->device], (cl_uint)at, arguments[at].size, arguments[at].value));
     if (kernlift_ok(call)) {
         kernlift_trace_launch(call, grid->threads, grid->block);
-        kernlift_run(call, program->kernel, global, in_groups ? local : NULL);
+        kernlift_run(call, program->kernels[call->device], global, in_groups ? local : NULL);
     }
     kernlift_unlock();
 }

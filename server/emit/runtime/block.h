@@ -54,7 +54,9 @@ static inline int kernlift_open_in(const char *launcher, kernlift_block *block, 
     if (call->objection) kernlift_trace(call, "fallback: %s", call->objection);
     block->windows = NULL;
     block->memos = NULL;
-    block->locals.count = block->has_many_locals = block->spare_count = 0;
+    memset(&block->locals, 0, sizeof block->locals);
+    block->spare_count = block->distribution_count = 0;
+    block->team_size = 1;
     call->block = block;
     errno = call->saved_errno;
     return !call->objection;
@@ -65,6 +67,7 @@ static inline int kernlift_close(kernlift_block *block) {
     const int saved_errno = errno;
     kernlift_settle(&block->call);
     kernlift_vacate(block);
+    kernlift_clear(&block->locals);
     errno = saved_errno;
     return 1;
 }
@@ -90,10 +93,7 @@ static inline void *kernlift_host_access(kernlift_block *block, const void *addr
 
 /* Declares a variable of the host's code. As it may end at any time, no kernel leaves it on the device. */
 static inline void kernlift_local(kernlift_block *block, uintptr_t address, size_t size) {
-    if (kernlift_is_full(&block->locals))
-        block->has_many_locals = 1;
-    else
-        kernlift_add_interval(&block->locals, kernlift_interval_at(address, size));
+    kernlift_add_interval(&block->locals, kernlift_interval_at(address, size));
 }
 
 #define KERNLIFT_LOCAL(block, variable) kernlift_local(block, (uintptr_t)&(variable), sizeof(variable))
@@ -133,7 +133,7 @@ static inline int kernlift_recall(kernlift_call *call) {
         array->first = known->ranges[at][0];
         array->end = known->ranges[at][1];
     }
-    free(call->memo);
+    kernlift_free_memo(call->memo);
     call->memo = NULL;
     kernlift_trace(call, "recall the ranges found before");
     return 1;

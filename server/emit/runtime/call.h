@@ -6,7 +6,7 @@
 #ifndef KERNLIFT_CALL_H
 #define KERNLIFT_CALL_H
 
-#include "platform.h"
+#include "intervals.h"
 #include "sparse.h"
 
 /* Threads in a work group. */
@@ -67,6 +67,8 @@ typedef struct kernlift_array {
     int is_output; /* the loop overwrites it without reading */
     int is_inspected; /* the inspection reads it */
     long long part_first, part_end, whole_first, whole_end;
+    kernlift_intervals part_used, part_written; /* on several devices, more closely than that range */
+    long long pitch, first_column, end_column;  /* and of those only these columns, if the pitch is set */
     long long copies;
     long long columns[KERNLIFT_MAX_COLUMNS];
     int column_count;
@@ -95,6 +97,17 @@ typedef struct {
     unsigned char value[16];
 } kernlift_scalar;
 
+/* The partial results of a part, which are still on its device. */
+typedef struct {
+    void *buffer;
+    size_t size, allocated;
+    int device;
+} kernlift_waiting;
+
+/* The stages of a call that may be launched in parts. It tries the whole first. For one device it then looks for a length
+ * at which all parts fit, and runs those. For several it gives each part its data, and then launches them all. */
+enum { KERNLIFT_UNDIVIDED, KERNLIFT_WHOLE, KERNLIFT_FITTING, KERNLIFT_IN_PARTS, KERNLIFT_PLACING, KERNLIFT_LAUNCHING };
+
 /* How far a call has come that may be launched in parts (parts.h). */
 typedef struct {
     int stage;
@@ -104,6 +117,13 @@ typedef struct {
     int has_stored;         /* a part has changed what the loop would read */
     unsigned char *partials; /* of the parts so far */
     size_t partials_size;
+
+    /* On several devices (spread.h). Positions are in bytes, along the dimension that is distributed. */
+    int may_spread, has_made_room;
+    struct kernlift_distribution *owner; /* that of the array whose elements the iterations go with, or NULL */
+    long long position, stride;          /* of the first iteration's element, and from one to the next */
+    kernlift_waiting *waiting;
+    size_t waiting_count, waiting_capacity;
 } kernlift_parts;
 
 typedef struct kernlift_call {
@@ -115,6 +135,7 @@ typedef struct kernlift_call {
     int insists;   /* it uses the device whether that pays or not */
     int defers;    /* a launch need not be waited for */
     int enqueued;  /* a kernel may have run */
+    int device;    /* the one of the team that it is working with */
     int trace, saved_errno, array_count, pending_count;
     double work;
     long long launches;
@@ -148,6 +169,12 @@ static inline long long kernlift_outside_in(long long *low, long long *high) {
 }
 
 static inline int kernlift_ok(const kernlift_call *call) { return !call->failed; }
+
+static inline int kernlift_is_split(const kernlift_call *call) {
+    return call->parts.stage == KERNLIFT_FITTING || call->parts.stage == KERNLIFT_IN_PARTS;
+}
+
+static inline int kernlift_is_spread(const kernlift_call *call) { return call->parts.stage >= KERNLIFT_PLACING; }
 
 KERNLIFT_PRINTF(2, 3) static inline void kernlift_trace(const kernlift_call *call, const char *format, ...) {
     char line[2 * KERNLIFT_REASON_SIZE];
@@ -234,10 +261,18 @@ static inline void kernlift_cover(kernlift_array *array, long long first, long l
     if (first < end) kernlift_extend(&array->first, &array->end, first, end);
 }
 
+/* The bytes of the elements [first, end) that lie in the call's whole range. */
+static inline kernlift_interval kernlift_bytes_of(const kernlift_array *array, long long first, long long end) {
+    first = kernlift_max(first, array->whole_first);
+    end = kernlift_max(first, kernlift_min(end, array->whole_end));
+    return kernlift_interval_at(array->base + (uintptr_t)first * array->element_size, (size_t)(end - first) * array->element_size);
+}
+
 /* Says that the current part of the iterations may touch [first, end), and besides that only what other such calls name. */
 static inline void kernlift_narrow(kernlift_array *array, long long first, long long end) {
     array->slides = 1;
     if (first < end) kernlift_extend(&array->part_first, &array->part_end, first, end);
+    if (kernlift_is_spread(array->call)) kernlift_add_interval(&array->part_used, kernlift_bytes_of(array, first, end));
 }
 
 /* Adds a scalar that is not copied, but that a pointer of the loop's may lead to. */
@@ -320,6 +355,8 @@ static inline void kernlift_free_array(kernlift_array *array) {
     free(array->snapshot);
     free(array->staged);
     free(array->rows);
+    kernlift_clear(&array->part_used);
+    kernlift_clear(&array->part_written);
     kernlift_sparse_free(&array->claims);
     kernlift_sparse_free(&array->row_of_slot);
 }

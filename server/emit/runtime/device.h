@@ -2,19 +2,27 @@
 #ifndef KERNLIFT_DEVICE_H
 #define KERNLIFT_DEVICE_H
 
+#include "choice.h"
 #include "shapes.h"
 
-/* opencl.h and cuda.h define these. Those that take a call fail it when the device reports an error. */
+/* opencl.h and cuda.h define these. Those that take a call work on its device, and fail it when that reports an error. */
 static inline void kernlift_device_open(kernlift_call *call);  /* once a process, under the lock */
+static inline int kernlift_device_join(kernlift_call *call);   /* opens a further one, if it is there; under the lock */
+static inline kernlift_team *kernlift_device_team(void);
 static inline void kernlift_device_enter(kernlift_call *call); /* before a thread uses the device */
 static inline void *kernlift_device_allocate(kernlift_call *call, size_t size);
 static inline void kernlift_device_write(kernlift_call *call, void *buffer, size_t offset, const void *host,
                                          size_t size);
 static inline void kernlift_device_read(kernlift_call *call, void *buffer, size_t offset, void *host, size_t size);
+/* Strips lie as far apart in `host` as on the device when they are written, and are packed when they are read. */
+static inline void kernlift_device_write_strips(kernlift_call *call, void *buffer, size_t offset, const void *host,
+                                                kernlift_strips strips);
+static inline void kernlift_device_read_strips(kernlift_call *call, void *buffer, size_t offset, void *host,
+                                               kernlift_strips strips);
 static inline void kernlift_device_copy(kernlift_call *call, void *target, size_t to, void *source, size_t from,
                                         size_t size);
 static inline void *kernlift_device_share(kernlift_call *call, void *host, size_t size, int is_written);
-static inline void kernlift_device_wait(kernlift_call *call); /* for its pending kernels */
+static inline void kernlift_device_wait(kernlift_call *call); /* for its pending kernels, on any device */
 static inline void kernlift_device_free(void *buffer);
 
 static inline void kernlift_abandon_driver(const char *problem) {
@@ -55,10 +63,35 @@ static inline void kernlift_start_driver(kernlift_call *call) {
     call->setup_seconds += kernlift_now() - started;
 }
 
-/* The user asked for this device, so its absence is reported even without tracing. */
-static inline void kernlift_no_such_device(kernlift_call *call, const char *wanted) {
-    fprintf(stderr, "kernlift: no device matches KERNLIFT_DEVICE=%s; loops run on the CPU\n", wanted);
-    kernlift_fail(call, "no device matches KERNLIFT_DEVICE=%s", wanted);
+/* The number of devices for distributed arrays, once the driver runs. The first call in a process opens them. */
+static inline int kernlift_start_team(kernlift_call *call) {
+    kernlift_team *team = kernlift_device_team();
+    if (KERNLIFT_LOAD(team->size) == 0) {
+        kernlift_lock();
+        if (KERNLIFT_LOAD(team->size) == 0) {
+            kernlift_call own;
+            long size = 1;
+            memset(&own, 0, sizeof own);
+            own.name = call->name;
+            own.trace = call->trace;
+            team->memory = kernlift_device_driver()->memory;
+            team->largest_buffer = kernlift_device_driver()->largest_buffer;
+            for (own.device = 1; kernlift_device_join(&own); own.device++) size++;
+            if (!kernlift_ok(&own)) kernlift_trace(&own, "no further device: %s", own.reason);
+            KERNLIFT_STORE(team->size, size);
+        }
+        kernlift_unlock();
+        kernlift_device_enter(call);
+    }
+    return (int)KERNLIFT_LOAD(team->size);
+}
+
+/* Lowers the team's limits to those of a device that has joined it. Returns 1. */
+static inline int kernlift_admit(const kernlift_driver *joined) {
+    kernlift_team *team = kernlift_device_team();
+    if (joined->memory < team->memory) team->memory = joined->memory;
+    if (joined->largest_buffer < team->largest_buffer) team->largest_buffer = joined->largest_buffer;
+    return 1;
 }
 
 #endif

@@ -24,7 +24,8 @@ static inline void kernlift_free_call(kernlift_call *call) {
     for (kernlift_array *array = call->arrays; array; array = array->next) kernlift_free_array(array);
     free(call->scalars);
     free(call->parts.partials);
-    free(call->memo);
+    free(call->parts.waiting);
+    kernlift_free_memo(call->memo);
 }
 
 /* Whether a kernel has changed data that the loop would need if it took over. */
@@ -36,10 +37,15 @@ static inline int kernlift_is_committed(const kernlift_call *call) {
 
 /* Leaves a block's data where the host's code, or after a failure the loop, expects it. */
 static inline void kernlift_end_step(kernlift_call *call) {
+    kernlift_collect_waiting(call);
     if (!kernlift_ok(call) && !call->measured) kernlift_release(call->block);
     for (const kernlift_array *array = call->arrays; array; array = array->next) {
         if (!kernlift_ok(call) && call->measured) kernlift_hand_over_array(array);
-        if (kernlift_ok(call) && array->window && kernlift_is_written(array)) kernlift_note_written(array);
+        if (kernlift_ok(call) && array->window && kernlift_is_written(array)) {
+            kernlift_interval range = kernlift_range_of(array);
+            const kernlift_intervals whole = kernlift_set_of(&range);
+            kernlift_note_written(array, &whole);
+        }
     }
 }
 

@@ -4,7 +4,6 @@
 #define KERNLIFT_MEMOS_H
 
 #include "call.h"
-#include "intervals.h"
 
 #define KERNLIFT_MAX_MEMOS 16
 #define KERNLIFT_MEMO_ARRAYS 16
@@ -23,10 +22,15 @@ static inline void kernlift_ask(kernlift_memo *memo, const void *value, size_t s
     memo->size += size;
 }
 
+static inline void kernlift_free_memo(kernlift_memo *memo) {
+    if (memo) kernlift_clear(&memo->read);
+    free(memo);
+}
+
 static inline void kernlift_drop_memo(kernlift_memo **link) {
     kernlift_memo *memo = *link;
     *link = memo->next;
-    free(memo);
+    kernlift_free_memo(memo);
 }
 
 static inline void kernlift_forget(kernlift_memo **link, kernlift_interval written) {

@@ -13,13 +13,13 @@ typedef struct {
     const char *const *source; /* lines, with NULL after the last */
     int needs;                 /* and its shape */
     cl_program *built;         /* where kernels with one source keep what they share, or NULL */
-    cl_kernel kernel;
-    size_t group_limit;
+    cl_kernel kernels[KERNLIFT_MAX_TEAM]; /* like `built`, one for each device */
+    size_t group_limits[KERNLIFT_MAX_TEAM];
     char problem[KERNLIFT_REASON_SIZE];
 } kernlift_program;
 
-#define KERNLIFT_PROGRAM(name, source, needs) {name, source, needs, NULL, NULL, 0, ""}
-#define KERNLIFT_PART_OF(built, name, source, needs) {name, source, needs, &built, NULL, 0, ""}
+#define KERNLIFT_PROGRAM(name, source, needs) {name, source, needs, NULL, {NULL}, {0}, ""}
+#define KERNLIFT_PART_OF(built, name, source, needs) {name, source, needs, built, {NULL}, {0}, ""}
 
 typedef struct {
     const void *value;
@@ -33,7 +33,7 @@ typedef struct {
 #define KERNLIFT_END(array) {&(array).end, sizeof(cl_long)}
 
 static inline int kernlift_check_needs(kernlift_call *call, int needs) {
-    const int lacking = needs & ~kernlift_opencl_1.features;
+    const int lacking = needs & ~kernlift_state(call->device)->features;
     if (lacking & KERNLIFT_NEEDS_DOUBLE) kernlift_fail(call, "the device has no double precision");
     if (lacking & KERNLIFT_NEEDS_FLOAT) kernlift_fail(call, "the device's floats lack denormals or IEEE rounding");
     if (lacking & KERNLIFT_NEEDS_EXACT_FLOAT_DIVISION)
@@ -43,7 +43,7 @@ static inline int kernlift_check_needs(kernlift_call *call, int needs) {
 }
 
 static inline void kernlift_trace_build_log(const kernlift_call *call, cl_program built) {
-    const cl_device_id device = kernlift_opencl_1.device;
+    const cl_device_id device = kernlift_state(call->device)->device;
     size_t size = 0;
     char *text;
     if (!call->trace) return;
@@ -66,14 +66,14 @@ static inline cl_program kernlift_create_program(kernlift_call *call, const kern
     lines = (const char **)kernlift_allocated(call, calloc(before + count + 1, sizeof *lines));
     if (!lines) return NULL;
     for (cl_uint at = 0; at < before + count; at++) lines[at] = at < before ? kernlift_prelude[at] : program->source[at - before];
-    created = clCreateProgramWithSource(kernlift_opencl_1.context, before + count, lines, NULL, &status);
+    created = clCreateProgramWithSource(kernlift_state(call->device)->context, before + count, lines, NULL, &status);
     free(lines);
     return kernlift_check(call, "clCreateProgramWithSource", status) ? created : NULL;
 }
 
 /* NULL after a failure. */
 static inline cl_program kernlift_compile(kernlift_call *call, const kernlift_program *program) {
-    const kernlift_opencl *state = &kernlift_opencl_1;
+    const kernlift_opencl *state = kernlift_state(call->device);
     const cl_program built = kernlift_create_program(call, program);
     char options[KERNLIFT_REASON_SIZE] = "-cl-std=CL1.2 -w";
     if (!built) return NULL;
@@ -92,16 +92,17 @@ static inline cl_program kernlift_compile(kernlift_call *call, const kernlift_pr
 }
 
 static inline void kernlift_build(kernlift_call *call, kernlift_program *program) {
-    const cl_program built = program->built && *program->built ? *program->built : kernlift_compile(call, program);
+    const int device = call->device;
+    const cl_program built = program->built && program->built[device] ? program->built[device] : kernlift_compile(call, program);
     cl_int status = CL_SUCCESS;
     if (!built) return;
-    program->kernel = clCreateKernel(built, program->name, &status);
+    program->kernels[device] = clCreateKernel(built, program->name, &status);
     if (kernlift_check(call, "clCreateKernel", status))
         kernlift_check(call, "clGetKernelWorkGroupInfo",
-                       clGetKernelWorkGroupInfo(program->kernel, kernlift_opencl_1.device, CL_KERNEL_WORK_GROUP_SIZE,
-                                                sizeof program->group_limit, &program->group_limit, NULL));
+                       clGetKernelWorkGroupInfo(program->kernels[device], kernlift_state(device)->device, CL_KERNEL_WORK_GROUP_SIZE,
+                                                sizeof(size_t), &program->group_limits[device], NULL));
     if (program->built)
-        *program->built = built;
+        program->built[device] = built;
     else
         clReleaseProgram(built);
 }
@@ -109,7 +110,7 @@ static inline void kernlift_build(kernlift_call *call, kernlift_program *program
 /* Builds the kernel unless that has been tried. Returns whether it can be launched. */
 static inline int kernlift_prepare(kernlift_call *call, kernlift_program *program) {
     if (program->problem[0]) return kernlift_fail(call, "%s", program->problem);
-    if (!program->kernel && kernlift_check_needs(call, program->needs)) {
+    if (!program->kernels[call->device] && kernlift_check_needs(call, program->needs)) {
         kernlift_signals signals;
         kernlift_save_signals(&signals);
         kernlift_build(call, program);
@@ -136,15 +137,16 @@ static inline void kernlift_queue(kernlift_call *call, cl_kernel kernel, const s
     if (owner->pending_count == KERNLIFT_MAX_PENDING) kernlift_settle(call);
     if (kernlift_ok(call) &&
         kernlift_check(call, "clEnqueueNDRangeKernel",
-                       clEnqueueNDRangeKernel(kernlift_opencl_1.queue, kernel, dimensions, NULL, global, local, 0, NULL, &event))) {
+                       clEnqueueNDRangeKernel(kernlift_state(call->device)->queue, kernel, dimensions, NULL, global, local, 0, NULL, &event))) {
         owner->pending[owner->pending_count++] = event;
         call->launched = call->enqueued = 1;
+        if (kernlift_is_spread(call)) kernlift_check(call, "clFlush", clFlush(kernlift_state(call->device)->queue));
     }
 }
 
 /* Runs a kernel whose arguments are set, and waits for it. */
 static inline void kernlift_run(kernlift_call *call, cl_kernel kernel, const size_t global[3], const size_t local[3]) {
-    const kernlift_opencl *state = &kernlift_opencl_1;
+    const kernlift_opencl *state = kernlift_state(call->device);
     const cl_uint dimensions = global[2] > 1 ? 3 : global[1] > 1 ? 2 : 1;
     const double started = kernlift_now();
     kernlift_action sigfpe;
@@ -171,7 +173,7 @@ static inline void kernlift_run(kernlift_call *call, cl_kernel kernel, const siz
 /* Runs a kernel on x * y * z iterations, and waits for it unless the call defers that. */
 static inline void kernlift_launch(kernlift_call *call, kernlift_program *program, const kernlift_argument *arguments,
                                    size_t argument_count, long long x, long long y, long long z) {
-    const kernlift_opencl *state = &kernlift_opencl_1;
+    const kernlift_opencl *state = kernlift_state(call->device);
     const long long counts[3] = {x, y, z};
     const double started = kernlift_now();
     kernlift_spread grid = {{1, 1, 1}, {1, 1, 1}};
@@ -184,7 +186,7 @@ static inline void kernlift_launch(kernlift_call *call, kernlift_program *progra
         if (state->is_cpu && (program->needs & KERNLIFT_BY_ANY))
             kernlift_choose_chunks(call, program->needs, counts, state->cores, &grid);
         else
-            kernlift_choose_grid(call, program->needs, counts, (long long)program->group_limit, state->group_limits, &grid);
+            kernlift_choose_grid(call, program->needs, counts, (long long)program->group_limits[call->device], state->group_limits, &grid);
     }
     call->setup_seconds += kernlift_now() - started;
     for (int at = 0; at < 3; at++) {
@@ -195,9 +197,9 @@ static inline void kernlift_launch(kernlift_call *call, kernlift_program *progra
     }
     for (size_t at = 0; at < argument_count && kernlift_ok(call); at++)
         kernlift_check(call, "clSetKernelArg",
-                       clSetKernelArg(program->kernel, (cl_uint)at, arguments[at].size, arguments[at].value));
+                       clSetKernelArg(program->kernels[call->device], (cl_uint)at, arguments[at].size, arguments[at].value));
     call->launch_started = kernlift_now();
-    if (kernlift_ok(call)) (call->defers ? kernlift_queue : kernlift_run)(call, program->kernel, global, local);
+    if (kernlift_ok(call)) (call->defers ? kernlift_queue : kernlift_run)(call, program->kernels[call->device], global, local);
     kernlift_report_launch(call);
     kernlift_unlock();
 }

@@ -1,4 +1,4 @@
-/* kernlift runtime: the OpenCL device and its memory. There is one context and one queue in a
+/* kernlift runtime: the OpenCL devices and their memory. Each has one context and one queue in a
  * process, and every call to the driver is made under the lock. */
 #ifndef KERNLIFT_OPENCL_DEVICE_H
 #define KERNLIFT_OPENCL_DEVICE_H
@@ -18,9 +18,9 @@
 #include <CL/cl.h>
 #endif
 
-#include "device.h"
 #include "names.h"
 #include "opencl_signals.h"
+#include "windows.h"
 
 /* What a kernel needs from its device. */
 enum {
@@ -30,8 +30,6 @@ enum {
     KERNLIFT_NEEDS_ATOMICS_64 = 8,
     KERNLIFT_FAST_MATH = 16 /* not a need, but leave to trade accuracy for speed */
 };
-
-#define KERNLIFT_MAX_DEVICES 64
 
 typedef struct {
     kernlift_driver driver;
@@ -45,7 +43,17 @@ typedef struct {
     kernlift_action sigfpe; /* the driver's handler, if it has one */
 } kernlift_opencl;
 
+typedef struct {
+    kernlift_team team;
+    kernlift_opencl others[KERNLIFT_MAX_TEAM - 1];
+} kernlift_opencl_team;
+
 KERNLIFT_SHARED(kernlift_opencl, kernlift_opencl_1);
+KERNLIFT_SHARED(kernlift_opencl_team, kernlift_opencl_team_1);
+
+static inline kernlift_opencl *kernlift_state(int device) {
+    return device > 0 ? &kernlift_opencl_team_1.others[device - 1] : &kernlift_opencl_1;
+}
 
 /* Fails the call if an OpenCL function did. Returns whether the call is still good. */
 static inline int kernlift_check(kernlift_call *call, const char *function, cl_int status) {
@@ -85,22 +93,31 @@ static inline cl_uint kernlift_list_devices(cl_device_id devices[KERNLIFT_MAX_DE
     return count;
 }
 
-/* The device that KERNLIFT_DEVICE names, or else the first GPU, or else the first device. */
+/* The call's device: one that KERNLIFT_DEVICE names, or else the first GPU or the first device, and
+ * then those of its kind and platform. NULL if there are not that many. */
 static inline cl_device_id kernlift_choose_device(kernlift_call *call) {
     const char *wanted = kernlift_variable("KERNLIFT_DEVICE");
     cl_device_id devices[KERNLIFT_MAX_DEVICES];
-    const cl_uint count = kernlift_list_devices(devices);
-    for (cl_uint at = 0; at < count && kernlift_ok(call); at++) {
-        char *name = kernlift_query_text(call, devices[at], CL_DEVICE_NAME);
-        const int named = wanted && name && kernlift_names_device(wanted, (long)at, name);
-        cl_device_type type;
+    cl_device_type types[KERNLIFT_MAX_DEVICES] = {0};
+    cl_platform_id platforms[KERNLIFT_MAX_DEVICES] = {0};
+    kernlift_choice choice;
+    int first = 0;
+    choice.count = (int)kernlift_list_devices(devices);
+    choice.chosen_count = 0;
+    for (int at = choice.count - 1; at >= 0; at--) {
+        char *name = wanted ? kernlift_query_text(call, devices[at], CL_DEVICE_NAME) : NULL;
+        snprintf(choice.names[at], sizeof *choice.names, "%s", name ? name : "");
         free(name);
-        kernlift_query(call, devices[at], CL_DEVICE_TYPE, &type, sizeof type);
-        if (wanted ? named : (type & CL_DEVICE_TYPE_GPU) != 0) return devices[at];
+        kernlift_query(call, devices[at], CL_DEVICE_TYPE, &types[at], sizeof *types);
+        kernlift_query(call, devices[at], CL_DEVICE_PLATFORM, &platforms[at], sizeof(cl_platform_id));
+        types[at] &= ~(cl_device_type)CL_DEVICE_TYPE_DEFAULT;
+        if (types[at] & CL_DEVICE_TYPE_GPU) first = at;
     }
-    if (wanted && kernlift_ok(call)) kernlift_no_such_device(call, wanted);
-    if (count == 0) kernlift_fail(call, "there is no OpenCL device");
-    return count > 0 ? devices[0] : NULL;
+    if (wanted && kernlift_ok(call)) kernlift_choose_wanted(call, &choice, wanted);
+    for (int at = first; at < choice.count && !wanted; at++)
+        if (types[at] == types[first] && platforms[at] == platforms[first]) kernlift_choose(&choice, at);
+    if (choice.count == 0) kernlift_fail(call, "there is no OpenCL device");
+    return kernlift_ok(call) && call->device < choice.chosen_count ? devices[choice.chosen[call->device]] : NULL;
 }
 
 /* Finds out what the chosen device can do. */
@@ -164,16 +181,19 @@ static inline int kernlift_probe_sharing(const kernlift_opencl *state) {
 
 static inline kernlift_driver *kernlift_device_driver(void) { return &kernlift_opencl_1.driver; }
 
+static inline kernlift_team *kernlift_device_team(void) { return &kernlift_opencl_team_1.team; }
+
 static inline void kernlift_device_open(kernlift_call *call) {
     const cl_command_queue_properties properties = call->trial ? CL_QUEUE_PROFILING_ENABLE : 0;
-    kernlift_opencl *state = &kernlift_opencl_1;
+    kernlift_opencl *state = kernlift_state(call->device);
     kernlift_signals signals;
     cl_platform_id platform;
     cl_int status = CL_SUCCESS;
 
     kernlift_save_signals(&signals);
-    state->device = kernlift_choose_device(call);
+    if (call->device == 0) state->device = kernlift_choose_device(call);
     if (kernlift_ok(call)) kernlift_inspect_device(call, state);
+    if (kernlift_opencl_1.features & ~state->features) kernlift_fail(call, "%s can do less than the first", state->driver.device);
     kernlift_query(call, state->device, CL_DEVICE_PLATFORM, &platform, sizeof(cl_platform_id));
     if (kernlift_ok(call)) {
         const cl_context_properties on_platform[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
@@ -187,13 +207,21 @@ static inline void kernlift_device_open(kernlift_call *call) {
     kernlift_restore_signals(&signals, &state->sigfpe);
 }
 
+static inline int kernlift_device_join(kernlift_call *call) {
+    const cl_device_id device = kernlift_choose_device(call);
+    if (!device) return 0;
+    kernlift_state(call->device)->device = device;
+    kernlift_device_open(call);
+    return kernlift_ok(call) && kernlift_admit(&kernlift_state(call->device)->driver);
+}
+
 static inline void kernlift_device_enter(kernlift_call *call) { (void)call; }
 
 static inline void *kernlift_device_allocate(kernlift_call *call, size_t size) {
     cl_int status = CL_SUCCESS;
     cl_mem buffer;
     kernlift_lock();
-    buffer = clCreateBuffer(kernlift_opencl_1.context, CL_MEM_READ_WRITE, size, NULL, &status);
+    buffer = clCreateBuffer(kernlift_state(call->device)->context, CL_MEM_READ_WRITE, size, NULL, &status);
     kernlift_unlock();
     kernlift_check(call, "clCreateBuffer", status);
     return buffer;
@@ -203,7 +231,7 @@ static inline void kernlift_device_write(kernlift_call *call, void *buffer, size
                                          size_t size) {
     cl_int status;
     kernlift_lock();
-    status = clEnqueueWriteBuffer(kernlift_opencl_1.queue, (cl_mem)buffer, CL_TRUE, offset, size, host, 0, NULL, NULL);
+    status = clEnqueueWriteBuffer(kernlift_state(call->device)->queue, (cl_mem)buffer, CL_TRUE, offset, size, host, 0, NULL, NULL);
     kernlift_unlock();
     kernlift_check(call, "clEnqueueWriteBuffer", status);
 }
@@ -211,17 +239,41 @@ static inline void kernlift_device_write(kernlift_call *call, void *buffer, size
 static inline void kernlift_device_read(kernlift_call *call, void *buffer, size_t offset, void *host, size_t size) {
     cl_int status;
     kernlift_lock();
-    status = clEnqueueReadBuffer(kernlift_opencl_1.queue, (cl_mem)buffer, CL_TRUE, offset, size, host, 0, NULL, NULL);
+    status = clEnqueueReadBuffer(kernlift_state(call->device)->queue, (cl_mem)buffer, CL_TRUE, offset, size, host, 0, NULL, NULL);
     kernlift_unlock();
     kernlift_check(call, "clEnqueueReadBuffer", status);
+}
+
+static inline void kernlift_device_write_strips(kernlift_call *call, void *buffer, size_t offset, const void *host,
+                                                kernlift_strips strips) {
+    const size_t origin[3] = {offset % strips.pitch, offset / strips.pitch, 0}, start[3] = {0, 0, 0};
+    const size_t region[3] = {strips.width, (size_t)strips.count, 1};
+    cl_int status;
+    kernlift_lock();
+    status = clEnqueueWriteBufferRect(kernlift_state(call->device)->queue, (cl_mem)buffer, CL_TRUE, origin, start, region,
+                                      strips.pitch, 0, strips.pitch, 0, host, 0, NULL, NULL);
+    kernlift_unlock();
+    kernlift_check(call, "clEnqueueWriteBufferRect", status);
+}
+
+static inline void kernlift_device_read_strips(kernlift_call *call, void *buffer, size_t offset, void *host,
+                                               kernlift_strips strips) {
+    const size_t origin[3] = {offset % strips.pitch, offset / strips.pitch, 0}, start[3] = {0, 0, 0};
+    const size_t region[3] = {strips.width, (size_t)strips.count, 1};
+    cl_int status;
+    kernlift_lock();
+    status = clEnqueueReadBufferRect(kernlift_state(call->device)->queue, (cl_mem)buffer, CL_TRUE, origin, start, region,
+                                     strips.pitch, 0, strips.width, 0, host, 0, NULL, NULL);
+    kernlift_unlock();
+    kernlift_check(call, "clEnqueueReadBufferRect", status);
 }
 
 static inline void kernlift_device_copy(kernlift_call *call, void *target, size_t to, void *source, size_t from,
                                         size_t size) {
     cl_int status;
     kernlift_lock();
-    status = clEnqueueCopyBuffer(kernlift_opencl_1.queue, (cl_mem)source, (cl_mem)target, from, to, size, 0, NULL, NULL);
-    if (status == CL_SUCCESS) status = clFinish(kernlift_opencl_1.queue);
+    status = clEnqueueCopyBuffer(kernlift_state(call->device)->queue, (cl_mem)source, (cl_mem)target, from, to, size, 0, NULL, NULL);
+    if (status == CL_SUCCESS) status = clFinish(kernlift_state(call->device)->queue);
     kernlift_unlock();
     kernlift_check(call, "clEnqueueCopyBuffer", status);
 }
@@ -231,18 +283,21 @@ static inline void *kernlift_device_share(kernlift_call *call, void *host, size_
     cl_int status = CL_SUCCESS;
     cl_mem buffer;
     kernlift_lock();
-    buffer = clCreateBuffer(kernlift_opencl_1.context, flags, size, host, &status);
+    buffer = clCreateBuffer(kernlift_state(call->device)->context, flags, size, host, &status);
     kernlift_unlock();
     kernlift_check(call, "clCreateBuffer", status);
     return buffer;
 }
 
 static inline void kernlift_device_wait(kernlift_call *call) {
+    const int devices = call->block ? call->block->team_size : 1;
+    /* One wait cannot have the events of several contexts. */
+    const int batch = devices > 1 ? 1 : call->pending_count;
     cl_event events[KERNLIFT_MAX_PENDING];
-    cl_int status;
+    cl_int status = CL_SUCCESS;
     for (int at = 0; at < call->pending_count; at++) events[at] = (cl_event)call->pending[at];
-    status = clWaitForEvents((cl_uint)call->pending_count, events);
-    if (status != CL_SUCCESS) clFinish(kernlift_opencl_1.queue);
+    for (int at = 0; at < call->pending_count && status == CL_SUCCESS; at += batch) status = clWaitForEvents((cl_uint)batch, events + at);
+    for (int device = 0; device < devices && status != CL_SUCCESS; device++) clFinish(kernlift_state(device)->queue);
     kernlift_check(call, "clWaitForEvents", status);
     for (int at = 0; at < call->pending_count; at++) clReleaseEvent(events[at]);
 }

@@ -55,6 +55,9 @@
 #endif
 
 #define KERNLIFT_REASON_SIZE 256
+/* The devices that are looked at, and those over which a block is spread. */
+#define KERNLIFT_MAX_DEVICES 64
+#define KERNLIFT_MAX_TEAM 16
 
 enum { KERNLIFT_MODE_AUTO, KERNLIFT_MODE_DEVICE, KERNLIFT_MODE_CPU };
 
@@ -79,6 +82,12 @@ typedef struct {
     char problem[KERNLIFT_REASON_SIZE];
 } kernlift_driver;
 
+/* The devices that distributed arrays are spread over. The first is the driver's own. */
+typedef struct {
+    long size;                     /* atomic; 0 until the others have been opened */
+    double memory, largest_buffer; /* of the smallest */
+} kernlift_team;
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -101,6 +110,13 @@ static inline void kernlift_lock(void) { pthread_mutex_lock(&kernlift_lock_1); }
 static inline void kernlift_unlock(void) { pthread_mutex_unlock(&kernlift_lock_1); }
 static inline void kernlift_after_fork(void (*in_child)(void)) { pthread_atfork(NULL, NULL, in_child); }
 #endif
+
+/* After a failure that has lost data. Handlers that run at exit would see it. */
+static inline void kernlift_end_program(const char *name, const char *reason) {
+    fflush(NULL);
+    fprintf(stderr, "kernlift: %s: %s, too late for the CPU to take over; KERNLIFT_MODE=cpu avoids the device\n", name, reason);
+    _Exit(EXIT_FAILURE);
+}
 
 /* An environment variable's value, or NULL if it is unset or empty. */
 static inline const char *kernlift_variable(const char *name) {
@@ -143,17 +159,6 @@ static inline const kernlift_settings *kernlift_get_settings(void) {
         kernlift_unlock();
     }
     return &kernlift_settings_1;
-}
-
-/* Whether a value of KERNLIFT_DEVICE, an index or part of a name in any case, means this device. */
-static inline int kernlift_names_device(const char *wanted, long index, const char *name) {
-    if (wanted[strspn(wanted, "0123456789")] == '\0' && strlen(wanted) < 3) return atol(wanted) == index;
-    for (; *name; name++) {
-        size_t same = 0;
-        while (wanted[same] && kernlift_lower_case(wanted[same]) == kernlift_lower_case(name[same])) same++;
-        if (!wanted[same]) return 1;
-    }
-    return 0;
 }
 
 #endif

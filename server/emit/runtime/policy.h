@@ -5,7 +5,7 @@
 
 #include <time.h>
 
-#include "windows.h"
+#include "residence.h"
 
 /* A call with less work stays on the CPU. */
 #ifndef KERNLIFT_MIN_WORK

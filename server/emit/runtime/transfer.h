@@ -8,11 +8,6 @@
 /* How often a kernel may run while it finds the ranges of its checked arrays. */
 #define KERNLIFT_MAX_ROUNDS 64
 
-/* The stages of a call that may be launched in parts. It tries the whole, then looks for a length at which all parts fit, and runs those. */
-enum { KERNLIFT_UNDIVIDED, KERNLIFT_WHOLE, KERNLIFT_FITTING, KERNLIFT_IN_PARTS };
-
-static inline int kernlift_is_split(const kernlift_call *call) { return call->parts.stage > KERNLIFT_WHOLE; }
-
 /* Works out an array's size, and which host bytes belong to it. */
 static inline void kernlift_measure(kernlift_array *array) {
     uintptr_t start;
@@ -92,7 +87,7 @@ static inline int kernlift_has_ragged_ends(const kernlift_array *array) {
 static inline int kernlift_may_stay(const kernlift_array *array) {
     const kernlift_block *block = array->call->block;
     const kernlift_window *window;
-    if (!block || kernlift_device_driver()->shares_memory || kernlift_is_split(array->call) || !kernlift_needs_no_copy(array))
+    if (!block || kernlift_shares_memory(array->call) || kernlift_is_split(array->call) || !kernlift_needs_no_copy(array))
         return 0;
     window = array->size > 8 ? NULL : kernlift_window_of(array);
     return kernlift_is_tracked(block, window ? window->used : kernlift_range_of(array));
@@ -103,7 +98,7 @@ static inline void kernlift_allocate(kernlift_array *array, size_t size) {
     kernlift_block *block = array->call->block;
     array->allocated = size;
     for (int at = 0; block && at < block->spare_count; at++) {
-        if (block->spares[at].size != size) continue;
+        if (block->spares[at].size != size || block->spares[at].device != array->call->device) continue;
         array->buffer = block->spares[at].buffer;
         block->spares[at] = block->spares[--block->spare_count];
         return;
@@ -111,18 +106,22 @@ static inline void kernlift_allocate(kernlift_array *array, size_t size) {
     array->buffer = kernlift_device_allocate(array->call, size);
 }
 
-static inline void kernlift_deallocate(const kernlift_array *array) {
-    kernlift_block *block = array->call->block;
-    if (!block || array->in_place || kernlift_is_split(array->call)) {
-        kernlift_device_free(array->buffer);
-        return;
-    }
+static inline void kernlift_keep_spare(kernlift_block *block, void *buffer, size_t size, int device) {
     if (block->spare_count == KERNLIFT_MAX_SPARES) {
         kernlift_device_free(block->spares[0].buffer);
         memmove(block->spares, block->spares + 1, (size_t)--block->spare_count * sizeof *block->spares);
     }
-    block->spares[block->spare_count].buffer = array->buffer;
-    block->spares[block->spare_count++].size = array->allocated;
+    block->spares[block->spare_count].buffer = buffer;
+    block->spares[block->spare_count].device = device;
+    block->spares[block->spare_count++].size = size;
+}
+
+static inline void kernlift_deallocate(const kernlift_array *array) {
+    const kernlift_call *call = array->call;
+    if (!call->block || array->in_place || kernlift_is_split(call))
+        kernlift_device_free(array->buffer);
+    else
+        kernlift_keep_spare(call->block, array->buffer, array->allocated, call->device);
 }
 
 /* Gives an array its device buffer and contents. */
@@ -132,9 +131,14 @@ static inline void kernlift_place(kernlift_array *array) {
     size_t used, size;
     if (!array->base && !array->table && array->direction != KERNLIFT_PARTIALS) return;
     array->origin = array->first;
-    if (kernlift_may_stay(array) && kernlift_attach(array)) return;
+    if (kernlift_may_stay(array) && kernlift_attach(array)) {
+        kernlift_interval range = kernlift_range_of(array);
+        const kernlift_intervals whole = kernlift_set_of(&range);
+        kernlift_supply(array, &whole);
+        return;
+    }
     if (call->block) kernlift_hand_over_array(array);
-    if (kernlift_device_driver()->shares_memory && kernlift_needs_no_copy(array) && !kernlift_has_ragged_ends(array)) {
+    if (kernlift_shares_memory(call) && kernlift_needs_no_copy(array) && !kernlift_has_ragged_ends(array)) {
         array->buffer = kernlift_device_share(call, (void *)array->segments->host, array->size, kernlift_is_written(array));
         array->in_place = 1;
         return;
@@ -201,7 +205,7 @@ static inline int kernlift_place_all(kernlift_call *call) {
     for (array = call->arrays; array && kernlift_ok(call); array = array->next)
         if (!array->buffer && kernlift_may_stay(array)) kernlift_cover_with_window(array);
     call->defers = !call->trial && !call->retracts && !kernlift_is_split(call) && !kernlift_device_driver()->is_timed &&
-                   (call->launches > 1 || (call->block && !kernlift_device_driver()->shares_memory));
+                   (call->launches > 1 || (call->block && !kernlift_shares_memory(call)));
     for (array = call->arrays; array && kernlift_ok(call); array = array->next) {
         if (!array->buffer && !kernlift_is_watched(array)) kernlift_place(array);
         if (kernlift_has_results(array) && (call->launches == 1 || array->is_by_row)) call->defers = 0;

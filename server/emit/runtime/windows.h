@@ -11,6 +11,7 @@
 
 #define KERNLIFT_MAX_WINDOWS 64
 #define KERNLIFT_MAX_SPARES 8
+#define KERNLIFT_MAX_DISTRIBUTIONS 32
 /* After this many small fetches with no launch between them, the whole window comes back. */
 #define KERNLIFT_MAX_PEEKS 16
 
@@ -18,27 +19,41 @@ typedef struct kernlift_window {
     struct kernlift_window *next;
     const char *name;
     uintptr_t base;          /* the pointer through which it was last reached */
-    kernlift_interval used;  /* overlaps that of no other window */
+    kernlift_interval used;  /* overlaps that of no other window on its device */
     kernlift_interval room;  /* what the buffer stands for */
+    int device;
     void *buffer;
     unsigned char *shadow;   /* for `room`: the host's bytes as they last travelled */
     size_t unit;             /* the size of the numbers in it, or 1 */
     kernlift_intervals held; /* current on the device */
-    kernlift_intervals newer; /* of that, what is out of date on the host */
-    int peeks;
+    kernlift_intervals newer; /* of that, what is out of date on the host and on other devices */
+    int peeks, holes; /* since the last launch: the host's fetches, and the gaps that its writes have made in `held` */
 } kernlift_window;
+
+/* How an array is dealt out to the devices (spread.h). Positions are in bytes from `base`. */
+typedef struct kernlift_distribution {
+    uintptr_t base;
+    long long cycle;     /* the rows that a device gets at a time, or 0 for one block */
+    int is_inner;        /* it is cut along an inner dimension, so that positions repeat */
+    long long row;       /* from one index of that dimension to the next; 0 until a step shows it */
+    long long period;    /* the same for the dimension before, if there is one */
+    long long low, high; /* what the steps have used so far */
+} kernlift_distribution;
 
 typedef struct kernlift_block {
     kernlift_call call; /* for its own transfers, and the kernels that it has not waited for */
     kernlift_window *windows;
     kernlift_intervals locals; /* arrays that may not outlive a step */
-    int has_many_locals;
     kernlift_memo *memos;
     struct {
         void *buffer;
         size_t size;
+        int device;
     } spares[KERNLIFT_MAX_SPARES]; /* buffers that a step has freed, for the next */
     int spare_count;
+    kernlift_distribution distributions[KERNLIFT_MAX_DISTRIBUTIONS];
+    int distribution_count;
+    int team_size; /* 1 until a step has started the driver */
 } kernlift_block;
 
 static inline kernlift_call *kernlift_owner(kernlift_call *call) { return call->block ? &call->block->call : call; }
@@ -46,12 +61,11 @@ static inline kernlift_call *kernlift_owner(kernlift_call *call) { return call->
 /* Whether a block has to hear of what the host does. */
 static inline int kernlift_holds_any(const kernlift_block *block) { return block && (block->windows || block->memos); }
 
-/* Ends the program after a failure that has lost data. Handlers that run at exit would see it. */
-static inline void kernlift_stop(const kernlift_call *call) {
-    fflush(NULL);
-    fprintf(stderr, "kernlift: %s: %s, too late for the CPU to take over; KERNLIFT_MODE=cpu avoids the device\n",
-            call->name, call->reason);
-    _Exit(EXIT_FAILURE);
+static inline void kernlift_stop(const kernlift_call *call) { kernlift_end_program(call->name, call->reason); }
+
+/* Whether a call's kernel can work on the host's memory as it is. */
+static inline int kernlift_shares_memory(const kernlift_call *call) {
+    return kernlift_device_driver()->shares_memory && !(call->block && call->block->team_size > 1);
 }
 
 /* Waits for the kernels that have only been queued. */
@@ -86,36 +100,51 @@ static inline size_t kernlift_unit(const kernlift_array *array) {
     return array->layout && strlen(array->layout) == 2 ? array->element_size : 1;
 }
 
-static inline void kernlift_fetch_part(kernlift_block *block, kernlift_window *window, kernlift_interval part) {
+static inline void kernlift_fetch_strips(kernlift_block *block, kernlift_window *window, uintptr_t start,
+                                         kernlift_strips strips) {
     kernlift_call *call = &block->call;
-    const size_t size = part.end - part.start, offset = part.start - window->room.start;
-    const int saved_errno = errno;
+    const size_t size = strips.width * (size_t)strips.count, offset = start - window->room.start;
     unsigned char *fetched = (unsigned char *)kernlift_allocated(call, malloc(size));
     kernlift_settle(call);
     kernlift_trace(call, "copy %s to the host: %llu bytes", window->name, (unsigned long long)size);
+    call->device = window->device;
     if (kernlift_ok(call)) kernlift_device_enter(call);
-    if (kernlift_ok(call)) kernlift_device_read(call, window->buffer, offset, fetched, size);
+    if (kernlift_ok(call) && strips.count > 1) kernlift_device_read_strips(call, window->buffer, offset, fetched, strips);
+    if (kernlift_ok(call) && strips.count == 1) kernlift_device_read(call, window->buffer, offset, fetched, size);
     if (!fetched || !kernlift_ok(call)) kernlift_stop(call);
-    kernlift_store_changes((unsigned char *)part.start, window->shadow + offset, fetched, size,
-                           part.start % window->unit ? 1 : window->unit);
-    memcpy(window->shadow + offset, fetched, size);
+    for (size_t at = 0; at < (size_t)strips.count; at++) {
+        const uintptr_t host = start + at * strips.pitch;
+        unsigned char *before = window->shadow + (host - window->room.start), *after = fetched + at * strips.width;
+        kernlift_store_changes((unsigned char *)host, before, after, strips.width, host % window->unit ? 1 : window->unit);
+        memcpy(before, after, strips.width);
+    }
     free(fetched);
+}
+
+/* Brings the host up to date with a window, within `wanted`. */
+static inline void kernlift_fetch_set(kernlift_block *block, kernlift_window *window, const kernlift_intervals *wanted) {
+    const int saved_errno = errno;
+    kernlift_intervals parts = kernlift_within(wanted, &window->newer);
+    for (int at = 0; at < parts.count; at++) {
+        const kernlift_strips strips = kernlift_take_strips(&parts, at);
+        if (strips.width > 0) kernlift_fetch_strips(block, window, parts.items[at].start, strips);
+    }
+    if (parts.count > 0) kernlift_remove_all(&window->newer, wanted);
+    kernlift_clear(&parts);
     errno = saved_errno;
 }
 
-/* Brings the host up to date within `range`. */
+/* The same for the host's own code, which tends to go on to the next element. */
 static inline void kernlift_fetch_range(kernlift_block *block, kernlift_window *window, kernlift_interval range) {
+    const kernlift_intervals wanted = kernlift_set_of(&range);
     if (!kernlift_meets_any(&window->newer, range)) return;
-    if (++window->peeks > KERNLIFT_MAX_PEEKS || kernlift_is_full(&window->newer)) range = window->used;
-    for (int at = 0; at < window->newer.count; at++)
-        if (kernlift_meet(window->newer.items[at], range))
-            kernlift_fetch_part(block, window, kernlift_common(window->newer.items[at], range));
-    kernlift_remove_interval(&window->newer, range);
+    if (++window->peeks > KERNLIFT_MAX_PEEKS) range = window->used;
+    kernlift_fetch_set(block, window, &wanted);
 }
 
 static inline void kernlift_empty_window(kernlift_block *block, kernlift_window *window) {
     kernlift_fetch_range(block, window, window->used);
-    window->held.count = 0;
+    window->held.count = window->holes = 0;
 }
 
 /* Lets the host read `range`, and if `writes` also change it. */
@@ -124,10 +153,11 @@ static inline void kernlift_hand_over(kernlift_block *block, kernlift_interval r
     for (kernlift_window *window = block->windows; window; window = window->next) {
         if (!kernlift_meet(window->used, range)) continue;
         kernlift_fetch_range(block, window, range);
-        if (writes && (kernlift_is_full(&window->held) || window->peeks > KERNLIFT_MAX_PEEKS))
-            kernlift_empty_window(block, window);
-        else if (writes)
-            kernlift_remove_interval(&window->held, range);
+        if (!writes) continue;
+        window->holes -= window->held.count;
+        kernlift_remove_interval(&window->held, range);
+        window->holes += window->held.count;
+        if (window->holes > 2 * KERNLIFT_MAX_PEEKS || window->peeks > KERNLIFT_MAX_PEEKS) kernlift_empty_window(block, window);
     }
 }
 
@@ -147,6 +177,8 @@ static inline int kernlift_release(kernlift_block *block) {
 
 static inline void kernlift_free_window(kernlift_window *window) {
     if (window->buffer) kernlift_device_free(window->buffer);
+    kernlift_clear(&window->held);
+    kernlift_clear(&window->newer);
     free(window->shadow);
     free(window);
 }
@@ -164,143 +196,6 @@ static inline void kernlift_close_windows(kernlift_block *block) {
 static inline void kernlift_vacate(kernlift_block *block) {
     kernlift_close_windows(block);
     while (block->spare_count > 0) kernlift_device_free(block->spares[--block->spare_count].buffer);
-}
-
-static inline kernlift_interval kernlift_range_of(const kernlift_array *array) {
-    return kernlift_interval_at(array->segments->host, array->size);
-}
-
-/* Whether the block hears of all that its host code does to an array. One number may be a variable, which that just uses. */
-static inline int kernlift_is_tracked(const kernlift_block *block, kernlift_interval range) {
-    return range.end - range.start > 8 && !block->has_many_locals && !kernlift_meets_any(&block->locals, range);
-}
-
-/* The window in which a kernel can find an array as it is, if there is one. */
-static inline kernlift_window *kernlift_window_of(const kernlift_array *array) {
-    const kernlift_interval range = kernlift_range_of(array);
-    for (kernlift_window *window = array->call->block->windows; window; window = window->next)
-        if (window->used.start <= range.start && range.end <= window->used.end)
-            return (range.start - window->room.start) % array->element_size ? NULL : window;
-    return NULL;
-}
-
-/* Moves what an old window holds into a new one that covers it. */
-static inline void kernlift_absorb(kernlift_call *call, kernlift_window *window, kernlift_window *old) {
-    if (window->held.count + old->held.count > KERNLIFT_MAX_INTERVALS ||
-        window->newer.count + old->newer.count > KERNLIFT_MAX_INTERVALS)
-        kernlift_empty_window(call->block, old);
-    for (int at = 0; at < old->held.count && kernlift_ok(call); at++) {
-        const kernlift_interval part = old->held.items[at];
-        const size_t from = part.start - old->room.start, to = part.start - window->room.start;
-        kernlift_device_copy(call, window->buffer, to, old->buffer, from, part.end - part.start);
-        memcpy(window->shadow + to, old->shadow + from, part.end - part.start);
-    }
-    if (!kernlift_ok(call)) kernlift_empty_window(call->block, old);
-    for (int at = 0; at < old->held.count; at++) kernlift_add_interval(&window->held, old->held.items[at]);
-    for (int at = 0; at < old->newer.count; at++) kernlift_add_interval(&window->newer, old->newer.items[at]);
-    if (old->unit != window->unit && old->newer.count > 0) window->unit = 1;
-    kernlift_free_window(old);
-}
-
-/* A window for `used`, whose start lies a whole number of elements below the array. One that has had
- * to grow gets room to grow further. */
-static inline kernlift_window *kernlift_new_window(const kernlift_array *array, kernlift_interval used,
-                                                   kernlift_interval before) {
-    kernlift_call *call = array->call;
-    kernlift_window *window = (kernlift_window *)kernlift_allocated(call, calloc(1, sizeof *window));
-    const size_t slack = before.start < before.end ? (used.end - used.start) / 2 : 0;
-    const size_t below = array->segments->host - used.start + (used.start < before.start && slack < used.start / 2 ? slack : 0);
-    /* Whole multiples of 16 elements keep the other arrays in the window aligned. */
-    const size_t step = 16 * array->element_size;
-    size_t size;
-    if (!window) return NULL;
-    window->used = used;
-    window->unit = kernlift_unit(array);
-    window->room.start = array->segments->host - (below + step - 1) / step * step;
-    window->room.end = used.end + (used.end > before.end ? slack : 0);
-    size = window->room.end - window->room.start;
-    window->shadow = (unsigned char *)kernlift_allocated(call, malloc(size));
-    /* An atomic update of a byte touches the whole word around it. */
-    if (kernlift_ok(call)) window->buffer = kernlift_device_allocate(call, (size + 3) / 4 * 4);
-    if (kernlift_ok(call)) return window;
-    kernlift_free_window(window);
-    return NULL;
-}
-
-/* Makes one window cover an array, together with what it overlaps and what was reached through the same pointer. */
-static inline void kernlift_cover_with_window(const kernlift_array *array) {
-    kernlift_block *block = array->call->block;
-    kernlift_interval used = kernlift_range_of(array), before = {0, 0};
-    kernlift_window *window, *found = NULL, **link = &block->windows;
-    int met = 0, count = 0;
-    if (kernlift_window_of(array)) return;
-    for (int earlier = -1; met > earlier;) {
-        earlier = met, met = count = 0;
-        for (window = block->windows; window; window = window->next, count++) {
-            if (window->base != array->base && !kernlift_meet(window->used, used)) continue;
-            used = kernlift_hull(used, window->used);
-            found = window, met++;
-        }
-    }
-    if (found) before = found->used;
-    if (met == 1 && found->room.start <= used.start && used.end <= found->room.end &&
-        (array->segments->host - found->room.start) % array->element_size == 0) {
-        found->used = used;
-        return;
-    }
-    if (!found && count == KERNLIFT_MAX_WINDOWS) kernlift_close_windows(block);
-    if (!(window = kernlift_new_window(array, used, before))) return;
-    window->name = array->name;
-    window->base = array->base;
-    while ((found = *link) != NULL) {
-        if (kernlift_meet(found->used, used)) {
-            *link = found->next;
-            kernlift_absorb(array->call, window, found);
-        } else {
-            link = &found->next;
-        }
-    }
-    *link = window;
-}
-
-/* Gives an array its place in a window, and sends what the device lacks of it. Returns whether it has one. */
-static inline int kernlift_attach(kernlift_array *array) {
-    kernlift_call *call = array->call;
-    kernlift_window *window = kernlift_window_of(array);
-    kernlift_interval rest = kernlift_range_of(array), gap;
-    if (!window) return 0;
-    if (window->held.count + call->array_count >= KERNLIFT_MAX_INTERVALS - 1 ||
-        window->newer.count + call->array_count >= KERNLIFT_MAX_INTERVALS - 1) {
-        for (const kernlift_array *other = call->arrays; other; other = other->next)
-            if (other->window == window) return 0;
-        kernlift_empty_window(call->block, window);
-    }
-    window->name = array->name;
-    window->base = array->base;
-    array->window = window;
-    array->buffer = window->buffer;
-    array->in_place = 1;
-    array->origin = array->first - (long long)((rest.start - window->room.start) / array->element_size);
-    while (kernlift_ok(call) && (gap = kernlift_first_gap(&window->held, rest), gap.start < gap.end)) {
-        const size_t size = gap.end - gap.start, offset = gap.start - window->room.start;
-        memcpy(window->shadow + offset, (const void *)gap.start, size);
-        rest.start = gap.end;
-        if (array->direction == KERNLIFT_OUT) continue;
-        kernlift_trace(call, "copy %s to the device: %llu bytes", array->name, (unsigned long long)size);
-        kernlift_device_write(call, window->buffer, offset, window->shadow + offset, size);
-        if (kernlift_ok(call)) kernlift_add_interval(&window->held, gap);
-    }
-    return 1;
-}
-
-/* Notes that a kernel has written an array that lies in a window. */
-static inline void kernlift_note_written(const kernlift_array *array) {
-    kernlift_window *window = array->window;
-    if (window->unit != kernlift_unit(array)) window->unit = window->newer.count > 0 ? 1 : kernlift_unit(array);
-    kernlift_add_interval(&window->held, kernlift_range_of(array));
-    kernlift_add_interval(&window->newer, kernlift_range_of(array));
-    window->peeks = 0;
-    kernlift_forget(&array->call->block->memos, kernlift_range_of(array));
 }
 
 #endif

@@ -208,7 +208,8 @@ fn opencl(request: &Request, launcher: &Launcher, symbol: &str) -> Lines {
             literal(&kernel.name)
         )
     });
-    let built = launcher.built.iter().map(|built| format!("static cl_program {built};"));
+    let built =
+        launcher.built.iter().map(|built| format!("static cl_program {built}[KERNLIFT_MAX_TEAM];"));
     let program = wrapped(built.chain(programs).collect());
     kernel_file(
         request,

@@ -1,5 +1,5 @@
 //! Extracts the selections of every program in `fixtures/`, for each back end, and compares the
-//! result with the original program. A program's first lines are settings:
+//! result with the original program. One without a selection is translated. A program's first lines are settings:
 //!
 //! | setting | meaning |
 //! | --- | --- |
@@ -17,6 +17,9 @@
 //! | `faults` | `yes`: when any device call fails, the program is right, or stops and names kernlift |
 //! | `oclgrind` | `no`: too slow for the race detector, so PoCL poses as a GPU in its place; `gpu`: it lacks the vector instructions of the form for a CPU, which PoCL runs |
 //! | `generates` | words that the generated OpenCL must have, to show that a schedule is used |
+//! | `left` | how many directives a translation leaves on the CPU; without it, none |
+//! | `devices` | it also runs on two and three devices, which all get work and move at most this many bytes of arrays |
+//! | `by-hand` | the kernels of this name in `algorithms/by_hand` give the same result, as does OpenMP |
 //! | `snapshot` | `yes`: the edited source and the generated files are kept as snapshots |
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -35,12 +38,14 @@ const KERNLIFT: &str = env!("CARGO_BIN_EXE_kernlift");
 
 const SETTINGS: &str = "expect names verdict tolerance flags with rebuild-with fallbacks \
                         min-items min-launches max-moved max-builds min-recalls memory faults oclgrind \
-                        generates snapshot";
+                        generates left devices by-hand snapshot";
 
 fn main() -> ExitCode {
     let mut trials = Vec::new();
     for path in files(&Fixture::root()) {
-        if path.starts_with("support") || path.extension().is_none_or(|found| found != "c") {
+        let is_other =
+            ["support", "project", "algorithms/by_hand"].iter().any(|own| path.starts_with(own));
+        if is_other || path.extension().is_none_or(|found| found != "c") {
             continue;
         }
         for target in Target::ALL {
@@ -112,9 +117,9 @@ impl Case {
         let expected = self.build().on_cpu()?.run().output().context("the original")?;
         ensure!(!expected.stdout.is_empty(), "the original prints nothing to compare");
         let verdicts = self.check_verdicts();
+        self.check_by_hand(&expected)?;
 
-        match (self.fixture.extract(Path::new(KERNLIFT), self.folder.path(), self.target)?, expect)
-        {
+        match (self.generate()?, expect) {
             (Some(refusal), "device") => bail!("refused: {refusal}"),
             (Some(refusal), _) => self.check_refusal(&refusal, &before)?,
             (None, "refuse") => bail!("accepted a loop that must be refused"),
@@ -126,6 +131,78 @@ impl Case {
             }
         }
         verdicts
+    }
+
+    /// Gives a refusal's message.
+    fn generate(&self) -> Result<Option<String>> {
+        let (kernlift, folder) = (Path::new(KERNLIFT), self.folder.path());
+        if !self.fixture.selections.is_empty() {
+            return self.fixture.extract(kernlift, folder, self.target);
+        }
+        let report = match self.fixture.translate(kernlift, folder, self.target)? {
+            Ok(report) => report,
+            Err(refusal) => return Ok(Some(refusal)),
+        };
+        let rows = report["directives"].as_array().context("there is no report")?;
+        let left = rows.iter().filter(|row| row["status"] == "cpu").count();
+        ensure!(
+            left as f64 == self.number("left")?.unwrap_or(0.0),
+            "{left} are left on the CPU: {:#}",
+            report["directives"]
+        );
+        Ok(None)
+    }
+
+    fn check_by_hand(&self, expected: &Outcome) -> Result<()> {
+        let Some(name) = self.fixture.setting("by-hand") else { return Ok(()) };
+        let file = format!("{name}.{}", if self.target == Target::Cuda { "cu" } else { "c" });
+        let (folder, header) = (tempfile::tempdir()?, format!("{}.h", self.target.name()));
+        self.fixture.write(folder.path())?;
+        if self.target == Target::Cuda {
+            let threaded = Build::new(folder.path()).flags(["-fopenmp"]).on_cpu()?;
+            self.compare("with OpenMP", threaded.run().output(), expected)?;
+        }
+        fs::copy(Fixture::root().join("algorithms/by_hand").join(&file), folder.path().join(file))?;
+        fs::copy(Fixture::root().join("../bench/tuned").join(&header), folder.path().join(header))?;
+        let program = Build::new(folder.path()).on_device(self.target)?;
+        let run = if self.target == Target::Cuda {
+            program.run()
+        } else {
+            program.run().under_oclgrind()
+        };
+        self.compare("with the kernel by hand", run.output(), expected).map(drop)
+    }
+
+    fn check_devices(&self, program: &Program, expected: &Outcome) -> Result<()> {
+        let Some(most) = self.number("devices")? else { return Ok(()) };
+        for count in 1..=3 {
+            let how = format!("on {count} devices");
+            let run = program.run().on_devices(count);
+            let outcome = self.compare(&how, run.output(), expected)?;
+            let of_arrays = outcome.traced("copy").filter(|own| !own.starts_with("partial"));
+            let moved: f64 =
+                of_arrays.flat_map(|own| own.rsplit(' ').nth(1)?.parse::<f64>().ok()).sum();
+            let used: BTreeSet<_> =
+                outcome.traced("share").flat_map(|own| own.rsplit(' ').next()).collect();
+            ensure!(
+                used.len().max(1) == count
+                    && outcome.traced("fallback").count() == 0
+                    && moved <= most,
+                "{how}, {moved} bytes moved, and the trace was\n{}",
+                outcome.stderr
+            );
+        }
+        let listed = match self.target {
+            Target::Cuda => program.run().on_devices(3).env("KERNLIFT_DEVICE", "gamma, 0"),
+            Target::OpenCl => program.run().under_oclgrind().env("KERNLIFT_DEVICE", "0,0"),
+        };
+        let outcome = self.compare("on a list of devices", listed.output(), expected)?;
+        ensure!(
+            outcome.traced("device").count() == 2,
+            "on a list, the trace was\n{}",
+            outcome.stderr
+        );
+        Ok(())
     }
 
     fn build(&self) -> Build {
@@ -194,6 +271,7 @@ impl Case {
         let traced = self.check_trace(&on_device, self.target == Target::Cuda);
         traced.with_context(|| format!("the trace was\n{}", on_device.stderr))?;
         self.check_faults(&program, expected)?;
+        self.check_devices(&program, expected)?;
         self.check_parts(run, &on_device, expected)?;
         self.compare("with no device", program.run().without_device().output(), expected)?;
         match self.target {

@@ -2,7 +2,7 @@
 //!
 //! `KERNLIFT_RANDOM_SEED` is the first seed, `KERNLIFT_RANDOM_COUNT` the number of loops,
 //! `KERNLIFT_RANDOM_BLOCKS` that of blocks, and `KERNLIFT_RANDOM_OPENCL` the percentage of them that
-//! also run on OpenCL. `--nocapture` shows how many were accepted.
+//! also run on OpenCL. `--nocapture` shows how many were accepted. Some have their arrays distributed.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -178,7 +178,7 @@ fn try_cases(cases: &[&Case], target: Target) -> Result<Vec<Trial>> {
         batch.run("with little memory", &program.run().env("KERNLIFT_MEMORY", "400"))?;
         batch.run("forwards", &program.run())?;
         if target == Target::Cuda {
-            batch.run("in reverse", &program.run().reversed())?;
+            batch.run("in reverse", &program.run().reversed().on_devices(3))?;
         } else {
             batch.run("as a GPU", &program.run().as_gpu())?;
         }
@@ -286,12 +286,15 @@ fn setting(name: &str, default: u64) -> Result<u64> {
 
 #[test]
 fn accepted_loops_match_the_original() -> Result<()> {
-    check(Case::new, setting("KERNLIFT_RANDOM_COUNT", 250)?, Truth::Independent)
+    let make = |seed| if seed % 8 == 6 { Case::new(seed).distributed() } else { Case::new(seed) };
+    check(make, setting("KERNLIFT_RANDOM_COUNT", 250)?, Truth::Independent)
 }
 
 #[test]
 fn accepted_blocks_match_the_original() -> Result<()> {
-    check(Case::block, setting("KERNLIFT_RANDOM_BLOCKS", 30)?, Truth::Block)
+    let make =
+        |seed| if seed % 3 == 1 { Case::block(seed).distributed() } else { Case::block(seed) };
+    check(make, setting("KERNLIFT_RANDOM_BLOCKS", 30)?, Truth::Block)
 }
 
 /// Most of the cases that are `movable` have to run on the device.

@@ -59,6 +59,35 @@ impl Case {
         blocks::case(seed)
     }
 
+    /// With the selection's first arrays spread over the devices, in a way that the seed chooses.
+    pub fn distributed(mut self) -> Case {
+        let [start, end] =
+            ["// [\n", "// ]"].map(|mark| self.source.find(mark).expect("there is a selection"));
+        let (before, selection) =
+            (&self.source[..start], &self.source[start + "// [\n".len()..end]);
+        let is_part = |letter: char| letter.is_alphanumeric() || "_.>-".contains(letter);
+        let subscripted = selection
+            .split_inclusive('[')
+            .filter_map(|piece| piece.strip_suffix('[')?.rsplit(|own| !is_part(own)).next());
+        let is_outside = |name: &&str| {
+            let root = name.split(['-', '.']).next().unwrap_or_default();
+            !root.is_empty()
+                && before
+                    .split(|own: char| !own.is_alphanumeric() && own != '_')
+                    .any(|word| word == root)
+        };
+        let arrays: Vec<_> = subscripted.filter(is_outside).take(3).collect();
+        let manner = ["block", "cyclic", "cyclic(3)", "block, dim(2)", "cyclic(2), dim(2)"]
+            [self.seed as usize % 5];
+        if !arrays.is_empty() {
+            let directive =
+                format!("#pragma kernlift offload distribute({manner} : {})", arrays.join(", "));
+            self.source =
+                format!("{before}// [\n{directive}\n{{\n{selection}}}\n{}", &self.source[end..]);
+        }
+        self
+    }
+
     /// The name under which `batch_main` includes `source`.
     pub fn file_name(&self) -> String {
         format!("{}.c", self.name)

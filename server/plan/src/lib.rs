@@ -12,6 +12,7 @@ mod parts;
 mod pointers;
 mod scalars;
 pub mod schedule;
+mod spread;
 mod threads;
 mod waves;
 
@@ -29,6 +30,7 @@ pub use buffers::{Buffer, Direction, Inspection, Pass};
 pub use kernlift_analysis::false_promises;
 pub use obedience::reconcile;
 pub use pointers::Space;
+pub use spread::{Owner, Spread};
 pub use threads::Level;
 
 /// On what grounds a loop may run in parallel.
@@ -61,6 +63,8 @@ pub struct Plan<'p> {
     pub flagged: BTreeSet<InputId>,
     /// If set, the two levels run in waves: iteration `(a, b)` in number `b + skew * a`.
     pub skew: Option<i128>,
+    /// If set, the iterations may run on several devices.
+    pub spread: Option<Spread>,
 }
 
 /// Plans `selected`, a loop in the program's entry function.
@@ -94,6 +98,7 @@ impl<'p> Plan<'p> {
             combined: Vec::new(),
             flagged: BTreeSet::new(),
             skew: None,
+            spread: None,
         };
         (plan, surroundings)
     }

@@ -1,7 +1,9 @@
 /* The device behind the stand-in cuda_runtime.h. It must be linked with AddressSanitizer.
  *
- * Device memory starts as garbage, and is poisoned except while a kernel or a copy runs. Blocks run
- * one after another, and a block's threads take turns from barrier to barrier.
+ * Each device has its own memory. That starts as garbage, and is poisoned except while a kernel or a
+ * copy runs on that device. Blocks run one after another, and a block's threads take turns from
+ * barrier to barrier.
+ *   TESTKIT_DEVICES=N    there are 1, 2 or 3 devices, and without it 2
  *   TESTKIT_REVERSE=1    blocks and threads run last to first
  *   TESTKIT_NO_DEVICE=1  calls fail as they do without a driver */
 #include <map>
@@ -21,13 +23,16 @@ namespace {
 
 const size_t memory_limit = size_t(1) << 32;
 const size_t stack_size = 1 << 20;
-const char *const device_names[] = {"Host GPU Alpha", "Host GPU Beta"};
+const char *const device_names[] = {"Host GPU Alpha", "Host GPU Beta", "Host GPU Gamma"};
 
 std::mutex device_lock;
-std::map<char *, size_t> allocations;
+std::map<char *, size_t> memories[3];
+thread_local int current_device;
 thread_local cudaError_t last_error;
 
 cudaError_t failure(cudaError_t error) { return last_error = error; }
+
+int device_count() { return getenv("TESTKIT_DEVICES") ? atoi(getenv("TESTKIT_DEVICES")) : 2; }
 
 [[noreturn]] void misuse(const char *what) {
     fprintf(stderr, "testkit: %s\n", what);
@@ -35,7 +40,7 @@ cudaError_t failure(cudaError_t error) { return last_error = error; }
 }
 
 void expose_memory(bool exposed) {
-    for (const auto &allocation : allocations)
+    for (const auto &allocation : memories[current_device])
         (exposed ? __asan_unpoison_memory_region : __asan_poison_memory_region)(allocation.first, allocation.second);
 }
 
@@ -171,7 +176,7 @@ void cuda_host::run_grid(dim3 grid, dim3 block, void (*thread)(void *), void *cl
 cudaError_t cudaGetDeviceCount(int *count) {
     if (getenv("TESTKIT_NO_DEVICE")) return failure(cudaErrorInsufficientDriver);
     if (fails(__func__)) return failure(cudaErrorUnknown);
-    *count = 2;
+    *count = device_count();
     return cudaSuccess;
 }
 
@@ -182,8 +187,10 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {
 }
 
 cudaError_t cudaSetDevice(int device) {
-    if (device < 0 || device > 1) return failure(cudaErrorInvalidValue);
-    return fails(__func__) ? failure(cudaErrorUnknown) : cudaSuccess;
+    if (device < 0 || device >= device_count()) return failure(cudaErrorInvalidValue);
+    if (fails(__func__)) return failure(cudaErrorUnknown);
+    current_device = device;
+    return cudaSuccess;
 }
 
 cudaError_t cudaMemGetInfo(size_t *available, size_t *total) {
@@ -197,7 +204,7 @@ cudaError_t cudaMalloc(void **buffer, size_t size) {
     std::lock_guard<std::mutex> hold(device_lock);
     memset(*buffer, 0xa5, size);
     __asan_poison_memory_region(*buffer, size);
-    allocations[static_cast<char *>(*buffer)] = size;
+    memories[current_device][static_cast<char *>(*buffer)] = size;
     count_buffers(1);
     return cudaSuccess;
 }
@@ -205,7 +212,9 @@ cudaError_t cudaMalloc(void **buffer, size_t size) {
 cudaError_t cudaFree(void *buffer) {
     if (!buffer) return fails(__func__) ? failure(cudaErrorUnknown) : cudaSuccess;
     std::lock_guard<std::mutex> hold(device_lock);
-    if (!allocations.erase(static_cast<char *>(buffer))) misuse("cudaFree was given no device buffer");
+    size_t found = 0;
+    for (auto &memory : memories) found += memory.erase(static_cast<char *>(buffer));
+    if (!found) misuse("cudaFree was given no device buffer");
     free(buffer);
     count_buffers(-1);
     return cudaSuccess;
@@ -214,26 +223,33 @@ cudaError_t cudaFree(void *buffer) {
 /* Opens or closes the device buffer that holds some bytes. */
 static void expose_buffer(const void *bytes, size_t size, bool exposed) {
     char *device = static_cast<char *>(const_cast<void *>(bytes));
+    auto &allocations = memories[current_device];
     auto allocation = allocations.upper_bound(device);
     if (allocation == allocations.begin() || (--allocation, device + size > allocation->first + allocation->second))
-        misuse("cudaMemcpy leaves its device buffer");
+        misuse("a copy leaves its buffer, or that is on another device");
     (exposed ? __asan_unpoison_memory_region : __asan_poison_memory_region)(allocation->first, allocation->second);
 }
 
-cudaError_t cudaMemcpy(void *target, const void *source, size_t size, cudaMemcpyKind kind) {
+cudaError_t cudaMemcpy2D(void *target, size_t target_pitch, const void *source, size_t source_pitch, size_t width,
+                         size_t height, cudaMemcpyKind kind) {
+    if (width > target_pitch || width > source_pitch) return failure(cudaErrorInvalidValue);
     std::lock_guard<std::mutex> hold(device_lock);
     const auto expose = [&](bool exposed) {
-        if (kind != cudaMemcpyDeviceToHost) expose_buffer(target, size, exposed);
-        if (kind != cudaMemcpyHostToDevice) expose_buffer(source, size, exposed);
+        if (kind != cudaMemcpyDeviceToHost) expose_buffer(target, (height - 1) * target_pitch + width, exposed);
+        if (kind != cudaMemcpyHostToDevice) expose_buffer(source, (height - 1) * source_pitch + width, exposed);
     };
-    const bool failed = fails(__func__);
+    const bool failed = fails("cudaMemcpy");
     expose(true);
-    if (failed)
-        memset(target, 0xa5, size);
-    else
-        memcpy(target, source, size);
+    for (size_t row = 0; row < height; row++) {
+        char *to = static_cast<char *>(target) + row * target_pitch;
+        failed ? memset(to, 0xa5, width) : memcpy(to, static_cast<const char *>(source) + row * source_pitch, width);
+    }
     expose(false);
     return failed ? failure(cudaErrorUnknown) : cudaSuccess;
+}
+
+cudaError_t cudaMemcpy(void *target, const void *source, size_t size, cudaMemcpyKind kind) {
+    return cudaMemcpy2D(target, size, source, size, size, 1, kind);
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t) { return fails(__func__) ? failure(cudaErrorUnknown) : cudaSuccess; }

@@ -50,6 +50,8 @@ cudaError_t cudaMemGetInfo(size_t *available, size_t *total);
 cudaError_t cudaMalloc(void **buffer, size_t size);
 cudaError_t cudaFree(void *buffer);
 cudaError_t cudaMemcpy(void *target, const void *source, size_t size, cudaMemcpyKind kind);
+cudaError_t cudaMemcpy2D(void *target, size_t target_pitch, const void *source, size_t source_pitch, size_t width,
+                         size_t height, cudaMemcpyKind kind);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 cudaError_t cudaGetLastError();
 const char *cudaGetErrorString(cudaError_t error);

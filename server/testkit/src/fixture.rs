@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::{Target, execute};
+use crate::{Target, execute, succeed};
 
 pub struct Fixture {
     /// The program, with settings and marks blanked so that lines keep their numbers.
@@ -76,8 +76,31 @@ impl Fixture {
             let arguments = [vec!["gcc"], self.words("flags"), vec!["-c", file]].concat();
             json!({ "directory": folder, "file": file, "arguments": arguments })
         });
-        let database = serde_json::Value::from_iter(commands).to_string();
+        let database = Value::from_iter(commands).to_string();
         Ok(fs::write(folder.join("compile_commands.json"), database)?)
+    }
+
+    /// Puts a written copy's translation in its place. Gives the report, or a refusal's message.
+    pub fn translate(
+        &self,
+        kernlift: &Path,
+        folder: &Path,
+        target: Target,
+    ) -> Result<Result<Value, String>> {
+        let out = tempfile::tempdir()?;
+        let mut command = Command::new(kernlift);
+        command.current_dir(folder).args(["translate", Fixture::SOURCE]).args(self.words("with"));
+        let outcome = execute(
+            command
+                .args(["--target", target.name(), "--format", "json", "--out-dir"])
+                .arg(out.path()),
+        )?;
+        match outcome.code {
+            Some(0) => succeed(Command::new("cp").arg("-r").arg(out.path().join(".")).arg(folder))?,
+            Some(1) => return Ok(Err(outcome.stderr)),
+            _ => bail!("{command:?} failed:\n{}", outcome.stderr),
+        };
+        Ok(Ok(serde_json::from_str(&outcome.stdout)?))
     }
 
     /// Extracts the selections in a written copy, last to first. Stops at a refusal, and returns

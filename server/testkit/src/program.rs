@@ -74,6 +74,12 @@ impl<'a> Run<'a> {
         self.env("TESTKIT_DEVICE_TYPE", "2")
     }
 
+    /// There are this many devices: of PoCL, or of the stand-in for CUDA.
+    pub fn on_devices(self, count: usize) -> Self {
+        self.env("POCL_DEVICES", vec!["pthread"; count].join(" "))
+            .env("TESTKIT_DEVICES", count.to_string())
+    }
+
     /// Neither back end finds a device.
     pub fn without_device(self) -> Self {
         let no_vendors = self.program.folder.path();
@@ -133,7 +139,7 @@ pub struct Outcome {
 
 impl Outcome {
     /// What follows the word `event` in each trace line that has it: `launch`, `copy`, `build`,
-    /// `widen`, `split`, `recall`, `device`, `fallback`, or `done` for a call whose results were kept.
+    /// `widen`, `split`, `share`, `recall`, `device`, `fallback`, or `done` for a call whose results were kept.
     pub fn traced<'a>(&'a self, event: &'a str) -> impl Iterator<Item = &'a str> {
         self.stderr.lines().filter_map(move |line| {
             let (_kernel, message) = line.strip_prefix("kernlift: ")?.split_once(": ")?;

@@ -19,6 +19,7 @@ fn pins(project: &Project) -> String {
         Pin::Value { name, value, .. } => format!("{name} is {value}"),
         Pin::Type { name, ty } => format!("{name} is {}", Printer(&lowered.program).ty(&ty)),
         Pin::Text { name, text } => format!("{name} reads {text}"),
+        other => format!("{other:?}"),
     };
     project.footprint().unwrap().pins.into_iter().map(pin).join("; ")
 }

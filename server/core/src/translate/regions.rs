@@ -23,6 +23,8 @@ pub(super) struct Outcomes {
     pub regions: Vec<Span>,
     /// The loops that have become kernels, each with a line about them.
     pub kernels: Vec<(Span, String)>,
+    /// A line about each region whose loops had to be found.
+    pub summaries: BTreeMap<Span, String>,
     /// Why statements stay on the CPU, by their spans.
     pub refusals: BTreeMap<Span, Refused>,
     pub wrong: Vec<Refused>,
@@ -170,6 +172,7 @@ impl<'p, 'o> Search<'p, 'o> {
                 .extend(refusals.map(|(at, why)| (at, Refused::new(why, program))));
         }
         self.outcomes.regions.push(span);
+        self.outcomes.summaries.extend(is_searched.then(|| (span, plan.summary())));
         self.outcomes.kernels.extend(kernels);
         self.found.push((run, plan, footprint));
         true

@@ -52,6 +52,9 @@ fn explained(refused: &Refused) -> String {
 impl Outcomes {
     fn fate(&self, directive: &Directive) -> (Fate, String) {
         let target = directive.target;
+        if let Some(summary) = self.summaries.get(&target) {
+            return (Fate::Offloaded, summary.clone());
+        }
         let around = self.kernels.iter().find(|(kernel, _)| kernel.contains(target));
         let inside = self.kernels.iter().filter(|(kernel, _)| target.contains(*kernel)).count();
         let is_guarded = self.regions.iter().any(|region| region.contains(target));

@@ -1,6 +1,7 @@
 //! The core, driven on projects that exist only in memory.
 
 mod advice;
+mod directives;
 mod guards;
 mod names;
 mod project;

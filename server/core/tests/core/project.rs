@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kernlift_core::{
-    Compilation, Extraction, Flags, Project, Source, Sources, Target, apply, is_c_source,
+    Build, Compilation, Extraction, Flags, Project, Source, Sources, Target, Translation, apply,
+    is_c_source,
 };
 
 const ROOT: &str = "/project";
@@ -15,6 +16,7 @@ pub struct Memory {
     files: BTreeMap<PathBuf, String>,
     /// The compilation database.
     arguments: BTreeMap<PathBuf, Vec<String>>,
+    build: Build,
 }
 
 fn path(name: &str) -> PathBuf {
@@ -68,6 +70,15 @@ impl Memory {
         self.extract(name, target).unwrap().expect("no loop was found")
     }
 
+    pub fn translate(mut self, name: &str) -> Translation {
+        self.build = Build::AsRead;
+        Source::open(&path(name), &self).unwrap().translate(
+            Target::OpenCl,
+            &Default::default(),
+            &mut Default::default(),
+        )
+    }
+
     /// Undoes one of a file's extractions, counted from 0.
     pub fn undo(&mut self, name: &str, guard: usize) {
         let change = Source::open(&path(name), self).unwrap().guards()[guard].undo().unwrap();
@@ -88,6 +99,10 @@ impl Sources for Memory {
 
     fn flags(&self, path: &Path) -> Flags {
         Flags::parse(&self.compilation(path).unwrap().arguments, Path::new(ROOT))
+    }
+
+    fn build(&self) -> Build {
+        self.build
     }
 
     fn companions(&self, path: &Path) -> Vec<PathBuf> {

@@ -250,7 +250,11 @@ impl<'a> Printer<'a> {
         }
         let mut index = Code::atom(self.index_name(level));
         let in_int = self.counts_in_int(level, induction);
-        if level == 0 && self.side == Side::Device && self.plan.is_divisible() && !delta.is_zero() {
+        if level == self.plan.cut_level()
+            && self.side == Side::Device
+            && self.plan.is_divisible()
+            && !delta.is_zero()
+        {
             self.needs_part_start = true;
             let start = Code::atom(self.part_start());
             index = apply(BinaryOp::Add, &if in_int { start.cast("int") } else { start }, &index);

@@ -2,6 +2,7 @@
 
 mod caches;
 mod cancellation;
+mod cc;
 mod choosing;
 mod client;
 mod companion;
@@ -16,6 +17,7 @@ mod rules;
 mod scan;
 mod settings;
 mod sync;
+mod translate;
 mod tune;
 mod verify;
 mod wrappers;

@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
 use kernlift_analysis::syntax::early_exit;
-use kernlift_ir::{ExprId, FuncId, Program, Refusal, Span, Stmt, StmtKind, VarId};
+use kernlift_ir::{Distribution, ExprId, FuncId, Program, Refusal, Span, Stmt, StmtKind, VarId};
 
 pub use self::calls::{Callee, is_text, stream_name};
 pub use self::estimate::{Amount, Estimate};
@@ -26,6 +26,7 @@ use self::steps::Finder;
 pub use self::steps::{Stage, Step, has_loops, reaches};
 pub use self::touches::{Sync, Touch};
 pub use self::variables::Passing;
+use crate::spread::distributions;
 use crate::{Grounds, Plan};
 
 /// Owns the rewritten programs that plans refer to.
@@ -45,6 +46,8 @@ pub struct Block<'p> {
     pub syncs: HashMap<ExprId, Sync>,
     /// The variables from outside.
     pub variables: BTreeMap<VarId, Passing>,
+    /// The arrays that are spread over several devices, of those that can be named at its start.
+    pub distributions: Vec<&'p Distribution>,
     /// The jumps that leave the block.
     pub exits: Vec<&'p Stmt>,
     /// The work of each step, unless that of one cannot be told beforehand.
@@ -105,6 +108,7 @@ pub fn offload<'p>(
         syncs: HashMap::new(),
         variables: BTreeMap::new(),
         estimates: None,
+        distributions: Vec::new(),
         refusals,
     };
     block.check_host_code()?;
@@ -164,13 +168,18 @@ impl<'p> Block<'p> {
         stages.flat_map(|stage| [&stage.plan].into_iter().chain(&stage.on_cpu))
     }
 
+    fn summary_of(&self, step: &Step) -> String {
+        step.summary(!distributions(self.program, self.span).is_empty())
+    }
+
     fn summary(&self) -> String {
-        let part =
-            |step: &Step| format!("{} ({})", self.program.place(step.stmt.span), step.summary());
+        let part = |step: &Step| {
+            format!("{} ({})", self.program.place(step.stmt.span), self.summary_of(step))
+        };
         let parts = self.steps.iter().map(part).join(" and ");
         match &self.steps[..] {
             [only] if only.stmt.span == self.span && only.stages.len() == 1 => {
-                only.stages[0].plan.summary()
+                self.summary_of(only)
             }
             _ => format!("data stays on the device between the launches for {parts}"),
         }
@@ -193,7 +202,7 @@ impl Offload<'_> {
         match self {
             Offload::Loop(plan) => vec![(plan.trace.selected.span, plan.summary())],
             Offload::Block(block) => {
-                block.steps.iter().map(|step| (step.stmt.span, step.summary())).collect()
+                block.steps.iter().map(|step| (step.stmt.span, block.summary_of(step))).collect()
             }
         }
     }

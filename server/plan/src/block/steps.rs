@@ -8,6 +8,7 @@ use kernlift_ir::{Construct, ExprKind, FuncId, Program, Refusal, Span, Stmt, edi
 
 use super::Programs;
 use super::calls::{Callee, Calls};
+use crate::spread::distributions;
 use crate::waves::plan_waves;
 use crate::{Plan, plan};
 
@@ -34,8 +35,12 @@ pub struct Step<'p> {
 }
 
 impl Step<'_> {
-    pub(super) fn summary(&self) -> String {
-        self.stages.iter().map(|stage| stage.plan.summary()).join(", and then ")
+    pub(super) fn summary(&self, is_spread: bool) -> String {
+        let summary = |Stage { plan, .. }: &Stage| match plan.why_unspread().filter(|_| is_spread) {
+            Some(why) => format!("{}; on one device, as {why}", plan.summary()),
+            None => plan.summary(),
+        };
+        self.stages.iter().map(summary).join(", and then ")
     }
 }
 
@@ -90,7 +95,7 @@ fn inner_first(stmt: &Stmt) -> Vec<&Stmt> {
 
 impl Plan<'_> {
     /// Whether threads have to take turns at some elements.
-    pub(super) fn is_contended(&self) -> bool {
+    pub(crate) fn is_contended(&self) -> bool {
         !self.sharing.atomic.is_empty()
     }
 
@@ -170,8 +175,7 @@ impl<'p> Finder<'p> {
     /// The plan of a loop that is selected alone, if one launcher does all. Else finds its steps.
     pub fn lone_loop(&mut self, stmt: &'p Stmt) -> Option<Plan<'p>> {
         let entry = self.program.entry;
-        let is_spread =
-            self.program.directives_around(stmt.span).any(|own| !own.distributions.is_empty());
+        let is_spread = !distributions(self.program, self.span).is_empty();
         if is_spread || (self.is_directed && !self.is_marked(stmt)) {
             self.search(entry, stmt);
             return None;
@@ -269,12 +273,28 @@ impl<'p> Finder<'p> {
         })
     }
 
+    /// Whether a kernel can be cut in the way that the block's arrays are distributed, if any are.
+    fn follows_data(&self, plan: &Plan) -> bool {
+        let clauses = distributions(self.program, self.span);
+        clauses.is_empty() || (plan.why_unspread().is_none() && !plan.owners(&clauses).is_empty())
+    }
+
     fn search_loop(&mut self, function: FuncId, stmt: &'p Stmt) {
         let direct = self.as_written(function, stmt);
         if direct.as_ref().is_some_and(Plan::is_tiny) {
             return;
         }
         if let Some(step) = self.rewritten(function, stmt, direct.as_ref()) {
+            if !step.stages.iter().all(|stage| self.follows_data(&stage.plan)) && direct.is_none() {
+                let (known, searched) = (self.steps.len(), self.searched.clone());
+                self.search_inside(function, stmt);
+                let inner = self.steps[known..].iter().flat_map(|step| &step.stages);
+                if inner.into_iter().any(|stage| self.follows_data(&stage.plan)) {
+                    return;
+                }
+                self.steps.truncate(known);
+                self.searched = searched;
+            }
             return self.add(step, direct);
         }
         let (view, own) = self.seen(function, stmt);

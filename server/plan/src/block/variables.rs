@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use kernlift_analysis::syntax::is_pure;
 use kernlift_analysis::{Surroundings, reads_first};
 use kernlift_ir::{Expr, ExprKind, Length, Refusal, Span, Stmt, StmtKind, Storage, Type, VarId};
 
 use super::interchange::changed_in;
 use super::{Block, is_text, stream_name};
+use crate::spread::{distributions, variables};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Passing {
@@ -77,6 +79,16 @@ impl Block<'_> {
         used.extend(self.plans().flat_map(|plan| &plan.trace.inputs).map(|input| input.path.root));
         let changed: BTreeSet<VarId> =
             self.statements.iter().flat_map(|stmt| changed_in(stmt)).collect();
+        let is_settled = |var: VarId| {
+            let is_set = !changed.contains(&var) || reads_first(&self.statements, var);
+            program.is_visible(var, self.span) && !self.span.contains(program[var].span) && is_set
+        };
+        let mut clauses = distributions(program, self.span);
+        clauses.retain(|own| {
+            is_pure(program, &own.array) && variables(&own.array).into_iter().all(is_settled)
+        });
+        used.extend(clauses.iter().flat_map(|own| variables(&own.array)));
+        self.distributions = clauses;
         let [first, last] =
             [0, self.statements.len() - 1].map(|at| Surroundings::of(program, self.statements[at]));
         for var in used {

@@ -217,6 +217,17 @@ impl<'a> Printer<'a> {
         let (whole, name) = (self.code().block, self.block_name());
         let open =
             Code::call("kernlift_open", [name.clone(), literal(self.name), self.expected_work()]);
+        let distributed = whole.distributions.iter().map(|own| {
+            let array = self.plainly(|this| this.expr(&own.array)).argument();
+            let numbers =
+                [own.cycle.unwrap_or(0), own.dimension as u64 + 1].map(|own| own.to_string());
+            format!(
+                "{};",
+                Code::call("kernlift_distribute", [name.clone(), array].into_iter().chain(numbers))
+                    .text
+            )
+        });
+        let distributed = distributed.collect_vec();
         let body = whole.statements.iter().map(|stmt| self.statement(stmt));
         let body = body.collect::<super::statements::Printed>().lines;
         let exits = self.exits();
@@ -236,7 +247,7 @@ impl<'a> Printer<'a> {
         };
         opening.extend(guarded(&format!("if (!{})", open.text), vec!["return 0;".to_owned()]));
         let body = paragraphs([
-            [passed.locals, opening].concat(),
+            [passed.locals, opening, distributed].concat(),
             body,
             [passed.stores, closing].concat(),
         ]);

@@ -111,9 +111,12 @@ impl<'a> Printer<'a> {
                 );
                 passed.add(argument, own.clone(), own + name);
             }
-            Some(_) => {
+            Some(target) => {
+                // A compiler warns of a pointer to `const` that leads to what has yet to be set.
+                let is_const = target.is_const || target.element().is_const;
+                let own = if is_const { "const void *" } else { "void *" };
                 let given = self.names.made(&format!("{}_in", name.trim_end_matches('_')));
-                passed.add(argument, "const void *".to_owned(), format!("const void *{given}"));
+                passed.add(argument, own.to_owned(), format!("{own}{given}"));
                 passed
                     .locals
                     .push(format!("{declared} = ({}){given};", self.type_name(ty, Space::Private)));

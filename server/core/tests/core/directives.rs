@@ -1,0 +1,104 @@
+//! What becomes of directives: which are wrong, and why the others stay on the CPU.
+
+use kernlift_core::{Fate, Report};
+
+use crate::project::Memory;
+
+fn reports(body: &str, flags: &[&str]) -> Vec<Report> {
+    let text = format!(
+        "int puts(const char *);\ndouble g[100];\n\
+         double f(int n, double *a, double *b, int *at) {{\nint j; double t, sum = 0, w[4];\n{body}\nreturn sum;\n}}\n"
+    );
+    Memory::default().with("a.c", &text).listing("a.c", flags).translate("a.c").reports
+}
+
+const EACH: &str = "for (int i = 1; i < n; i++)";
+
+#[test]
+fn a_false_promise_is_reported_at_its_directive() {
+    for (directive, body, words) in [
+        ("omp parallel for", "a[i] = a[i - 1];", "a[i] reads a[i - 1]"),
+        ("omp simd", "a[i] = a[i - 1];", "a[i] reads a[i - 1]"),
+        ("acc kernels loop independent", "a[i] = a[i + 1];", "a[i + 1]"),
+        ("omp parallel for", "{ t = a[i]; b[i] = t * t; }", "add `private(t)`"),
+        ("omp parallel for", "for (j = 0; j < 9; j++) a[9 * i + j] = 0;", "add `private(j)`"),
+        ("omp parallel for", "{ w[0] = a[i]; b[i] = w[0]; }", "add `private(w)`"),
+        ("omp parallel for", "sum += a[i];", "add `reduction(+ : sum)`"),
+        ("acc parallel loop", "sum += a[i];", "add `reduction(+ : sum)`"),
+        ("omp parallel for reduction(* : sum)", "sum += a[i];", "write `reduction(+ : sum)`"),
+        ("omp parallel for private(sum)", "a[i] = sum;", "firstprivate(sum)"),
+        ("acc parallel loop copy(a[0:n - 1])", "a[i] = 0;", "a[0:n - 1] is too short"),
+        ("omp target teams loop map(to : b[1:n])", "a[i] = b[i - 1];", "before its start"),
+        ("kernlift offload", "a[i] = a[i - 1];", "a[i] reads a[i - 1]"),
+        ("kernlift offload distribute(blok : a)", "a[i] = 0;", "write `distribute(block"),
+        ("kernlift offload distribute(block : n)", "a[i] = 0;", "n is not an array"),
+        ("kernlift offload private(t)", "a[i] = 0;", "the clause `private`"),
+    ] {
+        let [report] = &reports(&format!("#pragma {directive}\n{EACH} {body}"), &[])[..] else {
+            panic!()
+        };
+        let is_wrong = matches!(report.fate, Fate::Wrong(_)) && report.line == 5;
+        assert!(is_wrong && report.reason.contains(words), "{directive}: {:?}", report.reason);
+    }
+}
+
+#[test]
+fn what_is_merely_possible_is_not_wrong() {
+    for (directive, body) in [
+        ("omp parallel for", "a[at[i]] = b[i];"),
+        ("omp parallel for", "a[i] = a[i + at[0]];"),
+        ("omp parallel for", "if (a[i] < 0) sum = 1;"),
+        ("omp simd", "a[i] = b[i];"),
+        ("acc kernels loop", "sum += a[i];"),
+        ("acc parallel loop", "{ t = a[i]; b[i] = t * t; }"),
+        ("omp parallel for", "{\n#pragma omp critical\nsum += a[i];\n}"),
+    ] {
+        let report = &reports(&format!("#pragma {directive}\n{EACH} {body}"), &[])[0];
+        assert!(matches!(report.fate, Fate::Offloaded), "{directive} {body}: {}", report.reason);
+    }
+}
+
+#[test]
+fn a_directive_that_is_not_followed_is_named() {
+    for (text, words) in [
+        (
+            format!("#pragma omp taskloop\n{EACH} a[i] = 0;"),
+            "`#pragma omp taskloop` is not supported",
+        ),
+        (format!("#pragma omp parallel for ordered\n{EACH} a[i] = 0;"), "the clause `ordered`"),
+        (
+            format!("#pragma acc parallel loop deviceptr(a)\n{EACH} a[i] = 0;"),
+            "the clause `deviceptr`",
+        ),
+        (format!("#pragma omp parallel for\n{EACH} puts(\"\");"), "puts"),
+        (format!("#pragma acc parallel loop seq\n{EACH} a[i] = a[i - 1];"), "`seq`"),
+        (format!("#ifdef FAST\n#pragma omp parallel for\n#endif\n{EACH} a[i] = 0;"), "#if"),
+        ("#pragma omp parallel for\nwhile (n--) a[n] = 0;".to_owned(), "a `for` loop"),
+    ] {
+        let [report] = &reports(&text, &[])[..] else { panic!() };
+        assert!(
+            matches!(report.fate, Fate::Left) && report.reason.contains(words),
+            "{text}: {}",
+            report.reason
+        );
+    }
+}
+
+#[test]
+fn a_loop_that_shares_its_callers_threads_moves_only_if_there_are_none() {
+    let text = format!("#pragma omp for\n{EACH} a[i] = 0;");
+    assert!(matches!(reports(&text, &[])[0].fate, Fate::Offloaded));
+    let threaded = &reports(&text, &["-fopenmp"])[0];
+    assert!(matches!(threaded.fate, Fate::Left) && threaded.reason.contains("threads outside it"));
+}
+
+#[test]
+fn a_distributed_step_that_needs_one_device_says_so() {
+    let text =
+        format!("#pragma kernlift offload distribute(block : a)\n{EACH} g[at[i] % 9] += a[i];");
+    let reason = &reports(&text, &[])[0].reason;
+    assert!(
+        reason.contains("on one device, as its iterations update the same elements"),
+        "{reason}"
+    );
+}

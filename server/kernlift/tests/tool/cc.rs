@@ -1,0 +1,99 @@
+//! `kernlift cc`, by building the project in `fixtures/project`, which knows nothing of it.
+
+use kernlift_testkit::Fixture;
+
+use crate::folder::{Folder, KERNLIFT, PROGRAM};
+
+fn project() -> Folder {
+    let folder = Folder::new();
+    folder.run(&format!("cp -r '{}'/. .", Fixture::root().join("project").display())).expect(0);
+    folder
+}
+
+fn wrapper(target: &str) -> String {
+    format!("CC='{KERNLIFT} cc --target {target} gcc'")
+}
+
+/// Checks a program against the serial one, and gives its trace.
+fn traced(folder: &Folder, program: &str) -> String {
+    let expected = folder
+        .run("gcc -Iinclude -DRATE=2 app/*.c physics/*.c numerics/*.c -o serial && ./serial")
+        .expect(0)
+        .out;
+    let run = folder
+        .run(&format!("CUDA_VISIBLE_DEVICES= KERNLIFT_MODE=device KERNLIFT_TRACE=1 {program}"))
+        .expect(0);
+    assert_eq!(run.out, expected, "{}", run.err);
+    run.err
+}
+
+#[test]
+fn make_builds_it_and_no_kernel_goes_stale() {
+    let folder = project();
+    let make = format!("make -j2 {}", wrapper("opencl"));
+    assert_eq!(folder.run(&make).expect(0).err, "");
+    let trace = traced(&folder, "./program");
+    assert_eq!(
+        [trace.matches("main: done").count(), trace.matches("diffuse_step_1: done").count()],
+        [1, 5],
+        "{trace}"
+    );
+    let rules = folder.read("physics/diffuse.d");
+    assert!(
+        rules.starts_with("physics/diffuse.o: physics/diffuse.c")
+            && rules.contains("physics/rates.h"),
+        "{rules}"
+    );
+    folder.run(&format!("{make} -q")).expect(0);
+
+    // The kernel has a copy of this function. A build that misses that falls back on the loop.
+    folder.edit("numerics/limiter.c", "4 ? 4", "3 ? 3");
+    folder.run(&format!("{make} -o physics/diffuse.o")).expect(0);
+    assert!(!traced(&folder, "./program").contains("diffuse_step_1: done"));
+    folder.run(&make).expect(0);
+    assert!(traced(&folder, "./program").contains("diffuse_step_1: done"));
+}
+
+#[test]
+fn cmake_builds_it() {
+    let folder = project();
+    folder
+        .run(&format!("{} cmake -S . -B build && cmake --build build -j2", wrapper("opencl")))
+        .expect(0);
+    let trace = traced(&folder, "build/program");
+    assert!(trace.contains("main: done") && trace.contains("diffuse_step_2: done"), "{trace}");
+}
+
+#[test]
+fn one_command_compiles_and_links_for_cuda() {
+    let folder = project();
+    let files = "-Iinclude -DRATE=2 app/main.c physics/diffuse.c numerics/limiter.c";
+    folder.edit("app/main.c", "#pragma acc parallel loop", "//");
+    folder.run(&format!("kernlift cc --target cuda gcc {files} -o program")).expect(0);
+    assert!(traced(&folder, "./program").contains("diffuse_step_1: fallback: cuda"));
+}
+
+#[test]
+fn messages_point_at_the_users_lines() {
+    let text = PROGRAM.replace(
+        "    for (int i = 0; i < n",
+        "#pragma omp parallel for\n    for (int i = 0; i < n",
+    );
+    let folder = Folder::new().with("src/main.c", &text);
+    let compile = |flags: &str, status| {
+        folder
+            .run(&format!("kernlift cc --target opencl gcc -c src/main.c {flags}"))
+            .expect(status)
+            .err
+    };
+    folder.edit("src/main.c", "return argc", "return missing + argc");
+    assert!(compile("", 1).contains("src/main.c:18:12: error: "));
+
+    folder.write("src/main.c", text.replace("y[i] * 3", "y[i - 1]"));
+    assert!(compile("", 1).starts_with("src/main.c:4: `#pragma omp parallel for` is wrong"));
+    assert_eq!(folder.files().len(), 1);
+    assert_eq!(compile("-DKERNLIFT_CPU_ONLY", 0), "");
+
+    folder.write("src/main.c", text.replace("parallel for", "taskloop"));
+    assert!(compile("", 0).starts_with("src/main.c:4: `#pragma omp taskloop` is left on the CPU"));
+}
