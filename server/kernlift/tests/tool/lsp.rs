@@ -106,7 +106,7 @@ fn titles_say_on_what_grounds_a_loop_is_parallel() {
         .map(|body| format!("for (int i = 0; i < 99; i++) {body}\n"));
     client.open("f.c", &format!("void f(int *a, int *b) {{\n{}}}\n", loops.concat()));
     for (line, suffix) in [(1, ""), (2, " (checked at run time)"), (4, " (as you assert)")] {
-        let actions = client.actions("f.c", range(line, 6, 6), Value::Null);
+        let actions = client.actions("f.c", range(line, 6, 6), json!(["refactor.extract"]));
         let titles: Vec<_> =
             actions.iter().map(|action| action["title"].as_str().unwrap()).collect();
         assert_eq!(titles, ["CUDA", "OpenCL"].map(|name| format!("Extract {name} kernel{suffix}")));
@@ -119,10 +119,10 @@ fn actions_come_only_for_loops_in_c_and_for_the_kinds_asked() {
     let mut client = editing(&folder, modern());
     client.open("main.cpp", PROGRAM);
     for (name, line, only, count) in [
-        ("main.c", 3, json!(["quickfix", "refactor"]), 2),
+        ("main.c", 3, json!(["quickfix", "refactor"]), 3),
         ("main.c", 3, json!(["refactor.extract.kernel.cuda"]), 1),
         ("main.c", 3, json!(["refactor.ext", "source"]), 0),
-        ("main.c", 11, json!(["refactor"]), 2),
+        ("main.c", 11, json!(["refactor.extract"]), 2),
         ("main.c", 15, Value::Null, 0),
         ("main.c", 999, Value::Null, 0),
         ("main.cpp", 3, Value::Null, 0),
