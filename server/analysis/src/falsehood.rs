@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use kernlift_ir::{
-    BinaryOp, Claim, Construct, Dialect, Directive, ExprKind, Note, Ownership, Program, Refusal,
-    Stmt,
+    BinaryOp, Claim, Construct, Dialect, Directive, Expr, ExprKind, Note, Ownership, Program,
+    Refusal, Stmt, VarId,
 };
 
 use crate::coverage::is_covered;
@@ -13,7 +13,7 @@ use crate::dependence::{Encounter, Verdict, carried};
 use crate::liveness::Surroundings;
 use crate::model::{Access, ObjectId, ObjectKind, Purpose, Trace};
 use crate::sharing::{Evidence, evidence, is_covered_throughout};
-use crate::symbolic::{Cond, Poly};
+use crate::symbolic::{AtomKind, Cond, Poly};
 use crate::update::Fold;
 use crate::{explain, roles, trace};
 
@@ -184,6 +184,29 @@ fn is_inevitable(trace: &mut Trace, earlier: usize, later: usize) -> bool {
     evidence(trace, a, b) == Evidence::Certain && inputs(used.collect()).is_subset(&sizes)
 }
 
+/// Whether a variable counts the iterations of a loop around the selected one.
+fn is_outer_counter(trace: &Trace, var: VarId) -> bool {
+    let steps = |step: &Expr| step.any(&|node| node.target().and_then(Expr::var) == Some(var));
+    let mut found = false;
+    for definition in trace.program[trace.program.entry].definition.iter() {
+        definition.body.walk(&mut |stmt| {
+            found |= stmt.span.contains(trace.selected.span)
+                && stmt.as_loop().is_some_and(|code| code.step.as_ref().is_some_and(steps));
+        });
+    }
+    found
+}
+
+/// Whether each thread may choose an element of its own, as by `part[id]`.
+fn is_thread_slot(trace: &Trace, directive: &Directive, access: &Access) -> bool {
+    let subscripts = access.location.subscripts().into_iter().flat_map(Poly::atoms);
+    trace.atoms.closure(subscripts, |_| true).into_iter().any(|atom| {
+        matches!(trace.atoms[atom].kind, AtomKind::Input(input)
+            if !trace.is_shared_variable(directive, trace[input].path.root)
+                && !is_outer_counter(trace, trace[input].path.root))
+    })
+}
+
 fn array(trace: &mut Trace, directive: &Directive, object: ObjectId) -> Option<Refusal> {
     let outer = trace.loops.len() - 1;
     let is_inner = trace
@@ -195,6 +218,7 @@ fn array(trace: &mut Trace, directive: &Directive, object: ObjectId) -> Option<R
         // In lockstep, what stands first in the text still happens first.
         (directive.claim == Claim::Independent || a > b)
             && ![a, b].iter().any(|&at| trace.is_exclusive(&trace.accesses[at]))
+            && !is_thread_slot(trace, directive, &trace.accesses[a])
             && is_inevitable(trace, a, b)
             && carried(trace, outer, a, b) == Verdict::Possible
     })?;

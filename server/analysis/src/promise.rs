@@ -31,7 +31,11 @@ impl<'p> Trace<'p> {
 
     /// Whether the threads that share a loop surely mean the same object, and not each its own.
     pub(crate) fn is_shared(&self, directive: &Directive, object: ObjectId) -> bool {
-        let (program, var) = (self.program, self.root(object));
+        self.is_shared_variable(directive, self.root(object))
+    }
+
+    pub(crate) fn is_shared_variable(&self, directive: &Directive, var: VarId) -> bool {
+        let program = self.program;
         let around: Vec<_> = program.directives_around(directive.target).collect();
         let mut regions =
             around.iter().filter(|own| own.is(Construct::Threads) || own.is(Construct::Device));

@@ -78,6 +78,8 @@ pub enum Meaning {
     Present,
     Collapse,
     If,
+    /// How many threads there are. One of them promises nothing.
+    TeamSize,
     Independent,
     /// Takes back the promise that a loop's directive implies.
     NoPromise,
@@ -104,9 +106,10 @@ const OPENMP_CLAUSES: Clauses = &[
     (Meaning::LastPrivate, "lastprivate linear"),
     (Meaning::Mapping, "map copy_in copy_out"),
     (Meaning::NoPromise, "safelen"),
+    (Meaning::TeamSize, "num_threads"),
     (
         Meaning::Hint,
-        "schedule dist_schedule nowait num_threads num_teams thread_limit proc_bind simdlen \
+        "schedule dist_schedule nowait num_teams thread_limit proc_bind simdlen \
          aligned nontemporal order bind defaultmap compare hint seq_cst acq_rel acquire \
          release relaxed",
     ),

@@ -120,8 +120,8 @@ pub struct Directive {
     pub mapped: Vec<VarId>,
     /// Only those that stay the same all through the statement.
     pub sections: Vec<Section>,
-    /// Of an `if` clause.
-    pub condition: Option<Expr>,
+    /// Unless these hold, one thread runs the statement. Each has the name of its clause.
+    pub conditions: Vec<(&'static str, Expr)>,
     pub kernel_name: Option<String>,
     pub distributions: Vec<Distribution>,
 }

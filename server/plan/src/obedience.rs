@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 
 use kernlift_analysis::Surroundings;
 use kernlift_ir::{
-    Construct, Dialect, Directive, ExprKind, FuncId, Ownership, Pin, Program, Refusal, Stmt, VarId,
+    Construct, Dialect, Directive, Expr, ExprKind, FuncId, Ownership, Pin, Program, Refusal, Stmt,
+    VarId,
 };
 
 use crate::block::changed_in;
@@ -113,15 +114,11 @@ impl Governed<'_> {
                     .help(format!("declare {name} inside the directive's statement")),
             );
         }
-        let name = self
+        let deed = self
             .directive
             .is(Construct::Threads)
-            .then(|| telling_call(program, self.stmt, true, &mut BTreeSet::new()))??;
-        Some(
-            self.refusal(format!(
-                "the threads of {quoted} call {name}, so that their number matters"
-            )),
-        )
+            .then(|| self.telling_deed(self.stmt, true, &mut BTreeSet::new()))??;
+        Some(self.refusal(format!("the threads of {quoted} {deed}, so that their number matters")))
     }
 
     /// A block's host code is serial, which a loop that the CPU's threads share is better without.
@@ -140,38 +137,43 @@ impl Governed<'_> {
         );
         Some(Refusal::unsupported(why.span, reason))
     }
-}
 
-/// A function that the statement calls, by which the program could tell how many threads run it.
-fn telling_call<'p>(
-    program: &'p Program,
-    stmt: &Stmt,
-    by_all: bool,
-    seen: &mut BTreeSet<(FuncId, bool)>,
-) -> Option<&'p str> {
-    let by_all = by_all
-        && !program
-            .directives_on(stmt)
-            .any(|own| own.is(Construct::Single) || own.is(Construct::Loop));
-    let mut called = Vec::new();
-    for expr in stmt.expressions() {
-        expr.walk(&mut |node| {
-            if let ExprKind::Call(function, _) = node.kind {
-                called.push(function);
+    /// Something that `stmt` does, by which the program could tell how many threads run it.
+    fn telling_deed(
+        &self,
+        stmt: &Stmt,
+        by_all: bool,
+        seen: &mut BTreeSet<(FuncId, bool)>,
+    ) -> Option<String> {
+        let program = self.program;
+        let has = |construct| program.directives_on(stmt).any(|own| own.is(construct));
+        let by_all = by_all && !has(Construct::Single) && !has(Construct::Loop);
+        if by_all && has(Construct::Exclusive) {
+            return Some(format!("each run {}", program.place(stmt.span)));
+        }
+        let is_reduced = |&var: &VarId| {
+            self.directive.ownerships(var).any(|how| matches!(how, Ownership::Reduction(_)))
+        };
+        let (mut called, mut reduced) = (Vec::new(), None);
+        for expr in stmt.expressions() {
+            expr.walk(&mut |node| match node.kind {
+                ExprKind::Call(function, _) => called.push(function),
+                _ => reduced = reduced.or(node.target().and_then(Expr::var).filter(is_reduced)),
+            });
+        }
+        if let Some(var) = reduced.filter(|_| by_all) {
+            return Some(format!("each update {}", program[var].name));
+        }
+        let own = called.into_iter().find_map(|function| {
+            let name = &*program[function].name;
+            match &program[function].definition {
+                _ if HARMLESS.contains(&name) || !seen.insert((function, by_all)) => None,
+                Ok(definition) => self.telling_deed(&definition.body, by_all, seen),
+                Err(_) => (by_all || name.starts_with("omp_") || name.starts_with("acc_"))
+                    .then(|| format!("call {name}")),
             }
         });
+        let mut children = stmt.children().into_iter();
+        own.or_else(|| children.find_map(|child| self.telling_deed(child, by_all, seen)))
     }
-    let own = called.into_iter().find_map(|function| {
-        let name = &*program[function].name;
-        match &program[function].definition {
-            _ if HARMLESS.contains(&name) || !seen.insert((function, by_all)) => None,
-            Ok(definition) => telling_call(program, &definition.body, by_all, seen),
-            Err(_) => {
-                (by_all || name.starts_with("omp_") || name.starts_with("acc_")).then_some(name)
-            }
-        }
-    });
-    own.or_else(|| {
-        stmt.children().into_iter().find_map(|child| telling_call(program, child, by_all, seen))
-    })
 }

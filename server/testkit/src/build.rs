@@ -71,7 +71,7 @@ impl Build {
     pub fn on_devices(&self, targets: &[Target]) -> Result<Program> {
         let program = Program::new()?;
         let mut link = Command::new("gcc");
-        link.arg("-fsanitize=address").arg("-o").arg(program.path());
+        link.args(&self.flags).arg("-fsanitize=address").arg("-o").arg(program.path());
         let sources = [self.sources("c")?, self.sources("cu")?].concat();
         let mut for_kernels = self.clone();
         for &target in targets.iter().filter(|_| self.shares_runtime) {

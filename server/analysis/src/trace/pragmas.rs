@@ -34,7 +34,9 @@ impl<'p> Tracer<'p, '_> {
                 let reason = format!("{} has the clause `seq`", directive.quoted());
                 return self.refuse(directive.span, reason);
             }
-            directive.condition.iter().try_for_each(|test| self.read_condition(directive, test))?;
+            for (clause, test) in &directive.conditions {
+                self.read_condition(directive, clause, test)?;
+            }
         }
         if around.iter().any(|directive| directive.asks_for_kernel()) {
             for section in whole_sections(&around) {
@@ -55,18 +57,18 @@ impl<'p> Tracer<'p, '_> {
         })
     }
 
-    fn read_condition(&mut self, directive: &Directive, test: &'p Expr) -> Outcome<()> {
-        let clause = format!("the clause `if` of {}", directive.quoted());
+    fn read_condition(&mut self, directive: &Directive, name: &str, test: &'p Expr) -> Outcome<()> {
+        let clause = format!("the clause `{name}` of {}", directive.quoted());
         let cond = is_pure(self.program, test).then(|| self.truth(test)).transpose()?;
         let is_known =
             |cond: &Cond| cond.polys().into_iter().all(|own| self.trace.atoms.on_host(own));
         match cond.filter(is_known) {
             None => self.refuse(directive.span, format!("{clause} is not a test of integers")),
             Some(cond) if cond == Cond::FALSE => {
-                self.refuse(directive.span, format!("{clause} is false"))
+                self.refuse(directive.span, format!("{clause} leaves it to one thread"))
             }
             Some(cond) => {
-                let purpose = format!("{clause} holds");
+                let purpose = format!("{clause} allows several threads");
                 let parts = cond.conjuncts().iter().cloned();
                 self.trace
                     .checks

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use kernlift_ir::{
-    Assertion, Claim, Construct, Dialect, Directive, Distribution, Expr, ExprKind, IntType,
-    LoopKind, Ownership, Section, Span, Stmt, StmtKind, Storage, VarId,
+    Assertion, BinaryOp, Claim, Construct, Dialect, Directive, Distribution, Expr, ExprKind,
+    IntType, LoopKind, Ownership, Section, Span, Stmt, StmtKind, Storage, VarId,
 };
 
 use super::constant::integer_value;
@@ -71,7 +71,7 @@ impl Lowerer<'_> {
             owned: Vec::new(),
             mapped: Vec::new(),
             sections: Vec::new(),
-            condition: None,
+            conditions: Vec::new(),
             kernel_name: None,
             distributions: Vec::new(),
         };
@@ -146,7 +146,17 @@ impl Lowerer<'_> {
             }
             Meaning::If if !to.is(Construct::Data) => {
                 let node = self.parse(list, Form::Expression);
-                to.condition = Some(self.scalar(&node)?);
+                to.conditions.push(("if", self.scalar(&node)?));
+            }
+            Meaning::TeamSize => {
+                let node = self.parse(list, Form::Expression);
+                let is_plain =
+                    |own: &Expr| !own.any(&|node| matches!(node.kind, ExprKind::Call(..)));
+                if let Some(size) = self.integer(&node).ok().filter(is_plain) {
+                    let (span, one) = (size.span, self.int(1, IntType::INT.into(), size.span));
+                    let several = self.combine(BinaryOp::Greater, size, one, span)?;
+                    to.conditions.push(("num_threads", several));
+                }
             }
             Meaning::Name => {
                 let is_text = all.len() == 1 && parsed.is(all.start, TokenKind::String);
@@ -232,7 +242,9 @@ impl Lowerer<'_> {
             });
             let mut sections = std::mem::take(&mut self.program.directives[index].sections);
             sections.retain(|section| self.is_steady(section, stmt));
+            let per_thread = self.thread_private();
             let directive = &mut self.program.directives[index];
+            directive.owned.extend(per_thread.into_iter().map(|var| (var, Ownership::First)));
             let is_simd = directive.constructs == [Construct::Vector];
             let how = if is_simd { Ownership::Last } else { Ownership::Counter };
             directive.owned.extend(counters.into_iter().map(|var| (var, how.clone())));
@@ -243,6 +255,20 @@ impl Lowerer<'_> {
             let owned = unmapped.into_iter().map(|var| (var, Ownership::Unmapped));
             self.program.directives[index].owned.extend(owned);
         }
+    }
+
+    /// The static variables so far that `omp threadprivate` names.
+    fn thread_private(&self) -> Vec<VarId> {
+        let parsed = self.parsed();
+        let lists = parsed.pragmas.iter().filter_map(|pragma| match &pragma.words[..] {
+            [_, name, listed @ ..] if &**name == "threadprivate" => Some(listed),
+            _ => None,
+        });
+        let names: Vec<&str> = lists.flatten().map(|word| &**word).collect();
+        let vars = self.program.vars.iter().zip(0..);
+        vars.filter(|(var, _)| var.storage == Storage::Static && names.contains(&&*var.name))
+            .map(|(_, at)| VarId(at))
+            .collect()
     }
 
     /// The scalars from outside that `stmt` sets on a device, and that no clause speaks of.

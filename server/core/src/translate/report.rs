@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use kernlift_c::Written;
-use kernlift_ir::{Claim, Construct, Directive, FileId, Refusal, Span};
+use kernlift_ir::{Claim, Construct, Dialect, Directive, FileId, Refusal, Span};
 use kernlift_plan::Programs;
 
 use super::regions::{Outcomes, Search};
@@ -59,7 +59,14 @@ impl Outcomes {
         let inside = self.kernels.iter().filter(|(kernel, _)| target.contains(*kernel)).count();
         let is_guarded = self.regions.iter().any(|region| region.contains(target));
         let is_loop = directive.is(Construct::Loop) || directive.is(Construct::Vector);
-        let mut refusals = self.refusals.iter().filter(|(refused, _)| refused.contains(target));
+        // A loop that is refused for the directive around it shares that one's cause.
+        let is_echo = |at: Span, refused: &Refused| {
+            let mut named =
+                refused.refusal.notes.iter().filter_map(|note| self.directives.get(&note.span));
+            named.any(|outer| outer.target != at && self.refusals.contains_key(&outer.target))
+        };
+        let mut refusals =
+            self.refusals.iter().filter(|(at, why)| at.contains(target) && !is_echo(**at, why));
         let why = refusals.next_back().map(|(_, refused)| explained(refused));
         let loops = if inside == 1 {
             "1 loop in it is a kernel".to_owned()
@@ -75,7 +82,7 @@ impl Outcomes {
             }
             (_, Some(why)) if inside > 0 => (Fate::Left, format!("{why} ({loops})")),
             _ if !directive.asks_for_kernel() && is_guarded => {
-                (Fate::Left, "it runs between the kernels".to_owned())
+                (Fate::Needless, "one thread runs the code between the kernels".to_owned())
             }
             (_, Some(why)) => (Fate::Left, why),
             _ if is_loop => {
@@ -113,7 +120,13 @@ impl Source<'_> {
             return (Fate::Wrong(wrong.clone()), explained(wrong));
         }
         match (lowered.map_or(&written.problem, |own| &own.problem), &written.constructs[..]) {
-            _ if written.is_switched_off => left("#if switches it off"),
+            _ if written.is_switched_off => left(match written.dialect {
+                Dialect::OpenMp => "#if switches it off, as `#ifdef _OPENMP` does without -fopenmp",
+                Dialect::OpenAcc => {
+                    "#if switches it off, as `#ifdef _OPENACC` does without -fopenacc"
+                }
+                Dialect::Llc | Dialect::Kernlift => "#if switches it off",
+            }),
             (Some(problem), _) => left(problem),
             (_, [Construct::Transfer]) => {
                 needless("data travels when the host or a kernel uses it")

@@ -102,3 +102,12 @@ fn a_distributed_step_that_needs_one_device_says_so() {
         "{reason}"
     );
 }
+
+#[test]
+fn an_element_that_an_outer_counter_picks_is_shared() {
+    let nest = format!(
+        "#pragma acc parallel loop\n{EACH}\n#pragma acc loop\nfor (j = 0; j < n; j++) a[i] += b[j];"
+    );
+    let inner = &reports(&nest, &[])[1];
+    assert!(matches!(inner.fate, Fate::Wrong(_)), "{}", inner.reason);
+}

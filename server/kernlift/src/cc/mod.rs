@@ -19,6 +19,9 @@ use crate::settings::Settings;
 use crate::workspace::{Workspace, expand_response_files, locate};
 use line::{Argument, Line, Role};
 
+/// Programs that run the command that follows them.
+const LAUNCHERS: [&str; 7] = ["ccache", "sccache", "distcc", "icecc", "env", "nice", "time"];
+
 #[derive(clap::Args)]
 pub struct Cc {
     #[arg(long)]
@@ -29,6 +32,9 @@ pub struct Cc {
     /// Report only directives that are wrong
     #[arg(long, conflicts_with = "verbose")]
     quiet: bool,
+    /// Leave a source with a wrong directive on the CPU, instead of failing
+    #[arg(long)]
+    keep_going: bool,
     #[command(flatten)]
     settings: Settings,
     /// The C compiler, gcc or clang, and its arguments
@@ -67,8 +73,21 @@ struct Job<'a> {
 }
 
 impl Cc {
+    /// The words that start the compiler, and its arguments.
+    fn parts(&self) -> (&[String], &[String]) {
+        let is_launcher = |word: &String| {
+            let name = Path::new(word).file_stem().and_then(|name| name.to_str());
+            word.contains('=') || name.is_some_and(|name| LAUNCHERS.contains(&name))
+        };
+        let pairs = self.command.windows(2);
+        let launchers = pairs.take_while(|own| is_launcher(&own[0]) && !own[1].starts_with('-'));
+        self.command.split_at(launchers.count() + 1)
+    }
+
     fn compiler(&self) -> Command {
-        Command::new(&self.command[0])
+        let mut command = Command::new(&self.command[0]);
+        command.args(&self.parts().0[1..]);
+        command
     }
 
     pub fn run(&self) -> Result<ExitCode> {
@@ -81,12 +100,12 @@ impl Cc {
 
     fn build(&self) -> Result<()> {
         let directory = env::current_dir().context("cannot find the current folder")?;
-        let arguments = expand_response_files(&self.command[1..], &directory)?;
+        let arguments = expand_response_files(self.parts().1, &directory)?;
         let line = Line::parse(arguments.clone());
         let is_off =
             |own: &Argument| own.words.concat().split('=').next() == Some("-DKERNLIFT_CPU_ONLY");
         if !line.makes_code() || line.all(Role::Compile).any(is_off) {
-            return run(self.compiler().args(&self.command[1..]));
+            return run(self.compiler().args(self.parts().1));
         }
         let sources = line.words(Role::Source).map(|name| locate(Path::new(name))).collect();
         let workspace = Workspace::of_command(Compilation { directory, arguments }, sources);
@@ -94,8 +113,10 @@ impl Cc {
     }
 
     /// What a program with kernels is linked with.
-    fn libraries(&self) -> Result<Vec<String>> {
+    fn libraries(&self, is_static: bool) -> Result<Vec<String>> {
         let (folders, names) = match self.target.into() {
+            // OpenCL has no static library, and a program without kernels needs none.
+            Target::OpenCl if is_static => (Vec::new(), &[][..]),
             Target::OpenCl => (Vec::new(), &["-lOpenCL"][..]),
             Target::Cuda => (cuda_folders()?, &["-lcudart_static", "-lstdc++", "-ldl", "-lrt"][..]),
         };
@@ -147,7 +168,7 @@ impl Job<'_> {
             }
         }
         if is_linking && !self.line.has("-r") {
-            rest.extend(self.cc.libraries()?);
+            rest.extend(self.cc.libraries(self.line.has("-static"))?);
         }
         if inputs > 0 { run(self.cc.compiler().args(rest)) } else { Ok(()) }
     }

@@ -66,7 +66,10 @@ impl Job<'_> {
                 return Ok(false);
             }
         };
-        self.report(&translation.reports, given)?;
+        if refuse_wrong(&translation.reports, given) {
+            return if self.cc.keep_going { Ok(false) } else { Err(Failed(1).into()) };
+        }
+        self.report(&translation.reports, given);
         let symbol = source.symbol();
         if translation.reports.is_empty() && symbol.is_none() {
             return Ok(false);
@@ -114,16 +117,14 @@ impl Job<'_> {
         finished.map(|()| true)
     }
 
-    fn report(&self, reports: &[Report], source: &Path) -> Result<()> {
-        if refuse_wrong(reports, source) {
-            return Err(Failed(1).into());
-        }
+    fn report(&self, reports: &[Report], source: &Path) {
+        let are_all_off = reports.iter().all(|report| report.is_switched_off);
         let is_news = |report: &&Report| {
-            self.cc.verbose
-                || (matches!(report.fate, Fate::Left) && !report.is_switched_off && !self.cc.quiet)
+            let is_left =
+                matches!(report.fate, Fate::Left) && (are_all_off || !report.is_switched_off);
+            self.cc.verbose || (is_left && !self.cc.quiet)
         };
         reports.iter().filter(is_news).for_each(|report| eprintln!("{}", describe(report, source)));
-        Ok(())
     }
 
     fn compiler_with_flags(&self) -> Command {
@@ -178,7 +179,7 @@ impl Job<'_> {
         let mut linker = self.cc.compiler();
         run(linker
             .args(self.machine_flags())
-            .args(["-r", "-nostdlib", "-o"])
+            .args(["-r", "-nostdlib", "-fno-lto", "-o"])
             .arg(&merged)
             .arg(object)
             .args(parts))?;

@@ -14,7 +14,7 @@ use serde_json::json;
 use super::extract::TargetName;
 use super::{CompilerFlags, Format, c_files, print_json, refusal};
 use crate::settings::Settings;
-use crate::workspace::{locate, write_copy};
+use crate::workspace::{is_product, locate, write_copy};
 
 #[derive(clap::Args)]
 pub struct Translate {
@@ -67,12 +67,13 @@ pub fn refuse_wrong(reports: &[Report], source: &Path) -> bool {
 }
 
 impl Translate {
-    /// Without what an earlier translation has left in a folder that is searched.
+    /// Without what a translation or a build has left in a folder that is searched.
     fn files(&self, out: &Path) -> Result<Vec<PathBuf>> {
         let found = self.paths.iter().flat_map(|path| {
-            c_files(path)
-                .into_iter()
-                .filter_ok(move |file| file == path || !locate(file).starts_with(out))
+            c_files(path).into_iter().filter_ok(move |file| {
+                let mut folders = file.ancestors().skip(1).take_while(|own| own != path);
+                file == path || !(locate(file).starts_with(out) || folders.any(is_product))
+            })
         });
         let files: Vec<_> = found.try_collect()?;
         let paths = || self.paths.iter().map(|path| path.display()).join(", ");

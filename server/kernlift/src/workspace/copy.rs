@@ -11,6 +11,11 @@ use kernlift_core::fingerprint;
 /// A JSON object with the fingerprint of each file that was written last time.
 const MANIFEST: &str = ".kernlift-translated";
 
+/// Whether a translation, or CMake, has made this folder.
+pub fn is_product(folder: &Path) -> bool {
+    [MANIFEST, "CMakeCache.txt"].iter().any(|name| folder.join(name).exists())
+}
+
 fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),

@@ -17,7 +17,7 @@ use kernlift_core::{
 };
 use path_clean::PathClean;
 
-pub use copy::write_copy;
+pub use copy::{is_product, write_copy};
 pub use database::expand_response_files;
 use database::{Database, Databases};
 use saved::Saved;

@@ -2,7 +2,7 @@
 
 use kernlift_testkit::Fixture;
 
-use crate::folder::{Folder, KERNLIFT, PROGRAM};
+use crate::folder::{Folder, KERNLIFT, OUTPUT, PROGRAM};
 
 fn project() -> Folder {
     let folder = Folder::new();
@@ -96,4 +96,13 @@ fn messages_point_at_the_users_lines() {
 
     folder.write("src/main.c", text.replace("parallel for", "taskloop"));
     assert!(compile("", 0).starts_with("src/main.c:4: `#pragma omp taskloop` is left on the CPU"));
+}
+
+#[test]
+fn it_follows_a_launcher_links_statically_and_can_pass_over_a_wrong_directive() {
+    let wrong = "#pragma omp parallel for\n    for (int i = 1";
+    let folder = Folder::new().with("main.c", PROGRAM.replace("    for (int i = 1", wrong));
+    let run = folder
+        .run("kernlift cc --target opencl --keep-going env A=1 gcc -static main.c && ./a.out");
+    assert!(run.out == OUTPUT && run.err.contains("is wrong"), "{run:?}");
 }
