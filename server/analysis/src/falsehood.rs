@@ -66,7 +66,9 @@ fn operator(fold: Fold) -> Option<&'static str> {
     match fold {
         Fold::Operator(op) => Some(op.symbol()),
         Fold::Extreme(extreme) => operator(Fold::Library { is_max: extreme.is_max() }),
-        Fold::Library { is_max } => Some(if is_max { "max" } else { "min" }),
+        Fold::Library { is_max } | Fold::Strict { is_max } => {
+            Some(if is_max { "max" } else { "min" })
+        }
         Fold::Position { .. } => None,
     }
 }

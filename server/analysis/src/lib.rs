@@ -10,6 +10,7 @@ mod explain;
 mod falsehood;
 mod liveness;
 mod model;
+mod overflow;
 mod promise;
 mod ranges;
 mod roles;

@@ -59,6 +59,7 @@ impl<'p> Surroundings<'p> {
         self.program[var].storage == Storage::Static
             || self.statements_outside().into_iter().any(|stmt| match &stmt.kind {
                 StmtKind::Unsupported(unsupported) => unsupported.mentions.contains(&var),
+                _ if !self.program.language.has_addresses() => false,
                 _ => stmt.expressions().into_iter().any(|expr| takes_address(expr, var)),
             })
     }
@@ -85,7 +86,7 @@ impl<'p> Surroundings<'p> {
 
     /// Whether the value that the loop leaves in the variable may be read.
     pub fn is_live(&self, var: VarId) -> bool {
-        if self.is_exposed(var) {
+        if self.is_exposed(var) || self.program.lengths(var).any(|length| self.is_live(length)) {
             return true;
         }
         if self.statements_outside().iter().any(|stmt| matches!(stmt.kind, StmtKind::Goto(_))) {

@@ -1,12 +1,13 @@
 //! What a trace of the loop finds: its inputs, the objects behind them, and each access to those.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::{Index, Range};
 
 use kernlift_ir::{
     Expr, ExprId, FuncId, Program, RecordId, Refusal, Span, Stmt, Storage, Type, VarId,
 };
 
+use crate::overflow::Operation;
 use crate::symbolic::{AtomId, Atoms, Cond, Poly};
 use crate::update::Update;
 
@@ -302,6 +303,12 @@ pub struct Trace<'p> {
     pub header_checks: usize,
     /// All that is known by the time of the launch: the checks, and that the loop runs.
     pub given: Cond,
+    /// In a language whose integers wrap, those that are still to be settled.
+    pub(crate) operations: Vec<Operation<'p>>,
+    /// Those of them for which C's operator gives the same.
+    pub plain: HashSet<(FrameId, ExprId)>,
+    /// Whether a thread may come to where the original throws, other than for a bad index.
+    pub may_throw: bool,
 }
 
 impl<'p> Trace<'p> {

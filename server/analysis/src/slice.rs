@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::ptr::from_ref;
 
-use kernlift_ir::{BinaryOp, Expr, ExprId, ExprKind, Stmt, StmtKind};
+use kernlift_ir::{BinaryOp, Builtin, Expr, ExprId, ExprKind, Stmt, StmtKind};
 
 use crate::dependence::{Encounter, subscript_pairs};
 use crate::explain;
@@ -249,6 +249,11 @@ impl<'p> Slicer<'_, 'p> {
             }
             _ if self.accesses(expr).iter().any(|at| self.slice.touched.contains(at)) => {
                 self.address(expr);
+                true
+            }
+            // It may be all that ends a loop.
+            ExprKind::Builtin(Builtin::Throw, _) => {
+                self.slice.whole.insert((self.frame, expr.id));
                 true
             }
             ExprKind::Call(..) if self.callee(expr) => {

@@ -4,8 +4,8 @@
 //! if the loop has no unlabelled access to it, which the dependence test settles.
 
 use kernlift_ir::{
-    BinaryOp, Builtin, Expr, ExprKind, FloatType, FuncId, Program, Rank, Stmt, StmtKind, Type,
-    TypeKind,
+    BinaryOp, Builtin, Expr, ExprKind, FloatType, FuncId, MathFunction, Program, Rank, Stmt,
+    StmtKind, Type, TypeKind,
 };
 
 use crate::syntax::{is_pure, same_expr, same_node, statements};
@@ -38,6 +38,10 @@ pub enum Fold {
     Library {
         is_max: bool,
     },
+    /// [`Builtin::Extreme`].
+    Strict {
+        is_max: bool,
+    },
 }
 
 impl Fold {
@@ -54,8 +58,8 @@ impl Fold {
             Fold::Operator(_) => "bitwise reduction",
             Fold::Extreme(extreme) => Fold::Library { is_max: extreme.is_max() }.noun(),
             Fold::Position { .. } => "position of an extreme",
-            Fold::Library { is_max: true } => "maximum",
-            Fold::Library { is_max: false } => "minimum",
+            Fold::Library { is_max: true } | Fold::Strict { is_max: true } => "maximum",
+            Fold::Library { is_max: false } | Fold::Strict { is_max: false } => "minimum",
         }
     }
 }
@@ -346,16 +350,17 @@ fn chain<'p>(program: &'p Program, target: &'p Expr, value: &'p Expr) -> Option<
 
 /// `top = fmax(top, v)`.
 fn library<'p>(target: &'p Expr, value: &'p Expr) -> Option<Found<'p>> {
-    let ExprKind::Builtin(Builtin::Math(function, _), operands) = &value.kind else { return None };
-    let is_max = function.name == "fmax";
-    if !(is_max || function.name == "fmin") || target.ty.float().is_none() {
-        return None;
-    }
+    let ExprKind::Builtin(builtin, operands) = &value.kind else { return None };
+    let fold = match *builtin {
+        _ if target.ty.float().is_none() => return None,
+        Builtin::Math(MathFunction { name: name @ ("fmax" | "fmin"), .. }, _) => {
+            Fold::Library { is_max: name == "fmax" }
+        }
+        Builtin::Extreme { is_max } => Fold::Strict { is_max },
+        _ => return None,
+    };
     (0..2).find_map(|at| {
-        let (fold, single) = (
-            Fold::Library { is_max },
-            Single { operand: Some(&operands[1 - at]), subtracts: false },
-        );
+        let single = Single { operand: Some(&operands[1 - at]), subtracts: false };
         match occurrence(&operands[at], target) {
             Some(read) => Some((fold, vec![read], Some(single))),
             None => library(target, &operands[at])

@@ -23,7 +23,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use kernlift_ir::{FileId, Footprint, Program, Refusal, SourceFile, Span};
+use kernlift_ir::{FileId, Footprint, FunctionSite, Program, Refusal, SourceFile, Span};
 
 pub use basis::Basis;
 use basis::Digests;
@@ -65,13 +65,6 @@ pub enum Build {
     AsRead,
     /// The same, but the other files may be compiled at another time, or with other flags.
     FileByFile,
-}
-
-/// A function that is defined in the file being edited.
-#[derive(Clone, Debug)]
-pub struct FunctionSite {
-    pub name: String,
-    pub span: Span,
 }
 
 /// One C file with its headers.

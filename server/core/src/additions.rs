@@ -27,13 +27,14 @@ pub(crate) struct Additions {
 }
 
 impl Additions {
-    pub fn new(source: &Source, include: &Insertion, guard: &Guard) -> Additions {
+    pub fn new(source: &Source, include: Option<&Insertion>, guard: &Guard) -> Additions {
         let braces = guard.unbraced_parent.is_some();
         Additions {
             braces,
             line_break: braces && !guard.begins_line(&source.text),
-            blank_line: include.text.lines().count() > 1
-                || Additions::above(source, include.offset).blank_line,
+            blank_line: include.is_some_and(|own| {
+                own.text.lines().count() > 1 || Additions::above(source, own.offset).blank_line
+            }),
         }
     }
 

@@ -110,7 +110,13 @@ fn unused_runtime(files: &[FileChange], project: &dyn Project) -> Vec<FileChange
             }
         }
     }
-    let of_target = |own| [kernlift_emit::runtime_files(own), kernlift_call::runtime_files(own)];
+    let of_target = |own| {
+        [
+            kernlift_emit::runtime_files(own),
+            kernlift_emit::java_runtime_files(own),
+            kernlift_call::runtime_files(own),
+        ]
+    };
     let runtime = [Target::Cuda, Target::OpenCl].map(of_target).concat().concat();
     let old =
         files.iter().flat_map(|file| includes(&file.path, file.before.clone().unwrap_or_default()));

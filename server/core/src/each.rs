@@ -9,7 +9,7 @@ use itertools::Itertools;
 use kernlift_ir::{LoopKind, Span};
 
 use crate::extract::prepare;
-use crate::source::{loops, unread_loops};
+use crate::source::{loops, span, unread_loops};
 use crate::{
     Build, Choices, Compilation, Extraction, Flags, Insertion, Project, Source, Sources, Target,
     apply, insert,
@@ -65,17 +65,17 @@ impl Source<'_> {
     }
 
     pub fn function_at(&self, offset: usize) -> Option<Function<'_>> {
-        self.functions().find(|own| own.range.contains(&offset))
+        self.functions().nth(self.unit.function_around(span(offset..offset + 1))?)
     }
 
     /// Whether two loops begin in `range`, neither inside the other. Nothing is analysed.
     pub fn has_separate_loops(&self, range: Range<usize>) -> bool {
         let spans = self.functions_in(&range).flat_map(|(function, _)| {
             let lowered = self.unit.lower(function, self.project);
-            loops(&lowered.program).iter().map(|found| found.stmt.span).collect_vec()
+            loops(lowered.program()).iter().map(|found| found.stmt.span).collect_vec()
         });
         let spans = spans.filter(|own| range.contains(&(own.start as usize)));
-        self.text.for_keywords(range.clone()).nth(1).is_some()
+        self.loop_words(range.clone()).nth(1).is_some()
             && spans.tuple_windows().any(|(first, next)| !first.contains(next))
     }
 
@@ -92,7 +92,7 @@ impl Source<'_> {
         for (function, site) in self.functions_in(&range) {
             let lowered = self.unit.lower(function, self.project);
             let mut chosen: Option<Span> = None;
-            for found in loops(&lowered.program) {
+            for found in loops(lowered.program()) {
                 let own = found.stmt.span;
                 let is_gone =
                     found.launcher().is_some() || chosen.is_some_and(|outer| outer.contains(own));
@@ -110,7 +110,7 @@ impl Source<'_> {
                     }
                 }
             }
-            let unread = unread_loops(&lowered.program, site, &self.text).into_iter();
+            let unread = unread_loops(lowered.program(), site, &self.text).into_iter();
             let unread = unread.filter(|refusal| is_wanted(refusal.span));
             survey.refused.extend(unread.map(|refusal| skipped(refusal.span, refusal.reason)));
         }

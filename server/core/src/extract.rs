@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use kernlift_c::Lowered;
 use kernlift_emit::{File, Options, Request, Target};
 use kernlift_ir::{Footprint, Refusal, Stmt, StmtKind};
 use kernlift_plan::{Grounds, Offload, Plan, Programs};
 
 use crate::additions::Additions;
 use crate::block::Run;
+use crate::front::Lowered;
 use crate::insert::{self, Guard};
 use crate::project::folder_of;
 use crate::{Advice, Insertion, NamePattern, OutputFolder, Refused, Selected, Source, names};
@@ -54,7 +54,8 @@ pub(crate) fn prepare<'p>(
     lowered: &'p Lowered,
     stmt: &'p Stmt,
 ) -> Result<(Plan<'p>, Footprint), Refusal> {
-    Ok((kernlift_plan::plan(&lowered.program, stmt)?, lowered.footprint(stmt.span)?))
+    let plan = kernlift_plan::plan(lowered.program(), stmt).map_err(|own| lowered.advised(own))?;
+    Ok((plan, lowered.footprint(stmt.span)?))
 }
 
 /// Plans what a guard is to hold.
@@ -63,7 +64,7 @@ pub(crate) fn offload<'p>(
     lowered: &'p Lowered,
     run: &Run<'p>,
 ) -> Result<(Offload<'p>, Footprint), Refused> {
-    offload_as(programs, lowered, run, run.is_directed(&lowered.program))
+    offload_as(programs, lowered, run, run.is_directed(lowered.program()))
 }
 
 /// The same. With `is_directed`, directives say which of its loops may change in their last digits.
@@ -73,7 +74,8 @@ pub(crate) fn offload_as<'p>(
     run: &Run<'p>,
     is_directed: bool,
 ) -> Result<(Offload<'p>, Footprint), Refused> {
-    let (program, whole) = (&lowered.program, run.only_loop().map_or(run.span(), |only| only.span));
+    let (program, whole) =
+        (lowered.program(), run.only_loop().map_or(run.span(), |only| only.span));
     // A directive that is not understood may be the cause of any other refusal.
     let problems =
         program.directives_within(whole).find_map(|own| Some((own.span, own.problem.as_ref()?)));
@@ -86,7 +88,7 @@ pub(crate) fn offload_as<'p>(
         footprint.pins.extend(kernlift_plan::reconcile(program, &run.busy(), &plan)?);
         Ok((plan, footprint))
     });
-    pinned.map_err(|refusal| Refused::new(refusal, program))
+    pinned.map_err(|refusal| Refused::new(lowered.advised(refusal), program))
 }
 
 impl Selected<'_> {
@@ -101,7 +103,8 @@ impl Selected<'_> {
         let (plan, _) = offload(&programs, &self.lowered, &self.run())?;
         let hindrance =
             if let Offload::Block(block) = &plan { block.hindrance.clone() } else { None };
-        let hindrance = hindrance.map(|refusal| Refused::new(refusal, &self.lowered.program));
+        let hindrance = hindrance
+            .map(|refusal| Refused::new(self.lowered.advised(refusal), self.lowered.program()));
         Ok(Outlook { grounds: plan.grounds(), hindrance })
     }
 
@@ -133,11 +136,14 @@ impl Site<'_> {
         taken: &BTreeSet<String>,
     ) -> Extraction {
         plan.complete();
-        let (source, program) = (self.source, &self.lowered.program);
+        let (source, program) = (self.source, self.lowered.program());
         let folder = folder_of(&source.path);
+        // A generated class has to lie in its package's folder.
+        let beside = Choices { folder: OutputFolder::default(), ..choices.clone() };
+        let choices = if source.unit.java().is_some() { &beside } else { choices };
         let output = choices.folder.below(folder);
         let (runtime_folder, runtime) =
-            names::runtime_folder(&output, &kernlift_emit::runtime_files(target), source.project);
+            names::runtime_folder(&output, &source.unit.runtime_files(target), source.project);
         let mut own = program.directives_on(self.run.busy()[0]);
         let given = own.find_map(|directive| directive.kernel_name.as_deref());
         let name = names::kernel_name(source, program, choices, given, taken);
@@ -150,23 +156,22 @@ impl Site<'_> {
             runtime_folder: &runtime_folder,
         });
 
-        let include_offset = source.unit.include_offset(self.function);
         let header = choices.folder.naming(&generated.header.name);
-        let include = insert::include(&source.text, include_offset, &header);
-        let guard = self.guard(&generated.call);
-        let added = Additions::new(source, &include, &guard);
+        let include = (source.unit.c())
+            .map(|unit| insert::include(&source.text, unit.include_offset(self.function), &header));
+        let guard = self.guard(&generated.call, &generated.stores);
+        let added = Additions::new(source, include.as_ref(), &guard);
         generated.header.text = added.recorded_in(&generated.header.text);
         let guard = guard.insertions(&source.text);
         let place = choices.folder.below(Path::new(""));
         let kernel = place.join(&generated.kernel.name);
         let new_file = |File { name, text }| NewFile { path: name.into(), text };
+        let (path, options) = (folder.join(&kernel), choices.options);
         Extraction {
-            advice: Advice::new(
-                &source.path,
-                &folder.join(&kernel),
-                choices.options,
-                source.project,
-            ),
+            advice: match source.library() {
+                Some(library) => library.with(path, options).advice(&source.path),
+                None => Advice::new(&source.path, &path, options, source.project),
+            },
             name,
             kernel,
             files: [generated.header, generated.kernel]
@@ -175,22 +180,26 @@ impl Site<'_> {
                 .chain(runtime)
                 .map(|file| NewFile { path: place.join(file.path), ..file })
                 .collect(),
-            insertions: insert::merged(std::iter::once(include).chain(guard)),
+            insertions: insert::merged(include.into_iter().chain(guard)),
             summary: plan.summary(),
         }
     }
 
-    fn guard<'a>(&self, call: &'a str) -> Guard<'a> {
+    fn guard<'a>(&self, call: &'a str, stores: &'a [String]) -> Guard<'a> {
         let (around, whole) = (&self.run.around, self.run.span());
         let parent = around.iter().rfind(|stmt| !matches!(stmt.kind, StmtKind::Labeled(..)));
         Guard {
             call,
+            stores,
             start: self.lowered.guard_start(whole),
             statement: whole.range(),
             function: self.source.unit.functions()[self.function].span.range(),
-            unbraced_parent: parent
-                .filter(|stmt| matches!(stmt.kind, StmtKind::If { .. } | StmtKind::Loop(_)))
-                .map(|stmt| stmt.span.start as usize),
+            unbraced_parent: match self.lowered {
+                Lowered::Java(own) => own.unbraced_parent(whole),
+                Lowered::C(_) => parent
+                    .filter(|stmt| matches!(stmt.kind, StmtKind::If { .. } | StmtKind::Loop(_)))
+                    .map(|stmt| stmt.span.start as usize),
+            },
         }
     }
 }

@@ -5,20 +5,19 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use itertools::Itertools;
-use kernlift_c::Lowered;
 use kernlift_emit::{FORMAT, Generated, Request, Stamp, Target};
 use kernlift_ir::{Footprint, Refusal, Span, StmtKind};
 use kernlift_plan::Programs;
 
 use crate::additions::{Additions, spare_braces};
 use crate::block::{Run, is_plain_block};
+use crate::calls::{Call, launchers};
 use crate::change::{Change, FileChange, Replacement};
 use crate::extract::offload;
+use crate::front::Lowered;
 use crate::project::folder_of;
 use crate::source::{entry_body, span};
-use crate::{Refused, Source, Text, names, undo};
-
-const LAUNCHER_SUFFIX: &str = "_on_device";
+use crate::{Refused, Source, Text, insert, is_java_source, names, undo};
 
 pub struct Guarded<'s> {
     source: &'s Source<'s>,
@@ -27,10 +26,12 @@ pub struct Guarded<'s> {
     body: Span,
     /// The whole `if` statement.
     pub statement: Range<usize>,
-    /// `saxpy_on_device(n, a, x, y)`.
+    /// What its `!` applies to: `saxpy_on_device(n, a, x, y)`.
     pub call: Range<usize>,
+    launcher: Range<usize>,
     /// `saxpy`.
     pub name: String,
+    /// For Java, the class.
     pub header: PathBuf,
 }
 
@@ -41,19 +42,6 @@ pub enum Standing {
     Unsaved,
     /// With the cause.
     Stale(String),
-}
-
-/// A call of a launcher whose kernel cannot be compared with a loop.
-pub struct StrayCall {
-    pub call: Range<usize>,
-    /// Whether it is compiled, so that a stale kernel could run.
-    pub is_live: bool,
-    pub message: String,
-}
-
-/// Whether a file may hold an extracted loop, without parsing it.
-pub fn may_have_guards(bytes: &[u8]) -> bool {
-    !crate::is_generated(bytes) && String::from_utf8_lossy(bytes).contains(LAUNCHER_SUFFIX)
 }
 
 impl Source<'_> {
@@ -73,17 +61,21 @@ impl Source<'_> {
         let (calls, mut guards) = (self.launcher_calls_in(extent), Vec::new());
         if !calls.is_empty() {
             let lowered = Rc::new(self.unit.lower(function, self.project));
-            let Some(entry) = entry_body(&lowered.program) else { return guards };
+            let Some(entry) = entry_body(lowered.program()) else { return guards };
             entry.walk(&mut |stmt| {
                 let StmtKind::Extracted(_, body) = &stmt.kind else { return };
                 let condition = stmt.span.start as usize..body.span.start as usize;
-                let own = calls.iter().find(|(call, ..)| condition.contains(&call.start));
-                guards.extend(own.cloned().map(|(call, name, header)| Guarded {
+                let own = calls.iter().find(|call| condition.contains(&call.range.start));
+                let mut sites = self.unit.java().into_iter().flat_map(|unit| unit.guards());
+                let tested =
+                    sites.find(|site| site.statement == stmt.span.range()).map(|site| site.call);
+                guards.extend(own.cloned().map(|Call { launcher, range, name, header }| Guarded {
                     source: self,
                     lowered: lowered.clone(),
                     body: body.span,
                     statement: stmt.span.range(),
-                    call,
+                    call: tested.unwrap_or(range),
+                    launcher,
                     name,
                     header,
                 }));
@@ -91,64 +83,16 @@ impl Source<'_> {
         }
         guards
     }
-
-    /// The calls of launchers that belong to none of the file's `guards`.
-    pub fn stray_calls(&self, guards: &[Guarded]) -> Vec<StrayCall> {
-        let calls = self.launcher_calls_in(0..self.text.bytes().len()).into_iter();
-        let strays = calls.filter(|(call, ..)| guards.iter().all(|guard| guard.call != *call));
-        let described = strays.map(|(call, name, header)| {
-            let is_live = self.unit.compiles(span(call.clone()));
-            let is_foreign =
-                self.project.read(&header).is_some_and(|bytes| !crate::is_generated(&bytes));
-            let cause = match (is_live, is_foreign) {
-                (false, _) => "its guard is switched off by #if".to_owned(),
-                (true, true) => format!(
-                    "{} no longer begins with kernlift's stamp; restore it, or delete the file and \
-                     run `kernlift sync`",
-                    file_name(&header)
-                ),
-                (true, false) => format!(
-                    "its guard must read `if (!{name}{LAUNCHER_SUFFIX}(...))`, with no `else`, in a \
-                     function that can be parsed"
-                ),
-            };
-            let message = format!("the kernel {name} cannot be checked: {cause}");
-            StrayCall { call, is_live, message }
-        });
-        described.collect()
-    }
-
-    /// Each call of a generated launcher in the text, even where `#if` has switched it off, with
-    /// the kernel's name and header.
-    fn launcher_calls_in(&self, range: Range<usize>) -> Vec<(Range<usize>, String, PathBuf)> {
-        let text = &self.text;
-        let calls = text.code(range).filter_map(|word| {
-            let name = text.spelling(word).strip_suffix(LAUNCHER_SUFFIX.as_bytes())?;
-            let name = str::from_utf8(name).ok()?;
-            let file = format!("{name}_kernel.h");
-            let included = text.includes().find(|path| Path::new(path).ends_with(&file));
-            let header = folder_of(&self.path).join(included.unwrap_or(&file));
-            (included.is_some() || self.project.exists(&header)).then_some(())?;
-            let mut depth = 0;
-            let close = text.code(word.end..text.bytes().len()).find(|piece| {
-                let spelling = text.spelling(piece);
-                depth += i32::from(spelling == b"(") - i32::from(spelling == b")");
-                depth <= 0
-            })?;
-            Some((word.start..close.end, name.to_owned(), header))
-        });
-        calls.collect()
-    }
 }
 
 impl Guarded<'_> {
     /// The name with which the call begins.
     pub fn launcher(&self) -> Range<usize> {
-        self.call.start..self.call.start + self.name.len() + LAUNCHER_SUFFIX.len()
+        self.launcher.clone()
     }
 
     fn kernel_path(&self, target: Target) -> PathBuf {
-        self.header.with_extension(if target == Target::Cuda { "cu" } else { "c" })
+        self.header.with_extension(target.extension())
     }
 
     fn kernels(&self) -> impl Iterator<Item = (Target, PathBuf)> {
@@ -184,20 +128,20 @@ impl Guarded<'_> {
 
     fn refused(&self, reason: String, help: &str) -> Refused {
         let refusal = Refusal::unsupported(span(self.call.clone()), reason).help(help);
-        Refused::new(refusal, &self.lowered.program)
+        Refused::new(refusal, self.lowered.program())
     }
 
     /// The statements in the guard.
     fn run(&self) -> Option<Run<'_>> {
         // The analysis finds their surroundings by their addresses, so these must not be copies.
         let mut found = None;
-        entry_body(&self.lowered.program)?.walk(&mut |stmt| match &stmt.kind {
+        entry_body(self.lowered.program())?.walk(&mut |stmt| match &stmt.kind {
             StmtKind::Extracted(_, body) if body.span == self.body => found = Some(&**body),
             _ => {}
         });
         let mut statements = vec![found?];
         while let [only] = statements[..]
-            && is_plain_block(&self.lowered.program, only)
+            && is_plain_block(self.lowered.program(), only)
         {
             statements = only.children();
             statements.retain(|stmt| !matches!(stmt.kind, StmtKind::Empty));
@@ -221,12 +165,6 @@ impl Guarded<'_> {
             runtime_folder: runtime,
         });
         Ok((generated, footprint))
-    }
-
-    fn has_call(&self, call: &str) -> bool {
-        let text = &self.source.text;
-        let own = text.code(self.call.clone()).flat_map(|piece| text.spelling(piece));
-        own.eq(call.as_bytes().iter().filter(|byte| !byte.is_ascii_whitespace()))
     }
 
     /// Fails where a later release wrote the files, whose stamps this one cannot judge.
@@ -281,7 +219,7 @@ impl Guarded<'_> {
                 Some(_) => {}
             }
         }
-        match self.has_call(&generated.call) {
+        match self.guard_edits(&generated).is_empty() {
             true => Ok(Standing::Current),
             false => stale("the guard's arguments are not the kernel's"),
         }
@@ -290,12 +228,18 @@ impl Guarded<'_> {
     /// Where else this kernel is called, as after a function or a file was copied.
     fn other_caller(&self) -> Option<PathBuf> {
         let Source { path, project, text, .. } = self.source;
-        let launcher = format!("{}{LAUNCHER_SUFFIX}", self.name);
         let count = |text: &Text| {
-            let words = text.code(0..text.bytes().len());
-            words.filter(|word| text.spelling(word) == launcher.as_bytes()).count()
+            launchers(text, 0..text.bytes().len()).filter(|(_, own)| *own == self.name).count()
         };
-        let mut others = project.companions(path).into_iter().filter(|other| {
+        let others = match is_java_source(path) {
+            true => project
+                .neighbours(path)
+                .into_iter()
+                .filter(|own| is_java_source(own) && own != path)
+                .collect(),
+            false => project.companions(path),
+        };
+        let mut others = others.into_iter().filter(|other| {
             folder_of(other) == folder_of(path)
                 && project.read(other).is_some_and(|bytes| count(&Text::new(bytes)) > 0)
         });
@@ -313,7 +257,8 @@ impl Guarded<'_> {
         self.check_format()?;
         let (name, project) = (&self.name, self.source.project);
         let target = target.or(self.kernel().map(|(own, _)| own)).ok_or_else(|| {
-            let reason = format!("there must be one of {name}_kernel.c and {name}_kernel.cu");
+            let names = [Target::OpenCl, Target::Cuda].map(|own| file_name(&self.kernel_path(own)));
+            let reason = format!("there must be one of {}", names.join(" and "));
             self.refused(reason, "switch the kernel to a target, or give `kernlift sync --target`")
         })?;
         if let Some(other) = self.other_caller() {
@@ -322,8 +267,9 @@ impl Guarded<'_> {
         }
         let folder = folder_of(&self.header);
         let (runtime_folder, runtime) =
-            names::runtime_folder(folder, &kernlift_emit::runtime_files(target), project);
-        let (Generated { call, header, kernel }, _) = self.generate(target, &runtime_folder)?;
+            names::runtime_folder(folder, &self.source.unit.runtime_files(target), project);
+        let (generated, _) = self.generate(target, &runtime_folder)?;
+        let (edits, Generated { header, kernel, .. }) = (self.guard_edits(&generated), generated);
 
         let runtime = runtime.into_iter().map(|file| (folder.join(file.path), file.text));
         let header = Additions::read(self.source, &self.header).recorded_in(&header.text);
@@ -334,23 +280,34 @@ impl Guarded<'_> {
         let written = runtime.chain(own).filter(differs).map(|(path, text)| (path, Some(text)));
         let removed = self.kernels().filter(|(own, _)| *own != target).map(|(_, old)| (old, None));
         let files = written.chain(removed).map(|(path, after)| self.file_change(path, after));
-        Ok(Change::new(self.call_edits(call), files.collect(), project))
+        Ok(Change::new(edits, files.collect(), project))
     }
 
-    /// Puts `call` in place of the guard's, whose comments then follow it.
-    fn call_edits(&self, call: String) -> Vec<Replacement> {
-        if self.has_call(&call) {
-            return Vec::new();
-        }
-        let mut edits = undo::remove_code(&self.source.text, self.call.clone());
-        if let Some(first) = edits.first_mut() {
-            first.text = call;
-        }
-        edits
+    /// Puts a new call and a new `else` in place of the guard's.
+    fn guard_edits(&self, generated: &Generated) -> Vec<Replacement> {
+        let (text, start) = (&self.source.text, self.statement.start);
+        let margin = format!("{}{}", text.newline(start), text.indentation(start));
+        let otherwise = insert::otherwise(
+            &generated.stores,
+            &margin,
+            insert::unit_in(text, self.statement.clone()),
+        );
+        let parts = [
+            (self.call.clone(), &generated.call),
+            (self.body.range().end..self.statement.end, &otherwise),
+        ];
+        let differing = parts.into_iter().filter(|(range, new)| {
+            let own = text
+                .code(range.clone())
+                .filter(|_| !range.is_empty())
+                .flat_map(|piece| text.spelling(piece));
+            own.ne(new.as_bytes().iter().filter(|byte| !byte.is_ascii_whitespace()))
+        });
+        differing.flat_map(|(range, new)| undo::replace_code(text, range, new)).collect()
     }
 
     fn is_in_block(&self) -> bool {
-        let around = Run::within(&self.lowered.program, &self.statement)
+        let around = Run::within(self.lowered.program(), &self.statement)
             .map(|run| run.around)
             .unwrap_or_default();
         around.last().is_some_and(|parent| {
@@ -369,10 +326,10 @@ impl Guarded<'_> {
             .filter(|_| statements.len() == 1 || self.is_in_block())
             .map(|stmt| stmt.span.start as usize);
         let added = Additions::read(self.source, &self.header);
-        let spare = (entry_body(&self.lowered.program).zip(statements.iter().exactly_one().ok()))
+        let spare = (entry_body(self.lowered.program()).zip(statements.iter().exactly_one().ok()))
             .and_then(|(all, own)| spare_braces(self.source, all, &self.statement, own));
         let mut edits =
-            undo::unguard(text, self.statement.start, self.body.range(), inner, spare, added);
+            undo::unguard(text, self.statement.clone(), self.body.range(), inner, spare, added);
         let other = self.other_caller();
         if other.as_ref() != Some(path) {
             edits.extend(undo::uninclude(self.source, &self.header, added));

@@ -46,6 +46,8 @@ pub(crate) fn include(text: &Text, offset: usize, header: &str) -> Insertion {
 /// `if (!call) { ... }` around a statement.
 pub(crate) struct Guard<'a> {
     pub call: &'a str,
+    /// The statements of its `else`, which it has only if there are any.
+    pub stores: &'a [String],
     /// Where the statement's pragmas begin, or else the statement.
     pub start: usize,
     pub statement: Range<usize>,
@@ -79,9 +81,7 @@ impl Guard<'_> {
         let (start, begins_line) = (self.first_piece(text), self.begins_line(text));
         let line_start = text.lines_around(start..start).start;
         let newline = text.newline(start);
-        let unit = indentation_unit(text, self.function.clone())
-            .or_else(|| indentation_unit(text, 0..text.bytes().len()))
-            .unwrap_or("    ");
+        let unit = unit_in(text, self.function.clone());
         let own = text.indentation(statement.start);
         let outer = self.unbraced_parent.map(|parent| text.indentation(parent));
 
@@ -121,11 +121,25 @@ impl Guard<'_> {
 
         let end = after_trailing_comment(text, statement.end);
         insert(end, format!("{newline}{indentation}}}"));
+        insert(end, otherwise(self.stores, &format!("{newline}{indentation}"), unit));
         if let Some(outer) = outer {
             insert(end, format!("{newline}{outer}}}"));
         }
         insertions
     }
+}
+
+/// What follows the closing brace of a guard whose lines begin with `margin`.
+pub(crate) fn otherwise(stores: &[String], margin: &str, unit: &str) -> String {
+    let lines = stores.iter().map(|store| format!("{margin}{unit}{store}")).join("");
+    if stores.is_empty() { lines } else { format!(" else {{{lines}{margin}}}") }
+}
+
+/// One step of indentation: that of a function, or else that of its file.
+pub(crate) fn unit_in(text: &Text, function: Range<usize>) -> &str {
+    indentation_unit(text, function)
+        .or_else(|| indentation_unit(text, 0..text.bytes().len()))
+        .unwrap_or("    ")
 }
 
 /// The end of the line, or of a comment that begins on it, unless code follows `offset` there.

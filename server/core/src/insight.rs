@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use kernlift_c::Lowered;
 use kernlift_emit::Description;
 use kernlift_ir::{Construct, Span};
 use kernlift_plan::{Offload, Programs};
@@ -10,6 +9,7 @@ use kernlift_plan::{Offload, Programs};
 use crate::block::Run;
 use crate::cache::Movable;
 use crate::extract::{offload, prepare};
+use crate::front::Lowered;
 use crate::insert::{self, Guard};
 use crate::payoff::{Adviser, has_inner_loops};
 use crate::scan::{accepted, refused};
@@ -38,7 +38,7 @@ pub struct Candidate {
 /// The outermost loops strictly inside `within` that can move, and the outermost blocks around them.
 fn candidates(lowered: &Lowered, within: Span) -> Vec<Candidate> {
     let (mut chosen, mut block, mut kernel) = (Vec::new(), None::<Span>, None::<Span>);
-    for found in loops(&lowered.program) {
+    for found in loops(lowered.program()) {
         let own = found.stmt.span;
         let is_inside = |outer: Option<Span>| outer.is_some_and(|outer| outer.contains(own));
         if !within.contains(own) || own == within || found.launcher().is_some() || is_inside(kernel)
@@ -47,7 +47,7 @@ fn candidates(lowered: &Lowered, within: Span) -> Vec<Candidate> {
         }
         let is_block = if prepare(lowered, found.stmt).is_ok() {
             false
-        } else if is_inside(block) || !has_inner_loops(&lowered.program, found.stmt) {
+        } else if is_inside(block) || !has_inner_loops(lowered.program(), found.stmt) {
             continue;
         } else {
             let run = Run { statements: vec![found.stmt], around: found.around };
@@ -65,18 +65,18 @@ fn candidates(lowered: &Lowered, within: Span) -> Vec<Candidate> {
 impl Source<'_> {
     /// The loops of a function that can be extracted, and have not been.
     pub fn candidates(&self, function: usize) -> Vec<Candidate> {
-        let (unit, project) = (&self.unit, self.project);
-        let own = unit.functions()[function].span;
-        let Some(cache) = self.cache else {
-            return candidates(&unit.lower(function, project), own);
+        let (own, project) = (self.unit.functions()[function].span, self.project);
+        let Some((cache, unit)) = self.cache.zip(self.unit.c()) else {
+            return candidates(&self.unit.lower(function, project), own);
         };
         let origin = own.start as usize;
         let find = || {
             let lowered = unit.lower(function, project);
-            let loops = candidates(&lowered, own)
+            let basis = unit.basis(&lowered, project);
+            let loops = candidates(&Lowered::C(lowered), own)
                 .into_iter()
                 .map(|found| Candidate { start: found.start - origin, ..found });
-            Movable { basis: unit.basis(&lowered, project), loops: loops.collect() }
+            Movable { basis, loops: loops.collect() }
         };
         let found = cache.movable(function, |basis| unit.upholds(basis, project), find);
         found
@@ -88,15 +88,13 @@ impl Source<'_> {
 
     /// About the loop whose `for` is at `offset`.
     pub fn insight(&self, offset: usize) -> Option<Insight> {
-        let start = self.text.for_keywords(offset..offset + 1).next()?;
-        let keyword = start..start + "for".len();
-        let mut sites = self.unit.functions().iter();
-        let function = sites.position(|site| site.span.contains(span(keyword.clone())))?;
+        let keyword = self.loop_words(offset..offset + 1).next()?;
+        let (start, function) = (keyword.start, self.unit.function_around(span(keyword.clone()))?);
         let lowered = self.unit.lower(function, self.project);
-        let all = loops(&lowered.program);
+        let all = loops(lowered.program());
         let found = all.iter().find(|found| found.stmt.span.start as usize == start)?;
         let planned = prepare(&lowered, found.stmt).map(|(plan, _)| plan);
-        let advice = Adviser::new(self, &lowered.program).advice(found, planned.as_ref().ok());
+        let advice = Adviser::new(self, lowered.program()).advice(found, planned.as_ref().ok());
         let (description, help, (verdict, reason)) = match planned {
             Ok(plan) => {
                 let description = kernlift_emit::describe(&plan);
@@ -117,8 +115,8 @@ impl Selected<'_> {
 
     /// Marks the selection with `#pragma kernlift offload`, unless a directive governs it already.
     pub fn marked_for_offload(&self) -> Option<Vec<Insertion>> {
-        let (text, run) = (&self.source.text, self.run());
-        let mut around = self.lowered.program.directives_around(run.span());
+        let (text, run) = (&self.source.text, self.source.unit.c().map(|_| self.run())?);
+        let mut around = self.lowered.program().directives_around(run.span());
         around.all(|own| own.is(Construct::Data) && own.target != run.span()).then_some(())?;
         let pragma = self.pragma("offload");
         if run.busy().len() == 1 {
@@ -126,7 +124,8 @@ impl Selected<'_> {
         }
         let function = self.source.unit.functions()[self.function].span.range();
         let (start, statement) = (self.lowered.guard_start(run.span()), run.span().range());
-        let braces = Guard { call: "", start, statement, function, unbraced_parent: None };
+        let braces =
+            Guard { call: "", stores: &[], start, statement, function, unbraced_parent: None };
         Some(insert::merged([pragma].into_iter().chain(braces.wrapped(text, "{"))))
     }
 

@@ -74,6 +74,15 @@ pub(crate) fn kernel_name(
     };
     let base = choices.name.0.replace(FUNCTION, &identifier(&program[program.entry].name));
     first_free(&given.map_or(base, identifier), |name| {
+        if source.unit.java().is_some() {
+            let name = camel_case(&name);
+            let class = kernlift_emit::java::class_name(&name);
+            let is_taken = |end| is_taken_file(&format!("{class}.{end}"));
+            let taken = RESERVED.contains(&&*name)
+                || is_taken_identifier(&class)
+                || ["java", "c", "cu"].into_iter().any(is_taken);
+            return (!taken).then_some(name);
+        }
         let taken = RESERVED.contains(&name.as_str())
             || reserved.contains(&name)
             || ["on_device", "kernel"]
@@ -82,6 +91,15 @@ pub(crate) fn kernel_name(
             || ["h", "c", "cu"].iter().any(|end| is_taken_file(&format!("{name}_kernel.{end}")));
         (!taken).then_some(name)
     })
+}
+
+/// `blurRows2` for `Blur_rows_2`.
+fn camel_case(name: &str) -> String {
+    let words = name.split('_').filter(|word| !word.is_empty()).enumerate().map(|(at, word)| {
+        let (first, rest) = word.split_at(1);
+        (if at == 0 { first.to_lowercase() } else { first.to_uppercase() }) + rest
+    });
+    words.collect()
 }
 
 /// An ASCII identifier that no suffix turns into one that C or C++ reserves.

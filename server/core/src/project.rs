@@ -40,6 +40,11 @@ pub fn is_c_source(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "c")
 }
 
+/// Whether it is a source in a language that kernlift reads.
+pub fn is_source(path: &Path) -> bool {
+    is_c_source(path) || kernlift_java::is_java_source(path)
+}
+
 pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }

@@ -42,7 +42,7 @@ impl Source<'_> {
     /// The findings for one of the file's [`Source::function_count`] functions, by line.
     pub fn scan(&self, function: usize) -> Vec<Finding> {
         let lowered = self.unit.lower(function, self.project);
-        let program = &lowered.program;
+        let program = lowered.program();
         let (mut findings, mut adviser) = (Vec::new(), Adviser::new(self, program));
         let mut movable: Option<Span> = None;
         for found in loops(program) {

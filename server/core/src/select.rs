@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use kernlift_c::Lowered;
 use kernlift_ir::{Construct, FileId, Program, Refusal, Span, Stmt, StmtKind};
 
 use crate::block::Run;
+use crate::front::Lowered;
 use crate::source::{Nested, entry_body, loops, span, unread_loops};
 use crate::{Refused, Source, Text};
 
@@ -27,11 +27,11 @@ impl Selected<'_> {
     pub(crate) fn run(&self) -> Run<'_> {
         match self.what {
             What::Loop(position) => {
-                let Nested { stmt, around } = loops(&self.lowered.program).swap_remove(position);
+                let Nested { stmt, around } = loops(self.lowered.program()).swap_remove(position);
                 Run { statements: vec![stmt], around }
             }
             What::Block(own) => {
-                Run::within(&self.lowered.program, &own.range()).expect("it was found there")
+                Run::within(self.lowered.program(), &own.range()).expect("it was found there")
             }
         }
     }
@@ -71,18 +71,23 @@ impl Source<'_> {
     /// Where the innermost loop begins that holds `offset`, or ends there.
     fn loop_around(&self, offset: usize) -> Option<usize> {
         let cursor = span(offset..offset);
-        let function = self.unit.functions().iter().position(|site| site.span.contains(cursor))?;
+        let function = self.unit.function_around(cursor)?;
         let lowered = self.unit.lower(function, self.project);
-        let spans = loops(&lowered.program).into_iter().map(|found| found.stmt.span);
+        let spans = loops(lowered.program()).into_iter().map(|found| found.stmt.span);
         spans.rev().find(|own| own.contains(cursor)).map(|own| own.start as usize)
     }
 
     fn touched(&self, range: Range<usize>) -> Result<Option<Selected<'_>>, Refused> {
         let functions = self.unit.functions().iter().enumerate();
-        let functions: Vec<_> = functions.filter(|(_, site)| meets(site.span, &range)).collect();
+        let mut functions: Vec<_> =
+            functions.filter(|(_, site)| meets(site.span, &range)).collect();
+        // A lambda or an inner class's method is a function of its own, inside another.
+        if let Some(own) = self.unit.java().and(self.unit.function_around(span(range.clone()))) {
+            functions.retain(|(function, _)| *function >= own);
+        }
         for &(function, site) in &functions {
             let lowered = self.unit.lower(function, self.project);
-            let program = &lowered.program;
+            let program = lowered.program();
             let refused = |refusal| Err(Refused::new(refusal, program));
             let all = loops(program);
             if let Some(region) = governed_block(program, &range) {
@@ -146,15 +151,15 @@ impl Source<'_> {
     ) -> Result<Option<Selected<'_>>, Refused> {
         let is_candidate = |run: &Run| {
             run.has_calls()
-                || loops(&lowered.program).iter().any(|found| run.span().contains(found.stmt.span))
+                || loops(lowered.program()).iter().any(|found| run.span().contains(found.stmt.span))
         };
         let Some(whole) =
-            Run::within(&lowered.program, range).filter(is_candidate).map(|run| run.span())
+            Run::within(lowered.program(), range).filter(is_candidate).map(|run| run.span())
         else {
             return Ok(None);
         };
         let reaching = self.unit.lower_with_block(function, Some(whole), self.project);
-        let program = &reaching.program;
+        let program = reaching.program();
         let Some(run) = Run::within(program, &whole.range()).and_then(|run| run.trimmed(program))
         else {
             return Ok(None);

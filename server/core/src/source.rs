@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kernlift_c::Unit;
 use kernlift_ir::{FileId, Program, Refusal, SourceFile, Span, Stmt, StmtKind};
 
-use crate::{Cache, Project, Text};
+use crate::front::Unit;
+use crate::{Cache, Library, Project, Text};
 
 pub struct Source<'p> {
     pub(crate) path: PathBuf,
@@ -37,18 +37,42 @@ impl Refused {
 impl<'p> Source<'p> {
     /// Fails, with the cause, where the file or its flags cannot be read.
     pub fn open(path: &Path, project: &'p dyn Project) -> Result<Source<'p>, String> {
-        project.compilation(path)?;
         let bytes = project.read(path).ok_or("the file cannot be read")?;
         let cache = project.cache(path);
-        let (text, unit) = match cache {
-            Some(cache) => (cache.text(bytes), Unit::reparse(path, project, &cache.units)?),
-            None => (Arc::new(Text::new(bytes)), Unit::parse(path, project)?),
+        let unit = Unit::parse(path, bytes.clone(), project, cache)?;
+        let text = match cache {
+            Some(cache) => cache.text(bytes),
+            None => Arc::new(Text::new(bytes)),
         };
         Ok(Source { path: path.to_owned(), project, text, unit, cache })
     }
 
     pub fn text(&self) -> &Text {
         &self.text
+    }
+
+    /// For a Java source, the library that holds the kernels of its package.
+    pub fn library(&self) -> Option<Library> {
+        Some(Library::beside(&self.path, self.unit.java()?.package().as_deref(), self.project))
+    }
+
+    /// For a Java source, the folder from which its package is counted.
+    pub fn package_root(&self) -> Option<PathBuf> {
+        let depth = self.unit.java()?.package().map_or(0, |name| name.split('.').count());
+        self.path.ancestors().nth(depth + 1).map(Path::to_owned)
+    }
+
+    /// For a Java source, the name by which `java` runs it.
+    pub fn main_class(&self) -> Option<String> {
+        self.unit.java()?.main_class()
+    }
+
+    /// The words with which the counting loops in `range` begin: `for`, or `IntStream`.
+    pub(crate) fn loop_words(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let keywords = self.text.for_keywords(range.clone()).map(|at| at..at + "for".len());
+        keywords.chain(
+            self.unit.streams().filter(move |own| own.start < range.end && range.start < own.end),
+        )
     }
 
     pub fn function_count(&self) -> usize {

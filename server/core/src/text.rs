@@ -1,4 +1,4 @@
-//! The layout of a C file: its lines, and what on them is code, comment or directive.
+//! The layout of a source: its lines, and what on them is code, comment or directive.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -154,6 +154,12 @@ fn pieces(bytes: &[u8]) -> Vec<Piece> {
                 (Kind::Comment, close.map_or(rest.len(), |close| close + 4))
             }
             [b'#', ..] if first_on_line => (Kind::Directive, 1),
+            // Java's text block.
+            [b'"', b'"', b'"', inside @ ..] if matches!(inside, [b'\r' | b'\n', ..]) => {
+                let close =
+                    inside.windows(4).position(|own| own[0] != b'\\' && own[1..] == *b"\"\"\"");
+                (Kind::Code, close.map_or(rest.len(), |close| close + 7))
+            }
             [quote @ (b'"' | b'\''), ..] => (Kind::Code, length_until(rest, Some(*quote))),
             _ => (Kind::Code, rest.iter().take_while(|&&byte| is_word(byte)).count().max(1)),
         };

@@ -27,7 +27,7 @@ fn own_lines(text: &Text, range: Range<usize>) -> Option<Range<usize>> {
 }
 
 /// Removes all of `range` but its comments and directives.
-pub(crate) fn remove_code(text: &Text, range: Range<usize>) -> Vec<Replacement> {
+fn remove_code(text: &Text, range: Range<usize>) -> Vec<Replacement> {
     let pieces = text.pieces(range.clone());
     let ends = pieces.iter().skip(1).map(|next| match next.kind {
         Kind::Directive => line_start(text, text.line(next.start)) - text.newline(next.start).len(),
@@ -40,21 +40,37 @@ pub(crate) fn remove_code(text: &Text, range: Range<usize>) -> Vec<Replacement> 
     joined.map(|range| Replacement::new(range, "")).collect()
 }
 
-/// Removes the `if` at `start`. The braces of `body` go too if they hold just the loop at `inner`,
+/// Puts `new` in place of `range`, whose comments then follow it.
+pub(crate) fn replace_code(text: &Text, range: Range<usize>, new: &str) -> Vec<Replacement> {
+    let mut edits = remove_code(text, range.clone());
+    match edits.first_mut() {
+        Some(first) if is_blank(text, range.start..first.range.start) => {
+            *first = Replacement::new(range.start..first.range.end, new)
+        }
+        _ if new.is_empty() => {}
+        _ => edits.insert(0, Replacement::new(range.start..range.start, new)),
+    }
+    edits
+}
+
+/// Removes the `if` that is `statement`, with any `else`. The braces of `body` go too if they hold just the loop at `inner`,
 /// and so do the `spare` ones around the `if`, where `added` says that they are the extraction's.
 pub(crate) fn unguard(
     text: &Text,
-    start: usize,
+    statement: Range<usize>,
     body: Range<usize>,
     inner: Option<usize>,
     spare: Option<Range<usize>>,
     added: Additions,
 ) -> Vec<Replacement> {
-    let condition = remove_code(text, start..body.start);
+    let (start, otherwise) = (statement.start, body.end..statement.end);
+    let condition =
+        [remove_code(text, start..body.start), replace_code(text, otherwise.clone(), "")].concat();
     let ([open, first, .., last, close], Some(inner)) = (text.pieces(body.clone()), inner) else {
         return condition;
     };
-    let has_comment = text.pieces(start..body.start).iter().any(|own| own.kind != Kind::Code);
+    let mut own = text.pieces(start..body.start).iter().chain(text.pieces(otherwise));
+    let has_comment = own.any(|own| own.kind != Kind::Code);
     if has_comment || text.spelling(open) != b"{" || text.spelling(close) != b"}" {
         return condition;
     }
@@ -73,7 +89,8 @@ pub(crate) fn unguard(
         let blanks = text.bytes()[..brace.start].iter().rev().take_while(|b| b" \t".contains(b));
         own_lines(text, brace.clone()).unwrap_or(brace.start - blanks.count()..brace.end)
     });
-    let closing = closing(text, last, close.start..spare.map_or(close.end, |braces| braces.end));
+    let closing =
+        closing(text, last, close.start..spare.map_or(statement.end, |braces| braces.end));
 
     let (outer, deeper) = (text.indentation(joined.unwrap_or(start)), text.indentation(inner));
     let step = deeper.strip_prefix(outer).or(deeper.strip_suffix(outer)).unwrap_or_default();

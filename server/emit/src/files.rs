@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use kernlift_ir::{Dialect, Pin};
+use kernlift_ir::{Dialect, Pin, Program};
 use kernlift_plan::Offload;
 
+use crate::java::{Bridge, class_name};
 use crate::printer::{Launcher, Printer, print_block};
 use crate::runtime::{GUARD, entry};
 use crate::stamp::{Stamp, fingerprint};
@@ -24,27 +25,54 @@ pub fn generate(request: &Request) -> Generated {
     };
     let signature = &launcher.signature;
     // Launchers of one name are the same code, so that the linker may keep any one of them.
-    let identity = format!(
+    let program = request.program();
+    let bridge = program.bindings().map(|_| Bridge::new(program, signature, footprint, name));
+    let mut identity = format!(
         "{}\n{}\n{}\n{}",
         request.footprint.tokens,
         signature.arguments.join(","),
         signature.types.join(","),
         request.options.words().join(",")
     );
+    identity.extend(bridge.iter().map(|own| own.call(footprint)));
     let symbol = format!("{name}_launch_{}", &fingerprint(&identity)[..8]);
     let call = format!("{name}_on_device({})", signature.variables.join(", "));
-    let (extension, kernel) = match request.target {
-        Target::Cuda => ("cu", cuda(request, &launcher, &symbol)),
-        Target::OpenCl => ("c", opencl(request, &launcher, &symbol)),
+    let mut parts = match target {
+        Target::Cuda => cuda(&launcher, &symbol),
+        Target::OpenCl => opencl(request, &launcher, &symbol),
     };
+    let stem = bridge.as_ref().map_or(format!("{name}_kernel"), |_| class_name(name));
     let stamped = |extension: &str, body: Lines| File {
-        name: format!("{name}_kernel.{extension}"),
+        name: format!("{stem}.{extension}"),
         text: Stamp::apply(&(body.join("\n") + "\n"), request.footprint, request.options),
     };
+    let Some(bridge) = bridge else {
+        return Generated {
+            header: stamped("h", header(request, &launcher, &symbol, &call)),
+            kernel: stamped(target.extension(), kernel_file(request, &symbol, parts)),
+            stores: Vec::new(),
+            call,
+        };
+    };
+    // CUDA's launcher stands in a namespace, which the last part closes.
+    parts.insert(
+        parts.len() - usize::from(target == Target::Cuda),
+        bridge.native_method(&symbol, target),
+    );
     Generated {
-        header: stamped("h", header(request, &launcher, &symbol, &call)),
-        kernel: stamped(extension, kernel),
-        call,
+        header: stamped("java", bridge.class(&symbol, target)),
+        kernel: stamped(target.extension(), kernel_file(request, &symbol, parts)),
+        stores: bridge.stores(),
+        call: bridge.call(footprint),
+    }
+}
+
+impl Request<'_> {
+    fn program(&self) -> &Program {
+        match self.plan {
+            Offload::Loop(plan) => plan.trace.program,
+            Offload::Block(block) => block.program,
+        }
     }
 }
 
@@ -71,7 +99,11 @@ fn above_macro(pin: &Pin) -> Lines {
             )
         }
         Pin::Linked(symbol) => format!("extern const char {symbol} __attribute__((__weak__));"),
-        Pin::Value { .. } | Pin::Type { .. } | Pin::Text { .. } => String::new(),
+        Pin::Value { .. }
+        | Pin::Type { .. }
+        | Pin::Text { .. }
+        | Pin::Present(_)
+        | Pin::Unset(_) => String::new(),
     })
 }
 
@@ -137,13 +169,15 @@ fn launcher_function(launcher: &Launcher, symbol: &str) -> Lines {
 
 /// A kernel file, which is empty in a build for the CPU alone.
 fn kernel_file(request: &Request, symbol: &str, parts: Vec<Lines>) -> Lines {
-    let (folder, runtime) = (request.runtime_folder, entry(request.target));
+    let is_java = request.program().bindings().is_some();
+    let (folder, runtime) = (request.runtime_folder, entry(request.target, is_java));
     let group = request
         .options
         .block_size
         .map(|size| format!("#define KERNLIFT_GROUP {size}\n"))
         .unwrap_or_default();
     let (headers, hook) = match request.plan {
+        _ if is_java => (&["float", "math"][..], String::new()),
         Offload::Loop(_) => (&["float", "math"][..], format!("KERNLIFT_VERIFY_HOOK({symbol})\n")),
         Offload::Block(_) => (&["assert", "float", "math", "time"][..], String::new()),
     };
@@ -154,22 +188,18 @@ fn kernel_file(request: &Request, symbol: &str, parts: Vec<Lines>) -> Lines {
     paragraphs([vec![lines(&opening)], parts, vec![lines(&closing)]].concat())
 }
 
-fn cuda(request: &Request, launcher: &Launcher, symbol: &str) -> Lines {
+fn cuda(launcher: &Launcher, symbol: &str) -> Vec<Lines> {
     // The namespace lets a helper keep a name that CUDA's library has too.
     let opening = vec![format!("namespace {symbol}_code {{")];
-    kernel_file(
-        request,
-        symbol,
-        vec![
-            opening,
-            wrapped(launcher.device.clone()),
-            launcher_function(launcher, symbol),
-            vec!["}".to_owned()],
-        ],
-    )
+    vec![
+        opening,
+        wrapped(launcher.device.clone()),
+        launcher_function(launcher, symbol),
+        vec!["}".to_owned()],
+    ]
 }
 
-fn opencl(request: &Request, launcher: &Launcher, symbol: &str) -> Lines {
+fn opencl(request: &Request, launcher: &Launcher, symbol: &str) -> Vec<Lines> {
     let source = &launcher.source;
     // The kernels are built together, so that each has the needs of all, but its own shape.
     let is_shape = |flag: &&str| flag.starts_with("KERNLIFT_BY_");
@@ -211,14 +241,5 @@ fn opencl(request: &Request, launcher: &Launcher, symbol: &str) -> Lines {
     let built =
         launcher.built.iter().map(|built| format!("static cl_program {built}[KERNLIFT_MAX_TEAM];"));
     let program = wrapped(built.chain(programs).collect());
-    kernel_file(
-        request,
-        symbol,
-        vec![
-            embedded,
-            program,
-            wrapped(launcher.host.clone()),
-            launcher_function(launcher, symbol),
-        ],
-    )
+    vec![embedded, program, wrapped(launcher.host.clone()), launcher_function(launcher, symbol)]
 }

@@ -4,6 +4,7 @@
 
 pub mod call;
 mod files;
+pub mod java;
 mod names;
 mod printer;
 mod reserved;
@@ -15,7 +16,7 @@ use kernlift_ir::Footprint;
 use kernlift_plan::{Offload, Plan};
 
 pub use files::generate;
-pub use runtime::runtime_files;
+pub use runtime::{java_runtime_files, runtime_files};
 pub use stamp::{FORMAT, Stamp, fingerprint};
 pub use text::literal;
 
@@ -23,6 +24,16 @@ pub use text::literal;
 pub enum Target {
     Cuda,
     OpenCl,
+}
+
+impl Target {
+    /// That of a kernel's file.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Target::Cuda => "cu",
+            Target::OpenCl => "c",
+        }
+    }
 }
 
 /// A file to write, with `\n` line ends.
@@ -56,6 +67,9 @@ pub struct Request<'a> {
 pub struct Generated {
     /// The call for the guard: `saxpy_on_device(n, a, x, y)`.
     pub call: String,
+    /// For Java, the statements of the guard's `else`, which take the results.
+    pub stores: Vec<String>,
+    /// For Java, the class.
     pub header: File,
     pub kernel: File,
 }

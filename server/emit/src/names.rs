@@ -78,6 +78,8 @@ impl Names {
     /// `wanted`, or the first name after it, that `is_free` and that nothing else has been given.
     fn give(&mut self, key: Key, wanted: &str, is_free: impl Fn(&Names, &str) -> bool) -> String {
         self.get(&key).unwrap_or_else(|| {
+            let wanted =
+                &if is_identifier(wanted) { wanted.to_owned() } else { identifier(wanted) };
             let stem = if has_reserved_prefix(wanted) {
                 format!("my_{}", wanted.trim_start_matches('_'))
             } else {
@@ -139,12 +141,17 @@ impl Names {
 
     /// For a variable that keeps its place among the user's scopes.
     pub fn local(&mut self, name: &str) -> String {
-        if is_reserved(name) {
+        if is_reserved(name) || !is_identifier(name) {
             self.fresh(Key::User(name.to_owned()), name)
         } else {
             name.to_owned()
         }
     }
+}
+
+/// Java's front end has names such as `grid.cells` and `row.length`.
+fn is_identifier(name: &str) -> bool {
+    !name.contains('.')
 }
 
 pub fn field_name(program: &Program, record: RecordId, field: usize) -> String {

@@ -15,6 +15,7 @@ static EVERYWHERE: Words = LazyLock::new(|| {
     dynamic_cast explicit export false friend mutable namespace new noexcept not not_eq nullptr
     operator or or_eq private protected public reinterpret_cast requires static_assert static_cast
     template this thread_local throw true try typeid typename typeof using virtual wchar_t xor xor_eq
+    auto extern register signed sizeof struct typedef union unsigned
     complex constant event_t generic global half imaginary kernel local pipe quad queue_t read_only
     read_write sampler_t uchar uint ulong uniform ushort vec_step write_only restrict inline
     blockDim blockIdx dim3 gridDim threadIdx warpSize std
@@ -30,7 +31,7 @@ static EVERYWHERE: Words = LazyLock::new(|| {
 static PREFIXES: Words = LazyLock::new(|| {
     words("
     __ CL_ CLK_ CHAR_ CUDA_ CUDART_ DBL_ EXIT_ FLT_ FP_ HALF_ INT8_ INT16_ INT32_ INT64_ INT_ KERNLIFT_
-    LLONG_ LONG_ POCL_ SCHAR_ SEEK_ SHRT_ UCHAR_ UINT ULLONG_ ULONG_ USHRT_ as_ atom_ atomic cl_
+    JNI_ LLONG_ LONG_ POCL_ SCHAR_ SEEK_ SHRT_ UCHAR_ UINT ULLONG_ ULONG_ USHRT_ as_ atom_ atomic cl_
     cuda get_global get_group get_local image1d_ image2d_ image3d_ kernlift_")
 });
 
@@ -45,7 +46,7 @@ static AT_FILE_SCOPE: Words = LazyLock::new(|| {
     select shuffle shuffle2 sign sincos sinpi smoothstep step sub_sat tanpi to_global to_local
     to_private upsample
         aligned always_inline device fallthrough host managed shared weak
-    clock div drand48 erand48 exit ffs free gamma index j0 j1 jn labs ldiv link malloc rand random
+    longjmp setjmp clock div drand48 erand48 exit ffs free gamma index j0 j1 jn labs ldiv link malloc rand random
     read remove rename rindex signal srand system time timespec timeval timezone tm write y0 y1 yn
     u_char u_int u_long u_short id_t key_t mode_t clock_t div_t float_t double_t fd_set")
 });

@@ -20,6 +20,10 @@ const HEADERS: &[(&str, &str)] = headers![
     "device.h",
     "guard.h",
     "intervals.h",
+    "java.h",
+    "java_arrays.h",
+    "java_cuda.h",
+    "java_opencl.h",
     "launcher.h",
     "memos.h",
     "names.h",
@@ -49,18 +53,27 @@ const HEADERS: &[(&str, &str)] = headers![
 pub(crate) const GUARD: &str = "guard.h";
 
 /// What a generated kernel file includes.
-pub(crate) fn entry(target: Target) -> &'static str {
-    match target {
-        Target::Cuda => "cuda.h",
-        Target::OpenCl => "opencl.h",
+pub(crate) fn entry(target: Target, is_java: bool) -> &'static str {
+    match (target, is_java) {
+        (Target::Cuda, false) => "cuda.h",
+        (Target::OpenCl, false) => "opencl.h",
+        (Target::Cuda, true) => "java_cuda.h",
+        (Target::OpenCl, true) => "java_opencl.h",
     }
+}
+
+fn file(name: &str) -> File {
+    File { name: name.to_owned(), text: joined(name, &mut BTreeSet::new()) }
 }
 
 /// The headers that generated code for `target` includes.
 pub fn runtime_files(target: Target) -> Vec<File> {
-    let file =
-        |name: &str| File { name: name.to_owned(), text: joined(name, &mut BTreeSet::new()) };
-    vec![file(GUARD), file(entry(target))]
+    vec![file(GUARD), file(entry(target, false))]
+}
+
+/// The same for a Java source.
+pub fn java_runtime_files(target: Target) -> Vec<File> {
+    vec![file(entry(target, true))]
 }
 
 /// A header with each of ours that it includes in place of its first `#include`.

@@ -54,6 +54,12 @@ pub enum Builtin {
     IsInfinite,
     IsFinite,
     SignBit,
+    /// The greater or the lesser of two floating-point numbers. A NaN wins, and -0 is less than 0.
+    Extreme {
+        is_max: bool,
+    },
+    /// The original throws an exception here. What follows may run, but its results are dropped.
+    Throw,
 }
 
 impl Builtin {

@@ -1,6 +1,6 @@
 //! What an extraction takes for granted about the source.
 
-use crate::{Dialect, Type};
+use crate::{Dialect, Type, VarId};
 
 /// Something that other compiler flags, or an edit, could change behind a kernel's back.
 #[derive(Clone, Debug)]
@@ -19,6 +19,10 @@ pub enum Pin {
     NoDevice(Dialect),
     /// The program has this symbol, which stands for a file that was compiled as it was read.
     Linked(String),
+    /// An object, as the guard spells it, that must not be null.
+    Present(String),
+    /// A variable that the guard may not read, and whose value the selection does not need.
+    Unset(VarId),
 }
 
 #[derive(Clone, Debug, Default)]

@@ -10,6 +10,7 @@ mod edit;
 mod expr;
 mod footprint;
 mod generated;
+mod language;
 mod program;
 mod refusal;
 mod source;
@@ -22,9 +23,12 @@ pub use edit::{edit_expr, edit_exprs, edit_stmt};
 pub use expr::{BinaryOp, Expr, ExprId, ExprKind, Initializer, Origin, UnaryOp, Unsupported};
 pub use footprint::{Footprint, Pin};
 pub use generated::{is_generated, split_preface};
-pub use program::{Definition, FuncId, Function, Program, Prototype, Storage, Var, VarId};
+pub use language::{Bindings, Language};
+pub use program::{
+    Definition, FuncId, Function, FunctionSite, Program, Prototype, Storage, Var, VarId,
+};
 pub use refusal::{Note, Refusal, RefusalKind};
-pub use source::{FileId, SourceFile, Span};
+pub use source::{FileId, SourceFile, Span, same_length_text};
 pub use stmt::{Assertion, Comments, Declaration, Loop, LoopKind, Stmt, StmtKind, SwitchCase};
 pub use types::{
     Field, FloatType, IntType, Layout, Length, Rank, Record, RecordId, Type, TypeKind,

@@ -5,8 +5,8 @@ use std::ops::Index;
 use std::sync::Arc;
 
 use crate::{
-    Directive, FileId, FloatType, Initializer, Layout, Length, Record, RecordId, SourceFile, Span,
-    Stmt, Type, TypeKind,
+    Directive, FileId, FloatType, Initializer, Language, Layout, Length, Record, RecordId,
+    SourceFile, Span, Stmt, Type, TypeKind,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -65,8 +65,16 @@ pub struct Function {
     pub span: Span,
 }
 
+/// A function that is defined in the file being edited.
+#[derive(Clone, Debug)]
+pub struct FunctionSite {
+    pub name: String,
+    pub span: Span,
+}
+
 #[derive(Clone, Debug)]
 pub struct Program {
+    pub language: Language,
     pub files: Vec<SourceFile>,
     pub vars: Vec<Var>,
     pub records: Vec<Record>,
@@ -85,6 +93,22 @@ pub struct Program {
 }
 
 impl Program {
+    /// A C program for a front end to fill, beginning with its entry.
+    pub fn empty(pointer_size: u64) -> Program {
+        Program {
+            language: Language::C,
+            files: Vec::new(),
+            vars: Vec::new(),
+            records: Vec::new(),
+            functions: Vec::new(),
+            directives: Vec::new(),
+            entry: FuncId(0),
+            type_macros: BTreeSet::new(),
+            pointer_size,
+            viewpoint: None,
+        }
+    }
+
     /// The user's own words at `span`.
     pub fn excerpt(&self, span: Span) -> String {
         self[span.file].excerpt(span)
@@ -102,7 +126,9 @@ impl Program {
 
     /// Whether the name of `var`, written at `at`, would mean that variable.
     pub fn is_visible(&self, var: VarId, at: Span) -> bool {
-        if self.viewpoint.is_some() && self[var].storage != Storage::Static {
+        // Java's front end names each variable as the guard has to.
+        let is_declared_by_block = self.viewpoint.is_some() && self[var].storage != Storage::Static;
+        if self.bindings().is_some() || is_declared_by_block {
             return true;
         }
         let at = self.viewpoint.unwrap_or(at);

@@ -30,6 +30,11 @@ impl Span {
     }
 }
 
+/// `bytes` with a `?` for each byte that is not UTF-8, so that offsets stay valid.
+pub fn same_length_text(bytes: &[u8]) -> String {
+    bytes.utf8_chunks().map(|c| c.valid().to_owned() + &"?".repeat(c.invalid().len())).collect()
+}
+
 /// The bytes of a file, which need not be UTF-8.
 #[derive(Clone, Debug)]
 pub struct SourceFile {

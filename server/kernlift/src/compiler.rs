@@ -1,6 +1,7 @@
 //! The user's compilers.
 
 use std::env;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -38,4 +39,20 @@ impl Compiler {
         command.args(&self.arguments);
         command
     }
+}
+
+pub const NO_JDK: &str = "cannot run java and javac; install a JDK, 17 or later";
+
+/// The folder of the JDK whose `java` is on the path.
+pub fn jdk() -> Result<PathBuf> {
+    let output = Command::new("java")
+        .args(["-XshowSettings:properties", "-version"])
+        .output()
+        .context(NO_JDK)?;
+    let settings = String::from_utf8_lossy(&output.stderr);
+    settings
+        .lines()
+        .find_map(|line| line.trim().strip_prefix("java.home = "))
+        .map(PathBuf::from)
+        .context(NO_JDK)
 }

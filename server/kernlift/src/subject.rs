@@ -1,16 +1,17 @@
 //! The program that `verify` or `tune` runs: the user's own, or one built from their sources.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::{CommandFactory, FromArgMatches, Parser};
-use kernlift_core::{Flag, Project, Recipe, Target, is_c_source};
+use kernlift_core::{Flag, Library, Project, Recipe, Source, Target, is_java_source, is_source};
 use tempfile::TempDir;
 
-use crate::compiler::Compiler;
+use crate::compiler::{self, Compiler};
 use crate::workspace::{Workspace, locate};
 
 /// What may follow a command when it begins with a source, but for `--args`.
@@ -38,7 +39,7 @@ impl Subject {
         usage: &'static str,
     ) -> Result<(Subject, Option<Options>)> {
         let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
-        if !is_c_source(Path::new(&words[0])) {
+        if !is_source(Path::new(&words[0])) {
             let program = words.remove(0);
             return Ok((
                 Subject { scratch, program, arguments: words, is_built_here: false },
@@ -49,6 +50,13 @@ impl Subject {
         let matches =
             SourceForm::<Options>::command().override_usage(usage).get_matches_from(words);
         let form = SourceForm::<Options>::from_arg_matches(&matches)?;
+        if form.sources.iter().any(|source| is_java_source(source)) {
+            let arguments = [form.build_java(scratch.path())?, arguments].concat();
+            return Ok((
+                Subject { scratch, program: "java".into(), arguments, is_built_here: true },
+                Some(form.options),
+            ));
+        }
         let program = scratch.path().join("program").with_extension(env::consts::EXE_EXTENSION);
         form.build(&program)?;
         Ok((
@@ -76,27 +84,83 @@ fn take_program_arguments(words: &mut Vec<OsString>) -> Vec<OsString> {
 }
 
 impl<Options: clap::Args> SourceForm<Options> {
-    fn build(&self, program: &Path) -> Result<()> {
-        let workspace = Workspace::with_flags(&self.flags)?;
-        let sources: Vec<_> = self.sources.iter().map(|source| locate(source)).collect();
-        for (given, source) in self.sources.iter().zip(&sources) {
-            fs::File::open(source).with_context(|| {
+    fn located(&self) -> Result<Vec<PathBuf>> {
+        let located = self.sources.iter().map(|given| {
+            fs::File::open(given).with_context(|| {
                 format!("cannot read {} (a program's arguments follow --args)", given.display())
             })?;
+            Ok(locate(given))
+        });
+        located.collect()
+    }
+
+    /// Builds the classes and their libraries in `scratch`. Gives the arguments of `java`.
+    fn build_java(&self, scratch: &Path) -> Result<Vec<OsString>> {
+        let (workspace, mut javac) = (Workspace::default(), Command::new("javac"));
+        let (mut main, mut roots, mut libraries) = (None, Vec::new(), BTreeMap::new());
+        for (number, path) in self.located()?.iter().enumerate() {
+            let source = Source::open(path, &workspace)
+                .map_err(|cause| anyhow!("{}: {cause}", path.display()))?;
+            let mut library = source
+                .library()
+                .with_context(|| format!("{} is not a Java source", path.display()))?;
+            main = main.or(source.main_class());
+            roots.extend(source.package_root());
+            let copy = scratch.join(number.to_string()).join(path.file_name().unwrap_or_default());
+            fs::create_dir(scratch.join(number.to_string()))
+                .and_then(|()| fs::write(&copy, source.for_verifying()))?;
+            javac.arg(copy);
+            library.recipe.flags.push(Flag::Macro("-DKERNLIFT_VERIFY".to_owned()));
+            libraries.extend(
+                (!library.recipe.kernels.is_empty()).then(|| (library.file_name(), library)),
+            );
+        }
+        let main = main.context("none of the sources has a main")?;
+        let given = env::var_os("CLASSPATH").unwrap_or_default();
+        let classes =
+            env::join_paths([scratch.to_owned()].into_iter().chain(env::split_paths(&given)))?;
+        javac
+            .arg("-sourcepath")
+            .arg(env::join_paths(roots)?)
+            .arg("-cp")
+            .arg(&classes)
+            .arg("-d")
+            .arg(scratch);
+        let status =
+            javac.args(&self.flags).stdout(io::stderr()).status().context(compiler::NO_JDK)?;
+        ensure!(status.success(), "javac could not build the program");
+        let jdk = compiler::jdk()?;
+        for (name, Library { mut recipe, .. }) in libraries {
+            recipe
+                .flags
+                .extend(Library::include_folders().map(|own| Flag::Path("-I", jdk.join(own))));
+            compile(&recipe, &scratch.join(name), vec!["-shared".to_owned()])?;
+        }
+        let mut libraries = OsString::from("-Djava.library.path=");
+        libraries.push(scratch);
+        Ok(vec![libraries, "-cp".into(), classes, main.into()])
+    }
+
+    fn build(&self, program: &Path) -> Result<()> {
+        let (workspace, sources) = (Workspace::with_flags(&self.flags)?, self.located()?);
+        for source in &sources {
             workspace.compilation(source).map_err(anyhow::Error::msg)?;
         }
         let mut recipe = Recipe::new(&sources, &workspace);
         recipe.flags.push(Flag::Macro("-DKERNLIFT_VERIFY".to_owned()));
         let others = workspace.flags.iter().filter(|flag| matches!(flag, Flag::Other(_)));
-
-        let own = Compiler::of(if recipe.needs_nvcc() { Target::Cuda } else { Target::OpenCl })?;
-        let status = (own.command())
-            .args(recipe.arguments(&env::current_dir()?, program))
-            .args(others.flat_map(|flag| flag.arguments(None)))
-            .stdout(io::stderr())
-            .status()
-            .with_context(|| own.absence())?;
-        ensure!(status.success(), "{} could not build the program", own.program);
-        Ok(())
+        compile(&recipe, program, others.flat_map(|flag| flag.arguments(None)).collect())
     }
+}
+
+fn compile(recipe: &Recipe, output: &Path, more: Vec<String>) -> Result<()> {
+    let own = Compiler::of(if recipe.needs_nvcc() { Target::Cuda } else { Target::OpenCl })?;
+    let status = (own.command())
+        .args(recipe.arguments(&env::current_dir()?, output))
+        .args(more)
+        .stdout(io::stderr())
+        .status()
+        .with_context(|| own.absence())?;
+    ensure!(status.success(), "{} could not build the program", own.program);
+    Ok(())
 }

@@ -25,12 +25,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail, ensure};
 use ignore::WalkBuilder;
-use kernlift_testkit::{Build, Fixture, Outcome, Program, Run, Target, succeed};
+use kernlift_testkit::{Build, Fixture, Outcome, Program, Run, Target};
 use libtest_mimic::{Arguments, Trial};
 use tempfile::TempDir;
 
@@ -116,7 +116,7 @@ impl Case {
         let before = self.contents()?;
         let expected = self.build().on_cpu()?.run().output().context("the original")?;
         ensure!(!expected.stdout.is_empty(), "the original prints nothing to compare");
-        let verdicts = self.check_verdicts();
+        let verdicts = self.fixture.check_verdicts(Path::new(KERNLIFT), self.folder.path());
         self.check_by_hand(&expected)?;
 
         match (self.generate()?, expect) {
@@ -226,27 +226,8 @@ impl Case {
         compared.with_context(|| how.to_owned())
     }
 
-    fn check_verdicts(&self) -> Result<()> {
-        let Some(wanted) = self.fixture.setting("verdict") else { return Ok(()) };
-        let mut scan = Command::new(KERNLIFT);
-        scan.current_dir(self.folder.path()).args(["scan", Fixture::SOURCE, "--format", "json"]);
-        let rows: Vec<serde_json::Value> = serde_json::from_str(&succeed(&mut scan)?.stdout)?;
-        for lines in &self.fixture.selections {
-            let row = rows.iter().find(|row| lines.clone().any(|line| row["line"] == line));
-            let row = row.with_context(|| format!("scan lists no loop in lines {lines:?}"))?;
-            ensure!(row["verdict"] == wanted, "wanted the verdict {wanted}, but scan says {row}");
-        }
-        Ok(())
-    }
-
     fn check_refusal(&self, refusal: &str, before: &BTreeMap<PathBuf, String>) -> Result<()> {
-        let first = refusal.lines().next().context("refused without a reason")?;
-        if let Some(names) = self.fixture.setting("names") {
-            let words = first.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-            let words = format!(" {} ", words.collect::<Vec<_>>().join(" "));
-            let named = names.split('|').any(|name| words.contains(&format!(" {name} ")));
-            ensure!(named, "the refusal does not name {names}: {first}");
-        }
+        self.fixture.check_names(refusal)?;
         // With several selections, an earlier extraction may have changed the folder.
         let unchanged = self.fixture.selections.len() > 1 || self.contents()? == *before;
         ensure!(unchanged, "refused, but changed the folder");

@@ -11,11 +11,13 @@ mod driver;
 mod history;
 mod interpret;
 mod invent;
+mod java;
 mod model;
 mod print;
 
 pub use driver::{FIRST_CASE_VARIABLE, batch_main};
 pub use history::Truth;
+pub use java::java_fixture;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Case {

@@ -61,6 +61,11 @@ pub struct Inspection {
 }
 
 impl Plan<'_> {
+    /// Whether a thread may go on with nonsense: after an access has missed, or the original would throw.
+    pub fn may_stray(&self) -> bool {
+        !self.checked.is_empty() || self.trace.may_throw
+    }
+
     pub(crate) fn place_arrays(&mut self) -> Result<(), Refusal> {
         let is_small = |object: &ObjectId| {
             let ty = self.trace[*object].input().map(|input| &self.trace[input].ty);

@@ -58,6 +58,11 @@ impl Plan<'_> {
         })
     }
 
+    fn complete(&mut self, clauses: &[&Distribution]) {
+        self.find_parts(clauses);
+        self.trace.settle_operations();
+    }
+
     fn find_parts(&mut self, clauses: &[&Distribution]) {
         if self.why_indivisible().is_some() {
             return;
@@ -81,12 +86,12 @@ impl Offload<'_> {
     /// Works out what only generated code needs, and no verdict depends on.
     pub fn complete(&mut self) {
         match self {
-            Offload::Loop(plan) => plan.find_parts(&[]),
+            Offload::Loop(plan) => plan.complete(&[]),
             Offload::Block(block) => {
                 let clauses = distributions(block.program, block.span);
                 for stage in block.steps.iter_mut().flat_map(|step| &mut step.stages) {
                     let plans = [&mut stage.plan].into_iter().chain(&mut stage.on_cpu);
-                    plans.for_each(|plan| plan.find_parts(&clauses));
+                    plans.for_each(|plan| plan.complete(&clauses));
                 }
             }
         }

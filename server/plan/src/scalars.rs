@@ -178,7 +178,8 @@ impl<'p> Plan<'p> {
             let is_variable = !root.ty.is_const
                 && root.storage != Storage::Register
                 && surroundings.is_exposed(found.path.root);
-            found.ty.is_arithmetic()
+            program.language.has_addresses()
+                && found.ty.is_arithmetic()
                 && !found.is_embedded
                 && (found.path.is_indirect() || is_variable)
                 && trace.is_used(input)

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{Program, Target, native, succeed, tool};
 
-const WARNINGS: [&str; 4] = ["-Wall", "-Wextra", "-Wno-unknown-pragmas", "-Werror"];
+pub(crate) const WARNINGS: [&str; 4] = ["-Wall", "-Wextra", "-Wno-unknown-pragmas", "-Werror"];
 const LIBRARIES: [&str; 2] = ["-lm", "-pthread"];
 
 /// The program made of all the `.c` and `.cu` files in and below a folder, as they are when a

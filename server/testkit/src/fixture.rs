@@ -1,4 +1,4 @@
-//! Test programs: C with `// key: value` settings in its first lines, and selections between
+//! Test programs: sources with `// key: value` settings in its first lines, and selections between
 //! `// [` and `// ]`.
 
 use std::collections::BTreeMap;
@@ -13,6 +13,8 @@ use serde_json::{Value, json};
 use crate::{Target, execute, succeed};
 
 pub struct Fixture {
+    /// That of its file, once it is written.
+    pub name: String,
     /// The program, with settings and marks blanked so that lines keep their numbers.
     pub text: String,
     pub settings: BTreeMap<String, String>,
@@ -45,7 +47,41 @@ impl Fixture {
             *line = "";
         }
         ensure!(open.is_none(), "a selection is not closed");
-        Ok(Fixture { text: lines.join("\n"), settings, selections })
+        Ok(Fixture {
+            name: Fixture::SOURCE.to_owned(),
+            text: lines.join("\n"),
+            settings,
+            selections,
+        })
+    }
+
+    pub fn named(self, name: &str) -> Fixture {
+        Fixture { name: name.to_owned(), ..self }
+    }
+
+    /// Holds what `scan` says of a written copy against the setting `verdict`.
+    pub fn check_verdicts(&self, kernlift: &Path, folder: &Path) -> Result<()> {
+        let Some(wanted) = self.setting("verdict") else { return Ok(()) };
+        let mut scan = Command::new(kernlift);
+        scan.current_dir(folder).args(["scan", &self.name, "--format", "json"]);
+        let rows: Vec<Value> = serde_json::from_str(&succeed(&mut scan)?.stdout)?;
+        for lines in &self.selections {
+            let row = rows.iter().find(|row| lines.clone().any(|line| row["line"] == line));
+            let row = row.with_context(|| format!("scan lists no loop in lines {lines:?}"))?;
+            ensure!(row["verdict"] == wanted, "wanted the verdict {wanted}, but scan says {row}");
+        }
+        Ok(())
+    }
+
+    /// Holds a refusal's first line against the setting `names`.
+    pub fn check_names(&self, refusal: &str) -> Result<()> {
+        let first = refusal.lines().next().context("refused without a reason")?;
+        let Some(names) = self.setting("names") else { return Ok(()) };
+        let words = first.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        let words = format!(" {} ", words.collect::<Vec<_>>().join(" "));
+        let named = names.split('|').any(|name| words.contains(&format!(" {name} ")));
+        ensure!(named, "the refusal does not name {names}: {first}");
+        Ok(())
     }
 
     pub fn setting(&self, key: &str) -> Option<&str> {
@@ -114,11 +150,11 @@ impl Fixture {
         ensure!(!self.selections.is_empty(), "nothing is selected");
         let original: Vec<_> = self.text.split('\n').collect();
         for selection in self.selections.iter().rev() {
-            let edited = fs::read_to_string(folder.join(Fixture::SOURCE))?;
+            let edited = fs::read_to_string(folder.join(&self.name))?;
             let shift = lines_inserted(&original[..*selection.start()], &edited)?;
             let lines = format!("{}-{}", selection.start() + shift, selection.end() + shift);
             let mut command = Command::new(kernlift);
-            command.current_dir(folder).args(["extract", Fixture::SOURCE, "--lines", &lines]);
+            command.current_dir(folder).args(["extract", &self.name, "--lines", &lines]);
             let outcome = execute(command.args(["--target", target.name()]))?;
             match outcome.code {
                 Some(0) => {}

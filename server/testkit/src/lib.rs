@@ -1,4 +1,4 @@
-//! Builds and runs C programs, with and without generated kernels, for the tests.
+//! Builds and runs C and Java programs, with and without generated kernels, for the tests.
 //!
 //! OpenCL kernels run on PoCL or under oclgrind. CUDA kernels are compiled by nvcc, and run on the
 //! host through the stand-in header in `native/`.
@@ -21,12 +21,14 @@
 
 mod build;
 mod fixture;
+mod java;
 mod native;
 mod program;
 mod tool;
 
 pub use build::Build;
 pub use fixture::Fixture;
+pub use java::{build_java, jni_flags, joined_cuda};
 pub use program::{Outcome, Program, Run};
 pub use tool::{execute, nvcc, succeed};
 

@@ -47,7 +47,8 @@ pub(crate) fn device(target: Target) -> Result<(PathBuf, PathBuf)> {
         for (name, text) in FILES.iter().filter(|(name, _)| !folder.join(name).exists()) {
             fs::write(folder.join(name), text)?;
         }
-        let flags = ["-O1", "-g", "-Wall", "-Wextra", "-Werror", "-fcf-protection=none", "-c"];
+        let flags =
+            ["-O1", "-g", "-Wall", "-Wextra", "-Werror", "-fcf-protection=none", "-fPIC", "-c"];
         succeed(Command::new("gcc").current_dir(&folder).args(flags).arg(source).arg("-onew.o"))?;
         fs::rename(folder.join("new.o"), &object)?;
     }

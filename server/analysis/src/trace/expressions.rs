@@ -151,7 +151,11 @@ impl<'p> Tracer<'p, '_> {
                     (Value::Int(poly), Some(int)) if int.rank < Rank::Int => {
                         self.recast(Value::Int(poly + one), &IntType::INT.into(), &target.ty, expr)
                     }
-                    (Value::Int(poly), _) => Value::Int(poly + one),
+                    (Value::Int(poly), int) => {
+                        let values = [poly.clone(), 1.into(), poly + one];
+                        self.note(*op, int.unwrap_or(IntType::INT), values, expr);
+                        Value::Int(poly + one)
+                    }
                     (Value::Pointer(_), _) => self.moved_by(before.clone(), target, one.into())?,
                     _ => Value::Unknown,
                 };

@@ -4,21 +4,30 @@ use kernlift_ir::{BinaryOp, Expr, IntType, Rank};
 
 use super::value::Value;
 use super::{Outcome, Tracer};
+use crate::overflow::Operation;
 use crate::symbolic::{AtomKind, Cond, Poly};
 
 /// Beyond these a polynomial is a hash rather than a subscript.
 const LARGEST_FACTOR: i128 = 1 << 36;
 const MOST_TERMS: usize = 48;
 const HIGHEST_DEGREE: usize = 6;
-/// The most that the launcher's `long long` formulas are asked to compare with.
-const LARGEST_CHECKED: i128 = 1 << 62;
-
-/// Whether arithmetic in this type is defined to wrap, so that its polynomials are kept unreduced.
-fn is_modular(ty: IntType) -> bool {
-    !ty.signed && ty.rank >= Rank::Int
-}
 
 impl<'p> Tracer<'p, '_> {
+    /// Whether arithmetic in this type is defined to wrap, so that its polynomials are kept unreduced.
+    fn is_modular(&self, ty: IntType) -> bool {
+        (!ty.signed || self.program.language.wraps()) && ty.rank >= Rank::Int
+    }
+
+    /// Notes an operation on which C might overflow or trap where the language does not.
+    pub(super) fn note(&mut self, op: BinaryOp, ty: IntType, values: [Poly; 3], expr: &'p Expr) {
+        use BinaryOp::{Add, Divide, Multiply, Remainder, ShiftLeft, Subtract};
+        let is_open = matches!(op, Add | Subtract | Multiply | Divide | Remainder | ShiftLeft);
+        if is_open && ty.signed && self.is_modular(ty) {
+            let (frame, path) = (self.frame, self.state.condition());
+            self.trace.operations.push(Operation { frame, expr, op, ty, values, path });
+        }
+    }
+
     /// The value of an integer expression, modulo its type's width.
     pub(super) fn congruent(&mut self, expr: &'p Expr) -> Outcome<Poly> {
         let value = self.value(expr)?;
@@ -43,7 +52,7 @@ impl<'p> Tracer<'p, '_> {
     }
 
     pub(super) fn reduced(&mut self, poly: Poly, ty: IntType, expr: &'p Expr) -> Poly {
-        if is_modular(ty) { self.fitted(poly, ty, expr) } else { poly }
+        if self.is_modular(ty) { self.fitted(poly, ty, expr) } else { poly }
     }
 
     pub(super) fn converted(
@@ -54,7 +63,7 @@ impl<'p> Tracer<'p, '_> {
         expr: &'p Expr,
     ) -> Poly {
         let poly = if to.bits > from.bits { self.reduced(poly, from, expr) } else { poly };
-        if is_modular(to) || to.holds(from) { poly } else { self.fitted(poly, to, expr) }
+        if self.is_modular(to) || to.holds(from) { poly } else { self.fitted(poly, to, expr) }
     }
 
     /// `poly` wrapped to `ty`: itself where that is proved or checked, and else a new unknown.
@@ -75,7 +84,7 @@ impl<'p> Tracer<'p, '_> {
         let may_check =
             self.insists || (ty.bits >= 32 && self.decisions.unwrapped.contains(&expr.id));
         let path = self.state.condition();
-        if self.establish(
+        if self.trace.establish(
             &path,
             &[low, high],
             may_check,
@@ -90,36 +99,22 @@ impl<'p> Tracer<'p, '_> {
         self.trace.atoms.derived(AtomKind::Wrapped(expr.id, ty, poly), Some(ty), false).into()
     }
 
-    /// Whether none of `values` is negative on `path`: by proof, or else by a new run-time check.
-    pub(super) fn establish(
-        &mut self,
-        path: &Cond,
-        values: &[Poly],
-        may_check: bool,
-        purpose: &str,
-    ) -> bool {
-        let context = self.trace.given.clone().and(path.clone());
-        let mut check = Cond::TRUE;
-        for value in values {
-            if self.trace.atoms.implies(&context, &Cond::at_least(value, 0)) {
-                continue;
-            }
-            let is_regular =
-                value.atoms().into_iter().all(|atom| self.trace.atoms.is_regular(atom));
-            let value = value - (value.constant_term() - LARGEST_CHECKED).max(0);
-            match (may_check && is_regular)
-                .then(|| self.trace.atoms.never_negative(&self.trace.given, path, &value))
-            {
-                Some(Some(cond)) => check = check.and(cond),
-                _ => return false,
-            }
-        }
-        self.trace.require(&check, purpose);
-        true
-    }
-
     /// `left op right` in the type `ty`, on operands that are right modulo their width.
     pub(super) fn arithmetic(
+        &mut self,
+        op: BinaryOp,
+        left: Poly,
+        right: Poly,
+        ty: IntType,
+        expr: &'p Expr,
+    ) -> Poly {
+        let result = self.result(op, left.clone(), right.clone(), ty, expr);
+        let unwrapped = left.constant().zip(right.constant()).and_then(|(a, b)| op.apply(a, b));
+        self.note(op, ty, [left, right, unwrapped.map_or(result.clone(), Poly::from)], expr);
+        result
+    }
+
+    fn result(
         &mut self,
         op: BinaryOp,
         left: Poly,
@@ -138,9 +133,10 @@ impl<'p> Tracer<'p, '_> {
             return result.map_or_else(|| self.any_of(ty), |value| ty.wrap(value).into());
         }
         // Adding the largest unsigned value is how C spells subtracting one.
+        let is_modular = self.is_modular(ty);
         let centred = |poly: Poly| {
             let constant = poly.constant_term();
-            let is_huge = is_modular(ty) && constant.abs() > ty.highest() - (1 << 16);
+            let is_huge = is_modular && constant.abs() > ty.highest() - (1 << 16);
             if is_huge {
                 poly - constant + IntType { signed: true, ..ty }.wrap(constant)
             } else {
@@ -228,7 +224,7 @@ impl<'p> Tracer<'p, '_> {
         } else {
             let may_check = self.insists || self.decisions.unwrapped.contains(&expr.id);
             let purpose = format!("the divisor of {} is positive", self.text(expr));
-            if !self.establish(&Cond::TRUE, &[right - 1], may_check, &purpose) {
+            if !self.trace.establish(&Cond::TRUE, &[right - 1], may_check, &purpose) {
                 let result = self.operation(op, left.clone(), right.clone());
                 return Some(self.wrapped(result, expr.ty.int()?, expr))
                     .filter(|_| expr.target().is_none());

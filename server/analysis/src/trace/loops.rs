@@ -67,8 +67,10 @@ impl<'p> Tracer<'p, '_> {
             (self.trace.accesses.len(), self.trace.loops.len(), self.stores.len());
         let (checks, given, certain_depth) =
             (self.trace.checks.len(), self.trace.given.clone(), self.certain_depth);
+        let operations = self.trace.operations.len();
         let mut guess = self.first_guess(stmt, code, &entry)?;
         let round = loop {
+            self.trace.operations.truncate(operations);
             self.trace.accesses.truncate(accesses);
             self.trace.loops.truncate(loops);
             self.trace.checks.truncate(checks);
@@ -320,7 +322,7 @@ impl<'p> Tracer<'p, '_> {
             let mut part = part.clone();
             if let Some((factor, rest)) = part.non_zero().and_then(|poly| linear(self, &poly))
                 && let Some(sign @ (1 | -1)) = factor.constant()
-                && self.establish(&path, &[&rest * -sign], true, &purpose)
+                && self.trace.establish(&path, &[&rest * -sign], true, &purpose)
             {
                 part = Cond::below(iteration, rest * -sign);
             }
@@ -334,7 +336,7 @@ impl<'p> Tracer<'p, '_> {
                     entered.push(Cond::at_least(rest, 0))
                 }
                 Some((factor, rest))
-                    if self.establish(&Cond::TRUE, &[-&factor - 1], true, &purpose) =>
+                    if self.trace.establish(&Cond::TRUE, &[-&factor - 1], true, &purpose) =>
                 {
                     counts.push(self.trace.atoms.floor(rest - &factor, -&factor));
                 }
@@ -366,8 +368,8 @@ impl<'p> Tracer<'p, '_> {
             .and(runs.relaxed(|atom| atom == iteration || !self.trace.atoms.varies_in(atom, id)));
         margins.into_iter().all(|(margin, expr)| {
             let purpose = format!("{} does not wrap", self.text(expr));
-            self.establish(&path, &[margin.with(iteration, &0.into())], true, &purpose)
-                && self.establish(
+            self.trace.establish(&path, &[margin.with(iteration, &0.into())], true, &purpose)
+                && self.trace.establish(
                     &ran,
                     &[margin.with(iteration, &(Poly::from(iteration) + 1))],
                     true,

@@ -341,10 +341,15 @@ impl<'p> Tracer<'p, '_> {
                 let exists =
                     location.offset.constant().is_some_and(|offset| (0..length).contains(&offset))
                         && location.subscripts().len() == 1;
-                let is_safe =
-                    location.rows.is_empty() && (exists || (is_sole && self.is_certain()));
+                // Where a bad index throws, the launcher tests its own.
+                let is_safe = location.rows.is_empty()
+                    && (exists || self.program.language.throws() || (is_sole && self.is_certain()));
                 let kind = AtomKind::Load(Box::new(location.clone()));
-                Value::Int(self.trace.atoms.derived(kind, Some(*int), is_safe).into())
+                let atom = self.trace.atoms.derived(kind, Some(*int), is_safe);
+                if self.program.length_of(self.trace.root(location.object)).is_some() {
+                    self.trace.atoms.limit(atom, 0, int.highest());
+                }
+                Value::Int(atom.into())
             }
             TypeKind::Pointer(target) => self
                 .row(location, target)

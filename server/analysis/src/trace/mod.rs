@@ -13,7 +13,7 @@ mod pragmas;
 mod statements;
 mod value;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use kernlift_ir::{Expr, ExprId, Program, Refusal, Span, Stmt, VarId};
 
@@ -148,6 +148,9 @@ impl<'p, 's> Tracer<'p, 's> {
             checks: Vec::new(),
             header_checks: 0,
             given: Cond::TRUE,
+            operations: Vec::new(),
+            plain: HashSet::new(),
+            may_throw: false,
         };
         Tracer {
             program,

@@ -155,9 +155,13 @@ impl<'p> Tracer<'p, '_> {
         }
         let input = self.input(path, at)?;
         Ok(match &*ty.kind {
-            TypeKind::Int(int) => Value::Int(
-                self.trace.atoms.derived(AtomKind::Input(input), Some(*int), true).into(),
-            ),
+            TypeKind::Int(int) => {
+                let atom = self.trace.atoms.derived(AtomKind::Input(input), Some(*int), true);
+                if self.program.length_of(path.root).is_some() {
+                    self.trace.atoms.limit(atom, 0, int.highest());
+                }
+                Value::Int(atom.into())
+            }
             TypeKind::Pointer(target) => Value::pointer_to(Place::Memory(Location::start_of(
                 self.object(ObjectKind::Pointee(input), target),
             ))),

@@ -218,7 +218,7 @@ impl<'p> Tracer<'p, '_> {
             return Ok(false);
         }
         let room = Poly::from(i128::from(capacity)) - self.exact(length)?;
-        Ok(self.establish(
+        Ok(self.trace.establish(
             &self.state.condition(),
             &[room],
             true,

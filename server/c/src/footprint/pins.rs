@@ -78,7 +78,9 @@ fn name_of(pin: &Pin) -> &str {
         | Pin::Value { name, .. }
         | Pin::Type { name, .. }
         | Pin::Text { name, .. }
-        | Pin::Linked(name) => name,
+        | Pin::Linked(name)
+        | Pin::Present(name) => name,
+        Pin::Unset(_) => "",
         Pin::NoDevice(dialect) => dialect.feature().unwrap_or_default(),
     }
 }

@@ -134,17 +134,7 @@ pub fn lower(
     let mut lowerer = Lowerer {
         root,
         sources,
-        program: Program {
-            files: Vec::new(),
-            vars: Vec::new(),
-            records: Vec::new(),
-            functions: Vec::new(),
-            directives: Vec::new(),
-            entry: FuncId(0),
-            pointer_size: root.main.flags.pointer_size(),
-            viewpoint: None,
-            type_macros: Default::default(),
-        },
+        program: Program::empty(root.main.flags.pointer_size()),
         trail: Trail::default(),
         frame: Frame::default(),
         files: Vec::new(),

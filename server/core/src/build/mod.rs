@@ -2,12 +2,14 @@
 
 mod advice;
 mod flag;
+mod library;
 mod recipe;
 mod rules;
 
 pub use advice::Advice;
 pub(crate) use advice::{command_with, shell_command};
 pub use flag::Flag;
+pub use library::Library;
 pub use recipe::Recipe;
 pub(crate) use recipe::{included_files, is_cuda};
 pub use rules::Rules;

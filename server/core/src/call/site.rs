@@ -71,7 +71,7 @@ impl<'s> Site<'s> {
 
     /// Whether the file has declared this name, in any header but a wrapper's.
     pub fn declares(&self, name: &str) -> bool {
-        kernlift_call::declares(&self.source.unit.preprocessed(), name)
+        self.source.unit.c().is_some_and(|unit| kernlift_call::declares(&unit.preprocessed(), name))
     }
 
     /// Those of `names` that the file has nowhere.
@@ -82,7 +82,8 @@ impl<'s> Site<'s> {
     fn include(&self, lines: &[String]) -> Vec<Insertion> {
         let text = &self.source.text;
         let is_lacking = |line: &&String| !self.has_included(&line[1..line.len() - 1]);
-        let offset = self.source.unit.include_offset(self.function);
+        let Some(unit) = self.source.unit.c() else { return Vec::new() };
+        let offset = unit.include_offset(self.function);
         let Insertion { offset, text: own } = insert::include(text, offset, "");
         let newline = text.newline(offset);
         let lines =

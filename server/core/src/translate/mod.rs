@@ -78,7 +78,7 @@ impl Source<'_> {
                 translation.files.extend(extraction.files);
                 translation.kernels.push(extraction.kernel);
             }
-            let paths = lowered.program.files.iter().map(|file| file.path.clone());
+            let paths = lowered.program().files.iter().map(|file| file.path.clone());
             translation.read.extend(paths.filter(|path| path.is_absolute()));
         }
         if !translation.kernels.is_empty() {
@@ -121,6 +121,7 @@ impl Source<'_> {
     /// A name for this version of the file, if other files can call a function of it. A guard tests
     /// for it where its kernel has a copy of such a function.
     pub fn symbol(&self) -> Option<String> {
-        self.unit.functions().iter().any(|site| site.name != "main").then(|| self.unit.symbol())
+        let unit = self.unit.c()?;
+        unit.functions().iter().any(|site| site.name != "main").then(|| unit.symbol())
     }
 }

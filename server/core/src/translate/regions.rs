@@ -3,7 +3,6 @@
 
 use std::collections::BTreeMap;
 
-use kernlift_c::Lowered;
 use kernlift_ir::{
     Construct, Dialect, Directive, Footprint, Program, RefusalKind, Span, Stmt, StmtKind,
 };
@@ -12,6 +11,7 @@ use kernlift_plan::{Offload, Programs, false_promises, reaches};
 use crate::Refused;
 use crate::block::{Run, sequences};
 use crate::extract::offload_as;
+use crate::front::Lowered;
 use crate::source::entry_body;
 
 /// What has become of the statements of a file.
@@ -53,7 +53,7 @@ fn draws_in(directive: &Directive) -> bool {
 
 impl<'p, 'o> Search<'p, 'o> {
     pub fn new(programs: &'p Programs, lowered: &'p Lowered, outcomes: &'o mut Outcomes) -> Self {
-        let program = &lowered.program;
+        let program = lowered.program();
         let own = program.directives.iter();
         outcomes.directives.extend(own.map(|directive| (directive.span, directive.clone())));
         let wrong = false_promises(program).into_iter();

@@ -57,7 +57,7 @@ impl<'a> Printer<'a> {
             Fold::Operator(op @ BinaryOp::BitXor) => ("xor", Some(op)),
             Fold::Operator(op) => ("multiply", Some(op)),
             Fold::Extreme(extreme) if extreme.is_max() => ("max", None),
-            Fold::Library { is_max: true } => ("max", None),
+            Fold::Library { is_max: true } | Fold::Strict { is_max: true } => ("max", None),
             _ => ("min", None),
         };
         let working =
@@ -96,7 +96,10 @@ impl<'a> Printer<'a> {
         let (old, value) = (Code::atom("next.items[at]"), Code::atom("value"));
         let (item_name, operand_name) = (self.arithmetic_name(item), self.arithmetic_name(operand));
         let result = match op {
-            Some(op) => apply(op, &old, &value).cast(&item_name),
+            Some(op) => apply(op, &old, &self.wrapping(value, operand)).cast(&item_name),
+            None if item.float().is_some() && self.program.bindings().is_some() => {
+                Code::call(&self.extreme(word == "max", item), [old.text, value.text])
+            }
             None if item.float().is_some() => {
                 Code::call(&format!("f{word}"), [old.text, value.text])
             }

@@ -47,6 +47,20 @@ impl<'a> Printer<'a> {
         self.synced(expr, Self::expr).unwrap_or_else(|| self.named(expr, 0))
     }
 
+    /// An expression whose value is not used.
+    pub(super) fn unused(&mut self, expr: &Expr) -> Code {
+        match &expr.kind {
+            ExprKind::Step { .. } => self.wrapped_store(expr, false),
+            ExprKind::Binary(op @ BinaryOp::Comma, first, second)
+                if self.program.language.wraps() =>
+            {
+                Some(apply(*op, &self.unused(first), &self.unused(second)))
+            }
+            _ => None,
+        }
+        .unwrap_or_else(|| self.expr(expr))
+    }
+
     /// An expression in the place of a test.
     pub(super) fn test(&mut self, expr: &Expr) -> Code {
         let code = self.expr(expr);
@@ -56,6 +70,9 @@ impl<'a> Printer<'a> {
     pub(super) fn node(&mut self, expr: &Expr) -> Code {
         if let Some(assertion) = self.assertion(expr) {
             return assertion;
+        }
+        if let Some(wrapped) = self.wrapped_operation(expr) {
+            return wrapped;
         }
         // A pointer in a member names its struct before that is defined.
         let record = expr.ty.pointee().unwrap_or(&expr.ty).element().record();
@@ -174,6 +191,9 @@ impl<'a> Printer<'a> {
 
     /// An assignment or an update, without the flags that note it.
     pub(super) fn store(&mut self, expr: &Expr) -> Code {
+        if let Some(wrapped) = self.wrapped_store(expr, true) {
+            return wrapped;
+        }
         match &expr.kind {
             ExprKind::Assign(target, value) => {
                 let store = self.expr(target).assigned("=", &self.expr(value));
@@ -218,7 +238,8 @@ impl<'a> Printer<'a> {
     fn builtin(&mut self, builtin: Builtin, arguments: &[Expr], ty: &Type) -> Code {
         let operands: Vec<String> =
             arguments.iter().map(|argument| self.exactly(argument).argument()).collect();
-        let is_wide = arguments[0].ty.int().is_some_and(|int| int.bits == 64);
+        let is_wide =
+            arguments.first().and_then(|own| own.ty.int()).is_some_and(|int| int.bits == 64);
         let long = if is_wide { "ll" } else { "" };
         let bits = |printer: &mut Self, opencl: &str, cuda: &str, host: &str| match printer.side {
             Side::Host => format!("__builtin_{host}{long}"),
@@ -239,6 +260,8 @@ impl<'a> Printer<'a> {
             Builtin::LeadingZeros => bits(self, "clz", "clz", "clz"),
             Builtin::TrailingZeros if self.side == Side::Device => self.trailing_zeros(),
             Builtin::TrailingZeros => format!("__builtin_ctz{long}"),
+            Builtin::Extreme { is_max } => self.extreme(is_max, ty),
+            Builtin::Throw => return self.throw(),
             Builtin::IsNan => "isnan".to_owned(),
             Builtin::IsInfinite => "isinf".to_owned(),
             Builtin::IsFinite => "isfinite".to_owned(),

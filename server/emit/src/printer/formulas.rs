@@ -121,6 +121,13 @@ impl<'a> Printer<'a> {
             AtomKind::Select(cond, yes, no) => {
                 wide(self.condition(cond).choice(&self.sum(yes).widened(), &self.formula(no)))
             }
+            AtomKind::Operation(op @ (BinaryOp::Divide | BinaryOp::Remainder), a, b)
+                if self.program.language.throws()
+                    && !self.is_describing
+                    && b.constant().is_none_or(|own| own < 1) =>
+            {
+                wide(Self::host_division(*op, [self.formula(a), self.formula(b)]))
+            }
             AtomKind::Operation(op, a, b) => {
                 wide(apply(*op, &self.sum(a).widened(), &self.formula(b)))
             }
@@ -153,7 +160,8 @@ impl<'a> Printer<'a> {
     }
 
     pub(super) fn location(&mut self, location: &Location) -> Code {
-        let element = self.elements(location.object).item(&self.formula(&location.offset));
+        let (array, index) = (self.elements(location.object), self.formula(&location.offset));
+        let element = self.host_item(&array, &index);
         location.parts.iter().fold(element, |whole, part| {
             let (member, ty) = (
                 whole.member(&field_name(self.program, part.record, part.field)),

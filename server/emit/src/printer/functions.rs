@@ -139,6 +139,7 @@ impl<'a> Printer<'a> {
                 format!("{} {}", self.bounds_type(), self.array_part(object, "bounds"))
             }
             Use::Missed => format!("int *{}", self.names.made("missed")),
+            Use::Thrown => self.thrown_parameter(),
             Use::Tracker(object) => format!("kernlift_array *{}", self.array_part(object, "array")),
             Use::Iteration => format!("long long {}", self.index_name(0)),
         }
@@ -153,6 +154,7 @@ impl<'a> Printer<'a> {
             Use::Cell(input) => self.input(input).prefixed("&").text,
             Use::Bounds(object) => self.array_part(object, "bounds"),
             Use::Missed => self.missed().prefixed("&").text,
+            Use::Thrown => self.names.made("thrown"),
             Use::Tracker(object) => self.array_part(object, "array"),
             Use::Iteration => self.index_name(0),
         }

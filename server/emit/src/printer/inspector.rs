@@ -99,7 +99,7 @@ impl<'a> Printer<'a> {
             return Printed::default();
         };
         if slice.is_whole(self.frame, expr) {
-            return Printed::code(&self.expr(expr));
+            return Printed::code(&self.unused(expr));
         }
         if self.is_reported(expr) {
             let place = self.place(expr);

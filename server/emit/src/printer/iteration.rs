@@ -213,10 +213,17 @@ impl<'a> Printer<'a> {
         Some(format!("{target} = {};", value.argument()))
     }
 
+    /// Whether one of a level's variables may wrap. That is checked only of its counter.
+    fn may_wrap(&self, level: usize) -> bool {
+        self.program.language.wraps()
+            && self.plan.traced(&self.plan.levels[level]).inductions.len() > 1
+    }
+
     /// Whether a variable can be worked out in `int`, as no step on the way can overflow.
     fn counts_in_int(&self, level: usize, induction: &Induction) -> bool {
         self.is_narrow(level)
             && !self.plan.levels[level].is_ragged
+            && !self.may_wrap(level)
             && self.trace.slot_type(induction.slot).int() == Some(IntType::INT)
             && matches!(induction.delta.constant(), Some(1 | -1))
     }
@@ -260,6 +267,9 @@ impl<'a> Printer<'a> {
             index = apply(BinaryOp::Add, &if in_int { start.cast("int") } else { start }, &index);
         } else if self.is_narrow(level) && !in_int {
             index = index.cast(self.wide());
+        }
+        if self.may_wrap(level) && ty.int().is_some_and(|int| int.bits == 64) {
+            index = self.wrapping(index, ty);
         }
         Some(match delta.constant() {
             Some(0) => return None,

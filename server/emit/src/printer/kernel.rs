@@ -26,6 +26,7 @@ pub(super) enum Argument {
     /// One that the launcher has declared.
     Named(String),
     Partials,
+    Thrown,
 }
 
 impl<'a> Printer<'a> {
@@ -87,6 +88,7 @@ impl<'a> Printer<'a> {
             .map(|&used| if let Use::Bounds(object) = used { Use::Array(object) } else { used });
         for used in self.in_declared_order(arrays.unique().collect()) {
             let Use::Array(object) = used else {
+                arguments.extend((used == Use::Thrown).then_some(Argument::Thrown));
                 arguments.extend(if let Use::Value(input) = used {
                     Some(Argument::Value(input))
                 } else {
@@ -164,6 +166,7 @@ impl<'a> Printer<'a> {
             }
             Argument::Count(level) => format!("{wide} {}", self.count_name(*level)),
             Argument::Formula(name, _) | Argument::Named(name) => format!("{wide} {name}"),
+            Argument::Thrown => self.thrown_parameter(),
             Argument::Partials => {
                 format!("{global}{} *{}", self.partial_type().0, self.names.made("partials"))
             }

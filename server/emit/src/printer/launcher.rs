@@ -67,9 +67,16 @@ impl<'a> Printer<'a> {
                 |found| if let Argument::Buffer(object) = found { Some(*object) } else { None },
             )
             .collect_vec();
+        let thrown = arguments.iter().find(|own| matches!(own, Argument::Thrown));
+        let thrown = thrown.map(|_| self.names.made("thrown"));
+        let flag = thrown.iter().flat_map(|name| {
+            let declare = self.runtime("declare_flag", [format!("&{name}")]);
+            [format!("kernlift_java_flag {name};"), format!("{};", declare.text)]
+        });
+        let flag = flag.collect_vec();
         let steps = [
             self.checks(&other_atoms),
-            self.declare_memory(&on_device),
+            [self.declare_memory(&on_device), flag].concat(),
             self.inspection(),
             if has_kernel { self.launch(&arguments) } else { Vec::new() },
             self.results(),
@@ -82,8 +89,11 @@ impl<'a> Printer<'a> {
             .partition(|used| early.contains(used));
         let [first, rest] = [first, rest]
             .map(|uses| uses.into_iter().flat_map(|used| self.local_copy(used)).collect_vec());
-        let finish = if has_kernel { "finish" } else { "finish_checks" };
-        let finish = vec![format!("return {};", self.runtime(finish, []).text)];
+        let finish = match thrown {
+            Some(name) => self.runtime("finish_unless", [format!("&{name}")]),
+            None => self.runtime(if has_kernel { "finish" } else { "finish_checks" }, []),
+        };
+        let finish = vec![format!("return {};", finish.text)];
         let body = paragraphs(
             [[first, opening].concat(), [rest, presets].concat()]
                 .into_iter()
@@ -316,6 +326,7 @@ impl<'a> Printer<'a> {
             Argument::End(object) => ("END", self.array_part(*object, "array")),
             Argument::Misses(object) => ("MISSES", self.array_part(*object, "array")),
             Argument::Partials => ("BUFFER", self.names.made("partials")),
+            Argument::Thrown => ("BUFFER", format!("{}.array", self.names.made("thrown"))),
         };
         match argument {
             _ if !self.is_cpp() => format!("KERNLIFT_{wrapper}({name})"),
@@ -326,6 +337,7 @@ impl<'a> Printer<'a> {
                 format!("({ty})kernlift_pointer(&{name})")
             }
             Argument::Partials => format!("({} *)kernlift_pointer(&{name})", self.partial_type().0),
+            Argument::Thrown => format!("(int *)kernlift_pointer(&{name})"),
             Argument::First(_) => format!("{name}.first"),
             Argument::End(_) => format!("{name}.end"),
             Argument::Misses(_) => format!("kernlift_misses(&{name})"),

@@ -27,6 +27,7 @@ mod tallies;
 mod tiles;
 mod types;
 mod waves;
+mod wrapping;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -40,7 +41,9 @@ use self::block::HostCode;
 pub use self::block::print_block;
 pub use self::launcher::Launcher;
 use self::macros::Capture;
+pub use self::signature::Signature;
 use self::stages::Staging;
+pub use self::types::pointer_name;
 use crate::names::{Key, Names, identifier};
 use crate::text::{Lines, paragraphs};
 use crate::{Options, Target};
@@ -61,6 +64,8 @@ enum Use {
     Bounds(ObjectId),
     /// On the device, whether a checked access of this thread has missed.
     Missed,
+    /// On the device, where a thread says that the original would throw.
+    Thrown,
     /// On the host, the runtime's record of an array.
     Tracker(ObjectId),
     /// On the host, the number of the iteration being inspected.
@@ -183,7 +188,7 @@ impl<'a> Printer<'a> {
                 && !may_be_hidden
                 && trace.is_used(id)
             {
-                names.own(key, &wanted);
+                names.own(key, if root.name.contains('.') { &root.name } else { &wanted });
             }
         }
         Printer {

@@ -18,7 +18,7 @@ pub(super) fn has_type(expr: &str, ty: &Type) -> String {
 
 pub(super) fn footprint_pins(footprint: &Footprint) -> Vec<String> {
     let tests = footprint.pins.iter().filter_map(|found| match found {
-        Pin::Condition { .. } => None,
+        Pin::Condition { .. } | Pin::Present(_) | Pin::Unset(_) => None,
         Pin::NoDevice(dialect) => Some(format!("KERNLIFT_NO{}_DEVICE", dialect.feature()?)),
         Pin::Linked(symbol) => Some(format!("&{symbol} != 0")),
         Pin::Value { name, value, ty } => {

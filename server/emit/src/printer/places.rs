@@ -74,8 +74,22 @@ impl<'a> Printer<'a> {
                 let name = base.ty.record().map(|record| field_name(self.program, record, *field));
                 self.expr(base).member(&name.unwrap_or_default())
             }
+            ExprKind::Index(array, index)
+                if self.side == Side::Host && self.program.language.throws() =>
+            {
+                let (array, index) = (self.expr(array), self.expr(index));
+                self.host_item(&array, &index)
+            }
             _ if expr.ty.element_count().is_none() => self.address(expr).pointer(),
             _ => self.address(expr).target(),
+        }
+    }
+
+    /// `array[index]`, behind a test where a bad index throws.
+    pub(super) fn host_item(&self, array: &Code, index: &Code) -> Code {
+        match self.program.language.throws() && !self.is_describing {
+            true => Code::call("KERNLIFT_ITEM", [array.argument(), index.argument()]),
+            false => array.item(index),
         }
     }
 

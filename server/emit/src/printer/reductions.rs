@@ -143,6 +143,8 @@ impl<'a> Printer<'a> {
             }
             Some((Fold::Extreme(_), _)) => (ty.int().map_or(0, IntType::highest), f64::INFINITY),
             Some((Fold::Library { .. }, _)) => (0, f64::NAN),
+            Some((Fold::Strict { is_max: true }, _)) => (0, f64::NEG_INFINITY),
+            Some((Fold::Strict { is_max: false }, _)) => (0, f64::INFINITY),
             None if self.is_sentinel(input) => return self.value(input),
             None => return Code::atom("0"),
         };
@@ -251,7 +253,7 @@ impl<'a> Printer<'a> {
             {
                 // Parts may overflow where the whole does not.
                 let unsigned = ty.int().filter(|int| int.bits >= 32).unwrap_or(IntType::INT);
-                let unsigned = self.arithmetic_name(&IntType { signed: false, ..unsigned }.into());
+                let unsigned = self.unsigned_name(unsigned);
                 set(apply(op, &left.cast(&unsigned), &right.cast(&unsigned))
                     .cast(&self.arithmetic_name(ty)))
             }
@@ -270,6 +272,9 @@ impl<'a> Printer<'a> {
                     &format!("{}{suffix}", if is_max { "fmax" } else { "fmin" }),
                     [left.text.clone(), right.text],
                 ))
+            }
+            Some((Fold::Strict { is_max }, _)) => {
+                set(Code::call(&self.extreme(is_max, ty), [left.text.clone(), right.text]))
             }
             Some((Fold::Position { replaces }, _)) => {
                 let [flag, key] = ["set", "value"].map(|part| self.cell_part(input, part));
@@ -307,7 +312,7 @@ impl<'a> Printer<'a> {
     /// Whether the result depends on which of two iterations comes first, other than by rounding.
     pub(super) fn needs_order(&self) -> bool {
         self.plan.combined.iter().any(|&input| match self.fold(input) {
-            Some((Fold::Operator(_), _)) => false,
+            Some((Fold::Operator(_) | Fold::Strict { .. }, _)) => false,
             Some((Fold::Extreme(_), [])) => {
                 self.trace[input].ty.float().is_some() || self.may_be_unordered(input)
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use kernlift_analysis::{InputId, ObjectId, Path, Step};
-use kernlift_ir::{Rank, Type};
+use kernlift_ir::{Rank, Type, VarId};
 
 use super::types::plain_name;
 use super::{Printer, Use};
@@ -27,8 +27,18 @@ impl Passed {
     }
 }
 
+/// The variable behind one of a launcher's parameters.
+#[derive(Clone)]
+pub struct Root {
+    pub var: VarId,
+    pub is_by_address: bool,
+    /// Whether the numbers that it leads to may change.
+    pub is_written: bool,
+}
+
 #[derive(Clone, Default)]
 pub struct Signature {
+    pub roots: Vec<Root>,
     pub inputs: Vec<Passed>,
     /// The paths of `pointers`.
     pub followed: Vec<Path>,
@@ -156,7 +166,14 @@ impl<'a> Printer<'a> {
                     .map(|at| Path { root: found.path.root, steps: steps[..at].to_vec() }),
             );
         }
+        let roots = passed.iter().map(|&(input, _)| {
+            let var = self.trace[input].path.root;
+            let mut objects = self.trace.object_ids().filter(|&own| self.trace.root(own) == var);
+            let is_written = objects.any(|own| self.trace.is_written(own));
+            Root { var, is_by_address: self.is_by_address(input), is_written }
+        });
         Signature {
+            roots: roots.collect(),
             variables: passed
                 .iter()
                 .map(|(input, _)| self.program[self.trace[*input].path.root].name.clone())

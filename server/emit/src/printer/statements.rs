@@ -169,7 +169,7 @@ impl<'a> Printer<'a> {
             }
             let (before, after) = (self.flags_before(part), self.flags_after(part));
             let own = self.store_if_within(part).unwrap_or_else(|| {
-                Printed::code(&if before.is_empty() { self.expr(part) } else { self.store(part) })
+                Printed::code(&if before.is_empty() { self.unused(part) } else { self.store(part) })
             });
             before
                 .iter()
@@ -245,7 +245,7 @@ impl<'a> Printer<'a> {
 
     fn repetition(&mut self, code: &Loop) -> Lines {
         let mut test = code.condition.as_ref().map(|condition| self.test(condition));
-        if self.side == Side::Device && !self.plan.checked.is_empty() && !self.is_counted(code) {
+        if self.side == Side::Device && self.plan.may_stray() && !self.is_counted(code) {
             let goes_on = self.missed().prefixed("!");
             test = Some(test.map_or(goes_on.clone(), |test| apply(BinaryOp::And, &goes_on, &test)));
         }
@@ -297,7 +297,7 @@ impl<'a> Printer<'a> {
 
     fn for_step(&mut self, step: &Expr) -> String {
         let sliced = self.slice().is_some().then(|| self.inspected(step).lines);
-        sliced.as_ref().and_then(as_expression).unwrap_or_else(|| self.expr(step).text)
+        sliced.as_ref().and_then(as_expression).unwrap_or_else(|| self.unused(step).text)
     }
 
     fn switch(&mut self, selector: &Expr, cases: &[SwitchCase]) -> Lines {

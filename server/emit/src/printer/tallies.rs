@@ -41,7 +41,9 @@ impl Printer<'_> {
         let atomic = format!("{}(&{own}, value);", self.atomic_function(operation, true));
         let mut in_copy = vec![atomic];
         if self.is_opencl() {
-            let plain = format!("{own} {}= value;", operation.op.unwrap_or(BinaryOp::Add).symbol());
+            let value = self.wrapping(Code::atom("value"), operation.operand).text;
+            let plain =
+                format!("{own} {}= {value};", operation.op.unwrap_or(BinaryOp::Add).symbol());
             in_copy = [
                 vec!["#ifdef KERNLIFT_ON_CPU".to_owned(), plain, "#else".to_owned()],
                 in_copy,

@@ -33,6 +33,15 @@ pub(super) fn plain_name(ty: &Type) -> String {
     format!("{sign}{name}").trim_end().to_owned()
 }
 
+/// The same for a type that may be a pointer, to a pointer even.
+pub fn pointer_name(ty: &Type) -> String {
+    match ty.pointee() {
+        Some(item) if item.pointee().is_some() => pointer_name(item) + "*",
+        Some(item) => plain_name(item) + " *",
+        None => plain_name(ty),
+    }
+}
+
 /// No device has variable-length arrays: a pointer to one points to its fixed-size items instead.
 pub(super) fn flattened(ty: &Type) -> &Type {
     match ty.array() {

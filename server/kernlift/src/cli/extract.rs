@@ -15,7 +15,7 @@ use crate::workspace::{self, locate};
 
 #[derive(clap::Args)]
 pub struct Extract {
-    /// The C file that holds the loop
+    /// The C or Java file that holds the loop
     file: PathBuf,
     /// The loop's lines, or just its first, counted from 1
     #[arg(long, value_name = "A[-B]", value_parser = parse_lines, required_unless_present = "function")]

@@ -4,11 +4,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use itertools::Itertools;
-use kernlift_core::is_c_source;
+use kernlift_core::{is_c_source, is_source};
 
 /// `path` itself, or the C files below it that no ignore file excludes.
 pub fn c_files(path: &Path) -> Vec<Result<PathBuf>> {
     files_below(path, is_c_source)
+}
+
+/// The same with the Java files.
+pub fn source_files(path: &Path) -> Vec<Result<PathBuf>> {
+    files_below(path, is_source)
 }
 
 /// `path` itself, or the wanted files below it that no ignore file excludes, in order of name.

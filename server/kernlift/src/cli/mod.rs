@@ -19,7 +19,7 @@ use anyhow::Result;
 use crate::workspace::Workspace;
 pub use call::Call;
 pub use extract::{Extract, TargetName};
-pub use files::c_files;
+pub use files::{c_files, source_files};
 pub use rules::BuildRules;
 pub use scan::Scan;
 pub use sync::Sync;

@@ -5,9 +5,7 @@ use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Patch, Renderer, Snippet};
 use itertools::Itertools;
-use kernlift_core::{Grounds, Insertion, Refused, Source, Span};
-
-use crate::workspace::same_length_text;
+use kernlift_core::{Grounds, Insertion, Refused, Source, Span, same_length_text};
 
 /// `file:line: reason`, then the places that it speaks of and the way out. `main` is the user's
 /// name for the file being edited.

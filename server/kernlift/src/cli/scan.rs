@@ -12,7 +12,7 @@ use itertools::Itertools;
 use kernlift_core::{Finding, Source, is_generated};
 use rayon::prelude::*;
 
-use super::files::c_files;
+use super::files::source_files;
 use super::table::{self, Row};
 use super::{CompilerFlags, ERROR, Format, print_json};
 use crate::isolate::{catching, thread_pool};
@@ -25,7 +25,7 @@ const STEPS: usize = 1000;
 
 #[derive(clap::Args)]
 pub struct Scan {
-    /// C files, or folders to search for them
+    /// C or Java files, or folders to search for them
     #[arg(required = true)]
     paths: Vec<PathBuf>,
     #[arg(long, value_enum, default_value_t)]
@@ -41,7 +41,7 @@ impl Scan {
     /// A file that cannot be read is reported, and the others are still scanned.
     pub fn run(&self) -> Result<ExitCode> {
         let workspace = self.flags.workspace()?;
-        let files = self.paths.iter().flat_map(|path| c_files(path)).collect_vec();
+        let files = self.paths.iter().flat_map(|path| source_files(path)).collect_vec();
         let style = ProgressStyle::with_template("Scanning [{bar:24}] {percent:>3}% {wide_msg}")?;
         let progress = ProgressBar::new((files.len() * STEPS) as u64)
             .with_style(style.progress_chars("=> "))

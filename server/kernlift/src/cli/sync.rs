@@ -10,14 +10,14 @@ use kernlift_core::call::{Wrapped, wrapper_calls};
 use kernlift_core::{Change, Guarded, Refused, Source, Standing, Target, Text, may_have_guards};
 
 use super::extract::TargetName;
-use super::files::{c_files, files_below};
+use super::files::{files_below, source_files};
 use super::{CompilerFlags, ERROR, refusal};
 use crate::isolate::catching;
 use crate::workspace::{self, Workspace, locate};
 
 #[derive(clap::Args)]
 pub struct Sync {
-    /// C files, or folders to search for them
+    /// C or Java files, or folders to search for them
     #[arg(required = true)]
     paths: Vec<PathBuf>,
     /// Only report stale kernels, and write nothing
@@ -47,7 +47,7 @@ impl Sync {
     pub fn run(&self) -> Result<ExitCode> {
         let mut workspace = self.flags.workspace()?;
         let (mut totals, mut failed) = (Totals::default(), false);
-        let files: Vec<_> = self.paths.iter().flat_map(|path| c_files(path)).collect();
+        let files: Vec<_> = self.paths.iter().flat_map(|path| source_files(path)).collect();
         // A switch of target may remove a kernel's file that is further down the list.
         let listed: Vec<_> = files.iter().flatten().filter(|f| f.exists()).cloned().collect();
         let mut report = |done: Result<()>| {

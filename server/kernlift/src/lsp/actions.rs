@@ -172,7 +172,7 @@ pub fn list(snapshot: &Snapshot, params: &CodeActionParams) -> Result<CodeAction
     let Snapshot { editor, document, .. } = snapshot;
     let only = params.context.only.as_deref();
     let offers: Vec<_> = OFFERS.into_iter().filter(|offer| is_among(offer.kind, only)).collect();
-    if !document.is_c || is_generated(&document.text.bytes()) {
+    if !document.is_source || is_generated(&document.text.bytes()) {
         return Ok(Vec::new());
     }
     let selection = document.text.offsets(params.range);

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use kernlift_core::{
     Guarded, Refused, Source, Span, Standing, may_have_directives, may_have_guards,
+    same_length_text,
 };
 use tokio::sync::Mutex;
 use tower_lsp_server::ls_types::{
@@ -15,7 +16,7 @@ use tower_lsp_server::ls_types::{
 use super::document::{Buffer, Document};
 use super::schedule::Urgency;
 use super::{Server, Snapshot, directives, wrappers};
-use crate::workspace::{locate, same_length_text};
+use crate::workspace::locate;
 
 #[derive(Default)]
 pub struct Board {
@@ -129,7 +130,7 @@ impl Server {
             let is_latest = move || counter.round.load(Ordering::Relaxed) == round;
             for document in &open {
                 let mut found = Vec::new();
-                if document.is_c && is_latest() && is_worth_a_look(document) {
+                if document.is_source && is_latest() && is_worth_a_look(document) {
                     let find = |own: &Snapshot| {
                         Ok([stale_kernels(own), wrappers::warnings(own), directives::findings(own)]
                             .concat())

@@ -17,6 +17,8 @@ pub struct Document {
     pub path: PathBuf,
     pub version: i32,
     pub is_c: bool,
+    /// Whether it is C or Java.
+    pub is_source: bool,
     pub text: Buffer,
     /// Shared by all its versions, and gone once it is closed.
     pub cache: Arc<Cache>,
@@ -25,8 +27,17 @@ pub struct Document {
 impl Document {
     pub fn new(path: PathBuf, item: TextDocumentItem, encoding: Option<WideEncoding>) -> Document {
         let is_c = item.language_id == "c" || kernlift_core::is_c_source(&path);
+        let is_source = is_c || kernlift_core::is_source(&path);
         let text = Buffer::new(&item.text, encoding);
-        Document { uri: item.uri, path, version: item.version, is_c, text, cache: Arc::default() }
+        Document {
+            uri: item.uri,
+            path,
+            version: item.version,
+            is_c,
+            is_source,
+            text,
+            cache: Arc::default(),
+        }
     }
 
     pub fn changed(&self, version: i32, changes: Vec<TextDocumentContentChangeEvent>) -> Document {

@@ -188,7 +188,7 @@ impl LanguageServer for Server {
         self.complain().await;
         if self.editor().watches_files {
             let patterns =
-                ["**/*.{c,h,cu,cuh,cl}", "**/compile_commands.json", "**/compile_flags.txt"];
+                ["**/*.{c,h,cu,cuh,cl,java}", "**/compile_commands.json", "**/compile_flags.txt"];
             let watchers = patterns.map(|pattern| serde_json::json!({ "globPattern": pattern }));
             let registration = Registration {
                 id: "sources".to_owned(),

@@ -10,7 +10,7 @@ use tower_lsp_server::ls_types::Uri;
 
 use super::schedule::{Turn, Urgency};
 use super::{Server, file_path};
-use crate::cli::c_files;
+use crate::cli::source_files;
 use crate::isolate::catching;
 use crate::workspace::{Workspace, locate};
 
@@ -70,7 +70,8 @@ impl Server {
         let server = self.clone();
         let work = move |turn: Turn| {
             let workspace = server.workspace();
-            let files = asked.paths.iter().filter_map(file_path).flat_map(|path| c_files(&path));
+            let files =
+                asked.paths.iter().filter_map(file_path).flat_map(|path| source_files(&path));
             let mut report = Report::default();
             for file in files.take_while(|_| turn.proceed()) {
                 let found = file.and_then(|file| {

@@ -14,7 +14,7 @@ use crate::workspace::locate;
 
 pub fn open(snapshot: &Snapshot) -> Option<Source<'_>> {
     let document = &snapshot.document;
-    (document.is_c && !is_generated(&document.text.bytes())).then_some(())?;
+    (document.is_source && !is_generated(&document.text.bytes())).then_some(())?;
     Source::open(&locate(&document.path), &snapshot.workspace).ok()
 }
 

@@ -13,7 +13,7 @@ use crate::cli::{Format, print_json};
 use crate::subject::Subject;
 use report::Report;
 
-const USAGE: &str = "kernlift verify [OPTIONS] <SOURCE.c>... [--args <ARG>...] [-- <FLAG>...]
+const USAGE: &str = "kernlift verify [OPTIONS] <SOURCE>... [--args <ARG>...] [-- <FLAG>...]
        kernlift verify [OPTIONS] [--] <PROGRAM> [ARG]...";
 
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ const USAGE: &str = "kernlift verify [OPTIONS] <SOURCE.c>... [--args <ARG>...] [
 pub struct Verify {
     #[command(flatten)]
     options: Options,
-    /// C sources to build and run, or a program built with -DKERNLIFT_VERIFY and its arguments
+    /// C or Java sources to build and run, or a program built with -DKERNLIFT_VERIFY and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "SOURCES_OR_PROGRAM")]
     words: Vec<OsString>,
 }

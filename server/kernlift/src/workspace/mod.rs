@@ -84,11 +84,6 @@ fn identity(path: &Path) -> PathBuf {
     })
 }
 
-/// `bytes` with a `?` for each byte that is not UTF-8, so that offsets stay valid.
-pub fn same_length_text(bytes: &[u8]) -> String {
-    bytes.utf8_chunks().map(|c| c.valid().to_owned() + &"?".repeat(c.invalid().len())).collect()
-}
-
 impl Workspace {
     pub fn with_flags(arguments: &[String]) -> Result<Workspace> {
         let directory = std::env::current_dir().context("cannot find the current folder")?;

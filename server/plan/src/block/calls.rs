@@ -73,11 +73,12 @@ impl<'p> Calls<'p> {
         };
         let is_declared_above =
             function.span.file == FileId::MAIN && function.span.start < self.span.end;
-        let opaque = self.is_callable(id).then_some(Callee::Opaque);
+        let is_c = self.program.language.has_addresses();
+        let opaque = (is_c && self.is_callable(id)).then_some(Callee::Opaque);
         // Within itself, a recursive function can only be reached through the guard.
         self.known.insert(id, Err(refuse("is recursive")));
         let how = match &function.definition {
-            Err(_) if LIBRARY.split_whitespace().any(|name| name == function.name) => {
+            Err(_) if is_c && LIBRARY.split_whitespace().any(|name| name == function.name) => {
                 Ok(Callee::Library)
             }
             Ok(definition) if id != self.program.entry => {
@@ -308,11 +309,15 @@ impl Block<'_> {
                 let is_own = |var: &VarId| {
                     self.span.contains(program[*var].span) && !self.span.contains(node.span)
                 };
-                used_later = used_later.or(node.var().filter(is_own).map(|var| (var, node.span)));
+                let named = match &node.kind {
+                    ExprKind::Unsupported(own) => own.mentions.iter().copied().find(is_own),
+                    _ => node.var().filter(is_own),
+                };
+                used_later = used_later.or(named.map(|var| (var, node.span)));
             });
         }
         used_later.map_or(Ok(()), |(var, span)| {
-            let name = &program[var].name;
+            let name = &program[program.length_of(var).map_or(var, |(array, _)| array)].name;
             let reason = format!(
                 "{name} is declared in the selection and used after it, where a guard would hide it"
             );

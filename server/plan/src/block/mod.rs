@@ -111,6 +111,12 @@ pub fn offload<'p>(
         distributions: Vec::new(),
         refusals,
     };
+    if let Some(exit) = block.exits.first().filter(|_| !program.language.has_preprocessor()) {
+        let reason =
+            format!("{} leaves the selection", program.excerpt(exit.span).trim_end_matches(';'));
+        let help = "select the whole of what it leaves, or only code without it";
+        return Err(block.hindrance.unwrap_or(Refusal::unsupported(exit.span, reason).help(help)));
+    }
     block.check_host_code()?;
     block.mark_touches()?;
     if block.steps.is_empty() {

@@ -67,6 +67,19 @@ impl Block<'_> {
         !places.is_empty() && places.into_iter().all(is_private)
     }
 
+    /// Whether the block may store a number of the kind that a variable of this type leads to.
+    pub fn may_store_in(&self, ty: &Type) -> bool {
+        let item = std::iter::successors(Some(ty), |own| own.pointee()).last().unwrap_or(ty);
+        let mut found = false;
+        for definition in self.program.functions.iter().flat_map(|own| &own.definition) {
+            definition.body.walk_exprs(&mut |node| {
+                found |=
+                    node.target().is_some_and(|own| own.var().is_none() && own.ty.same_as(item));
+            });
+        }
+        found
+    }
+
     pub(super) fn pass_variables(&mut self) -> Result<(), Refusal> {
         let program = self.program;
         let mut used = BTreeSet::new();
@@ -79,6 +92,8 @@ impl Block<'_> {
         used.extend(self.plans().flat_map(|plan| &plan.trace.inputs).map(|input| input.path.root));
         let changed: BTreeSet<VarId> =
             self.statements.iter().flat_map(|stmt| changed_in(stmt)).collect();
+        let changed_anywhere: BTreeSet<VarId> =
+            self.code().flat_map(|(_, stmt)| changed_in(stmt)).collect();
         let is_settled = |var: VarId| {
             let is_set = !changed.contains(&var) || reads_first(&self.statements, var);
             program.is_visible(var, self.span) && !self.span.contains(program[var].span) && is_set
@@ -117,7 +132,18 @@ impl Block<'_> {
                 _ if found.ty.is_const => Passing::In,
                 _ if self.is_discarded(var) && reads_first(&self.statements, var) => Passing::In,
                 _ if self.is_discarded(var) => Passing::Own,
-                _ if is_static || first.is_exposed(var) || last.is_exposed(var) => Passing::Shared,
+                _ if is_static
+                    && !program.language.has_addresses()
+                    && !changed_anywhere.contains(&var) =>
+                {
+                    Passing::In
+                }
+                _ if is_static => Passing::Shared,
+                _ if program.language.has_addresses()
+                    && (first.is_exposed(var) || last.is_exposed(var)) =>
+                {
+                    Passing::Shared
+                }
                 _ if !is_changed => Passing::In,
                 _ if !self.exits.is_empty()
                     || last.is_live(var)

@@ -74,7 +74,7 @@ impl<'a, 'p> Body<'a, 'p> {
         let is_hidden = |access: &Access| {
             trace[access.location.object].cell().is_some() && !plan.is_direct(access)
         };
-        let is_plain = plan.checked.is_empty()
+        let is_plain = !plan.may_stray()
             && plan.sharing.temporaries.is_empty()
             && plan.sharing.scratch.is_empty()
             && plan.steps_in_condition().is_empty()

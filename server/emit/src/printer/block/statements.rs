@@ -74,7 +74,11 @@ impl<'a> Printer<'a> {
             (StmtKind::Declare(all), _) if !is_plain => {
                 Some(all.iter().map(|one| self.host_declaration(one)).collect())
             }
-            (StmtKind::Expr(expr), _) if is_pure(self.program, expr) && !expr.ty.is_void() => {
+            (StmtKind::Expr(expr), _)
+                if is_pure(self.program, expr)
+                    && !expr.ty.is_void()
+                    && !self.program.language.throws() =>
+            {
                 Some(Printed::default())
             }
             (StmtKind::Expr(expr), _) if !is_plain => match self.sync_before(expr) {

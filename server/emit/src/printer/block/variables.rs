@@ -5,7 +5,7 @@ use kernlift_ir::{Initializer, Storage, Type, VarId};
 use kernlift_plan::{Passing, Space, is_text, stream_name};
 
 use super::super::Printer;
-use super::super::signature::{Signature, is_portable};
+use super::super::signature::{Root, Signature, is_portable};
 use super::super::types::plain_name;
 use super::{Exits, Need};
 use crate::names::Key;
@@ -138,6 +138,9 @@ impl<'a> Printer<'a> {
                 passed.stores.push(format!("*{address} = {name};"));
             }
         }
+        let is_by_address = self.code().block.variables[&var] != Passing::In;
+        let is_written = self.code().block.may_store_in(&self.program[var].ty);
+        passed.signature.roots.push(Root { var, is_by_address, is_written });
         passed.signature.variables.push(own.clone());
     }
 

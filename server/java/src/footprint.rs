@@ -1,0 +1,107 @@
+//! What an extraction takes for granted, and what its guard has to look out for.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use kernlift_ir::{Expr, ExprKind, Footprint, FuncId, Pin, Refusal, Span, Stmt, VarId};
+
+use crate::Lowered;
+use crate::assigned::{is_assigned, is_set_first};
+
+/// What lowering has noted beside the program.
+#[derive(Default)]
+pub struct Trail {
+    /// The code of each function, by its number.
+    pub tokens: Vec<String>,
+    /// The objects that code looks into, as a guard would name them, with its function and place.
+    pub owners: Vec<(FuncId, Span, String)>,
+    /// The variables that stand for fields. One field has a variable for each object.
+    pub fields: Vec<VarId>,
+}
+
+/// The expressions of the selection and of all that it calls, and the functions that it calls.
+fn reached(lowered: &Lowered, selected: Span) -> (Vec<&Expr>, Vec<FuncId>) {
+    let program = &lowered.program;
+    let (mut all, mut functions) = (Vec::new(), vec![program.entry]);
+    let mut next = 0;
+    while let Some(&function) = functions.get(next) {
+        let body: Option<&Stmt> = program[function].definition.as_ref().ok().map(|own| &own.body);
+        body.into_iter().for_each(|body| {
+            body.walk_exprs(&mut |node| {
+                if next > 0 || selected.contains(node.span) {
+                    all.push(node);
+                    if let ExprKind::Call(callee, _) = node.kind
+                        && !functions.contains(&callee)
+                    {
+                        functions.push(callee);
+                    }
+                }
+            })
+        });
+        next += 1;
+    }
+    (all, functions.split_off(1))
+}
+
+/// Refuses a field that is written through one object and used through another, which may be the same.
+fn check_fields(lowered: &Lowered, code: &[&Expr]) -> Result<(), Refusal> {
+    let program = &lowered.program;
+    let fields: BTreeSet<_> = code
+        .iter()
+        .filter_map(|own| own.var())
+        .filter(|var| lowered.trail.fields.contains(var))
+        .collect();
+    for target in code.iter().filter_map(|own| own.target()) {
+        let Some(written) = target.var().filter(|var| fields.contains(var)) else { continue };
+        let is_twin =
+            |other: &&VarId| **other != written && program[**other].span == program[written].span;
+        if let Some(&other) = fields.iter().find(is_twin) {
+            let (written, other) = (&program[written].name, &program[other].name);
+            let reason = format!("{written} is set, and may be the same variable as {other}");
+            return Err(Refusal::unsupported(target.span, reason)
+                .help("work on a local variable, and store it in the field afterwards"));
+        }
+    }
+    Ok(())
+}
+
+pub fn of(lowered: &Lowered, selected: Span) -> Result<Footprint, Refusal> {
+    let (program, file, trail) = (&lowered.program, &lowered.file, &lowered.trail);
+    let (code, functions) = reached(lowered, selected);
+    check_fields(lowered, &code)?;
+    let variables = code.iter().filter_map(|own| own.var()).unique().collect_vec();
+    let declared =
+        variables.iter().map(|&var| format!("{} {:?}", program[var].name, program[var].ty.kind));
+    let constants = code.iter().filter_map(|own| match own.kind {
+        ExprKind::Int { value, .. } => Some(value.to_string()),
+        ExprKind::Float { value, .. } => Some(format!("{value:?}")),
+        ExprKind::Binary(op, ..) => Some(op.symbol().to_owned()),
+        _ => None,
+    });
+    let tokens = [file.tokens(selected.range()), constants.into_iter().join(" ")]
+        .into_iter()
+        .chain(functions.iter().map(|function| trail.tokens[function.0 as usize].clone()))
+        .chain(declared);
+
+    let owners = trail.owners.iter().filter(|(function, place, _)| {
+        functions.contains(function) || (*function == program.entry && selected.contains(*place))
+    });
+    let owners =
+        owners.map(|(.., name)| name).unique().sorted_by_key(|name| name.matches('.').count());
+    let statement = lowered.statement_at(selected);
+    let arrays =
+        variables.iter().map(|&var| program.length_of(var).map_or(var, |(array, _)| array));
+    let unset = arrays.unique().filter(|&var| {
+        let own = &program[var];
+        let name = file.within(own.span.range()).next().filter(|_| !trail.fields.contains(&var));
+        let declarator =
+            name.filter(|_| own.span.file == selected.file && !selected.contains(own.span));
+        let declarator =
+            declarator.and_then(|name| name.ancestors().find(|own| own.kind() != "identifier"));
+        declarator.zip(statement).is_some_and(|(declarator, statement)| {
+            is_set_first(&own.name, statement) || !is_assigned(declarator, statement)
+        })
+    });
+    let pins = owners.cloned().map(Pin::Present).chain(unset.map(Pin::Unset));
+    Ok(Footprint { tokens: tokens.into_iter().join("\n"), pins: pins.collect() })
+}

@@ -1,0 +1,45 @@
+//! The part of the JDK that a kernel has, written in Java.
+
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use kernlift_ir::{Builtin, MathFunction, SourceFile, Type};
+
+use crate::syntax::File;
+
+static LIBRARY: LazyLock<File> = LazyLock::new(|| {
+    let paragraphs = include_str!("library.java").split("\n\n").flat_map(|paragraph| {
+        let (first, rest) = paragraph.split_once('\n').unwrap_or_default();
+        match first.trim().strip_prefix("// for T in ") {
+            Some(types) => types.split(' ').map(|ty| rest.replace("$T", ty)).collect(),
+            None => vec![paragraph.to_owned()],
+        }
+    });
+    let bytes = paragraphs.into_iter().join("\n\n").into_bytes().into();
+    File::parse(SourceFile { path: "the Java library".into(), bytes })
+});
+
+pub fn file() -> &'static File {
+    &LIBRARY
+}
+
+pub fn is_library(file: &File) -> bool {
+    std::ptr::eq(file, &*LIBRARY)
+}
+
+/// What a device does for one of the library's `native` methods, given its first parameter.
+pub fn builtin(name: &str, parameter: &Type) -> Option<Builtin> {
+    let math = |name: &str| Some(Builtin::Math(MathFunction::named(name)?, parameter.float()?));
+    match name {
+        "max" | "min" => Some(Builtin::Extreme { is_max: name == "max" }),
+        "isNaN" => Some(Builtin::IsNan),
+        "isFinite" => Some(Builtin::IsFinite),
+        "bitCount" => Some(Builtin::Popcount),
+        "leadingZeros" => Some(Builtin::LeadingZeros),
+        "trailingZeros" => Some(Builtin::TrailingZeros),
+        "abs" => math("fabs"),
+        "copySign" => math("copysign"),
+        "IEEEremainder" => math("remainder"),
+        _ => math(name),
+    }
+}

@@ -1,0 +1,169 @@
+//! Assignments, compound or not, and `++` and `--`.
+
+use kernlift_ir::{BinaryOp, Expr, ExprKind, TypeKind};
+
+use super::expressions::as_number;
+use super::operators::operator;
+use super::{Lowerer, Outcome, Value, problem};
+use crate::syntax::Syntax;
+use crate::types::{Primitive, Ty};
+
+/// The array and the index of a place, which are evaluated before the value that it gets.
+fn operands(place: &mut Expr) -> Vec<&mut Expr> {
+    match &mut place.kind {
+        ExprKind::Index(array, index) => vec![array, index],
+        _ => Vec::new(),
+    }
+}
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn assign(&mut self, target: Expr, value: Expr, at: Syntax<'a>) -> Expr {
+        let ty = target.ty.clone();
+        self.expr(ExprKind::Assign(Box::new(target), Box::new(value)), ty, at)
+    }
+
+    fn place(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
+        let node = node.without_parentheses();
+        if node.kind() != "array_access" {
+            return self.value(node);
+        }
+        let (mut array, index) = self.subscripted(node)?;
+        match array.ty.item() {
+            Some(Ty::Primitive(item)) => {
+                Ok(Value::of(item, self.index(array.parts.remove(0), index, node)))
+            }
+            _ => problem(
+                node,
+                format!(
+                    "{} is given another row, and a kernel can only change the numbers in one",
+                    node.excerpt()
+                ),
+            ),
+        }
+    }
+
+    /// A whole expression whose value is not used.
+    pub(super) fn effect(&mut self, node: Syntax<'a>) -> Expr {
+        let lowered = match node.kind() {
+            "assignment_expression" => self.store(node),
+            _ => self.value(node),
+        };
+        match lowered {
+            Ok(mut value) => value.parts.remove(0),
+            Err(problem) => self.refused(node, &problem, TypeKind::Void.into()),
+        }
+    }
+
+    pub(super) fn assignment(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
+        match self.store(node)? {
+            Value { ty: Ty::Void, .. } => problem(
+                node,
+                format!("the value of {} is used; make a statement of it", node.excerpt()),
+            ),
+            value => Ok(value),
+        }
+    }
+
+    fn store(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
+        let (left, right) = (node.part("left"), node.part("right"));
+        let place = self.place(left)?;
+        if let Ty::Array(..) = place.ty {
+            return self.store_array(place, right, node);
+        }
+        let ((primitive, mut target), mut value) = (as_number(place, left)?, self.number(right)?);
+        let symbol = node.part("operator").kind().strip_suffix('=').unwrap_or_default();
+        let effects = self.effects_of(&value.1);
+        let mut first =
+            self.ordered(operands(&mut target).into_iter().chain([&mut value.1]).collect(), node);
+        let is_disturbed = effects.writes(&target) || self.effects_of(&target).writes(&target);
+        if symbol.is_empty() {
+            let mut value = self.convert(value.1, value.0, primitive, right);
+            if is_disturbed {
+                first.extend(self.settle(&mut target, node));
+                first.push(self.set_aside(&mut value, node));
+            }
+            let store = self.assign(target, value, node);
+            return Ok(Value::of(primitive, self.after(first, store, node)));
+        }
+        let op = operator(symbol);
+        let working = primitive.max(value.0).promoted();
+        let is_like_c = match op {
+            _ if is_disturbed || working.is_float() != primitive.is_float() => false,
+            BinaryOp::Divide => working.is_float(),
+            BinaryOp::Remainder | BinaryOp::ShiftLeft | BinaryOp::ShiftRight => false,
+            _ => primitive != Primitive::Boolean || self.effects_of(&target).is_pure(),
+        };
+        let store = if is_like_c {
+            let (ty, value) =
+                (target.ty.clone(), Box::new(self.convert(value.1, value.0, working, right)));
+            self.expr(
+                ExprKind::Update { op, target: Box::new(target), value, working: working.ir() },
+                ty,
+                node,
+            )
+        } else {
+            if is_disturbed || !self.effects_of(&target).is_pure() {
+                first.extend(self.settle(&mut target, node));
+            }
+            let before = (primitive, self.copy(&target));
+            let result = self.operation(symbol, before, value, node);
+            let mut result = self.narrow(result, primitive, node);
+            first.extend(is_disturbed.then(|| self.set_aside(&mut result, node)));
+            self.assign(target, result, node)
+        };
+        Ok(Value::of(primitive, self.after(first, store, node)))
+    }
+
+    /// The assignments after which a place means the same element however often it is named.
+    fn settle(&mut self, place: &mut Expr, at: Syntax<'a>) -> Vec<Expr> {
+        let open = operands(place)
+            .into_iter()
+            .filter(|own| own.var().is_none() && own.constant().is_none());
+        open.map(|own| self.set_aside(own, at)).collect()
+    }
+
+    fn store_array(
+        &mut self,
+        place: Value<'a>,
+        right: Syntax<'a>,
+        at: Syntax<'a>,
+    ) -> Outcome<'a, Value<'a>> {
+        let values = self.whole(right, &place.ty);
+        // The pointer is set last, from the lengths as they were.
+        let lengths: Vec<_> = place.parts[1..].iter().filter_map(Expr::var).collect();
+        if lengths.iter().any(|&own| self.effects_of(&values[0]).reads(own)) {
+            return problem(
+                at,
+                format!(
+                    "{} depends on the length of the array that it replaces; make two statements of it",
+                    at.excerpt()
+                ),
+            );
+        }
+        let mut stores: Vec<_> = place
+            .parts
+            .into_iter()
+            .zip(values)
+            .map(|(target, value)| self.assign(target, value, at))
+            .collect();
+        let pointer = stores.remove(0);
+        Ok(Value { ty: Ty::Void, parts: vec![self.after(stores, pointer, at)], owner: None })
+    }
+
+    pub(super) fn step(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
+        let operand = node.children().next().unwrap_or(node);
+        let (primitive, mut target) = as_number(self.place(operand)?, operand)?;
+        let mut first = self.ordered(operands(&mut target), node);
+        if self.effects_of(&target).writes(&target) {
+            first.extend(self.settle(&mut target, node));
+        }
+        let op = if node.child("++").is_some() { BinaryOp::Add } else { BinaryOp::Subtract };
+        let prefix = operand.range().start > node.range().start;
+        let step = self.expr(
+            ExprKind::Step { op, target: Box::new(target), prefix },
+            primitive.ir(),
+            node,
+        );
+        Ok(Value::of(primitive, self.after(first, step, node)))
+    }
+}

@@ -1,0 +1,269 @@
+//! Expressions, but for operators, assignments and calls.
+
+use itertools::Itertools;
+use kernlift_ir::{BinaryOp, Expr, ExprKind, Type, Unsupported};
+
+use super::{Lowerer, Outcome, Problem, Value, problem};
+use crate::classes::enclosing;
+use crate::literal;
+use crate::syntax::Syntax;
+use crate::types::{Primitive, Ty};
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn value(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
+        let node = node.without_parentheses();
+        let refuse = |why: &str| problem(node, format!("{} {why}", node.excerpt()));
+        if let Some((primitive, kind)) = literal::read(node) {
+            return Ok(Value::of(primitive, self.expr(kind, primitive.promoted().ir(), node)));
+        }
+        match node.kind() {
+            "identifier" => self.name(node),
+            "this" => Ok(self.this(enclosing(node).next().unwrap_or(node), node)?.into()),
+            "field_access" => self.field_access(node),
+            "array_access" => self.array_access(node),
+            "unary_expression" => self.unary(node),
+            "binary_expression" => self.binary_expression(node),
+            "cast_expression" => self.cast(node),
+            "ternary_expression" => {
+                let test = self.number(node.part("condition"))?.1;
+                let (yes, no) =
+                    (self.value(node.part("consequence"))?, self.value(node.part("alternative"))?);
+                self.choice(test, yes, no, node)
+            }
+            "switch_expression" => self.switch_value(node),
+            "assignment_expression" => self.assignment(node),
+            "update_expression" => self.step(node),
+            "method_invocation" => self.invocation(node),
+            "array_creation_expression" | "array_initializer" | "object_creation_expression" => {
+                refuse(
+                    "allocates, which a kernel cannot; allocate before the selection, or use plain variables",
+                )
+            }
+            "string_literal" | "template_expression" => {
+                refuse("is a string, which a kernel cannot hold")
+            }
+            "character_literal" => refuse("is not saved as UTF-8"),
+            "lambda_expression" | "method_reference" => {
+                refuse("is a function object, which a kernel cannot call")
+            }
+            "null_literal" => refuse("is stored or passed, and a kernel's arrays are never null"),
+            _ => refuse("works with objects, and a kernel has only numbers and arrays of them"),
+        }
+    }
+
+    /// A number or a boolean.
+    pub(super) fn number(&mut self, node: Syntax<'a>) -> Outcome<'a, (Primitive, Expr)> {
+        let value = self.value(node)?;
+        as_number(value, node)
+    }
+
+    /// The parts of a value that is stored in, or passed as, a `ty`.
+    pub(super) fn stored(
+        &mut self,
+        value: Value<'a>,
+        ty: &Ty<'a>,
+        at: Syntax<'a>,
+    ) -> Outcome<'a, Vec<Expr>> {
+        match *ty {
+            Ty::Primitive(to) => {
+                let (from, expr) = as_number(value, at)?;
+                Ok(vec![self.convert(expr, from, to, at)])
+            }
+            Ty::Array(..) if value.ty == *ty => Ok(value.parts),
+            _ => problem(
+                at,
+                format!("{} is kept as an object, which a kernel cannot hold", at.excerpt()),
+            ),
+        }
+    }
+
+    /// What stands for the whole expression `node`, of which a part has a problem.
+    pub(super) fn refused(&mut self, node: Syntax<'a>, problem: &Problem<'a>, ty: Type) -> Expr {
+        let unsupported = self.unsupported(node, problem.reason.clone());
+        let at = if node.contains(problem.at) { problem.at } else { node };
+        self.expr(ExprKind::Unsupported(Box::new(unsupported)), ty, at)
+    }
+
+    /// The parts of a whole expression that is stored in a `ty`.
+    pub(super) fn whole(&mut self, node: Syntax<'a>, ty: &Ty<'a>) -> Vec<Expr> {
+        let parts = self.value(node).and_then(|value| self.stored(value, ty, node));
+        parts.unwrap_or_else(|problem| {
+            ty.parts().into_iter().map(|own| self.refused(node, &problem, own)).collect()
+        })
+    }
+
+    /// A whole expression that is tested or counted with.
+    pub(super) fn test(&mut self, node: Syntax<'a>) -> Expr {
+        match self.number(node) {
+            Ok((_, expr)) => expr,
+            Err(problem) => self.refused(node, &problem, Primitive::Int.ir()),
+        }
+    }
+
+    /// The lengths of an array that is found with side effects, as these must not happen twice.
+    fn unknown_length(&mut self, ty: Type, at: Syntax<'a>) -> Expr {
+        let reason = format!(
+            "{} has a side effect, and its length is needed; make two statements of it",
+            at.excerpt()
+        );
+        self.expr(
+            ExprKind::Unsupported(Box::new(Unsupported { reason, mentions: Vec::new() })),
+            ty,
+            at,
+        )
+    }
+
+    pub(super) fn length(
+        &mut self,
+        mut array: Value<'a>,
+        at: Syntax<'a>,
+    ) -> Outcome<'a, Value<'a>> {
+        match array.ty {
+            Ty::Array(..) => {
+                let length = Expr { span: self.span(at), ..array.parts.swap_remove(1) };
+                Ok(Value::of(Primitive::Int, length))
+            }
+            _ => {
+                problem(at, format!("{} is not a field of an object of the project", at.excerpt()))
+            }
+        }
+    }
+
+    pub(super) fn index(&mut self, array: Expr, index: Expr, at: Syntax<'a>) -> Expr {
+        let ty = array.ty.pointee().unwrap_or(&array.ty).clone();
+        self.expr(ExprKind::Index(Box::new(array), Box::new(index)), ty, at)
+    }
+
+    /// The array and the index of an access.
+    pub(super) fn subscripted(&mut self, node: Syntax<'a>) -> Outcome<'a, (Value<'a>, Expr)> {
+        let array = self.value(node.part("array"))?;
+        let (primitive, index) = self.number(node.part("index"))?;
+        match array.ty {
+            Ty::Array(..) => {
+                Ok((array, self.convert(index, primitive, Primitive::Int, node.part("index"))))
+            }
+            _ => problem(
+                node,
+                format!("{} is an object, which a kernel cannot hold", node.excerpt()),
+            ),
+        }
+    }
+
+    fn array_access(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
+        let (array, index) = self.subscripted(node)?;
+        Ok(self.item(array, index, node))
+    }
+
+    pub(super) fn item(&mut self, array: Value<'a>, mut index: Expr, at: Syntax<'a>) -> Value<'a> {
+        let (ty, is_pure) =
+            (array.ty.item().unwrap_or(Ty::Unknown), self.effects_of(&index).is_pure());
+        let mut parts = array.parts.into_iter();
+        let mut pointer = parts.next().expect("an array has a pointer");
+        let lengths = parts.skip(1).map(|table| {
+            let index = self.copy(&index);
+            let length = self.index(table, index, at);
+            if is_pure { length } else { self.unknown_length(length.ty, at) }
+        });
+        let lengths = lengths.collect_vec();
+        let first = self.ordered(vec![&mut pointer, &mut index], at);
+        let item = self.index(pointer, index, at);
+        Value { ty, parts: [vec![self.after(first, item, at)], lengths].concat(), owner: None }
+    }
+
+    fn choice(
+        &mut self,
+        test: Expr,
+        yes: Value<'a>,
+        no: Value<'a>,
+        at: Syntax<'a>,
+    ) -> Outcome<'a, Value<'a>> {
+        let ty = match (&yes.ty, &no.ty) {
+            (Ty::Primitive(a), Ty::Primitive(b)) if a != b => {
+                Ty::Primitive(*a.max(b).max(&Primitive::Int))
+            }
+            (own, _) => own.clone(),
+        };
+        let (yes, no) = (self.stored(yes, &ty, at)?, self.stored(no, &ty, at)?);
+        let is_pure = self.effects_of(&test).is_pure();
+        let parts = yes.into_iter().zip(no).enumerate().map(|(number, (yes, no))| {
+            let (ty, test) = (yes.ty.clone(), self.copy(&test));
+            match number == 0 || is_pure {
+                true => {
+                    self.expr(ExprKind::Choice(Box::new(test), Box::new(yes), Box::new(no)), ty, at)
+                }
+                false => self.unknown_length(ty, at),
+            }
+        });
+        Ok(Value { parts: parts.collect(), ty, owner: None })
+    }
+
+    /// A `switch` whose every case is an expression, as a chain of choices.
+    fn switch_value(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
+        let (primitive, mut selector) = self.number(node.part("condition"))?;
+        let first = Vec::from_iter(
+            (!self.effects_of(&selector).is_pure()).then(|| self.set_aside(&mut selector, node)),
+        );
+        let (mut cases, mut otherwise) = (Vec::new(), None);
+        for case in node.part("body").children() {
+            let result =
+                case.child("expression_statement").filter(|_| case.kind() == "switch_rule");
+            let (Some(label), Some(result)) =
+                (case.child("switch_label"), result.and_then(|own| own.children().next()))
+            else {
+                return problem(
+                    case,
+                    "a switch that gives a value may only have expressions as its cases; use a switch statement",
+                );
+            };
+            let (result, mut test) = (self.value(result)?, None);
+            for value in label.children() {
+                let own = (primitive, self.copy(&selector));
+                let other = self.number(value)?;
+                let equal = self.binary(BinaryOp::Equal, own, other, value);
+                test = Some(match test {
+                    Some(before) => self.binary(BinaryOp::Or, before, equal, label),
+                    None => equal,
+                });
+            }
+            match test {
+                Some((_, test)) => cases.push((test, result)),
+                None => otherwise = Some(result),
+            }
+        }
+        let Some(mut value) = otherwise else {
+            return problem(node, "a switch that gives a value needs a default");
+        };
+        // Each result is converted once, to the type of the whole.
+        let primitives = cases
+            .iter()
+            .map(|(_, own)| own)
+            .chain([&value])
+            .map(|own| as_number(own.clone(), node));
+        let primitives: Vec<_> = primitives.map_ok(|(own, _)| own).try_collect()?;
+        let widest = primitives.iter().all_equal_value().copied();
+        let ty = widest.unwrap_or(primitives.iter().fold(Primitive::Int, |a, &b| a.max(b)));
+        value = Value::of(ty, self.narrow(as_number(value, node)?, ty, node));
+        for (test, result) in cases.into_iter().rev() {
+            let result = Value::of(ty, self.narrow(as_number(result, node)?, ty, node));
+            value = self.choice(test, result, value, node)?;
+        }
+        let (primitive, chain) = as_number(value, node)?;
+        Ok(Value::of(primitive, self.after(first, chain, node)))
+    }
+}
+
+pub(super) fn as_number<'a>(
+    mut value: Value<'a>,
+    at: Syntax<'a>,
+) -> Outcome<'a, (Primitive, Expr)> {
+    match value.ty {
+        Ty::Primitive(primitive) => Ok((primitive, value.parts.remove(0))),
+        _ => problem(
+            at,
+            format!(
+                "{} is used as an object, and a kernel has only numbers and arrays of them",
+                at.excerpt()
+            ),
+        ),
+    }
+}

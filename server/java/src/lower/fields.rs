@@ -1,0 +1,304 @@
+//! Names that are not local: fields, constants, and the objects and classes that have them.
+
+use kernlift_ir::{Expr, ExprKind, Origin, Storage};
+
+use super::{Lowerer, Outcome, Value, problem};
+use crate::classes::{enclosing, is_accessible, is_static};
+use crate::library::is_library;
+use crate::locals;
+use crate::shapes::is_class_body;
+use crate::syntax::Syntax;
+use crate::types::Ty;
+
+/// An object that a guard can name. No selection that is accepted changes which one that is.
+#[derive(Clone, PartialEq)]
+pub(super) struct Owner<'a> {
+    /// `this`, `Outer.this`, `grid` or `grid.border`.
+    pub spelling: String,
+    pub class: Syntax<'a>,
+}
+
+impl Owner<'_> {
+    fn is_this(&self) -> bool {
+        self.spelling.rsplit('.').next() == Some("this")
+    }
+}
+
+impl<'a> From<Owner<'a>> for Value<'a> {
+    fn from(owner: Owner<'a>) -> Value<'a> {
+        let ty = Ty::Object(owner.class.name().to_owned(), Some(owner.class));
+        Value { ty, parts: Vec::new(), owner: Some(owner) }
+    }
+}
+
+/// What stands before a dot.
+pub(super) enum Qualifier<'a> {
+    Class(Syntax<'a>),
+    Value(Value<'a>),
+}
+
+enum Meaning<'a> {
+    Local(Syntax<'a>),
+    /// With the class in whose scope it was found.
+    Field(Syntax<'a>, Syntax<'a>),
+}
+
+fn not_in_project<'a, T>(at: Syntax<'a>, name: &str, parent: &str) -> Outcome<'a, T> {
+    problem(
+        at,
+        format!("{name} may be inherited from {parent}, whose source is not in the project"),
+    )
+}
+
+impl<'a> Lowerer<'a> {
+    fn meaning(&self, name: &str, at: Syntax<'a>) -> Outcome<'a, Option<Meaning<'a>>> {
+        for node in at.ancestors() {
+            if let Some(local) = locals::in_parent(node, name) {
+                return Ok(Some(Meaning::Local(local)));
+            }
+            let Some(class) =
+                node.parent().filter(|own| is_class_body(*own)).and_then(Syntax::parent)
+            else {
+                continue;
+            };
+            if locals::is_bound_by_pattern(node, name) {
+                return problem(
+                    at,
+                    format!("{name} is bound by a pattern; copy it to a variable of its own"),
+                );
+            }
+            match self.classes.field(class, name) {
+                // A private field is not inherited.
+                Ok(Some(field))
+                    if !field.has_modifier("private") || enclosing(field).next() == Some(class) =>
+                {
+                    return Ok(Some(Meaning::Field(field, class)));
+                }
+                Err(_) if self.classes.named(&[name], at).is_some() => return Ok(None),
+                Err(parent) => return not_in_project(at, name, parent),
+                Ok(_) => {}
+            }
+        }
+        let mut imported = self.classes.importing(name, at.file).into_iter();
+        Ok(imported
+            .find_map(|class| Some(Meaning::Field(self.classes.field(class, name).ok()??, class))))
+    }
+
+    pub(super) fn name(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
+        match self.meaning(node.text(), node)? {
+            Some(Meaning::Local(declarator)) => self.local_value(declarator, node),
+            Some(Meaning::Field(field, class)) => self.field(field, class, None, node),
+            None => problem(
+                node,
+                format!("{} is not declared in any source of the project", node.text()),
+            ),
+        }
+    }
+
+    /// The instance of a class around `at`.
+    pub(super) fn this(&self, class: Syntax<'a>, at: Syntax<'a>) -> Outcome<'a, Owner<'a>> {
+        let receiver = self.frame.receiver.as_ref();
+        if let Some(receiver) =
+            receiver.filter(|_| enclosing(self.frame.node).next() == Some(class))
+        {
+            return Ok(receiver.clone());
+        }
+        let depth = enclosing(self.entry).position(|own| own == class);
+        let spelling =
+            match (depth.filter(|_| receiver.is_none_or(Owner::is_this)), class.field("name")) {
+                (Some(0), _) => "this".to_owned(),
+                (Some(_), Some(name)) => format!("{}.this", name.text()),
+                _ => {
+                    return problem(
+                        at,
+                        format!(
+                            "{} belongs to an outer object that the guard cannot name",
+                            at.excerpt()
+                        ),
+                    );
+                }
+            };
+        Ok(Owner { spelling, class })
+    }
+
+    /// Notes that the code throws if an object is null.
+    pub(super) fn look_into(&mut self, owner: &Owner<'a>, at: Syntax<'a>) {
+        if !owner.is_this() {
+            let span = self.span(at);
+            self.trail.owners.push((self.frame.id, span, owner.spelling.clone()));
+        }
+    }
+
+    pub(super) fn qualifier(&mut self, node: Syntax<'a>) -> Outcome<'a, Qualifier<'a>> {
+        let is_name =
+            node.descendants().all(|own| matches!(own.kind(), "identifier" | "field_access" | "."));
+        let words = node.words();
+        if is_name && self.meaning(words[0], node)?.is_none() {
+            if let Some(class) = self.classes.named(&words, node) {
+                return Ok(Qualifier::Class(class));
+            }
+            if words.len() == 1 {
+                let whole = node.parent().unwrap_or(node).excerpt();
+                return problem(
+                    node,
+                    format!("{whole} is not declared in any source of the project"),
+                );
+            }
+        }
+        self.value(node).map(Qualifier::Value)
+    }
+
+    pub(super) fn field_access(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
+        let name = node.part("field").text();
+        let (class, owner) = match self.qualifier(node.part("object"))? {
+            Qualifier::Class(class) if name == "this" => return Ok(self.this(class, node)?.into()),
+            Qualifier::Class(class) => (class, None),
+            Qualifier::Value(Value { owner: Some(owner), .. }) => (owner.class, Some(owner)),
+            Qualifier::Value(array) => return self.length(array, node),
+        };
+        match self.classes.field(class, name) {
+            Ok(Some(field)) => self.field(field, class, owner, node),
+            Err(parent) => not_in_project(node, name, parent),
+            Ok(None) => {
+                problem(node, format!("{} is not something that a kernel has", node.excerpt()))
+            }
+        }
+    }
+
+    /// The value of a field that is final and has a constant for its initializer.
+    fn constant(&mut self, field: Syntax<'a>, ty: &Ty<'a>, at: Syntax<'a>) -> Option<Value<'a>> {
+        let is_final =
+            field.has_modifier("final") || field.declaration().kind() == "constant_declaration";
+        let (&Ty::Primitive(primitive), Some(value)) = (ty, field.field("value")) else {
+            return None;
+        };
+        let is_plain =
+            |own: Syntax| !matches!(own.kind(), "method_invocation" | "array_access" | "this");
+        if !is_final || self.open.contains(&field) || !value.descendants().all(is_plain) {
+            return None;
+        }
+        self.open.push(field);
+        let lowered = self.number(value).map(|own| self.narrow(own, primitive, value));
+        self.open.pop();
+        let is_open = |own: &Expr| matches!(own.kind, ExprKind::Var(_) | ExprKind::Call(..));
+        let mut expr = lowered.ok().filter(|own| !own.any(&is_open))?;
+        if let Some(value) = expr.constant().filter(|_| !matches!(expr.kind, ExprKind::Int { .. }))
+        {
+            expr = self.expr(ExprKind::Int { value, spelling: None }, primitive.ir(), at);
+        }
+        if field.name() == "NaN" && is_library(field.file) {
+            expr.kind = ExprKind::Float { value: f64::NAN, spelling: None };
+        }
+        let span = self.span(at);
+        kernlift_ir::edit_expr(&mut expr, &mut |own| own.span = span);
+        if !is_library(field.file) || matches!(field.name(), "PI" | "TAU") {
+            expr.origins.insert(0, Origin::Constant(field.name().into()));
+        }
+        Some(Value::of(primitive, expr))
+    }
+
+    /// How the guard names a field of `owner`, or a static one of `class`.
+    fn spelling(
+        &self,
+        field: Syntax<'a>,
+        class: Syntax<'a>,
+        owner: Option<&Owner<'a>>,
+    ) -> Option<String> {
+        let (name, is_own) = (field.name(), owner.is_none_or(Owner::is_this));
+        let is_hidden = || {
+            let member =
+                self.entry.ancestors().filter(|own| own.parent().is_some_and(is_class_body)).last();
+            let mut nodes = member.unwrap_or(self.entry).descendants();
+            nodes.any(|own| {
+                own.text() == name
+                    && own != field.field("name").unwrap_or(field)
+                    && is_declared(own)
+            })
+        };
+        let is_in_scope = matches!(self.meaning(name, self.entry), Ok(Some(Meaning::Field(found, scope)))
+            if found == field && owner.is_none_or(|own| own.class == scope));
+        if is_own && is_in_scope && !is_hidden() {
+            return Some(name.to_owned());
+        }
+        let declaring = enclosing(field).next()?;
+        let before = match owner {
+            Some(owner) => {
+                let is_inherited = !field.has_modifier("private") || owner.class == declaring;
+                (is_inherited && self.classes.field(owner.class, name) == Ok(Some(field)))
+                    .then(|| owner.spelling.clone())
+            }
+            None => self
+                .classes
+                .spelling(declaring, self.entry)
+                .or_else(|| self.classes.spelling(class, self.entry)),
+        };
+        let inherits = is_own
+            && enclosing(self.entry).any(|own| self.classes.field(own, name) == Ok(Some(field)));
+        before
+            .filter(|_| is_accessible(field, self.entry, inherits))
+            .map(|own| format!("{own}.{name}"))
+    }
+
+    /// A field of `owner`, or else of `class` or its instance around `at`.
+    fn field(
+        &mut self,
+        field: Syntax<'a>,
+        class: Syntax<'a>,
+        owner: Option<Owner<'a>>,
+        at: Syntax<'a>,
+    ) -> Outcome<'a, Value<'a>> {
+        let (text, ty) = (at.excerpt(), self.declared_type(field));
+        let owner = owner.filter(|_| !is_static(field));
+        owner.iter().for_each(|owner| self.look_into(owner, at));
+        if let Some(constant) = self.constant(field, &ty, at) {
+            return Ok(constant);
+        }
+        if matches!(ty, Ty::Object(_, None) | Ty::Unknown) {
+            return problem(
+                at,
+                format!("{text} is an object, and a kernel has only numbers and arrays of them"),
+            );
+        }
+        if field.has_modifier("volatile") {
+            return problem(at, format!("{text} is volatile, so a device may not work on a copy"));
+        }
+        let owner = match owner {
+            None if !is_static(field) => Some(self.this(class, at)?),
+            given => given,
+        };
+        let Some(spelling) = self.spelling(field, class, owner.as_ref()) else {
+            let declaring = enclosing(field).next().unwrap_or(field).name();
+            return problem(
+                at,
+                format!(
+                    "the guard may not read the field {} of {declaring}; make it accessible",
+                    field.name()
+                ),
+            );
+        };
+        if let Ty::Object(_, Some(class)) = ty {
+            return Ok(Owner { spelling, class }.into());
+        }
+        let key = (field, spelling);
+        if !self.fields.contains_key(&key) {
+            let parts = self.add_parts(&key.1, &ty, field);
+            for &var in &parts {
+                let own = &mut self.program.vars[var.0 as usize];
+                (own.storage, own.scope) = (Storage::Static, None);
+            }
+            self.trail.fields.push(parts[0]);
+            self.fields.insert(key.clone(), parts);
+        }
+        Ok(self.read_parts(ty, &self.fields[&key].clone(), at))
+    }
+}
+
+/// Whether an identifier is the name that some variable is given.
+fn is_declared(name: Syntax) -> bool {
+    let parent = name.parent().map_or("", Syntax::kind);
+    match name.role() {
+        Some("name") => !matches!(parent, "method_invocation" | "method_declaration"),
+        Some("parameters") => true,
+        _ => parent == "inferred_parameters",
+    }
+}

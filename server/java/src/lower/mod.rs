@@ -1,0 +1,205 @@
+//! Lowers a method, and the methods that it calls, to the IR.
+//!
+//! A field is a static variable, named as a guard would spell it: `scale`, `this.n`, `grid.cells`.
+//! A method is lowered once for each object that it is called on. An array is several variables:
+//! see [`Ty::parts`].
+
+mod assignments;
+mod calls;
+mod comments;
+mod expressions;
+mod fields;
+mod lengths;
+mod loops;
+mod operators;
+mod order;
+mod statements;
+mod variables;
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+
+use kernlift_ir::{
+    Bindings, Definition, Expr, ExprId, ExprKind, FileId, FuncId, Function, Language, Program,
+    Span, Type, TypeKind, VarId, edit_expr,
+};
+
+use self::fields::Owner;
+use self::order::Effects;
+use crate::classes::Classes;
+use crate::footprint::Trail;
+use crate::shapes::{function_body, function_name};
+use crate::syntax::{File, Syntax};
+use crate::types::{Primitive, Ty};
+
+/// A value, in the [`Ty::parts`] of its type. An object has none, and is known by its owner.
+#[derive(Clone)]
+struct Value<'a> {
+    ty: Ty<'a>,
+    parts: Vec<Expr>,
+    owner: Option<Owner<'a>>,
+}
+
+impl<'a> Value<'a> {
+    fn of(primitive: Primitive, expr: Expr) -> Value<'a> {
+        Value { ty: Ty::Primitive(primitive), parts: vec![expr], owner: None }
+    }
+}
+
+/// Why an expression cannot be lowered. It takes the whole expression around it along.
+struct Problem<'a> {
+    at: Syntax<'a>,
+    reason: String,
+}
+
+type Outcome<'a, T> = Result<T, Problem<'a>>;
+
+fn problem<T>(at: Syntax<'_>, reason: impl Into<String>) -> Outcome<'_, T> {
+    Err(Problem { at, reason: reason.into() })
+}
+
+/// The state of lowering one function.
+struct Frame<'a> {
+    id: FuncId,
+    node: Syntax<'a>,
+    /// The object that a method is called on.
+    receiver: Option<Owner<'a>>,
+    /// The objects that its parameters stand for.
+    objects: HashMap<Syntax<'a>, Owner<'a>>,
+    variables: HashMap<Syntax<'a>, (Ty<'a>, Vec<VarId>)>,
+    /// With the variables that a lambda or an inner class takes from around it.
+    parameters: Vec<VarId>,
+    result: Ty<'a>,
+    /// What the current statement has to declare.
+    temporaries: Vec<VarId>,
+    /// The label before the end of a loop's body, or after a statement, once something jumps there.
+    labels: HashMap<(Syntax<'a>, bool), String>,
+}
+
+impl<'a> Frame<'a> {
+    fn new(id: FuncId, node: Syntax<'a>, result: Ty<'a>) -> Frame<'a> {
+        Frame {
+            id,
+            node,
+            receiver: None,
+            objects: HashMap::new(),
+            variables: HashMap::new(),
+            parameters: Vec::new(),
+            result,
+            temporaries: Vec::new(),
+            labels: HashMap::new(),
+        }
+    }
+}
+
+struct Lowerer<'a> {
+    classes: Classes<'a>,
+    program: Program,
+    trail: Trail,
+    files: Vec<&'a File>,
+    entry: Syntax<'a>,
+    block: Option<Span>,
+    frame: Frame<'a>,
+    /// The methods and the constants that are being lowered.
+    open: Vec<Syntax<'a>>,
+    /// By method, and the names of the objects that it works on.
+    functions: HashMap<(Syntax<'a>, Vec<String>), FuncId>,
+    effects: HashMap<FuncId, Effects>,
+    /// By declarator and name.
+    fields: HashMap<(Syntax<'a>, String), Vec<VarId>>,
+    lengths: BTreeMap<VarId, (VarId, usize)>,
+    expressions: u32,
+}
+
+pub fn span(file: FileId, range: Range<usize>) -> Span {
+    Span { file, start: range.start as u32, end: range.end as u32 }
+}
+
+pub fn lower<'a>(classes: Classes<'a>, entry: Syntax<'a>, block: Option<Span>) -> (Program, Trail) {
+    let mut lowerer = Lowerer {
+        classes,
+        program: Program::empty(8),
+        trail: Trail::default(),
+        files: vec![classes.main],
+        entry,
+        block,
+        frame: Frame::new(FuncId(0), entry, Ty::Unknown),
+        open: vec![entry],
+        functions: HashMap::new(),
+        effects: HashMap::new(),
+        fields: HashMap::new(),
+        lengths: BTreeMap::new(),
+        expressions: 0,
+    };
+    if entry.kind() == "method_declaration" && !entry.has_error() {
+        lowerer.frame.result = lowerer.declared_type(entry);
+    }
+    lowerer.add_function(entry, &lowerer.frame.result.clone());
+    lowerer.define();
+    let Lowerer { mut program, trail, files, lengths, .. } = lowerer;
+    program.files = files.iter().map(|file| file.source.clone()).collect();
+    program.language = Language::Java(Bindings { package: classes.main.package(), lengths });
+    lengths::drop_unused(&mut program);
+    (program, trail)
+}
+
+impl<'a> Lowerer<'a> {
+    fn span(&mut self, node: Syntax<'a>) -> Span {
+        let known = self.files.iter().position(|&own| std::ptr::eq(own, node.file));
+        let at = known.unwrap_or_else(|| {
+            self.files.push(node.file);
+            self.files.len() - 1
+        });
+        span(FileId(at as u32), node.range())
+    }
+
+    fn next_id(&mut self) -> ExprId {
+        self.expressions += 1;
+        ExprId(self.expressions)
+    }
+
+    fn expr(&mut self, kind: ExprKind, ty: Type, at: Syntax<'a>) -> Expr {
+        Expr { id: self.next_id(), kind, ty, span: self.span(at), origins: Vec::new() }
+    }
+
+    fn int(&mut self, value: i128, at: Syntax<'a>) -> Expr {
+        self.expr(ExprKind::Int { value, spelling: None }, Primitive::Int.ir(), at)
+    }
+
+    /// A further use of an expression that changes nothing.
+    fn copy(&mut self, expr: &Expr) -> Expr {
+        let mut copy = expr.clone();
+        edit_expr(&mut copy, &mut |node| node.id = self.next_id());
+        copy
+    }
+
+    /// Adds a function that has no code yet.
+    fn add_function(&mut self, node: Syntax<'a>, result: &Ty<'a>) -> FuncId {
+        let function = Function {
+            name: function_name(node),
+            result: result.parts().into_iter().next().unwrap_or(TypeKind::Void.into()),
+            definition: Err("lies outside the selection".to_owned()),
+            prototype: None,
+            span: self.span(node),
+        };
+        self.program.functions.push(function);
+        self.trail.tokens.push(String::new());
+        FuncId(self.program.functions.len() as u32 - 1)
+    }
+
+    /// Gives the current frame's function its code.
+    fn define(&mut self) {
+        let (at, node) = (self.frame.id.0 as usize, self.frame.node);
+        let body = function_body(node).filter(|_| !node.has_error());
+        self.program.functions[at].definition = match body {
+            None => Err("has a syntax error".to_owned()),
+            Some(body) => {
+                self.declare_parameters();
+                let body = self.function_body(body);
+                let parameters = std::mem::take(&mut self.frame.parameters);
+                Ok(Definition { parameters, body, comments: comments::above(node) })
+            }
+        };
+        self.trail.tokens[at] = node.file.tokens(node.range());
+    }
+}

@@ -1,0 +1,207 @@
+//! Operators and conversions, with what Java defines and C does not spelled out.
+
+use kernlift_ir::{BinaryOp, Builtin, Expr, ExprKind, IntType, MathFunction, Type, UnaryOp};
+
+use super::{Lowerer, Outcome, Value, problem};
+use crate::library::is_library;
+use crate::syntax::Syntax;
+use crate::types::{Primitive, Ty};
+
+pub(super) type Number = (Primitive, Expr);
+
+/// `>>>` counts as `>>`.
+pub(super) fn operator(symbol: &str) -> BinaryOp {
+    use BinaryOp::*;
+    let all = [
+        Add,
+        Subtract,
+        Multiply,
+        Divide,
+        Remainder,
+        ShiftLeft,
+        BitAnd,
+        BitOr,
+        BitXor,
+        Less,
+        LessEqual,
+        Greater,
+        GreaterEqual,
+        Equal,
+        NotEqual,
+        And,
+        Or,
+    ];
+    all.into_iter().find(|own| own.symbol() == symbol).unwrap_or(ShiftRight)
+}
+
+pub(super) fn unsigned(ty: &Type) -> Type {
+    ty.int().map_or(ty.clone(), |int| IntType { signed: false, ..int }.into())
+}
+
+impl<'a> Lowerer<'a> {
+    /// C's own conversion.
+    pub(super) fn retype(&mut self, expr: Expr, ty: Type, implicit: bool, at: Syntax<'a>) -> Expr {
+        match expr.ty.same_as(&ty) {
+            true => expr,
+            false => self.expr(ExprKind::Convert { operand: Box::new(expr), implicit }, ty, at),
+        }
+    }
+
+    /// A conversion that the language makes by itself.
+    pub(super) fn convert(
+        &mut self,
+        expr: Expr,
+        from: Primitive,
+        to: Primitive,
+        at: Syntax<'a>,
+    ) -> Expr {
+        match from.is_float() && !to.is_float() {
+            true => self.narrow((from, expr), to, at),
+            false => self.retype(expr, to.ir(), true, at),
+        }
+    }
+
+    /// A cast. One from a floating-point number saturates, and makes 0 of NaN.
+    pub(super) fn narrow(
+        &mut self,
+        (from, mut expr): Number,
+        to: Primitive,
+        at: Syntax<'a>,
+    ) -> Expr {
+        if from.is_float() && !to.is_float() && !is_library(at.file) {
+            let name = if to == Primitive::Long { "toLong" } else { "toInt" };
+            expr = self.support(name, (from, expr), at);
+        }
+        self.retype(expr, to.ir(), false, at)
+    }
+
+    pub(super) fn cast(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
+        let Ty::Primitive(to) = self.written_type(node.part("type")) else {
+            return problem(
+                node,
+                format!("{} casts an object, which a kernel cannot hold", node.excerpt()),
+            );
+        };
+        let value = self.number(node.part("value"))?;
+        Ok(Value::of(to, self.narrow(value, to, node)))
+    }
+
+    pub(super) fn unary(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
+        let (from, operand) = self.number(node.part("operand"))?;
+        let (op, primitive) = match node.part("operator").kind() {
+            "!" => {
+                let kind = ExprKind::Unary(UnaryOp::Not, Box::new(operand));
+                return Ok(Value::of(from, self.expr(kind, Primitive::Int.ir(), node)));
+            }
+            "-" => (Some(UnaryOp::Negate), from.promoted()),
+            "~" => (Some(UnaryOp::Complement), from.promoted()),
+            _ => (None, from.promoted()),
+        };
+        let operand = self.convert(operand, from, primitive, node);
+        let Some(op) = op else { return Ok(Value::of(primitive, operand)) };
+        let mut expr = self.expr(ExprKind::Unary(op, Box::new(operand)), primitive.ir(), node);
+        if let (UnaryOp::Negate, Some(value), "decimal_integer_literal") =
+            (op, expr.constant(), node.part("operand").kind())
+        {
+            expr.kind = ExprKind::Int { value, spelling: None };
+        }
+        Ok(Value::of(primitive, expr))
+    }
+
+    pub(super) fn binary_expression(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
+        let (symbol, sides) =
+            (node.part("operator").kind(), [node.part("left"), node.part("right")]);
+        let is_null = |side: &Syntax| side.without_parentheses().kind() == "null_literal";
+        let (primitive, expr) = match sides.iter().position(is_null) {
+            // A launcher declines where an array is null, so that this test has a known result.
+            Some(at) => match self.value(sides[1 - at])? {
+                array @ Value { ty: Ty::Array(..), .. } => {
+                    let length = self.length(array, sides[1 - at])?.parts.remove(0);
+                    let op = if symbol == "==" { BinaryOp::Less } else { BinaryOp::GreaterEqual };
+                    let zero = self.int(0, sides[at]);
+                    self.binary(op, (Primitive::Int, length), (Primitive::Int, zero), node)
+                }
+                _ => {
+                    return problem(
+                        node,
+                        format!("{} tests an object, which a kernel cannot hold", node.excerpt()),
+                    );
+                }
+            },
+            None => {
+                let (left, right) = (self.number(sides[0])?, self.number(sides[1])?);
+                self.operation(symbol, left, right, node)
+            }
+        };
+        Ok(Value::of(primitive, expr))
+    }
+
+    pub(super) fn operation(
+        &mut self,
+        symbol: &str,
+        left: Number,
+        right: Number,
+        at: Syntax<'a>,
+    ) -> Number {
+        if symbol != ">>>" {
+            return self.binary(operator(symbol), left, right, at);
+        }
+        let primitive = left.0.promoted();
+        let bits = self.retype(left.1, unsigned(&primitive.ir()), false, at);
+        let distance = self.distance(right, primitive, at);
+        let shifted = self.combine(BinaryOp::ShiftRight, bits, distance, at);
+        (primitive, self.retype(shifted, primitive.ir(), false, at))
+    }
+
+    /// The distance of a shift, of which only the lowest bits count.
+    pub(super) fn distance(
+        &mut self,
+        (from, distance): Number,
+        shifted: Primitive,
+        at: Syntax<'a>,
+    ) -> Expr {
+        let mask = if shifted == Primitive::Long { 63 } else { 31 };
+        let distance = self.retype(distance, Primitive::Int.ir(), from != Primitive::Long, at);
+        if distance.constant().is_some_and(|own| (0..=mask).contains(&own)) {
+            return distance;
+        }
+        let mask = self.int(mask, at);
+        self.combine(BinaryOp::BitAnd, distance, mask, at)
+    }
+
+    pub(super) fn binary(
+        &mut self,
+        op: BinaryOp,
+        left: Number,
+        right: Number,
+        at: Syntax<'a>,
+    ) -> Number {
+        let is_shift = matches!(op, BinaryOp::ShiftLeft | BinaryOp::ShiftRight);
+        let working = if is_shift { left.0 } else { left.0.max(right.0) }.promoted();
+        let is_truth = op.is_comparison() || left.0 == Primitive::Boolean;
+        if matches!(op, BinaryOp::And | BinaryOp::Or) {
+            let kind = ExprKind::Binary(op, Box::new(left.1), Box::new(right.1));
+            return (Primitive::Boolean, self.expr(kind, working.ir(), at));
+        }
+        let left = self.convert(left.1, left.0, working, at);
+        let right = match is_shift {
+            true => self.distance(right, working, at),
+            false => self.convert(right.1, right.0, working, at),
+        };
+        (if is_truth { Primitive::Boolean } else { working }, self.combine(op, left, right, at))
+    }
+
+    /// An operator on operands that have been converted.
+    fn combine(&mut self, op: BinaryOp, mut left: Expr, mut right: Expr, at: Syntax<'a>) -> Expr {
+        let first = self.ordered(vec![&mut left, &mut right], at);
+        let ty = if op.is_comparison() { Primitive::Int.ir() } else { left.ty.clone() };
+        let kind = match (op, ty.float().zip(MathFunction::named("fmod"))) {
+            (BinaryOp::Remainder, Some((float, function))) => {
+                ExprKind::Builtin(Builtin::Math(function, float), vec![left, right])
+            }
+            _ => ExprKind::Binary(op, Box::new(left), Box::new(right)),
+        };
+        let expr = self.expr(kind, ty, at);
+        self.after(first, expr, at)
+    }
+}

@@ -1,0 +1,152 @@
+//! Code that is recognised by its shape: functions, streams that are loops, and guards.
+
+use itertools::Itertools;
+
+use crate::syntax::Syntax;
+
+/// `IntStream.range(first, end).forEach(action);`
+pub struct Stream<'a> {
+    pub first: Syntax<'a>,
+    pub end: Syntax<'a>,
+    pub is_closed: bool,
+    pub action: Syntax<'a>,
+}
+
+fn arguments(call: Syntax) -> Vec<Syntax> {
+    call.field("arguments").into_iter().flat_map(Syntax::children).collect()
+}
+
+impl<'a> Stream<'a> {
+    pub fn of(statement: Syntax<'a>) -> Option<Stream<'a>> {
+        let is_statement = statement.kind() == "expression_statement"
+            && statement.parent()?.kind() != "switch_rule";
+        let invocation = |own: &Syntax| own.kind() == "method_invocation";
+        let last = statement.children().next().filter(|own| is_statement && invocation(own))?;
+        let mut call = last.field("object").filter(invocation)?;
+        while matches!(call.name(), "parallel" | "sequential" | "unordered") {
+            call = call.field("object").filter(invocation)?;
+        }
+        let ([action], [first, end]) = (&arguments(last)[..], &arguments(call)[..]) else {
+            return None;
+        };
+        let class = call.field("object")?.words();
+        let is_stream = matches!(last.name(), "forEach" | "forEachOrdered")
+            && matches!(call.name(), "range" | "rangeClosed")
+            && matches!(class[..], ["IntStream"] | ["java", "util", "stream", "IntStream"])
+            && matches!(action.kind(), "lambda_expression" | "method_reference");
+        let is_closed = call.name() == "rangeClosed";
+        is_stream.then_some(Stream { first: *first, end: *end, is_closed, action: *action })
+    }
+
+    /// Whether a lambda is the body of such a loop.
+    pub fn runs(lambda: Syntax) -> bool {
+        lambda.ancestors().nth(3).and_then(Stream::of).is_some_and(|own| own.action == lambda)
+    }
+}
+
+pub fn is_class_body(node: Syntax) -> bool {
+    matches!(node.kind(), "class_body" | "interface_body" | "enum_body")
+}
+
+/// The block of a method, a constructor, an initializer, or a lambda that is no loop's body.
+pub fn function_body(node: Syntax) -> Option<Syntax> {
+    match node.kind() {
+        "method_declaration" | "constructor_declaration" | "compact_constructor_declaration" => {
+            node.field("body")
+        }
+        "static_initializer" => node.child("block"),
+        "lambda_expression" if !Stream::runs(node) => {
+            node.field("body").filter(|body| body.kind() == "block")
+        }
+        "block" => node
+            .parent()
+            .filter(|own| is_class_body(*own) || own.kind() == "enum_body_declarations")
+            .map(|_| node),
+        _ => None,
+    }
+}
+
+/// A lambda is named after the method or the field that it stands in.
+pub fn function_name(function: Syntax) -> String {
+    let is_named = |own: &Syntax| {
+        own.kind().ends_with("_declaration") && own.field("name").is_some()
+            || own.declaration().kind() == "field_declaration" && own.field("name").is_some()
+    };
+    function.ancestors().find(is_named).map_or("loop", Syntax::name).to_owned()
+}
+
+/// What declares each parameter of a function.
+pub fn parameters(function: Syntax) -> Vec<Syntax> {
+    let Some(list) = function.field("parameters") else { return Vec::new() };
+    if list.kind() == "identifier" {
+        return vec![list];
+    }
+    let declared = list.children().filter(|own| own.kind() != "receiver_parameter");
+    declared.map(|own| own.child("variable_declarator").unwrap_or(own)).collect()
+}
+
+/// `if (!SaxpyKernel.onDevice(x, y)) { loop } else { sum = SaxpyKernel.newSum(); }`
+pub struct Guard<'a> {
+    pub class: &'a str,
+    /// What the `!` applies to.
+    pub call: Syntax<'a>,
+    pub body: Syntax<'a>,
+}
+
+impl<'a> Guard<'a> {
+    pub fn of(statement: Syntax<'a>) -> Option<Guard<'a>> {
+        let test = statement.field("condition").filter(|_| statement.kind() == "if_statement")?;
+        let test = test.without_parentheses();
+        let call = test.field("operand").filter(|_| test.text().starts_with('!'))?;
+        let mut last = call.without_parentheses();
+        if last.kind() == "binary_expression" {
+            let mut others = last.field("left")?.descendants();
+            let is_for_null = |own: Syntax| match own.kind() {
+                "binary_expression" => own.child("&&").or(own.child("null_literal")).is_some(),
+                kind => !matches!(kind, "method_invocation" | "==" | "||"),
+            };
+            last = last.child("&&").and(last.field("right")).filter(|_| others.all(is_for_null))?;
+        }
+        let class = last.field("object")?.text();
+        let takes_result = |own: Syntax| {
+            let value = own.children().exactly_one().ok().and_then(|store| store.field("right"));
+            value.and_then(|value| value.field("object")).is_some_and(|own| own.text() == class)
+        };
+        let otherwise = statement.field("alternative");
+        let is_guard = last.kind() == "method_invocation"
+            && last.name() == "onDevice"
+            && class.ends_with("Kernel")
+            && otherwise
+                .is_none_or(|own| own.kind() == "block" && own.children().all(takes_result));
+        is_guard.then_some(Guard { class, call, body: statement.field("consequence")? })
+    }
+}
+
+pub fn is_loop(node: Syntax) -> bool {
+    matches!(
+        node.kind(),
+        "for_statement" | "enhanced_for_statement" | "while_statement" | "do_statement"
+    )
+}
+
+/// The statement that a `break` or a `continue` names or lies in, without its labels.
+pub fn jump_target(jump: Syntax) -> Option<Syntax> {
+    let Some(label) = jump.child("identifier") else {
+        let breaks = jump.kind() == "break_statement";
+        return jump
+            .ancestors()
+            .find(|&own| is_loop(own) || (breaks && own.kind() == "switch_expression"));
+    };
+    let has_label = |own: &Syntax| {
+        own.kind() == "labeled_statement"
+            && own.children().next().map(Syntax::text) == Some(label.text())
+    };
+    jump.ancestors().find(has_label).map(unlabeled)
+}
+
+pub fn unlabeled(statement: Syntax) -> Syntax {
+    match (statement.kind(), statement.all_children().last()) {
+        ("labeled_statement", Some(inner)) => unlabeled(inner),
+        _ => statement,
+    }
+}
