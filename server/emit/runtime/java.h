@@ -324,18 +324,10 @@ static inline void kernlift_java_open_trial(void) {}
 static inline int kernlift_java_close_trial(void) { return 0; }
 #endif
 
-/* PoCL would take the signal by which the JVM learns of a division by zero. No kernel here makes one. */
-static inline void kernlift_java_keep_signals(void) {
-#if !defined(_WIN32) && !defined(__cplusplus)
-    extern int setenv(const char *, const char *, int);
-    static long is_kept;
-    if (KERNLIFT_LOAD(is_kept)) return;
-    kernlift_lock();
-    if (!getenv("POCL_SIGFPE_HANDLER")) setenv("POCL_SIGFPE_HANDLER", "0", 0);
-    KERNLIFT_STORE(is_kept, 1);
-    kernlift_unlock();
+/* What a target does before a call first needs its driver. */
+#ifndef KERNLIFT_JAVA_PREPARE
+#define KERNLIFT_JAVA_PREPARE() (void)0
 #endif
-}
 
 static inline void kernlift_java_enter(JNIEnv *env, jclass owner, const char *name) {
     (void)owner;
@@ -350,7 +342,7 @@ static inline void kernlift_java_enter(JNIEnv *env, jclass owner, const char *na
 static inline int kernlift_java_next(void) {
     kernlift_java.call = NULL;
     kernlift_java.block = NULL;
-    if (kernlift_java.stage == KERNLIFT_JAVA_WANTED) kernlift_java_keep_signals();
+    if (kernlift_java.stage == KERNLIFT_JAVA_WANTED) KERNLIFT_JAVA_PREPARE();
     if (kernlift_java.stage != KERNLIFT_JAVA_ENTERED && kernlift_java.stage != KERNLIFT_JAVA_WANTED) return 0;
     kernlift_java.stage++;
     return 1;

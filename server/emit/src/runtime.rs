@@ -24,6 +24,7 @@ const HEADERS: &[(&str, &str)] = headers![
     "java_arrays.h",
     "java_cuda.h",
     "java_opencl.h",
+    "java_signals.h",
     "launcher.h",
     "memos.h",
     "names.h",

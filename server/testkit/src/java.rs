@@ -74,9 +74,11 @@ fn build_library(folder: &Path, target: Target, output: &Path) -> Result<()> {
         Target::OpenCl => gcc.args(files(folder, "c")?),
         Target::Cuda => {
             let joined = output.with_extension("cpp");
-            fs::write(&joined, native::rewrite_launches(&joined_cuda(folder)?))?;
-            gcc.args(["-std=gnu++14", "-fno-exceptions", "-include", "cuda_runtime.h", "-isystem"]);
-            gcc.arg(headers).arg("-iquote").arg(folder).arg(joined)
+            fs::write(&joined, native::rewrite_launches(&joined_cuda(folder)?) + "extern \"C\" void nothing() {}\n")?;
+            gcc.args(["-std=gnu++14", "-fno-exceptions", "-include", "cuda_runtime.h"]);
+            // A JVM runs without the address sanitizer, which the stand-in tells about its buffers.
+            gcc.args(["poison", "unpoison"].map(|own| format!("-Wl,--defsym=__asan_{own}_memory_region=nothing")));
+            gcc.arg("-isystem").arg(headers).arg("-iquote").arg(folder).arg(joined)
         }
     };
     succeed(gcc.arg(device).args(native::link_flags(target)).args(["-lm", "-pthread"])).map(drop)

@@ -35,7 +35,8 @@ pub(crate) fn locked(folder: &Path) -> Result<File> {
 
 /// The folder that holds the stand-in `cuda_runtime.h`, and the object file of a target's device.
 pub(crate) fn device(target: Target) -> Result<(PathBuf, PathBuf)> {
-    let digest = Sha256::digest(FILES.map(|(_, text)| text).concat());
+    let flags = ["-O1", "-g", "-Wall", "-Wextra", "-Werror", "-fcf-protection=none", "-fPIC", "-c"];
+    let digest = Sha256::digest(FILES.map(|(_, text)| text).concat() + &flags.concat());
     let folder = cache()?.join(&format!("{digest:x}")[..16]);
     let source = Path::new(match target {
         Target::OpenCl => "opencl_shim.c",
@@ -47,8 +48,6 @@ pub(crate) fn device(target: Target) -> Result<(PathBuf, PathBuf)> {
         for (name, text) in FILES.iter().filter(|(name, _)| !folder.join(name).exists()) {
             fs::write(folder.join(name), text)?;
         }
-        let flags =
-            ["-O1", "-g", "-Wall", "-Wextra", "-Werror", "-fcf-protection=none", "-fPIC", "-c"];
         succeed(Command::new("gcc").current_dir(&folder).args(flags).arg(source).arg("-onew.o"))?;
         fs::rename(folder.join("new.o"), &object)?;
     }
