@@ -5,7 +5,7 @@ import { finish } from "./finish";
 import { LoopsView } from "./loopsView";
 import { plainText, reasonOf } from "./plainText";
 import { PREVIEW_SCHEME, Previewer } from "./preview";
-import { type Done, type Order, selectedOrder, type Target } from "./protocol";
+import { type Done, LANGUAGES, type Order, selectedOrder, type Target } from "./protocol";
 
 /** The server's commands that are in the palette, from where they come with no argument. */
 const AT_CURSOR = ["kernlift.explain", "kernlift.openKernel", "kernlift.regenerate", "kernlift.undo"];
@@ -91,7 +91,7 @@ function createClient(command: string, output: vscode.LogOutputChannel): Languag
     "kernlift",
     { command, args: ["lsp"] },
     {
-      documentSelector: [{ scheme: "file", language: "c" }],
+      documentSelector: LANGUAGES.map((language) => ({ scheme: "file", language })),
       outputChannel: output,
       initializationOptions: settings,
       middleware: {

@@ -31,7 +31,7 @@ export class LoopsView implements vscode.TreeDataProvider<Node> {
 
   /** Looks at one file again, if it is in the workspace and that has been scanned. */
   update(file: vscode.Uri): void {
-    if (this.loops && file.path.endsWith(".c") && vscode.workspace.getWorkspaceFolder(file)) {
+    if (this.loops && /\.(c|java)$/.test(file.path) && vscode.workspace.getWorkspaceFolder(file)) {
       this.loops = this.loops.then(async (old) => [
         ...old.filter((loop) => vscode.Uri.parse(loop.uri).fsPath !== file.fsPath),
         ...(await this.scan([file])),

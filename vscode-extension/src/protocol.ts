@@ -2,6 +2,8 @@
 import * as vscode from "vscode";
 import type { Range } from "vscode-languageclient/node";
 
+export const LANGUAGES: readonly string[] = ["c", "java"];
+
 export type Target = "cuda" | "opencl";
 
 /** Says which loop a command is about. */
@@ -62,8 +64,8 @@ export type Ask = <Result>(command: string, argument: unknown) => Promise<Result
 /** The order for the active editor's selection. */
 export function selectedOrder(): Order {
   const editor = vscode.window.activeTextEditor;
-  if (editor?.document.languageId !== "c" || editor.document.uri.scheme !== "file") {
-    throw new Error("Put the cursor in a loop of a C file that has been saved.");
+  if (!editor || !LANGUAGES.includes(editor.document.languageId) || editor.document.uri.scheme !== "file") {
+    throw new Error("Put the cursor in a loop of a C or Java file that has been saved.");
   }
   const plain = ({ line, character }: vscode.Position): Range["start"] => ({ line, character });
   const range = { start: plain(editor.selection.start), end: plain(editor.selection.end) };

@@ -1,5 +1,6 @@
 /** The packaged extension in real VS Code. scripts/test-vscode prepares the folder and runs this. */
 import assert from "node:assert/strict";
+import { execSync } from "node:child_process";
 import * as fs from "node:fs";
 import * as path from "node:path";
 import { after, before, test } from "node:test";
@@ -34,6 +35,16 @@ const SOURCES = {
 }
 `,
 };
+
+const JAVA = `public class Squares {
+    public static void main(String[] arguments) {
+        long[] squares = new long[1000];
+        for (int i = 0; i < squares.length; i++)
+            squares[i] = (long) i * i;
+        System.out.println(squares[999]);
+    }
+}
+`;
 
 function listing(): string[] {
   return fs.readdirSync(project, { recursive: true, encoding: "utf8" }).sort();
@@ -192,6 +203,18 @@ scenario("an edit makes the kernel stale, and the palette regenerates it", async
       assert.match(read(file), /y\[i\] \+ 1/);
     }
   });
+});
+
+scenario("a Java loop is extracted, and its library builds and runs", async () => {
+  fs.writeFileSync(path.join(project, "Squares.java"), JAVA);
+  await edit("Squares.java", "for (");
+  await workbench.lens("Extract OpenCL kernel").click();
+  await workbench.activeTab(1, "SquaresKernel.c").waitFor();
+  const build = await copyCommand(await workbench.notification("SquaresKernel.c"));
+  await screenshot("java");
+  const run = "KERNLIFT_MODE=device KERNLIFT_TRACE=1 java -Djava.library.path=. Squares 2>&1";
+  const printed = execSync(`${build} && javac *.java && ${run}`, { cwd: project, encoding: "utf8" });
+  assert.match(printed, /launch[^]*998001/);
 });
 
 scenario("the view lists the workspace's loops by verdict, and leads to them", async () => {

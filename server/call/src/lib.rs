@@ -8,6 +8,7 @@ mod embed;
 mod file;
 mod formula;
 mod grid;
+mod java;
 mod plan;
 mod print;
 mod settings;
@@ -18,8 +19,9 @@ mod usage;
 mod view;
 
 pub use file::{Kernel, KernelFile, target_of};
+pub use java::METHOD as JAVA_METHOD;
 pub use plan::{Plan, Question, Unplanned};
-pub use print::{Wrapper, runtime_files};
+pub use print::{Caller, Wrapper, runtime_files};
 pub use settings::{Section, Settings, Size, Sizes};
 pub use stamp::{Origin, Stamp};
 pub use tokens::declares;

@@ -12,26 +12,31 @@ use crate::signature::{Parameter, Passing};
 use crate::tokens::{self, Item, is_among, mentions};
 use crate::usage::{Direction, Stretch};
 use crate::view::AXES;
-use crate::{Origin, Plan, Stamp};
+use crate::{JAVA_METHOD, Origin, Plan, Stamp};
 
 const RUNTIME: &str = "wrapper.h";
+/// The variable that says why a thread's last call failed.
+pub(crate) const REASON: &str = "kernlift_reason";
 /// C99 promises string literals of 4,095 bytes.
 const LONGEST_LITERAL: usize = 1000;
 
+/// The language that a wrapper is for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Caller {
+    C,
+    Java { package: Option<String> },
+}
+
 pub struct Wrapper {
+    /// For Java, the class.
     pub header: File,
     pub source: File,
 }
 
 /// The headers that a wrapper for `target` includes.
-pub fn runtime_files(target: Target) -> Vec<File> {
+pub fn runtime_files(target: Target, caller: &Caller) -> Vec<File> {
     let own = File { name: RUNTIME.into(), text: include_str!("../runtime/wrapper.h").into() };
-    let shared = kernlift_emit::runtime_files(target).into_iter();
-    shared.filter(|file| file.name == entry(target)).chain([own]).collect()
-}
-
-fn entry(target: Target) -> &'static str {
-    if target == Target::Cuda { "cuda.h" } else { "opencl.h" }
+    vec![kernlift_emit::entry_file(target, *caller != Caller::C), own]
 }
 
 fn lines(text: &str) -> Lines {
@@ -92,7 +97,11 @@ impl Argument {
 
 impl Plan<'_> {
     /// The names of the wrapper's parameters.
-    pub fn parameters(&self) -> Vec<String> {
+    pub fn parameters(&self, caller: &Caller) -> Vec<String> {
+        if *caller == Caller::C { self.names() } else { self.java_names() }
+    }
+
+    pub(crate) fn names(&self) -> Vec<String> {
         self.typed_parameters().into_iter().map(|(_, name)| name.clone()).collect()
     }
 
@@ -106,8 +115,11 @@ impl Plan<'_> {
         format!("int {name}({})", if list.is_empty() { "void" } else { &list })
     }
 
-    pub fn prototype(&self, name: &str) -> String {
-        self.prototype_with(name, |(ty, name)| ty + name)
+    pub fn prototype(&self, name: &str, caller: &Caller) -> String {
+        match caller {
+            Caller::C => self.prototype_with(name, |(ty, name)| ty + name),
+            Caller::Java { .. } => self.java_prototype(JAVA_METHOD),
+        }
     }
 
     /// The launch and what travels, a line each.
@@ -141,10 +153,18 @@ impl Plan<'_> {
     }
 
     /// The files of a wrapper named `name`. `kernel_file` is relative to their folder.
-    pub fn wrapper(&self, name: &str, kernel_file: &Path, runtime_folder: &str) -> Wrapper {
+    pub fn wrapper(
+        &self,
+        name: &str,
+        kernel_file: &Path,
+        runtime_folder: &str,
+        caller: &Caller,
+    ) -> Wrapper {
+        let package = if let Caller::Java { package } = caller { package.clone() } else { None };
         let origin = Origin {
             file: kernel_file.to_owned(),
             kernel: self.kernel.name().to_owned(),
+            package,
             settings: self.settings.clone(),
         };
         let file = |extension: &str, body: Lines| File {
@@ -152,8 +172,16 @@ impl Plan<'_> {
             text: Stamp::apply(&origin, &(body.join("\n") + "\n")),
         };
         let extension = if self.is_cuda() { "cu" } else { "c" };
-        let source = file(extension, self.source(name, runtime_folder));
-        Wrapper { header: file("h", self.header(name)), source }
+        let mut source = self.source(name, runtime_folder, caller);
+        let header = if *caller == Caller::C {
+            file("h", self.header(name))
+        } else {
+            let (class, method) = self.java(name, origin.package.as_deref(), &source);
+            source = paragraphs([source, method]);
+            file("java", class)
+        };
+        let end = lines("#else\ntypedef int kernlift_nothing_to_build;\n#endif");
+        Wrapper { header, source: file(extension, paragraphs([source, end])) }
     }
 
     fn is_cuda(&self) -> bool {
@@ -166,7 +194,7 @@ impl Plan<'_> {
         let headers = [("bool", "stdbool"), ("size_t", "stddef"), ("64_t", "stdint")].into_iter();
         let headers = headers.filter(|(ty, _)| types.contains(ty));
         let mut about = vec![
-            format!("/* {}", self.prototype(name)),
+            format!("/* {}", self.prototype(name, &Caller::C)),
             " *".to_owned(),
             format!(" * Runs the kernel {} on a device and waits for it:", self.kernel.name()),
         ];
@@ -174,7 +202,7 @@ impl Plan<'_> {
         about.push(format!(" * Returns 0, or else 1, and then {name}_error() says why. */"));
         // Without names, which the including file may have defined as macros.
         let prototype = self.prototype_with(name, |(ty, _)| ty.trim_end().to_owned());
-        let unused = self.parameters().into_iter().map(|name| format!("(void)({name}), ")).join("");
+        let unused = self.names().into_iter().map(|name| format!("(void)({name}), ")).join("");
         paragraphs([
             lines(&format!("#ifndef {guard}\n#define {guard}")),
             headers.map(|(_, header)| format!("#include <{header}.h>")).collect(),
@@ -182,7 +210,7 @@ impl Plan<'_> {
                 "#ifdef KERNLIFT_CPU_ONLY\n#define {name}({}) ({unused}1)\n\
                  #define {name}_error() \"the program was built with KERNLIFT_CPU_ONLY\"\n#else\n\
                  #ifdef __cplusplus\nextern \"C\" {{\n#endif",
-                self.parameters().join(", ")
+                self.names().join(", ")
             )),
             [
                 about,
@@ -197,21 +225,24 @@ impl Plan<'_> {
         ])
     }
 
-    fn source(&self, name: &str, folder: &str) -> Lines {
-        let entry = entry(self.kernel.file.target);
-        let reason = "kernlift_reason";
+    /// What is built unless `KERNLIFT_CPU_ONLY` is defined.
+    fn source(&self, name: &str, folder: &str, caller: &Caller) -> Lines {
+        let is_c = *caller == Caller::C;
+        let entry = kernlift_emit::entry(self.kernel.file.target, !is_c);
+        let (header, linkage) =
+            if is_c { (format!("\"{name}.h\""), "") } else { ("<stdbool.h>".into(), "static ") };
+        let error = format!("const char *{name}_error(void) {{ return {REASON}; }}");
         paragraphs([
             lines("#ifndef KERNLIFT_CPU_ONLY"),
             if self.is_cuda() { self.pins() } else { Vec::new() },
             lines(&format!(
-                "#undef KERNLIFT_VERIFY\n#include \"{name}.h\"\n\
+                "#undef KERNLIFT_VERIFY\n#include {header}\n\
                  #include \"{folder}/{entry}\"\n#include \"{folder}/{RUNTIME}\""
             )),
             if self.is_cuda() { self.cuda_declarations() } else { self.opencl_program() },
-            vec![format!("static KERNLIFT_THREAD_LOCAL char {reason}[KERNLIFT_REASON_SIZE];")],
-            vec![format!("const char *{name}_error(void) {{ return {reason}; }}")],
-            wrapped(block(&self.prototype(name), self.body(reason))),
-            lines("#else\ntypedef int kernlift_nothing_to_build;\n#endif"),
+            vec![format!("static KERNLIFT_THREAD_LOCAL char {REASON}[KERNLIFT_REASON_SIZE];")],
+            Vec::from_iter(is_c.then_some(error)),
+            wrapped(block(&format!("{linkage}{}", self.prototype(name, &Caller::C)), self.body())),
         ])
     }
 
@@ -296,12 +327,12 @@ impl Plan<'_> {
         fresh(base, self.arguments.iter().map(|own| &own.parameter.name).chain(&self.extras))
     }
 
-    fn body(&self, reason: &str) -> Lines {
+    fn body(&self) -> Lines {
         let (call, grid) = (self.local("call"), self.local("grid"));
         let sizes = [&self.threads, &self.block]
             .into_iter()
             .flat_map(|sizes| sizes.iter().map(|size| size.code.as_str()).pad_using(3, |_| "1"));
-        let end = format!("return kernlift_end(&{call}, {reason});");
+        let end = format!("return kernlift_end(&{call}, {REASON});");
         let mut start = vec![
             format!("const kernlift_grid {grid} = kernlift_grid_of({});", sizes.format(", ")),
             format!("kernlift_call {call};"),

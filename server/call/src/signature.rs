@@ -29,6 +29,8 @@ pub struct Parameter {
     pub size: u64,
     /// `ty` as the host spells it, which is `void` for what it has no name for.
     pub host_type: String,
+    /// `ty` if it is a number, and for a vector the type of its numbers.
+    pub number: Option<Type>,
 }
 
 /// The name that a declaration without an initialiser declares.
@@ -109,7 +111,11 @@ impl Kernel<'_> {
         };
         let size = if ty.is_void() { 1 } else { program.layout(&ty).ok_or_else(unknown)?.size };
         let host_type = host_type(&ty, is_opencl);
-        Ok(Parameter { name, words, passing, ty, size, host_type })
+        let vector = ty.record().map(|own| &program[own]);
+        let vector = vector.filter(|own| own.tag.as_deref().is_some_and(view::is_vector_tag));
+        let number = vector.map_or(&ty, |own| &own.fields[0].ty);
+        let number = number.is_arithmetic().then(|| number.clone());
+        Ok(Parameter { name, words, passing, ty, size, host_type, number })
     }
 }
 

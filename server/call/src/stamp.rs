@@ -16,6 +16,9 @@ pub struct Origin {
     /// Relative to the wrapper's folder.
     pub file: PathBuf,
     pub kernel: String,
+    /// That of a Java caller.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub package: Option<String>,
     #[serde(flatten)]
     pub settings: Settings,
 }

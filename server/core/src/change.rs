@@ -113,8 +113,7 @@ fn unused_runtime(files: &[FileChange], project: &dyn Project) -> Vec<FileChange
     let of_target = |own| {
         [
             kernlift_emit::runtime_files(own),
-            kernlift_emit::java_runtime_files(own),
-            kernlift_call::runtime_files(own),
+            kernlift_call::runtime_files(own, &kernlift_call::Caller::Java { package: None }),
         ]
     };
     let runtime = [Target::Cuda, Target::OpenCl].map(of_target).concat().concat();

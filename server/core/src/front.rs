@@ -117,7 +117,7 @@ impl Unit {
     pub fn runtime_files(&self, target: Target) -> Vec<File> {
         match self {
             Unit::C(_) => kernlift_emit::runtime_files(target),
-            Unit::Java(_) => kernlift_emit::java_runtime_files(target),
+            Unit::Java(_) => vec![kernlift_emit::entry_file(target, true)],
         }
     }
 }

@@ -72,7 +72,12 @@ pub(crate) fn kernel_name(
         included.iter().any(|path| path.ends_with(file))
             || folders.iter().any(|folder| source.project.exists(&folder.join(file)))
     };
-    let base = choices.name.0.replace(FUNCTION, &identifier(&program[program.entry].name));
+    // Every Java program has a `main`, so that its class says more.
+    let function = match (program[program.entry].name.as_str(), source.unit.java()) {
+        ("main", Some(_)) => source.path.file_stem().unwrap_or_default().to_string_lossy(),
+        (name, _) => name.into(),
+    };
+    let base = choices.name.0.replace(FUNCTION, &identifier(&function));
     first_free(&given.map_or(base, identifier), |name| {
         if source.unit.java().is_some() {
             let name = camel_case(&name);

@@ -53,7 +53,12 @@ impl<'p> Source<'p> {
 
     /// For a Java source, the library that holds the kernels of its package.
     pub fn library(&self) -> Option<Library> {
-        Some(Library::beside(&self.path, self.unit.java()?.package().as_deref(), self.project))
+        self.unit.java()?;
+        Some(Library::beside(&self.path, self.package().as_deref(), self.project))
+    }
+
+    pub(crate) fn package(&self) -> Option<String> {
+        self.unit.java()?.package()
     }
 
     /// For a Java source, the folder from which its package is counted.

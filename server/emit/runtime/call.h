@@ -318,7 +318,8 @@ static inline int kernlift_locate(const kernlift_array *array, uintptr_t base, l
     *size = ((size_t)end - (size_t)first) * array->element_size;
     if (!base) return kernlift_fail(array->call, "%s is a null pointer", array->name);
 #ifdef KERNLIFT_EXISTS
-    if (!KERNLIFT_EXISTS(base, first, end)) return kernlift_fail(array->call, "an index into %s is out of bounds", array->name);
+    if (!KERNLIFT_EXISTS(base, first, end, array->element_size))
+        return kernlift_fail(array->call, "an index into %s is out of bounds", array->name);
 #endif
     if (first < -limit || end > limit || (first < 0) != (*start < base) || *start + *size < *start)
         return kernlift_fail(array->call, "the range of %s, %lld to %lld, is too large", array->name, first, end);

@@ -24,6 +24,7 @@ typedef struct {
     int is_lost;     /* a kernel may still be working on the copies */
     int is_verified; /* the loop is running, and the next call compares its results */
     jmp_buf escape;
+    char reason[KERNLIFT_REASON_SIZE]; /* why it was taken */
     kernlift_call *call; /* what is open */
     kernlift_block *block;
 
@@ -44,6 +45,7 @@ typedef struct {
 static KERNLIFT_THREAD_LOCAL kernlift_java_state kernlift_java;
 
 static inline void kernlift_java_trace(const char *reason) {
+    snprintf(kernlift_java.reason, sizeof kernlift_java.reason, "%s", reason);
     if (kernlift_get_settings()->trace) fprintf(stderr, "kernlift: %s: fallback: %s\n", kernlift_java.name, reason);
 }
 
@@ -176,6 +178,13 @@ static inline void *kernlift_java_array(jarray array, const char *name, int kind
     return kernlift_java_elements(copy);
 }
 
+/* A struct or a vector of `size` bytes, which a hand-written kernel takes by value. */
+static inline const void *kernlift_java_record(jarray array, const char *name, int kind, size_t size) {
+    const void *elements = kernlift_java_array(array, name, kind, 1, KERNLIFT_IN);
+    if (kernlift_java_count(elements, size) < 1) kernlift_java_abandon(name, "is too short");
+    return elements;
+}
+
 static inline void *kernlift_java_lengths_in(kernlift_java_copy *table, int depth) {
     unsigned char *lengths = kernlift_java_elements(kernlift_java_new_copy(table->length, 'I', depth));
     for (jint at = 0; at < table->length; at++) {
@@ -255,7 +264,8 @@ typedef struct {
 } kernlift_java_flag;
 
 static inline void kernlift_declare_flag(kernlift_call *call, kernlift_java_flag *flag) {
-    flag->before.head.length = 1;
+    flag->before.head.length = flag->before.head.dimensions = 1;
+    flag->before.head.kind = 'I';
     flag->is_set = 0;
     kernlift_declare(call, &flag->array, "the flag for exceptions", &flag->is_set, sizeof flag->is_set, KERNLIFT_UPDATE, "i4");
     kernlift_cover(&flag->array, 0, 1);
@@ -329,11 +339,12 @@ static inline int kernlift_java_close_trial(void) { return 0; }
 #define KERNLIFT_JAVA_PREPARE() (void)0
 #endif
 
-static inline void kernlift_java_enter(JNIEnv *env, jclass owner, const char *name) {
+static inline void kernlift_java_enter(JNIEnv *env, jclass owner, const char *name, int stage) {
     (void)owner;
     kernlift_java.env = env;
     kernlift_java.name = name;
-    kernlift_java.stage = KERNLIFT_JAVA_ENTERED;
+    kernlift_java.stage = stage;
+    kernlift_java.reason[0] = '\0';
     kernlift_java.stub_count = 0;
     kernlift_java_open_trial();
 }
@@ -348,8 +359,11 @@ static inline int kernlift_java_next(void) {
     return 1;
 }
 
-#define KERNLIFT_JAVA_ATTEMPT(env, owner, name) \
-    for (kernlift_java_enter(env, owner, name); kernlift_java_next();) if (!setjmp(kernlift_java.escape))
+#define KERNLIFT_JAVA_FROM(stage, env, owner, name) \
+    for (kernlift_java_enter(env, owner, name, stage); kernlift_java_next();) if (!setjmp(kernlift_java.escape))
+#define KERNLIFT_JAVA_ATTEMPT(...) KERNLIFT_JAVA_FROM(KERNLIFT_JAVA_ENTERED, __VA_ARGS__)
+/* For a hand-written kernel, which has no loop to leave the work to. */
+#define KERNLIFT_JAVA_INSIST(...) KERNLIFT_JAVA_FROM(KERNLIFT_JAVA_WANTED, __VA_ARGS__)
 
 static inline void kernlift_java_launched(int is_done) { kernlift_java.stage = is_done ? KERNLIFT_JAVA_DONE : KERNLIFT_JAVA_OVER; }
 
@@ -380,10 +394,22 @@ static inline jboolean kernlift_java_leave(void) {
     return is_done ? JNI_TRUE : JNI_FALSE;
 }
 
+/* The same for a hand-written kernel, whose wrapper may have given a reason. */
+static inline void kernlift_java_leave_or_throw(const char *reason) {
+    JNIEnv *env = kernlift_java.env;
+    char message[2 * KERNLIFT_REASON_SIZE];
+    jclass exception;
+    if (kernlift_java_leave()) return;
+    snprintf(message, sizeof message, "%s: %s", kernlift_java.name, *kernlift_java.reason ? kernlift_java.reason : reason);
+    exception = KERNLIFT_JNI(env)->FindClass(env, "java/lang/IllegalStateException");
+    if (exception) KERNLIFT_JNI(env)->ThrowNew(env, exception, message);
+}
+
 #ifdef __cplusplus
-#define KERNLIFT_JAVA_METHOD extern "C" JNIEXPORT jboolean JNICALL
+#define KERNLIFT_JAVA_EXPORT(type) extern "C" JNIEXPORT type JNICALL
 #else
-#define KERNLIFT_JAVA_METHOD JNIEXPORT jboolean JNICALL
+#define KERNLIFT_JAVA_EXPORT(type) JNIEXPORT type JNICALL
 #endif
+#define KERNLIFT_JAVA_METHOD KERNLIFT_JAVA_EXPORT(jboolean)
 
 #endif

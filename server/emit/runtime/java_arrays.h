@@ -30,7 +30,7 @@ static inline unsigned char *kernlift_java_elements(kernlift_java_copy *copy) {
 
 /* The rest of the runtime asks whether a range lies in its array, and hands back control once it has lost data. */
 static inline void kernlift_java_recover(const char *reason);
-#define KERNLIFT_EXISTS(base, first, end) ((first) >= 0 && (end) <= kernlift_java_head((void *)(base))->length)
+#define KERNLIFT_EXISTS(base, first, end, size) ((first) >= 0 && (end) <= kernlift_java_count((void *)(base), size))
 #define KERNLIFT_RECOVER(reason) kernlift_java_recover(reason)
 
 #ifdef __cplusplus
@@ -48,6 +48,12 @@ static inline size_t kernlift_java_size(int kind, int dimensions) {
     KERNLIFT_JAVA_KINDS(KERNLIFT_JAVA_CASE)
 #undef KERNLIFT_JAVA_CASE
     return sizeof(void *);
+}
+
+/* How many elements of this size a copy holds. A hand-written kernel may take several numbers for one. */
+static inline long long kernlift_java_count(const void *elements, size_t size) {
+    const kernlift_java_copy *copy = kernlift_java_head(elements);
+    return copy->length * (long long)kernlift_java_size(copy->kind, copy->dimensions) / (long long)size;
 }
 
 static inline void kernlift_java_read(JNIEnv *env, jarray array, int kind, jint first, jint count, void *target) {

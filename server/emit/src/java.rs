@@ -19,7 +19,7 @@ pub fn library_name(package: Option<&str>) -> String {
     ["kernlift"].into_iter().chain(words.filter(|word| !word.is_empty())).join("_")
 }
 
-fn capitalised(word: &str) -> String {
+pub fn capitalised(word: &str) -> String {
     let mut letters = word.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
@@ -263,7 +263,12 @@ impl<'a> Bridge<'a> {
                 String::new()
             });
             if !root.is_by_address {
-                arguments.push(format!("{cast}{}", value.unwrap_or("0".to_owned())));
+                let value = value.unwrap_or("0".to_owned());
+                arguments.push(match (root.is_first, &*cast) {
+                    (false, _) => format!("{cast}{value}"),
+                    (true, "") => format!("KERNLIFT_ITEM(({passed_as} *){value}, 0)"),
+                    (true, _) => format!("&KERNLIFT_ITEM({cast}{value}, 0)"),
+                });
                 continue;
             }
             let (cell, ty) = (

@@ -16,7 +16,7 @@ use kernlift_ir::Footprint;
 use kernlift_plan::{Offload, Plan};
 
 pub use files::generate;
-pub use runtime::{java_runtime_files, runtime_files};
+pub use runtime::{entry, entry_file, runtime_files};
 pub use stamp::{FORMAT, Stamp, fingerprint};
 pub use text::literal;
 

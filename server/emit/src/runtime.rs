@@ -54,7 +54,7 @@ const HEADERS: &[(&str, &str)] = headers![
 pub(crate) const GUARD: &str = "guard.h";
 
 /// What a generated kernel file includes.
-pub(crate) fn entry(target: Target, is_java: bool) -> &'static str {
+pub fn entry(target: Target, is_java: bool) -> &'static str {
     match (target, is_java) {
         (Target::Cuda, false) => "cuda.h",
         (Target::OpenCl, false) => "opencl.h",
@@ -72,9 +72,9 @@ pub fn runtime_files(target: Target) -> Vec<File> {
     vec![file(GUARD), file(entry(target, false))]
 }
 
-/// The same for a Java source.
-pub fn java_runtime_files(target: Target) -> Vec<File> {
-    vec![file(entry(target, true))]
+/// The one of them that a kernel's file includes, which is all that Java needs.
+pub fn entry_file(target: Target, is_java: bool) -> File {
+    file(entry(target, is_java))
 }
 
 /// A header with each of ours that it includes in place of its first `#include`.

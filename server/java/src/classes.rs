@@ -15,6 +15,9 @@ use crate::{Files, library};
 /// The file that declares a class, by the name that it would have as a public one.
 pub type Found = Mutex<HashMap<PathBuf, Option<Arc<File>>>>;
 
+const BUILD_FILES: [&str; 5] =
+    ["pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
+
 /// A class inherits through no more than this many others. Only a mistake goes on for ever.
 const LONGEST_LINEAGE: usize = 32;
 
@@ -122,10 +125,30 @@ impl<'a> Classes<'a> {
         }
         let depth = self.main.package().map_or(0, |name| name.split('.').count());
         let root = folder(self.main).ancestors().nth(depth).filter(|_| words[0] != "java")?;
-        (1..words.len()).find_map(|at| {
-            let top = self.in_folder(&root.join(words[..at].join("/")), words[at])?;
-            words[at + 1..].iter().try_fold(top, |outer, name| self.nested(outer, name))
+        let below = |root: &Path| {
+            (1..words.len()).find_map(|at| {
+                let top = self.in_folder(&root.join(words[..at].join("/")), words[at])?;
+                words[at + 1..].iter().try_fold(top, |outer, name| self.nested(outer, name))
+            })
+        };
+        below(root).or_else(|| {
+            self.other_roots(root).iter().filter_map(|own| below(own)).exactly_one().ok()
         })
+    }
+
+    /// Where the packages begin in the modules of a Maven or Gradle build, given one such folder.
+    fn other_roots(self, root: &Path) -> Vec<PathBuf> {
+        let is_built = |folder: &Path| {
+            BUILD_FILES.iter().any(|name| self.files.read(&folder.join(name)).is_some())
+        };
+        let Some(module) = root.ancestors().take(4).find(|own| is_built(own)) else {
+            return Vec::new();
+        };
+        let is_part = module.ancestors().skip(1).take(2).any(is_built);
+        let modules = if is_part { self.files.neighbours(module) } else { vec![module.to_owned()] };
+        let inside = [root.strip_prefix(module).unwrap_or(root), Path::new("src/main/java")];
+        let modules = modules.into_iter().filter(|own| is_built(own));
+        modules.cartesian_product(inside).map(|(own, inside)| own.join(inside)).unique().collect()
     }
 
     fn nested(self, class: Syntax<'a>, name: &str) -> Option<Syntax<'a>> {
@@ -144,7 +167,9 @@ impl<'a> Classes<'a> {
             return self.by_full_name(import);
         }
         let on_demand = all.iter().filter_map(|own| own.strip_suffix(&["*"]));
-        let mut packages = on_demand.chain([&["java", "lang"][..]]);
+        let package = at.file.package();
+        let own = package.iter().flat_map(|own| own.split('.')).collect_vec();
+        let mut packages = [&own[..]].into_iter().chain(on_demand).chain([&["java", "lang"][..]]);
         in_scope
             .or_else(|| self.in_folder(folder(at.file), name))
             .or_else(|| packages.find_map(|own| self.by_full_name(&[own, &[name]].concat())))

@@ -28,38 +28,93 @@ pub struct File {
     comments: Vec<Range<usize>>,
 }
 
+/// The grammar may read `(int) k++` as `((int) k)++`, and `-k++` as `(-k)++`. This turns such a
+/// node inside out.
+fn bind_postfix(nodes: &mut [Node], at: usize) {
+    let is_prefixed = |own: &Node| matches!(own.kind, "cast_expression" | "unary_expression");
+    if nodes[at].kind != "update_expression" || !nodes.get(at + 1).is_some_and(is_prefixed) {
+        return;
+    }
+    let (sign, end) = (nodes[at + 1].end, nodes[at].end);
+    let Some(operand) = (at..sign).rfind(|&own| nodes[own].parent == Some(at + 1)) else { return };
+    let update = operand - 1;
+    nodes[at..operand].rotate_left(1);
+    for node in &mut nodes[at + 1..update] {
+        (node.end, node.parent) = (node.end - 1, node.parent.map(|own| own - 1));
+    }
+    (nodes[at].end, nodes[at].range.end) = (end, nodes[update].range.end);
+    (nodes[at].parent, nodes[at].field) = (nodes[update].parent, nodes[update].field);
+    (nodes[update].parent, nodes[update].field) = (Some(at), nodes[operand].field.take());
+    nodes[update].range.start = nodes[operand].range.start;
+    for child in [operand].into_iter().chain(sign..end) {
+        nodes[child].parent = Some(update);
+    }
+}
+
+/// The grammar may read `(n) - 1` as a cast, which only a primitive type can make of a signed operand.
+fn is_false_cast(node: Syntax) -> bool {
+    let is_signed = |operand: Syntax| {
+        let first = operand.descendants().find(|own| own.descendants().nth(1).is_none());
+        first.is_some_and(|own| matches!(own.kind(), "+" | "-"))
+    };
+    node.kind() == "cast_expression"
+        && node.part("type").kind().ends_with("identifier")
+        && is_signed(node.part("value"))
+}
+
+/// The nodes of a text, and its comments.
+fn flattened(text: &[u8]) -> (Vec<Node>, Vec<Range<usize>>) {
+    let mut parser = Parser::new();
+    parser.set_language(&JAVA).expect("the grammar fits the parser");
+    let tree = parser.parse(text, None).expect("nothing cancels the parser");
+    let (mut nodes, mut comments) = (Vec::<Node>::new(), Vec::new());
+    let (mut cursor, mut parent) = (tree.walk(), None);
+    loop {
+        let node = cursor.node();
+        if node.kind().ends_with("_comment") {
+            comments.push(node.byte_range());
+        } else {
+            nodes.push(Node {
+                kind: JAVA.node_kind_for_id(node.kind_id()).unwrap_or("ERROR"),
+                field: cursor.field_id().and_then(|id| JAVA.field_name_for_id(id.get())),
+                is_named: node.is_named(),
+                has_error: node.has_error(),
+                range: node.byte_range(),
+                parent,
+                end: nodes.len() + 1,
+            });
+            if cursor.goto_first_child() {
+                parent = Some(nodes.len() - 1);
+                continue;
+            }
+        }
+        while !cursor.goto_next_sibling() {
+            let Some(done) = parent else {
+                (0..nodes.len()).for_each(|at| bind_postfix(&mut nodes, at));
+                return (nodes, comments);
+            };
+            cursor.goto_parent();
+            (nodes[done].end, parent) = (nodes.len(), nodes[done].parent);
+        }
+    }
+}
+
 impl File {
     pub fn parse(source: SourceFile) -> File {
         let text = kernlift_ir::same_length_text(&source.bytes);
-        let mut parser = Parser::new();
-        parser.set_language(&JAVA).expect("the grammar fits the parser");
-        let tree = parser.parse(&text, None).expect("nothing cancels the parser");
-        let (mut nodes, mut comments) = (Vec::<Node>::new(), Vec::new());
-        let (mut cursor, mut parent) = (tree.walk(), None);
+        let mut parsed = text.clone().into_bytes();
+        let mut file = File { source, text, nodes: Vec::new(), comments: Vec::new() };
         loop {
-            let node = cursor.node();
-            if node.kind().ends_with("_comment") {
-                comments.push(node.byte_range());
-            } else {
-                nodes.push(Node {
-                    kind: JAVA.node_kind_for_id(node.kind_id()).unwrap_or("ERROR"),
-                    field: cursor.field_id().and_then(|id| JAVA.field_name_for_id(id.get())),
-                    is_named: node.is_named(),
-                    has_error: node.has_error(),
-                    range: node.byte_range(),
-                    parent,
-                    end: nodes.len() + 1,
-                });
-                if cursor.goto_first_child() {
-                    parent = Some(nodes.len() - 1);
-                    continue;
-                }
+            (file.nodes, file.comments) = flattened(&parsed);
+            let casts = file.root().descendants().filter(|own| is_false_cast(*own));
+            let brackets = casts.flat_map(|own| [own.child("("), own.child(")")]).flatten();
+            let places: Vec<_> =
+                brackets.map(|own| own.range()).filter(|own| !own.is_empty()).collect();
+            if places.is_empty() {
+                return file;
             }
-            while !cursor.goto_next_sibling() {
-                let Some(done) = parent else { return File { source, text, nodes, comments } };
-                cursor.goto_parent();
-                (nodes[done].end, parent) = (nodes.len(), nodes[done].parent);
-            }
+            // A name needs no parentheses.
+            places.into_iter().for_each(|own| parsed[own].fill(b' '));
         }
     }
 

@@ -89,7 +89,8 @@ impl Plan<'_> {
             );
             self.typical_elements(object) * size as f64 * if is_one_way { 1.0 } else { 2.0 }
         });
-        let named = used.filter(|(object, _)| trace[**object].table().is_none());
+        let named =
+            used.filter(|(own, _)| trace[**own].table().is_none() && !self.holds_lengths(**own));
         (bytes.sum::<f64>() > self.typical_work())
             .then(|| named.map(|(&object, _)| &*trace[object].name).unique().collect())
     }

@@ -28,6 +28,11 @@ impl Plan<'_> {
         }
     }
 
+    /// Whether an array is not the user's, but the lengths of the rows of one.
+    pub(crate) fn holds_lengths(&self, object: ObjectId) -> bool {
+        self.trace.program.length_of(self.trace.root(object)).is_some()
+    }
+
     /// The names of the arrays and scalars that only the launcher can tell apart.
     fn may_overlap_at_run_time(&self) -> Vec<&str> {
         let trace = &self.trace;
@@ -37,6 +42,7 @@ impl Plan<'_> {
             .keys()
             .copied()
             .filter(|&object| trace.accesses_of(object).next().is_some())
+            .filter(|&object| !self.holds_lengths(object))
             .collect_vec();
         let may_meet = |a: ObjectId, b: ObjectId| {
             (trace.is_written(a) || trace.is_written(b))

@@ -5,6 +5,7 @@
  * barrier to barrier.
  *   TESTKIT_DEVICES=N    there are 1, 2 or 3 devices, and without it 2
  *   TESTKIT_REVERSE=1    blocks and threads run last to first
+ *   TESTKIT_NO_TRAP=1    SIGFPE stays with the program, as a JVM needs
  *   TESTKIT_NO_DEVICE=1  calls fail as they do without a driver */
 #include <map>
 #include <mutex>
@@ -156,7 +157,8 @@ void cuda_host::run_grid(dim3 grid, dim3 block, void (*thread)(void *), void *cl
     struct sigaction trap = {}, previous;
     trap.sa_handler = abandon_thread;
     trap.sa_flags = SA_NODEFER;
-    sigaction(SIGFPE, &trap, &previous);
+    const bool traps = !getenv("TESTKIT_NO_TRAP");
+    if (traps) sigaction(SIGFPE, &trap, &previous);
     expose_memory(true);
 
     reversed = getenv("TESTKIT_REVERSE");
@@ -170,7 +172,7 @@ void cuda_host::run_grid(dim3 grid, dim3 block, void (*thread)(void *), void *cl
     }
 
     expose_memory(false);
-    sigaction(SIGFPE, &previous, nullptr);
+    if (traps) sigaction(SIGFPE, &previous, nullptr);
 }
 
 cudaError_t cudaGetDeviceCount(int *count) {

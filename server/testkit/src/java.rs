@@ -65,6 +65,9 @@ fn build_library(folder: &Path, target: Target, output: &Path) -> Result<()> {
         .args(jni_flags()?)
         .arg("-o")
         .arg(output);
+    // Random programs have these faults themselves.
+    let own = ["unused-variable", "unused-parameter", "tautological-compare", "type-limits"];
+    gcc.args(own.map(|warning| format!("-Wno-{warning}")));
     // An overflow in generated code ends the program.
     gcc.args([
         "-fsanitize=signed-integer-overflow,shift,float-cast-overflow",
@@ -74,10 +77,17 @@ fn build_library(folder: &Path, target: Target, output: &Path) -> Result<()> {
         Target::OpenCl => gcc.args(files(folder, "c")?),
         Target::Cuda => {
             let joined = output.with_extension("cpp");
-            fs::write(&joined, native::rewrite_launches(&joined_cuda(folder)?) + "extern \"C\" void nothing() {}\n")?;
+            fs::write(
+                &joined,
+                native::rewrite_launches(&joined_cuda(folder)?)
+                    + "extern \"C\" void nothing() {}\n",
+            )?;
             gcc.args(["-std=gnu++14", "-fno-exceptions", "-include", "cuda_runtime.h"]);
             // A JVM runs without the address sanitizer, which the stand-in tells about its buffers.
-            gcc.args(["poison", "unpoison"].map(|own| format!("-Wl,--defsym=__asan_{own}_memory_region=nothing")));
+            gcc.args(
+                ["poison", "unpoison"]
+                    .map(|own| format!("-Wl,--defsym=__asan_{own}_memory_region=nothing")),
+            );
             gcc.arg("-isystem").arg(headers).arg("-iquote").arg(folder).arg(joined)
         }
     };
@@ -103,7 +113,7 @@ pub fn build_java(folder: &Path, target: Option<Target>) -> Result<Program> {
     fs::write(
         &script,
         format!(
-            "#!/bin/sh\nexec java {flags} -ea -Xcheck:jni -Djava.library.path=. -cp . Runner \"$@\"\n"
+            "#!/bin/sh\nTESTKIT_NO_TRAP=1 exec java {flags} -ea -Xcheck:jni -Djava.library.path=. -cp . Runner \"$@\"\n"
         ),
     )?;
     fs::set_permissions(&script, fs::Permissions::from_mode(0o755))?;

@@ -26,8 +26,14 @@ impl<'p> Tracer<'p, '_> {
         if definition.parameters.len() != arguments.len() {
             return Err(self.uncallable(expr, &callee.name, "takes another number of arguments"));
         }
-        let values: Vec<Value> =
-            arguments.iter().map(|argument| self.value(argument)).collect::<Outcome<_>>()?;
+        // Only a loop's header asks for a check that a value does not wrap, and the callee is outside it.
+        let values = arguments.iter().map(|argument| match argument.ty.int() {
+            Some(int) if self.insists && int.signed && self.program.language.wraps() => {
+                self.exact(argument).map(Value::Int)
+            }
+            _ => self.value(argument),
+        });
+        let values: Vec<Value> = values.collect::<Outcome<_>>()?;
         let frames = &mut self.trace.frames;
         let frame = *self.frames.entry((self.frame, expr.id)).or_insert_with(|| {
             frames.push(Frame { function, caller: Some((self.frame, expr.span)) });

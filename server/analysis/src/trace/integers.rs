@@ -109,9 +109,14 @@ impl<'p> Tracer<'p, '_> {
         expr: &'p Expr,
     ) -> Poly {
         let result = self.result(op, left.clone(), right.clone(), ty, expr);
-        let unwrapped = left.constant().zip(right.constant()).and_then(|(a, b)| op.apply(a, b));
-        self.note(op, ty, [left, right, unwrapped.map_or(result.clone(), Poly::from)], expr);
-        result
+        let is_centred = |own: &Poly| ty.wrap(own.constant_term()) == own.constant_term();
+        let unwrapped = match (left.constant(), right.constant()) {
+            (Some(a), Some(b)) => op.apply(a, b).map(Poly::from),
+            _ => result.clone().filter(|_| is_centred(&left) && is_centred(&right)),
+        };
+        // What is not followed counts as an overflow.
+        self.note(op, ty, [left, right, unwrapped.unwrap_or((ty.highest() + 1).into())], expr);
+        result.unwrap_or_else(|| self.any_of(ty))
     }
 
     fn result(
@@ -121,7 +126,7 @@ impl<'p> Tracer<'p, '_> {
         right: Poly,
         ty: IntType,
         expr: &'p Expr,
-    ) -> Poly {
+    ) -> Option<Poly> {
         let tame = |poly: &Poly| {
             poly.largest_factor() <= LARGEST_FACTOR
                 && poly.terms().count() <= MOST_TERMS
@@ -130,7 +135,7 @@ impl<'p> Tracer<'p, '_> {
         let is_shift = matches!(op, BinaryOp::ShiftLeft | BinaryOp::ShiftRight);
         if let (Some(a), Some(b)) = (left.constant(), right.constant()) {
             let result = op.apply(ty.wrap(a), if is_shift { b } else { ty.wrap(b) });
-            return result.map_or_else(|| self.any_of(ty), |value| ty.wrap(value).into());
+            return result.map(|value| ty.wrap(value).into());
         }
         // Adding the largest unsigned value is how C spells subtracting one.
         let is_modular = self.is_modular(ty);
@@ -167,7 +172,7 @@ impl<'p> Tracer<'p, '_> {
                     )
                 }),
         };
-        result.filter(tame).unwrap_or_else(|| self.any_of(ty))
+        result.filter(tame)
     }
 
     fn power_of_two(&mut self, bits: Poly, ty: IntType) -> Option<Poly> {

@@ -119,6 +119,7 @@ impl<'p> Tracer<'p, '_> {
         if let Some(exit) = early_exit(&code.body) {
             let word = match exit.kind {
                 StmtKind::Break => "break",
+                StmtKind::Goto(_) if self.program.bindings().is_some() => "jump",
                 StmtKind::Goto(_) => "goto",
                 _ => "return",
             };

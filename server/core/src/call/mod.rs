@@ -5,24 +5,28 @@ mod upkeep;
 
 use std::path::{Path, PathBuf};
 
-use kernlift_call::{Kernel, KernelFile, Stamp, Wrapper, runtime_files};
+use kernlift_call::{Caller, Kernel, KernelFile, Stamp, Wrapper, runtime_files};
 pub use kernlift_call::{Question, Section, Settings, Sizes, Unplanned, target_of};
+use kernlift_emit::java::capitalised;
+use kernlift_java::is_java_source;
 use path_clean::PathClean;
 
 use crate::build::is_cuda;
 use crate::change::with_preface;
 use crate::project::folder_of;
-use crate::{Flag, NewFile, Project, build, names};
+use crate::{Flag, Library, NewFile, Options, Project, Source, build, names};
 pub use site::Site;
-pub use upkeep::{Stale, Wrapped, is_wrapper, wrapper_calls};
+pub use upkeep::{Stale, Wrapped, is_wrapper, may_call_wrappers, wrapper_calls};
 
 /// What a wrapper's name adds to its kernel's.
 pub const SUFFIX: &str = "_call";
+const JAVA_SUFFIX: &str = "Call";
 
 /// The kernels of one file, as `caller` would build them.
 pub struct Kernels<'p> {
     file: KernelFile,
     caller: PathBuf,
+    language: Caller,
     project: &'p dyn Project,
 }
 
@@ -53,15 +57,20 @@ pub(crate) fn linked_with(wrapper: &Path, project: &dyn Project) -> Option<PathB
 }
 
 impl<'p> Kernels<'p> {
-    /// `caller` gives the flags, and the folder for wrappers. It may be the kernel's file itself.
+    /// `caller` gives the flags, and the folder for wrappers. It may be the kernel's file itself,
+    /// whose flags also serve for Java.
     pub fn read(path: &Path, caller: &Path, project: &'p dyn Project) -> Result<Self, String> {
-        project.compilation(caller)?;
-        let flags = Flag::of(caller, project).into_iter();
+        let (language, flagged) = match is_java_source(caller) {
+            true => (Caller::Java { package: Source::open(caller, project)?.package() }, path),
+            false => (Caller::C, caller),
+        };
+        project.compilation(flagged)?;
+        let flags = Flag::of(flagged, project).into_iter();
         let flags =
             flags.filter(|own| matches!(own, Flag::Macro(_)) || own.include_folder().is_some());
         let arguments: Vec<_> = flags.flat_map(|flag| flag.arguments(None)).collect();
         let file = KernelFile::read(path, &arguments, project)?;
-        Ok(Kernels { file, caller: caller.to_owned(), project })
+        Ok(Kernels { file, caller: caller.to_owned(), language, project })
     }
 
     /// The name and the signature of each.
@@ -76,9 +85,13 @@ impl<'p> Kernels<'p> {
 
     /// The name of the kernel's wrapper, and the settings of one that exists.
     fn wrapper_of(&self, kernel: &Kernel, origin: &Path) -> (String, Settings) {
-        names::first_free(&format!("{}{SUFFIX}", kernel.name()), |name| {
+        let (name, declaring) = match self.language {
+            Caller::C => (format!("{}{SUFFIX}", kernel.name()), "h"),
+            Caller::Java { .. } => (capitalised(kernel.name()) + JAVA_SUFFIX, "java"),
+        };
+        names::first_free(&name, |name| {
             let mut earlier = Settings::default();
-            for path in ["h", "c", "cu"].map(|end| self.beside(format!("{name}.{end}"))) {
+            for path in [declaring, "c", "cu"].map(|end| self.beside(format!("{name}.{end}"))) {
                 if self.project.exists(&path) {
                     let found = Stamp::read(&self.project.read(&path)?)?.origin;
                     (found.file == origin && found.kernel == kernel.name()).then_some(())?;
@@ -113,9 +126,12 @@ impl<'p> Kernels<'p> {
             kernel.plan(&settings)
         }?;
 
-        let (runtime, mut files) =
-            names::runtime_folder(folder, &runtime_files(self.file.target), self.project);
-        let Wrapper { header, source } = plan.wrapper(&name, &origin, &runtime);
+        let (runtime, mut files) = names::runtime_folder(
+            folder,
+            &runtime_files(self.file.target, &self.language),
+            self.project,
+        );
+        let Wrapper { header, source } = plan.wrapper(&name, &origin, &runtime, &self.language);
         let (mut renewals, own) = (Vec::new(), PathBuf::from(&source.name));
         for file in [source, header] {
             let (path, text) = (PathBuf::from(&file.name), file.text);
@@ -137,7 +153,8 @@ impl<'p> Kernels<'p> {
                 }
             }
         }
-        let (prototype, parameters) = (plan.prototype(&name), plan.parameters());
+        let (prototype, parameters) =
+            (plan.prototype(&name, &self.language), plan.parameters(&self.language));
         Ok(Wrapping {
             name,
             prototype,
@@ -149,10 +166,15 @@ impl<'p> Kernels<'p> {
         })
     }
 
-    /// What builds the caller, in its folder, once it uses the wrapper.
+    /// What builds the caller, or the library of a Java one, in its folder once it uses the wrapper.
     pub fn build_command(&self, wrapping: &Wrapping) -> String {
         let linked = Some(self.file.path.clone()).filter(|path| is_cuda(path));
         let sources = [self.beside(&wrapping.source)].into_iter().chain(linked);
-        build::command_with(&self.caller, sources, self.project)
+        let Caller::Java { package } = &self.language else {
+            return build::command_with(&self.caller, sources, self.project);
+        };
+        let library = Library::beside(&self.caller, package.as_deref(), self.project);
+        let library = sources.fold(library, |all, own| all.with(own, Options::default()));
+        library.command(folder_of(&self.caller))
     }
 }

@@ -1,8 +1,9 @@
-//! Where in a C function the call of a wrapper goes.
+//! Where in a function the call of a wrapper goes.
 
 use std::ops::Range;
 
 use itertools::Itertools;
+use kernlift_call::JAVA_METHOD;
 
 use super::Wrapping;
 use crate::insert::{self, indentation_unit};
@@ -55,7 +56,9 @@ impl<'s> Site<'s> {
             let in_block = open.last().is_none_or(|(is_block, _)| *is_block);
             (begins, awaits_while) = match word {
                 b"{" | b"(" | b"[" => {
-                    let follows = begins || matches!(last, b")" | b"else" | b"do" | b":" | b";");
+                    let follows = begins
+                        || matches!(last, b")" | b"else" | b"do" | b":" | b";")
+                        || self.opens_java_block(last);
                     let is_block = word == b"{" && in_block && follows;
                     open.push((is_block, last == b"do"));
                     (is_block, false)
@@ -67,6 +70,10 @@ impl<'s> Site<'s> {
         }
         let continues = matches!(after.first(), Some(&(b"else" | b";" | b"," | b")")));
         begins && !awaits_while && !continues && !text.is_continuation(self.offset)
+    }
+
+    fn opens_java_block(&self, word: &[u8]) -> bool {
+        self.source.unit.java().is_some() && word != b"]" && word != b"=" && word != b","
     }
 
     /// Whether the file has declared this name, in any header but a wrapper's.
@@ -98,9 +105,12 @@ impl<'s> Site<'s> {
     }
 
     /// The lines of a call that checks its status, without the indentation that they share.
-    pub fn statement(&self, wrapping: &Wrapping, arguments: &str) -> [String; 4] {
+    pub fn statement(&self, wrapping: &Wrapping, arguments: &str) -> Vec<String> {
         let (name, unit) = (&wrapping.name, self.unit());
-        [
+        if self.source.unit.java().is_some() {
+            return vec![format!("{name}.{JAVA_METHOD}({arguments});")];
+        }
+        vec![
             format!("if ({name}({arguments}) != 0) {{"),
             format!("{unit}fprintf(stderr, \"{name}: %s\\n\", {name}_error());"),
             format!("{unit}exit(EXIT_FAILURE);"),
@@ -122,9 +132,9 @@ impl<'s> Site<'s> {
             indentation += self.unit();
         }
         let newline = text.newline(self.offset);
-        let lines =
-            self.statement(wrapping, arguments).map(|line| format!("{indentation}{line}{newline}"));
-        let call = Insertion { offset: self.offset, text: lines.concat() };
+        let lines = self.statement(wrapping, arguments).into_iter();
+        let lines = lines.map(|line| format!("{indentation}{line}{newline}"));
+        let call = Insertion { offset: self.offset, text: lines.collect() };
         insert::merged(self.includes(wrapping).into_iter().chain([call]))
     }
 

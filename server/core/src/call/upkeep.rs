@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use kernlift_call::{Origin, Stamp, Wrapper, runtime_files};
+use kernlift_call::{Caller, Origin, Stamp, Wrapper, runtime_files};
+use kernlift_java::is_java_source;
 use path_clean::PathClean;
 
-use super::{Kernels, SUFFIX, Unplanned};
+use super::{JAVA_SUFFIX, Kernels, SUFFIX, Unplanned};
 use crate::build::included_files;
 use crate::guarded::file_name;
 use crate::project::folder_of;
@@ -34,27 +35,47 @@ pub fn is_wrapper(bytes: &[u8]) -> bool {
     is_generated(bytes) && Stamp::read(bytes).is_some()
 }
 
-/// The name and its place, for each call of a function that is named like a wrapper.
+/// Whether a source may call a wrapper, without parsing it.
+pub fn may_call_wrappers(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    !is_generated(bytes) && (text.contains(SUFFIX) || text.contains(JAVA_SUFFIX))
+}
+
+/// The name and its place, for each use of a function or a class that is named like a wrapper.
 pub fn wrapper_calls(text: &Text) -> impl Iterator<Item = (&str, Range<usize>)> {
     text.code(0..text.bytes().len()).tuple_windows().filter_map(|(word, next)| {
         let name = str::from_utf8(text.spelling(word)).ok()?;
-        (text.spelling(next) == b"(" && name.contains(SUFFIX))
-            .then_some((name, word.start..word.end))
+        let suffix = match text.spelling(next) {
+            b"(" => SUFFIX,
+            b"." => JAVA_SUFFIX,
+            _ => return None,
+        };
+        name.contains(suffix).then_some((name, word.start..word.end))
     })
 }
 
 impl<'p> Wrapped<'p> {
-    /// `None` for any file but a wrapper's header.
+    /// `None` for any file but a wrapper's header or class.
     pub fn at(header: &Path, project: &'p dyn Project) -> Option<Wrapped<'p>> {
-        let name = header.file_name()?.to_str()?.strip_suffix(".h")?.to_owned();
-        let bytes = name.contains(SUFFIX).then(|| project.read(header))??;
+        let (name, suffix) = match header.file_name()?.to_str()?.rsplit_once('.')? {
+            (name, "h") => (name.to_owned(), SUFFIX),
+            (name, "java") => (name.to_owned(), JAVA_SUFFIX),
+            _ => return None,
+        };
+        let bytes = name.contains(suffix).then(|| project.read(header))??;
         let origin = Stamp::read(&bytes)?.origin;
         Some(Wrapped { name, header: header.to_owned(), origin, project })
     }
 
-    /// The wrappers whose headers `source` includes, at any depth.
+    /// The wrappers whose headers `source` includes, at any depth, or whose classes it uses.
     pub fn included_by(source: &Path, project: &'p dyn Project) -> Vec<Wrapped<'p>> {
-        let included = included_files(source, project);
+        let included = if is_java_source(source) {
+            let text = Text::new(project.read(source).unwrap_or_default());
+            let classes = wrapper_calls(&text).map(|(name, _)| format!("{name}.java"));
+            classes.map(|name| source.with_file_name(name)).collect()
+        } else {
+            included_files(source, project)
+        };
         included.iter().filter_map(|header| Wrapped::at(header, project)).collect()
     }
 
@@ -77,6 +98,9 @@ impl<'p> Wrapped<'p> {
     /// sources beside it that include it, or else the kernel's own file.
     fn makers(&self) -> Vec<PathBuf> {
         let (project, kernel_file) = (self.project, self.kernel_file());
+        if is_java_source(&self.header) {
+            return vec![kernel_file];
+        }
         let beside = project.neighbours(&self.header).into_iter().sorted();
         let mut makers = beside.filter(|path| is_c_source(path)).collect_vec();
         let differ = !makers.iter().map(|source| Flag::of(source, project)).all_equal();
@@ -100,10 +124,14 @@ impl<'p> Wrapped<'p> {
         let kernel =
             kernel.ok_or_else(|| format!("{shown} has no kernel named {}", origin.kernel))?;
         let plan = kernel.plan(&kernel.still_fitting(origin.settings.clone())).map_err(reason)?;
+        let caller = match is_java_source(header) {
+            true => Caller::Java { package: origin.package.clone() },
+            false => Caller::C,
+        };
         let (runtime_folder, runtime) =
-            names::runtime_folder(folder, &runtime_files(file.target), *project);
+            names::runtime_folder(folder, &runtime_files(file.target, &caller), *project);
         let Wrapper { header: declaring, source } =
-            plan.wrapper(name, &origin.file, &runtime_folder);
+            plan.wrapper(name, &origin.file, &runtime_folder, &caller);
 
         let runtime = runtime.into_iter().map(|file| (folder.join(file.path), file.text));
         let own = [source, declaring].map(|file| (folder.join(file.name), file.text));
@@ -124,7 +152,8 @@ impl<'p> Wrapped<'p> {
             [FileChange { path, before: None, .. }] => format!("{} is missing", file_name(path)),
             _ => format!("{shown}, or something that it uses, has changed, or kernlift has"),
         };
-        let (prototype, old) = (plan.prototype(name), project.read(header).unwrap_or_default());
+        let (prototype, old) =
+            (plan.prototype(name, &caller), project.read(header).unwrap_or_default());
         let squeezed = |text: &str| text.split_whitespace().join("");
         let is_kept = squeezed(&String::from_utf8_lossy(&old)).contains(&squeezed(&prototype));
         let change = Change::new(Vec::new(), files, *project);

@@ -32,6 +32,8 @@ impl Passed {
 pub struct Root {
     pub var: VarId,
     pub is_by_address: bool,
+    /// Whether the parameter is the address of its first element, which serves as a variable.
+    pub is_first: bool,
     /// Whether the numbers that it leads to may change.
     pub is_written: bool,
 }
@@ -170,7 +172,9 @@ impl<'a> Printer<'a> {
             let var = self.trace[input].path.root;
             let mut objects = self.trace.object_ids().filter(|&own| self.trace.root(own) == var);
             let is_written = objects.any(|own| self.trace.is_written(own));
-            Root { var, is_by_address: self.is_by_address(input), is_written }
+            let is_first = !self.trace[input].path.steps.is_empty();
+            let is_by_address = self.is_by_address(input) && !is_first;
+            Root { var, is_by_address, is_first, is_written: is_written || is_first }
         });
         Signature {
             roots: roots.collect(),

@@ -89,7 +89,12 @@ impl<'a> Printer<'a> {
                 right,
             ) => {
                 let left = forced(self, left);
-                Some(apply(*op, &left, &inner(self, right).unwrap_or_else(|| self.expr(right))))
+                // Compilers warn of a negative constant that changes its sign unasked.
+                let right = match right.constant() {
+                    Some(..0) => forced(self, right),
+                    _ => inner(self, right).unwrap_or_else(|| self.expr(right)),
+                };
+                Some(apply(*op, &left, &right))
             }
             _ => None,
         }

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow, bail, ensure};
 use itertools::Itertools;
 use kernlift_core::call::{Kernels, Section, Settings, Site, Sizes, Unplanned, Wrapping};
-use kernlift_core::{Source, is_c_source, is_generated};
+use kernlift_core::{Source, is_generated, is_source};
 
 use super::{CompilerFlags, Format, Output, diff, print_json, refuse};
 use crate::workspace::{self, locate};
@@ -18,7 +18,7 @@ pub struct Call {
     file: PathBuf,
     /// Its name; without one, a file's several kernels are listed
     kernel: Option<String>,
-    /// The C file that calls it, beside which the wrapper goes
+    /// The C or Java file that calls it, beside which the wrapper goes
     #[arg(long, value_name = "FILE")]
     into: Option<PathBuf>,
     /// The line before which the call is inserted, counted from 1
@@ -55,8 +55,8 @@ impl Call {
         workspace.hold(&self.file)?;
         let before = workspace.hold(caller)?;
         if let Some(into) = &self.into {
-            let is_users = is_c_source(into) && !is_generated(&before);
-            ensure!(is_users, "{} is not a C source of yours", into.display());
+            let is_users = is_source(into) && !is_generated(&before);
+            ensure!(is_users, "{} is not a C or Java source of yours", into.display());
         }
         let kernels = Kernels::read(&locate(&self.file), &locate(caller), &workspace)
             .map_err(|cause| anyhow!("{name}: {cause}"))?;

@@ -66,7 +66,8 @@ impl Sync {
             }));
         }
         // No C source leads to a wrapper that only C++ calls, or nothing yet.
-        let is_header = |path: &Path| path.extension() == Some("h".as_ref());
+        let is_header =
+            |path: &Path| path.extension().is_some_and(|own| own == "h" || own == "java");
         let headers = self.paths.iter().flat_map(|path| files_below(path, is_header)).flatten();
         for header in headers {
             if let Some(wrapped) = Wrapped::at(&locate(&header), &workspace) {

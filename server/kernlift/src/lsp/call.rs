@@ -123,7 +123,7 @@ fn offset(snapshot: &Snapshot, position: Position) -> usize {
 
 fn open(snapshot: &Snapshot) -> Option<Source<'_>> {
     let Snapshot { document, editor, workspace, .. } = snapshot;
-    let is_users = document.is_c && !is_generated(&document.text.bytes());
+    let is_users = document.is_source && !is_generated(&document.text.bytes());
     (is_users && editor.creates_files)
         .then(|| Source::open(&locate(&document.path), workspace).ok())?
 }
@@ -152,8 +152,8 @@ pub fn actions(snapshot: &Snapshot, params: &CodeActionParams) -> Vec<CodeAction
     let words = callees.map(|name| name.strip_suffix(SUFFIX).unwrap_or(name)).collect_vec();
     let mut kernels = match (is_blank, &words[..]) {
         (true, _) => project_kernels(snapshot, &[""]),
-        (false, []) => Vec::new(),
-        (false, words) => project_kernels(snapshot, words),
+        (false, [_, ..]) if snapshot.document.is_c => project_kernels(snapshot, &words),
+        (false, _) => Vec::new(),
     };
     kernels.retain(|kernel| is_blank || words.contains(&kernel.name.as_str()));
     let Some(source) = kernels.first().and_then(|_| open(snapshot)) else { return Vec::new() };
@@ -244,7 +244,7 @@ fn fulfil(
 ) -> std::result::Result<(WorkspaceEdit, String), String> {
     let document = &snapshot.document;
     let (kernels, wrapping) = wrap(snapshot, &order.file, &order.kernel)?;
-    let source = open(snapshot).ok_or("this file cannot be read as C")?;
+    let source = open(snapshot).ok_or("this file cannot be read as C or Java")?;
     let site = |position| {
         Site::at(&source, offset(snapshot, position)).ok_or("the call is in no function")
     };

@@ -235,6 +235,7 @@ impl Server {
         let message = match (is_undo, order.target) {
             (true, _) => "Undid the extraction. Take the kernel out of your build.",
             _ if wrappers::is_renewed_by(&change) => wrappers::RENEWED,
+            _ if !document.is_c => "Regenerated the kernel. Build its library again.",
             (_, None) => "Regenerated the kernel.",
             (_, Some(Chosen(Target::Cuda))) => {
                 "Switched to CUDA. Build the .cu file with nvcc --fmad=false."

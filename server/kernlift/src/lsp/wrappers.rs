@@ -1,7 +1,7 @@
 //! The warning at a call of a wrapper that has fallen behind its hand-written kernel, and its fix.
 
-use kernlift_core::call::{SUFFIX, Stale, Wrapped, is_wrapper, wrapper_calls};
-use kernlift_core::{Change, Text, is_generated};
+use kernlift_core::call::{Stale, Wrapped, is_wrapper, may_call_wrappers, wrapper_calls};
+use kernlift_core::{Change, Text};
 use tower_lsp_server::ls_types::{
     CodeAction, CodeActionOrCommand, CodeActionParams, Diagnostic, DiagnosticSeverity, Range,
 };
@@ -24,8 +24,7 @@ struct Behind {
 
 /// Whether a document may call a wrapper, without parsing it.
 pub fn may_call(document: &Document) -> bool {
-    let bytes = document.text.bytes();
-    document.is_c && !is_generated(&bytes) && String::from_utf8_lossy(&bytes).contains(SUFFIX)
+    document.is_source && may_call_wrappers(&document.text.bytes())
 }
 
 /// Looks only at the calls that share a line with `near`, if that is given.

@@ -11,6 +11,7 @@ mod each;
 mod extract;
 mod flags;
 mod folder;
+mod java;
 mod lsp;
 mod refusals;
 mod rules;

@@ -173,6 +173,9 @@ impl<'a> Printer<'a> {
 
     fn path(&mut self, path: &Path) -> Code {
         path.steps.iter().fold(self.host_variable(path.root), |place, step| match *step {
+            Step::Deref if self.program.language.throws() => {
+                Code::call("KERNLIFT_ITEM", [place.argument(), "0".to_owned()])
+            }
             Step::Deref => place.prefixed("*"),
             Step::Field(record, field) => {
                 self.record_name(record);

@@ -140,7 +140,7 @@ impl<'a> Printer<'a> {
         }
         let is_by_address = self.code().block.variables[&var] != Passing::In;
         let is_written = self.code().block.may_store_in(&self.program[var].ty);
-        passed.signature.roots.push(Root { var, is_by_address, is_written });
+        passed.signature.roots.push(Root { var, is_by_address, is_first: false, is_written });
         passed.signature.variables.push(own.clone());
     }
 
