@@ -204,9 +204,14 @@ impl Guarded<'_> {
                 None if text.is_empty() => return Ok(Standing::Unsaved),
                 None => return stale(&format!("{} has lost its first line", file_name(&path))),
                 Some(stamp) if !stamp.is_current(&footprint) => {
-                    return stale(
-                        "the loop has changed, or a function, macro, type or -D flag that it uses",
-                    );
+                    return stale(match self.source.unit.java() {
+                        Some(_) => {
+                            "the loop has changed, or a method, field or constant that it uses"
+                        }
+                        None => {
+                            "the loop has changed, or a function, macro, type or -D flag that it uses"
+                        }
+                    });
                 }
                 Some(stamp)
                     if !text.contains(symbol)

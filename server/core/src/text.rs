@@ -92,7 +92,7 @@ impl Text {
     }
 
     /// Where the keyword `for` stands in `range`.
-    pub(crate) fn for_keywords(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
+    pub fn for_keywords(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
         self.code(range).filter(|piece| self.spelling(piece) == b"for").map(|piece| piece.start)
     }
 

@@ -17,7 +17,7 @@ static EVERYWHERE: Words = LazyLock::new(|| {
     template this thread_local throw true try typeid typename typeof using virtual wchar_t xor xor_eq
     auto extern register signed sizeof struct typedef union unsigned
     complex constant event_t generic global half imaginary kernel local pipe quad queue_t read_only
-    read_write sampler_t uchar uint ulong uniform ushort vec_step write_only restrict inline
+    read_write sampler_t uchar uint ulong uniform ushort vec_step write_only restrict inline _Bool
     blockDim blockIdx dim3 gridDim threadIdx warpSize std
     abs barrier clz isfinite isinf isnan llabs max memcpy min popcount signbit
     size_t ptrdiff_t intptr_t uintptr_t ssize_t off_t time_t

@@ -11,6 +11,7 @@ mod expr;
 mod footprint;
 mod generated;
 mod language;
+pub mod limits;
 mod program;
 mod refusal;
 mod source;

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::limits::FILE_BYTES;
+
 /// An index into [`crate::Program::files`]. The file being edited is [`FileId::MAIN`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FileId(pub u32);
@@ -43,6 +45,28 @@ pub struct SourceFile {
 }
 
 impl SourceFile {
+    /// Fails, with the cause, for a file that no front end reads.
+    pub fn check(&self) -> Result<(), String> {
+        let (name, bytes) = (self.path.file_name().unwrap_or_default().display(), &self.bytes);
+        if bytes.len() > FILE_BYTES {
+            return Err(format!(
+                "{name} is larger than {} MiB, which is the limit",
+                FILE_BYTES >> 20
+            ));
+        }
+        if matches!(**bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, ..] | [_, 0, ..]) {
+            return Err(format!("{name} is in UTF-16 or is not text; save it as UTF-8"));
+        }
+        let is_alone = |at: &usize| !matches!(bytes.get(at + 1), None | Some(b'\n' | b'\r'));
+        match memchr::memchr_iter(b'\r', bytes).find(is_alone) {
+            Some(at) => Err(format!(
+                "line {} of {name} ends in a lone carriage return; save it with LF or CRLF line endings",
+                self.line(at as u32)
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// The line that holds `offset`, counted from 1.
     pub fn line(&self, offset: u32) -> usize {
         let before = self.bytes.get(..offset as usize).unwrap_or(&self.bytes);

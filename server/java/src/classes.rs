@@ -15,6 +15,13 @@ use crate::{Files, library};
 /// The file that declares a class, by the name that it would have as a public one.
 pub type Found = Mutex<HashMap<PathBuf, Option<Arc<File>>>>;
 
+/// The JDK's usual parents of numeric code, and those of their members that a kernel could use.
+const PLAIN_PARENTS: &str = "Object Runnable Callable Serializable Cloneable Comparable \
+    AutoCloseable IntConsumer Thread RecursiveAction RecursiveTask";
+const JDK_MEMBERS: &str = "hashCode ordinal wait notify notifyAll run start join sleep interrupt \
+    interrupted isAlive isDone isCancelled getId getPriority activeCount compute invoke fork \
+    complete cancel accept MIN_PRIORITY NORM_PRIORITY MAX_PRIORITY";
+
 const BUILD_FILES: [&str; 5] =
     ["pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
 
@@ -68,6 +75,25 @@ pub fn is_static(member: Syntax) -> bool {
         || matches!(member.declaration().kind(), "constant_declaration" | "enum_constant")
 }
 
+/// The superclass in the header of a class, and the same with the interfaces.
+fn parents(class: Syntax) -> (Option<Syntax>, Vec<Syntax>) {
+    let lists = ["super_interfaces", "extends_interfaces"].map(|kind| class.child(kind));
+    let interfaces = lists.into_iter().flatten().flat_map(Syntax::children);
+    let parent = class.field("superclass").and_then(|own| own.children().next());
+    let parent = parent.or(class.field("type"));
+    (parent, parent.into_iter().chain(interfaces.flat_map(Syntax::children)).collect())
+}
+
+/// The name of a type, without its arguments.
+pub fn type_words(written: Syntax<'_>) -> Vec<&str> {
+    written
+        .children()
+        .next()
+        .filter(|_| written.kind() == "generic_type")
+        .unwrap_or(written)
+        .words()
+}
+
 fn folder(file: &File) -> &Path {
     file.source.path.parent().unwrap_or(&file.source.path)
 }
@@ -107,7 +133,7 @@ impl<'a> Classes<'a> {
                     ["class", "interface", "enum", "record"].map(|own| format!("{own} {name}"));
                 let is_likely =
                     path.file_stem()? == name || starts.iter().any(|own| text.contains(own));
-                let file = is_likely.then(|| File::parse(SourceFile { path, bytes }))?;
+                let file = is_likely.then(|| File::read(SourceFile { path, bytes }))?.ok()?;
                 declared(file.root(), name).is_some().then(|| Arc::new(file))
             })
         };
@@ -185,19 +211,15 @@ impl<'a> Classes<'a> {
     }
 
     /// A class and all that it inherits from. A class of another project is `Err`, with its name.
-    /// Those of the JDK and unknown interfaces are left out, as they have no members for a kernel.
+    /// Those of the JDK and unknown interfaces are left to [`Classes::unread_parent`].
     pub fn lineage(self, class: Syntax<'a>) -> Vec<Result<Syntax<'a>, &'a str>> {
         let mut all = vec![Ok(class)];
         for at in 0..LONGEST_LINEAGE {
             let Some(&next) = all.get(at) else { break };
             let Ok(next) = next else { continue };
-            let lists = ["super_interfaces", "extends_interfaces"].map(|kind| next.child(kind));
-            let interfaces = lists.into_iter().flatten().flat_map(Syntax::children);
-            let parent = next.field("superclass").and_then(|own| own.children().next());
-            let parent = parent.or(next.field("type"));
-            for written in parent.into_iter().chain(interfaces.flat_map(Syntax::children)) {
-                let name = written.children().next().filter(|_| written.kind() == "generic_type");
-                let words = name.unwrap_or(written).words();
+            let (parent, parents) = parents(next);
+            for written in parents {
+                let words = type_words(written);
                 let is_foreign = || {
                     let import = imports(next.file, false).find(|own| own.last() == words.first());
                     let full = import.as_ref().unwrap_or(&words);
@@ -239,7 +261,30 @@ impl<'a> Classes<'a> {
     /// The methods of this name that a class has or inherits, its own first.
     pub fn methods(self, class: Syntax<'a>, name: &str) -> Vec<Syntax<'a>> {
         let all = self.lineage(class).into_iter().flatten().flat_map(members);
-        all.filter(|own| own.kind() == "method_declaration" && own.name() == name).collect()
+        let all = all.filter(|own| own.kind() == "method_declaration" && own.name() == name);
+        let is_inherited = |method: &Syntax<'a>| {
+            let declaring = enclosing(*method).next().unwrap_or(class);
+            let is_interfaces = declaring.kind() == "interface_declaration" && is_static(*method);
+            declaring == class || !(is_interfaces || method.has_modifier("private"))
+        };
+        all.filter(is_inherited).collect()
+    }
+
+    /// A class or an interface without a source, from which `class` may inherit a member of this name.
+    pub fn unread_parent(self, class: Syntax<'a>, name: &str) -> Option<&'a str> {
+        let is_among = |list: &str, word: &str| list.split_whitespace().any(|own| own == word);
+        if is_among(JDK_MEMBERS, name) {
+            return Some("the JDK");
+        }
+        let all = self.lineage(class).into_iter().flatten();
+        let mut written =
+            all.flat_map(|own| parents(own).1.into_iter().map(move |parent| (own, parent)));
+        let unread = written.find(|(own, parent)| {
+            let words = type_words(*parent);
+            self.in_header(&words, *own).is_none()
+                && !words.last().is_some_and(|last| is_among(PLAIN_PARENTS, last))
+        });
+        unread.map(|(_, parent)| parent.text())
     }
 
     /// The classes from which a file may import a static member of this name, in order of precedence.

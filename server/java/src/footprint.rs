@@ -65,11 +65,36 @@ fn check_fields(lowered: &Lowered, code: &[&Expr]) -> Result<(), Refusal> {
     Ok(())
 }
 
+/// Refuses a final field that has yet to get its value, since javac lets no guard read it.
+fn check_finals(lowered: &Lowered, variables: &[VarId], selected: Span) -> Result<(), Refusal> {
+    let program = &lowered.program;
+    let fields = variables.iter().filter(|var| lowered.trail.fields.contains(var));
+    for &var in fields.filter(|&&var| program[var].span.file == selected.file) {
+        let declarator = lowered.file.within(program[var].span.range()).next();
+        let (mut store, is_final) = (None, declarator.is_some_and(|own| own.has_modifier("final")));
+        if let (true, Ok(definition)) = (is_final, &program[program.entry].definition) {
+            definition.body.walk_exprs(&mut |node| {
+                if node.span.start >= selected.start
+                    && node.target().and_then(Expr::var) == Some(var)
+                {
+                    store = Some(node.span);
+                }
+            });
+        }
+        if let Some(span) = store {
+            let reason = format!("the final field {} has no value yet", program[var].name);
+            return Err(Refusal::unsupported(span, reason).help("begin the selection after this"));
+        }
+    }
+    Ok(())
+}
+
 pub fn of(lowered: &Lowered, selected: Span) -> Result<Footprint, Refusal> {
     let (program, file, trail) = (&lowered.program, &lowered.file, &lowered.trail);
     let (code, functions) = reached(lowered, selected);
     check_fields(lowered, &code)?;
     let variables = code.iter().filter_map(|own| own.var()).unique().collect_vec();
+    check_finals(lowered, &variables, selected)?;
     let declared =
         variables.iter().map(|&var| format!("{} {:?}", program[var].name, program[var].ty.kind));
     let constants = code.iter().filter_map(|own| match own.kind {

@@ -59,10 +59,7 @@ pub struct GuardSite {
 impl Unit {
     /// Fails, with the cause, only for a file that cannot be read as Java at all.
     pub fn parse(source: SourceFile) -> Result<Unit, String> {
-        if source.bytes.starts_with(b"\xff\xfe") || source.bytes.starts_with(b"\xfe\xff") {
-            return Err("the file is saved as UTF-16; save it as UTF-8".to_owned());
-        }
-        let file = File::parse(source);
+        let file = File::read(source)?;
         let functions = file.root().descendants().filter(|own| function_body(*own).is_some());
         let sites = functions.map(|own| FunctionSite {
             name: function_name(own),

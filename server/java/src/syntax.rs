@@ -14,6 +14,8 @@ struct Node {
     field: Option<&'static str>,
     is_named: bool,
     has_error: bool,
+    /// Of the deepest node in it, above itself.
+    height: usize,
     range: Range<usize>,
     parent: Option<usize>,
     /// The position of the first node that does not lie in it.
@@ -79,6 +81,7 @@ fn flattened(text: &[u8]) -> (Vec<Node>, Vec<Range<usize>>) {
                 field: cursor.field_id().and_then(|id| JAVA.field_name_for_id(id.get())),
                 is_named: node.is_named(),
                 has_error: node.has_error(),
+                height: 0,
                 range: node.byte_range(),
                 parent,
                 end: nodes.len() + 1,
@@ -91,6 +94,10 @@ fn flattened(text: &[u8]) -> (Vec<Node>, Vec<Range<usize>>) {
         while !cursor.goto_next_sibling() {
             let Some(done) = parent else {
                 (0..nodes.len()).for_each(|at| bind_postfix(&mut nodes, at));
+                for at in (1..nodes.len()).rev() {
+                    let (parent, own) = (nodes[at].parent.unwrap_or_default(), nodes[at].height);
+                    nodes[parent].height = nodes[parent].height.max(own + 1);
+                }
                 return (nodes, comments);
             };
             cursor.goto_parent();
@@ -100,6 +107,32 @@ fn flattened(text: &[u8]) -> (Vec<Node>, Vec<Range<usize>>) {
 }
 
 impl File {
+    /// Fails, with the cause, for a file that cannot be read as Java at all.
+    pub fn read(source: SourceFile) -> Result<File, String> {
+        source.check()?;
+        let file = File::parse(source);
+        // javac replaces escapes before it looks for the end of a comment.
+        let ends_early = |own: &&Range<usize>| {
+            let ends = if file.text[own.start..].starts_with("//") {
+                ["000a", "000d"]
+            } else {
+                ["002a", "002f"]
+            };
+            let mut escapes = file.text[own.start..own.end].split("\\u").skip(1);
+            escapes.any(|rest| {
+                let digits = rest.trim_start_matches('u').get(..4).unwrap_or_default();
+                ends.iter().any(|end| digits.eq_ignore_ascii_case(end))
+            })
+        };
+        match file.comments.iter().find(ends_early) {
+            Some(comment) => Err(format!(
+                "the comment at line {} has a \\u escape that may end it; write the character itself",
+                file.source.line(comment.start as u32)
+            )),
+            None => Ok(file),
+        }
+    }
+
     pub fn parse(source: SourceFile) -> File {
         let text = kernlift_ir::same_length_text(&source.bytes);
         let mut parsed = text.clone().into_bytes();
@@ -204,6 +237,10 @@ impl<'a> Syntax<'a> {
             Some((cut, _)) => format!("{}...", &words[..cut]),
             None => words,
         }
+    }
+
+    pub fn height(self) -> usize {
+        self.node().height
     }
 
     pub fn has_error(self) -> bool {

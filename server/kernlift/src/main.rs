@@ -12,9 +12,10 @@ mod tune;
 mod verify;
 mod workspace;
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 
 /// Moves a loop in a C or Java program onto a GPU.
@@ -50,6 +51,11 @@ enum Command {
     BuildRules(cli::BuildRules),
     /// List compilers and devices, and say what to install
     Doctor(doctor::Doctor),
+    /// Print the script with which a shell completes kernlift's commands
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    ManPages { folder: std::path::PathBuf },
     /// Serve the Language Server Protocol on standard input and output
     Lsp {
         /// Has no effect; some editors pass it
@@ -70,6 +76,17 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Some(Command::Tune(tune)) => tune.run(),
         Some(Command::BuildRules(rules)) => rules.run(),
         Some(Command::Doctor(doctor)) => doctor.run(),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "kernlift", &mut script);
+            std::io::stdout().write_all(&script)?;
+            Ok(ExitCode::SUCCESS)
+        }
+        Some(Command::ManPages { folder }) => {
+            clap_mangen::generate_to(Arguments::command(), &folder)
+                .with_context(|| format!("cannot write in {}", folder.display()))?;
+            Ok(ExitCode::SUCCESS)
+        }
         None if !arguments.stdio => Arguments::command()
             .error(clap::error::ErrorKind::MissingSubcommand, "no command")
             .exit(),

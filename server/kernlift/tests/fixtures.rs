@@ -43,8 +43,9 @@ const SETTINGS: &str = "expect names verdict tolerance flags with rebuild-with f
 fn main() -> ExitCode {
     let mut trials = Vec::new();
     for path in files(&Fixture::root()) {
-        let is_other =
-            ["support", "project", "algorithms/by_hand"].iter().any(|own| path.starts_with(own));
+        let is_other = ["support", "project", "released", "algorithms/by_hand"]
+            .iter()
+            .any(|own| path.starts_with(own));
         if is_other || path.extension().is_none_or(|found| found != "c") {
             continue;
         }

@@ -221,7 +221,12 @@ impl Inventor {
             self.pick(&self.outputs.clone()),
             if self.risks(15) { self.index(1) } else { "i".to_owned() },
         );
-        self.update(&format!("{}[{index}]", output.name), output.ty)
+        let place = format!("{}[{index}]", output.name);
+        // Sums into a shared element happen in any order, which would change a float's last digits.
+        if is_real(output.ty) && index != "i" {
+            return format!("{place} = {};", self.typed(output.ty, 3));
+        }
+        self.update(&place, output.ty)
     }
 
     fn braced(&mut self, head: String, depth: usize) -> Vec<String> {

@@ -3,6 +3,7 @@
 use std::iter::successors;
 use std::mem::{replace, take};
 
+use kernlift_ir::limits::{CALL_DEPTH, CALLS};
 use kernlift_ir::{Expr, FuncId, Refusal};
 
 use super::value::Value;
@@ -22,6 +23,12 @@ impl<'p> Tracer<'p, '_> {
         let mut callers = successors(Some(self.frame), |&frame| Some(self.trace[frame].caller?.0));
         if callers.any(|frame| self.trace[frame].function == function) {
             return Err(self.uncallable(expr, &callee.name, "is recursive"));
+        }
+        if self.trace.calls(self.frame).len() == CALL_DEPTH {
+            return self.too_large(&format!("its calls go more than {CALL_DEPTH} deep"));
+        }
+        if self.trace.frames.len() > CALLS + 1 {
+            return self.too_large(&format!("it makes more than {CALLS} calls"));
         }
         if definition.parameters.len() != arguments.len() {
             return Err(self.uncallable(expr, &callee.name, "takes another number of arguments"));

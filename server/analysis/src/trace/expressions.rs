@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kernlift_ir::limits::ACCESSES;
 use kernlift_ir::{
     BinaryOp, Builtin, Expr, ExprKind, Initializer, IntType, Rank, Type, TypeKind, UnaryOp,
 };
@@ -30,11 +31,11 @@ fn compare(op: BinaryOp, left: &Poly, right: &Poly) -> Cond {
 impl<'p> Tracer<'p, '_> {
     pub(super) fn value(&mut self, expr: &'p Expr) -> Outcome<Value> {
         let Some(effort) = self.effort.checked_sub(1) else {
-            return self.refuse(
-                self.trace.selected.span,
-                "the loop and what it calls are too large to analyse".into(),
-            );
+            return self.too_large("it has too many expressions for how deeply its loops nest");
         };
+        if self.trace.accesses.len() > ACCESSES {
+            return self.too_large(&format!("it reads and writes in more than {ACCESSES} places"));
+        }
         self.effort = effort;
         let value = self.evaluate(expr)?;
         if let TypeKind::Unsupported(what) = &*expr.ty.kind {

@@ -265,6 +265,12 @@ impl<'p, 's> Tracer<'p, 's> {
         self.decisions.unwrapped.len() > before
     }
 
+    fn too_large<T>(&self, why: &str) -> Outcome<T> {
+        let reason = format!("the loop, with what it calls, is too large to analyse: {why}");
+        let refusal = Refusal::unsupported(self.trace.selected.span, reason);
+        Err(Stop::Refused(refusal.help("split it into several loops, or select an inner one")))
+    }
+
     fn site(&mut self, expr: &Expr) -> &mut Site {
         self.trace.sites.entry((self.frame, expr.id)).or_default()
     }

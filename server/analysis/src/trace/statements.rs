@@ -2,6 +2,7 @@
 
 use std::mem::{replace, take};
 
+use kernlift_ir::limits::CASES;
 use kernlift_ir::{
     BinaryOp, Declaration, Expr, ExprKind, Length, Rank, Refusal, Stmt, StmtKind, SwitchCase, Var,
 };
@@ -274,6 +275,9 @@ impl<'p> Tracer<'p, '_> {
     }
 
     fn switch(&mut self, selector: &'p Expr, cases: &'p [SwitchCase]) -> Outcome<()> {
+        if cases.iter().map(|case| case.labels.len()).sum::<usize>() > CASES {
+            return self.too_large(&format!("a switch has more than {CASES} cases"));
+        }
         self.check_case_scopes(cases)?;
         let value = self.exact(selector)?;
         let is = |label: &Expr| Cond::equal(&value, label.constant().unwrap_or_default());

@@ -1,5 +1,6 @@
 //! Initialisers, with designators resolved and omitted braces restored.
 
+use kernlift_ir::limits::INITIALIZER_TOKENS;
 use kernlift_ir::{Initializer, IntType, Length, Type, TypeKind, VarId};
 
 use super::conversions::is_scalar;
@@ -37,9 +38,16 @@ fn store(
 impl Lowerer<'_> {
     /// The initialiser of a variable, which may also give an array its length.
     pub(super) fn initialize(&mut self, var: VarId, tokens: Tokens) -> Initializer {
-        let node = self.parse(tokens.clone(), Form::Initializer);
         let mut ty = self.program[var].ty.clone();
-        let initializer = self.initializer(&mut ty, &node).unwrap_or_else(|failure| {
+        let initializer = if tokens.len() > INITIALIZER_TOKENS {
+            fail(format!(
+                "this initialiser is longer than the limit of {INITIALIZER_TOKENS} tokens"
+            ))
+        } else {
+            let node = self.parse(tokens.clone(), Form::Initializer);
+            self.initializer(&mut ty, &node)
+        };
+        let initializer = initializer.unwrap_or_else(|failure| {
             Initializer::Value(kernlift_ir::Expr { ty: ty.clone(), ..self.failed(failure, tokens) })
         });
         self.variable(var).ty = ty;

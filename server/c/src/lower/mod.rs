@@ -39,7 +39,7 @@ use crate::{Parsed, Sources, Unit, locked};
 use scopes::{Named, Scope};
 
 /// How deep statements, expressions and the declarations that they refer to may nest together.
-const DEEPEST: usize = 160;
+const DEEPEST: usize = kernlift_ir::limits::NESTING + 10;
 const TOO_DEEP: &str = "this code is nested too deeply to analyse";
 
 /// Why something cannot be lowered.

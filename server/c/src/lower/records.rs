@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use kernlift_ir::limits::MEMBERS;
 use kernlift_ir::{Field, IntType, Layout, Rank, Record, RecordId, Type, TypeKind};
 
 use super::Lowerer;
@@ -24,6 +25,8 @@ pub struct State {
     /// The definitions that are yet to be read: a unit, and the position of `struct`.
     pending: Vec<(usize, usize)>,
     is_defined: bool,
+    /// How many members it has, with those of the structs in it.
+    members: usize,
 }
 
 /// Whether two units mean the same by a member.
@@ -159,6 +162,7 @@ impl Lowerer<'_> {
             units,
             pending,
             is_defined: false,
+            members: 0,
         });
         (TypeKind::Record(RecordId(self.records.len() as u32 - 1)).into(), entity)
     }
@@ -195,9 +199,16 @@ impl Lowerer<'_> {
         for member in parsed.split(parsed.inside(open), ";") {
             self.members(member, &mut fields, &mut trouble);
         }
-        let layout = trouble.map_or_else(|| self.lay_out(&mut fields), Err);
+        let mut layout = trouble.map_or_else(|| self.lay_out(&mut fields), Err);
+        let inner = fields.iter().filter_map(|field| field.ty.element().record());
+        let members =
+            fields.len() + inner.map(|own| self.records[own.0 as usize].members).sum::<usize>();
+        if members > MEMBERS {
+            (fields, layout) = (Vec::new(), Err(format!("it has more than {MEMBERS} members")));
+        }
         let span = self.span(keyword..tagged.end);
         let state = &mut self.records[record.0 as usize];
+        state.members = members.min(MEMBERS + 1);
         let (entity, known) = (state.entity, &mut self.program.records[record.0 as usize]);
         if !std::mem::replace(&mut state.is_defined, true) {
             (known.fields, known.layout, known.span) = (fields, layout, span);

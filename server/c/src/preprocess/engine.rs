@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use kernlift_ir::limits::{MACRO_DEPTH, MACRO_TOKENS, UNIT_TOKENS};
 use kernlift_ir::{FileId, Span};
 use rucc_base::{Interner, Symbol};
 use rucc_diag::SourceMap;
@@ -12,6 +13,7 @@ use rucc_lex::{Options, PpToken, PpTokenKind, Punct, TokenFlags};
 use rucc_pp::{Condition, Expander, MacroDef, MacroTable, Tok};
 use rustc_hash::FxHashMap;
 
+use super::growth::{Excess, Forecast};
 use crate::stream::{Macro, Mark, MarkKind, Text, Token, TokenKind, Tokens};
 
 /// The expander recurses into arguments, so deeper nests are left as they are written.
@@ -20,6 +22,16 @@ const DEEPEST_NEST: usize = 100;
 /// How deep in arguments, and up to what length, expansions are still marked.
 const DEEPEST_MARK: usize = 8;
 const LONGEST_MARK: usize = 2000;
+
+/// The tokens that may be read and expanded in all. A header is read again whenever it is included,
+/// and an argument is expanded again for its marks.
+const MOST_WORK: usize = 10 * UNIT_TOKENS;
+
+pub fn too_long() -> String {
+    format!(
+        "with its headers and macros, the file is longer than the limit of {UNIT_TOKENS} tokens"
+    )
+}
 
 /// A token as it stands in a file.
 #[derive(Clone, Debug)]
@@ -93,11 +105,15 @@ pub struct Engine {
     /// Every byte that is lexed has a position of its own, which identifies its token.
     lexed: u32,
     checkpoint: Option<Checkpoint>,
+    work: usize,
+    /// The limit that has been passed. Nothing is expanded from then on.
+    pub excess: Option<String>,
 }
 
 /// The library's tables cannot be copied, so the way back is to undo what has changed in them.
 struct Checkpoint {
     lexed: u32,
+    work: usize,
     /// What each macro was that has been defined or undefined since.
     macros: FxHashMap<Symbol, Option<MacroDef>>,
 }
@@ -110,13 +126,14 @@ impl Engine {
     }
 
     pub fn set_checkpoint(&mut self) {
-        self.checkpoint = Some(Checkpoint { lexed: self.lexed, macros: FxHashMap::default() });
+        let (lexed, work) = (self.lexed, self.work);
+        self.checkpoint = Some(Checkpoint { lexed, work, macros: FxHashMap::default() });
     }
 
     /// Returns to the checkpoint. What has been lexed since must not be used again.
     pub fn roll_back(&mut self) {
         let Some(checkpoint) = &mut self.checkpoint else { return };
-        self.lexed = checkpoint.lexed;
+        (self.lexed, self.work) = (checkpoint.lexed, checkpoint.work);
         for (name, definition) in checkpoint.macros.drain() {
             self.table.undef(name);
             if let Some(definition) = definition {
@@ -213,7 +230,35 @@ impl Engine {
         })
     }
 
+    /// Counts tokens that are about to be worked on.
+    pub fn spend(&mut self, tokens: usize) {
+        self.work += tokens;
+        if tokens > UNIT_TOKENS || self.work > MOST_WORK {
+            self.excess.get_or_insert_with(too_long);
+        }
+    }
+
+    fn forecast(&mut self, tokens: &[Tok]) {
+        match Forecast::of(&self.table, tokens) {
+            Ok(work) => self.spend(work),
+            Err((name, excess)) => {
+                let name = self.token(name, Span::default()).text;
+                self.excess = Some(match excess {
+                    Excess::Length => {
+                        format!("the macro {name} grows beyond the limit of {MACRO_TOKENS} tokens")
+                    }
+                    Excess::Depth => {
+                        format!("the macro {name} leads through more than {MACRO_DEPTH} others")
+                    }
+                })
+            }
+        }
+    }
+
     fn run(&mut self, tokens: Vec<Tok>, condition: bool) -> Vec<Tok> {
+        if self.excess.is_some() {
+            return tokens;
+        }
         let mut depths = tokens.iter().scan(0usize, |depth, tok| {
             *depth += usize::from(tok.is(Punct::LParen));
             *depth = depth.saturating_sub(usize::from(tok.is(Punct::RParen)));
@@ -231,6 +276,10 @@ impl Engine {
             output.extend(&tokens[start..end]);
             output.extend(self.run(tokens[end..].to_vec(), condition));
             return output;
+        }
+        self.forecast(&tokens);
+        if self.excess.is_some() {
+            return tokens;
         }
         let Engine { expander, table, interner, sources, .. } = self;
         if condition {

@@ -3,6 +3,7 @@
 mod condition;
 mod conditionals;
 mod engine;
+mod growth;
 mod headers;
 mod preamble;
 
@@ -20,9 +21,9 @@ use crate::{Flags, Sources, directive, literal};
 use conditionals::Open;
 use engine::{Engine, Raw, spell};
 use headers::Header;
+use kernlift_ir::limits::{INCLUDE_DEPTH, UNIT_TOKENS};
 pub use preamble::{Preamble, resume};
 
-const DEEPEST_INCLUDE: usize = 64;
 const MOST_INCLUDES: usize = 20_000;
 
 pub fn preprocess(path: &Path, flags: &Flags, sources: &dyn Sources) -> Result<Stream, String> {
@@ -141,10 +142,7 @@ impl<'a> Reader<'a> {
         if let Some(known) = self.notes.files.get(&path) {
             return Ok(known.clone());
         }
-        if matches!(*bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, ..] | [_, 0, ..]) {
-            let path = path.display();
-            return Err(format!("{path} is in UTF-16 or is not text; save it as UTF-8"));
-        }
+        SourceFile { path: path.clone(), bytes: bytes.clone() }.check()?;
         let raw: Arc<[Raw]> =
             self.engine.lex(&bytes, FileId(self.stream.files.len() as u32)).into();
         self.notes.files.insert(path.clone(), raw.clone());
@@ -168,10 +166,12 @@ impl<'a> Reader<'a> {
     /// `previous_end` is where the token before `raw` ends.
     fn read_lines(&mut self, raw: &[Raw], mut previous_end: u32) -> Result<(), String> {
         let is_whole = previous_end == 0;
+        self.engine.spend(raw.len());
         let outer = self.open.len();
         let mut pending = Vec::new();
         let lines: Vec<&[Raw]> = lines(raw).collect();
         for (index, &line) in lines.iter().enumerate() {
+            self.check_limits()?;
             let is_directive = line[0].text() == "#";
             if self.is_active() {
                 self.note_comments(if is_directive { &line[..1] } else { line }, previous_end);
@@ -221,7 +221,15 @@ impl<'a> Reader<'a> {
         while self.open.len() > outer {
             self.close_conditional(raw[raw.len() - 1].token.span);
         }
-        Ok(())
+        self.check_limits()
+    }
+
+    fn check_limits(&self) -> Result<(), String> {
+        match &self.engine.excess {
+            Some(excess) => Err(excess.clone()),
+            None if self.stream.tokens.len() > UNIT_TOKENS => Err(engine::too_long()),
+            None => Ok(()),
+        }
     }
 
     fn note_comments(&mut self, line: &[Raw], mut previous_end: u32) {
@@ -374,8 +382,11 @@ impl<'a> Reader<'a> {
 
     fn include(&mut self, written: &str, from: &Path, next: bool) -> Result<(), String> {
         self.notes.includes += 1;
-        if self.depth == DEEPEST_INCLUDE || self.notes.includes > MOST_INCLUDES {
-            return Err(format!("{} includes {written} without end", from.display()));
+        if self.depth == INCLUDE_DEPTH || self.notes.includes > MOST_INCLUDES {
+            return Err(format!(
+                "{} includes {written} without end, or more than {INCLUDE_DEPTH} files deep",
+                from.display()
+            ));
         }
         self.depth += 1;
         let header = self.find_header(written, from, next);

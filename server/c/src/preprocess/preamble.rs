@@ -49,8 +49,7 @@ impl Preamble {
     /// The tokens of `bytes` and the preamble's length, if this is still their preamble.
     fn fit(&mut self, path: &Path, bytes: &[u8], flags: &Flags) -> Option<(Arc<[Raw]>, usize)> {
         let old = &self.stream.files[0];
-        // The first bytes also say whether the file is text.
-        let prefix = old.bytes.get(..(self.end as usize).max(2))?;
+        let prefix = old.bytes.get(..self.end as usize)?;
         (old.path == path && self.flags == *flags && bytes.starts_with(prefix)).then_some(())?;
         self.engine.roll_back();
         let main = self.engine.lex(bytes, FileId::MAIN);
@@ -67,6 +66,7 @@ pub fn resume(
     kept: &mut Option<Preamble>,
 ) -> Result<Stream, String> {
     let bytes = read_main(path, sources)?;
+    kernlift_ir::SourceFile { path: path.into(), bytes: bytes.clone() }.check()?;
     let current = kept.take().filter(|old| old.stream.inputs.are_current(sources));
     let fitting = current.and_then(|mut old| Some((old.fit(path, &bytes, flags)?, old)));
     let (mut reader, main, length) = match fitting {

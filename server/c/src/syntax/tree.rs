@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
+use kernlift_ir::limits::NESTING;
+
 use super::Names;
 use super::clean::{Cleaned, Form};
 use crate::stream::{Stream, Tokens};
 
-/// Deeper syntax is an error, so that no later stage can run out of stack.
-const DEEPEST: usize = 150;
 /// A parser lives as long as its file is open, and forgets its shapes when it has this many.
 const MOST_SHAPES: usize = 4096;
 
@@ -134,7 +134,7 @@ fn copy(node: tree_sitter::Node, cleaned: &Cleaned, depth: usize) -> Node {
         });
     let kind = match kind(node.kind()) {
         _ if broken => Kind::Error,
-        _ if depth > DEEPEST => Kind::TooDeep,
+        _ if depth > NESTING => Kind::TooDeep,
         Kind::Member | Kind::Parentheses if first == last => Kind::Leaf,
         kind => kind,
     };

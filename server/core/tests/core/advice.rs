@@ -2,7 +2,7 @@
 
 use kernlift_core::{Advice, Target};
 
-use crate::project::{Memory, doubling};
+use kernlift_fuzz::{Memory, doubling};
 
 const MAIN: &str = "int main(void) { return 0; }\n";
 

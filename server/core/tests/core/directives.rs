@@ -2,7 +2,7 @@
 
 use kernlift_core::{Fate, Report};
 
-use crate::project::Memory;
+use kernlift_fuzz::Memory;
 
 fn reports(body: &str, flags: &[&str]) -> Vec<Report> {
     let text = format!(

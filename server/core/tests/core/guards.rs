@@ -2,7 +2,7 @@
 
 use kernlift_core::Target;
 
-use crate::project::Memory;
+use kernlift_fuzz::Memory;
 
 const LOOP: &str = "for (int i = 0; i < n; i++)";
 

@@ -4,6 +4,5 @@ mod advice;
 mod directives;
 mod guards;
 mod names;
-mod project;
 mod selection;
 mod undo;

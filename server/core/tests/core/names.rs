@@ -4,7 +4,7 @@ use std::path::Path;
 
 use kernlift_core::Target;
 
-use crate::project::{Memory, doubling};
+use kernlift_fuzz::{Memory, doubling};
 
 fn kernel(project: Memory, before: &str) -> String {
     let mut project = project.with("main.c", &(before.to_owned() + &doubling("f")));

@@ -2,7 +2,7 @@
 
 use kernlift_core::Target;
 
-use crate::project::Memory;
+use kernlift_fuzz::Memory;
 
 const SOURCE: &str = "\
 void f(int n, int (*m)[8], int *v) {

@@ -38,7 +38,10 @@ impl<'a> Printer<'a> {
                     !matches!(divisor, 0 | -1)
                 }
                 (BinaryOp::ShiftLeft, Some(..0), _) => false,
-                (_, Some(a), Some(b)) => op.apply(a, b).is_some_and(|own| int.wrap(own) == own),
+                // Compilers warn of constants that overflow, even in code that never runs.
+                (_, Some(a), Some(b)) => {
+                    return op.apply(a, b).is_none_or(|own| int.wrap(own) != own).then_some(int);
+                }
                 _ => false,
             },
             ExprKind::Unary(_, operand) => {

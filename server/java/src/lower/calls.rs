@@ -1,12 +1,13 @@
 //! Calls: which method is meant, and its code for the objects that it is given.
 
 use itertools::Itertools;
+use kernlift_ir::limits::{CALL_DEPTH, CALLS};
 use kernlift_ir::{Expr, ExprKind, FuncId};
 
 use super::fields::{Owner, Qualifier};
 use super::operators::{Number, unsigned};
 use super::{Frame, Lowerer, Outcome, Value, problem};
-use crate::classes::{enclosing, is_accessible, is_static};
+use crate::classes::{enclosing, is_accessible, is_static, members};
 use crate::library::{self, is_library};
 use crate::shapes::{Guard, Stream, is_loop, parameters};
 use crate::syntax::Syntax;
@@ -21,13 +22,24 @@ struct Candidates<'a> {
     owner: Option<Owner<'a>>,
 }
 
-fn can_be_overridden(method: Syntax) -> bool {
+/// Of a method that is called on an object of `class`.
+fn can_be_overridden(method: Syntax, class: Syntax) -> bool {
     let is_last = |class: Syntax| {
         class.has_modifier("final")
             || matches!(class.kind(), "record_declaration" | "object_creation_expression")
     };
     !["static", "private", "final"].iter().any(|word| method.has_modifier(word))
-        && !enclosing(method).next().is_some_and(is_last)
+        && !enclosing(method).next().is_some_and(|own| {
+            is_last(own) || (is_last(class) && own.kind() == "class_declaration")
+        })
+}
+
+/// The component of a record whose accessor of this name is not written out.
+fn component<'a>(class: Syntax<'a>, name: &str) -> Option<Syntax<'a>> {
+    let is_written = members(class).any(|own| {
+        own.kind() == "method_declaration" && own.name() == name && parameters(own).is_empty()
+    });
+    class.field("parameters")?.children().find(|own| own.name() == name && !is_written)
 }
 
 impl<'a> Lowerer<'a> {
@@ -55,8 +67,12 @@ impl<'a> Lowerer<'a> {
             Some(_) => return unknown(),
         };
         let found = classes.into_iter().map(|class| (class, self.classes.methods(class, name)));
-        match found.into_iter().find(|(_, methods)| !methods.is_empty()) {
+        let mut found = found.into_iter();
+        match found.find(|(class, own)| !own.is_empty() || component(*class, name).is_some()) {
             Some((class, mut methods)) => {
+                if object.is_none() {
+                    self.check_not_hidden(name, at, Some(class))?;
+                }
                 methods.retain(|&own| is_library(own.file) || is_accessible(own, at, true));
                 Ok(Candidates { name: shown, methods, class, owner })
             }
@@ -96,9 +112,36 @@ impl<'a> Lowerer<'a> {
 
     pub(super) fn invocation(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
         let candidates = self.candidates(node.field("object"), node.name(), node)?;
-        let arguments =
+        let arguments: Vec<_> =
             node.part("arguments").children().map(|own| self.value(own)).try_collect()?;
-        self.call(candidates, arguments, node)
+        match arguments.is_empty().then(|| self.gotten(&candidates, node.name())).flatten() {
+            Some((field, may_call)) => {
+                let Candidates { class, owner, .. } = candidates;
+                self.field(field, class, owner, may_call.then(|| node.name()), node)
+            }
+            None => self.call(candidates, arguments, node),
+        }
+    }
+
+    /// The field of its object that a method only returns, and whether the guard may call that method.
+    fn gotten(&self, candidates: &Candidates<'a>, name: &str) -> Option<(Syntax<'a>, bool)> {
+        if let Some(component) = component(candidates.class, name) {
+            return Some((component, is_accessible(candidates.class, self.entry, false)));
+        }
+        let method = self.choose(candidates, &[])?;
+        let only = method.field("body")?.children().exactly_one().ok()?;
+        let value = only.children().next().filter(|_| only.kind() == "return_statement")?;
+        let declaring = enclosing(method).next()?;
+        let is_own = value.field("object").is_some_and(|own| own.kind() == "this");
+        let name = if is_own { value.field("field")? } else { value }.text();
+        let field = self.classes.field(declaring, name).ok()??;
+        let is_plain = !can_be_overridden(method, candidates.class)
+            && !method.has_modifier("synchronized")
+            && method.child("throws").is_none()
+            && !is_static(field)
+            && enclosing(field).next() == Some(declaring)
+            && self.declared_type(field) == self.declared_type(method);
+        is_plain.then(|| (field, is_accessible(method, self.entry, false)))
     }
 
     /// A call of `Class::method` or `object::method`.
@@ -145,7 +188,7 @@ impl<'a> Lowerer<'a> {
         };
         let (result, is_own) = (self.declared_type(method), !is_library(method.file));
         match result {
-            _ if can_be_overridden(method) => {
+            _ if can_be_overridden(method, candidates.class) => {
                 return refuse("a subclass may override; make it static, private or final");
             }
             _ if is_own && method.field("body").is_none() => {
@@ -153,6 +196,9 @@ impl<'a> Lowerer<'a> {
             }
             _ if method.has_modifier("synchronized") => return refuse("is synchronized"),
             _ if self.open.contains(&method) => return refuse("is recursive"),
+            _ if is_own && (self.open.len() > CALL_DEPTH || self.functions.len() > CALLS) => {
+                return refuse("is reached through too many calls to analyse");
+            }
             Ty::Array(..) | Ty::Object(..) | Ty::Unknown => {
                 return refuse("returns an array or an object");
             }
@@ -172,12 +218,16 @@ impl<'a> Lowerer<'a> {
                 candidates.owner.clone().map_or_else(|| self.this(candidates.class, at), Ok)?;
             self.look_into(&owner, at);
             frame.receiver = Some(owner);
+        } else if self.may_move(at) {
+            self.check_initialised(method, at)?;
         }
         let mut passed = Vec::new();
         for (parameter, argument) in parameters(method).into_iter().zip(arguments) {
             match (argument.owner.clone(), self.declared_type(parameter)) {
-                (Some(owner), Ty::Object(_, Some(class))) if class == owner.class => {
-                    frame.objects.insert(parameter, owner);
+                (Some(owner), Ty::Object(_, Some(class)))
+                    if self.classes.lineage(owner.class).contains(&Ok(class)) =>
+                {
+                    frame.objects.insert(parameter, owner.seen_as(class));
                 }
                 (_, ty) => passed.extend(self.stored(argument, &ty, at)?),
             }

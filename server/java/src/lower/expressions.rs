@@ -28,7 +28,9 @@ impl<'a> Lowerer<'a> {
                 let test = self.number(node.part("condition"))?.1;
                 let (yes, no) =
                     (self.value(node.part("consequence"))?, self.value(node.part("alternative"))?);
-                self.choice(test, yes, no, node)
+                let parts = [(node.part("consequence"), &yes), (node.part("alternative"), &no)];
+                let ty = self.common_type(&parts);
+                self.choice(test, yes, no, ty, node)
             }
             "switch_expression" => self.switch_value(node),
             "assignment_expression" => self.assignment(node),
@@ -170,19 +172,36 @@ impl<'a> Lowerer<'a> {
         Value { ty, parts: [vec![self.after(first, item, at)], lengths].concat(), owner: None }
     }
 
+    /// The type of a choice among these expressions. A constant `int` fits a smaller type that holds it.
+    fn common_type(&mut self, results: &[(Syntax<'a>, &Value<'a>)]) -> Ty<'a> {
+        let primitives = results.iter().map(|(_, own)| match own.ty {
+            Ty::Primitive(primitive) => Some(primitive),
+            _ => None,
+        });
+        let Some(primitives) =
+            primitives.collect::<Option<Vec<_>>>().filter(|all| !all.iter().all_equal())
+        else {
+            return results[0].1.ty.clone();
+        };
+        let small = [Primitive::Byte, Primitive::Short, Primitive::Char].into_iter();
+        let fitting = small.filter(|own| primitives.contains(own)).find(|small| {
+            results.iter().zip(&primitives).all(|((node, _), own)| match own {
+                Primitive::Int => (self.constant_integer(*node).zip(small.ir().int()))
+                    .is_some_and(|(value, int)| int.wrap(value) == value),
+                own => own.widens_to(*small),
+            })
+        });
+        Ty::Primitive(fitting.unwrap_or(primitives.into_iter().fold(Primitive::Int, Ord::max)))
+    }
+
     fn choice(
         &mut self,
         test: Expr,
         yes: Value<'a>,
         no: Value<'a>,
+        ty: Ty<'a>,
         at: Syntax<'a>,
     ) -> Outcome<'a, Value<'a>> {
-        let ty = match (&yes.ty, &no.ty) {
-            (Ty::Primitive(a), Ty::Primitive(b)) if a != b => {
-                Ty::Primitive(*a.max(b).max(&Primitive::Int))
-            }
-            (own, _) => own.clone(),
-        };
         let (yes, no) = (self.stored(yes, &ty, at)?, self.stored(no, &ty, at)?);
         let is_pure = self.effects_of(&test).is_pure();
         let parts = yes.into_iter().zip(no).enumerate().map(|(number, (yes, no))| {
@@ -203,6 +222,9 @@ impl<'a> Lowerer<'a> {
         let first = Vec::from_iter(
             (!self.effects_of(&selector).is_pure()).then(|| self.set_aside(&mut selector, node)),
         );
+        if node.part("body").children().count() > kernlift_ir::limits::CASES {
+            return problem(node, "this switch has too many cases to analyse");
+        }
         let (mut cases, mut otherwise) = (Vec::new(), None);
         for case in node.part("body").children() {
             let result =
@@ -215,7 +237,7 @@ impl<'a> Lowerer<'a> {
                     "a switch that gives a value may only have expressions as its cases; use a switch statement",
                 );
             };
-            let (result, mut test) = (self.value(result)?, None);
+            let (result, mut test) = ((result, self.value(result)?), None);
             for value in label.children() {
                 let own = (primitive, self.copy(&selector));
                 let other = self.number(value)?;
@@ -230,22 +252,15 @@ impl<'a> Lowerer<'a> {
                 None => otherwise = Some(result),
             }
         }
-        let Some(mut value) = otherwise else {
+        let Some(last) = otherwise else {
             return problem(node, "a switch that gives a value needs a default");
         };
         // Each result is converted once, to the type of the whole.
-        let primitives = cases
-            .iter()
-            .map(|(_, own)| own)
-            .chain([&value])
-            .map(|own| as_number(own.clone(), node));
-        let primitives: Vec<_> = primitives.map_ok(|(own, _)| own).try_collect()?;
-        let widest = primitives.iter().all_equal_value().copied();
-        let ty = widest.unwrap_or(primitives.iter().fold(Primitive::Int, |a, &b| a.max(b)));
-        value = Value::of(ty, self.narrow(as_number(value, node)?, ty, node));
-        for (test, result) in cases.into_iter().rev() {
-            let result = Value::of(ty, self.narrow(as_number(result, node)?, ty, node));
-            value = self.choice(test, result, value, node)?;
+        let results = cases.iter().map(|(_, own)| own).chain([&last]);
+        let ty = self.common_type(&results.map(|(at, own)| (*at, own)).collect_vec());
+        let mut value = last.1;
+        for (test, (_, result)) in cases.into_iter().rev() {
+            value = self.choice(test, result, value, ty.clone(), node)?;
         }
         let (primitive, chain) = as_number(value, node)?;
         Ok(Value::of(primitive, self.after(first, chain, node)))

@@ -15,10 +15,36 @@ use crate::types::Ty;
 pub(super) struct Owner<'a> {
     /// `this`, `Outer.this`, `grid` or `grid.border`.
     pub spelling: String,
+    /// The class that the code at hand takes it for, and the one that the guard does.
     pub class: Syntax<'a>,
+    named: Syntax<'a>,
 }
 
-impl Owner<'_> {
+/// A constant with more nodes is read by the guard, like any other field.
+const LARGEST_CONSTANT: usize = 100;
+
+pub(super) fn is_constant_syntax(node: Syntax) -> bool {
+    let others = [
+        "method_invocation",
+        "array_access",
+        "this",
+        "assignment_expression",
+        "update_expression",
+        "switch_expression",
+    ];
+    !others.contains(&node.kind())
+}
+
+impl<'a> Owner<'a> {
+    pub fn new(spelling: String, class: Syntax<'a>) -> Owner<'a> {
+        Owner { spelling, class, named: class }
+    }
+
+    /// The same object as one of a class that it inherits from.
+    pub fn seen_as(self, class: Syntax<'a>) -> Owner<'a> {
+        Owner { class, ..self }
+    }
+
     fn is_this(&self) -> bool {
         self.spelling.rsplit('.').next() == Some("this")
     }
@@ -43,7 +69,7 @@ enum Meaning<'a> {
     Field(Syntax<'a>, Syntax<'a>),
 }
 
-fn not_in_project<'a, T>(at: Syntax<'a>, name: &str, parent: &str) -> Outcome<'a, T> {
+pub(super) fn not_in_project<'a, T>(at: Syntax<'a>, name: &str, parent: &str) -> Outcome<'a, T> {
     problem(
         at,
         format!("{name} may be inherited from {parent}, whose source is not in the project"),
@@ -86,12 +112,49 @@ impl<'a> Lowerer<'a> {
 
     pub(super) fn name(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
         match self.meaning(node.text(), node)? {
-            Some(Meaning::Local(declarator)) => self.local_value(declarator, node),
-            Some(Meaning::Field(field, class)) => self.field(field, class, None, node),
+            Some(Meaning::Local(declarator)) => {
+                self.check_not_hidden(node.text(), node, enclosing(declarator).next())?;
+                self.local_value(declarator, node)
+            }
+            Some(Meaning::Field(field, class)) => {
+                self.check_not_hidden(node.text(), node, Some(class))?;
+                self.field(field, class, None, None, node)
+            }
             None => problem(
                 node,
                 format!("{} is not declared in any source of the project", node.text()),
             ),
+        }
+    }
+
+    /// Fails where a class between `at` and the `scope` in which a name was found may inherit that name.
+    pub(super) fn check_not_hidden(
+        &self,
+        name: &str,
+        at: Syntax<'a>,
+        scope: Option<Syntax<'a>>,
+    ) -> Outcome<'a, ()> {
+        let mut passed = enclosing(at).take_while(|own| Some(*own) != scope);
+        let parent = passed.find_map(|own| self.classes.unread_parent(own, name));
+        match parent.filter(|_| !scope.is_some_and(|own| is_library(own.file))) {
+            Some(parent) => not_in_project(at, name, parent),
+            None => Ok(()),
+        }
+    }
+
+    /// The field that a simple name, or one after its class's, stands for.
+    pub(super) fn named_field(&self, node: Syntax<'a>) -> Option<Syntax<'a>> {
+        match (node.kind(), node.role()) {
+            ("field_access", _) => {
+                let class = self.classes.named(&node.part("object").words(), node)?;
+                self.classes.field(class, node.part("field").text()).ok()?
+            }
+            (_, Some("name" | "field")) => None,
+            ("identifier", _) => match self.meaning(node.text(), node).ok()?? {
+                Meaning::Field(field, _) => Some(field),
+                Meaning::Local(_) => None,
+            },
+            _ => None,
         }
     }
 
@@ -101,7 +164,7 @@ impl<'a> Lowerer<'a> {
         if let Some(receiver) =
             receiver.filter(|_| enclosing(self.frame.node).next() == Some(class))
         {
-            return Ok(receiver.clone());
+            return Ok(receiver.clone().seen_as(class));
         }
         let depth = enclosing(self.entry).position(|own| own == class);
         let spelling =
@@ -118,7 +181,7 @@ impl<'a> Lowerer<'a> {
                     );
                 }
             };
-        Ok(Owner { spelling, class })
+        Ok(Owner::new(spelling, class))
     }
 
     /// Notes that the code throws if an object is null.
@@ -157,7 +220,7 @@ impl<'a> Lowerer<'a> {
             Qualifier::Value(array) => return self.length(array, node),
         };
         match self.classes.field(class, name) {
-            Ok(Some(field)) => self.field(field, class, owner, node),
+            Ok(Some(field)) => self.field(field, class, owner, None, node),
             Err(parent) => not_in_project(node, name, parent),
             Ok(None) => {
                 problem(node, format!("{} is not something that a kernel has", node.excerpt()))
@@ -166,22 +229,34 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The value of a field that is final and has a constant for its initializer.
-    fn constant(&mut self, field: Syntax<'a>, ty: &Ty<'a>, at: Syntax<'a>) -> Option<Value<'a>> {
+    pub(super) fn constant(
+        &mut self,
+        field: Syntax<'a>,
+        ty: &Ty<'a>,
+        at: Syntax<'a>,
+    ) -> Option<Value<'a>> {
         let is_final =
             field.has_modifier("final") || field.declaration().kind() == "constant_declaration";
         let (&Ty::Primitive(primitive), Some(value)) = (ty, field.field("value")) else {
             return None;
         };
-        let is_plain =
-            |own: Syntax| !matches!(own.kind(), "method_invocation" | "array_access" | "this");
-        if !is_final || self.open.contains(&field) || !value.descendants().all(is_plain) {
+        if !is_final || self.open.contains(&field) || !value.descendants().all(is_constant_syntax) {
             return None;
         }
-        self.open.push(field);
-        let lowered = self.number(value).map(|own| self.narrow(own, primitive, value));
-        self.open.pop();
-        let is_open = |own: &Expr| matches!(own.kind, ExprKind::Var(_) | ExprKind::Call(..));
-        let mut expr = lowered.ok().filter(|own| !own.any(&is_open))?;
+        if !self.constants.contains_key(&field) {
+            self.open.push(field);
+            let lowered = (!self.is_too_deep()).then(|| self.number(value).ok()).flatten();
+            let lowered = lowered.map(|own| self.narrow(own, primitive, value));
+            self.open.pop();
+            let size = std::cell::Cell::new(0);
+            let is_open = |own: &Expr| {
+                matches!(own.kind, ExprKind::Var(_) | ExprKind::Call(..))
+                    || size.replace(size.get() + 1) > LARGEST_CONSTANT
+            };
+            self.constants.insert(field, lowered.filter(|own| !own.any(&is_open)));
+        }
+        let known = self.constants[&field].clone()?;
+        let mut expr = self.copy(&known);
         if let Some(value) = expr.constant().filter(|_| !matches!(expr.kind, ExprKind::Int { .. }))
         {
             expr = self.expr(ExprKind::Int { value, spelling: None }, primitive.ir(), at);
@@ -216,15 +291,28 @@ impl<'a> Lowerer<'a> {
             })
         };
         let is_in_scope = matches!(self.meaning(name, self.entry), Ok(Some(Meaning::Field(found, scope)))
-            if found == field && owner.is_none_or(|own| own.class == scope));
-        if is_own && is_in_scope && !is_hidden() {
+            if found == field && owner.is_none_or(|own| own.named == scope));
+        // An initialiser may only name a later field with its class or its object.
+        let is_later =
+            !matches!(self.entry.kind(), "method_declaration" | "constructor_declaration")
+                && field.range().start > self.entry.range().start;
+        let is_enums = enclosing(field).next().is_some_and(|own| {
+            own.kind() == "enum_declaration" && enclosing(self.entry).next() == Some(own)
+        });
+        if is_enums
+            && is_static(field)
+            && matches!(self.entry.kind(), "constructor_declaration" | "block")
+        {
+            return None;
+        }
+        if is_own && is_in_scope && !is_later && !is_hidden() {
             return Some(name.to_owned());
         }
         let declaring = enclosing(field).next()?;
         let before = match owner {
             Some(owner) => {
-                let is_inherited = !field.has_modifier("private") || owner.class == declaring;
-                (is_inherited && self.classes.field(owner.class, name) == Ok(Some(field)))
+                let is_inherited = !field.has_modifier("private") || owner.named == declaring;
+                (is_inherited && self.classes.field(owner.named, name) == Ok(Some(field)))
                     .then(|| owner.spelling.clone())
             }
             None => self
@@ -239,12 +327,14 @@ impl<'a> Lowerer<'a> {
             .map(|own| format!("{own}.{name}"))
     }
 
-    /// A field of `owner`, or else of `class` or its instance around `at`.
-    fn field(
+    /// A field of `owner`, or else of `class` or its instance around `at`. Where the guard may not name
+    /// it, it calls the `getter`.
+    pub(super) fn field(
         &mut self,
         field: Syntax<'a>,
         class: Syntax<'a>,
         owner: Option<Owner<'a>>,
+        getter: Option<&str>,
         at: Syntax<'a>,
     ) -> Outcome<'a, Value<'a>> {
         let (text, ty) = (at.excerpt(), self.declared_type(field));
@@ -264,9 +354,12 @@ impl<'a> Lowerer<'a> {
         }
         let owner = match owner {
             None if !is_static(field) => Some(self.this(class, at)?),
+            None => self.check_initialised(field, at).map(|()| None)?,
             given => given,
         };
-        let Some(spelling) = self.spelling(field, class, owner.as_ref()) else {
+        let called = getter.zip(owner.as_ref()).filter(|(_, own)| own.class == own.named);
+        let called = called.map(|(getter, own)| format!("{}.{getter}()", own.spelling));
+        let Some(spelling) = self.spelling(field, class, owner.as_ref()).or(called) else {
             let declaring = enclosing(field).next().unwrap_or(field).name();
             return problem(
                 at,
@@ -277,7 +370,7 @@ impl<'a> Lowerer<'a> {
             );
         };
         if let Ty::Object(_, Some(class)) = ty {
-            return Ok(Owner { spelling, class }.into());
+            return Ok(Owner::new(spelling, class).into());
         }
         let key = (field, spelling);
         if !self.fields.contains_key(&key) {

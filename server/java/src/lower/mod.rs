@@ -9,6 +9,7 @@ mod calls;
 mod comments;
 mod expressions;
 mod fields;
+mod initialisation;
 mod lengths;
 mod loops;
 mod operators;
@@ -19,6 +20,7 @@ mod variables;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
+use kernlift_ir::limits::NESTING;
 use kernlift_ir::{
     Bindings, Definition, Expr, ExprId, ExprKind, FileId, FuncId, Function, Language, Program,
     Span, Type, TypeKind, VarId, edit_expr,
@@ -69,6 +71,8 @@ struct Frame<'a> {
     variables: HashMap<Syntax<'a>, (Ty<'a>, Vec<VarId>)>,
     /// With the variables that a lambda or an inner class takes from around it.
     parameters: Vec<VarId>,
+    /// One such variable.
+    captured: Option<&'a str>,
     result: Ty<'a>,
     /// What the current statement has to declare.
     temporaries: Vec<VarId>,
@@ -85,6 +89,7 @@ impl<'a> Frame<'a> {
             objects: HashMap::new(),
             variables: HashMap::new(),
             parameters: Vec::new(),
+            captured: None,
             result,
             temporaries: Vec::new(),
             labels: HashMap::new(),
@@ -108,6 +113,12 @@ struct Lowerer<'a> {
     /// By declarator and name.
     fields: HashMap<(Syntax<'a>, String), Vec<VarId>>,
     lengths: BTreeMap<VarId, (VarId, usize)>,
+    /// The values of the constants that have been met.
+    constants: HashMap<Syntax<'a>, Option<Expr>>,
+    /// Whether a final local variable stands for its constant value.
+    folds_locals: bool,
+    /// By class, a field of another that its initialisers reach.
+    outreach: HashMap<Syntax<'a>, Option<Syntax<'a>>>,
     expressions: u32,
 }
 
@@ -129,6 +140,9 @@ pub fn lower<'a>(classes: Classes<'a>, entry: Syntax<'a>, block: Option<Span>) -
         effects: HashMap::new(),
         fields: HashMap::new(),
         lengths: BTreeMap::new(),
+        constants: HashMap::new(),
+        folds_locals: false,
+        outreach: HashMap::new(),
         expressions: 0,
     };
     if entry.kind() == "method_declaration" && !entry.has_error() {
@@ -187,17 +201,26 @@ impl<'a> Lowerer<'a> {
         FuncId(self.program.functions.len() as u32 - 1)
     }
 
+    /// Of the methods and the constants that are being lowered, one within the other.
+    fn is_too_deep(&self) -> bool {
+        self.open.iter().map(|own| own.height()).sum::<usize>() > NESTING + 10
+    }
+
     /// Gives the current frame's function its code.
     fn define(&mut self) {
         let (at, node) = (self.frame.id.0 as usize, self.frame.node);
         let body = function_body(node).filter(|_| !node.has_error());
         self.program.functions[at].definition = match body {
             None => Err("has a syntax error".to_owned()),
+            Some(_) if self.is_too_deep() => Err("is nested too deeply to analyse".to_owned()),
             Some(body) => {
                 self.declare_parameters();
                 let body = self.function_body(body);
                 let parameters = std::mem::take(&mut self.frame.parameters);
-                Ok(Definition { parameters, body, comments: comments::above(node) })
+                match self.frame.captured.filter(|_| node != self.entry) {
+                    Some(name) => Err(format!("uses {name} from outside its class; pass it")),
+                    None => Ok(Definition { parameters, body, comments: comments::above(node) }),
+                }
             }
         };
         self.trail.tokens[at] = node.file.tokens(node.range());

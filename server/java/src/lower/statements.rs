@@ -194,14 +194,15 @@ impl<'a> Lowerer<'a> {
             for label in case.children().filter(|own| own.kind() == "switch_label") {
                 labels.extend(label.child("default").map(|_| None));
                 for value in label.children() {
-                    let own = self.whole(value, &Ty::Primitive(Primitive::Int)).remove(0);
+                    let mut own = self.whole(value, &Ty::Primitive(Primitive::Int)).remove(0);
+                    if let (None, Some(local)) = (own.constant(), self.constant_integer(value)) {
+                        own = self.int(local, value);
+                    }
                     if own.constant().is_none()
                         && !matches!(selector.kind, ExprKind::Unsupported(_))
                     {
-                        let reason = format!(
-                            "the case {} is not a literal or a constant field",
-                            value.excerpt()
-                        );
+                        let reason =
+                            format!("the case {} is not a constant number", value.excerpt());
                         selector.kind = ExprKind::Unsupported(Box::new(
                             self.unsupported(node.part("condition"), reason),
                         ));

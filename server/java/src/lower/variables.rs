@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use kernlift_ir::{Expr, ExprKind, Storage, Type, Unsupported, Var, VarId};
 
-use super::fields::Owner;
+use super::fields::{Owner, is_constant_syntax};
 use super::{Lowerer, Outcome, Value, problem};
 use crate::locals;
 use crate::shapes::{Stream, parameters};
@@ -27,8 +27,7 @@ impl<'a> Lowerer<'a> {
             }
             _ if node.text() == "var" => Ty::Unknown,
             _ => {
-                let name = node.children().next().filter(|_| node.kind() == "generic_type");
-                let class = self.classes.named(&name.unwrap_or(node).words(), node);
+                let class = self.classes.named(&crate::classes::type_words(node), node);
                 Ty::Object(
                     node.excerpt(),
                     class.filter(|own| !crate::library::is_library(own.file)),
@@ -121,6 +120,7 @@ impl<'a> Lowerer<'a> {
         let parts = self.add_parts(name.text(), &ty, name);
         if !self.frame.node.contains(declarator) {
             self.frame.parameters.extend(&parts);
+            self.frame.captured = Some(name.text());
         }
         self.frame.variables.insert(declarator, (ty.clone(), parts.clone()));
         (ty, parts)
@@ -152,12 +152,18 @@ impl<'a> Lowerer<'a> {
         if let Some(owner) = self.frame.objects.get(&declarator) {
             return Ok(owner.clone().into());
         }
+        let ty = self.declared_type(declarator);
+        if let Some(constant) =
+            self.folds_locals.then(|| self.constant(declarator, &ty, at)).flatten()
+        {
+            return Ok(constant);
+        }
         match self.local(declarator) {
             (Ty::Unknown, _) => {
                 problem(at, format!("the type of {name} is not known; write it out"))
             }
             (Ty::Object(_, Some(class)), _) if self.frame.node == self.entry => {
-                Ok(Owner { spelling: name.to_owned(), class }.into())
+                Ok(Owner::new(name.to_owned(), class).into())
             }
             (Ty::Object(class, _), _) => problem(
                 at,
@@ -167,6 +173,17 @@ impl<'a> Lowerer<'a> {
             ),
             (ty, parts) => Ok(self.read_parts(ty, &parts, at)),
         }
+    }
+
+    /// The value of an integer expression that the language counts as a constant.
+    pub(super) fn constant_integer(&mut self, node: Syntax<'a>) -> Option<i128> {
+        if node.descendants().any(|own| !is_constant_syntax(own)) {
+            return None;
+        }
+        let before = std::mem::replace(&mut self.folds_locals, true);
+        let value = self.number(node).ok().and_then(|(_, expr)| expr.constant());
+        self.folds_locals = before;
+        value
     }
 
     /// Stands for code that cannot be lowered, and may use any variable that it names.

@@ -10,7 +10,7 @@ use kernlift_core::call::{Kernels, Section, Settings, Site, Sizes, Unplanned, Wr
 use kernlift_core::{Source, is_generated, is_source};
 
 use super::{CompilerFlags, Format, Output, diff, print_json, refuse};
-use crate::workspace::{self, locate};
+use crate::workspace::{self, Step, locate};
 
 #[derive(clap::Args)]
 pub struct Call {
@@ -52,6 +52,9 @@ impl Call {
     pub fn run(&self) -> Result<ExitCode> {
         let mut workspace = self.flags.workspace()?;
         let (name, caller) = (self.file.display(), self.caller());
+        if !self.check && !self.output.diff {
+            workspace::mend(&locate(caller))?;
+        }
         workspace.hold(&self.file)?;
         let before = workspace.hold(caller)?;
         if let Some(into) = &self.into {
@@ -151,35 +154,25 @@ impl Call {
     ) -> Result<()> {
         let build = self.into.as_ref().map(|_| kernels.build_command(wrapping));
         let (caller, mut out) = (self.caller(), std::io::stdout());
-        let own = (before != after).then(|| (caller.to_owned(), Some(before), after));
+        let own = (before != after).then(|| Step::replacing(caller, before, after));
         let renewed = wrapping.renewals.iter().map(|file| {
-            (caller.with_file_name(&file.path), Some(&file.before[..]), file.text.as_bytes())
+            Step::replacing(&caller.with_file_name(&file.path), &file.before, file.text.as_bytes())
         });
-        let created = (wrapping.files.iter())
-            .map(|file| (caller.with_file_name(&file.path), None, file.text.as_bytes()));
+        let created = wrapping.files.iter().map(|file| Step::creating(caller, file));
         let changes = own.into_iter().chain(renewed).chain(created).collect_vec();
 
         let mut diff = Vec::new();
         if self.output.diff {
-            for (path, old, new) in &changes {
-                diff::append(&mut diff, path, *old, new)?;
+            for step in &changes {
+                diff::append(&mut diff, &step.path, step.before, step.after.unwrap_or_default())?;
             }
         } else {
-            let path = locate(caller);
-            workspace::write(&path, before, after, &wrapping.files)?;
-            for file in &wrapping.renewals {
-                workspace::write(
-                    &path.with_file_name(&file.path),
-                    &file.before,
-                    file.text.as_bytes(),
-                    &[],
-                )?;
-            }
+            workspace::write(&locate(caller), &changes.iter().rev().cloned().collect_vec())?;
         }
         match self.output.format {
             Format::Json => {
                 let mut report = serde_json::json!({
-                    "files": changes.iter().map(|own| own.0.display().to_string()).collect_vec(),
+                    "files": changes.iter().map(|own| own.path.display().to_string()).collect_vec(),
                     "build": build,
                     "prototype": wrapping.prototype,
                     "summary": wrapping.summary,
@@ -192,8 +185,8 @@ impl Call {
             Format::Text if self.output.diff => out.write_all(&diff)?,
             Format::Text => {
                 writeln!(out, "{}\n  {}\n", wrapping.prototype, wrapping.summary.join("\n  "))?;
-                for (path, old, _) in &changes {
-                    let verb = if old.is_some() { "changed" } else { "created" };
+                for Step { path, before, .. } in &changes {
+                    let verb = if before.is_some() { "changed" } else { "created" };
                     writeln!(out, "{verb} {}", path.display())?;
                 }
                 write!(

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{CompilerFlags, Format, Output, diff, print_json, refusal};
 use crate::settings::Settings;
-use crate::workspace::{self, locate};
+use crate::workspace::{self, Step, locate};
 
 #[derive(clap::Args)]
 pub struct Extract {
@@ -63,6 +63,9 @@ impl Extract {
     pub fn run(&self) -> Result<ExitCode> {
         let (name, (first, last)) = (self.file.display(), self.lines.unwrap_or((1, 1)));
         let mut workspace = self.flags.workspace()?;
+        if !self.output.diff {
+            workspace::mend(&locate(&self.file))?;
+        }
         let before = workspace.hold(&self.file)?;
         let refuse = |reason: &str| {
             eprintln!("{name}:{first}: {reason}");
@@ -83,23 +86,25 @@ impl Extract {
             return self.run_each(&source, selection, &choices);
         }
         let selected = source.select(selection.clone());
-        let extraction =
-            match selected.and_then(|s| s.map(|s| s.extract(target, &choices)).transpose()) {
-                Ok(Some(extraction)) => extraction,
-                Ok(None) if source.text().has_for_keyword(selection.clone()) => {
-                    return refuse(
-                        "this loop is switched off by #if, or its function cannot be parsed",
-                    );
-                }
-                Ok(None) => return refuse("no loop begins in the selected lines"),
-                Err(refused) => {
-                    anstream::eprintln!(
-                        "{}",
-                        refusal::explain(&refused, &self.file, &source, selection)
-                    );
-                    return Ok(ExitCode::FAILURE);
-                }
-            };
+        let extraction = match selected
+            .and_then(|s| s.map(|s| s.extract(target, &choices)).transpose())
+        {
+            Ok(Some(extraction)) => extraction,
+            Ok(None) if source.text().has_for_keyword(selection.clone()) => {
+                return refuse(match source.library() {
+                    Some(_) => "the method around this loop cannot be parsed",
+                    None => "this loop is switched off by #if, or its function cannot be parsed",
+                });
+            }
+            Ok(None) => return refuse("no loop begins in the selected lines"),
+            Err(refused) => {
+                anstream::eprintln!(
+                    "{}",
+                    refusal::explain(&refused, &self.file, &source, selection)
+                );
+                return Ok(ExitCode::FAILURE);
+            }
+        };
         self.carry_out(&before, &extraction, None)
     }
 
@@ -138,7 +143,10 @@ impl Extract {
         let diff =
             self.output.diff.then(|| self.unified_diff(before, &after, extraction)).transpose()?;
         if diff.is_none() {
-            workspace::write(&locate(&self.file), before, &after, &extraction.files)?;
+            let path = locate(&self.file);
+            let created = extraction.files.iter().map(|file| Step::creating(&path, file));
+            let steps: Vec<_> = created.chain([Step::replacing(&path, before, &after)]).collect();
+            workspace::write(&path, &steps)?;
         }
         self.report(extraction, batch, diff)?;
         Ok(ExitCode::SUCCESS)

@@ -81,8 +81,13 @@ impl Sync {
         Ok(if failed { ERROR.into() } else { u8::from(stale > 0).into() })
     }
 
+    fn mend(&self, owner: &Path) -> Result<()> {
+        if self.check { Ok(()) } else { workspace::mend(owner) }
+    }
+
     fn file(&self, file: &Path, workspace: &mut Workspace, totals: &mut Totals) -> Result<()> {
         let (name, mut done) = (file.display(), 0);
+        self.mend(&locate(file))?;
         // A regeneration may move the text, so the file is read again after each.
         'reading: while may_have_guards(&workspace.hold(file)?) {
             let source = Source::open(&locate(file), workspace)
@@ -124,6 +129,7 @@ impl Sync {
         if !totals.wrappers.insert(wrapped.header.clone()) {
             return Ok(());
         }
+        self.mend(&wrapped.header)?;
         let subject = format!("{place}: the wrapper {}", wrapped.name);
         let state = match wrapped.staleness() {
             Ok(None) => {

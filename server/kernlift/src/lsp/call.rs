@@ -7,14 +7,14 @@ use kernlift_core::call::{Kernels, SUFFIX, Settings, Site, Unplanned, Wrapping, 
 use kernlift_core::{Project, Source, Sources, is_generated};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tower_lsp_server::jsonrpc::{Error, Result};
+use tower_lsp_server::jsonrpc::Result;
 use tower_lsp_server::ls_types::{
     ClientCapabilities, CodeAction, CodeActionOrCommand, CodeActionParams, Command, CompletionItem,
     CompletionItemKind, DocumentChanges, Documentation, InsertTextFormat, Position, Range,
     TextEdit, Uri, WorkspaceEdit,
 };
 
-use super::commands::{Done, Outcome};
+use super::commands::{Done, Outcome, argument};
 use super::{Server, Snapshot, edit, stale};
 use crate::workspace::locate;
 
@@ -257,18 +257,15 @@ fn fulfil(
         Change::Create => Vec::new(),
     };
 
-    let uri = |name: &Path| {
-        Uri::from_file_path(document.path.with_file_name(name)).ok_or("a path is not absolute")
-    };
     let mut operations = Vec::new();
     for file in &wrapping.files {
-        operations.extend(edit::creation(&uri(&file.path)?, &file.text));
+        operations.extend(edit::creation(&document.uri_of(&file.path), &file.text));
     }
     for file in &wrapping.renewals {
         let lines = file.before.split_inclusive(|&byte| byte == b'\n').count();
         let all = Range::new(Position::default(), Position::new(lines as u32, 0));
         let edits = [TextEdit::new(all, file.text.clone())];
-        operations.push(edit::of_text(&uri(&file.path)?, None, edits));
+        operations.push(edit::of_text(&document.uri_of(&file.path), None, edits));
     }
     if !insertions.is_empty() {
         let edits = edit::insertions(document, &insertions);
@@ -282,8 +279,7 @@ fn fulfil(
 
 impl Server {
     pub(super) async fn call_kernel(&self, arguments: Vec<Value>) -> Result<Outcome<Done>> {
-        let (order,): (Order,) = serde_json::from_value(arguments.into())
-            .map_err(|cause| Error::invalid_params(format!("wrong arguments: {cause}")))?;
+        let order: Order = argument(arguments)?;
         let document = self.document(&order.uri);
         let document =
             document.filter(|own| order.version.is_none_or(|version| version == own.version));
@@ -294,6 +290,6 @@ impl Server {
             Err(reason) => return Ok(Err(reason)),
         };
         let done = Done { files: edit::changed_files(&edit), ..Done::saying(message) };
-        Ok(self.apply(edit).await?.map(|()| done))
+        Ok(self.apply(edit).await.map(|()| done))
     }
 }

@@ -3,8 +3,8 @@
 use line_index::WideEncoding;
 use tower_lsp_server::ls_types::{
     ClientCapabilities, CodeActionOptions, CodeLensOptions, ExecuteCommandOptions,
-    InitializeResult, OneOf, PositionEncodingKind, ResourceOperationKind, ServerCapabilities,
-    ServerInfo, TextDocumentSyncKind, TextDocumentSyncOptions,
+    InitializeResult, MarkupKind, OneOf, PositionEncodingKind, ResourceOperationKind,
+    ServerCapabilities, ServerInfo, TextDocumentSyncKind, TextDocumentSyncOptions,
 };
 
 use super::{actions, commands, directives, fixes, orders};
@@ -22,6 +22,9 @@ pub struct Editor {
     pub watches_files: bool,
     pub takes_snippets: bool,
     pub refreshes_lenses: bool,
+    pub shows_documents: bool,
+    /// Says that it shows a hover only as plain text.
+    pub lacks_markdown: bool,
     /// Is kernlift's own extension, which saves files and shows previews.
     pub has_extension: bool,
 }
@@ -39,7 +42,12 @@ impl Editor {
             edits.flat_map(|edit| &edit.resource_operations).flatten().collect();
         let mut watching = client.workspace.iter().flat_map(|all| &all.did_change_watched_files);
         let mut lenses = client.workspace.iter().flat_map(|all| &all.code_lens);
+        let mut showing = client.window.iter().flat_map(|all| &all.show_document);
+        let hover = client.text_document.iter().flat_map(|all| &all.hover);
+        let mut formats = hover.flat_map(|own| &own.content_format);
         Editor {
+            shows_documents: showing.any(|own| own.support),
+            lacks_markdown: formats.any(|own| !own.contains(&MarkupKind::Markdown)),
             encoding: (!utf8).then_some(WideEncoding::Utf16),
             takes_actions: action.code_action_literal_support.is_some(),
             takes_disabled: action.disabled_support == Some(true),

@@ -40,8 +40,11 @@ fn location(snapshot: &Snapshot, refused: &Refused, span: Span) -> Option<Locati
     let length = text.get(span.range())?.lines().next().map_or(0, str::len);
     let range = Buffer::new(&text, snapshot.editor.encoding).range(start..start + length);
     let is_main = span.file == Span::default().file;
-    let uri =
-        if is_main { snapshot.document.uri.clone() } else { Uri::from_file_path(&file.path)? };
+    let uri = if is_main {
+        snapshot.document.uri.clone()
+    } else {
+        snapshot.document.uri_of(file.path.is_absolute().then_some(&file.path)?)
+    };
     Some(Location { uri, range })
 }
 

@@ -87,8 +87,11 @@ fn is_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
-fn markdown(value: &str) -> MarkupContent {
-    MarkupContent { kind: MarkupKind::Markdown, value: value.to_owned() }
+fn markdown(snapshot: &Snapshot, value: &str) -> MarkupContent {
+    match snapshot.editor.lacks_markdown {
+        true => MarkupContent { kind: MarkupKind::PlainText, value: value.replace("**", "") },
+        false => MarkupContent { kind: MarkupKind::Markdown, value: value.to_owned() },
+    }
 }
 
 /// The text before `offset` on its line and on those that continue into it.
@@ -132,7 +135,7 @@ pub fn completions(snapshot: &Snapshot, at: Position) -> Option<Vec<CompletionIt
         CompletionItem {
             label: label.to_owned(),
             kind: Some(CompletionItemKind::KEYWORD),
-            documentation: Some(Documentation::MarkupContent(markdown(about))),
+            documentation: Some(Documentation::MarkupContent(markdown(snapshot, about))),
             insert_text_format: snippet.is_some().then_some(InsertTextFormat::SNIPPET),
             insert_text: snippet,
             ..CompletionItem::default()
@@ -156,7 +159,8 @@ pub fn hover(snapshot: &Snapshot, at: Position) -> Option<Hover> {
     let all = after_pragma(&line)?.strip_prefix("kernlift")?;
     let before = all.trim_end_matches(is_word);
     let (word, _, _, about) = fitting(before).find(|own| own.0 == &all[before.len()..])?;
-    let contents = HoverContents::Markup(markdown(&format!("**kernlift: {word}**\n\n{about}")));
+    let contents =
+        HoverContents::Markup(markdown(snapshot, &format!("**kernlift: {word}**\n\n{about}")));
     Some(Hover { contents, range: Some(text.range(offset + length - word.len()..offset + length)) })
 }
 

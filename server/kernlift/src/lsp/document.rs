@@ -1,14 +1,20 @@
 //! An open document, and the conversion between its positions and byte offsets.
 
 use std::ops;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use kernlift_core::Cache;
 use line_index::{LineCol, LineIndex, TextSize, WideEncoding, WideLineCol};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use tower_lsp_server::ls_types::{
     Position, Range, TextDocumentContentChangeEvent, TextDocumentItem, Uri,
 };
+
+use crate::workspace::locate;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Clone)]
 pub struct Document {
@@ -38,6 +44,19 @@ impl Document {
             text,
             cache: Arc::default(),
         }
+    }
+
+    /// Of a path that is absolute, or relative to the document's folder. A client may not know that
+    /// folder by any other spelling than its own: of a drive letter, a host or a link.
+    pub fn uri_of(&self, path: &Path) -> Uri {
+        let located = locate(&self.path);
+        let near = located.parent().and_then(|own| path.strip_prefix(own).ok()).unwrap_or(path);
+        let spelled = self.uri.as_str().rsplit_once('/').filter(|_| near.is_relative());
+        let spelled = spelled.and_then(|(folder, _)| {
+            let mut names = near.iter().map(|own| percent_encode(own.as_encoded_bytes(), ESCAPED));
+            format!("{folder}/{}", names.join("/")).parse().ok()
+        });
+        spelled.or_else(|| Uri::from_file_path(path)).expect("the path is absolute")
     }
 
     pub fn changed(&self, version: i32, changes: Vec<TextDocumentContentChangeEvent>) -> Document {
@@ -153,6 +172,19 @@ mod tests {
                 client.replace_range(ends[0].0..ends[1].0, &new);
                 buffer = buffer.changed(Some(Range::new(ends[0].1, ends[1].1)), &new);
                 prop_assert_eq!(&*buffer.text, &client);
+            }
+        }
+    }
+
+    #[test]
+    fn a_new_file_is_spelled_as_the_client_spells_its_folder() {
+        for folder in ["file:///c%3A/My%20Work", "file:///C:/caf%C3%A9", "file://host/share"] {
+            let uri: Uri = format!("{folder}/a.c").parse().unwrap();
+            let path = super::super::file_path(&uri).unwrap();
+            let item = TextDocumentItem::new(uri, "c".into(), 1, String::new());
+            let document = Document::new(path.clone(), item, None);
+            for name in [Path::new("gpu #1/k.h"), &locate(&path).with_file_name("gpu #1/k.h")] {
+                assert_eq!(document.uri_of(name).as_str(), format!("{folder}/gpu%20%231/k.h"));
             }
         }
     }

@@ -13,15 +13,10 @@ use super::commands::Extracted;
 use super::document::Document;
 use super::proposal::Proposal;
 
-/// Of a file whose name is relative to the document's folder.
-pub fn uri_beside(document: &Document, name: &Path) -> Uri {
-    Uri::from_file_path(document.path.with_file_name(name)).expect("the path is absolute")
-}
-
 /// The source changes last, so that it stays as it is if a file cannot be created.
 pub fn of_proposal(document: &Document, proposal: Proposal) -> (WorkspaceEdit, Extracted) {
     let Proposal { extraction, refused } = proposal;
-    let uri = |name: &Path| uri_beside(document, name);
+    let uri = |name: &Path| document.uri_of(name);
     let mut files = vec![document.uri.clone()];
     let mut operations = Vec::new();
     for file in &extraction.files {

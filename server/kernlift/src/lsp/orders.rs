@@ -1,9 +1,8 @@
 //! The commands that act on the loop at a place in a document.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use kernlift_core::{Change, FileChange, Guarded, Source, Standing, Target};
+use kernlift_core::{Change, Guarded, Source, Standing, Target};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tower_lsp_server::jsonrpc::Result;
@@ -18,7 +17,7 @@ use super::diagnostics::{self, explanation};
 use super::document::Document;
 use super::proposal::{Preview, Proposal};
 use super::{Server, Snapshot, edit, error, stale, wrappers};
-use crate::workspace::{self, locate};
+use crate::workspace::{self, Step, locate};
 
 pub const EXTRACT: &str = "kernlift.extract";
 pub const EXPLAIN: &str = "kernlift.explain";
@@ -84,16 +83,9 @@ pub fn guard_at<'s>(source: &'s Source, snapshot: &Snapshot, range: Range) -> Op
 }
 
 /// `path` as the client would spell it, which may be through a link to the document's folder.
-fn uri_of(document: &Document, path: &Path) -> Uri {
-    let located = locate(&document.path);
-    let near = located.parent().and_then(|folder| path.strip_prefix(folder).ok());
-    let path = near.map_or(path.to_owned(), |name| document.path.with_file_name(name));
-    Uri::from_file_path(path).expect("the path is absolute")
-}
-
 pub fn kernel_location(document: &Document, guard: &Guarded) -> Option<Location> {
     let at = Position::new(guard.kernel_line() as u32, 0);
-    Some(Location::new(uri_of(document, &guard.kernel()?.1), Range::new(at, at)))
+    Some(Location::new(document.uri_of(&guard.kernel()?.1), Range::new(at, at)))
 }
 
 fn with_guard<T>(
@@ -152,9 +144,14 @@ impl Server {
         .await
     }
 
-    pub(super) async fn apply(&self, edit: WorkspaceEdit) -> Result<Outcome<()>> {
-        let applied = self.client.apply_edit(edit).await?.applied;
-        Ok(applied.then_some(()).ok_or("the editor did not apply the change".to_owned()))
+    pub(super) async fn apply(&self, edit: WorkspaceEdit) -> Outcome<()> {
+        let cause = match self.client.apply_edit(edit).await {
+            Ok(answer) if answer.applied => return Ok(()),
+            Ok(answer) => answer.failure_reason,
+            Err(error) => Some(error.message.into_owned()),
+        };
+        let cause = cause.map(|own| format!(": {own}")).unwrap_or_default();
+        Err(format!("the editor did not apply the change{cause}"))
     }
 
     async fn extract(&self, document: Arc<Document>, order: Order) -> Result<Reply> {
@@ -163,7 +160,7 @@ impl Server {
             Ok(proposal) => edit::of_proposal(&document, proposal),
             Err(reason) => return Ok(Err(reason)),
         };
-        Ok(self.apply(edit).await?.map(|()| extracted.into()))
+        Ok(self.apply(edit).await.map(|()| extracted.into()))
     }
 
     async fn explain(&self, document: Arc<Document>, order: Order) -> Result<Reply> {
@@ -199,7 +196,8 @@ impl Server {
         let message = format!("The kernel is in {}", uri.as_str());
         let (take_focus, selection) = (Some(true), Some(range));
         let params = ShowDocumentParams { uri, external: None, take_focus, selection };
-        let is_shown = self.client.show_document(params).await.unwrap_or(false);
+        let is_shown = self.editor().shows_documents
+            && self.client.show_document(params).await.unwrap_or(false);
         Ok(Ok(if is_shown { Done::default() } else { Done::saying(message) }))
     }
 
@@ -246,7 +244,7 @@ impl Server {
             if self.editor().has_extension { "" } else { " Save all files before you build." };
         let message = format!("{message}{reminder}");
         let written = change.files.iter().filter(|file| file.after.is_some());
-        let files = written.map(|file| uri_of(&document, &file.path)).chain([document.uri.clone()]);
+        let files = written.map(|file| document.uri_of(&file.path)).chain([document.uri.clone()]);
         Ok(outcome.map(|()| Done { files: files.collect(), ..Done::saying(message) }))
     }
 
@@ -260,9 +258,9 @@ impl Server {
         if !change.edits.is_empty() {
             operations.push(edit::of_text(&document.uri, Some(document.version), edits));
         }
-        let mut on_disk: Vec<FileChange> = Vec::new();
+        let mut on_disk = Vec::new();
         for file in &change.files {
-            let uri = uri_of(document, &file.path);
+            let uri = document.uri_of(&file.path);
             match (&file.after, self.document(&uri)) {
                 (None, _) if self.editor().deletes_files => {
                     let delete = DeleteFile { uri, options: None, annotation_id: None };
@@ -276,19 +274,27 @@ impl Server {
                     let edits = [TextEdit::new(all, text.clone())];
                     operations.push(edit::of_text(&open.uri, Some(open.version), edits));
                 }
-                _ => on_disk.push(file.clone()),
+                _ => on_disk.push(Step::of(file)),
             }
+        }
+        // What is on the disk goes first, because only that can be taken back.
+        let write = |steps: &[Step]| {
+            workspace::write(&locate(&document.path), steps).map_err(|cause| format!("{cause:#}"))
+        };
+        if let failure @ Err(_) = write(&on_disk) {
+            return Ok(failure);
         }
         if !operations.is_empty() {
             let document_changes = Some(DocumentChanges::Operations(operations));
             let edit = WorkspaceEdit { document_changes, ..WorkspaceEdit::default() };
-            if let Err(reason) = self.apply(edit).await? {
-                return Ok(Err(reason));
+            if let failure @ Err(_) = self.apply(edit).await {
+                let back: Vec<_> = on_disk.iter().rev().map(Step::reversed).collect();
+                return Ok(write(&back).and(failure));
             }
         }
-        let written = workspace::write_files(&on_disk).map_err(|cause| format!("{cause:#}"));
-        workspace::remove_emptied_folders(&locate(&document.path), &change.files);
-        Ok(written)
+        let top = locate(&document.path);
+        change.files.iter().for_each(|file| workspace::remove_emptied_folders(&top, &file.path));
+        Ok(Ok(()))
     }
 }
 

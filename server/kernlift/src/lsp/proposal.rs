@@ -8,7 +8,6 @@ use tower_lsp_server::ls_types::Uri;
 
 use super::diagnostics::explanation;
 use super::document::Document;
-use super::edit::uri_beside;
 
 pub struct Proposal {
     pub extraction: Extraction,
@@ -74,7 +73,7 @@ impl Proposal {
         let text =
             String::from_utf8_lossy(&apply(&document.text.bytes(), &insertions)).into_owned();
         let created = (files.into_iter())
-            .map(|file| Proposed { uri: uri_beside(document, &file.path), text: file.text });
+            .map(|file| Proposed { uri: document.uri_of(&file.path), text: file.text });
         let files = [Proposed { uri: document.uri.clone(), text }].into_iter().chain(created);
         Preview { name, refused: self.refused, files: files.collect() }
     }

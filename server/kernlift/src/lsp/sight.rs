@@ -75,7 +75,12 @@ pub fn hover(snapshot: &Snapshot, at: Position) -> Option<Hover> {
     let line = &snapshot.document.text.bytes()[snapshot.document.text.offsets(line)];
     line.windows(3).any(|word| word == b"for").then_some(())?;
     let insight = open(snapshot)?.insight(offset)?;
-    let contents = MarkupContent { kind: MarkupKind::Markdown, value: markdown(&insight) };
+    let contents = match snapshot.editor.lacks_markdown {
+        true => {
+            MarkupContent { kind: MarkupKind::PlainText, value: told(&insight, "", str::to_owned) }
+        }
+        false => MarkupContent { kind: MarkupKind::Markdown, value: told(&insight, "**", escaped) },
+    };
     let range = Some(snapshot.document.text.range(insight.keyword));
     Some(Hover { contents: HoverContents::Markup(contents), range })
 }
@@ -85,14 +90,14 @@ fn escaped(text: &str) -> String {
     text.chars().flat_map(escape).collect()
 }
 
-fn markdown(insight: &Insight) -> String {
+fn told(insight: &Insight, bold: &str, escaped: fn(&str) -> String) -> String {
     let verdict = insight.verdict.name();
-    let mut parts = vec![format!("**kernlift: {verdict}**"), escaped(&insight.reason)];
+    let mut parts = vec![format!("{bold}kernlift: {verdict}{bold}"), escaped(&insight.reason)];
     parts.extend(insight.help.iter().map(|help| format!("Help: {}", escaped(help))));
     parts.extend(insight.advice.iter().map(|advice| format!("Advice: {}", escaped(advice))));
     let list = |title: &str, items: &[String]| {
         let lines = items.iter().map(|item| format!("- {}", escaped(item))).join("\n");
-        (!items.is_empty()).then(|| format!("**{title}**\n\n{lines}"))
+        (!items.is_empty()).then(|| format!("{bold}{title}{bold}\n\n{lines}"))
     };
     if let Some(description) = &insight.description {
         parts.extend(list("Threads", &description.threads));

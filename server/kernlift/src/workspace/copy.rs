@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use kernlift_core::fingerprint;
+
+use super::{Step, mend, write};
 
 /// A JSON object with the fingerprint of each file that was written last time.
 const MANIFEST: &str = ".kernlift-translated";
@@ -17,49 +18,47 @@ pub fn is_product(folder: &Path) -> bool {
 }
 
 fn read(path: &Path) -> Result<Option<Vec<u8>>> {
-    match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        other => other.map(Some).with_context(|| format!("cannot read {}", path.display())),
-    }
+    super::write::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Makes `folder` hold `files`, without those of an earlier translation. A file that stays the same
 /// keeps its time, so that it is not built again.
 pub fn write_copy(folder: &Path, files: &BTreeMap<PathBuf, Vec<u8>>) -> Result<()> {
     let manifest = folder.join(MANIFEST);
+    mend(&manifest)?;
     let earlier = read(&manifest)?.map(|bytes| serde_json::from_slice(&bytes)).transpose();
     let earlier: BTreeMap<PathBuf, String> =
         earlier.with_context(|| format!("cannot read {}", manifest.display()))?.unwrap_or_default();
     let is_ours = |name: &Path, bytes: &[u8]| earlier.get(name) == Some(&fingerprint(bytes));
 
-    let mut changed = Vec::new();
+    let mut changes = Vec::new();
     for (name, bytes) in files {
         let path = folder.join(name);
         let old = read(&path)?;
-        if old.as_ref() != Some(bytes) {
-            ensure!(
-                !path.is_symlink() && old.is_none_or(|old| is_ours(name, &old)),
-                "{} is not as kernlift wrote it; remove it, or give another --out-dir",
-                path.display()
-            );
-            changed.push((path, bytes.clone()));
-        }
+        let is_free = !path.is_symlink() && old.as_ref().is_none_or(|old| is_ours(name, old));
+        ensure!(
+            is_free || old.as_ref() == Some(bytes),
+            "{} is not as kernlift wrote it; remove it, or give another --out-dir",
+            path.display()
+        );
+        changes.push((path, old, Some(&bytes[..])));
     }
-    let written: BTreeMap<_, _> =
-        files.iter().map(|(name, bytes)| (name, fingerprint(bytes))).collect();
-    changed.push((manifest, serde_json::to_vec_pretty(&written)?));
-    for (path, bytes) in changed {
-        fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| fs::write(&path, bytes))
-            .with_context(|| format!("cannot write {}", path.display()))?;
-    }
-
     let is_below = |name: &Path| name.components().all(|part| matches!(part, Component::Normal(_)));
     for name in earlier.keys().filter(|name| is_below(name) && !files.contains_key(*name)) {
         let path = folder.join(name);
-        if read(&path)?.is_some_and(|old| is_ours(name, &old)) {
-            fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
-        }
+        let old = read(&path)?.filter(|old| is_ours(name, old));
+        changes.push((path, old, None));
     }
-    Ok(())
+    let written: BTreeMap<_, _> =
+        files.iter().map(|(name, bytes)| (name, fingerprint(bytes))).collect();
+    let written = serde_json::to_vec_pretty(&written)?;
+    changes.push((manifest.clone(), read(&manifest)?, Some(&written)));
+
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let steps = changes.iter().map(|(path, old, after)| Step {
+        path: path.clone(),
+        before: old.as_deref(),
+        after: *after,
+    });
+    write(&manifest, &steps.collect::<Vec<_>>())
 }

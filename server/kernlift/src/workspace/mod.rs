@@ -21,7 +21,7 @@ pub use copy::{is_product, write_copy};
 pub use database::expand_response_files;
 use database::{Database, Databases};
 use saved::Saved;
-pub use write::{remove_emptied_folders, write, write_change, write_files};
+pub use write::{Step, mend, remove_emptied_folders, write, write_change};
 
 #[derive(Clone, Default)]
 pub struct Workspace {
@@ -127,8 +127,8 @@ impl Workspace {
 
     /// Reads a file that the user named, and keeps to those bytes whatever happens on disk.
     pub fn hold(&mut self, path: &Path) -> Result<Arc<[u8]>> {
-        let bytes: Arc<[u8]> =
-            fs::read(path).with_context(|| format!("cannot read {}", path.display()))?.into();
+        let bytes = Saved::default().read(path);
+        let bytes = bytes.with_context(|| format!("cannot read {}", path.display()))?;
         self.buffers = HashMap::from([(identity(&locate(path)), bytes.clone())]);
         Ok(bytes)
     }

@@ -12,6 +12,9 @@ use crate::isolate::locked;
 /// Some file systems keep times in steps of two seconds, within which a second change would not show.
 const SETTLING: Duration = Duration::from_secs(3);
 
+/// Sources have a lower limit, but a compilation database may be large.
+const LARGEST: u64 = 1 << 30;
+
 #[derive(PartialEq)]
 struct Stamp {
     length: u64,
@@ -53,6 +56,9 @@ impl Saved {
         // Reading a pipe or a device might never end.
         if !metadata.is_file() {
             return Err(io::Error::other("it is not a file"));
+        }
+        if metadata.len() > LARGEST {
+            return Err(io::Error::other("it is larger than 1 GiB"));
         }
         let stamp = Stamp::of(&metadata)?;
         if let Some(kept) = locked(&self.0).get(path).filter(|kept| kept.stamp == stamp) {

@@ -1,127 +1,252 @@
-//! Puts an extraction on disk, completely or not at all.
+//! Changes several files, completely or not at all.
+//!
+//! Each new text is first written to a draft beside its file, and each old one to a backup. Only then
+//! are they renamed into place, which needs no room on the disk. A journal names them meanwhile, so
+//! that [`mend`] can take back the work of a process that was killed.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use kernlift_core::{Change, FileChange, NewFile};
-use tempfile::NamedTempFile;
+use kernlift_core::{Change, FileChange, NewFile, fingerprint};
+use serde::{Deserialize, Serialize};
+use tempfile::TempPath;
 
-/// Creates `files` beside `source`, then changes that from `before` to `after`. Each file appears
-/// whole, and the source changes last, so it is right even if the process is killed on the way.
-pub fn write(source: &Path, before: &[u8], after: &[u8], files: &[NewFile]) -> Result<()> {
-    let mut created = Vec::new();
-    let result = files
-        .iter()
-        .try_for_each(|file| {
-            let path = source.with_file_name(&file.path);
-            create(&path, file.text.as_bytes(), &mut created)
-                .with_context(|| format!("cannot create {}", path.display()))
-        })
-        .and_then(|()| {
-            replace(source, before, after)
-                .with_context(|| format!("cannot change {}", source.display()))
-        });
-    if result.is_err() {
-        for path in created.iter().rev() {
-            if let Err(error) = fs::remove_file(path).or_else(|_| fs::remove_dir(path)) {
-                eprintln!("kernlift: cannot remove {} again: {error}", path.display());
-            }
+use super::identity;
+
+/// What becomes of one file. `None` stands for no file.
+#[derive(Clone)]
+pub struct Step<'a> {
+    pub path: PathBuf,
+    pub before: Option<&'a [u8]>,
+    pub after: Option<&'a [u8]>,
+}
+
+impl<'a> Step<'a> {
+    pub fn creating(source: &Path, file: &'a NewFile) -> Step<'a> {
+        let path = source.with_file_name(&file.path);
+        Step { path, before: None, after: Some(file.text.as_bytes()) }
+    }
+
+    pub fn replacing(path: &Path, before: &'a [u8], after: &'a [u8]) -> Step<'a> {
+        Step { path: path.to_owned(), before: Some(before), after: Some(after) }
+    }
+
+    pub fn reversed(&self) -> Step<'a> {
+        Step { path: self.path.clone(), before: self.after, after: self.before }
+    }
+
+    pub fn of(file: &'a FileChange) -> Step<'a> {
+        let after = file.after.as_ref().map(String::as_bytes);
+        Step { path: file.path.clone(), before: file.before.as_deref(), after }
+    }
+}
+
+/// A step in the journal, with fingerprints for its bytes.
+#[derive(Deserialize, Serialize)]
+struct Entry {
+    path: PathBuf,
+    before: Option<String>,
+    after: Option<String>,
+}
+
+const JOURNAL: &str = "journal";
+const DRAFT: &str = "new";
+const BACKUP: &str = "old";
+
+/// A hidden file beside `path`, whose name is short however long that one is.
+fn beside(path: &Path, role: &str) -> PathBuf {
+    let name = fingerprint(path.file_name().unwrap_or_default().as_encoded_bytes());
+    path.with_file_name(format!(".kernlift-{name}.{role}"))
+}
+
+pub(super) fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+impl Entry {
+    fn holds(&self, wanted: &Option<String>) -> bool {
+        let is_plain = self.path.is_file() || !self.path.exists();
+        is_plain && read(&self.path).is_ok_and(|bytes| bytes.map(fingerprint) == *wanted)
+    }
+
+    fn stage(&self, step: &Step) -> Result<()> {
+        let mut like = None;
+        if let Some(before) = step.before {
+            // Renaming over a file asks no permission of the file itself.
+            let metadata = File::options().write(true).open(&self.path)?.metadata()?;
+            ensure!(!metadata.permissions().readonly(), "it is read-only");
+            create(&beside(&self.path, BACKUP), before, Some(&metadata))?;
+            like = Some(metadata);
+        }
+        if let Some(after) = step.after {
+            fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
+            create(&beside(&self.path, DRAFT), after, like.as_ref())?;
+        }
+        Ok(())
+    }
+
+    fn carry_out(&self) -> Result<()> {
+        ensure!(self.holds(&self.before), "another program changed it meanwhile");
+        let draft = beside(&self.path, DRAFT);
+        match (&self.before, &self.after) {
+            (_, None) => fs::remove_file(&self.path)?,
+            (None, _) => TempPath::try_from_path(draft)?.persist_noclobber(&self.path)?,
+            _ => fs::rename(draft, &self.path)?,
+        }
+        Ok(())
+    }
+
+    fn take_back(&self) -> io::Result<()> {
+        match &self.before {
+            _ if !self.holds(&self.after) => Ok(()),
+            Some(_) => fs::rename(beside(&self.path, BACKUP), &self.path),
+            None => fs::remove_file(&self.path),
         }
     }
-    result
-}
 
-/// Changes `source`, which holds `before`, and its generated files. Each file appears whole.
-pub fn write_change(source: &Path, before: &[u8], change: &Change) -> Result<()> {
-    if !change.edits.is_empty() {
-        replace(source, before, &change.apply(before))
-            .with_context(|| format!("cannot change {}", source.display()))?;
-    }
-    write_files(&change.files)?;
-    remove_emptied_folders(source, &change.files);
-    Ok(())
-}
-
-/// Stops at a file that is no longer what the change was made for.
-pub fn write_files(files: &[FileChange]) -> Result<()> {
-    let write = |FileChange { path, before, after, .. }: &FileChange| match (before, after) {
-        (None, Some(after)) => Ok(create(path, after.as_bytes(), &mut Vec::new())?),
-        (Some(before), Some(after)) => replace(path, before, after.as_bytes()),
-        (before, None) => {
-            ensure!(Some(&*fs::read(path)?) == before.as_deref(), "it has changed meanwhile");
-            Ok(fs::remove_file(path)?)
+    fn tidy(&self, owner: &Path) {
+        for role in [DRAFT, BACKUP] {
+            // Most are gone already.
+            let _ = fs::remove_file(beside(&self.path, role));
         }
-    };
-    files.iter().try_for_each(|file| {
-        write(file).with_context(|| format!("cannot change {}", file.path.display()))
-    })
+        remove_emptied_folders(owner, &self.path);
+    }
 }
 
-/// Of those below the folder of `source`.
-pub fn remove_emptied_folders(source: &Path, files: &[FileChange]) {
-    let top = source.parent().unwrap_or(source);
-    let is_below = |folder: &&Path| *folder != top && folder.starts_with(top);
-    let removed = files.iter().filter(|file| file.after.is_none());
-    for folder in removed.flat_map(|file| file.path.ancestors().skip(1).take_while(is_below)) {
+/// Those that lead to `path`, below the folder of `owner`.
+pub fn remove_emptied_folders(owner: &Path, path: &Path) {
+    let top = folder_of(owner);
+    for folder in path.ancestors().skip(1).take_while(|own| *own != top && own.starts_with(&top)) {
         // This fails, as it should, for a folder that holds anything.
         let _ = fs::remove_dir(folder);
     }
 }
 
-fn create(path: &Path, bytes: &[u8], created: &mut Vec<PathBuf>) -> io::Result<()> {
-    let missing: Vec<_> = path.ancestors().skip(1).take_while(|folder| !folder.is_dir()).collect();
-    for folder in missing.into_iter().rev() {
-        fs::create_dir(folder)?;
-        created.push(folder.to_owned());
-    }
-    let mut draft = draft_beside(path)?;
-    draft.write_all(bytes)?;
-    draft.persist_noclobber(path)?;
-    created.push(path.to_owned());
-    Ok(())
+fn folder_of(owner: &Path) -> PathBuf {
+    identity(owner.parent().unwrap_or(owner))
 }
 
-fn replace(path: &Path, before: &[u8], after: &[u8]) -> Result<()> {
-    let path = fs::canonicalize(path)?;
-    // Renaming over a file asks no permission of the file itself.
-    let metadata = File::options().write(true).open(&path)?.metadata()?;
-    ensure!(!metadata.permissions().readonly(), "it is read-only");
-    let mut draft = draft_beside(&path)?;
-    #[cfg(unix)]
+fn create(path: &Path, bytes: &[u8], like: Option<&fs::Metadata>) -> io::Result<()> {
+    // What a killed process left may be here, and must not be written through if it is a link.
+    let _ = fs::remove_file(path);
+    let mut file = File::create_new(path)?;
+    if let Some(metadata) = like {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            // Only root may give a file away. Anyone else keeps the group, if they are in it.
+            let _ = fchown(&file, Some(metadata.uid()), Some(metadata.gid()))
+                .or_else(|_| fchown(&file, None, Some(metadata.gid())));
+        }
+        file.set_permissions(metadata.permissions())?;
+    }
+    file.write_all(bytes)?;
+    file.sync_all()
+}
+
+/// Takes the steps in order. The journal lies beside `owner`, the file that they are taken for.
+pub fn write(owner: &Path, steps: &[Step]) -> Result<()> {
+    let steps: Vec<_> = steps.iter().filter(|step| step.before != step.after).collect();
+    if steps.is_empty() {
+        return Ok(());
+    }
+    mend(owner)?;
+    let entries = steps.iter().map(|step| Entry {
+        // A link stays, and the file that it leads to changes.
+        path: match step.before.and(step.after) {
+            Some(_) => identity(&step.path),
+            None => super::locate(&step.path),
+        },
+        before: step.before.map(fingerprint),
+        after: step.after.map(fingerprint),
+    });
+    let (entries, path): (Vec<_>, _) = (entries.collect(), beside(owner, JOURNAL));
+    let in_folder = || format!("cannot write in {}", folder_of(owner).display());
+    let mut journal = File::create_new(&path).with_context(in_folder)?;
+
+    let mut done = 0;
+    let mut attempt = || -> Result<()> {
+        // Some network file systems have no locks.
+        let _ = journal.lock();
+        // Names that are not text are left out: the journal only helps, and the change does not need it.
+        let named: Vec<_> = entries.iter().filter(|own| own.path.to_str().is_some()).collect();
+        journal.write_all(&serde_json::to_vec(&named)?).with_context(in_folder)?;
+        let failed = |entry: &Entry| {
+            let verb = if entry.before.is_some() { "change" } else { "create" };
+            format!("cannot {verb} {}", entry.path.display())
+        };
+        for (entry, step) in entries.iter().zip(&steps) {
+            entry.stage(step).with_context(|| failed(entry))?;
+        }
+        for entry in &entries {
+            entry.carry_out().with_context(|| failed(entry))?;
+            done += 1;
+        }
+        Ok(())
+    };
+    let result = attempt();
+    if let Err(error) = &result {
+        let taken_back = entries[..done].iter().rev().try_for_each(Entry::take_back);
+        taken_back.with_context(|| format!("{error:#}; run the command again to mend the rest"))?;
+    }
+    entries.iter().for_each(|entry| entry.tidy(owner));
+    // If it stays, the next command finds nothing to mend.
+    let _ = fs::remove_file(path);
+    result
+}
+
+/// Takes back what a killed process has left half done for `owner`.
+pub fn mend(owner: &Path) -> Result<()> {
+    let path = beside(owner, JOURNAL);
+    let Some(Ok(journal)) = path.is_file().then(|| File::open(&path)) else { return Ok(()) };
+    let is_busy = matches!(journal.try_lock(), Err(fs::TryLockError::WouldBlock));
+    ensure!(!is_busy, "another kernlift is changing {}", owner.display());
+    // One that is cut short was cut before anything else was written.
+    let mut entries: Vec<Entry> =
+        serde_json::from_reader(io::BufReader::new(&journal)).unwrap_or_default();
+    let is_unfinished = entries.last().is_some_and(|last| last.holds(&last.before));
+    // A journal may have come with the project, so it has no say outside its folder.
+    let (top, own) = (folder_of(owner), identity(owner));
+    let is_inside = |entry: &Entry| identity(&entry.path).starts_with(&top);
+    entries.retain(|entry| entry.path == own || is_inside(entry));
+    // Another source's kernels may have come to use the runtime since.
+    let is_shared =
+        |entry: &Entry| entry.before.is_none() && kernlift_core::is_runtime(&entry.path);
+    for entry in
+        entries.iter().rev().filter(|entry| is_unfinished && is_inside(entry) && !is_shared(entry))
     {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        // Only root may give a file away. Anyone else keeps the group, if they are in it.
-        let _ = fchown(&draft, Some(metadata.uid()), Some(metadata.gid()))
-            .or_else(|_| fchown(&draft, None, Some(metadata.gid())));
+        entry.take_back().with_context(|| format!("cannot restore {}", entry.path.display()))?;
     }
-    draft.as_file().set_permissions(metadata.permissions())?;
-    draft.write_all(after)?;
-    draft.as_file().sync_all()?;
-    ensure!(fs::read(&path)? == before, "another program changed it meanwhile");
-    draft.persist(&path)?;
-    Ok(())
+    entries.iter().for_each(|entry| entry.tidy(owner));
+    fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))
 }
 
-/// A temporary file with the permissions that any new file would get.
-fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
-    let folder = path.parent().unwrap_or(path);
-    tempfile::Builder::new().prefix(".kernlift").make_in(folder, |draft| File::create_new(draft))
+/// Changes the generated files of `source`, and last the source, which holds `before`.
+pub fn write_change(source: &Path, before: &[u8], change: &Change) -> Result<()> {
+    let after = change.apply(before);
+    let steps = change.files.iter().map(Step::of).chain([Step::replacing(source, before, &after)]);
+    write(source, &steps.collect::<Vec<_>>())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// Writes two files beside `main.c` and `taken.h`, and expects that to fail without a trace.
+    /// Changes files beside `main.c` and `taken.h`, and expects that to fail without a trace.
     fn failure(second: &str, before: &str) -> String {
         let folder = tempfile::tempdir().unwrap();
         let [source, taken] = ["main.c", "taken.h"].map(|name| folder.path().join(name));
         fs::write(&source, "old").unwrap();
         fs::write(&taken, "mine").unwrap();
         let files = ["runtime/a.h", second].map(|n| NewFile { path: n.into(), text: "x".into() });
-        let error = write(&source, before.as_bytes(), b"new", &files).unwrap_err();
+        let mut steps = Vec::from_iter(files.iter().map(|file| Step::creating(&source, file)));
+        steps.push(Step::replacing(&source, before.as_bytes(), b"new"));
+        let error = write(&source, &steps).unwrap_err();
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
         assert_eq!([source, taken].map(|path| fs::read_to_string(path).unwrap()), ["old", "mine"]);
         format!("{error:#}")
@@ -135,5 +260,19 @@ mod tests {
     #[test]
     fn a_source_that_changed_meanwhile_is_kept() {
         assert!(failure("b.h", "older").contains("changed it meanwhile"));
+    }
+
+    #[test]
+    fn a_journal_has_no_say_outside_its_folder() {
+        let folder = tempfile::tempdir().unwrap();
+        let [source, other] = ["project/main.c", "other"].map(|name| folder.path().join(name));
+        fs::create_dir(source.parent().unwrap()).unwrap();
+        fs::write(&other, "x").unwrap();
+        let entries = [source.with_file_name("../other"), source.clone()];
+        let entries =
+            entries.map(|path| Entry { path, before: None, after: Some(fingerprint("x")) });
+        fs::write(beside(&source, JOURNAL), serde_json::to_vec(&entries).unwrap()).unwrap();
+        mend(&source).unwrap();
+        assert!(other.exists() && !beside(&source, JOURNAL).exists());
     }
 }

@@ -180,15 +180,22 @@ fn what_a_kernel_cannot_do_is_refused_in_the_users_words() {
         ("if (y[i] < 0) return; y[i] = 1;", "ends the loop early"),
         ("synchronized (this) { y[i]++; }", "synchronized"),
         ("System.out.println(y[i]);", "System.out"),
+        ("y[i] = Lazy.at(i);", "may change TABLE"),
+        ("y[i] = width;", "inherited from java.awt.Rectangle"),
     ];
     let other = "class Other { private static final int[] SECRET = {2};
-        static int secret(int i) { return SECRET[0]; } }";
+        static int secret(int i) { return SECRET[0]; } static int[] TABLE = {0}; }
+        class Lazy { static { Other.TABLE[0] = 1; } static int at(int i) { return Other.TABLE[0]; } }";
     let folder = Folder::new().with("Other.java", other);
     for (body, words) in cases {
         let members = "volatile int shared; int open(int i) { return i; }";
         let method = "void f(int[] y, String[] names, int[][] rows)";
         let code = format!("for (int i = 0; i < y.length; i++) {{ {body} }}");
-        folder.write("A.java", format!("class A {{ {members} {method} {{\n{code}\n}} }}"));
+        let class = "static final int width = 7; class B extends java.awt.Rectangle";
+        folder.write(
+            "A.java",
+            format!("class A {{ {class} {{ {members} {method} {{\n{code}\n}} }} }}"),
+        );
         let said = folder.run("kernlift extract A.java --lines 2 --target opencl").expect(1).err;
         assert!(said.lines().next().unwrap().contains(words), "{body}\n{said}");
     }

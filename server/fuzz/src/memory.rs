@@ -1,6 +1,7 @@
 //! A project in memory. `$0` in a file marks the cursor, and two of them a selection.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,15 +12,15 @@ use kernlift_core::{
 
 const ROOT: &str = "/project";
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Memory {
-    files: BTreeMap<PathBuf, String>,
+    files: BTreeMap<PathBuf, Arc<[u8]>>,
     /// The compilation database.
     arguments: BTreeMap<PathBuf, Vec<String>>,
     build: Build,
 }
 
-fn path(name: &str) -> PathBuf {
+pub fn path(name: &str) -> PathBuf {
     Path::new(ROOT).join(name)
 }
 
@@ -29,8 +30,8 @@ pub fn doubling(name: &str) -> String {
 }
 
 impl Memory {
-    pub fn with(mut self, name: &str, text: &str) -> Memory {
-        self.files.insert(path(name), text.to_owned());
+    pub fn with(mut self, name: &str, text: impl AsRef<[u8]>) -> Memory {
+        self.files.insert(path(name), text.as_ref().into());
         self
     }
 
@@ -40,29 +41,38 @@ impl Memory {
     }
 
     pub fn text(&self, name: &str) -> &str {
-        &self.files[&path(name)]
+        str::from_utf8(&self.files[&path(name)]).unwrap_or("(not UTF-8)")
     }
 
     /// Extracts the marked loop of a file, and applies the result. An error is a refusal's reason.
     pub fn extract(&mut self, name: &str, target: Target) -> Result<Option<Extraction>, String> {
-        let (path, marked) = (path(name), self.text(name).to_owned());
+        let marked = self.text(name).to_owned();
         let start = marked.find("$0").unwrap();
         let end = marked.replacen("$0", "", 1).find("$0").unwrap_or(start);
-        let text = marked.replace("$0", "");
-        self.files.insert(path.clone(), text.clone());
+        self.files.insert(path(name), marked.replace("$0", "").as_bytes().into());
+        self.extract_at(name, start..end, target)
+    }
 
+    pub fn extract_at(
+        &mut self,
+        name: &str,
+        selection: Range<usize>,
+        target: Target,
+    ) -> Result<Option<Extraction>, String> {
+        let path = path(name);
         let source = Source::open(&path, self).unwrap();
-        let selected = source.select(start..end).map_err(|refused| refused.refusal.reason)?;
+        let selected = source.select(selection).map_err(|refused| refused.refusal.reason)?;
         let Some(selected) = selected else { return Ok(None) };
         let extraction = selected
             .extract(target, &Default::default())
             .map_err(|refused| refused.refusal.reason)?;
         for file in &extraction.files {
-            let old = self.files.insert(path.with_file_name(&file.path), file.text.clone());
+            let old =
+                self.files.insert(path.with_file_name(&file.path), file.text.as_bytes().into());
             assert_eq!(old, None, "{} was overwritten", file.path.display());
         }
-        let after = apply(text.as_bytes(), &extraction.insertions);
-        self.files.insert(path, String::from_utf8(after).unwrap());
+        let after = apply(&self.files[&path], &extraction.insertions);
+        self.files.insert(path, after.into());
         Ok(Some(extraction))
     }
 
@@ -82,8 +92,8 @@ impl Memory {
     /// Undoes one of a file's extractions, counted from 0.
     pub fn undo(&mut self, name: &str, guard: usize) {
         let change = Source::open(&path(name), self).unwrap().guards()[guard].undo().unwrap();
-        let after = String::from_utf8(change.apply(self.text(name).as_bytes())).unwrap();
-        self.files.insert(path(name), after);
+        let after = change.apply(&self.files[&path(name)]);
+        self.files.insert(path(name), after.into());
         self.files.retain(|own, _| change.files.iter().all(|file| file.path != *own));
     }
 
@@ -94,7 +104,7 @@ impl Memory {
 
 impl Sources for Memory {
     fn read(&self, path: &Path) -> Option<Arc<[u8]>> {
-        self.files.get(path).map(|text| text.as_bytes().into())
+        self.files.get(path).cloned()
     }
 
     fn flags(&self, path: &Path) -> Flags {

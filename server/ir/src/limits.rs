@@ -1,0 +1,23 @@
+//! How much input kernlift takes. docs/limits.md states the same to users.
+
+pub const FILE_BYTES: usize = 16 << 20;
+/// Of a C file with its headers, once macros are expanded.
+pub const UNIT_TOKENS: usize = 3_000_000;
+/// Of one use of a macro.
+pub const MACRO_TOKENS: usize = 500_000;
+/// Macros that use macros.
+pub const MACRO_DEPTH: usize = 1000;
+pub const INCLUDE_DEPTH: usize = 200;
+/// Of statements and expressions together. Each operator of a chain, and each `else if`, is a level.
+pub const NESTING: usize = 1000;
+/// Of one initialiser.
+pub const INITIALIZER_TOKENS: usize = 600_000;
+/// Of a struct, with those of the structs in it.
+pub const MEMBERS: usize = 10_000;
+pub const CALL_DEPTH: usize = 64;
+/// In one loop, counting those in a function again for each call of that.
+pub const CALLS: usize = 2000;
+/// The reads and writes of array elements in one loop, counted like calls.
+pub const ACCESSES: usize = 2500;
+/// The `case` labels of one `switch`.
+pub const CASES: usize = 512;
