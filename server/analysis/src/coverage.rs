@@ -194,6 +194,11 @@ fn steady_writes<'t>(trace: &'t Trace, object: ObjectId) -> Vec<(Piece, &'t Vec<
 
 /// A condition on the launcher's values under which the loop writes every byte of `range`.
 pub fn overwrites(trace: &Trace, object: ObjectId, range: &[Piece]) -> Option<Cond> {
+    /// With more writes than this, the array is copied to the device rather than reasoned about.
+    const MOST_WRITES: usize = 128;
+    if trace.accesses_of(object).filter(|(_, found)| found.writes).nth(MOST_WRITES).is_some() {
+        return None;
+    }
     let writes = trace
         .accesses_of(object)
         .map(|(_, found)| found)

@@ -9,6 +9,9 @@ use kernlift_ir::{BinaryOp, Builtin, Expr, ExprKind, IntType};
 use crate::model::{FrameId, Trace};
 use crate::symbolic::{AtomId, Cond, INPUT_LIMIT, Poly};
 
+/// Later operations are printed in the form that needs no proof.
+const MOST_PROVED: usize = 300;
+
 /// One evaluation of an operator on signed integers.
 #[derive(Clone, Debug)]
 pub struct Operation<'p> {
@@ -125,9 +128,10 @@ impl<'p> Trace<'p> {
             .flat_map(|own| [own.location.subscripts(), own.path.polys()].concat());
         let limited = self.atoms.closure(used.flat_map(Poly::atoms).collect_vec(), |_| true);
         let mut others = HashSet::new();
-        for operation in &operations {
+        for (number, operation) in operations.iter().enumerate() {
             let key = (operation.frame, operation.expr.id);
-            if others.contains(&key) || !self.is_plain(operation, &limited) {
+            if number >= MOST_PROVED || others.contains(&key) || !self.is_plain(operation, &limited)
+            {
                 others.insert(key);
                 self.may_throw |= operation.divides();
             }

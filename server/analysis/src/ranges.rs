@@ -14,6 +14,9 @@ pub const TO: &str = "to";
 /// More pieces than this are left to the launcher's inspection, which is easier to read.
 const MOST_PIECES: usize = 8;
 
+/// Paths with more tests among them are not searched for a proof that one is always taken.
+const MOST_TESTS: usize = 500;
+
 #[derive(Clone, Debug, Default)]
 pub struct Range {
     /// The ends of these are surely touched. For rows, they speak of the row at [`ROW`].
@@ -34,10 +37,13 @@ pub(crate) fn certain_path<'a, 'p: 'a>(
         peer.location.element() == access.location.element()
             && (!access.writes || peer.location.parts == access.location.parts)
     };
-    let either = || Cond::any(peers.filter(is_alike).map(|peer| peer.path.clone()));
-    (regular == access.path
-        || trace.atoms.implies(&trace.given.clone().and(regular.clone()), &either()))
-    .then_some(regular)
+    let is_one_taken = || {
+        let paths = peers.filter(is_alike).map(|peer| &peer.path).collect_vec();
+        let given = trace.given.clone().and(regular.clone());
+        paths.iter().map(|path| path.conjuncts().len()).sum::<usize>() <= MOST_TESTS
+            && trace.atoms.implies(&given, &Cond::any(paths.into_iter().cloned()))
+    };
+    (regular == access.path || is_one_taken()).then_some(regular)
 }
 
 impl Trace<'_> {

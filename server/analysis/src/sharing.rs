@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
+use kernlift_ir::limits::PAIRS;
 use kernlift_ir::{Assertion, Rank, Refusal};
 
 use crate::coverage::{is_covered, last_iteration_decides};
@@ -35,8 +36,8 @@ impl Sharing {
 }
 
 impl Trace<'_> {
-    /// The ordered pairs of distinct accesses to `object` in a loop of which at least one writes.
-    pub fn pairs(&self, of: usize, object: ObjectId) -> Vec<(usize, usize)> {
+    /// The distinct accesses to `object` in a loop, unless each iteration plainly has a stretch of its own.
+    fn contenders(&self, of: usize, object: ObjectId) -> Vec<(usize, &Access<'_>)> {
         let inside =
             self.accesses_of(object).filter(|(at, _)| self.loops[of].accesses.contains(at));
         let is_update = |access: &Access| {
@@ -47,6 +48,38 @@ impl Trace<'_> {
                 (&access.location, &access.path, access.writes, is_update(access))
             })
             .collect_vec();
+        let traced = &self.loops[of];
+        let places = distinct.iter().map(|(_, access)| {
+            let offset =
+                Some(&access.location.offset).filter(|_| access.location.rows.is_empty())?;
+            let (stride, rest) = offset.split(traced.iteration)?;
+            let shift = self.atoms.is_fixed_in(&rest, traced.id).then(|| rest.constant_term())?;
+            Some(((stride.constant()?, rest - shift), shift))
+        });
+        let is_apart = places.collect::<Option<Vec<_>>>().is_some_and(|places| {
+            let shifts = places.iter().map(|own| own.1).minmax().into_option();
+            let common = places.iter().map(|own| &own.0).all_equal_value().ok();
+            common.zip(shifts).is_some_and(|((stride, _), (low, high))| high - low < stride.abs())
+        });
+        if is_apart { Vec::new() } else { distinct }
+    }
+
+    fn check_size(&self, of: usize, object: ObjectId) -> Result<(), Refusal> {
+        /// This many tests on the way to an access cost as much as the rest of a comparison.
+        const TESTS: usize = 25;
+        let all = self.contenders(of, object);
+        let weight: usize = all.iter().map(|(_, own)| TESTS + own.path.polys().len()).sum();
+        if all.iter().filter(|(_, own)| own.writes).count() * weight <= PAIRS * TESTS {
+            return Ok(());
+        }
+        let (name, count) = (&self[object].name, all.len());
+        let reason = format!("the loop is too large to analyse: it uses {name} in {count} ways");
+        Err(Refusal::unsupported(self.selected.span, reason).help("split it into several loops"))
+    }
+
+    /// The ordered pairs of accesses to `object` that may meet in a loop, of which at least one writes.
+    pub fn pairs(&self, of: usize, object: ObjectId) -> Vec<(usize, usize)> {
+        let distinct = self.contenders(of, object);
         let pairs = distinct
             .iter()
             .cartesian_product(&distinct)
@@ -87,7 +120,8 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
     for object in trace.object_ids().filter(|&object| trace[object].cell().is_none()).collect_vec()
     {
         let before = (trace.checks.len(), trace.given.clone());
-        let (mut open, mut undecided) = (Vec::new(), Vec::new());
+        trace.check_size(outer, object)?;
+        let (mut open, mut undecided) = (Vec::new(), BTreeSet::new());
         for (earlier, later) in trace.pairs(outer, object) {
             // One hard question means an inspection, which answers the others too.
             let verdict = if undecided.is_empty() {
@@ -109,7 +143,7 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
                 Verdict::Possible => open.push((earlier, later)),
                 Verdict::Undecided => {
                     open.push((earlier, later));
-                    undecided.push((earlier, later));
+                    undecided.insert((earlier, later));
                 }
             }
         }
@@ -140,8 +174,12 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
                 continue;
             }
         }
-        let involved =
-            open.iter().flat_map(|&(a, b)| [a, b]).map(|at| &trace.accesses[at]).collect_vec();
+        let involved = open
+            .iter()
+            .flat_map(|&(a, b)| [a, b])
+            .unique()
+            .map(|at| &trace.accesses[at])
+            .collect_vec();
         if let Some(updates) = atomic_updates(trace, &involved) {
             sharing.atomic.extend(updates);
             continue;

@@ -28,7 +28,7 @@ mod text;
 mod translate;
 mod undo;
 
-pub use build::{Advice, Flag, Library, Recipe, Rules};
+pub use build::{Advice, Flag, Library, OPENCL_LIBRARY, Recipe, Rules};
 pub use cache::Cache;
 pub use calls::{StrayCall, may_have_guards};
 pub use change::{Change, FileChange, Replacement};

@@ -68,6 +68,7 @@ static inline int kernlift_close(kernlift_block *block) {
     kernlift_settle(&block->call);
     kernlift_vacate(block);
     kernlift_clear(&block->locals);
+    kernlift_device_leave();
     errno = saved_errno;
     return 1;
 }

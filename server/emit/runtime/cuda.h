@@ -38,7 +38,23 @@ static inline kernlift_cuda *kernlift_state(int device) {
     return device > 0 ? &kernlift_cuda_team_1.others[device - 1] : &kernlift_cuda_1;
 }
 
+/* The device that the program's own CUDA code was using on this thread, or -1 outside a call. */
+static KERNLIFT_THREAD_LOCAL int kernlift_own_device = -1;
+
+static inline void kernlift_device_leave(void) {
+    int current = 0;
+    if (kernlift_own_device >= 0 && cudaGetDevice(&current) == cudaSuccess && current != kernlift_own_device &&
+        cudaSetDevice(kernlift_own_device) != cudaSuccess)
+        (void)cudaGetLastError();
+    kernlift_own_device = -1;
+}
+
 static inline void kernlift_device_enter(kernlift_call *call) {
+    if (kernlift_own_device < 0) {
+        /* An error that the program has left would be blamed on our launch. */
+        (void)cudaGetLastError();
+        kernlift_check(call, "cudaGetDevice", cudaGetDevice(&kernlift_own_device));
+    }
     kernlift_check(call, "cudaSetDevice", cudaSetDevice(kernlift_state(call->device)->device));
 }
 

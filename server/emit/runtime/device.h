@@ -10,6 +10,7 @@ static inline void kernlift_device_open(kernlift_call *call);  /* once a process
 static inline int kernlift_device_join(kernlift_call *call);   /* opens a further one, if it is there; under the lock */
 static inline kernlift_team *kernlift_device_team(void);
 static inline void kernlift_device_enter(kernlift_call *call); /* before a thread uses the device */
+static inline void kernlift_device_leave(void);                /* before it returns to the program's own code */
 static inline void *kernlift_device_allocate(kernlift_call *call, size_t size);
 static inline void kernlift_device_write(kernlift_call *call, void *buffer, size_t offset, const void *host,
                                          size_t size);

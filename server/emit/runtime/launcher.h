@@ -59,6 +59,7 @@ static inline int kernlift_finish(kernlift_call *call) {
     for (kernlift_array *array = call->arrays; array; array = array->next) kernlift_evict(array);
     if (call->trial) kernlift_keep_trial(call);
     kernlift_free_call(call);
+    if (!call->block) kernlift_device_leave();
     if (kernlift_ok(call))
         kernlift_trace(call, "done");
     else

@@ -93,7 +93,18 @@ static inline cl_uint kernlift_list_devices(cl_device_id devices[KERNLIFT_MAX_DE
     return count;
 }
 
-/* The call's device: one that KERNLIFT_DEVICE names, or else the first GPU or the first device, and
+/* Why no kernel can be built for a device, or NULL. */
+static inline const char *kernlift_unfitness(kernlift_call *call, cl_device_id device) {
+    char *version = kernlift_query_text(call, device, CL_DEVICE_OPENCL_C_VERSION);
+    const int is_old = version && (strncmp(version, "OpenCL C 1.0", 12) == 0 || strncmp(version, "OpenCL C 1.1", 12) == 0);
+    cl_bool is_available, has_compiler;
+    free(version);
+    kernlift_query(call, device, CL_DEVICE_AVAILABLE, &is_available, sizeof is_available);
+    kernlift_query(call, device, CL_DEVICE_COMPILER_AVAILABLE, &has_compiler, sizeof has_compiler);
+    return is_old ? "is older than OpenCL 1.2" : !is_available ? "is not available" : !has_compiler ? "has no compiler" : NULL;
+}
+
+/* The call's device: one that KERNLIFT_DEVICE names, or else the first GPU or the first device that is fit, and
  * then those of its kind and platform. NULL if there are not that many. */
 static inline cl_device_id kernlift_choose_device(kernlift_call *call) {
     const char *wanted = kernlift_variable("KERNLIFT_DEVICE");
@@ -111,7 +122,8 @@ static inline cl_device_id kernlift_choose_device(kernlift_call *call) {
         kernlift_query(call, devices[at], CL_DEVICE_TYPE, &types[at], sizeof *types);
         kernlift_query(call, devices[at], CL_DEVICE_PLATFORM, &platforms[at], sizeof(cl_platform_id));
         types[at] &= ~(cl_device_type)CL_DEVICE_TYPE_DEFAULT;
-        if (types[at] & CL_DEVICE_TYPE_GPU) first = at;
+        if (!wanted && kernlift_unfitness(call, devices[at])) types[at] = 0;
+        if ((types[at] & CL_DEVICE_TYPE_GPU) || (types[at] && !(types[first] & CL_DEVICE_TYPE_GPU))) first = at;
     }
     if (wanted && kernlift_ok(call)) kernlift_choose_wanted(call, &choice, wanted);
     for (int at = first; at < choice.count && !wanted; at++)
@@ -126,6 +138,7 @@ static inline void kernlift_inspect_device(kernlift_call *call, kernlift_opencl 
     const uint16_t one = 1;
     char *name = kernlift_query_text(call, state->device, CL_DEVICE_NAME);
     char *extensions = kernlift_query_text(call, state->device, CL_DEVICE_EXTENSIONS);
+    const char *unfitness = kernlift_unfitness(call, state->device);
     cl_device_fp_config single;
     cl_device_type type;
     cl_bool little_endian;
@@ -148,6 +161,7 @@ static inline void kernlift_inspect_device(kernlift_call *call, kernlift_opencl 
     if (name && extensions && kernlift_ok(call)) {
         kernlift_trace(call, "device %s", name);
         kernlift_append(state->driver.device, "%s", name);
+        if (unfitness) kernlift_fail(call, "%s %s", name, unfitness);
         for (int at = 0; at < 3; at++) state->group_limits[at] = kernlift_max(1, (long long)group_limits[at]);
         if (strstr(extensions, "cl_khr_fp64")) state->features |= KERNLIFT_NEEDS_DOUBLE;
         if ((single & ieee) == ieee) state->features |= KERNLIFT_NEEDS_FLOAT;
@@ -216,6 +230,8 @@ static inline int kernlift_device_join(kernlift_call *call) {
 }
 
 static inline void kernlift_device_enter(kernlift_call *call) { (void)call; }
+
+static inline void kernlift_device_leave(void) {}
 
 static inline void *kernlift_device_allocate(kernlift_call *call, size_t size) {
     cl_int status = CL_SUCCESS;

@@ -19,5 +19,9 @@ pub const CALL_DEPTH: usize = 64;
 pub const CALLS: usize = 2000;
 /// The reads and writes of array elements in one loop, counted like calls.
 pub const ACCESSES: usize = 2500;
+/// The pairs of accesses to one array that have to be compared. Long conditions count extra.
+pub const PAIRS: usize = 100_000;
+/// The nodes of a Java method's syntax. The JVM's own limit on a method is lower.
+pub const METHOD_NODES: usize = 200_000;
 /// The `case` labels of one `switch`.
 pub const CASES: usize = 512;

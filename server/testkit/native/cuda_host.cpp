@@ -188,6 +188,15 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {
     return cudaSuccess;
 }
 
+cudaError_t cudaGetDevice(int *device) {
+    *device = current_device;
+    return cudaSuccess;
+}
+
+__attribute__((destructor)) static void check_device_at_exit() {
+    if (current_device != 0 && !getenv("TESTKIT_FAIL_CALL")) misuse("the program's own device has not been restored");
+}
+
 cudaError_t cudaSetDevice(int device) {
     if (device < 0 || device >= device_count()) return failure(cudaErrorInvalidValue);
     if (fails(__func__)) return failure(cudaErrorUnknown);

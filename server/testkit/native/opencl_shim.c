@@ -1,6 +1,7 @@
 /* Sits between a test program and its OpenCL driver, by way of the linker's --wrap.
  *   TESTKIT_FLOAT_CONFIG=N  the device reports these CL_FP_* bits for single precision
  *   TESTKIT_NO_EXTENSIONS=1 the device reports no extensions
+ *   TESTKIT_OLD=NAME        the devices with this in their names report OpenCL C 1.1
  *   TESTKIT_DEVICE_TYPE=N   the device reports these CL_DEVICE_TYPE_* bits
  *   TESTKIT_GROUP_LIMIT=N   kernels report this largest work group */
 #define CL_TARGET_OPENCL_VERSION 120
@@ -81,6 +82,11 @@ cl_int __wrap_clGetDeviceInfo(cl_device_id id, cl_device_info what, size_t size,
     const cl_int status = __real_clGetDeviceInfo(id, what, size, value, needed);
     if (value && what == CL_DEVICE_SINGLE_FP_CONFIG && config) *(cl_device_fp_config *)value = atol(config);
     if (value && what == CL_DEVICE_TYPE && type) *(cl_device_type *)value = atol(type);
+    if (value && what == CL_DEVICE_OPENCL_C_VERSION && getenv("TESTKIT_OLD")) {
+        char name[256] = "";
+        __real_clGetDeviceInfo(id, CL_DEVICE_NAME, sizeof name, name, NULL);
+        if (strstr(name, getenv("TESTKIT_OLD"))) ((char *)value)[strlen("OpenCL C 1.")] = '1';
+    }
     if (value && what == CL_DEVICE_EXTENSIONS && getenv("TESTKIT_NO_EXTENSIONS")) *(char *)value = '\0';
     return status;
 }

@@ -106,9 +106,9 @@ impl Fixture {
             let text = fs::read(support.join(name)).with_context(|| format!("with: {name}"))?;
             fs::write(folder.join(name), text)?;
         }
-        fs::write(folder.join(Fixture::SOURCE), &self.text)?;
+        fs::write(folder.join(&self.name), &self.text)?;
 
-        let commands = [Fixture::SOURCE].into_iter().chain(self.words("with")).map(|file| {
+        let commands = [&*self.name].into_iter().chain(self.words("with")).map(|file| {
             let arguments = [vec!["gcc"], self.words("flags"), vec!["-c", file]].concat();
             json!({ "directory": folder, "file": file, "arguments": arguments })
         });
@@ -148,10 +148,14 @@ impl Fixture {
         target: Target,
     ) -> Result<Option<String>> {
         ensure!(!self.selections.is_empty(), "nothing is selected");
-        let original: Vec<_> = self.text.split('\n').collect();
+        let read = || {
+            fs::read(folder.join(&self.name))
+                .map(|own| String::from_utf8_lossy(&own).replace('\u{feff}', ""))
+        };
+        let original = read()?;
+        let original: Vec<_> = original.split('\n').collect();
         for selection in self.selections.iter().rev() {
-            let edited = fs::read_to_string(folder.join(&self.name))?;
-            let shift = lines_inserted(&original[..*selection.start()], &edited)?;
+            let shift = lines_inserted(&original[..*selection.start()], &read()?)?;
             let lines = format!("{}-{}", selection.start() + shift, selection.end() + shift);
             let mut command = Command::new(kernlift);
             command.current_dir(folder).args(["extract", &self.name, "--lines", &lines]);

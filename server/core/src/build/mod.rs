@@ -10,6 +10,6 @@ pub use advice::Advice;
 pub(crate) use advice::{command_with, shell_command};
 pub use flag::Flag;
 pub use library::Library;
-pub use recipe::Recipe;
+pub use recipe::{OPENCL_LIBRARY, Recipe};
 pub(crate) use recipe::{included_files, is_cuda};
 pub use rules::Rules;

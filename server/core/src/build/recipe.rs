@@ -11,6 +11,10 @@ use super::flag::{Flag, operand, quoted};
 use crate::project::folder_of;
 use crate::{Project, Text, is_c_source, is_generated};
 
+/// The flag that links OpenCL on this platform.
+pub const OPENCL_LIBRARY: &str =
+    if cfg!(target_os = "macos") { "-Wl,-framework,OpenCL" } else { "-lOpenCL" };
+
 const IN_SHELL: &str = "\\$`";
 const IN_LIST: &str = "\\\",";
 
@@ -75,7 +79,7 @@ impl Recipe {
     pub fn arguments(&self, folder: &Path, output: &Path) -> Vec<String> {
         let mut arguments = self.compiling(folder);
         let opencl = self.kernels.iter().any(|kernel| is_c_source(kernel));
-        let own = opencl.then_some("-lOpenCL").into_iter().chain(["-lm"]).map(str::to_owned);
+        let own = opencl.then_some(OPENCL_LIBRARY).into_iter().chain(["-lm"]).map(str::to_owned);
         let libraries = self.flags.iter().filter(|flag| matches!(flag, Flag::Library(_)));
         arguments.extend(libraries.flat_map(|flag| flag.arguments(None)).chain(own).unique());
         arguments.extend(["-o".to_owned(), operand(output, Some(folder))]);

@@ -74,11 +74,15 @@ fn a_device_that_lacks_a_feature_is_not_used() {
         ("once", "TESTKIT_NO_EXTENSIONS", "1", "double precision"),
         ("once", "TESTKIT_FLOAT_CONFIG", "190", "denormals"),
         ("once", "TESTKIT_FLOAT_CONFIG", "63", "float division"),
+        ("once", "TESTKIT_OLD", "", "older than OpenCL 1.2"),
         ("reduction", "TESTKIT_GROUP_LIMIT", "100", "groups of 128"),
     ] {
         let outcome = opencl.run().arg(case).env(variable, value).output().unwrap();
         assert_calls(&outcome, 0, &[reason]);
     }
+    let run = opencl.run().arg("once").env("POCL_DEVICES", "basic pthread");
+    let outcome = run.env("TESTKIT_OLD", "basic").output().unwrap();
+    assert!(outcome.traced("device").next().unwrap().contains("pthread"));
     let small = opencl.run().arg("once").env("TESTKIT_GROUP_LIMIT", "100").output().unwrap();
     assert!(small.traced("launch").eq(["1000 x 1 x 1 threads in groups of 64 x 1 x 1"]));
 }

@@ -197,7 +197,9 @@ impl<'a> Lowerer<'a> {
             _ if method.has_modifier("synchronized") => return refuse("is synchronized"),
             _ if self.open.contains(&method) => return refuse("is recursive"),
             _ if is_own && (self.open.len() > CALL_DEPTH || self.functions.len() > CALLS) => {
-                return refuse("is reached through too many calls to analyse");
+                return refuse(&format!(
+                    "is reached through more than {CALL_DEPTH} nested calls, or {CALLS} in all"
+                ));
             }
             Ty::Array(..) | Ty::Object(..) | Ty::Unknown => {
                 return refuse("returns an array or an object");

@@ -20,7 +20,7 @@ mod variables;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use kernlift_ir::limits::NESTING;
+use kernlift_ir::limits::{METHOD_NODES, NESTING};
 use kernlift_ir::{
     Bindings, Definition, Expr, ExprId, ExprKind, FileId, FuncId, Function, Language, Program,
     Span, Type, TypeKind, VarId, edit_expr,
@@ -213,6 +213,9 @@ impl<'a> Lowerer<'a> {
         self.program.functions[at].definition = match body {
             None => Err("has a syntax error".to_owned()),
             Some(_) if self.is_too_deep() => Err("is nested too deeply to analyse".to_owned()),
+            Some(_) if node.descendants().nth(METHOD_NODES).is_some() => {
+                Err("is too large to analyse".to_owned())
+            }
             Some(body) => {
                 self.declare_parameters();
                 let body = self.function_body(body);

@@ -117,7 +117,7 @@ impl Cc {
         let (folders, names) = match self.target.into() {
             // OpenCL has no static library, and a program without kernels needs none.
             Target::OpenCl if is_static => (Vec::new(), &[][..]),
-            Target::OpenCl => (Vec::new(), &["-lOpenCL"][..]),
+            Target::OpenCl => (Vec::new(), &[kernlift_core::OPENCL_LIBRARY][..]),
             Target::Cuda => (cuda_folders()?, &["-lcudart_static", "-lstdc++", "-ldl", "-lrt"][..]),
         };
         let lazily = cfg!(target_os = "linux").then_some(&"-Wl,--as-needed");

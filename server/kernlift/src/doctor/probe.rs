@@ -71,8 +71,7 @@ pub fn examine(target: Target) -> Result<Findings> {
     let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
     let (name, libraries): (_, &[&str]) = match target {
         Target::Cuda => ("probe.cu", &[]),
-        Target::OpenCl if cfg!(target_os = "macos") => ("probe.c", &["-framework", "OpenCL"]),
-        Target::OpenCl => ("probe.c", &["-lOpenCL", "-pthread"]),
+        Target::OpenCl => ("probe.c", &[kernlift_core::OPENCL_LIBRARY, "-pthread"]),
     };
     let [source, program, runtime] = [name, "probe", "runtime"].map(|own| scratch.path().join(own));
     fs::write(&source, include_str!("probe.c"))?;

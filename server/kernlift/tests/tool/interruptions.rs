@@ -10,13 +10,13 @@ const SHIM: &str = r#"
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
+int raise(int);
 static int stops(int may_fail) {
     static int calls;
     if (getenv("IS_FULL") && !may_fail) return 0;
     if (++calls != atoi(getenv("STOP_AT"))) return 0;
-    if (!getenv("IS_FULL")) raise(SIGKILL);
+    if (!getenv("IS_FULL")) raise(9);
     return errno = ENOSPC;
 }
 #define WRAP(name, counts, may_fail) long name(long a, long b, long c) { \

@@ -57,6 +57,7 @@ fn code_beyond_a_limit_is_refused() {
             format!("switch (i) {{ {} a[i]++; }}", numbered(600, |at| format!("case {at}:"))),
             "512 cases",
         ),
+        (String::new(), numbered(400, |at| format!("a[i + {at}] = 1;")), "uses a in 400 ways"),
         (calls(40, "G(x) ^ G(x)"), "a[i] = g40(i);".into(), "more than 2000 calls"),
         (calls(100, "G(x)"), "a[i] = g100(i);".into(), "calls"),
         (" ".repeat(17 << 20), String::new(), "16 MiB"),

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::client::{Client, modern};
 use crate::folder::Folder;
 
-const NAME: &str = "a b/*/ '\"$(touch made)`touch made` %s ??/\\é [x](y).c";
+const NAME: &str = "a b*/??/'\"$(touch made)`touch made` %s \\é [x](y).c";
 
 const PROGRAM: &str = r#"#include <stdio.h>
 #define LABEL "*/ \" ?\?/ %s%n $(touch made)"
@@ -27,15 +27,15 @@ int main(int argc, char **argv) {
 fn comments_strings_and_names_are_harmless_in_code_and_in_the_build_command() {
     let folder = Folder::new().with(NAME, PROGRAM);
     let expected =
-        folder.run("cd a*/*/*/ && gcc -w ./*.c -o ../original && ../original").expect(0).out;
+        folder.run("cd a*/*/ && gcc -w ./*.c -o ../original && ../original").expect(0).out;
     let run =
-        "cd a*/*/*/ && kernlift extract ./*.c --lines 8 --target opencl --format json -- -std=c11";
+        "cd a*/*/ && kernlift extract ./*.c --lines 8 --target opencl --format json -- -std=c11";
     let build = folder.run(run).expect(0).json()["build"].as_str().unwrap().to_owned();
-    let run = format!("cd a*/*/*/ && {build} && KERNLIFT_MODE=device KERNLIFT_TRACE=1 ./*y\\)");
+    let run = format!("cd a*/*/ && {build} && KERNLIFT_MODE=device KERNLIFT_TRACE=1 ./*y\\)");
     let run = folder.run(&run).expect(0);
     assert!(run.out == expected && run.err.contains("main: done"), "{run:?}");
     folder
-        .run("kernlift sync --target cuda . -- -std=c11 && cd a*/*/*/ && nvcc -c main_kernel.cu")
+        .run("kernlift sync --target cuda . -- -std=c11 && cd a*/*/ && nvcc -c main_kernel.cu")
         .expect(0);
     assert!(folder.files().keys().all(|name| !name.ends_with("made")));
 }
