@@ -194,7 +194,7 @@ impl<'a> Printer<'a> {
         let (ty, (word, operator, zero)) =
             (self.arithmetic_name(ty), if is_max { ("max", ">", "b") } else { ("min", "<", "a") });
         let name = format!("kernlift_{word}_{ty}");
-        let linkage = if self.is_cpp() { "static __host__ __device__" } else { "static" };
+        let linkage = if self.is_cpp() { "static inline __host__ __device__" } else { "static" };
         let words = [
             ("LINKAGE", linkage),
             ("NAME", &name),

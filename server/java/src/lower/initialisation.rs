@@ -1,5 +1,7 @@
 //! The initialisation of a class, which the first use of it starts and a kernel does not.
 
+use kernlift_ir::is_generated;
+
 use super::{Lowerer, Outcome, problem};
 use crate::classes::{enclosing, is_static, members};
 use crate::library::is_library;
@@ -67,7 +69,8 @@ impl<'a> Lowerer<'a> {
                     _ => Vec::new(),
                 };
                 for own in reached {
-                    if !is_library(own.file) && !code.contains(&own) {
+                    let is_users = !is_library(own.file) && !is_generated(&own.file.source.bytes);
+                    if is_users && !code.contains(&own) {
                         code.push(own);
                     }
                 }

@@ -12,7 +12,7 @@ fn the_projects_of_earlier_releases_open_and_sync() {
         let folder = Folder::new();
         folder.run(&format!("cp -r '{}'/. .", release.unwrap().path().display())).expect(0);
         let check = |how: &str| {
-            let build = "gcc -w main.c add_call.c gpu/*_kernel.c -lOpenCL -lm";
+            let build = "gcc -w main.c add_call.c *_kernel.c -lOpenCL -lm";
             let run = folder
                 .run(&format!("{how} && {build} && KERNLIFT_MODE=device KERNLIFT_TRACE=1 ./a.out"));
             let run = run.expect(0);
