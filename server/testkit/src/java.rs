@@ -66,7 +66,7 @@ fn build_library(folder: &Path, target: Target, output: &Path) -> Result<()> {
         .arg("-o")
         .arg(output);
     // Random programs have these faults themselves.
-    let own = ["unused", "unused-parameter", "tautological-compare", "type-limits"];
+    let own = ["unused", "unused-parameter", "tautological-compare", "type-limits", "div-by-zero"];
     gcc.args(own.map(|warning| format!("-Wno-{warning}")));
     // An overflow in generated code ends the program.
     gcc.args([
