@@ -119,8 +119,8 @@ impl Lowerer<'_> {
         }
     }
 
-    pub(super) fn entry_type(&mut self, base: &Type, entry: &Entry, is_parameter: bool) -> Type {
-        let declared = self.declared_type(base, entry.declarator.clone(), is_parameter);
+    pub(super) fn entry_type(&mut self, base: &Type, entry: &Entry) -> Type {
+        let declared = self.declared_type(base, entry.declarator.clone(), false);
         declared
             .unwrap_or_else(|failure| unsupported_type(format!("unknown, as {}", failure.reason)))
     }
@@ -129,7 +129,7 @@ impl Lowerer<'_> {
         let parsed = self.parsed();
         let Some(at) = entry.name else { return };
         let name = &parsed.tokens[at].text;
-        let ty = self.entry_type(base, entry, false);
+        let ty = self.entry_type(base, entry);
         let parts = [specifiers, entry.declarator.clone()];
         let inherits = ty.element().alias.as_ref().is_some_and(|name| self.aligned.contains(name));
         if inherits || parts.iter().any(|part| parsed.has_attribute(part.clone(), &ALIGNING)) {

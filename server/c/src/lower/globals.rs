@@ -96,7 +96,7 @@ impl Lowerer<'_> {
         let base = self.base_type(global.specifiers.clone());
         self.extend_entity(entity, global.specifiers.clone());
         self.extend_entity(entity, global.entry.declarator.clone());
-        self.variable(var).ty = self.entry_type(&base, &global.entry, false);
+        self.variable(var).ty = self.entry_type(&base, &global.entry);
         self.static_value(var, &global.entry, entity);
     }
 

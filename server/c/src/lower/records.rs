@@ -244,12 +244,9 @@ impl Lowerer<'_> {
         }
         for entry in entries {
             let ty = match parsed.has_word(entry.declarator.clone(), ":") {
-                true => Ok(unsupported_type("a bit-field")),
-                false => self.declared_type(&base, entry.declarator, false),
+                true => unsupported_type("a bit-field"),
+                false => self.entry_type(&base, &entry),
             };
-            let ty = ty.unwrap_or_else(|failure| {
-                unsupported_type(format!("unknown, as {}", failure.reason))
-            });
             match entry.name {
                 Some(name) => fields.push(Field { name: parsed.text(name).into(), ty, offset: 0 }),
                 None => drop(trouble.get_or_insert("it has a member without a name".into())),
