@@ -74,7 +74,7 @@ impl Lowerer<'_> {
         stmt
     }
 
-    /// Lowers code that may move to a device if `may_move`, although it is in no loop.
+    /// Lowers code that may move to a device if `may_move`, or if the code around it may.
     fn reachable<T>(&mut self, may_move: bool, work: impl FnOnce(&mut Self) -> T) -> T {
         let was_in_loop = self.frame.in_loop;
         self.frame.in_loop |= may_move;
@@ -206,23 +206,22 @@ impl Lowerer<'_> {
             return fail(self.syntax_error(start..body.tokens.start));
         };
         let [init, condition, step] = clauses.map(|tokens| (!tokens.is_empty()).then_some(tokens));
-        let was_in_loop = std::mem::replace(&mut self.frame.in_loop, true);
-        let pragmas = parsed.pragmas_at(start).iter();
-        let own = pragmas.filter(|pragma| &*pragma.words[0] == "kernlift" && !pragma.skipped);
-        let assertions = own.flat_map(|pragma| self.assertions(pragma)).collect();
-        let init = init.map(|tokens| {
-            let kind = self.clause(tokens.clone());
-            self.finish(kind, tokens, Comments::default())
-        });
-        let condition = condition.map(|tokens| self.condition(tokens));
-        let step = step.map(|tokens| {
-            let node = self.parse(tokens, Form::Expression);
-            self.or_unsupported(&node, Self::value)
-        });
-        let body = self.statement(body);
-        self.frame.in_loop = was_in_loop;
-        self.frame.loop_helpers.retain(|_| was_in_loop);
-        Ok(StmtKind::Loop(Box::new(Loop { kind, init, condition, step, body, assertions })))
+        self.reachable(true, |this| {
+            let pragmas = parsed.pragmas_at(start).iter();
+            let own = pragmas.filter(|pragma| &*pragma.words[0] == "kernlift" && !pragma.skipped);
+            let assertions = own.flat_map(|pragma| this.assertions(pragma)).collect();
+            let init = init.map(|tokens| {
+                let kind = this.clause(tokens.clone());
+                this.finish(kind, tokens, Comments::default())
+            });
+            let condition = condition.map(|tokens| this.condition(tokens));
+            let step = step.map(|tokens| {
+                let node = this.parse(tokens, Form::Expression);
+                this.or_unsupported(&node, Self::value)
+            });
+            let body = this.statement(body);
+            Ok(StmtKind::Loop(Box::new(Loop { kind, init, condition, step, body, assertions })))
+        })
     }
 
     fn switch(&mut self, selector: &Node, body: &Node) -> Outcome<StmtKind> {
