@@ -7,7 +7,7 @@ use kernlift_ir::{
 use super::scopes::{Binding, Scope};
 use super::types::{is_function, unsupported_type};
 use super::{Frame, Lowerer};
-use crate::stream::Tokens;
+use crate::stream::{Stream, Tokens};
 use crate::syntax::outline::Global;
 use crate::syntax::{Form, Meaning};
 use crate::trail::EntityId;
@@ -23,6 +23,13 @@ pub struct Head {
     /// Holds the parameters until the body takes it.
     frame: Option<Frame>,
     is_wanted: bool,
+}
+
+/// The parts of a parameter list, without `void` and `...`.
+fn listed_parameters(stream: &Stream, list: Tokens) -> Vec<Tokens> {
+    let mut parts = stream.split(list, ",");
+    parts.retain(|part| !matches!(&*stream.spell(part.clone()), "" | "void" | "..."));
+    parts
 }
 
 impl Lowerer<'_> {
@@ -88,8 +95,7 @@ impl Lowerer<'_> {
     pub(super) fn prototype(&mut self, global: &Global) -> Option<Prototype> {
         let parsed = self.parsed();
         let list = parsed.inside(parsed.parameter_list(global.name)?);
-        let mut parts = parsed.split(list.clone(), ",");
-        parts.retain(|part| !matches!(&*parsed.spell(part.clone()), "" | "void" | "..."));
+        let parts = listed_parameters(&parsed, list.clone());
         let parameter = |part: Tokens| {
             let specifiers = self.specifiers(part.clone());
             let (base, declarator) = (self.base_type(specifiers.clone()), specifiers.end..part.end);
@@ -106,8 +112,7 @@ impl Lowerer<'_> {
 
     fn parameters(&mut self, list: Tokens, global: &Global) -> Vec<VarId> {
         let parsed = self.parsed();
-        let mut parts = parsed.split(list, ",");
-        parts.retain(|part| !matches!(&*parsed.spell(part.clone()), "" | "void" | "..."));
+        let parts = listed_parameters(&parsed, list);
         let is_name = |part: &Tokens| {
             part.len() == 1
                 && parsed.is_identifier(part.start)
