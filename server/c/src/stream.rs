@@ -14,6 +14,10 @@ pub type Text = Arc<str>;
 /// Indices into [`Stream::tokens`]. A position is the index of the token that follows it.
 pub type Tokens = Range<usize>;
 
+pub fn contains(outer: &Tokens, inner: &Tokens) -> bool {
+    outer.start <= inner.start && inner.end <= outer.end
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TokenKind {
     Name,

@@ -11,7 +11,7 @@ use std::collections::HashSet;
 use itertools::Itertools;
 use kernlift_ir::{Footprint, Pin, Refusal, Span};
 
-use crate::stream::Tokens;
+use crate::stream::{Tokens, contains};
 use crate::trail::{EntityId, Extent, MAIN, Trail};
 use crate::{Build, Lowered};
 
@@ -58,7 +58,7 @@ impl Used {
     }
 
     fn covers(&self, unit: usize, inner: &Tokens) -> bool {
-        self.in_unit(unit).any(|tokens| tokens.start <= inner.start && inner.end <= tokens.end)
+        self.in_unit(unit).any(|tokens| contains(tokens, inner))
     }
 
     fn touches(&self, unit: usize, other: &Tokens) -> bool {

@@ -14,6 +14,7 @@ use crate::placement::stands_for_pragma;
 use crate::preprocess::{spelling_under, value_under};
 use crate::stream::{
     Conditional, Invocation, Macro, MacroEvent, MarkKind, Provider, Role, Stream, Text, Tokens,
+    contains,
 };
 use crate::trail::{Candidate, MAIN};
 use crate::{Lowered, Parsed};
@@ -83,10 +84,6 @@ fn name_of(pin: &Pin) -> &str {
         Pin::Unset(_) => "",
         Pin::NoDevice(dialect) => dialect.feature().unwrap_or_default(),
     }
-}
-
-fn contains(outer: &Tokens, inner: &Tokens) -> bool {
-    outer.start <= inner.start && inner.end <= outer.end
 }
 
 /// Whether a `-D` can supply the macro instead.

@@ -4,7 +4,7 @@ use kernlift_ir::{Expr, Origin, Pin, Type};
 
 use super::Lowerer;
 use super::constant::as_literal;
-use crate::stream::{MarkKind, Provider, Stream, Tokens};
+use crate::stream::{MarkKind, Provider, Stream, Tokens, contains};
 use crate::syntax::{Kind, Node};
 use crate::trail::Candidate;
 
@@ -17,8 +17,7 @@ fn has_operand(node: &Node, tokens: &Tokens) -> bool {
         (Kind::Sizeof | Kind::Generic, _) => return false,
         (Kind::Call, [_, rest @ ..]) | (Kind::Member, [rest @ .., _]) | (_, rest) => rest,
     };
-    let holds =
-        |inner: &&Node| inner.tokens.start <= tokens.start && tokens.end <= inner.tokens.end;
+    let holds = |inner: &&Node| contains(&inner.tokens, tokens);
     operands.iter().find(holds).is_some_and(|inner| has_operand(inner, tokens))
 }
 
