@@ -269,6 +269,11 @@ impl Stream {
         }
     }
 
+    /// The token at `at`, or the whole invocation that it comes from.
+    pub fn written(&self, at: usize) -> Span {
+        self.invocation(at).map_or(self.tokens[at].span, |found| found.span)
+    }
+
     pub fn span(&self, tokens: Tokens) -> Span {
         let Some(last) = tokens.clone().next_back() else {
             let previous = self.tokens.get(tokens.start.saturating_sub(1));
@@ -278,13 +283,12 @@ impl Stream {
             true => Span { start: a.start.min(b.start), end: a.end.max(b.end), ..a },
             false => a,
         };
-        let whole = |at| self.invocation(at).map_or(self.tokens[at].span, |found| found.span);
         match self.invocation(tokens.start) {
             Some(found) if found.tokens.contains(&last) && found.tokens != tokens => {
                 let spans = self.tokens[tokens].iter().map(|token| token.span);
                 spans.reduce(cover).unwrap_or(found.span)
             }
-            _ => cover(whole(tokens.start), whole(last)),
+            _ => cover(self.written(tokens.start), self.written(last)),
         }
     }
 

@@ -4,11 +4,6 @@ use kernlift_ir::{Comments, Span};
 
 use crate::stream::Stream;
 
-/// The token at `at`, or the whole invocation that it comes from.
-fn written(stream: &Stream, at: usize) -> Span {
-    stream.invocation(at).map_or(stream.tokens[at].span, |invocation| invocation.span)
-}
-
 /// Whether the position lies between two tokens of one invocation.
 fn is_in_macro(stream: &Stream, position: usize) -> bool {
     stream.invocation(position).is_some_and(|invocation| invocation.tokens.start < position)
@@ -28,8 +23,8 @@ fn breaks_before(stream: &Stream, at: Span) -> usize {
 
 /// The comments before the token at `at`, but for those that end an earlier line of code.
 fn leading(stream: &Stream, at: usize) -> Vec<Span> {
-    let own = written(stream, at);
-    let previous = at.checked_sub(1).map(|previous| written(stream, previous));
+    let own = stream.written(at);
+    let previous = at.checked_sub(1).map(|previous| stream.written(previous));
     let floor = previous.filter(|span| span.file == own.file).map_or(0, |span| span.end);
     let earlier = &stream.comments[..stream.comments.partition_point(|&comment| comment < own)];
     let in_gap =
@@ -45,7 +40,7 @@ fn leading(stream: &Stream, at: usize) -> Vec<Span> {
 
 /// The comment that follows the token at `at` on its line.
 fn trailing(stream: &Stream, at: usize) -> Option<String> {
-    let own = written(stream, at);
+    let own = stream.written(at);
     let next = *stream.comments.get(
         stream.comments.partition_point(|found| *found < Span { start: own.end, end: 0, ..own }),
     )?;
@@ -59,7 +54,7 @@ pub fn around(stream: &Stream, first: usize, last: usize) -> Comments {
     let hangs = |brace: usize| {
         stream.text(brace) == "{"
             && stream.before(brace) == ")"
-            && breaks_before(stream, written(stream, brace)) == 0
+            && breaks_before(stream, stream.written(brace)) == 0
     };
     let beside = match () {
         _ if hangs(last) => None,
@@ -70,7 +65,7 @@ pub fn around(stream: &Stream, first: usize, last: usize) -> Comments {
         return Comments { beside, ..Comments::default() };
     }
     let before = leading(stream, first);
-    let start = before.first().copied().unwrap_or(written(stream, first));
+    let start = before.first().copied().unwrap_or(stream.written(first));
     Comments {
         blank_line_before: breaks_before(stream, start) > 1,
         before: before.into_iter().map(|comment| text(stream, comment)).collect(),
@@ -80,7 +75,7 @@ pub fn around(stream: &Stream, first: usize, last: usize) -> Comments {
 
 /// The comments directly above the token at `at`, with no blank line or directive between.
 pub fn above(stream: &Stream, at: usize) -> Vec<String> {
-    let mut next = written(stream, at);
+    let mut next = stream.written(at);
     let adjacent = leading(stream, at).into_iter().rev().take_while(|&comment| {
         let gap = &stream.bytes(comment.file)[comment.end as usize..next.start as usize];
         let touches = gap.trim_ascii().is_empty() && breaks_before(stream, next) < 2;

@@ -50,6 +50,10 @@ impl Raw {
     }
 }
 
+pub fn span_of(raw: &[Raw]) -> Span {
+    Span { end: raw[raw.len() - 1].token.span.end, ..raw[0].token.span }
+}
+
 /// The tokens with the spaces between them reduced to one.
 pub fn spell(raw: &[Raw]) -> String {
     let spaced = |raw: &Raw| raw.lexed.flags.has(TokenFlags::LEADING_SPACE);
@@ -332,7 +336,7 @@ impl Engine {
     /// Appends the tokens that `written` expanded to, with their spans and marks.
     fn invocation(&mut self, written: &[Raw], output: &[Tok], depth: usize, to: &mut Expansion) {
         let start = to.tokens.len();
-        let span = Span { end: written[written.len() - 1].token.span.end, ..written[0].token.span };
+        let span = span_of(written);
         for &tok in output {
             let own = written.binary_search_by_key(&tok.span.lo, |raw| raw.lexed.span.lo).ok();
             let own = own.filter(|&index| written[index].lexed.span == tok.span);

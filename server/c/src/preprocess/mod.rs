@@ -19,7 +19,7 @@ use crate::stream::{
 };
 use crate::{Flags, Sources, directive, literal};
 use conditionals::Open;
-use engine::{Engine, Raw, spell};
+use engine::{Engine, Raw, span_of, spell};
 use headers::Header;
 use kernlift_ir::limits::{INCLUDE_DEPTH, UNIT_TOKENS};
 pub use preamble::{Preamble, resume};
@@ -90,10 +90,6 @@ fn texts(raw: &[Raw]) -> Vec<Text> {
 
 fn lines(raw: &[Raw]) -> impl Iterator<Item = &[Raw]> {
     raw.chunk_by(|_, next| !next.starts_line())
-}
-
-fn span_of(raw: &[Raw]) -> Span {
-    Span { end: raw[raw.len() - 1].token.span.end, ..raw[0].token.span }
 }
 
 impl<'a> Reader<'a> {
