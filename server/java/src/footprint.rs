@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use kernlift_ir::{Expr, ExprKind, Footprint, FuncId, Pin, Refusal, Span, Stmt, VarId};
+use kernlift_ir::{Expr, ExprKind, Footprint, FuncId, Pin, Refusal, Span, VarId};
 
 use crate::Lowered;
 use crate::assigned::{is_assigned, is_set_first};
@@ -25,9 +25,8 @@ fn reached(lowered: &Lowered, selected: Span) -> (Vec<&Expr>, Vec<FuncId>) {
     let (mut all, mut functions) = (Vec::new(), vec![program.entry]);
     let mut next = 0;
     while let Some(&function) = functions.get(next) {
-        let body: Option<&Stmt> = program[function].definition.as_ref().ok().map(|own| &own.body);
-        body.into_iter().for_each(|body| {
-            body.walk_exprs(&mut |node| {
+        if let Ok(definition) = &program[function].definition {
+            definition.body.walk_exprs(&mut |node| {
                 if next > 0 || selected.contains(node.span) {
                     all.push(node);
                     if let ExprKind::Call(callee, _) = node.kind
@@ -36,8 +35,8 @@ fn reached(lowered: &Lowered, selected: Span) -> (Vec<&Expr>, Vec<FuncId>) {
                         functions.push(callee);
                     }
                 }
-            })
-        });
+            });
+        }
         next += 1;
     }
     (all, functions.split_off(1))
@@ -97,13 +96,13 @@ pub fn of(lowered: &Lowered, selected: Span) -> Result<Footprint, Refusal> {
     check_finals(lowered, &variables, selected)?;
     let declared =
         variables.iter().map(|&var| format!("{} {:?}", program[var].name, program[var].ty.kind));
-    let constants = code.iter().filter_map(|own| match own.kind {
+    let mut constants = code.iter().filter_map(|own| match own.kind {
         ExprKind::Int { value, .. } => Some(value.to_string()),
         ExprKind::Float { value, .. } => Some(format!("{value:?}")),
         ExprKind::Binary(op, ..) => Some(op.symbol().to_owned()),
         _ => None,
     });
-    let tokens = [file.tokens(selected.range()), constants.into_iter().join(" ")]
+    let mut tokens = [file.tokens(selected.range()), constants.join(" ")]
         .into_iter()
         .chain(functions.iter().map(|function| trail.tokens[function.0 as usize].clone()))
         .chain(declared);
@@ -128,5 +127,5 @@ pub fn of(lowered: &Lowered, selected: Span) -> Result<Footprint, Refusal> {
         })
     });
     let pins = owners.cloned().map(Pin::Present).chain(unset.map(Pin::Unset));
-    Ok(Footprint { tokens: tokens.into_iter().join("\n"), pins: pins.collect() })
+    Ok(Footprint { tokens: tokens.join("\n"), pins: pins.collect() })
 }

@@ -8,14 +8,14 @@ use kernlift_ir::{Builtin, MathFunction, SourceFile, Type};
 use crate::syntax::File;
 
 static LIBRARY: LazyLock<File> = LazyLock::new(|| {
-    let paragraphs = include_str!("library.java").split("\n\n").flat_map(|paragraph| {
+    let mut paragraphs = include_str!("library.java").split("\n\n").flat_map(|paragraph| {
         let (first, rest) = paragraph.split_once('\n').unwrap_or_default();
         match first.trim().strip_prefix("// for T in ") {
             Some(types) => types.split(' ').map(|ty| rest.replace("$T", ty)).collect(),
             None => vec![paragraph.to_owned()],
         }
     });
-    let bytes = paragraphs.into_iter().join("\n\n").into_bytes().into();
+    let bytes = paragraphs.join("\n\n").into_bytes().into();
     File::parse(SourceFile { path: "the Java library".into(), bytes })
 });
 

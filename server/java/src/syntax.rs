@@ -313,8 +313,8 @@ impl<'a> Syntax<'a> {
 
     /// The end of the token before it.
     pub fn end_of_previous(self) -> usize {
-        let before = self.file.nodes[..self.at].iter().rev().map(|own| own.range.end);
-        before.into_iter().find(|&end| end <= self.range().start).unwrap_or(0)
+        let mut before = self.file.nodes[..self.at].iter().rev().map(|own| own.range.end);
+        before.find(|&end| end <= self.range().start).unwrap_or(0)
     }
 
     /// The declaration that has the type and the modifiers of this declarator.

@@ -66,8 +66,7 @@ impl<'a> Lowerer<'a> {
             Some(Err(problem)) if problem.reason.contains("an object") => return Err(problem),
             Some(_) => return unknown(),
         };
-        let found = classes.into_iter().map(|class| (class, self.classes.methods(class, name)));
-        let mut found = found.into_iter();
+        let mut found = classes.into_iter().map(|class| (class, self.classes.methods(class, name)));
         match found.find(|(class, own)| !own.is_empty() || component(*class, name).is_some()) {
             Some((class, mut methods)) => {
                 if object.is_none() {
