@@ -166,11 +166,6 @@ impl<'p> Finder<'p> {
         let (view, new) = self.replaced(function, stmt, with_body(stmt, code, body));
         // The launcher checks that rows of one length are not empty, and so have a first iteration.
         let plan = plan_waves(view, new).filter(|plan| !plan.levels[1].is_ragged)?;
-        Some(Step {
-            function,
-            stmt,
-            stages: vec![Stage { stmt, plan, on_cpu: None }],
-            separable: None,
-        })
+        Some(Step::single(function, stmt, plan))
     }
 }

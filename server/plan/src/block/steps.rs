@@ -34,7 +34,11 @@ pub struct Step<'p> {
     pub separable: Option<Plan<'p>>,
 }
 
-impl Step<'_> {
+impl<'p> Step<'p> {
+    pub(super) fn single(function: FuncId, stmt: &'p Stmt, plan: Plan<'p>) -> Step<'p> {
+        Step { function, stmt, stages: vec![Stage { stmt, plan, on_cpu: None }], separable: None }
+    }
+
     pub(super) fn summary(&self, is_spread: bool) -> String {
         let summary = |Stage { plan, .. }: &Stage| match plan.why_unspread().filter(|_| is_spread) {
             Some(why) => format!("{}; on one device, as {why}", plan.summary()),
@@ -223,12 +227,7 @@ impl<'p> Finder<'p> {
         stmt: &'p Stmt,
         direct: Option<&Plan<'p>>,
     ) -> Option<Step<'p>> {
-        let single = |plan| Step {
-            function,
-            stmt,
-            stages: vec![Stage { stmt, plan, on_cpu: None }],
-            separable: None,
-        };
+        let single = |plan| Step::single(function, stmt, plan);
         if let Some(step) = self.split_at_pivot(function, stmt, direct) {
             return Some(step);
         }
@@ -299,10 +298,7 @@ impl<'p> Finder<'p> {
         }
         let (view, own) = self.seen(function, stmt);
         match direct.or_else(|| self.waves(view, own)) {
-            Some(plan) => {
-                let stages = vec![Stage { stmt, plan, on_cpu: None }];
-                self.steps.push(Step { function, stmt, stages, separable: None });
-            }
+            Some(plan) => self.steps.push(Step::single(function, stmt, plan)),
             None => self.search_nest(function, stmt),
         }
     }
