@@ -97,6 +97,16 @@ fn inner_first(stmt: &Stmt) -> Vec<&Stmt> {
     stmt.children().into_iter().flat_map(inner_first).chain([stmt]).collect()
 }
 
+fn is_parallel(program: &Program, stmt: &Stmt) -> bool {
+    plan(program, stmt).is_ok_and(|plan| !plan.is_contended())
+}
+
+/// Waves are the last resort, as a parallel inner loop has more threads and fewer launches.
+fn waves<'p>(program: &'p Program, stmt: &'p Stmt) -> Option<Plan<'p>> {
+    let inner = statements(&stmt.as_loop()?.body).pop().filter(|last| last.as_loop().is_some())?;
+    (!is_parallel(program, inner)).then(|| plan_waves(program, stmt))?
+}
+
 impl Plan<'_> {
     /// Whether threads have to take turns at some elements.
     pub(crate) fn is_contended(&self) -> bool {
@@ -192,7 +202,7 @@ impl<'p> Finder<'p> {
             self.add(step, on_cpu);
             return None;
         }
-        let found = direct.ok().or_else(|| self.waves(self.program, stmt));
+        let found = direct.ok().or_else(|| waves(self.program, stmt));
         if found.is_none() {
             self.search_nest(entry, stmt);
         }
@@ -210,14 +220,6 @@ impl<'p> Finder<'p> {
             only.on_cpu = as_written.filter(|plan| !plan.is_contended());
         }
         self.steps.push(step);
-    }
-
-    /// Waves are the last resort, as a parallel inner loop has more threads and fewer launches.
-    fn waves(&self, program: &'p Program, stmt: &'p Stmt) -> Option<Plan<'p>> {
-        let inner =
-            statements(&stmt.as_loop()?.body).pop().filter(|last| last.as_loop().is_some())?;
-        let is_parallel = plan(program, inner).is_ok_and(|plan| !plan.is_contended());
-        (!is_parallel).then(|| plan_waves(program, stmt))?
     }
 
     /// A better step than `direct`, the plan of the loop as it is written, if there is one.
@@ -297,7 +299,7 @@ impl<'p> Finder<'p> {
             return self.add(step, direct);
         }
         let (view, own) = self.seen(function, stmt);
-        match direct.or_else(|| self.waves(view, own)) {
+        match direct.or_else(|| waves(view, own)) {
             Some(plan) => self.steps.push(Step::single(function, stmt, plan)),
             None => self.search_nest(function, stmt),
         }
@@ -313,7 +315,7 @@ impl<'p> Finder<'p> {
 
     pub fn is_parallel(&mut self, function: FuncId, stmt: &Stmt) -> bool {
         let (view, own) = self.seen(function, stmt);
-        plan(view, own).is_ok_and(|plan| !plan.is_contended())
+        is_parallel(view, own)
     }
 
     fn search_inside(&mut self, function: FuncId, stmt: &'p Stmt) {
