@@ -270,6 +270,12 @@ pub struct Check {
     pub purpose: String,
 }
 
+/// The checks of a trace at one time, and what was known from them.
+pub struct Checkpoint {
+    checks: usize,
+    given: Cond,
+}
+
 /// The elements that an array has.
 #[derive(Clone, Debug)]
 pub struct Extent {
@@ -388,6 +394,20 @@ impl<'p> Trace<'p> {
             self.given = self.given.clone().and(part.clone());
             self.checks.push(Check { cond: part.clone(), purpose: purpose.to_owned() });
         }
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint { checks: self.checks.len(), given: self.given.clone() }
+    }
+
+    pub fn has_checks_since(&self, before: &Checkpoint) -> bool {
+        self.checks.len() > before.checks
+    }
+
+    /// Takes back the checks since `before`, and all that was known from them.
+    pub fn roll_back(&mut self, before: &Checkpoint) {
+        self.checks.truncate(before.checks);
+        self.given = before.given.clone();
     }
 
     pub fn slot_type(&self, slot: Slot) -> &Type {

@@ -119,7 +119,7 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
     let mut sharing = Sharing::default();
     for object in trace.object_ids().filter(|&object| trace[object].cell().is_none()).collect_vec()
     {
-        let before = (trace.checks.len(), trace.given.clone());
+        let before = trace.checkpoint();
         trace.check_size(outer, object)?;
         let (mut open, mut undecided) = (Vec::new(), BTreeSet::new());
         for (earlier, later) in trace.pairs(outer, object) {
@@ -150,17 +150,13 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
         if open.is_empty() {
             continue;
         }
-        // Each of the ways below makes the checks that were just added needless.
-        let forget_checks = |trace: &mut Trace| {
-            trace.checks.truncate(before.0);
-            trace.given = before.1.clone();
-        };
         if is_filled_before_use(trace, object) {
             let is_dead = matches!(trace[object].kind, ObjectKind::Declared(input)
                 if !trace.outlives(input, surroundings));
             if is_dead || last_iteration_decides(trace, object) {
-                if trace.checks.len() > before.0 {
-                    forget_checks(trace);
+                // A copy for each iteration makes the checks that were just added needless.
+                if trace.has_checks_since(&before) {
+                    trace.roll_back(&before);
                     if !is_filled_before_use(trace, object)
                         || !(is_dead || last_iteration_decides(trace, object))
                     {

@@ -39,12 +39,12 @@ impl Plan<'_> {
         accesses: &[usize],
         value: impl Fn(&Poly) -> Poly,
     ) -> Option<Vec<Piece>> {
-        let (known, given) = (self.trace.checks.len(), self.trace.given.clone());
+        let before = self.trace.checkpoint();
         let cut = self.levels[self.cut_level()].traced;
         let pieces = self.trace.bounds_within(accesses, Some(cut), value);
         // A further check could only make the launcher decline work that fits.
-        let is_free = self.trace.checks.drain(known..).count() == 0;
-        self.trace.given = given;
+        let is_free = !self.trace.has_checks_since(&before);
+        self.trace.roll_back(&before);
         pieces.filter(|_| is_free)
     }
 

@@ -46,10 +46,9 @@ impl<'p> Plan<'p> {
             && self.sharing.claimed.is_empty()
             && self.levels.len() < AXES
         {
-            let (checks, given) = (self.trace.checks.len(), self.trace.given.clone());
+            let before = self.trace.checkpoint();
             let Some(level) = self.next_level() else {
-                self.trace.checks.truncate(checks);
-                self.trace.given = given;
+                self.trace.roll_back(&before);
                 break;
             };
             self.trace.require(&Cond::at_least(&level.threads, 1), NOT_EMPTY);

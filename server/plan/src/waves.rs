@@ -29,7 +29,7 @@ impl Plan<'_> {
     /// Adds the checks that this takes, if it does.
     fn keeps_order(&mut self, wave: Wave) -> bool {
         let (trace, outer) = (&mut self.trace, self.levels[0].traced);
-        let before = (trace.checks.len(), trace.given.clone());
+        let before = trace.checkpoint();
         let arrays = trace.object_ids().filter(|&object| trace[object].cell().is_none());
         for object in arrays.collect_vec() {
             for (earlier, later) in trace.pairs(outer, object) {
@@ -40,8 +40,7 @@ impl Plan<'_> {
                         trace.require(&check, &format!("the waves keep the order of {name}"));
                     }
                     Verdict::Possible | Verdict::Undecided => {
-                        trace.checks.truncate(before.0);
-                        trace.given = before.1;
+                        trace.roll_back(&before);
                         return false;
                     }
                 }

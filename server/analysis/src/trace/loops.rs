@@ -65,17 +65,15 @@ impl<'p> Tracer<'p, '_> {
             (self.state.clone(), self.level, take(&mut self.jumps));
         let (accesses, loops, stores) =
             (self.trace.accesses.len(), self.trace.loops.len(), self.stores.len());
-        let (checks, given, certain_depth) =
-            (self.trace.checks.len(), self.trace.given.clone(), self.certain_depth);
+        let (checks, certain_depth) = (self.trace.checkpoint(), self.certain_depth);
         let operations = self.trace.operations.len();
         let mut guess = self.first_guess(stmt, code, &entry)?;
         let round = loop {
             self.trace.operations.truncate(operations);
             self.trace.accesses.truncate(accesses);
             self.trace.loops.truncate(loops);
-            self.trace.checks.truncate(checks);
-            (self.trace.given, self.level, self.certain_depth) =
-                (given.clone(), outer_level, certain_depth);
+            self.trace.roll_back(&checks);
+            (self.level, self.certain_depth) = (outer_level, certain_depth);
             let before = guess.clone();
             let round = self.round(code, &entry, &mut guess, is_selected)?;
             self.correct(&mut guess, &entry, &round, stores);
@@ -176,7 +174,7 @@ impl<'p> Tracer<'p, '_> {
             slots.into_iter().filter_map(|slot| Some((slot, entry.values.get(&slot)?.shape())));
         let mut guess = Guess { shapes: shapes.collect(), ..Guess::default() };
         if let Some(step) = &code.step {
-            let (checks, given) = (self.trace.checks.len(), self.trace.given.clone());
+            let before = self.trace.checkpoint();
             // A step that this point cannot take, such as one that needs the body, gives no guess.
             self.insists = true;
             let stepped = self.value(step);
@@ -192,8 +190,7 @@ impl<'p> Tracer<'p, '_> {
                     .filter(|delta| self.trace.atoms.on_host(delta));
                 guess.deltas.extend(delta.map(|delta| (slot, delta)));
             }
-            self.trace.checks.truncate(checks);
-            self.trace.given = given;
+            self.trace.roll_back(&before);
         }
         Ok(guess)
     }
