@@ -19,6 +19,24 @@ pub fn statements(stmt: &Stmt) -> Vec<&Stmt> {
     }
 }
 
+/// Whether a statement, or one in it, passes a test.
+pub fn has(stmt: &Stmt, test: impl Fn(&Stmt) -> bool) -> bool {
+    let mut found = false;
+    stmt.walk(&mut |inner| found |= test(inner));
+    found
+}
+
+/// The variables that a statement declares, at any depth.
+pub fn declared(stmt: &Stmt) -> Vec<VarId> {
+    let mut found = Vec::new();
+    stmt.walk(&mut |inner| {
+        if let StmtKind::Declare(declarations) = &inner.kind {
+            found.extend(declarations.iter().map(|declaration| declaration.var));
+        }
+    });
+    found
+}
+
 /// The branch that an `if` with a constant condition takes. The other is never looked at, so that
 /// `if (DEBUG) printf(...)` does no harm.
 pub fn settled_branch(stmt: &Stmt) -> Option<Option<&Stmt>> {
@@ -97,8 +115,7 @@ pub fn early_exit(body: &Stmt) -> Option<&Stmt> {
             StmtKind::Return(_) => Some(stmt),
             StmtKind::Break if breaks_out => Some(stmt),
             StmtKind::Goto(label) => {
-                let mut is_inside = false;
-                body.walk(&mut |found| is_inside |= labels(found).contains(&&**label));
+                let is_inside = has(body, |found| labels(found).contains(&&**label));
                 (!is_inside).then_some(stmt)
             }
             kind => {

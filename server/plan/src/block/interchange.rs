@@ -8,7 +8,7 @@
 use std::collections::BTreeSet;
 
 use kernlift_analysis::Role;
-use kernlift_analysis::syntax::{is_pure, root_variable, same_node, statements};
+use kernlift_analysis::syntax::{declared, is_pure, root_variable, same_node, statements};
 use kernlift_ir::{
     Declaration, Expr, ExprKind, FuncId, Initializer, Loop, LoopKind, Program, Stmt, StmtKind,
     VarId, edit_exprs,
@@ -91,11 +91,7 @@ pub(crate) fn changed_in(stmt: &Stmt) -> BTreeSet<VarId> {
         ExprKind::AddressOf(place) => changed.extend(root_variable(place)),
         _ => changed.extend(node.target().and_then(root_variable)),
     });
-    stmt.walk(&mut |inner| {
-        if let StmtKind::Declare(found) = &inner.kind {
-            changed.extend(found.iter().map(|one| one.var));
-        }
-    });
+    changed.extend(declared(stmt));
     changed
 }
 

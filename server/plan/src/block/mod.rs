@@ -16,7 +16,7 @@ mod variables;
 use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
-use kernlift_analysis::syntax::early_exit;
+use kernlift_analysis::syntax::{early_exit, has};
 use kernlift_ir::{Distribution, ExprId, FuncId, Program, Refusal, Span, Stmt, StmtKind, VarId};
 
 pub use self::calls::{Callee, is_text, stream_name};
@@ -143,8 +143,7 @@ fn exits<'p>(stmt: &'p Stmt, all: &[&Stmt], breaks: bool, continues: bool) -> Ve
 }
 
 fn has_label(stmt: &Stmt, label: &str) -> bool {
-    matches!(&stmt.kind, StmtKind::Labeled(own, _) if own == label)
-        || stmt.children().into_iter().any(|child| has_label(child, label))
+    has(stmt, |inner| matches!(&inner.kind, StmtKind::Labeled(own, _) if own == label))
 }
 
 /// Whether anything in a loop's body ends an iteration early.

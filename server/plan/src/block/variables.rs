@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use kernlift_analysis::syntax::is_pure;
+use kernlift_analysis::syntax::{declared, is_pure};
 use kernlift_analysis::{Surroundings, reads_first};
-use kernlift_ir::{Expr, ExprKind, Length, Refusal, Span, Stmt, StmtKind, Storage, Type, VarId};
+use kernlift_ir::{Expr, ExprKind, Length, Refusal, Span, Stmt, Storage, Type, VarId};
 
 use super::interchange::changed_in;
 use super::{Block, is_text, stream_name};
@@ -39,11 +39,7 @@ impl Block<'_> {
     /// Whether an automatic variable belongs to the function around the block.
     pub(super) fn is_from_outside(&self, var: VarId) -> bool {
         let entry = self.program[self.program.entry].definition.iter();
-        let declares = |stmt: &Stmt| {
-            let mut found = false;
-            stmt.walk(&mut |inner| found |= matches!(&inner.kind, StmtKind::Declare(all) if all.iter().any(|one| one.var == var)));
-            found
-        };
+        let declares = |stmt: &Stmt| declared(stmt).contains(&var);
         entry.into_iter().any(|own| own.parameters.contains(&var) || declares(&own.body))
             && !self.statements.iter().any(|stmt| declares(stmt))
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kernlift_analysis::syntax::statements;
+use kernlift_analysis::syntax::{declared, has, statements};
 use kernlift_analysis::{Access, Cond, FROM, FrameId, Piece, Poly, Slot, TO, Trace, TracedLoop};
 use kernlift_ir::BinaryOp::{Divide, Remainder};
 use kernlift_ir::{Expr, ExprKind, Initializer, Stmt, StmtKind, Type, VarId};
@@ -18,22 +18,6 @@ pub(super) struct Body<'a, 'p> {
     /// For each level, the variables that its header and the statements before it set.
     pub heads: Vec<Slots>,
     locals: BTreeSet<VarId>,
-}
-
-pub(super) fn declared(stmt: &Stmt) -> Vec<VarId> {
-    let mut found = Vec::new();
-    stmt.walk(&mut |inner| {
-        if let StmtKind::Declare(declarations) = &inner.kind {
-            found.extend(declarations.iter().map(|declaration| declaration.var));
-        }
-    });
-    found
-}
-
-pub(super) fn has(stmt: &Stmt, test: impl Fn(&Stmt) -> bool) -> bool {
-    let mut found = false;
-    stmt.walk(&mut |inner| found |= test(inner));
-    found
 }
 
 pub(super) fn contains(stmt: &Stmt, expr: &Expr) -> bool {

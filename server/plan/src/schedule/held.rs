@@ -2,11 +2,11 @@
 //! adds to. A thread keeps each in a variable.
 
 use itertools::Itertools;
-use kernlift_analysis::syntax::{continues, same_expr};
+use kernlift_analysis::syntax::{continues, has, same_expr};
 use kernlift_analysis::{Access, FrameId, ObjectId};
 use kernlift_ir::{Expr, ExprKind, Stmt, StmtKind};
 
-use super::body::{Body, Slots, contains, has};
+use super::body::{Body, Slots, contains};
 
 /// More than this would crowd a thread's registers.
 const MOST_HELD: usize = 12;

@@ -1,11 +1,11 @@
 //! For a CPU: a compiler vectorises only the innermost loop, so that has to be the one over
 //! neighbouring iterations. This also turns a walk down columns into one along rows.
 
-use kernlift_analysis::syntax::{continues, is_pure, statements};
+use kernlift_analysis::syntax::{continues, has, is_pure, statements};
 use kernlift_analysis::{Access, AtomKind, Poly};
 use kernlift_ir::{Builtin, Expr, ExprKind, LoopKind, Stmt, StmtKind};
 
-use super::body::{Body, Slots, has};
+use super::body::{Body, Slots};
 use super::stages::push;
 use super::{Held, Stage, Staged, Step};
 

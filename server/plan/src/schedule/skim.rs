@@ -3,11 +3,11 @@
 //! do no harm, it only notes addresses, in a loop that compilers vectorise, and checks afterwards.
 
 use itertools::Itertools;
-use kernlift_analysis::syntax::{continues, early_exit, is_pure, statements};
+use kernlift_analysis::syntax::{continues, early_exit, has, is_pure, statements};
 use kernlift_analysis::{Access, FrameId, Slice, Slot};
 use kernlift_ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind};
 
-use super::body::{Body, Slots, contains, has, may_divide_by_zero, start_of};
+use super::body::{Body, Slots, contains, may_divide_by_zero, start_of};
 use crate::{Pass, Plan};
 
 pub enum Skim<'p> {
