@@ -361,6 +361,17 @@ impl<'p> Trace<'p> {
         self.loops.iter().filter(|found| self.atoms.is_within(access.innermost, found.id))
     }
 
+    /// Whether a loop has another in it, itself or in a function that it calls.
+    pub fn has_inner_loop(&self, outer: LoopId) -> bool {
+        self.loops.iter().any(|own| own.id != outer && self.atoms.is_within(Some(own.id), outer))
+    }
+
+    /// Whether the data decide where an access goes, or if it happens.
+    pub fn depends_on_data(&self, access: &Access) -> bool {
+        let subscripts = access.location.subscripts().into_iter().flat_map(Poly::atoms);
+        !subscripts.chain(access.path.atoms()).all(|atom| self.atoms.is_regular(atom))
+    }
+
     pub fn site(&self, frame: FrameId, expr: &Expr) -> Option<&Site> {
         self.sites.get(&(frame, expr.id))
     }

@@ -89,10 +89,6 @@ impl<'p> Trace<'p> {
         });
         let is_variable = matches!(self[object].kind, ObjectKind::Declared(input) | ObjectKind::Cell(input)
             if !self[input].path.is_indirect());
-        let depends_on_data = |access: &Access| {
-            let subscripts = access.location.subscripts().into_iter().flat_map(|own| own.atoms());
-            !subscripts.chain(access.path.atoms()).all(|atom| self.atoms.is_regular(atom))
-        };
         let may_be_set = |(read, access): (usize, &Access)| {
             let mut before = self.accesses_of(object).take_while(|(at, _)| *at < read);
             access.writes
@@ -100,7 +96,7 @@ impl<'p> Trace<'p> {
                 || before.any(|(_, own)| {
                     own.writes
                         && own.purpose == Purpose::Plain
-                        && (depends_on_data(own) || depends_on_data(access))
+                        && (self.depends_on_data(own) || self.depends_on_data(access))
                 })
         };
         is_listed && is_variable && self.accesses_of(object).all(may_be_set)

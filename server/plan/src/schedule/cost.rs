@@ -39,10 +39,7 @@ impl Plan<'_> {
 
     fn lanes_in(&self, inner: &TracedLoop) -> i128 {
         let trace = &self.trace;
-        let has_loop = trace
-            .loops
-            .iter()
-            .any(|other| other.id != inner.id && trace.atoms.is_within(Some(other.id), inner.id));
+        let has_loop = trace.has_inner_loop(inner.id);
         let mut calls_library = false;
         inner.stmt.walk_exprs(&mut |node| {
             calls_library |=

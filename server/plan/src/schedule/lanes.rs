@@ -64,9 +64,7 @@ impl<'p> Body<'_, 'p> {
         }
         let mut reads = Vec::new();
         if body.iter().all(|stage| matches!(stage, Stage::Apart(_))) {
-            let has_loop = self.trace.loops.iter().any(|other| {
-                other.id != inner.id && self.trace.atoms.is_within(Some(other.id), inner.id)
-            });
+            let has_loop = self.trace.has_inner_loop(inner.id);
             let is_held = |access: &Access| {
                 held.iter().flat_map(|held| &held.uses).any(|&own| std::ptr::eq(own, access.expr))
             };

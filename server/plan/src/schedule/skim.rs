@@ -33,14 +33,10 @@ impl<'p> Plan<'p> {
         if has_rows || !self.sharing.claimed.is_empty() || !self.checked.is_empty() {
             return None;
         }
-        let is_regular = |access: &Access| {
-            let used = access.location.subscripts().into_iter().flat_map(|own| own.atoms());
-            used.chain(access.path.atoms()).all(|atom| trace.atoms.is_regular(atom))
-        };
         let reads = || slice.reads.iter().map(|&at| &trace.accesses[at]);
-        let is_blind = reads().all(is_regular)
+        let is_blind = !reads().any(|access| trace.depends_on_data(access))
             && self.private_arrays.is_empty()
-            && (0..trace.frames.len()).map(FrameId).all(|frame| {
+            && trace.frame_ids().all(|frame| {
                 let code = trace.code(frame);
                 let code =
                     code.as_loop().filter(|_| frame == FrameId::ROOT).map_or(code, |own| &own.body);
