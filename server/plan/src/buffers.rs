@@ -66,6 +66,11 @@ impl Plan<'_> {
         !self.checked.is_empty() || self.trace.may_throw
     }
 
+    /// Whether any of its arrays is made of rows behind pointers.
+    pub(crate) fn has_rows(&self) -> bool {
+        self.buffers.keys().any(|&object| self.trace[object].table().is_some())
+    }
+
     pub(crate) fn place_arrays(&mut self) -> Result<(), Refusal> {
         let is_small = |object: &ObjectId| {
             let ty = self.trace[*object].input().map(|input| &self.trace[input].ty);
@@ -215,13 +220,13 @@ impl Plan<'_> {
             .iter()
             .map(|(&object, accesses)| Some((object, self.trace.bounds(accesses, true)?)))
             .collect();
-        let has_rows = self
+        let has_dynamic_rows = self
             .buffers
             .iter()
             .any(|(&object, buffer)| buffer.is_dynamic && self.trace[object].table().is_some());
         let pass = match bounds {
             Some(bounds) => Pass::UntilCovered(bounds),
-            None if slice.is_costly && !has_rows => Pass::Sample,
+            None if slice.is_costly && !has_dynamic_rows => Pass::Sample,
             None => Pass::All,
         };
         let why = match pass {

@@ -21,10 +21,7 @@ impl Plan<'_> {
         let reasons = [
             (self.skew.is_some(), "it runs in waves"),
             (!self.checked.is_empty(), "its ranges are found while it runs"),
-            (
-                self.buffers.keys().any(|&own| self.trace[own].table().is_some()),
-                "it has rows behind pointers",
-            ),
+            (self.has_rows(), "it has rows behind pointers"),
             (
                 self.buffers.values().any(|own| own.direction == Direction::Scratch),
                 "its iterations need copies of an array",

@@ -58,7 +58,7 @@ impl<'p> Plan<'p> {
 
     /// Whether a block can keep what the inspection finds.
     pub fn may_recall(&self) -> bool {
-        self.checked.is_empty() && self.buffers.keys().all(|&own| self.trace[own].table().is_none())
+        self.checked.is_empty() && !self.has_rows()
     }
 
     fn read_by_inspection(&self) -> BTreeSet<ObjectId> {

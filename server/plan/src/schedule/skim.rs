@@ -29,8 +29,7 @@ impl<'p> Plan<'p> {
         let inspection =
             self.inspection.as_ref().filter(|own| !matches!(own.pass, Pass::Sample))?;
         let (trace, slice) = (&self.trace, &inspection.slice);
-        let has_rows = self.buffers.keys().any(|&object| trace[object].table().is_some());
-        if has_rows || !self.sharing.claimed.is_empty() || !self.checked.is_empty() {
+        if self.has_rows() || !self.sharing.claimed.is_empty() || !self.checked.is_empty() {
             return None;
         }
         let reads = || slice.reads.iter().map(|&at| &trace.accesses[at]);
