@@ -4,7 +4,7 @@ use kernlift_analysis::syntax::{is_place, steps_in};
 use kernlift_analysis::{
     Access, FrameId, InputId, ObjectId, ObjectKind, Role, Slot, Surroundings, operands_of,
 };
-use kernlift_ir::{BinaryOp, Expr, ExprKind, Program, Refusal, StmtKind, Storage, Type};
+use kernlift_ir::{BinaryOp, Expr, ExprKind, Program, Refusal, Span, StmtKind, Storage, Type};
 
 use crate::Plan;
 
@@ -17,6 +17,13 @@ pub(crate) fn may_alias(program: &Program, memory: &Type, scalar: &Type) -> bool
         (_, Some(own), other) => own.bits == 8 || other.is_some_and(|other| other.bits == own.bits),
         _ => memory.element().same_as(scalar),
     }
+}
+
+pub(crate) fn declared_register(name: &str, declaration: Span) -> Refusal {
+    let reason = format!(
+        "{name} is declared register, so that its new value cannot be stored through its address"
+    );
+    Refusal::unsupported(declaration, reason).help("remove the word register; compilers ignore it")
 }
 
 impl<'p> Plan<'p> {
@@ -120,13 +127,8 @@ impl<'p> Plan<'p> {
         };
         match self.cells.keys().find(|input| self.is_result(**input) && is_register(input)) {
             Some(&input) => {
-                let (name, var) =
-                    (&self.trace[input].name, &self.trace.program[self.trace[input].path.root]);
-                let reason = format!(
-                    "{name} is declared register, so that its new value cannot be stored through its address"
-                );
-                Err(Refusal::unsupported(var.span, reason)
-                    .help("remove the word register; compilers ignore it"))
+                let found = &self.trace[input];
+                Err(declared_register(&found.name, self.trace.program[found.path.root].span))
             }
             None => Ok(()),
         }

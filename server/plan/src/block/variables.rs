@@ -8,6 +8,7 @@ use kernlift_ir::{Expr, ExprKind, Length, Refusal, Span, Stmt, Storage, Type, Va
 
 use super::interchange::changed_in;
 use super::{Block, is_text, stream_name};
+use crate::scalars::declared_register;
 use crate::spread::{distributions, variables};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -152,12 +153,7 @@ impl Block<'_> {
             if found.storage == Storage::Register
                 && matches!(passing, Passing::InOut | Passing::Shared)
             {
-                let reason = format!(
-                    "{} is declared register, so that its new value cannot be stored through its address",
-                    found.name
-                );
-                return Err(Refusal::unsupported(found.span, reason)
-                    .help("remove the word register; compilers ignore it"));
+                return Err(declared_register(&found.name, found.span));
             }
             self.variables.insert(var, passing);
         }
