@@ -91,7 +91,7 @@ impl Trace<'_> {
             .collect()
     }
 
-    /// The first of the accesses, with the pragma that would lift the refusal.
+    /// Refuses an access that the launcher cannot inspect, with the pragma that would lift that.
     pub fn cannot_inspect(&self, access: usize, why: &str) -> Refusal {
         let access = &self.accesses[access];
         let reason = format!(

@@ -104,7 +104,7 @@ impl<'p> Calls<'p> {
         how
     }
 
-    /// The expressions of the block itself that pass a test.
+    /// Whether an expression of the block itself passes a test.
     fn in_block(&self, test: impl Fn(&Expr) -> bool) -> bool {
         let mut found = false;
         for definition in self.program[self.program.entry].definition.iter() {
