@@ -1,6 +1,6 @@
 //! Runs the server's commands, and tells the user what came of them.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use itertools::Itertools;
 use serde::de::DeserializeOwned;
@@ -10,6 +10,7 @@ use tower_lsp_server::jsonrpc::{Error, Result};
 use tower_lsp_server::ls_types::{Command, ExecuteCommandParams, MessageType, Uri};
 
 use super::{Server, call, file_path, orders, scan};
+use crate::isolate::locked;
 
 const SHOW_EXTRACTION: &str = "kernlift.showExtraction";
 const SHOW_REFUSAL: &str = "kernlift.showRefusal";
@@ -63,13 +64,13 @@ pub struct Resolved(Mutex<Vec<Extracted>>);
 
 impl Resolved {
     pub fn remember(&self, extracted: Extracted) {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = locked(&self.0);
         all.retain(|own| own.kernel != extracted.kernel);
         all.push(extracted);
     }
 
     fn take(&self) -> Vec<Extracted> {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut locked(&self.0))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The editor's settings. A project's `kernlift.toml` overrides them.
 
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
 use kernlift_core::Choices;
@@ -11,6 +11,7 @@ use tower_lsp_server::ls_types::MessageType;
 
 use super::Server;
 use super::commands::Outcome;
+use crate::isolate::locked;
 use crate::settings::{Settings, unknown_key};
 
 const KEYS: [&str; 6] =
@@ -23,7 +24,7 @@ pub struct Preferences(Mutex<Map<String, Value>>);
 
 impl Preferences {
     fn values(&self) -> MutexGuard<'_, Map<String, Value>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 
     /// Takes the keys of `settings`, or of its section `kernlift`. Returns whether any has changed.
