@@ -9,12 +9,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tower_lsp_server::jsonrpc::Result;
 use tower_lsp_server::ls_types::{
-    ClientCapabilities, CodeAction, CodeActionOrCommand, CodeActionParams, Command, CompletionItem,
+    ClientCapabilities, CodeActionOrCommand, CodeActionParams, Command, CompletionItem,
     CompletionItemKind, DocumentChanges, Documentation, InsertTextFormat, Position, Range,
     TextEdit, Uri, WorkspaceEdit,
 };
 
+use super::actions::is_among;
 use super::commands::{Done, Outcome, argument};
+use super::fixes::{for_editor, running};
 use super::{Server, Snapshot, edit, stale};
 use crate::workspace::locate;
 
@@ -133,10 +135,7 @@ fn is_word(letter: char) -> bool {
 }
 
 pub fn actions(snapshot: &Snapshot, params: &CodeActionParams) -> Vec<CodeActionOrCommand> {
-    let covers =
-        |only: &str| only.is_empty() || format!("{KIND}.").starts_with(&format!("{only}."));
-    let is_wanted =
-        params.context.only.iter().all(|all| all.iter().any(|own| covers(own.as_str())));
+    let is_wanted = is_among(KIND, params.context.only.as_deref());
     let (Range { start, end }, text) = (params.range, &snapshot.document.text);
     if !is_wanted || start.line != end.line {
         return Vec::new();
@@ -179,14 +178,8 @@ pub fn actions(snapshot: &Snapshot, params: &CodeActionParams) -> Vec<CodeAction
         };
         Some(kernel.command(snapshot, title, text.position(call.offset()), Change::Adopt))
     };
-    let action = |command: Command| match snapshot.editor.takes_actions {
-        true => {
-            let (title, kind) = (command.title.clone(), Some(KIND.into()));
-            CodeAction { title, kind, command: Some(command), ..CodeAction::default() }.into()
-        }
-        false => command.into(),
-    };
-    kernels.iter().filter_map(offer).map(action).collect()
+    let action = |command: Command| for_editor(snapshot.editor, running(KIND, command));
+    kernels.iter().filter_map(offer).filter_map(action).collect()
 }
 
 pub fn completions(snapshot: &Snapshot, position: Position) -> Option<Vec<CompletionItem>> {
