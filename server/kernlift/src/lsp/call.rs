@@ -119,10 +119,6 @@ fn wrap<'s>(
     }
 }
 
-fn offset(snapshot: &Snapshot, position: Position) -> usize {
-    snapshot.document.text.offsets(Range::new(position, position)).start
-}
-
 fn open(snapshot: &Snapshot) -> Option<Source<'_>> {
     let Snapshot { document, editor, workspace, .. } = snapshot;
     let is_users = document.is_source && !is_generated(&document.text.bytes());
@@ -140,8 +136,7 @@ pub fn actions(snapshot: &Snapshot, params: &CodeActionParams) -> Vec<CodeAction
     if !is_wanted || start.line != end.line {
         return Vec::new();
     }
-    let line =
-        text.offsets(Range::new(Position::new(start.line, 0), Position::new(start.line, u32::MAX)));
+    let line = text.line(start.line);
     let content = String::from_utf8_lossy(&text.bytes()[line.clone()]).into_owned();
     let is_blank = content.trim().is_empty();
     let callees = content.split('(').rev().skip(1);
@@ -183,8 +178,8 @@ pub fn actions(snapshot: &Snapshot, params: &CodeActionParams) -> Vec<CodeAction
 }
 
 pub fn completions(snapshot: &Snapshot, position: Position) -> Option<Vec<CompletionItem>> {
-    let (text, end) = (&snapshot.document.text, offset(snapshot, position));
-    let line = offset(snapshot, Position::new(position.line, 0));
+    let text = &snapshot.document.text;
+    let (line, end) = (text.line(position.line).start, text.offset(position));
     let before = String::from_utf8_lossy(&text.bytes()[line..end]).into_owned();
     let typed =
         Some(before.trim_start()).filter(|own| !own.is_empty() && own.chars().all(is_word))?;
@@ -239,7 +234,7 @@ fn fulfil(
     let (kernels, wrapping) = wrap(snapshot, &order.file, &order.kernel)?;
     let source = open(snapshot).ok_or("this file cannot be read as C or Java")?;
     let site = |position| {
-        Site::at(&source, offset(snapshot, position)).ok_or("the call is in no function")
+        Site::at(&source, document.text.offset(position)).ok_or("the call is in no function")
     };
     let insertions = match order.change {
         Change::Insert => site(Position::new(order.position.line, 0))?

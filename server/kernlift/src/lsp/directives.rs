@@ -128,7 +128,7 @@ fn fitting(
 
 pub fn completions(snapshot: &Snapshot, at: Position) -> Option<Vec<CompletionItem>> {
     snapshot.document.is_c.then_some(())?;
-    let line = line_before(snapshot, snapshot.document.text.offsets(Range::new(at, at)).start);
+    let line = line_before(snapshot, snapshot.document.text.offset(at));
     let before = after_pragma(&line)?.trim_end_matches(is_word);
     let item = |label: &str, snippet: &str, about: &str| {
         let snippet = Some(snippet.to_owned()).filter(|_| snapshot.editor.takes_snippets);
@@ -150,7 +150,7 @@ pub fn completions(snapshot: &Snapshot, at: Position) -> Option<Vec<CompletionIt
 
 pub fn hover(snapshot: &Snapshot, at: Position) -> Option<Hover> {
     let text = &snapshot.document.text;
-    let (bytes, offset) = (text.bytes(), text.offsets(Range::new(at, at)).start);
+    let (bytes, offset) = (text.bytes(), text.offset(at));
     let length = bytes[offset..]
         .iter()
         .take_while(|byte| is_word(char::from(**byte)) && byte.is_ascii())

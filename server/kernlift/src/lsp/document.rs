@@ -98,8 +98,13 @@ impl Buffer {
         start.min(end)..start.max(end)
     }
 
+    /// A line, counted from 0, without its ending.
+    pub fn line(&self, line: u32) -> ops::Range<usize> {
+        self.offsets(Range::new(Position::new(line, 0), Position::new(line, u32::MAX)))
+    }
+
     /// A position beyond its line, or inside a character, moves back to the nearest real one.
-    fn offset(&self, Position { line, character }: Position) -> usize {
+    pub fn offset(&self, Position { line, character }: Position) -> usize {
         let Some(range) = self.index.line(line) else { return self.text.len() };
         let content = self.text[range].trim_end_matches(['\r', '\n']);
         let col = character.min(content.len() as u32);

@@ -73,9 +73,7 @@ pub fn open(snapshot: &Snapshot) -> Outcome<Source<'_>> {
 
 /// The innermost guard that shares a line with the start of `range`.
 pub fn guard_at<'s>(source: &'s Source, snapshot: &Snapshot, range: Range) -> Option<Guarded<'s>> {
-    let [start, end] = [0, u32::MAX].map(|column| Position::new(range.start.line, column));
-    let near: Vec<_> =
-        source.guards_near(snapshot.document.text.offsets(Range::new(start, end))).collect();
+    let near: Vec<_> = source.guards_near(snapshot.document.text.line(range.start.line)).collect();
     near.into_iter().rfind(|guard| {
         let own = snapshot.document.text.range(guard.statement.clone());
         (own.start.line..=own.end.line).contains(&range.start.line)

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use kernlift_core::{Candidate, Insight, Source, is_generated, may_have_guards};
 use tower_lsp_server::ls_types::{
-    CodeLens, Hover, HoverContents, Location, MarkupContent, MarkupKind, Position, Range,
+    CodeLens, Hover, HoverContents, Location, MarkupContent, MarkupKind, Position,
 };
 
 use super::Snapshot;
@@ -16,10 +16,6 @@ pub fn open(snapshot: &Snapshot) -> Option<Source<'_>> {
     let document = &snapshot.document;
     (document.is_source && !is_generated(&document.text.bytes())).then_some(())?;
     Source::open(&locate(&document.path), &snapshot.workspace).ok()
-}
-
-fn offset(snapshot: &Snapshot, at: Position) -> usize {
-    snapshot.document.text.offsets(Range::new(at, at)).start
 }
 
 /// Pauses and gives up between functions, as the snapshot's turn says.
@@ -63,16 +59,15 @@ pub fn lenses(snapshot: &Snapshot) -> Option<Vec<CodeLens>> {
 
 pub fn definition(snapshot: &Snapshot, at: Position) -> Option<Location> {
     may_have_guards(&snapshot.document.text.bytes()).then_some(())?;
-    let (source, offset) = (open(snapshot)?, offset(snapshot, at));
+    let (source, offset) = (open(snapshot)?, snapshot.document.text.offset(at));
     let guard =
         source.guards_near(offset..offset).find(|guard| guard.launcher().contains(&offset))?;
     orders::kernel_location(&snapshot.document, &guard)
 }
 
 pub fn hover(snapshot: &Snapshot, at: Position) -> Option<Hover> {
-    let offset = offset(snapshot, at);
-    let line = Range::new(Position::new(at.line, 0), Position::new(at.line, u32::MAX));
-    let line = &snapshot.document.text.bytes()[snapshot.document.text.offsets(line)];
+    let offset = snapshot.document.text.offset(at);
+    let line = &snapshot.document.text.bytes()[snapshot.document.text.line(at.line)];
     line.windows(3).any(|word| word == b"for").then_some(())?;
     let insight = open(snapshot)?.insight(offset)?;
     let contents = match snapshot.editor.lacks_markdown {
