@@ -13,7 +13,6 @@ use tower_lsp_server::ls_types::{
 };
 
 use super::document::Document;
-use super::orders::open;
 use super::proposal::{Proposal, whole_function};
 use super::{Snapshot, commands, edit, error, fixes, stale};
 
@@ -176,7 +175,7 @@ pub fn list(snapshot: &Snapshot, params: &CodeActionParams) -> Result<CodeAction
         return Ok(Vec::new());
     }
     let selection = document.text.offsets(params.range);
-    let (one, each) = match open(snapshot) {
+    let (one, each) = match snapshot.source() {
         Ok(source) => (
             for_one(snapshot, &source, &selection, &offers),
             for_each(snapshot, &source, &selection, only).unwrap_or_default(),
@@ -203,7 +202,7 @@ pub fn resolve(snapshot: &Snapshot, ticket: &Ticket, action: CodeAction) -> Resu
     let offer = OFFERS.iter().find(|offer| [offer.kind, offer.each_kind].contains(&&*ticket.kind));
     let offer = offer.ok_or_else(|| Error::invalid_params("not an action of kernlift"))?;
     let propose = if ticket.kind == offer.kind { Proposal::one } else { Proposal::each };
-    let proposal = open(snapshot).and_then(|source| {
+    let proposal = snapshot.source().and_then(|source| {
         propose(&source, ticket.selection.clone(), offer.target, &snapshot.choices(None)?)
     });
     Ok(complete(snapshot, action, proposal.map_err(|reason| error(REQUEST_FAILED, reason))?))

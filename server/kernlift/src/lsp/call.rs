@@ -17,7 +17,7 @@ use tower_lsp_server::ls_types::{
 use super::actions::is_among;
 use super::commands::{Done, Outcome, argument};
 use super::fixes::{for_editor, running};
-use super::{Server, Snapshot, edit, stale};
+use super::{Server, Snapshot, edit, sight, stale};
 use crate::workspace::locate;
 
 pub const COMMAND: &str = "kernlift.call";
@@ -120,10 +120,7 @@ fn wrap<'s>(
 }
 
 fn open(snapshot: &Snapshot) -> Option<Source<'_>> {
-    let Snapshot { document, editor, workspace, .. } = snapshot;
-    let is_users = document.is_source && !is_generated(&document.text.bytes());
-    (is_users && editor.creates_files)
-        .then(|| Source::open(&locate(&document.path), workspace).ok())?
+    snapshot.editor.creates_files.then(|| sight::open(snapshot))?
 }
 
 fn is_word(letter: char) -> bool {

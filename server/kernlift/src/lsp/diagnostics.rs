@@ -5,8 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use kernlift_core::{
-    Guarded, Refused, Source, Span, Standing, may_have_directives, may_have_guards,
-    same_length_text,
+    Guarded, Refused, Span, Standing, may_have_directives, may_have_guards, same_length_text,
 };
 use tokio::sync::Mutex;
 use tower_lsp_server::ls_types::{
@@ -16,7 +15,6 @@ use tower_lsp_server::ls_types::{
 use super::document::{Buffer, Document};
 use super::schedule::Urgency;
 use super::{Server, Snapshot, directives, wrappers};
-use crate::workspace::locate;
 
 #[derive(Default)]
 pub struct Board {
@@ -105,7 +103,7 @@ fn stale_kernels(snapshot: &Snapshot) -> Vec<Diagnostic> {
     if !may_have_guards(&snapshot.document.text.bytes()) {
         return Vec::new();
     }
-    let Ok(source) = Source::open(&locate(&snapshot.document.path), &snapshot.workspace) else {
+    let Ok(source) = snapshot.source() else {
         return Vec::new();
     };
     let guards = source.guards_near(0..source.text().bytes().len());

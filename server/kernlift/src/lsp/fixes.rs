@@ -10,7 +10,6 @@ use super::actions::{OFFERS, is_among};
 use super::capabilities::Editor;
 use super::orders::{self, command};
 use super::{Snapshot, diagnostics};
-use crate::workspace::locate;
 
 pub const QUICK_FIX: &str = "quickfix";
 pub const REWRITE: &str = "refactor.rewrite.kernel";
@@ -85,13 +84,13 @@ pub fn list(
     params: &CodeActionParams,
     is_refused: bool,
 ) -> CodeActionResponse {
-    let Snapshot { editor, document, workspace, .. } = snapshot;
+    let Snapshot { editor, document, .. } = snapshot;
     let only = params.context.only.as_deref();
     let has_guards = may_have_guards(&document.text.bytes());
     if !(is_refused || has_guards) || ![QUICK_FIX, REWRITE].iter().any(|own| is_among(own, only)) {
         return Vec::new();
     }
-    let Ok(source) = Source::open(&locate(&document.path), workspace) else { return Vec::new() };
+    let Ok(source) = snapshot.source() else { return Vec::new() };
     let actions = match orders::guard_at(&source, snapshot, params.range) {
         Some(guard) => for_guard(snapshot, &guard, params.range),
         None if is_refused => for_refusal(snapshot, &source, params.range),

@@ -24,6 +24,7 @@ use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
+use kernlift_core::Source;
 use serde_json::Value;
 use tower_lsp_server::jsonrpc::{Error, ErrorCode, Result};
 use tower_lsp_server::ls_types::{
@@ -37,7 +38,7 @@ use tower_lsp_server::ls_types::{
 use tower_lsp_server::{Client, LanguageServer, LspService};
 
 use crate::isolate::locked;
-use crate::workspace::{Disk, Workspace};
+use crate::workspace::{Disk, Workspace, locate};
 use actions::Ticket;
 use capabilities::Editor;
 use document::Document;
@@ -88,9 +89,14 @@ struct Snapshot {
 }
 
 impl Snapshot {
+    /// The document, parsed. Fails, with the cause, where it or its flags cannot be read.
+    fn source(&self) -> commands::Outcome<Source<'_>> {
+        Source::open(&locate(&self.document.path), &self.workspace)
+    }
+
     /// With the kernel's `name`, if the user gave one. Fails, with the cause, for bad settings.
     fn choices(&self, name: Option<String>) -> commands::Outcome<kernlift_core::Choices> {
-        self.session.preferences.choices_for(&crate::workspace::locate(&self.document.path), name)
+        self.session.preferences.choices_for(&locate(&self.document.path), name)
     }
 }
 

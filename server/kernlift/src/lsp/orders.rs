@@ -67,10 +67,6 @@ pub fn command(
     Command::new(title.into(), name.into(), Some(vec![json!(order)]))
 }
 
-pub fn open(snapshot: &Snapshot) -> Outcome<Source<'_>> {
-    Source::open(&locate(&snapshot.document.path), &snapshot.workspace)
-}
-
 /// The innermost guard that shares a line with the start of `range`.
 pub fn guard_at<'s>(source: &'s Source, snapshot: &Snapshot, range: Range) -> Option<Guarded<'s>> {
     let near: Vec<_> = source.guards_near(snapshot.document.text.line(range.start.line)).collect();
@@ -91,7 +87,7 @@ fn with_guard<T>(
     order: &Order,
     work: impl FnOnce(&Guarded) -> Outcome<T>,
 ) -> Outcome<T> {
-    let source = open(snapshot)?;
+    let source = snapshot.source()?;
     let guard = guard_at(&source, snapshot, order.range);
     work(&guard.ok_or("there is no extracted loop here")?)
 }
@@ -114,7 +110,7 @@ fn propose(snapshot: &Snapshot, order: &Order) -> Outcome<Proposal> {
     let Chosen(target) = order.target.ok_or("the command names no target")?;
     let selection = snapshot.document.text.offsets(order.range);
     let propose = if order.each { Proposal::each } else { Proposal::one };
-    propose(&open(snapshot)?, selection, target, &snapshot.choices(order.name.clone())?)
+    propose(&snapshot.source()?, selection, target, &snapshot.choices(order.name.clone())?)
 }
 
 impl Server {
@@ -163,7 +159,7 @@ impl Server {
 
     async fn explain(&self, document: Arc<Document>, order: Order) -> Result<Reply> {
         let work = move |snapshot: &Snapshot| {
-            Ok(open(snapshot).map(|source| {
+            Ok(snapshot.source().map(|source| {
                 let selected = source.select(snapshot.document.text.offsets(order.range));
                 let obstacle = selected.map_or_else(Some, |own| own?.obstacle());
                 obstacle.map(|refused| diagnostics::refusal(snapshot, &refused, order.range))

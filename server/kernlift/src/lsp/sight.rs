@@ -10,12 +10,11 @@ use super::Snapshot;
 use super::actions::OFFERS;
 use super::orders::{self, command};
 use crate::isolate::catching;
-use crate::workspace::locate;
 
 pub fn open(snapshot: &Snapshot) -> Option<Source<'_>> {
     let document = &snapshot.document;
     (document.is_source && !is_generated(&document.text.bytes())).then_some(())?;
-    Source::open(&locate(&document.path), &snapshot.workspace).ok()
+    snapshot.source().ok()
 }
 
 /// Pauses and gives up between functions, as the snapshot's turn says.
