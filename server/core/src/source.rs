@@ -32,6 +32,14 @@ impl Refused {
     pub fn file(&self, span: Span) -> &SourceFile {
         &self.files[span.file.0 as usize]
     }
+
+    /// The reason and the way out, on one line.
+    pub fn explanation(&self) -> String {
+        match &self.refusal.help {
+            Some(help) => format!("{}; {help}", self.refusal.reason),
+            None => self.refusal.reason.clone(),
+        }
+    }
 }
 
 impl<'p> Source<'p> {

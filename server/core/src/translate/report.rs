@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use kernlift_c::Written;
-use kernlift_ir::{Claim, Construct, Dialect, Directive, FileId, Refusal, Span};
+use kernlift_ir::{Claim, Construct, Dialect, Directive, FileId, Span};
 use kernlift_plan::Programs;
 
 use super::regions::{Outcomes, Search};
@@ -44,11 +44,6 @@ pub struct Report {
     pub reason: String,
 }
 
-fn explained(refused: &Refused) -> String {
-    let Refusal { reason, help, .. } = &*refused.refusal;
-    help.iter().fold(reason.clone(), |reason, help| format!("{reason}; {help}"))
-}
-
 impl Outcomes {
     fn fate(&self, directive: &Directive) -> (Fate, String) {
         let target = directive.target;
@@ -67,7 +62,7 @@ impl Outcomes {
         };
         let mut refusals =
             self.refusals.iter().filter(|(at, why)| at.contains(target) && !is_echo(**at, why));
-        let why = refusals.next_back().map(|(_, refused)| explained(refused));
+        let why = refusals.next_back().map(|(_, refused)| refused.explanation());
         let loops = if inside == 1 {
             "1 loop in it is a kernel".to_owned()
         } else {
@@ -117,7 +112,7 @@ impl Source<'_> {
         let needless = |reason: &str| (Fate::Needless, reason.to_owned());
         let lowered = outcomes.directives.get(&span);
         if let Some(wrong) = outcomes.wrong.iter().find(|own| span.contains(own.refusal.span)) {
-            return (Fate::Wrong(wrong.clone()), explained(wrong));
+            return (Fate::Wrong(wrong.clone()), wrong.explanation());
         }
         match (lowered.map_or(&written.problem, |own| &own.problem), &written.constructs[..]) {
             _ if written.is_switched_off => left(match written.dialect {

@@ -61,20 +61,17 @@ fn revision(document: &Document) -> String {
 }
 
 /// Why there is no extraction.
-struct Obstacle {
-    reason: String,
-    help: Option<String>,
-}
+struct Obstacle(String);
 
 impl From<Refused> for Obstacle {
     fn from(refused: Refused) -> Obstacle {
-        Obstacle { reason: refused.refusal.reason, help: refused.refusal.help }
+        Obstacle(refused.explanation())
     }
 }
 
 impl From<String> for Obstacle {
     fn from(reason: String) -> Obstacle {
-        Obstacle { reason, help: None }
+        Obstacle(reason)
     }
 }
 
@@ -134,8 +131,8 @@ fn for_each(
 fn ready(snapshot: &Snapshot) -> std::result::Result<Choices, Obstacle> {
     let choices = snapshot.choices(None)?;
     if !(snapshot.editor.creates_files && snapshot.editor.takes_actions) {
-        let reason = "this editor does not let a language server create files".to_owned();
-        return Err(Obstacle { reason, help: Some("use `kernlift extract`".to_owned()) });
+        let reason = "this editor does not let a language server create files";
+        return Err(Obstacle(format!("{reason}; use `kernlift extract`")));
     }
     Ok(choices)
 }
@@ -227,10 +224,7 @@ impl Offer {
     }
 
     fn refused(&self, snapshot: &Snapshot, obstacle: &Obstacle) -> CodeActionOrCommand {
-        let explanation = match &obstacle.help {
-            Some(help) => format!("{}; {help}", obstacle.reason),
-            None => obstacle.reason.clone(),
-        };
+        let explanation = obstacle.0.clone();
         let action = self.action(None);
         let title = format!("Why can't this loop move to {}?", self.name);
         let command = commands::show_refusal(title.clone(), &explanation);

@@ -57,19 +57,12 @@ fn places(snapshot: &Snapshot, refused: &Refused) -> Vec<DiagnosticRelatedInform
     related.collect()
 }
 
-pub fn explanation(refused: &Refused) -> String {
-    match &refused.refusal.help {
-        Some(help) => format!("{}; {help}", refused.refusal.reason),
-        None => refused.refusal.reason.clone(),
-    }
-}
-
 /// At the place of the refusal if that is in the document, and else at `asked`.
 pub fn refusal(snapshot: &Snapshot, refused: &Refused, asked: Range) -> Diagnostic {
     let related = places(snapshot, refused);
     let own = related.iter().find(|place| place.location.uri == snapshot.document.uri);
     let range = own.map_or(asked, |place| place.location.range);
-    let found = diagnostic(range, DiagnosticSeverity::INFORMATION, explanation(refused));
+    let found = diagnostic(range, DiagnosticSeverity::INFORMATION, refused.explanation());
     Diagnostic { related_information: Some(related), ..found }
 }
 
@@ -78,14 +71,14 @@ pub fn staleness(snapshot: &Snapshot, guard: &Guarded) -> Option<(Diagnostic, bo
     let range = snapshot.document.text.range(guard.call.clone());
     let warning = |message| diagnostic(range, DiagnosticSeverity::WARNING, message);
     if let Err(refused) = guard.check_format() {
-        return Some((warning(explanation(&refused)), false));
+        return Some((warning(refused.explanation()), false));
     }
     let stale = format!("the kernel {} is stale", guard.name);
     match guard.standing() {
         Ok(Standing::Current | Standing::Unsaved) => None,
         Ok(Standing::Stale(cause)) => Some((warning(format!("{stale}: {cause}")), true)),
         Err(refused) => {
-            let reason = explanation(&refused);
+            let reason = refused.explanation();
             let found =
                 warning(format!("{stale}, and its loop can no longer be extracted: {reason}"));
             let related_information = Some(places(snapshot, &refused));

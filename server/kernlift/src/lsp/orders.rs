@@ -13,10 +13,9 @@ use tower_lsp_server::ls_types::{
 
 use super::actions::REQUEST_FAILED;
 use super::commands::{Done, Outcome};
-use super::diagnostics::{self, explanation};
 use super::document::Document;
 use super::proposal::{Preview, Proposal};
-use super::{Server, Snapshot, edit, error, stale, wrappers};
+use super::{Server, Snapshot, diagnostics, edit, error, stale, wrappers};
 use crate::workspace::{self, Step, locate};
 
 pub const EXTRACT: &str = "kernlift.extract";
@@ -102,7 +101,7 @@ fn plan_change(snapshot: &Snapshot, order: &Order, is_undo: bool) -> Outcome<Cha
         }
         let target = order.target.map(|chosen| chosen.0);
         let change = if is_undo { guard.undo() } else { guard.regenerate(target) };
-        change.map_err(|refused| explanation(&refused))
+        change.map_err(|refused| refused.explanation())
     })
 }
 

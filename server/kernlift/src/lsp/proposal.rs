@@ -6,7 +6,6 @@ use kernlift_core::{Batch, Choices, Extraction, Refused, Skipped, Source, Target
 use serde::Serialize;
 use tower_lsp_server::ls_types::Uri;
 
-use super::diagnostics::explanation;
 use super::document::Document;
 
 pub struct Proposal {
@@ -43,7 +42,7 @@ impl Proposal {
         target: Target,
         choices: &Choices,
     ) -> Result<Proposal, String> {
-        let said = |refused: Refused| explanation(&refused);
+        let said = |refused: Refused| refused.explanation();
         let selected = source.select(selection).map_err(said)?.ok_or("there is no loop here")?;
         Ok(selected.extract(target, choices).map_err(said)?.into())
     }
