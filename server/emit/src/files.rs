@@ -10,7 +10,7 @@ use crate::java::{Bridge, class_name};
 use crate::printer::{Launcher, Printer, print_block};
 use crate::runtime::{GUARD, entry};
 use crate::stamp::{Stamp, fingerprint};
-use crate::text::{Lines, block, indented, literal, paragraphs, wrapped};
+use crate::text::{Lines, block, indented, literal, or_void, paragraphs, wrapped};
 use crate::{File, Generated, Request, Target};
 
 fn lines(text: &str) -> Lines {
@@ -74,10 +74,6 @@ impl Request<'_> {
             Offload::Block(block) => block.program,
         }
     }
-}
-
-fn or_void(parameters: &[String]) -> String {
-    if parameters.is_empty() { "void".to_owned() } else { parameters.join(", ") }
 }
 
 /// What a pin needs in the header, before the guard's macro.

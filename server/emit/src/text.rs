@@ -150,6 +150,11 @@ pub fn indented(lines: impl IntoIterator<Item = String>) -> Lines {
         .collect()
 }
 
+/// A C function's parameter list.
+pub fn or_void(parameters: &[String]) -> String {
+    if parameters.is_empty() { "void".to_owned() } else { parameters.join(", ") }
+}
+
 /// `head { body }`.
 pub fn block(head: &str, body: Lines) -> Lines {
     [vec![format!("{head} {{").trim_start().to_owned()], indented(body), vec!["}".to_owned()]]

@@ -9,7 +9,7 @@ use kernlift_plan::Space;
 
 use super::{Printer, Side, Use};
 use crate::names::Key;
-use crate::text::{Code, Lines, block, comment};
+use crate::text::{Code, Lines, block, comment, or_void};
 
 /// Stands for a helper's name until it is known whether this form of it is new.
 const NAME: &str = "\u{3}";
@@ -79,10 +79,7 @@ impl<'a> Printer<'a> {
         } else {
             TypeKind::Void.into()
         };
-        let call = format!(
-            "{NAME}({})",
-            if parameters.is_empty() { "void".to_owned() } else { parameters.join(", ") }
-        );
+        let call = format!("{NAME}({})", or_void(&parameters));
         let head = format!(
             "{} {}",
             self.linkage(),

@@ -11,7 +11,7 @@ use super::super::Printer;
 use super::super::statements::Printed;
 use super::Need;
 use crate::names::Key;
-use crate::text::{Code, block, comment};
+use crate::text::{Code, block, comment, or_void};
 
 impl<'a> Printer<'a> {
     pub(in super::super) fn host_call(&mut self, expr: &Expr, arguments: &[Expr]) -> Code {
@@ -63,7 +63,7 @@ impl<'a> Printer<'a> {
         parameters.extend(
             function.prototype.iter().filter(|own| own.is_variadic).map(|_| "...".to_owned()),
         );
-        let list = if parameters.is_empty() { "void".to_owned() } else { parameters.join(", ") };
+        let list = or_void(&parameters);
         self.declaration(&function.result, &format!("(*{name})({list})"), Space::Private)
     }
 
@@ -114,7 +114,7 @@ impl<'a> Printer<'a> {
         let wanted =
             if key.1 { format!("{}_on_host", function.name) } else { function.name.clone() };
         let name = self.names.at_file_scope(Key::Made(format!("copy {key:?}")), &wanted);
-        let list = if parameters.is_empty() { "void".to_owned() } else { parameters.join(", ") };
+        let list = or_void(&parameters);
         let head = self.declaration(
             &function.result.unqualified(),
             &format!("{name}({list})"),
