@@ -16,7 +16,7 @@ pub fn fingerprint(text: impl AsRef<[u8]>) -> String {
 }
 
 /// Other line ends, or a formatter's layout, are no edit.
-fn text_fingerprint(text: &str) -> String {
+pub fn text_fingerprint(text: &str) -> String {
     fingerprint(text.split_whitespace().join(""))
 }
 
