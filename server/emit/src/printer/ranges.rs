@@ -51,7 +51,7 @@ pub(super) fn layout(program: &Program, ty: &Type) -> String {
 }
 
 impl<'a> Printer<'a> {
-    /// A call of the runtime that takes the launcher's `call` first, as a statement.
+    /// A call of the runtime that takes the launcher's `call` first.
     pub(super) fn runtime(
         &mut self,
         function: &str,

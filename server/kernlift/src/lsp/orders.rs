@@ -75,7 +75,7 @@ pub fn guard_at<'s>(source: &'s Source, snapshot: &Snapshot, range: Range) -> Op
     })
 }
 
-/// `path` as the client would spell it, which may be through a link to the document's folder.
+/// Where the device's code begins, in the kernel's file as the client would spell it.
 pub fn kernel_location(document: &Document, guard: &Guarded) -> Option<Location> {
     let at = Position::new(guard.kernel_line() as u32, 0);
     Some(Location::new(document.uri_of(&guard.kernel()?.1), Range::new(at, at)))
