@@ -134,6 +134,9 @@ fn collect(mut words: &[Word], namespaces: &[Word], is_extern_c: bool, found: &m
     while !words.is_empty() {
         let has_linkage = words.starts_with(&["extern".into(), "\"C\"".into()]);
         words = &words[if has_linkage { 2 } else { 0 }..];
+        if words.is_empty() {
+            break;
+        }
         let is_extern_c = is_extern_c || has_linkage;
         let stop = outer(words).find(|&at| is_among(&words[at], "; { ="));
         let brace = stop.filter(|&at| words[at] == "{");

@@ -42,7 +42,7 @@ pub use kernlift_emit::{Options, Target, fingerprint, runtime_files};
 pub use kernlift_ir::{SourceFile, Span, is_generated, same_length_text};
 pub use kernlift_java::is_java_source;
 pub use kernlift_plan::Grounds;
-pub use names::{NamePattern, is_runtime};
+pub use names::NamePattern;
 pub use output::OutputFolder;
 pub use project::{Compilation, Project, is_c_source, is_source};
 pub use scan::{Finding, Verdict};

@@ -40,11 +40,6 @@ impl Default for NamePattern {
     }
 }
 
-/// Whether a file lies in a folder of the runtime.
-pub fn is_runtime(path: &Path) -> bool {
-    folder_of(path).file_name().is_some_and(|own| own.to_string_lossy().starts_with(RUNTIME))
-}
-
 /// The first of `base`, `base_2`, `base_3` and so on for which `accept` gives something.
 pub(crate) fn first_free<T>(base: &str, accept: impl Fn(String) -> Option<T>) -> T {
     let numbered = (2..).map(|number| format!("{base}_{number}"));

@@ -220,9 +220,13 @@ pub fn comment(text: &str) -> Lines {
 
 /// `text` as a C string literal.
 pub fn literal(text: &str) -> String {
-    let escaped =
-        text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n").replace("??", "?\\?");
-    format!("\"{escaped}\"")
+    let escaped = text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+    format!("\"{}\"", without_trigraphs(&escaped))
+}
+
+/// For the inside of a literal. In `???`, the pairs overlap.
+pub fn without_trigraphs(text: &str) -> String {
+    text.replace("??", "?\\?").replace("??", "?\\?")
 }
 
 /// Breaks long lines of code at commas and operators. Comments and directives stay as they are.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use kernlift_ir::{Expr, ExprKind, Footprint, FuncId, Pin, Refusal, Span, VarId};
+use kernlift_ir::{Expr, ExprKind, FloatType, Footprint, FuncId, Pin, Refusal, Span, Type, VarId};
 
 use crate::Lowered;
 use crate::assigned::{is_assigned, is_set_first};
@@ -40,6 +40,17 @@ fn reached(lowered: &Lowered, selected: Span) -> (Vec<&Expr>, Vec<FuncId>) {
         next += 1;
     }
     (all, functions.split_off(1))
+}
+
+/// A type's part of a fingerprint, which has to stay the same from release to release.
+fn spelled(ty: &Type) -> String {
+    match (ty.pointee(), ty.int(), ty.float()) {
+        (Some(item), ..) => spelled(item) + "[]",
+        (_, Some(int), _) => format!("{}..{}", int.lowest(), int.highest()),
+        (.., Some(FloatType::Single)) => "float".to_owned(),
+        (.., Some(FloatType::Double)) => "double".to_owned(),
+        _ => String::new(),
+    }
 }
 
 /// Refuses a field that is written through one object and used through another, which may be the same.
@@ -95,7 +106,7 @@ pub fn of(lowered: &Lowered, selected: Span) -> Result<Footprint, Refusal> {
     let variables = code.iter().filter_map(|own| own.var()).unique().collect_vec();
     check_finals(lowered, &variables, selected)?;
     let declared =
-        variables.iter().map(|&var| format!("{} {:?}", program[var].name, program[var].ty.kind));
+        variables.iter().map(|&var| format!("{} {}", program[var].name, spelled(&program[var].ty)));
     let mut constants = code.iter().filter_map(|own| match own.kind {
         ExprKind::Int { value, .. } => Some(value.to_string()),
         ExprKind::Float { value, .. } => Some(format!("{value:?}")),

@@ -72,8 +72,8 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Some(Command::Sync(sync)) => isolate::on_large_stack(|| sync.run())?,
         Some(Command::Translate(translate)) => isolate::on_large_stack(|| translate.run())?,
         Some(Command::Cc(cc)) => isolate::on_large_stack(|| cc.run())?,
-        Some(Command::Verify(verify)) => verify.run(),
-        Some(Command::Tune(tune)) => tune.run(),
+        Some(Command::Verify(verify)) => isolate::on_large_stack(|| verify.run())?,
+        Some(Command::Tune(tune)) => isolate::on_large_stack(|| tune.run())?,
         Some(Command::BuildRules(rules)) => rules.run(),
         Some(Command::Doctor(doctor)) => doctor.run(),
         Some(Command::Completions { shell }) => {

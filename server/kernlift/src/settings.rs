@@ -79,8 +79,8 @@ fn check_folder(parent: &Path, folder: &OutputFolder) -> Result<()> {
 }
 
 fn read(path: &Path) -> Result<Settings> {
-    let text = std::fs::read_to_string(path)?;
-    let table: toml::Table = toml::from_str(&text)?;
+    let bytes = std::fs::read(path)?;
+    let table: toml::Table = toml::from_str(&String::from_utf8_lossy(&bytes))?;
     match table.get("version").and_then(toml::Value::as_integer) {
         Some(VERSION) => {}
         Some(later) if later > VERSION => {

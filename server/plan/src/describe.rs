@@ -145,7 +145,7 @@ impl Plan<'_> {
             let is_float = |access: &Access| {
                 self.trace[access.location.object].name == name && access.expr.ty.float().is_some()
             };
-            let order = if self.trace.accesses.iter().any(is_float) {
+            let order = if self.trace.accesses.iter().any(is_float) && !self.is_exact() {
                 ", in any order, so its last digits may change"
             } else {
                 ""

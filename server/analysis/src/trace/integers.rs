@@ -63,7 +63,16 @@ impl<'p> Tracer<'p, '_> {
         expr: &'p Expr,
     ) -> Poly {
         let poly = if to.bits > from.bits { self.reduced(poly, from, expr) } else { poly };
-        if self.is_modular(to) || to.holds(from) { poly } else { self.fitted(poly, to, expr) }
+        // Generated code could overflow on the upper bits of such an operation, which are lost here.
+        let is_open = |atom| {
+            matches!(
+                self.trace.atoms[atom].kind,
+                AtomKind::Operation(BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor, ..)
+            )
+        };
+        let is_congruent =
+            self.is_modular(to) && !(to.bits < from.bits && poly.atoms().into_iter().any(is_open));
+        if is_congruent || to.holds(from) { poly } else { self.fitted(poly, to, expr) }
     }
 
     /// `poly` wrapped to `ty`: itself where that is proved or checked, and else a new unknown.

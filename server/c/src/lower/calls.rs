@@ -167,7 +167,8 @@ impl Lowerer<'_> {
         match given == needed || is_variadic && given > needed {
             true => Ok(()),
             false => {
-                fail(format!("{name} has {needed} parameters, but is given {given} arguments"))
+                let plural = if needed == 1 { "" } else { "s" };
+                fail(format!("{name} has {needed} parameter{plural}, but is given {given}"))
             }
         }
     }

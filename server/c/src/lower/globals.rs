@@ -23,6 +23,8 @@ impl Parsed {
     }
 }
 
+pub const DEFINED_TWICE: &str = "is defined both in";
+
 impl Lowerer<'_> {
     pub(super) fn global(&mut self, name: &Text) -> Option<Named> {
         if let Some(known) = self.file().names.get(name) {
@@ -153,7 +155,7 @@ impl Lowerer<'_> {
         };
         if let Some((_, other)) = found.iter().find(|other| !is_same(other)) {
             let [a, b] = [&first.1, other].map(|unit| unit.files[0].path.display());
-            return Err(format!("is defined both in {a} and in {b}"));
+            return Err(format!("{DEFINED_TWICE} {a} and in {b}"));
         }
         Ok((self.unit_of(&first.1), first.0.clone()))
     }

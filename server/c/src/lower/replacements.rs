@@ -30,6 +30,8 @@ impl Sources for Embedded {
     }
 }
 
+use super::globals::DEFINED_TWICE;
+
 impl Lowerer<'_> {
     /// Whether a loop can reach the name at `at`, and the project has nothing of that name.
     pub(super) fn is_library_call(&mut self, at: usize) -> bool {
@@ -41,7 +43,9 @@ impl Lowerer<'_> {
                 Some(Binding::Function) => {
                     !parsed.is_static(name)
                         && parsed.definition(name).is_none()
-                        && self.definition_elsewhere(name).is_err_and(|why| !why.contains("both"))
+                        && self
+                            .definition_elsewhere(name)
+                            .is_err_and(|why| !why.starts_with(DEFINED_TWICE))
                 }
                 Some(_) => false,
             }

@@ -34,15 +34,15 @@ fn a_name_is_unique_across_the_folders_of_a_program() {
 
 #[test]
 fn the_runtime_is_shared_until_it_differs() {
-    let mut project = Memory::default().with("a.c", &doubling("a"));
+    let mut project = Memory::default().with("a.c", doubling("a"));
     let runtime = project.extracted("a.c", Target::OpenCl).files.pop().unwrap();
     let name = runtime.path.to_str().unwrap();
 
-    project = project.with(name, &runtime.text.replace('\n', "\r\n")).with("b.c", &doubling("b"));
+    project = project.with(name, runtime.text.replace('\n', "\r\n")).with("b.c", doubling("b"));
     assert_eq!(project.extracted("b.c", Target::OpenCl).files.len(), 2);
 
     project = project.with(name, "/* Mine. */").with("kernlift_runtime_2", "a file");
-    project = project.with("c.c", &doubling("c"));
+    project = project.with("c.c", doubling("c"));
     let last = project.extracted("c.c", Target::OpenCl).files.pop().unwrap();
     assert_eq!(last.path.parent(), Some(Path::new("kernlift_runtime_3")));
     assert!(project.text("c_kernel.c").contains("\"kernlift_runtime_3/"));

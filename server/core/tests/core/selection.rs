@@ -97,11 +97,11 @@ fn a_while_loop_gets_a_reason() {
 
 #[test]
 fn a_loop_is_not_extracted_twice() {
-    let mut project = Memory::default().with("main.c", &SOURCE.replace("for (i =", "$0for (i ="));
+    let mut project = Memory::default().with("main.c", SOURCE.replace("for (i =", "$0for (i ="));
     project.extracted("main.c", Target::Cuda);
     let extracted = project.text("main.c").to_owned();
     for header in ["for (i =", "for (int j"] {
-        project = project.with("main.c", &extracted.replace(header, &format!("$0{header}")));
+        project = project.with("main.c", extracted.replace(header, &format!("$0{header}")));
         let reason = project.extract("main.c", Target::OpenCl).unwrap_err();
         assert_eq!(reason, "this loop has already been extracted, as f_on_device");
     }

@@ -96,7 +96,7 @@ fn comments_in_the_guard_and_on_the_include_stay() {
     let mut project = Memory::default().with("main.c", &source);
     project.extracted("main.c", Target::OpenCl);
     let edited = project.text("main.c").replace("(n, v)", "(n, /* out */ v)");
-    project = project.with("main.c", &edited.replace(".h\"", ".h\" // \"Fast\"."));
+    project = project.with("main.c", edited.replace(".h\"", ".h\" // \"Fast\"."));
     project.undo("main.c", 0);
     let body = format!("  /* out */ {{\n    {LOOP} v[i] = 1;\n  }}");
     assert_eq!(

@@ -52,9 +52,8 @@ impl Call {
     pub fn run(&self) -> Result<ExitCode> {
         let mut workspace = self.flags.workspace()?;
         let (name, caller) = (self.file.display(), self.caller());
-        if !self.check && !self.output.diff {
-            workspace::mend(&locate(caller))?;
-        }
+        let writes = !self.check && !self.output.diff;
+        let _turn = writes.then(|| workspace::take_turn(&locate(caller))).transpose()?;
         workspace.hold(&self.file)?;
         let before = workspace.hold(caller)?;
         if let Some(into) = &self.into {

@@ -63,9 +63,8 @@ impl Extract {
     pub fn run(&self) -> Result<ExitCode> {
         let (name, (first, last)) = (self.file.display(), self.lines.unwrap_or((1, 1)));
         let mut workspace = self.flags.workspace()?;
-        if !self.output.diff {
-            workspace::mend(&locate(&self.file))?;
-        }
+        let _turn =
+            (!self.output.diff).then(|| workspace::take_turn(&locate(&self.file))).transpose()?;
         let before = workspace.hold(&self.file)?;
         let refuse = |reason: &str| {
             eprintln!("{name}:{first}: {reason}");

@@ -72,7 +72,10 @@ impl Sync {
         for header in headers {
             if let Some(wrapped) = Wrapped::at(&locate(&header), &workspace) {
                 let place = header.display().to_string();
-                report(catching(|| self.wrapper(&place, &wrapped, &mut totals)).and_then(|r| r));
+                report(
+                    catching(|| self.wrapper(&place, &wrapped.header, &wrapped, &mut totals))
+                        .and_then(|r| r),
+                );
             }
         }
         let Totals { current, regenerated, stale, .. } = totals;
@@ -81,13 +84,19 @@ impl Sync {
         Ok(if failed { ERROR.into() } else { u8::from(stale > 0).into() })
     }
 
-    fn mend(&self, owner: &Path) -> Result<()> {
-        if self.check { Ok(()) } else { workspace::mend(owner) }
+    fn take_turn(&self, owner: &Path) -> Result<Option<std::fs::File>> {
+        if self.check { Ok(None) } else { workspace::take_turn(owner) }
+    }
+
+    /// Fails for a change of `source` that reaches beyond its project, the paths and the current folder.
+    fn check_within(&self, change: &Change, source: &Path) -> Result<()> {
+        let opened = self.paths.iter().map(|path| locate(path)).chain(std::env::current_dir());
+        workspace::check_within(change, source, &opened.collect::<Vec<_>>())
     }
 
     fn file(&self, file: &Path, workspace: &mut Workspace, totals: &mut Totals) -> Result<()> {
         let (name, mut done) = (file.display(), 0);
-        self.mend(&locate(file))?;
+        let _turn = self.take_turn(&locate(file))?;
         // A regeneration may move the text, so the file is read again after each.
         'reading: while may_have_guards(&workspace.hold(file)?) {
             let source = Source::open(&locate(file), workspace)
@@ -119,17 +128,23 @@ impl Sync {
             let call = wrapper_calls(&text).find(|(name, _)| *name == wrapped.name);
             let line = call.map(|(_, range)| format!(":{}", text.line(range.start)));
             let place = format!("{}{}", file.display(), line.unwrap_or_default());
-            self.wrapper(&place, &wrapped, totals)?;
+            self.wrapper(&place, &locate(file), &wrapped, totals)?;
         }
         Ok(())
     }
 
     /// A wrapper's target is that of its hand-written kernel, whatever `--target` says.
-    fn wrapper(&self, place: &str, wrapped: &Wrapped, totals: &mut Totals) -> Result<()> {
+    fn wrapper(
+        &self,
+        place: &str,
+        user: &Path,
+        wrapped: &Wrapped,
+        totals: &mut Totals,
+    ) -> Result<()> {
         if !totals.wrappers.insert(wrapped.header.clone()) {
             return Ok(());
         }
-        self.mend(&wrapped.header)?;
+        let _turn = self.take_turn(&wrapped.header)?;
         let subject = format!("{place}: the wrapper {}", wrapped.name);
         let state = match wrapped.staleness() {
             Ok(None) => {
@@ -143,6 +158,7 @@ impl Sync {
             Ok(Some(stale)) => match self.losses(&stale.change) {
                 Some(state) => state,
                 None => {
+                    self.check_within(&stale.change, user)?;
                     workspace::write_change(&wrapped.header, &[], &stale.change)?;
                     totals.regenerated += 1;
                     let note = stale.prototype.map(|own| format!("; make its calls fit {own}"));
@@ -209,6 +225,7 @@ impl Sync {
         if let Some(state) = self.losses(&change) {
             return give_up(&state, None);
         }
+        self.check_within(&change, &locate(file))?;
         workspace::write_change(&locate(file), source.text().bytes(), &change)?;
         totals.regenerated += 1;
         writeln!(std::io::stdout(), "{subject} was regenerated")?;

@@ -18,7 +18,7 @@ use super::actions::is_among;
 use super::commands::{Done, Outcome, argument};
 use super::fixes::{for_editor, running};
 use super::{Server, Snapshot, edit, sight, stale};
-use crate::workspace::locate;
+use crate::workspace::{locate, project_top};
 
 pub const COMMAND: &str = "kernlift.call";
 pub const KIND: &str = "refactor.rewrite.kernel.call";
@@ -28,8 +28,6 @@ pub fn takes_snippets(client: &ClientCapabilities) -> bool {
     all.and_then(|all| all.completion_item.as_ref()?.snippet_support) == Some(true)
 }
 
-/// What marks a project's top folder.
-const MARKS: [&str; 3] = [".git", "kernlift.toml", "compile_commands.json"];
 /// A request looks at no more entries than this for kernels.
 const MOST_ENTRIES: usize = 20_000;
 
@@ -84,8 +82,7 @@ impl Found {
 /// The kernels in those of the project's files that have one of `words`, or in all.
 fn project_kernels(snapshot: &Snapshot, words: &[&str]) -> Vec<Found> {
     let (workspace, caller) = (&snapshot.workspace, locate(&snapshot.document.path));
-    let is_top = |folder: &&Path| MARKS.iter().any(|mark| workspace.exists(&folder.join(mark)));
-    let (top, depth) = match caller.ancestors().skip(1).find(is_top) {
+    let (top, depth) = match project_top(&caller) {
         Some(top) => (top, None),
         None => (caller.parent().unwrap_or(&caller), Some(2)),
     };

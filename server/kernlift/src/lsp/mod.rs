@@ -105,6 +105,8 @@ impl Snapshot {
 struct Session {
     preferences: preferences::Preferences,
     resolved: commands::Resolved,
+    /// Those of the editor's workspace.
+    folders: OnceLock<Vec<PathBuf>>,
 }
 
 fn file_path(uri: &Uri) -> Option<PathBuf> {
@@ -186,6 +188,10 @@ impl Server {
 
 impl LanguageServer for Server {
     async fn initialize(&self, params: InitializeParams) -> Result<InitializeResult> {
+        let folders = params.workspace_folders.iter().flatten();
+        self.session
+            .folders
+            .get_or_init(|| folders.filter_map(|own| file_path(&own.uri)).collect());
         self.session.preferences.update(&params.initialization_options.unwrap_or_default());
         Ok(self.editor.get_or_init(|| Editor::new(&params.capabilities)).greeting())
     }

@@ -244,6 +244,10 @@ impl Server {
     /// A file that is not open is written here and not by the editor, whose copy the server would
     /// not see: it would go on reporting the kernel as stale.
     async fn carry_out(&self, document: &Document, change: &Change) -> Result<Outcome<()>> {
+        let opened = self.session.folders.get().map_or(&[][..], Vec::as_slice);
+        if let Err(cause) = workspace::check_within(change, &locate(&document.path), opened) {
+            return Ok(Err(cause.to_string()));
+        }
         let edits = change.edits.iter();
         let edits = edits
             .map(|own| TextEdit::new(document.text.range(own.range.clone()), own.text.clone()));

@@ -67,7 +67,8 @@ pub fn definition(snapshot: &Snapshot, at: Position) -> Option<Location> {
 pub fn hover(snapshot: &Snapshot, at: Position) -> Option<Hover> {
     let offset = snapshot.document.text.offset(at);
     let line = &snapshot.document.text.bytes()[snapshot.document.text.line(at.line)];
-    line.windows(3).any(|word| word == b"for").then_some(())?;
+    // A stream's `forEach` may stand on a later line.
+    (!snapshot.document.is_c || line.windows(3).any(|word| word == b"for")).then_some(())?;
     let insight = open(snapshot)?.insight(offset)?;
     let contents = match snapshot.editor.lacks_markdown {
         true => {

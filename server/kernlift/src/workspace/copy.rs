@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use kernlift_core::fingerprint;
 
-use super::{Step, mend, write};
+use super::{Step, take_turn, write};
 
 /// A JSON object with the fingerprint of each file that was written last time.
 const MANIFEST: &str = ".kernlift-translated";
@@ -25,7 +25,7 @@ fn read(path: &Path) -> Result<Option<Vec<u8>>> {
 /// keeps its time, so that it is not built again.
 pub fn write_copy(folder: &Path, files: &BTreeMap<PathBuf, Vec<u8>>) -> Result<()> {
     let manifest = folder.join(MANIFEST);
-    mend(&manifest)?;
+    let _turn = take_turn(&manifest)?;
     let earlier = read(&manifest)?.map(|bytes| serde_json::from_slice(&bytes)).transpose();
     let earlier: BTreeMap<PathBuf, String> =
         earlier.with_context(|| format!("cannot read {}", manifest.display()))?.unwrap_or_default();

@@ -10,10 +10,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use kernlift_core::{
-    Build, Cache, Compilation, Flag, Flags, Project, Sources, is_c_source, is_generated,
+    Build, Cache, Change, Compilation, Flag, Flags, Project, Sources, is_c_source, is_generated,
 };
 use path_clean::PathClean;
 
@@ -21,7 +21,7 @@ pub use copy::{is_product, write_copy};
 pub use database::expand_response_files;
 use database::{Database, Databases};
 use saved::Saved;
-pub use write::{Step, mend, remove_emptied_folders, write, write_change};
+pub use write::{Step, remove_emptied_folders, take_turn, write, write_change};
 
 #[derive(Clone, Default)]
 pub struct Workspace {
@@ -73,6 +73,24 @@ pub fn locate(path: &Path) -> PathBuf {
     match (path.parent(), path.file_name()) {
         (Some(folder), Some(name)) => identity(folder).join(name),
         _ => identity(&path),
+    }
+}
+
+/// The nearest folder above `path` that is marked as the top of a project.
+pub fn project_top(path: &Path) -> Option<&Path> {
+    let marks = [".git", "kernlift.toml", "compile_commands.json"];
+    path.ancestors().skip(1).find(|folder| marks.iter().any(|mark| folder.join(mark).exists()))
+}
+
+/// Fails if an `#include` or a link would take a change for `source` out of its project and of the
+/// folders that the user has `opened`.
+pub fn check_within(change: &Change, source: &Path, opened: &[PathBuf]) -> Result<()> {
+    let own = project_top(source).or(source.parent());
+    let tops: Vec<_> = opened.iter().map(PathBuf::as_path).chain(own).map(identity).collect();
+    let mut paths = change.files.iter().map(|file| identity(&file.path).clean());
+    match paths.find(|path| !tops.iter().any(|top| path.starts_with(top))) {
+        Some(path) => bail!("{} lies outside the project, so nothing was changed", path.display()),
+        None => Ok(()),
     }
 }
 

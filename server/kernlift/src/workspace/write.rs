@@ -2,18 +2,18 @@
 //!
 //! Each new text is first written to a draft beside its file, and each old one to a backup. Only then
 //! are they renamed into place, which needs no room on the disk. A journal names them meanwhile, so
-//! that [`mend`] can take back the work of a process that was killed.
+//! that the next command can take back the work of a process that was killed.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use kernlift_core::{Change, FileChange, NewFile, fingerprint};
+use kernlift_core::{Change, FileChange, NewFile, fingerprint, is_generated};
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
-use super::identity;
+use super::{identity, locate};
 
 /// What becomes of one file. `None` stands for no file.
 #[derive(Clone)]
@@ -69,23 +69,38 @@ pub(super) fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
 }
 
 impl Entry {
+    /// Where the step happens, for a file at `path`: a link stays, and the file that it leads to changes.
+    fn real(&self, path: &Path) -> PathBuf {
+        if self.before.is_some() && self.after.is_some() { identity(path) } else { path.to_owned() }
+    }
+
+    /// Whether taking it back would only remove or restore a file that bears kernlift's stamp.
+    fn is_generated(&self) -> bool {
+        let is_stamped = |path: &Path, wanted: &Option<String>| {
+            wanted.is_none()
+                || path.is_file()
+                    && fs::read(path)
+                        .is_ok_and(|own| is_generated(&own) && Some(fingerprint(own)) == *wanted)
+        };
+        is_stamped(&self.path, &self.after) && is_stamped(&beside(&self.path, BACKUP), &self.before)
+    }
+
     fn holds(&self, wanted: &Option<String>) -> bool {
         let is_plain = self.path.is_file() || !self.path.exists();
         is_plain && read(&self.path).is_ok_and(|bytes| bytes.map(fingerprint) == *wanted)
     }
 
     fn stage(&self, step: &Step) -> Result<()> {
-        let mut like = None;
+        let like = step.before.map(|_| &*self.path);
         if let Some(before) = step.before {
             // Renaming over a file asks no permission of the file itself.
             let metadata = File::options().write(true).open(&self.path)?.metadata()?;
             ensure!(!metadata.permissions().readonly(), "it is read-only");
-            create(&beside(&self.path, BACKUP), before, Some(&metadata))?;
-            like = Some(metadata);
+            create(&beside(&self.path, BACKUP), before, like)?;
         }
         if let Some(after) = step.after {
             fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
-            create(&beside(&self.path, DRAFT), after, like.as_ref())?;
+            create(&beside(&self.path, DRAFT), after, like)?;
         }
         Ok(())
     }
@@ -131,17 +146,24 @@ fn folder_of(owner: &Path) -> PathBuf {
     identity(owner.parent().unwrap_or(owner))
 }
 
-fn create(path: &Path, bytes: &[u8], like: Option<&fs::Metadata>) -> io::Result<()> {
+/// With the owner and the permissions of the file that it is to be `like`.
+fn create(path: &Path, bytes: &[u8], like: Option<&Path>) -> io::Result<()> {
     // What a killed process left may be here, and must not be written through if it is a link.
     let _ = fs::remove_file(path);
     let mut file = File::create_new(path)?;
-    if let Some(metadata) = like {
+    if let Some(like) = like {
+        let metadata = like.metadata()?;
         #[cfg(unix)]
         {
             use std::os::unix::fs::{MetadataExt, fchown};
             // Only root may give a file away. Anyone else keeps the group, if they are in it.
             let _ = fchown(&file, Some(metadata.uid()), Some(metadata.gid()))
                 .or_else(|_| fchown(&file, None, Some(metadata.gid())));
+            // Access control lists are among these. Some others are for the system alone to set.
+            for name in xattr::list(like).into_iter().flatten() {
+                let _ =
+                    xattr::get(like, &name).map(|own| own.map(|own| xattr::set(path, &name, &own)));
+            }
         }
         file.set_permissions(metadata.permissions())?;
     }
@@ -156,16 +178,20 @@ pub fn write(owner: &Path, steps: &[Step]) -> Result<()> {
         return Ok(());
     }
     mend(owner)?;
-    let entries = steps.iter().map(|step| Entry {
-        // A link stays, and the file that it leads to changes.
-        path: match step.before.and(step.after) {
-            Some(_) => identity(&step.path),
-            None => super::locate(&step.path),
-        },
+    let entry = |step: &Step, path| Entry {
+        path,
         before: step.before.map(fingerprint),
         after: step.after.map(fingerprint),
+    };
+    // The change does not need the journal, which leaves out what it may not or cannot name.
+    let named = steps.iter().filter_map(|step| {
+        let name = locate(&step.path).strip_prefix(folder_of(owner)).ok()?.to_str()?.into();
+        Some(entry(step, name))
     });
-    let (entries, path): (Vec<_>, _) = (entries.collect(), beside(owner, JOURNAL));
+    let named = serde_json::to_vec(&named.collect::<Vec<_>>())?;
+    let entries = steps.iter().map(|step| entry(step, locate(&step.path)));
+    let entries: Vec<_> = entries.map(|own| Entry { path: own.real(&own.path), ..own }).collect();
+    let path = beside(owner, JOURNAL);
     let in_folder = || format!("cannot write in {}", folder_of(owner).display());
     let mut journal = File::create_new(&path).with_context(in_folder)?;
 
@@ -173,9 +199,7 @@ pub fn write(owner: &Path, steps: &[Step]) -> Result<()> {
     let mut attempt = || -> Result<()> {
         // Some network file systems have no locks.
         let _ = journal.lock();
-        // Names that are not text are left out: the journal only helps, and the change does not need it.
-        let named: Vec<_> = entries.iter().filter(|own| own.path.to_str().is_some()).collect();
-        journal.write_all(&serde_json::to_vec(&named)?).with_context(in_folder)?;
+        journal.write_all(&named).with_context(in_folder)?;
         let failed = |entry: &Entry| {
             let verb = if entry.before.is_some() { "change" } else { "create" };
             format!("cannot {verb} {}", entry.path.display())
@@ -201,29 +225,41 @@ pub fn write(owner: &Path, steps: &[Step]) -> Result<()> {
 }
 
 /// Takes back what a killed process has left half done for `owner`.
-pub fn mend(owner: &Path) -> Result<()> {
-    let path = beside(owner, JOURNAL);
+fn mend(owner: &Path) -> Result<()> {
+    let (path, top) = (beside(owner, JOURNAL), folder_of(owner));
     let Some(Ok(journal)) = path.is_file().then(|| File::open(&path)) else { return Ok(()) };
     let is_busy = matches!(journal.try_lock(), Err(fs::TryLockError::WouldBlock));
     ensure!(!is_busy, "another kernlift is changing {}", owner.display());
     // One that is cut short was cut before anything else was written.
-    let mut entries: Vec<Entry> =
+    let named: Vec<Entry> =
         serde_json::from_reader(io::BufReader::new(&journal)).unwrap_or_default();
-    let is_unfinished = entries.last().is_some_and(|last| last.holds(&last.before));
-    // A journal may have come with the project, so it has no say outside its folder.
-    let (top, own) = (folder_of(owner), identity(owner));
-    let is_inside = |entry: &Entry| identity(&entry.path).starts_with(&top);
-    entries.retain(|entry| entry.path == own || is_inside(entry));
-    // Another source's kernels may have come to use the runtime since.
-    let is_shared =
-        |entry: &Entry| entry.before.is_none() && kernlift_core::is_runtime(&entry.path);
-    for entry in
-        entries.iter().rev().filter(|entry| is_unfinished && is_inside(entry) && !is_shared(entry))
-    {
-        entry.take_back().with_context(|| format!("cannot restore {}", entry.path.display()))?;
+    // A journal may have come with the project, so its say ends at generated files below its folder.
+    let entries = named.into_iter().filter_map(|entry| {
+        let path = top.join(&entry.path);
+        let is_below = entry.path.components().all(|own| matches!(own, Component::Normal(_)));
+        (is_below && locate(&path) == path).then(|| Entry { path: entry.real(&path), ..entry })
+    });
+    let entries: Vec<_> = entries.collect();
+    let is_unfinished = entries.last().is_some_and(|last| {
+        beside(&last.path, DRAFT).exists() || (last.after.is_none() && last.path.exists())
+    });
+    for entry in entries.iter().rev().filter(|own| is_unfinished && own.path.starts_with(&top)) {
+        if entry.is_generated() {
+            entry
+                .take_back()
+                .with_context(|| format!("cannot restore {}", entry.path.display()))?;
+        }
     }
     entries.iter().for_each(|entry| entry.tidy(owner));
     fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))
+}
+
+/// Keeps other commands out of the folder of `owner` until the result is dropped, and takes back what
+/// a killed one has left there.
+pub fn take_turn(owner: &Path) -> Result<Option<File>> {
+    // Not every system can lock a folder.
+    let folder = File::open(folder_of(owner)).ok().filter(|folder| folder.lock().is_ok());
+    mend(owner).map(|()| folder)
 }
 
 /// Changes the generated files of `source`, and last the source, which holds `before`.
@@ -263,16 +299,21 @@ mod tests {
     }
 
     #[test]
-    fn a_journal_has_no_say_outside_its_folder() {
+    fn a_journal_has_no_say_over_the_users_files_or_outside_its_folder() {
         let folder = tempfile::tempdir().unwrap();
-        let [source, other] = ["project/main.c", "other"].map(|name| folder.path().join(name));
-        fs::create_dir(source.parent().unwrap()).unwrap();
-        fs::write(&other, "x").unwrap();
-        let entries = [source.with_file_name("../other"), source.clone()];
-        let entries =
-            entries.map(|path| Entry { path, before: None, after: Some(fingerprint("x")) });
-        fs::write(beside(&source, JOURNAL), serde_json::to_vec(&entries).unwrap()).unwrap();
-        mend(&source).unwrap();
-        assert!(other.exists() && !beside(&source, JOURNAL).exists());
+        let at = |name: &str| folder.path().join("project").join(name);
+        let stamped = "/* Generated by kernlift, format 1. */";
+        fs::create_dir(at("")).unwrap();
+        let files =
+            [("../other.c", stamped), ("notes", "x"), ("kernel.c", stamped), ("main.c", "x")];
+        let entries = files.map(|(name, text)| {
+            fs::write(at(name), text).unwrap();
+            Entry { path: name.into(), before: None, after: Some(fingerprint(text)) }
+        });
+        fs::write(beside(&at("main.c"), DRAFT), "").unwrap();
+        fs::write(beside(&at("main.c"), JOURNAL), serde_json::to_vec(&entries).unwrap()).unwrap();
+        mend(&at("main.c")).unwrap();
+        assert_eq!(files.map(|(name, _)| at(name).exists()), [true, true, false, true]);
+        assert_eq!(fs::read_dir(at("")).unwrap().count(), 2);
     }
 }

@@ -3,6 +3,9 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
+use serde_json::json;
+
+use crate::client::{Client, modern, range};
 use crate::folder::{Folder, PROGRAM};
 
 /// The call of the file system that `STOP_AT` counts to kills the process, or fails if `IS_FULL` is set.
@@ -95,9 +98,13 @@ fn permissions_and_links_survive() {
     let folder = Folder::new().with("real/main.c", PROGRAM);
     symlink("real/main.c", folder.path("main.c")).unwrap();
     let mode = |name: &str| fs::metadata(folder.path(name)).unwrap().permissions().mode() & 0o777;
+    let note = || xattr::get(folder.path("real/main.c"), "user.note").ok().flatten();
+    // Some file systems have no such attributes.
+    let noted = xattr::set(folder.path("real/main.c"), "user.note", b"x").map(|()| b"x".to_vec());
     folder.run("chmod 750 main.c && kernlift extract main.c --lines 4 --target opencl").expect(0);
     folder.edit("main.c", "* 3", "* 4");
     folder.run("chmod 600 scale_kernel.c && kernlift sync main.c").expect(0);
+    assert_eq!(note(), noted.ok());
     assert_eq!([mode("real/main.c"), mode("scale_kernel.c")], [0o750, 0o600]);
     assert!(
         folder.path("main.c").is_symlink() && folder.read("real/main.c").contains("_on_device")
@@ -107,4 +114,33 @@ fn permissions_and_links_survive() {
     let before = folder.files();
     let said = folder.run("chmod 444 scale_kernel.h && kernlift sync main.c").expect(2).err;
     assert!(said.contains("scale_kernel.h") && folder.files() == before, "{said}");
+}
+
+#[test]
+fn commands_in_one_folder_take_turns() {
+    let folder =
+        ["a.c", "b.c", "c.c"].iter().fold(Folder::new(), |all, name| all.with(name, PROGRAM));
+    let all = "for x in a b c; do kernlift extract $x.c --lines 4 --target opencl & done; wait";
+    assert_eq!(folder.run(all).err, "");
+    assert!(folder.run("kernlift sync --check .").expect(0).out.contains("3 up to date"));
+}
+
+#[test]
+fn neither_an_include_nor_a_link_leads_a_change_out_of_the_project() {
+    let ways = ["sed -i 's|\"gpu/|\"../out/|' main.c", "ln -s ../out gpu"];
+    for way in ways {
+        let folder = Folder::new().with("project/main.c", PROGRAM);
+        folder.extract("project/main.c --lines 4 --target opencl --output-folder gpu");
+        folder.run(&format!("mv project/gpu out && cd project && {way}")).expect(0);
+        folder.edit("project/main.c", "* 3", "* 4");
+        let before = folder.files();
+        let said = folder.run("cd project && kernlift sync --force .").expect(2).err;
+        let mut client = Client::new(&folder, modern());
+        client.open("project/main.c", &folder.read("project/main.c"));
+        let order = json!({ "uri": client.uri("project/main.c"), "range": range(4, 0, 0) });
+        let told =
+            client.execute(&json!({ "command": "kernlift.regenerate", "arguments": [order] }));
+        assert!([said, told].iter().all(|own| own.contains("outside the project")));
+        assert!(folder.files() == before);
+    }
 }

@@ -14,7 +14,7 @@ int main(int argc, char **argv) {
     (void)argv;
     for (int i = 0; i < 50; i++) at[i] = 49 - i;
     // Ends */ a comment, /* opens one, "quoted" 100%s%n $(touch made) `x` ??/ and C:\new
-    for (int i = 0; i < 49 + argc % 7; i++) { // in a kernel: */ \" \\ ??) ??/ é
+    for (int i = 0; i < 49 + argc % 7; i++) { // in a kernel: */ \" \\ ???) ??/ é
         /* **bold** <b> \
            continued ??/ */
         y[at[i] % 50 /* " */] = LABEL[i % 8] + '"' + '\\' + '%' + _x_[i] + sizeof "*/";

@@ -40,7 +40,7 @@ impl Header<'_> {
     }
 
     /// Whether it reads no array, and no variable but the counter that `stmt` changes.
-    fn is_unchanged_by(&self, stmt: &Stmt) -> bool {
+    pub(super) fn is_unchanged_by(&self, stmt: &Stmt) -> bool {
         let changed = changed_in(stmt);
         !self.any(&|node| match node.kind {
             ExprKind::Index(..) | ExprKind::Call(..) => true,

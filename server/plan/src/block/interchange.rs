@@ -161,14 +161,7 @@ fn hoisted<'s>(
     region: &'s Stmt,
     moved: &'s Stmt,
 ) -> Option<(Stmt, Vec<&'s Stmt>)> {
-    let (header, changed) = (Header::of(program, moved)?, changed_in(region));
-    let varies = |node: &Expr| {
-        matches!(node.kind, ExprKind::Index(..) | ExprKind::Call(..))
-            || node.var().is_some_and(|var| var != header.counter && changed.contains(&var))
-    };
-    if header.any(&varies) {
-        return None;
-    }
+    let header = Header::of(program, moved).filter(|own| own.is_unchanged_by(region))?;
     let mut removal = Removal { program, moved: &header, removed: Vec::new() };
     let body = removal.contents(region)?;
     Some((with_body(moved, moved.as_loop()?, body), removal.removed))

@@ -12,6 +12,9 @@ use crate::spread::distributions;
 use crate::waves::plan_waves;
 use crate::{Plan, plan};
 
+/// The loops that cannot move, each with the reason.
+type Refusals = Vec<(Span, Refusal)>;
+
 /// A loop with a fixed number of iterations below this is left to the host.
 const FEWEST_ITERATIONS: i128 = 16;
 
@@ -79,7 +82,7 @@ pub(super) struct Finder<'p> {
     searched: BTreeSet<FuncId>,
     steps: Vec<Step<'p>>,
     /// Why each loop that has been tried is no step.
-    refusals: Vec<(Span, Refusal)>,
+    refusals: Refusals,
     /// Whether directives say which loops to move. The others move only if no bit changes.
     is_directed: bool,
 }
@@ -150,7 +153,7 @@ impl<'p> Finder<'p> {
         }
     }
 
-    pub fn finish(self) -> (Vec<Step<'p>>, BTreeMap<FuncId, Callee>, Vec<(Span, Refusal)>) {
+    pub fn finish(self) -> (Vec<Step<'p>>, BTreeMap<FuncId, Callee>, Refusals) {
         (self.steps, self.calls.into_known(), self.refusals)
     }
 

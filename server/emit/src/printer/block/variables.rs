@@ -37,7 +37,7 @@ fn quoted(text: &Initializer) -> String {
         b' '..=b'~' => char::from(byte).to_string(),
         _ => format!("\\{byte:03o}"),
     });
-    format!("\"{}\"", spelled.collect::<String>().replace("??", "?\\?").replace("??", "?\\?"))
+    format!("\"{}\"", crate::text::without_trigraphs(&spelled.collect::<String>()))
 }
 
 impl<'a> Printer<'a> {
