@@ -80,7 +80,8 @@ fn check_folder(parent: &Path, folder: &OutputFolder) -> Result<()> {
 
 fn read(path: &Path) -> Result<Settings> {
     let bytes = std::fs::read(path)?;
-    let table: toml::Table = toml::from_str(&String::from_utf8_lossy(&bytes))?;
+    let text = String::from_utf8_lossy(&bytes);
+    let table: toml::Table = toml::from_str(&text)?;
     match table.get("version").and_then(toml::Value::as_integer) {
         Some(VERSION) => {}
         Some(later) if later > VERSION => {
