@@ -39,7 +39,7 @@ pub use insert::{Insertion, apply};
 pub use insight::{Candidate, Insight};
 pub use kernlift_c::{Build, Flags, Sources, same_bytes};
 pub use kernlift_emit::{Options, Target, fingerprint, runtime_files};
-pub use kernlift_ir::{SourceFile, Span, is_generated, same_length_text};
+pub use kernlift_ir::{SourceFile, Span, is_generated, limits, same_length_text};
 pub use kernlift_java::is_java_source;
 pub use kernlift_plan::Grounds;
 pub use names::NamePattern;

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use kernlift_core::limits::STACK_BYTES;
 use kernlift_fuzz::TARGETS;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -19,9 +20,8 @@ fn files(folder: &str) -> Vec<Vec<u8>> {
     files.map(|own| fs::read(own.path()).unwrap()).collect()
 }
 
-/// Code is read on a large stack everywhere else too.
 fn on_large_stack(work: impl FnOnce() + Send + 'static) {
-    std::thread::Builder::new().stack_size(256 << 20).spawn(work).unwrap().join().unwrap();
+    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).unwrap().join().unwrap();
 }
 
 #[test]

@@ -10,6 +10,9 @@ pub const MACRO_DEPTH: usize = 1000;
 pub const INCLUDE_DEPTH: usize = 200;
 /// Of statements and expressions together. Each operator of a chain, and each `else if`, is a level.
 pub const NESTING: usize = 1000;
+/// The stack that a thread needs to read code, since every stage recurses over the syntax. Pages that
+/// are never touched cost nothing.
+pub const STACK_BYTES: usize = 256 << 20;
 /// Of one initialiser.
 pub const INITIALIZER_TOKENS: usize = 600_000;
 /// Of a struct, with those of the structs in it.

@@ -4,9 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
-
-/// Every stage recurses over the syntax. Pages that are never touched cost nothing.
-const STACK_BYTES: usize = 256 << 20;
+use kernlift_core::limits::STACK_BYTES;
 
 /// For state that a panic cannot leave half changed.
 pub fn locked<T>(state: &Mutex<T>) -> MutexGuard<'_, T> {

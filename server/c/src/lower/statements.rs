@@ -106,10 +106,15 @@ impl Lowerer<'_> {
                 ))
             }),
             (Kind::If, [condition, yes, rest @ ..]) => {
-                self.if_statement(condition, yes, rest.first().and_then(|no| no.children.first()))
+                let no = rest.first().map(|clause| clause.children.first().unwrap_or(clause));
+                self.if_statement(condition, yes, no)
             }
             (Kind::For, [body]) => self.scoped(end, |this| this.loop_statement(node, body)),
             (Kind::While, [_, body]) | (Kind::Do, [body, _]) => self.loop_statement(node, body),
+            // A body that could not be read has no children, and must not pass for an empty one.
+            (Kind::Switch, [_, body]) if matches!(body.kind, Kind::TooDeep | Kind::Error) => {
+                self.statement_kind(body)
+            }
             (Kind::Switch, [selector, body]) => {
                 self.scoped(end, |this| this.switch(selector, body))
             }
@@ -233,8 +238,10 @@ impl Lowerer<'_> {
         });
         let mut cases: Vec<SwitchCase> = Vec::new();
         for case in &body.children {
-            if case.kind != Kind::Case {
-                return fail("a switch has code before its first label");
+            match case.kind {
+                Kind::Case => {}
+                Kind::TooDeep => return fail(TOO_DEEP),
+                _ => return fail("a switch has code before its first label"),
             }
             let start = case.tokens.start;
             let colon = parsed.find_colon(case.tokens.clone()).unwrap_or(start + 1);

@@ -314,7 +314,10 @@ fn deep_nests_do_not_exhaust_the_stack() {
         (String::new(), nest("({", "i", ";})")),
         (String::new(), nest("1 + ({", "i", ";})")),
         (String::new(), nest("for (;;) ", "i", "")),
+        // The limit falls on the statement, its body or its label in turn.
         (String::new(), nest("switch (i) { case 1: ", "i;", "}")),
+        (String::new(), format!("{{{}}}", nest("switch (i) { case 1: ", "i;", "}"))),
+        (String::new(), format!("{{{{{}}}}}", nest("switch (i) { case 1: ", "i;", "}"))),
         (String::new(), nest("if (i) ; else ", "i", "")),
         (String::new(), format!("{} v; v++", nest("typeof(", "i", ")"))),
         (String::new(), format!("{} v; v++", nest("struct {", "int a;", "} a;"))),
@@ -329,7 +332,9 @@ fn deep_nests_do_not_exhaust_the_stack() {
         ),
         (chain(|a, b| format!("struct s{b} {{ struct s{a} m; }};")), "sizeof(struct s3000)".into()),
     ] {
-        let text = printed(&Project::new(format!("{definitions}void f(int i) {{ {code}; }}")));
+        let source = format!("{definitions}void f(int i) {{ {code}; }}");
+        let thread = std::thread::Builder::new().stack_size(kernlift_ir::limits::STACK_BYTES);
+        let text = thread.spawn(|| printed(&Project::new(source))).unwrap().join().unwrap();
         assert!(text.contains('?'), "{}", &code[..20.min(code.len())]);
     }
 }

@@ -110,8 +110,9 @@ fn any_device_call_may_fail() {
 
 #[test]
 fn a_passing_failure_does_not_spoil_the_next_call() {
-    for (program, call) in programs().iter().zip([24, 8]) {
-        let outcome = program.run().arg("twice").as_gpu().failing_call(call).output().unwrap();
+    for (program, name) in programs().iter().zip(["clEnqueueNDRangeKernel", "cudaMemcpy"]) {
+        let run = |call| program.run().arg("twice").as_gpu().failing_call(call).output().unwrap();
+        let outcome = (1..).map(run).find(|own| own.failed_call().unwrap() == name).unwrap();
         assert_calls(&outcome, 1, &["failed with error"]);
     }
 }
