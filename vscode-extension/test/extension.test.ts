@@ -249,6 +249,8 @@ scenario("the palette gives the reason for a refusal, and a lens saves its extra
   await edit("sums.c", "int i = 1");
   await workbench.run("kernlift: Extract CUDA Kernel");
   await workbench.notification(required("REFUSAL"));
+  // An editor that has lost the focus keeps the lenses that VS Code remembers, which cannot be clicked.
+  await workbench.run("View: Focus Active Editor Group");
   await workbench.lens("Extract OpenCL kernel").click();
   await workbench.activeTab(1, "scale_kernel.c").waitFor();
   assert.match(read("sums.c"), /#include "gpu\/scale_kernel\.h"/);
