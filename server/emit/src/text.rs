@@ -161,6 +161,13 @@ pub fn block(head: &str, body: Lines) -> Lines {
         .concat()
 }
 
+/// Lines that a `break` or a `continue` among them leaves.
+pub fn do_once(body: Lines) -> Lines {
+    let mut lines = block("do", body);
+    lines.last_mut().into_iter().for_each(|end| end.push_str(" while (0);"));
+    lines
+}
+
 /// `head body`, with braces only around several lines.
 pub fn guarded(head: &str, body: Lines) -> Lines {
     if body.len() == 1 {

@@ -1,10 +1,12 @@
 //! The kernel for a CPU, where a strip of neighbouring iterations goes through inner loops together.
 
+use std::collections::BTreeSet;
 use std::ptr::from_ref;
 
 use itertools::Itertools;
+use kernlift_analysis::Slot;
 use kernlift_analysis::syntax::early_exit;
-use kernlift_ir::{BinaryOp, Loop};
+use kernlift_ir::{BinaryOp, IntType, Loop, Type};
 use kernlift_plan::Space;
 use kernlift_plan::schedule::{Stage, Staged};
 
@@ -12,7 +14,7 @@ use super::Printer;
 use super::expressions::apply;
 use super::shapes::nested;
 use crate::names::Key;
-use crate::text::{Code, Lines, block};
+use crate::text::{Code, Lines, block, do_once};
 
 /// A strip's variables should take no more bytes than this, to stay in the nearest cache.
 const ROOM: u64 = 16384;
@@ -83,7 +85,9 @@ impl Printer<'_> {
                     inner.extend(self.lane_stages(staged, body, width));
                     block(&format!("for ({start}; {test}; {step})"), inner)
                 }
-                (Stage::Masked { traced }, Some(code)) => self.masked(staged, *traced, code, width),
+                (Stage::Masked { traced, changed }, Some(code)) => {
+                    self.masked(staged, (*traced, code), changed, width)
+                }
                 _ => unreachable!("a traced loop is a loop"),
             });
         }
@@ -91,23 +95,25 @@ impl Printer<'_> {
     }
 
     /// Repeats a loop's body in each lane where it has not ended, until it has in all.
-    fn masked(&mut self, staged: &Staged, traced: usize, code: &Loop, width: u64) -> Lines {
-        let (going, lane) = (self.names.made("lanes_going"), self.names.made("lane"));
+    fn masked(
+        &mut self,
+        staged: &Staged,
+        (traced, code): (usize, &Loop),
+        changed: &BTreeSet<Slot>,
+        width: u64,
+    ) -> Lines {
+        let going = self.names.made("lanes_going");
         let breaks = early_exit(&code.body).is_some();
         let stop =
             breaks.then(|| self.names.fresh(Key::Made(format!("{traced} stop")), "has_left"));
-        self.staging.stop = stop.as_ref().map(|name| Code::atom(format!("{name}[{lane}]")));
+        let mut variables = Vec::from_iter(stop.clone().map(|name| (name, IntType::INT.into())));
+        for &slot in changed.intersection(&staged.carried) {
+            let ty = self.trace.slot_type(slot).unqualified();
+            variables.extend(ty.is_arithmetic().then(|| (self.slot_identifier(slot), ty)));
+        }
         let round = self.each_lane(staged, |printer| {
-            let mut tests =
-                Vec::from_iter(printer.staging.stop.as_ref().map(|stop| stop.prefixed("!")));
-            tests.extend(code.condition.as_ref().map(|test| printer.test(test)));
-            let test = tests.into_iter().reduce(|a, b| apply(BinaryOp::And, &a, &b));
-            let mut body = vec![format!("{going}++;")];
-            body.extend(printer.contents(&code.body).lines);
-            body.extend(code.step.iter().flat_map(|step| printer.effect(step).lines));
-            block(&format!("if ({})", test.map_or("1".to_owned(), |test| test.text)), body)
+            printer.on_copies(&variables, |printer| printer.round(code, &going, stop.clone()))
         });
-        self.staging.stop = None;
         let repeated = block(
             &format!("for (int {going} = 1; {going} > 0;)"),
             [vec![format!("{going} = 0;")], round].concat(),
@@ -116,5 +122,39 @@ impl Printer<'_> {
             .into_iter()
             .chain(repeated)
             .collect()
+    }
+
+    /// One iteration of a masked loop, for a lane that has not set the flag `stop`.
+    fn round(&mut self, code: &Loop, going: &str, stop: Option<String>) -> Lines {
+        self.staging.stop = stop.map(|name| self.in_lane(name));
+        let mut tests = Vec::from_iter(self.staging.stop.as_ref().map(|stop| stop.prefixed("!")));
+        tests.extend(code.condition.as_ref().map(|test| self.test(test)));
+        let test = tests.into_iter().reduce(|a, b| apply(BinaryOp::And, &a, &b));
+        let mut body = vec![format!("{going}++;")];
+        body.extend(self.contents(&code.body).lines);
+        body.extend(code.step.iter().flat_map(|step| self.effect(step).lines));
+        let lines = block(&format!("if ({})", test.map_or("1".into(), |own| own.text)), body);
+        if self.staging.stop.take().is_some() { do_once(lines) } else { lines }
+    }
+
+    /// What `print` gives, on copies of a lane's `variables` that are stored whether it changes them
+    /// or not. A vector store under a mask is several times slower on AMD's processors.
+    fn on_copies(
+        &mut self,
+        variables: &[(String, Type)],
+        print: impl FnOnce(&mut Self) -> Lines,
+    ) -> Lines {
+        let (mut loads, mut stores) = (Vec::new(), Vec::new());
+        for (name, ty) in variables {
+            let wanted = format!("{}_now", name.trim_end_matches('_'));
+            let copy = self.names.fresh(Key::Made(format!("{name} copy")), &wanted);
+            let own = self.in_lane(name.clone()).text;
+            loads.push(format!("{} = {own};", self.declaration(ty, &copy, Space::Private)));
+            stores.push(format!("{own} = {copy};"));
+            self.staging.copies.insert(name.clone(), copy);
+        }
+        let lines = print(self);
+        self.staging.copies.clear();
+        [loads, lines, stores].concat()
     }
 }

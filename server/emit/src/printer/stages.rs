@@ -25,7 +25,9 @@ pub(super) struct Staging {
     pub carried: Option<BTreeSet<Slot>>,
     /// The subscript that picks this iteration's from among those.
     pub lane: Option<Code>,
-    /// The flag that a `break` sets instead of leaving its loop.
+    /// By their names, the copies that stand for this iteration's for a while.
+    pub copies: HashMap<String, String>,
+    /// The flag that a `break` sets, since it only leaves one round of its loop.
     pub stop: Option<Code>,
 }
 
@@ -42,7 +44,10 @@ impl<'a> Printer<'a> {
         self.is_staging() && self.staging.carried.as_ref().is_some_and(|all| all.contains(&slot))
     }
 
-    fn in_lane(&self, name: String) -> Code {
+    pub(super) fn in_lane(&self, name: String) -> Code {
+        if let Some(copy) = self.staging.copies.get(&name) {
+            return Code::atom(copy);
+        }
         let name = Code::atom(name);
         self.staging.lane.as_ref().map_or(name.clone(), |lane| name.item(lane))
     }
@@ -247,7 +252,7 @@ impl<'a> Printer<'a> {
 
     /// The loop that a stage stands for, and the comments on it.
     pub(super) fn loop_of(&self, stage: &Stage) -> Option<(&'a Stmt, Lines)> {
-        let (Stage::Lockstep { traced, .. } | Stage::Masked { traced }) = stage else {
+        let (Stage::Lockstep { traced, .. } | Stage::Masked { traced, .. }) = stage else {
             return None;
         };
         let stmt = self.trace.loops[*traced].stmt;

@@ -117,7 +117,7 @@ impl<'a> Printer<'a> {
             StmtKind::Switch { selector, cases } => Printed::one(self.switch(selector, cases)),
             StmtKind::Break => match &self.staging.stop {
                 Some(stop) => {
-                    [word(&format!("{} = 1", stop.text)), word("continue")].into_iter().collect()
+                    [word(&format!("{} = 1", stop.text)), word("break")].into_iter().collect()
                 }
                 None => word("break"),
             },

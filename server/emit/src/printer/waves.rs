@@ -4,7 +4,7 @@ use itertools::Itertools;
 use kernlift_analysis::syntax::continues;
 
 use super::Printer;
-use crate::text::{Lines, block, guarded, paragraphs};
+use crate::text::{Lines, block, do_once, guarded, paragraphs};
 
 fn scaled(skew: i128, name: &str) -> String {
     if skew == 1 { name.to_owned() } else { format!("{skew} * {name}") }
@@ -23,8 +23,7 @@ impl Printer<'_> {
             [0, 1].map(|level| (self.index_name(level), self.index_type(level)));
         let inner = self.plan.traced(&self.plan.levels[1]).stmt.as_loop();
         if inner.is_some_and(|code| continues(&code.body)) {
-            body = block("do", body);
-            body.last_mut().into_iter().for_each(|end| end.push_str(" while (0);"));
+            body = do_once(body);
         }
         let mut body = vec![body];
         if !self.plan.combined.is_empty() {

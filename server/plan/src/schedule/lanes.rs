@@ -33,10 +33,11 @@ impl<'p> Body<'_, 'p> {
                 self.add_stage(&mut stages, step, &fixed, held);
                 continue;
             };
-            if let Some(init) = &self.trace.loops[traced].stmt.as_loop()?.init {
+            let stmt = self.trace.loops[traced].stmt;
+            if let Some(init) = &stmt.as_loop()?.init {
                 push(&mut stages, Step::Run(init));
             }
-            stages.push(Stage::Masked { traced });
+            stages.push(Stage::Masked { traced, changed: self.changed(stmt) });
         }
         self.staged(stages, depth)
     }

@@ -17,7 +17,7 @@ pub enum Stage<'p> {
     /// A loop whose counter is the same in all of them.
     Lockstep { traced: usize, counter: Slot, reads: Vec<SharedRead<'p>>, body: Vec<Stage<'p>> },
     /// A loop, without its start, that goes on until it has ended in all of them.
-    Masked { traced: usize },
+    Masked { traced: usize, changed: Slots },
 }
 
 pub struct Staged<'p> {
@@ -127,7 +127,7 @@ impl<'p> Body<'_, 'p> {
         let has_loop = stages.iter().any(|stage| !matches!(stage, Stage::Apart(_)));
         let counters = &common - &head;
         let masks_counter = stages.iter().any(|stage| {
-            matches!(stage, Stage::Masked { traced } if !self.named(self.trace.loops[*traced].stmt).is_disjoint(&counters))
+            matches!(stage, Stage::Masked { traced, .. } if !self.named(self.trace.loops[*traced].stmt).is_disjoint(&counters))
         });
         (has_loop
             && !masks_counter
@@ -151,7 +151,7 @@ impl<'p> Body<'_, 'p> {
                     self.count_stages(body, Some(*traced), named, counters);
                     continue;
                 }
-                Stage::Masked { traced } => {
+                Stage::Masked { traced, .. } => {
                     (self.named(self.trace.loops[*traced].stmt), Some(*traced))
                 }
                 Stage::Apart(steps) => {
