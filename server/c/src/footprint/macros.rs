@@ -14,6 +14,11 @@ pub fn is_compilers(name: &str) -> bool {
     IDENTITIES.split(' ').any(|prefix| name.starts_with(prefix))
 }
 
+/// Whether a system header may define `name` for itself, as `<stdint.h>` may `_STDINT_H`.
+pub fn is_systems(name: &str) -> bool {
+    name.starts_with('_') && !is_compilers(name)
+}
+
 fn is_number(word: &str) -> bool {
     word.starts_with(|first: char| first.is_ascii_digit())
 }
@@ -94,5 +99,12 @@ impl Stream {
 impl Conditional {
     pub(super) fn is_about_compiler(&self) -> bool {
         !self.tests.is_empty() && self.tests.iter().all(|test| is_compilers(&test.name))
+    }
+
+    /// Whether it weighs the compiler's macros together with those of system headers, which are not read.
+    pub(super) fn is_about_system(&self) -> bool {
+        let tests = |is_such: fn(&str) -> bool| self.tests.iter().any(|test| is_such(&test.name));
+        // A quoted header would be looked for from the generated file.
+        tests(is_compilers) && tests(is_systems) && !tests(|name| name.starts_with("__has_"))
     }
 }

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use kernlift_ir::{Pin, Refusal, Span};
 
 use super::Used;
-use super::macros::is_compilers;
+use super::macros::{is_compilers, is_systems};
 use crate::placement::stands_for_pragma;
 use crate::preprocess::{spelling_under, value_under};
 use crate::stream::{
@@ -302,12 +302,10 @@ impl<'a> Finder<'a> {
             if conditional.role == Role::Default && need != Need::Code {
                 continue;
             }
-            if conditional.is_about_compiler()
-                && need == Need::Code
+            let is_whole = ((conditional.is_about_compiler() && need == Need::Code)
+                || (conditional.is_about_system() && need != Need::Known))
                 && stream.flags == self.main.flags
-            {
-                self.pin_outcomes(conditional);
-            }
+                && self.pin_outcomes(conditional);
             for test in &conditional.tests {
                 let words = std::slice::from_ref(&test.name);
                 let names = if test.by_value {
@@ -328,7 +326,8 @@ impl<'a> Finder<'a> {
                             (inner, if is_default(inner) { Need::Known } else { need })
                         }),
                     );
-                    if need != Need::Known && &**name != "defined" {
+                    let is_covered = is_whole && *name == test.name && is_systems(name);
+                    if need != Need::Known && &**name != "defined" && !is_covered {
                         self.pin_test(unit, conditional, name, test.by_value, test.time, need);
                     }
                 }
@@ -337,13 +336,16 @@ impl<'a> Finder<'a> {
         Ok(())
     }
 
-    /// A condition on the compiler is pinned as a whole, since versions differ.
-    fn pin_outcomes(&mut self, conditional: &Conditional) {
+    /// A condition on the compiler is pinned as a whole, since versions differ. Says whether it could be.
+    fn pin_outcomes(&mut self, conditional: &Conditional) -> bool {
         let is_fixed = |name: &Text| {
             self.main.events_for(name, usize::MAX).all(|event| event.provider != Provider::Project)
         };
-        if conditional.tests.iter().all(|test| is_fixed(&test.name) && &*test.name != "__cplusplus")
-        {
+        let can_be = conditional
+            .tests
+            .iter()
+            .all(|test| is_fixed(&test.name) && &*test.name != "__cplusplus");
+        if can_be {
             for outcome in &conditional.outcomes {
                 let holds = outcome.strip_prefix("!(!").and_then(|rest| rest.strip_suffix(')'));
                 let holds = holds
@@ -355,6 +357,7 @@ impl<'a> Finder<'a> {
                 });
             }
         }
+        can_be
     }
 
     fn pin_test(

@@ -122,11 +122,14 @@ fn code_around_the_loop_is_pinned_only_where_it_matters() {
 #[test]
 fn conditions_hold_under_both_compilers_until_a_flag_changes() {
     let header = "#ifndef CONFIG_H\n#define CONFIG_H\n#include <stdlib.h>\n#ifndef LEVEL\n#define LEVEL 0\n#endif\n\
+        #if __STDC_VERSION__ >= 199901L || defined(_STDLIB_H)\n#define ONCE(x) x\n#endif\n\
         #if !defined(SMALL) && !defined(LARGE)\n#define LARGE\n#endif\n\
         #if LEVEL > 1 || defined SMALL\n#define STEP(x) x--\n#elif __GNUC__ > 2\n#define STEP(x) x++\n#endif\n#endif\n";
-    let project =
-        Project::new(source("#include \"config.h\"", "#if __GNUC__ > 2\nSTEP(a[i]);\n#endif"))
-            .with("config.h", header);
+    let project = Project::new(source(
+        "#include \"config.h\"",
+        "#if __GNUC__ > 2\nSTEP(ONCE(a[i]));\n#endif",
+    ))
+    .with("config.h", header);
     let checks = project.footprint().unwrap().pins.into_iter().map(|pin| {
         let Pin::Condition { holds, .. } = pin else { panic!("{pin:?}") };
         format!("#if !({holds})\n#error\n#endif\n")
