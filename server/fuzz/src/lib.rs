@@ -36,6 +36,13 @@ fn source(name: &str, bytes: &[u8]) {
         if let Ok(Some(_)) = edited.extract_at(name, start..start, target(bytes))
             && !is_extracted
         {
+            // Next to a syntax error a guard may be unreadable, which `sync` then has to report.
+            let after = Source::open(&path(name), &edited).unwrap();
+            if after.guards().is_empty() {
+                assert_eq!(after.stray_calls(&[]).len(), 1);
+                continue;
+            }
+            drop(after);
             edited.undo(name, 0);
             assert!(edited == project, "undoing has left\n{}", edited.text(name));
         }
