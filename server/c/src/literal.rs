@@ -42,25 +42,12 @@ pub fn float(text: &str) -> Option<(f64, FloatType, String)> {
         None => (text.as_str(), FloatType::Double),
     };
     let value = match (hexadecimal(digits), ty) {
-        (Some(body), _) => hexadecimal_float(body, ty)?,
+        (Some(body), _) => ty.hexadecimal(body)?,
         (None, _) if !digits.contains(['.', 'e', 'E']) => return None,
         (None, FloatType::Single) => digits.parse::<f32>().ok()?.into(),
         (None, FloatType::Double) => digits.parse().ok()?,
     };
     Some((value, ty, digits.into()))
-}
-
-fn hexadecimal_float(body: &str, ty: FloatType) -> Option<f64> {
-    let (mantissa, exponent) = body.split_once(['p', 'P'])?;
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let mantissa = u128::from_str_radix(&format!("{whole}{fraction}"), 16).ok()?;
-    let exponent = i32::from(exponent.parse::<i16>().ok()?) - 4 * fraction.len() as i32;
-    // Two steps, since the whole power of two can be out of range where the result is not.
-    let scale = |value: f64| value * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2);
-    Some(match ty {
-        FloatType::Single => f64::from(scale((mantissa as f32).into()) as f32),
-        FloatType::Double => scale(mantissa as f64),
-    })
 }
 
 /// The bytes of a string or character literal that is not wide.

@@ -61,6 +61,23 @@ pub enum FloatType {
     Double,
 }
 
+impl FloatType {
+    /// The value of a literal such as `0x1.8p3`, given without its prefix and suffix.
+    pub fn hexadecimal(self, body: &str) -> Option<f64> {
+        let (mantissa, exponent) = body.split_once(['p', 'P'])?;
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        let mantissa = u128::from_str_radix(&format!("{whole}{fraction}"), 16).ok()?;
+        let exponent = i32::from(exponent.parse::<i16>().ok()?) - 4 * fraction.len() as i32;
+        // Two steps, since the whole power of two can be out of range where the result is not.
+        let scale =
+            |value: f64| value * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2);
+        Some(match self {
+            FloatType::Single => f64::from(scale((mantissa as f32).into()) as f32),
+            FloatType::Double => scale(mantissa as f64),
+        })
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Length {
     /// `written` is the user's expression, where there is one, so that `[COLS]` keeps its name.

@@ -1,6 +1,6 @@
 //! The values of literals.
 
-use kernlift_ir::{ExprKind, IntType};
+use kernlift_ir::{ExprKind, FloatType, IntType};
 
 use crate::syntax::Syntax;
 use crate::types::Primitive;
@@ -38,22 +38,13 @@ fn float(text: &str) -> Option<(Primitive, ExprKind)> {
     let primitive = if text.ends_with(['f', 'F']) { Primitive::Float } else { Primitive::Double };
     let digits = text.strip_suffix(['f', 'F', 'd', 'D']).unwrap_or(text);
     let value = match (digits.to_lowercase().strip_prefix("0x"), primitive) {
-        (Some(rest), Primitive::Float) => f64::from(hexadecimal(rest)? as f32),
-        (Some(rest), _) => hexadecimal(rest)?,
+        (Some(rest), Primitive::Float) => FloatType::Single.hexadecimal(rest)?,
+        (Some(rest), _) => FloatType::Double.hexadecimal(rest)?,
         (None, Primitive::Float) => digits.parse::<f32>().ok()?.into(),
         (None, _) => digits.parse().ok()?,
     };
     let spelling = digits.contains(['.', 'e', 'E', 'p', 'P']).then(|| digits.to_owned());
     Some((primitive, ExprKind::Float { value, spelling }))
-}
-
-fn hexadecimal(text: &str) -> Option<f64> {
-    let (digits, exponent) = text.split_once('p')?;
-    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let mantissa = u128::from_str_radix(&format!("{whole}{fraction}"), 16).ok()?;
-    let exponent = exponent.parse::<i32>().ok()?.checked_sub(4 * fraction.len() as i32)?;
-    // One power of two could be out of range where the product is not.
-    Some(mantissa as f64 * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2))
 }
 
 fn character(quoted: &str) -> Option<u32> {
