@@ -4,6 +4,7 @@
 mod actions;
 mod call;
 mod capabilities;
+mod changes;
 mod commands;
 mod diagnostics;
 mod directives;

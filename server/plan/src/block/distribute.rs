@@ -7,7 +7,7 @@ use kernlift_analysis::syntax::statements;
 use kernlift_analysis::{Cell, FrameId, InputId, ObjectId, Verdict, carried, survey};
 use kernlift_ir::{ExprId, FuncId, Program, Stmt, StmtKind};
 
-use super::interchange::{Header, changed_in, sequence, with_body};
+use super::loops::{Header, changed_in, sequence, with_body};
 use super::steps::{Finder, Stage, Step};
 use crate::Plan;
 

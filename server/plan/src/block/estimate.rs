@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use kernlift_analysis::syntax::settled_branch;
 use kernlift_ir::{BinaryOp, Expr, ExprKind, FuncId, Initializer, Stmt, StmtKind, VarId};
 
-use super::interchange::{Header, changed_in};
+use super::loops::{Header, changed_in};
 use super::{Block, Callee, Passing};
 use crate::balance::{CALL, TYPICAL_COUNT};
 

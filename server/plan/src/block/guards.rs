@@ -7,7 +7,7 @@ use kernlift_ir::{
     BinaryOp, Expr, ExprId, ExprKind, FuncId, IntType, Stmt, StmtKind, VarId, edit_expr,
 };
 
-use super::interchange::{Header, changed_in, sequence, with_body};
+use super::loops::{Header, changed_in, sequence, with_body};
 use super::steps::{Finder, Stage, Step};
 use crate::Plan;
 use crate::waves::plan_waves;

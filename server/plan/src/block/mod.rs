@@ -9,6 +9,7 @@ mod distribute;
 mod estimate;
 mod guards;
 mod interchange;
+mod loops;
 mod steps;
 mod touches;
 mod variables;
@@ -21,7 +22,7 @@ use kernlift_ir::{Distribution, ExprId, FuncId, Program, Refusal, Span, Stmt, St
 
 pub use self::calls::{Callee, is_text, stream_name};
 pub use self::estimate::{Amount, Estimate};
-pub(crate) use self::interchange::changed_in;
+pub(crate) use self::loops::changed_in;
 use self::steps::Finder;
 pub use self::steps::{Stage, Step, has_loops, reaches};
 pub use self::touches::{Sync, Touch};

@@ -6,7 +6,7 @@ use kernlift_analysis::syntax::{declared, is_pure};
 use kernlift_analysis::{Surroundings, reads_first};
 use kernlift_ir::{Expr, ExprKind, Length, Refusal, Span, Stmt, Storage, Type, VarId};
 
-use super::interchange::changed_in;
+use super::loops::changed_in;
 use super::{Block, is_text, stream_name};
 use crate::scalars::declared_register;
 use crate::spread::{distributions, variables};
