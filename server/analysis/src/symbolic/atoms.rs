@@ -72,7 +72,11 @@ impl Index<AtomId> for Atoms {
 
 impl AtomKind {
     pub fn operands(&self) -> BTreeSet<AtomId> {
-        let polys = match self {
+        self.polys().into_iter().flat_map(Poly::atoms).collect()
+    }
+
+    fn polys(&self) -> Vec<&Poly> {
+        match self {
             AtomKind::Load(location) => location.subscripts(),
             AtomKind::Floor(a, b)
             | AtomKind::Min(a, b)
@@ -81,8 +85,7 @@ impl AtomKind {
             AtomKind::Select(cond, a, b) => [cond.polys(), vec![a, b]].concat(),
             AtomKind::Wrapped(_, _, poly) => vec![poly],
             _ => Vec::new(),
-        };
-        polys.into_iter().flat_map(Poly::atoms).collect()
+        }
     }
 
     /// The condition and the two values of an atom that picks one of them.
@@ -178,7 +181,9 @@ impl Atoms {
         }
         let operands = kind.operands();
         let level = operands.iter().map(|&atom| self[atom].level).max().flatten();
-        let on_host = computable && operands.iter().all(|&atom| self[atom].on_host);
+        // The launcher computes in `long long`.
+        let fits = kind.polys().iter().all(|poly| poly.constant_term().abs() <= i64::MAX.into());
+        let on_host = computable && fits && operands.iter().all(|&atom| self[atom].on_host);
         let limit = if on_host { INPUT_LIMIT } else { i128::MAX };
         let (low, high) = ty.map(|ty| (ty.lowest().max(-limit), ty.highest().min(limit))).unzip();
         let definition = kind.definition(&AtomId(self.atoms.len() as u32).into());

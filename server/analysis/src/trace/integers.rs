@@ -258,6 +258,11 @@ impl<'p> Tracer<'p, '_> {
     fn operation(&mut self, op: BinaryOp, left: Poly, right: Poly) -> Poly {
         let is_safe = matches!(op, BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor)
             || self.is_certain();
+        // A mask such as `~7UL` selects the same bits of an unsigned value as the negative `~7L`.
+        let [left, right] = [left, right].map(|own| match own.constant() {
+            Some(mask) if op == BinaryOp::BitAnd => IntType::LONG_LONG.wrap(mask).into(),
+            _ => own,
+        });
         // On exact operands these give the same in every type, so that no type's range applies.
         self.trace.atoms.derived(AtomKind::Operation(op, left, right), None, is_safe).into()
     }

@@ -23,7 +23,9 @@ impl Formula {
     }
 }
 
+/// A constant beyond `long long` is only compared with smaller values, so the nearest one serves.
 fn number(value: i128) -> Code {
+    let value = value.clamp((-i64::MAX).into(), i64::MAX.into());
     let suffix = if value.abs() > i32::MAX.into() { "LL" } else { "" };
     Code::new(
         if value < 0 { Binding::Prefix } else { Binding::Postfix },
