@@ -26,5 +26,6 @@ mod sync;
 mod text;
 mod translate;
 mod tune;
+mod upkeep;
 mod verify;
 mod wrappers;
