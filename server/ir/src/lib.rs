@@ -5,6 +5,7 @@
 //! which matters only to a loop that reaches it.
 
 mod builtin;
+mod bytecode;
 mod directive;
 mod edit;
 mod expr;
@@ -19,6 +20,7 @@ mod stmt;
 mod types;
 
 pub use builtin::{Builtin, MathFunction};
+pub use bytecode::{Access, Bytecode, Compiled};
 pub use directive::{Claim, Construct, Dialect, Directive, Distribution, Ownership, Section};
 pub use edit::{edit_expr, edit_exprs, edit_stmt};
 pub use expr::{BinaryOp, Expr, ExprId, ExprKind, Initializer, Origin, UnaryOp, Unsupported};

@@ -1,0 +1,1 @@
+/* kernlift runtime: reads the class files of a running Java program. */

@@ -1,0 +1,1 @@
+/* kernlift runtime: the instructions of a Java method, and the ways between them. */
