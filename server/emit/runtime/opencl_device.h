@@ -204,6 +204,9 @@ static inline void kernlift_device_open(kernlift_call *call) {
     cl_platform_id platform;
     cl_int status = CL_SUCCESS;
 
+#ifdef KERNLIFT_BEFORE_DRIVER
+    if (call->device == 0) KERNLIFT_BEFORE_DRIVER();
+#endif
     kernlift_save_signals(&signals);
     if (call->device == 0) state->device = kernlift_choose_device(call);
     if (kernlift_ok(call)) kernlift_inspect_device(call, state);

@@ -76,6 +76,7 @@ typedef struct {
     long forgone;      /* atomic; the work that has stayed on the CPU because it had not started */
     int shares_memory; /* whether a kernel can work on the host's memory as it is */
     double memory, largest_buffer; /* in bytes */
+    double launch_limit;           /* the operations of a launch that a watchdog is sure to let finish, or 0 */
     char device[KERNLIFT_REASON_SIZE];
     struct kernlift_tuned *tuned; /* the shapes that are stored for the device */
     int is_timed;

@@ -4,51 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::{File, Target};
 
-macro_rules! headers {
-    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../runtime/", $name)))),*] };
-}
-
-const HEADERS: &[(&str, &str)] = headers![
-    "block.h",
-    "call.h",
-    "choice.h",
-    "clock.h",
-    "compare.h",
-    "conflicts.h",
-    "cuda.h",
-    "cuda_groups.h",
-    "device.h",
-    "guard.h",
-    "intervals.h",
-    "java.h",
-    "java_arrays.h",
-    "java_cuda.h",
-    "java_opencl.h",
-    "java_signals.h",
-    "launcher.h",
-    "memos.h",
-    "names.h",
-    "opencl.h",
-    "opencl_device.h",
-    "opencl_prelude.h",
-    "opencl_signals.h",
-    "owners.h",
-    "parts.h",
-    "platform.h",
-    "policy.h",
-    "residence.h",
-    "room.h",
-    "rows.h",
-    "shapes.h",
-    "skim.h",
-    "sparse.h",
-    "split.h",
-    "spread.h",
-    "transfer.h",
-    "tuning.h",
-    "verify.h",
-    "windows.h"
-];
+/// The name and the text of each file in `runtime/`.
+const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 
 /// What the user's own file includes, through the generated header.
 pub(crate) const GUARD: &str = "guard.h";
@@ -81,8 +38,8 @@ pub fn entry_file(target: Target, is_java: bool) -> File {
 fn joined(name: &str, seen: &mut BTreeSet<&'static str>) -> String {
     let &(name, text) = HEADERS
         .iter()
-        .find(|(own, _)| *own == name)
-        .expect("every header of the runtime is listed");
+        .find(|(header, _)| *header == name)
+        .expect("the runtime includes only its own headers");
     let lines = text.lines().filter({
         let is_new = seen.insert(name);
         move |_| is_new

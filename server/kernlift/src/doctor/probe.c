@@ -14,8 +14,8 @@ static void list_devices(void) {
         cudaDeviceProp device;
         if (cudaGetDeviceProperties(&device, at) != cudaSuccess) continue;
         printf("%d: %s (GPU, %zu MiB, compute capability %d.%d)%s\n", at, device.name, device.totalGlobalMem >> 20,
-               device.major, device.minor, kernlift_cuda_1.driver.status == KERNLIFT_RUNNING &&
-               at == kernlift_cuda_1.device ? ", in use" : "");
+               device.major, device.minor, kernlift_device_driver()->status == KERNLIFT_RUNNING &&
+               at == kernlift_state(0)->device ? ", in use" : "");
     }
 }
 
