@@ -11,6 +11,7 @@ mod each;
 mod extract;
 mod flags;
 mod folder;
+mod history;
 mod interruptions;
 mod java;
 mod limits;
