@@ -71,6 +71,20 @@ impl Change {
         Change { edits, files }
     }
 
+    /// Removes those of the generated files that exist, and the runtime's that only they use.
+    pub fn removing(paths: impl IntoIterator<Item = PathBuf>, project: &dyn Project) -> Change {
+        let files = paths.into_iter().filter_map(|path| {
+            let before = project.read(&path)?;
+            let text = String::from_utf8_lossy(&before);
+            let is_edited = match kernlift_call::Stamp::read(&before) {
+                Some(stamp) => stamp.is_edited,
+                None => kernlift_emit::Stamp::read(&text).is_none_or(|stamp| stamp.is_edited),
+            };
+            Some(FileChange { path, before: Some(before), after: None, is_edited })
+        });
+        Change::new(Vec::new(), files.collect(), project)
+    }
+
     /// The source's `bytes` afterwards.
     pub fn apply(&self, bytes: &[u8]) -> Vec<u8> {
         let mut bytes = bytes.to_vec();

@@ -91,6 +91,11 @@ impl Guarded<'_> {
         self.launcher.clone()
     }
 
+    /// The source, and every other file that the guard's function was read from.
+    pub fn sources(&self) -> impl Iterator<Item = &Path> {
+        self.lowered.program().files.iter().map(|file| file.path.as_path())
+    }
+
     fn kernel_path(&self, target: Target) -> PathBuf {
         self.header.with_extension(target.extension())
     }
