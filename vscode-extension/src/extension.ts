@@ -1,20 +1,32 @@
 import * as vscode from "vscode";
-import { ExecuteCommandRequest, LanguageClient, MessageType, ShowMessageNotification } from "vscode-languageclient/node";
+import {
+  DidSaveTextDocumentNotification,
+  ExecuteCommandRequest,
+  LanguageClient,
+  MessageType,
+  ShowMessageNotification,
+} from "vscode-languageclient/node";
+import { Actions } from "./actions";
+import { Chores } from "./chores";
 import { findServer, SERVER_PATH_SETTING } from "./findServer";
 import { finish } from "./finish";
 import { LoopsView } from "./loopsView";
+import { once } from "./once";
 import { plainText, reasonOf } from "./plainText";
 import { PREVIEW_SCHEME, Previewer } from "./preview";
-import { type Done, LANGUAGES, type Order, selectedOrder, type Target } from "./protocol";
+import { type Chore, type Done, LANGUAGES, type Order, selectedOrder, type Target } from "./protocol";
 
 /** The server's commands that are in the palette, from where they come with no argument. */
 const AT_CURSOR = ["kernlift.explain", "kernlift.openKernel", "kernlift.regenerate", "kernlift.undo"];
 
+const actions = new Actions();
+const chores = new Chores();
 let client: LanguageClient | undefined;
 
 export async function activate(context: vscode.ExtensionContext): Promise<void> {
   const output = vscode.window.createOutputChannel("kernlift", { log: true });
   const previewer = new Previewer(ask);
+  const preview = (order: Order): Promise<void> => once([order], () => previewer.run(order));
   // Restarts queue up, so that two of them never leave two servers running.
   let restarts = Promise.resolve();
   const restart = (): Promise<void> => (restarts = restarts.then(() => restartServer(context, output)));
@@ -22,13 +34,14 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
 
   context.subscriptions.push(
     output,
+    actions,
     loops.view,
     vscode.workspace.registerTextDocumentContentProvider(PREVIEW_SCHEME, previewer),
     vscode.commands.registerCommand("kernlift.restartServer", restart),
     vscode.commands.registerCommand("kernlift.extractCuda", () => extract("cuda")),
     vscode.commands.registerCommand("kernlift.extractOpencl", () => extract("opencl")),
-    vscode.commands.registerCommand("kernlift.showPreview", (order?: Order) => previewer.run(order ?? selectedOrder())),
-    vscode.commands.registerCommand("kernlift.extractEach", () => previewer.run({ ...selectedOrder(), each: true })),
+    vscode.commands.registerCommand("kernlift.showPreview", (order?: Order) => preview(order ?? selectedOrder())),
+    vscode.commands.registerCommand("kernlift.extractEach", () => preview({ ...selectedOrder(), each: true })),
     vscode.commands.registerCommand("kernlift.showLoops", () => {
       loops.refresh();
       return vscode.commands.executeCommand("kernlift.loops.focus");
@@ -36,8 +49,15 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
     vscode.commands.registerCommand("kernlift.showLog", () => {
       output.show();
     }),
-    vscode.workspace.onDidSaveTextDocument(({ uri }) => {
+    vscode.workspace.onDidChangeTextDocument((change) => {
+      chores.notice(change);
+    }),
+    vscode.workspace.onDidSaveTextDocument(async ({ uri, languageId }) => {
       loops.update(uri);
+      // A source may include a file of any language, and VS Code takes a header for C++.
+      if (uri.scheme === "file" && !LANGUAGES.includes(languageId) && client?.isRunning()) {
+        await client.sendNotification(DidSaveTextDocumentNotification.type, { textDocument: { uri: uri.toString() } });
+      }
     }),
     vscode.workspace.onDidChangeConfiguration(async (change) => {
       if (change.affectsConfiguration(SERVER_PATH_SETTING)) {
@@ -97,10 +117,22 @@ function createClient(command: string, output: vscode.LogOutputChannel): Languag
       middleware: {
         async executeCommand(command, args): Promise<unknown> {
           const filled: unknown[] = args.length === 0 && AT_CURSOR.includes(command) ? [selectedOrder()] : args;
-          // The default handler would say nothing where the file has changed meanwhile.
-          const done = await ask<Done | null>(command, ...filled);
-          await finish(done ?? {}, output);
-          return done;
+          return once([command, filled], async () => {
+            // The default handler would say nothing where the file has changed meanwhile.
+            const done = await ask<Done | null>(command, ...filled);
+            await finish(done ?? {}, output);
+            return done;
+          });
+        },
+        async provideCodeActions(document, range, context, token, next) {
+          const version = document.version;
+          const listed = await next(document, range, context, token);
+          for (const action of listed ?? []) {
+            if (action instanceof vscode.CodeAction && !action.disabled) {
+              actions.bind(action, document, version);
+            }
+          }
+          return listed;
         },
       },
     },
@@ -111,6 +143,7 @@ function createClient(command: string, output: vscode.LogOutputChannel): Languag
     getState: () => ({ kind: "static" }),
     clear: () => undefined,
   });
+  created.onNotification("kernlift/chore", (chore: Chore) => chores.run(chore));
   // The server's messages quote the user's code, and the default handler would render links in it.
   created.onNotification(ShowMessageNotification.type, ({ type, message }) => {
     if (type === MessageType.Error) {

@@ -37,6 +37,12 @@ export interface Done {
   extraction?: Extraction | null;
 }
 
+/** What the server asks for in the notification `kernlift/chore`. */
+export interface Chore {
+  action: "save" | "saveIfUndone" | "close";
+  uri: string;
+}
+
 export interface Preview {
   name: string;
   refused: string[];

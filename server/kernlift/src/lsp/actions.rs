@@ -14,7 +14,7 @@ use tower_lsp_server::ls_types::{
 
 use super::document::Document;
 use super::proposal::{Proposal, whole_function};
-use super::{Snapshot, commands, edit, error, fixes, stale};
+use super::{Snapshot, commands, edit, error, fixes, orders, stale};
 
 /// LSP's `RequestFailed`.
 pub const REQUEST_FAILED: ErrorCode = ErrorCode::ServerError(-32803);
@@ -87,7 +87,7 @@ fn for_one(
     let choices = ready(snapshot)?;
     let action = |offer: &Offer| {
         let extract = || Ok(selected.extract(offer.target, &choices)?.into());
-        listed(snapshot, offer.action(Some(grounds)), selection, extract)
+        listed(snapshot, offer, offer.action(Some(grounds)), selection, extract)
     };
     Ok((offers.iter().map(action).try_collect()?, hindrance.is_some()))
 }
@@ -122,7 +122,7 @@ fn for_each(
         let action = CodeAction { title, kind: Some(offer.each_kind.into()), ..Default::default() };
         let choices = ready(snapshot)?;
         let extract = || Ok(Proposal::each(source, selection.clone(), offer.target, &choices)?);
-        listed(snapshot, action, selection, extract)
+        listed(snapshot, offer, action, selection, extract)
     };
     offers.iter().filter(|_| count > usize::from(!is_asked)).map(action).collect()
 }
@@ -137,13 +137,22 @@ fn ready(snapshot: &Snapshot) -> std::result::Result<Choices, Obstacle> {
     Ok(choices)
 }
 
-/// `action` with a ticket, or with its edit for an editor that cannot ask for it later.
+/// `action` with a ticket, or with its edit for an editor that cannot ask for it later. The
+/// extension gets the command of a lens, so that both leave the same step to undo.
 fn listed(
     snapshot: &Snapshot,
+    offer: &Offer,
     action: CodeAction,
     selection: &Range<usize>,
     extract: impl FnOnce() -> std::result::Result<Proposal, Obstacle>,
 ) -> std::result::Result<CodeAction, Obstacle> {
+    if snapshot.editor.has_extension {
+        let (document, each) = (&snapshot.document, action.kind == Some(offer.each_kind.into()));
+        let range = document.text.range(selection.clone());
+        let order = orders::Order::new(document, range, Some(offer.target), each);
+        let command = Some(order.command(action.title.clone(), orders::EXTRACT));
+        return Ok(CodeAction { command, ..action });
+    }
     if !snapshot.editor.resolves_edits {
         return Ok(complete(snapshot, action, extract()?));
     }
@@ -158,8 +167,9 @@ fn listed(
 }
 
 fn complete(snapshot: &Snapshot, action: CodeAction, proposal: Proposal) -> CodeAction {
-    let (edit, extracted) = edit::of_proposal(&snapshot.document, proposal);
-    let command = commands::show_extraction((!snapshot.editor.has_extension).then_some(&extracted));
+    let edit = edit::of_proposal(&snapshot.document, &proposal);
+    let extracted = proposal.extracted(&snapshot.document);
+    let command = commands::show_extraction(Some(&extracted));
     snapshot.session.resolved.remember(extracted);
     CodeAction { edit: Some(edit), command: Some(command), ..action }
 }

@@ -1,23 +1,24 @@
 //! Calls of the project's hand-written kernels: code actions, completion, and the command behind both.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use kernlift_core::call::{Kernels, SUFFIX, Settings, Site, Unplanned, Wrapping, target_of};
-use kernlift_core::{Project, Source, Sources, is_generated};
+use kernlift_core::{FileChange, Project, Source, Sources, is_generated};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tower_lsp_server::jsonrpc::Result;
 use tower_lsp_server::ls_types::{
     ClientCapabilities, CodeActionOrCommand, CodeActionParams, Command, CompletionItem,
-    CompletionItemKind, DocumentChanges, Documentation, InsertTextFormat, Position, Range,
-    TextEdit, Uri, WorkspaceEdit,
+    CompletionItemKind, Documentation, InsertTextFormat, Position, Range, TextEdit, Uri,
 };
 
 use super::actions::is_among;
 use super::commands::{Done, Outcome, argument};
+use super::document::Document;
 use super::fixes::{for_editor, running};
-use super::{Server, Snapshot, edit, sight, stale};
+use super::{Server, Snapshot, edit, proposal, sight, stale};
 use crate::workspace::{locate, project_top};
 
 pub const COMMAND: &str = "kernlift.call";
@@ -42,7 +43,7 @@ enum Change {
     Create,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 struct Order {
     uri: Uri,
     position: Position,
@@ -219,11 +220,8 @@ pub fn completions(snapshot: &Snapshot, position: Position) -> Option<Vec<Comple
     Some(kernels.iter().filter_map(item).collect())
 }
 
-/// The edit that an order calls for, and what to tell the user afterwards.
-fn fulfil(
-    snapshot: &Snapshot,
-    order: &Order,
-) -> std::result::Result<(WorkspaceEdit, String), String> {
+/// The change that an order calls for, and what to tell the user afterwards.
+fn fulfil(snapshot: &Snapshot, order: &Order) -> Outcome<(kernlift_core::Change, String)> {
     let document = &snapshot.document;
     let (kernels, wrapping) = wrap(snapshot, &order.file, &order.kernel)?;
     let source = open(snapshot).ok_or("this file cannot be read as C or Java")?;
@@ -239,39 +237,43 @@ fn fulfil(
         Change::Create => Vec::new(),
     };
 
-    let mut operations = Vec::new();
-    for file in &wrapping.files {
-        operations.extend(edit::creation(&document.uri_of(&file.path), &file.text));
-    }
-    for file in &wrapping.renewals {
-        let lines = file.before.split_inclusive(|&byte| byte == b'\n').count();
-        let all = Range::new(Position::default(), Position::new(lines as u32, 0));
-        let edits = [TextEdit::new(all, file.text.clone())];
-        operations.push(edit::of_text(&document.uri_of(&file.path), None, edits));
-    }
-    if !insertions.is_empty() {
-        let edits = edit::insertions(document, &insertions);
-        operations.push(edit::of_text(&document.uri, Some(document.version), edits));
-    }
-    let document_changes = Some(DocumentChanges::Operations(operations));
+    let mut change = proposal::adding(document, &wrapping.files, &insertions);
+    change.files.extend(wrapping.renewals.iter().map(|file| FileChange {
+        path: locate(&document.path).with_file_name(&file.path),
+        before: Some(file.before.as_slice().into()),
+        after: Some(file.text.clone()),
+        is_edited: false,
+    }));
     let lead = if snapshot.editor.has_extension { "Build" } else { "Save all files, then build" };
     let message = format!("{lead} with: {}", kernels.build_command(&wrapping));
-    Ok((WorkspaceEdit { document_changes, ..WorkspaceEdit::default() }, message))
+    Ok((change, message))
 }
 
 impl Server {
     pub(super) async fn call_kernel(&self, arguments: Vec<Value>) -> Result<Outcome<Done>> {
         let order: Order = argument(arguments)?;
-        let document = self.document(&order.uri);
-        let document =
-            document.filter(|own| order.version.is_none_or(|version| version == own.version));
-        let outcome =
-            self.analyse(document.ok_or_else(stale)?, move |snapshot| Ok(fulfil(snapshot, &order)));
-        let (edit, message) = match outcome.await? {
+        loop {
+            let document = self.document(&order.uri);
+            let document = document
+                .filter(|open| order.version.is_none_or(|version| version == open.version))
+                .ok_or_else(stale)?;
+            let outcome = self.place_call(&document, order.clone()).await;
+            // After a completion the user types on, and the wrapper is needed all the same.
+            let has_changed =
+                self.document(&order.uri).is_some_and(|now| !Arc::ptr_eq(&now, &document));
+            if !(outcome.is_err() && has_changed && matches!(order.change, Change::Create)) {
+                return outcome;
+            }
+        }
+    }
+
+    async fn place_call(&self, document: &Arc<Document>, order: Order) -> Result<Outcome<Done>> {
+        let permit = self.permit(document).await?;
+        let work = move |snapshot: &Snapshot| Ok(fulfil(snapshot, &order));
+        let (change, message) = match self.analyse(document.clone(), work).await? {
             Ok(planned) => planned,
             Err(reason) => return Ok(Err(reason)),
         };
-        let done = Done { files: edit::changed_files(&edit), ..Done::saying(message) };
-        Ok(self.apply(edit).await.map(|()| done))
+        Ok(self.carry_out(permit, &change).await?.map(|()| Done::after(&change, document, message)))
     }
 }

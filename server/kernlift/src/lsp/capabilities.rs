@@ -17,6 +17,7 @@ pub struct Editor {
     pub takes_actions: bool,
     pub takes_disabled: bool,
     pub resolves_edits: bool,
+    pub checks_versions: bool,
     pub creates_files: bool,
     pub deletes_files: bool,
     pub watches_files: bool,
@@ -39,7 +40,7 @@ impl Editor {
         // Neovim creates files, but announces only this and not `documentChanges`.
         let edits = client.workspace.iter().flat_map(|all| &all.workspace_edit);
         let operations: Vec<_> =
-            edits.flat_map(|edit| &edit.resource_operations).flatten().collect();
+            edits.clone().flat_map(|edit| &edit.resource_operations).flatten().collect();
         let mut watching = client.workspace.iter().flat_map(|all| &all.did_change_watched_files);
         let mut lenses = client.workspace.iter().flat_map(|all| &all.code_lens);
         let mut showing = client.window.iter().flat_map(|all| &all.show_document);
@@ -53,6 +54,7 @@ impl Editor {
             takes_disabled: action.disabled_support == Some(true),
             resolves_edits: action.data_support == Some(true) && lazy.iter().any(|p| p == "edit"),
             takes_snippets: super::call::takes_snippets(client),
+            checks_versions: { edits }.any(|edit| edit.document_changes == Some(true)),
             creates_files: operations.contains(&&ResourceOperationKind::Create),
             deletes_files: operations.contains(&&ResourceOperationKind::Delete),
             refreshes_lenses: lenses.any(|own| own.refresh_support == Some(true)),
@@ -74,7 +76,7 @@ impl Editor {
             .chain([fixes::QUICK_FIX, fixes::REWRITE, directives::OFFLOAD]);
         let actions = CodeActionOptions {
             code_action_kinds: Some(kinds.map(Into::into).collect()),
-            resolve_provider: Some(true),
+            resolve_provider: Some(!self.has_extension),
             ..Default::default()
         };
         let capabilities = ServerCapabilities {

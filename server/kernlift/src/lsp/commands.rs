@@ -3,12 +3,14 @@
 use std::sync::Mutex;
 
 use itertools::Itertools;
+use kernlift_core::Change;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tower_lsp_server::jsonrpc::{Error, Result};
 use tower_lsp_server::ls_types::{Command, ExecuteCommandParams, MessageType, Uri};
 
+use super::document::Document;
 use super::{Server, call, file_path, orders, scan};
 use crate::isolate::locked;
 
@@ -47,6 +49,13 @@ impl Done {
     pub fn saying(message: impl Into<String>) -> Done {
         Done { message: Some(message.into()), ..Done::default() }
     }
+
+    /// The source has to be saved even if the change leaves it alone, as it was made for that text.
+    pub fn after(change: &Change, source: &Document, message: String) -> Done {
+        let written = change.files.iter().filter(|file| file.after.is_some());
+        let files = written.map(|file| source.uri_of(&file.path)).chain([source.uri.clone()]);
+        Done { files: files.collect(), ..Done::saying(message) }
+    }
 }
 
 impl From<Extracted> for Done {
@@ -57,8 +66,8 @@ impl From<Extracted> for Done {
 
 /// The extractions whose actions have been resolved, latest last.
 ///
-/// A command's argument does not always come back. Helix runs the command that an action had when
-/// it was listed, and VS Code frees arguments with the list, which the edit itself makes out of date.
+/// A command's argument does not always come back: Helix runs the command that an action had when
+/// it was listed.
 #[derive(Default)]
 pub struct Resolved(Mutex<Vec<Extracted>>);
 
@@ -104,8 +113,8 @@ impl Server {
             call::COMMAND => self.call_kernel(arguments).await?,
             scan::COMMAND => return Ok(Some(json!(self.scan(argument(arguments)?).await?))),
             orders::PREVIEW => return Ok(Some(json!(self.preview(argument(arguments)?).await?))),
-            SHOW_EXTRACTION if arguments.is_empty() => Ok(self.applied()?.into()),
-            SHOW_EXTRACTION => Ok(argument::<Extracted>(arguments)?.into()),
+            SHOW_EXTRACTION if arguments.is_empty() => Ok(self.adopt(self.applied()?)),
+            SHOW_EXTRACTION => Ok(self.adopt(argument(arguments)?)),
             SHOW_REFUSAL => Err(argument(arguments)?),
             name if orders::ALL.contains(&name) => self.obey(name, argument(arguments)?).await?,
             other => return Err(Error::invalid_params(format!("kernlift has no command {other}"))),
@@ -123,13 +132,26 @@ impl Server {
         found.ok_or_else(|| Error::invalid_params("no extraction has been applied"))
     }
 
+    /// Takes charge of the files that the editor has created for an action.
+    fn adopt(&self, extracted: Extracted) -> Done {
+        if let Some(document) = self.document(&extracted.source) {
+            let created = extracted.files.iter().filter(|uri| **uri != extracted.source);
+            self.session.history.follow(
+                &document,
+                &created.filter_map(file_path).collect_vec(),
+                &[],
+            );
+        }
+        extracted.into()
+    }
+
     /// Shows the outcome, and returns the command's result. The extension has its own way
     /// to show an extraction.
     async fn tell(&self, outcome: Outcome<Done>) -> Option<Value> {
         let done = match outcome {
             Ok(done) => done,
             Err(reason) => {
-                self.client.show_message(MessageType::WARNING, reason).await;
+                self.warn(reason).await;
                 return None;
             }
         };

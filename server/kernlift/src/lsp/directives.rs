@@ -5,7 +5,7 @@ use kernlift_core::may_have_directives;
 use tower_lsp_server::ls_types::{
     CodeAction, CodeActionParams, CodeActionResponse, CompletionItem, CompletionItemKind,
     Diagnostic, DiagnosticSeverity, Documentation, Hover, HoverContents, InsertTextFormat,
-    MarkupContent, MarkupKind, Position, Range, WorkspaceEdit,
+    MarkupContent, MarkupKind, Position, Range,
 };
 
 use super::actions::is_among;
@@ -192,11 +192,10 @@ pub fn actions(snapshot: &Snapshot, params: &CodeActionParams) -> CodeActionResp
         let source = open(snapshot)?;
         let selected = source.select(document.text.offsets(params.range)).ok()??;
         let insertions = selected.marked_for_offload().filter(|_| selected.outlook().is_ok())?;
-        let changes = [(document.uri.clone(), edit::insertions(document, &insertions))];
         Some(CodeAction {
             title: "Mark with #pragma kernlift offload".to_owned(),
             kind: Some(OFFLOAD.into()),
-            edit: Some(WorkspaceEdit::new(changes.into())),
+            edit: Some(edit::of_insertions(snapshot, &insertions)),
             ..CodeAction::default()
         })
     };

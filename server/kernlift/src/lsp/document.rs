@@ -1,8 +1,9 @@
 //! An open document, and the conversion between its positions and byte offsets.
 
-use std::ops;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{fs, ops};
 
 use itertools::Itertools;
 use kernlift_core::Cache;
@@ -16,7 +17,6 @@ use crate::workspace::locate;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-#[derive(Clone)]
 pub struct Document {
     /// As the client spells it.
     pub uri: Uri,
@@ -28,6 +28,8 @@ pub struct Document {
     pub text: Buffer,
     /// Shared by all its versions, and gone once it is closed.
     pub cache: Arc<Cache>,
+    is_saved: AtomicBool,
+    awaits_edit: AtomicBool,
 }
 
 impl Document {
@@ -43,6 +45,8 @@ impl Document {
             is_source,
             text,
             cache: Arc::default(),
+            is_saved: false.into(),
+            awaits_edit: false.into(),
         }
     }
 
@@ -60,11 +64,52 @@ impl Document {
     }
 
     pub fn changed(&self, version: i32, changes: Vec<TextDocumentContentChangeEvent>) -> Document {
-        let mut document = Document { version, ..self.clone() };
-        for change in changes {
-            document.text = document.text.changed(change.range, &change.text);
+        let edited = |text: Buffer, change: &TextDocumentContentChangeEvent| {
+            text.changed(change.range, &change.text)
+        };
+        Document {
+            uri: self.uri.clone(),
+            path: self.path.clone(),
+            version,
+            text: changes.iter().fold(self.text.clone(), edited),
+            cache: self.cache.clone(),
+            is_saved: false.into(),
+            awaits_edit: false.into(),
+            ..*self
         }
-        document
+    }
+
+    /// Whether this is the text of a file with these bytes, in any encoding and with any line ends.
+    pub fn holds(&self, bytes: &[u8]) -> bool {
+        let is_plain = |byte: &&u8| byte.is_ascii() && **byte != b'\r';
+        let own = self.text.as_str().as_bytes().trim_ascii_end();
+        own.iter().filter(is_plain).eq(bytes.trim_ascii_end().iter().filter(is_plain))
+    }
+
+    /// Whether it may hold work that the disk has never had.
+    pub fn is_unsaved(&self) -> bool {
+        let is_on_disk =
+            || self.path.is_file() && fs::read(&self.path).is_ok_and(|b| self.holds(&b));
+        !self.is_saved.load(Ordering::Relaxed) && !is_on_disk()
+    }
+
+    pub fn mark_saved(&self) {
+        self.is_saved.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether the disk counts instead. An editor may go on showing a generated file that has been
+    /// rewritten or removed.
+    pub fn defers_to_disk(&self) -> bool {
+        self.is_saved.load(Ordering::Relaxed) && kernlift_core::is_generated(&self.text.bytes())
+    }
+
+    /// Whether the editor has taken an edit of this version, which it has yet to report.
+    pub fn awaits_edit(&self) -> bool {
+        self.awaits_edit.load(Ordering::Relaxed)
+    }
+
+    pub fn set_awaits_edit(&self, awaits: bool) {
+        self.awaits_edit.store(awaits, Ordering::Relaxed);
     }
 }
 
@@ -87,6 +132,10 @@ impl Buffer {
         let mut text = self.text.to_string();
         text.replace_range(range.map_or(0..text.len(), |range| self.offsets(range)), new);
         Buffer::new(&text, self.encoding)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
     }
 
     pub fn bytes(&self) -> Arc<[u8]> {

@@ -1,50 +1,47 @@
-//! An extraction as one workspace edit.
-
-use std::path::Path;
+//! Workspace edits, each for one version of a document.
 
 use kernlift_core::Insertion;
+use similar::{DiffTag, TextDiff};
 use tower_lsp_server::ls_types::{
     CreateFile, DocumentChangeOperation, DocumentChanges, OneOf,
-    OptionalVersionedTextDocumentIdentifier, Range, ResourceOp, TextDocumentEdit, TextEdit, Uri,
-    WorkspaceEdit,
+    OptionalVersionedTextDocumentIdentifier, Position, Range, ResourceOp, TextDocumentEdit,
+    TextEdit, Uri, WorkspaceEdit,
 };
 
-use super::commands::Extracted;
+use super::Snapshot;
 use super::document::Document;
 use super::proposal::Proposal;
 
-/// The source changes last, so that it stays as it is if a file cannot be created.
-pub fn of_proposal(document: &Document, proposal: Proposal) -> (WorkspaceEdit, Extracted) {
-    let Proposal { extraction, refused } = proposal;
-    let uri = |name: &Path| document.uri_of(name);
-    let mut files = vec![document.uri.clone()];
-    let mut operations = Vec::new();
-    for file in &extraction.files {
-        let uri = uri(&file.path);
-        operations.extend(creation(&uri, &file.text));
-        files.push(uri);
-    }
-    let edits = insertions(document, &extraction.insertions);
-    operations.push(of_text(&document.uri, Some(document.version), edits));
-
+pub fn of_operations(operations: Vec<DocumentChangeOperation>) -> WorkspaceEdit {
     let document_changes = Some(DocumentChanges::Operations(operations));
-    let extracted = Extracted {
-        kernel: uri(&extraction.kernel),
-        source: document.uri.clone(),
-        files,
-        build: extraction.advice.command.clone(),
-        advice: extraction.advice.text.clone(),
-        refused,
-    };
-    let edit = WorkspaceEdit { document_changes, ..WorkspaceEdit::default() };
-    (edit, extracted)
+    WorkspaceEdit { document_changes, ..WorkspaceEdit::default() }
+}
+
+/// The source changes last, so that it stays as it is if a file cannot be created.
+pub fn of_proposal(document: &Document, Proposal { extraction, .. }: &Proposal) -> WorkspaceEdit {
+    let files = extraction.files.iter();
+    let creations = files.flat_map(|file| creation(document.uri_of(&file.path), &file.text));
+    let edits = insertions(document, &extraction.insertions);
+    of_operations(creations.chain([of_text(document, edits)]).collect())
 }
 
 /// Creates a file, and then fills it.
-pub fn creation(uri: &Uri, text: &str) -> [DocumentChangeOperation; 2] {
+fn creation(uri: Uri, text: &str) -> [DocumentChangeOperation; 2] {
     let create = CreateFile { uri: uri.clone(), options: None, annotation_id: None };
     let fill = TextEdit::new(Range::default(), text.to_owned());
-    [DocumentChangeOperation::Op(ResourceOp::Create(create)), of_text(uri, None, [fill])]
+    [DocumentChangeOperation::Op(ResourceOp::Create(create)), of_file(uri, None, [fill])]
+}
+
+/// Of the snapshot's document alone.
+pub fn of_insertions(
+    Snapshot { editor, document, .. }: &Snapshot,
+    all: &[Insertion],
+) -> WorkspaceEdit {
+    let edits = insertions(document, all);
+    match editor.checks_versions {
+        true => of_operations(vec![of_text(document, edits)]),
+        false => WorkspaceEdit::new([(document.uri.clone(), edits)].into()),
+    }
 }
 
 pub fn insertions(document: &Document, insertions: &[Insertion]) -> Vec<TextEdit> {
@@ -54,23 +51,38 @@ pub fn insertions(document: &Document, insertions: &[Insertion]) -> Vec<TextEdit
     insertions.iter().map(edit).collect()
 }
 
+/// Replaces whole lines, because an editor need not hold a file as the bytes that it saves. Fails
+/// if a new line is not UTF-8.
+pub fn between(before: &[u8], after: &[u8]) -> Option<Vec<TextEdit>> {
+    let [before, after] =
+        [before, after].map(|bytes| bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
+    let diff = TextDiff::from_lines(before, after);
+    let changes = diff.ops().iter().filter(|change| change.tag() != DiffTag::Equal);
+    let edits = changes.map(|change| {
+        let (old, start) = (change.old_range(), |line: usize| Position::new(line as u32, 0));
+        let lines = change.new_range().map(|line| str::from_utf8(diff.new_slice(line)?).ok());
+        Some(TextEdit::new(
+            Range::new(start(old.start), start(old.end)),
+            lines.collect::<Option<_>>()?,
+        ))
+    });
+    edits.collect()
+}
+
 pub fn of_text(
-    uri: &Uri,
+    document: &Document,
+    edits: impl IntoIterator<Item = TextEdit>,
+) -> DocumentChangeOperation {
+    of_file(document.uri.clone(), Some(document.version), edits)
+}
+
+fn of_file(
+    uri: Uri,
     version: Option<i32>,
     edits: impl IntoIterator<Item = TextEdit>,
 ) -> DocumentChangeOperation {
     DocumentChangeOperation::Edit(TextDocumentEdit {
-        text_document: OptionalVersionedTextDocumentIdentifier { uri: uri.clone(), version },
+        text_document: OptionalVersionedTextDocumentIdentifier { uri, version },
         edits: edits.into_iter().map(OneOf::Left).collect(),
     })
-}
-
-/// The files whose text `edit` changes.
-pub fn changed_files(edit: &WorkspaceEdit) -> Vec<Uri> {
-    let Some(DocumentChanges::Operations(all)) = &edit.document_changes else { return Vec::new() };
-    let changed = all.iter().filter_map(|operation| match operation {
-        DocumentChangeOperation::Edit(own) => Some(own.text_document.uri.clone()),
-        DocumentChangeOperation::Op(_) => None,
-    });
-    changed.collect()
 }

@@ -3,13 +3,12 @@
 use kernlift_core::{Guarded, Refused, Selected, Source, may_have_guards};
 use tower_lsp_server::ls_types::{
     CodeAction, CodeActionOrCommand, CodeActionParams, CodeActionResponse, Command, Range,
-    TextEdit, WorkspaceEdit,
 };
 
 use super::actions::{OFFERS, is_among};
 use super::capabilities::Editor;
 use super::orders::{self, command};
-use super::{Snapshot, diagnostics};
+use super::{Snapshot, diagnostics, edit};
 
 pub const QUICK_FIX: &str = "quickfix";
 pub const REWRITE: &str = "refactor.rewrite.kernel";
@@ -40,16 +39,11 @@ fn for_guard(snapshot: &Snapshot, guard: &Guarded, range: Range) -> Vec<CodeActi
 
 fn ways_round(snapshot: &Snapshot, selected: &Selected, refused: &Refused) -> Vec<CodeAction> {
     let document = &snapshot.document;
-    let mut actions = Vec::from_iter(refused.refusal.pragma.as_ref().map(|words| {
-        let insertion = selected.pragma(words);
-        let at = document.text.range(insertion.offset..insertion.offset);
-        let changes = [(document.uri.clone(), vec![TextEdit::new(at, insertion.text)])];
-        CodeAction {
-            title: format!("Add #pragma kernlift {words}"),
-            kind: Some(QUICK_FIX.into()),
-            edit: Some(WorkspaceEdit::new(changes.into())),
-            ..CodeAction::default()
-        }
+    let mut actions = Vec::from_iter(refused.refusal.pragma.as_ref().map(|words| CodeAction {
+        title: format!("Add #pragma kernlift {words}"),
+        kind: Some(QUICK_FIX.into()),
+        edit: Some(edit::of_insertions(snapshot, &[selected.pragma(words)])),
+        ..CodeAction::default()
     }));
     for start in
         selected.movable_inner_loops().into_iter().filter(|_| snapshot.editor.creates_files)

@@ -6,21 +6,25 @@ mod call;
 mod capabilities;
 mod changes;
 mod commands;
+mod dependents;
 mod diagnostics;
 mod directives;
 mod document;
 mod edit;
+mod extension;
 mod fixes;
+mod history;
 mod orders;
 mod preferences;
 mod proposal;
 mod scan;
 mod schedule;
 mod sight;
+mod upkeep;
 mod wrappers;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
@@ -34,7 +38,7 @@ use tower_lsp_server::ls_types::{
     DidChangeTextDocumentParams, DidChangeWatchedFilesParams, DidCloseTextDocumentParams,
     DidOpenTextDocumentParams, DidSaveTextDocumentParams, ExecuteCommandParams,
     GotoDefinitionParams, GotoDefinitionResponse, Hover, HoverParams, InitializeParams,
-    InitializeResult, InitializedParams, Registration, Uri,
+    InitializeResult, InitializedParams, MessageType, Registration, Uri,
 };
 use tower_lsp_server::{Client, LanguageServer, LspService};
 
@@ -108,6 +112,16 @@ struct Session {
     resolved: commands::Resolved,
     /// Those of the editor's workspace.
     folders: OnceLock<Vec<PathBuf>>,
+    /// Held while a change of files is planned and carried out.
+    changing: tokio::sync::Mutex<()>,
+    history: history::History,
+    upkeep: upkeep::Upkeep,
+}
+
+impl Session {
+    fn folders(&self) -> &[PathBuf] {
+        self.folders.get().map_or(&[], Vec::as_slice)
+    }
 }
 
 fn file_path(uri: &Uri) -> Option<PathBuf> {
@@ -136,10 +150,21 @@ impl Server {
         self.documents().get(&file_path(uri)?).cloned()
     }
 
+    /// By any of its names.
+    fn document_at(&self, path: &Path) -> Option<Arc<Document>> {
+        let real = dependents::real(path);
+        self.documents().values().find(|open| dependents::real(&open.path) == real).cloned()
+    }
+
+    fn saved_workspace(&self) -> Workspace {
+        Workspace::with_buffers([], self.disk.clone())
+    }
+
     /// The disk, with the open documents as they are now.
     fn workspace(&self) -> Workspace {
         let open: Vec<_> = self.documents().values().cloned().collect();
-        let buffers = open.iter().map(|open| (open.path.clone(), open.text.bytes()));
+        let open = open.iter().filter(|open| !open.defers_to_disk());
+        let buffers = open.map(|open| (open.path.clone(), open.text.bytes()));
         Workspace::with_buffers(buffers, self.disk.clone())
     }
 
@@ -178,6 +203,10 @@ impl Server {
         self.schedule.run(urgency, is_current, job).await
     }
 
+    async fn warn(&self, message: String) {
+        self.client.show_message(MessageType::WARNING, message).await;
+    }
+
     /// An editor asks for a file's lenses when that file changes, but not when one that it uses does.
     fn refresh_lenses(&self) {
         if self.editor().refreshes_lenses {
@@ -200,9 +229,9 @@ impl LanguageServer for Server {
     async fn initialized(&self, _: InitializedParams) {
         self.complain().await;
         if self.editor().watches_files {
-            let patterns =
-                ["**/*.{c,h,cu,cuh,cl,java}", "**/compile_commands.json", "**/compile_flags.txt"];
-            let watchers = patterns.map(|pattern| serde_json::json!({ "globPattern": pattern }));
+            let names = ["*.{c,h,cu,cuh,cl,java}"].into_iter().chain(dependents::FLAG_FILES);
+            let watcher = |name| serde_json::json!({ "globPattern": format!("**/{name}") });
+            let watchers: Vec<_> = names.map(watcher).collect();
             let registration = Registration {
                 id: "sources".to_owned(),
                 method: "workspace/didChangeWatchedFiles".to_owned(),
@@ -215,26 +244,33 @@ impl LanguageServer for Server {
 
     async fn shutdown(&self) -> Result<()> {
         self.shut_down.store(true, Ordering::Relaxed);
+        // The editor may have saved in order to quit.
+        drop(self.session.upkeep.saves.write().await);
         Ok(())
     }
 
     async fn did_open(&self, params: DidOpenTextDocumentParams) {
         if let Some(path) = file_path(&params.text_document.uri) {
-            let document =
-                Document::new(path.clone(), params.text_document, self.editor().encoding);
-            self.documents().insert(path, Arc::new(document));
+            let encoding = self.editor().encoding;
+            let document = Arc::new(Document::new(path.clone(), params.text_document, encoding));
+            if !document.is_unsaved() {
+                document.mark_saved();
+            }
+            self.documents().insert(path, document.clone());
             self.refresh();
+            self.follow_edit(&document).await;
         }
     }
 
     async fn did_change(&self, params: DidChangeTextDocumentParams) {
         if let Some(old) = self.document(&params.text_document.uri) {
-            let new = old.changed(params.text_document.version, params.content_changes);
-            self.documents().insert(new.path.clone(), Arc::new(new));
+            let new = Arc::new(old.changed(params.text_document.version, params.content_changes));
+            self.documents().insert(new.path.clone(), new.clone());
             if !kernlift_core::is_c_source(&old.path) {
                 self.refresh_lenses();
             }
             self.refresh();
+            self.follow_edit(&new).await;
         }
     }
 
@@ -247,18 +283,25 @@ impl LanguageServer for Server {
         }
     }
 
-    async fn did_save(&self, _: DidSaveTextDocumentParams) {
+    async fn did_save(&self, params: DidSaveTextDocumentParams) {
+        if let Some(document) = self.document(&params.text_document.uri) {
+            document.mark_saved();
+        }
         self.refresh_lenses();
         self.refresh();
+        if let Some(path) = file_path(&params.text_document.uri) {
+            self.after_save(&path).await;
+        }
     }
 
     async fn did_change_configuration(&self, params: DidChangeConfigurationParams) {
         self.reconfigure(&params.settings).await;
     }
 
-    async fn did_change_watched_files(&self, _: DidChangeWatchedFilesParams) {
+    async fn did_change_watched_files(&self, params: DidChangeWatchedFilesParams) {
         self.refresh_lenses();
         self.refresh();
+        self.after_changes(params.changes.iter().filter_map(|change| file_path(&change.uri))).await;
     }
 
     async fn code_lens(&self, params: CodeLensParams) -> Result<Option<Vec<CodeLens>>> {

@@ -14,7 +14,7 @@ use super::actions::REQUEST_FAILED;
 use super::commands::{Done, Outcome};
 use super::document::Document;
 use super::proposal::{Preview, Proposal};
-use super::{Server, Snapshot, diagnostics, edit, error, stale, wrappers};
+use super::{Server, Snapshot, diagnostics, error, stale, wrappers};
 
 pub const EXTRACT: &str = "kernlift.extract";
 pub const EXPLAIN: &str = "kernlift.explain";
@@ -52,6 +52,17 @@ pub struct Order {
     version: Option<i32>,
 }
 
+impl Order {
+    pub fn new(document: &Document, range: Range, target: Option<Target>, each: bool) -> Order {
+        let (uri, version) = (document.uri.clone(), Some(document.version));
+        Order { uri, range, target: target.map(Chosen), name: None, each, version }
+    }
+
+    pub fn command(&self, title: String, name: &str) -> Command {
+        Command::new(title, name.into(), Some(vec![json!(self)]))
+    }
+}
+
 pub fn command(
     title: impl Into<String>,
     name: &str,
@@ -59,9 +70,7 @@ pub fn command(
     range: Range,
     target: Option<Target>,
 ) -> Command {
-    let (uri, version) = (document.uri.clone(), Some(document.version));
-    let order = Order { uri, range, target: target.map(Chosen), name: None, each: false, version };
-    Command::new(title.into(), name.into(), Some(vec![json!(order)]))
+    Order::new(document, range, target, false).command(title.into(), name)
 }
 
 /// The innermost guard that shares a line with the start of `range`.
@@ -136,12 +145,14 @@ impl Server {
     }
 
     async fn extract(&self, document: Arc<Document>, order: Order) -> Result<Reply> {
+        let permit = self.permit(&document).await?;
         let work = move |snapshot: &Snapshot| Ok(propose(snapshot, &order));
-        let (edit, extracted) = match self.analyse(document.clone(), work).await? {
-            Ok(proposal) => edit::of_proposal(&document, proposal),
+        let proposal = match self.analyse(document.clone(), work).await? {
+            Ok(proposal) => proposal,
             Err(reason) => return Ok(Err(reason)),
         };
-        Ok(self.apply(edit).await.map(|()| extracted.into()))
+        let outcome = self.carry_out(permit, &proposal.change(&document)).await?;
+        Ok(outcome.map(|()| proposal.extracted(&document).into()))
     }
 
     async fn explain(&self, document: Arc<Document>, order: Order) -> Result<Reply> {
@@ -187,6 +198,7 @@ impl Server {
             let order = order.clone();
             self.analyse(document.clone(), move |own| Ok(plan_change(own, &order, is_undo)))
         };
+        let mut permit = self.permit(&document).await?;
         let change = match plan().await? {
             Ok(change) if change.edits.is_empty() && change.files.is_empty() => {
                 return Ok(Ok(Done::saying("The kernel is up to date.")));
@@ -195,6 +207,8 @@ impl Server {
             Err(reason) => return Ok(Err(reason)),
         };
         if let Some(names) = change.losses() {
+            // The user may take any time to answer.
+            drop(permit);
             let question = format!("This would discard the edits made by hand in {names}.");
             let item = |title: &str| MessageActionItem {
                 title: title.to_owned(),
@@ -205,12 +219,12 @@ impl Server {
             if !answer.await.is_ok_and(|answer| answer.is_some_and(|own| own.title == DISCARD)) {
                 return Ok(Err(format!("Nothing was changed, to keep the edits in {names}.")));
             }
+            permit = self.permit(&document).await?;
             if plan().await?.as_ref() != Ok(&change) {
                 return Err(stale());
             }
         }
-        let outcome = self.carry_out(&document, &change).await?;
-        self.refresh();
+        let outcome = self.carry_out(permit, &change).await?;
         let message = match (is_undo, order.target) {
             (true, _) => "Undid the extraction. Take the kernel out of your build.",
             _ if wrappers::is_renewed_by(&change) => wrappers::RENEWED,
@@ -223,10 +237,7 @@ impl Server {
         };
         let reminder =
             if self.editor().has_extension { "" } else { " Save all files before you build." };
-        let message = format!("{message}{reminder}");
-        let written = change.files.iter().filter(|file| file.after.is_some());
-        let files = written.map(|file| document.uri_of(&file.path)).chain([document.uri.clone()]);
-        Ok(outcome.map(|()| Done { files: files.collect(), ..Done::saying(message) }))
+        Ok(outcome.map(|()| Done::after(&change, &document, format!("{message}{reminder}"))))
     }
 }
 

@@ -7,7 +7,6 @@ use anyhow::{Context, Result};
 use kernlift_core::Choices;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-use tower_lsp_server::ls_types::MessageType;
 
 use super::Server;
 use super::commands::Outcome;
@@ -92,7 +91,7 @@ impl Server {
 
     pub(super) async fn complain(&self) {
         for complaint in self.session.preferences.complaints() {
-            self.client.show_message(MessageType::WARNING, complaint).await;
+            self.warn(complaint).await;
         }
     }
 }

@@ -2,11 +2,16 @@
 
 use std::ops::Range;
 
-use kernlift_core::{Batch, Choices, Extraction, Refused, Skipped, Source, Target, apply};
+use kernlift_core::{
+    Batch, Change, Choices, Extraction, FileChange, Insertion, NewFile, Refused, Replacement,
+    Skipped, Source, Target, apply,
+};
 use serde::Serialize;
 use tower_lsp_server::ls_types::Uri;
 
+use super::commands::Extracted;
 use super::document::Document;
+use crate::workspace::locate;
 
 pub struct Proposal {
     pub extraction: Extraction,
@@ -66,6 +71,24 @@ impl Proposal {
         }
     }
 
+    pub fn change(&self, document: &Document) -> Change {
+        adding(document, &self.extraction.files, &self.extraction.insertions)
+    }
+
+    /// What to show once it has been applied.
+    pub fn extracted(self, document: &Document) -> Extracted {
+        let Extraction { kernel, files, advice, .. } = self.extraction;
+        let created = files.iter().map(|file| document.uri_of(&file.path));
+        Extracted {
+            kernel: document.uri_of(&kernel),
+            source: document.uri.clone(),
+            files: [document.uri.clone()].into_iter().chain(created).collect(),
+            build: advice.command,
+            advice: advice.text,
+            refused: self.refused,
+        }
+    }
+
     pub fn preview(self, document: &Document) -> Preview {
         let Extraction { name, kernel, mut files, insertions, .. } = self.extraction;
         files.sort_by_key(|file| file.path != kernel);
@@ -75,6 +98,25 @@ impl Proposal {
             .map(|file| Proposed { uri: document.uri_of(&file.path), text: file.text });
         let files = [Proposed { uri: document.uri.clone(), text }].into_iter().chain(created);
         Preview { name, refused: self.refused, files: files.collect() }
+    }
+}
+
+/// The change that creates `files` for a document, and inserts into it.
+pub fn adding(document: &Document, files: &[NewFile], insertions: &[Insertion]) -> Change {
+    let source = locate(&document.path);
+    let create = |NewFile { path, text }: &NewFile| FileChange {
+        path: source.with_file_name(path),
+        before: None,
+        after: Some(text.clone()),
+        is_edited: false,
+    };
+    let insert = |Insertion { offset, text }: &Insertion| Replacement {
+        range: *offset..*offset,
+        text: text.clone(),
+    };
+    Change {
+        edits: insertions.iter().map(insert).collect(),
+        files: files.iter().map(create).collect(),
     }
 }
 

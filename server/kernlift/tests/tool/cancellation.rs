@@ -57,16 +57,16 @@ fn commands_that_wait_for_the_editor_hold_nothing_up() {
     client.open("main.c", PROGRAM);
     let command = client.lenses("main.c")[0]["command"].take();
     let ids = Vec::from_iter((0..8).map(|number| format!("command {number}")));
-    let mut questions = Vec::new();
     for id in &ids {
         let request = json!({ "id": id, "method": "workspace/executeCommand" });
         client.send_together([(request, command.clone())]);
-        questions.push(client.await_message(|own| own["method"] == "workspace/applyEdit"));
     }
-    assert_eq!(client.action("main.c", 4)["title"], "Extract OpenCL kernel");
-    for (id, question) in ids.iter().zip(questions) {
+    for id in &ids {
+        let question = client.await_message(|own| own["method"] == "workspace/applyEdit");
+        assert_eq!(client.action("main.c", 4)["title"], "Extract OpenCL kernel");
         let answer = json!({ "id": question["id"], "result": { "applied": false } });
         client.send_together([(answer, Value::Null)]);
         client.await_message(|own| own["id"] == *id);
     }
+    assert!(folder.files().is_empty());
 }

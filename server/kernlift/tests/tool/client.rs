@@ -35,6 +35,15 @@ pub fn modern() -> Value {
     })
 }
 
+/// Those of VS Code with kernlift's extension.
+pub fn with_extension() -> Value {
+    let mut capabilities = modern();
+    capabilities["workspace"]["workspaceEdit"] =
+        json!({ "documentChanges": true, "resourceOperations": ["create", "delete"] });
+    capabilities["experimental"] = json!({ "kernliftExtension": true });
+    capabilities
+}
+
 pub fn range(line: usize, from: usize, to: usize) -> Value {
     json!({ "start": { "line": line, "character": from }, "end": { "line": line, "character": to } })
 }
@@ -42,6 +51,13 @@ pub fn range(line: usize, from: usize, to: usize) -> Value {
 impl<'f> Client<'f> {
     pub fn new(folder: &'f Folder, capabilities: Value) -> Client<'f> {
         Client::started_with(&["lsp"], folder, capabilities)
+    }
+
+    /// With the folder as its workspace.
+    pub fn in_workspace(folder: &'f Folder, capabilities: Value) -> Client<'f> {
+        let opened = json!([{ "uri": Uri::from_file_path(folder.path("")), "name": "project" }]);
+        let params = json!({ "capabilities": capabilities, "workspaceFolders": opened });
+        Client::greeted_with(&["lsp"], folder, params)
     }
 
     pub fn started_with(arguments: &[&str], folder: &'f Folder, capabilities: Value) -> Client<'f> {
@@ -125,6 +141,15 @@ impl<'f> Client<'f> {
         }
     }
 
+    /// Answers the server's next message if it is a request, and else keeps it.
+    pub fn attend(&mut self) {
+        let message = self.receive();
+        match message["id"].is_number() && message["method"].is_string() {
+            true => self.answer(&message),
+            false => self.notifications.push(message),
+        }
+    }
+
     fn answer(&mut self, request: &Value) {
         let result = match request["method"].as_str().unwrap() {
             "workspace/applyEdit" => {
@@ -196,6 +221,16 @@ impl<'f> Client<'f> {
         );
     }
 
+    pub fn set_text(&mut self, name: &str, text: &str) {
+        let lines: Vec<_> = self.text(name).split('\n').collect();
+        let end = json!({ "line": lines.len() - 1, "character": lines[lines.len() - 1].len() });
+        self.change(name, &json!({ "start": { "line": 0, "character": 0 }, "end": end }), text);
+    }
+
+    pub fn open_names(&self) -> Vec<String> {
+        self.buffers.keys().cloned().collect()
+    }
+
     pub fn actions(&mut self, name: &str, range: Value, only: Value) -> Vec<Value> {
         let context = json!({ "diagnostics": [], "only": only });
         let params = json!({ "textDocument": { "uri": self.uri(name) }, "range": range, "context": context });
@@ -260,6 +295,17 @@ impl<'f> Client<'f> {
         action
     }
 
+    /// Tells the server, and returns what it logs once it has followed that up.
+    pub fn save(&mut self, name: &str) -> String {
+        self.folder.write(name, self.text(name));
+        self.notify("textDocument/didSave", json!({ "textDocument": { "uri": self.uri(name) } }));
+        while !self.notifications.iter().any(|message| message["method"] == "window/logMessage") {
+            self.attend();
+        }
+        self.notified("window/logMessage")["message"].as_str().unwrap().to_owned()
+    }
+
+    /// Does not tell the server.
     pub fn save_all(&self) {
         self.buffers.iter().for_each(|(name, (_, text))| self.folder.write(name, text));
     }
@@ -267,6 +313,10 @@ impl<'f> Client<'f> {
 
 impl Drop for Client<'_> {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            // It may be waiting for an answer.
+            let _ = self.server.kill();
+        }
         // Waiting closes the server's input, which ends it.
         self.server.wait().unwrap();
     }

@@ -1,0 +1,41 @@
+//! What the server asks of kernlift's extension, because the protocol has no way to ask it.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use tower_lsp_server::ls_types::Uri;
+use tower_lsp_server::ls_types::notification::Notification;
+
+use super::Server;
+
+#[derive(Deserialize, Serialize)]
+#[serde(tag = "action", content = "uri", rename_all = "camelCase")]
+pub enum Chore {
+    Save(Uri),
+    /// Only if its last edit was an undo or a redo.
+    SaveIfUndone(Uri),
+    /// The file has been removed.
+    Close(Uri),
+}
+
+impl Notification for Chore {
+    type Params = Chore;
+    const METHOD: &'static str = "kernlift/chore";
+}
+
+impl Server {
+    pub(super) async fn ask_extension(&self, chore: Chore) {
+        if self.editor().has_extension {
+            self.client.send_notification::<Chore>(chore).await;
+        }
+    }
+
+    pub(super) async fn close_tabs(&self, paths: impl Iterator<Item = &Path>) {
+        for path in paths {
+            let open = self.document_at(path).map(|document| document.uri.clone());
+            if let Some(uri) = open.or_else(|| Uri::from_file_path(path)) {
+                self.ask_extension(Chore::Close(uri)).await;
+            }
+        }
+    }
+}
