@@ -17,6 +17,7 @@ mod java;
 mod limits;
 mod lsp;
 mod platforms;
+mod process;
 mod refusals;
 mod released;
 mod rules;
