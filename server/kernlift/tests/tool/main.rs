@@ -14,6 +14,7 @@ mod folder;
 mod history;
 mod interruptions;
 mod java;
+mod java_stale;
 mod limits;
 mod lsp;
 mod platforms;
