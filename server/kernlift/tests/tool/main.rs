@@ -25,6 +25,7 @@ mod rules;
 mod saved;
 mod scan;
 mod settings;
+mod stale;
 mod sync;
 mod text;
 mod translate;
