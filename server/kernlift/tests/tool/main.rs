@@ -30,6 +30,7 @@ mod sync;
 mod text;
 mod translate;
 mod tune;
+mod undo;
 mod upkeep;
 mod verify;
 mod wrappers;
