@@ -9,20 +9,25 @@
 
 /* Checks the ranges, starts the device, and sends it the arrays. Returns whether to launch the kernel. */
 static inline int kernlift_upload(kernlift_call *call) {
+    int can_split;
     if (kernlift_is_spread(call)) return kernlift_upload_share(call);
     if (kernlift_is_split(call)) {
         for (kernlift_array *array = call->arrays; array; array = array->next) kernlift_enter_part(array);
-        call->parts.is_too_large = !kernlift_fits(call);
+        call->parts.is_too_large = !kernlift_fits(call) || kernlift_is_too_long(call);
         return call->parts.stage == KERNLIFT_IN_PARTS && kernlift_place_all(call);
     }
     if (kernlift_check_ranges(call)) kernlift_start_driver(call);
     if (kernlift_ok(call)) kernlift_weigh_transfers(call);
     if (!kernlift_ok(call) || kernlift_begin_spread(call)) return 0;
-    if (kernlift_fits(call)) {
-        if (call->block && call->rounds == 0 && !kernlift_has_room(call)) kernlift_vacate(call->block);
+    can_split = call->parts.stage != KERNLIFT_UNDIVIDED && !call->trial && !call->retracts;
+    if (kernlift_fits(call) && !(can_split && kernlift_is_too_long(call))) {
+        /* The watchdog takes all the device's data with it, so the loop must be able to take over without them. */
+        const int is_risky = kernlift_may_time_out(call);
+        call->retracts |= is_risky;
+        if (call->block && call->rounds == 0 && (is_risky || !kernlift_has_room(call))) kernlift_vacate(call->block);
         return kernlift_place_all(call);
     }
-    if (call->parts.stage == KERNLIFT_UNDIVIDED || call->trial || call->retracts) return kernlift_fail_for_room(call);
+    if (!can_split) return kernlift_fail_for_room(call);
     kernlift_divide(call);
     kernlift_begin_parts(call);
     return 0;

@@ -1,4 +1,4 @@
-/* kernlift runtime: whether a call's arrays fit its device. */
+/* kernlift runtime: whether a call's arrays fit its device, and its work the time that a launch may take. */
 #ifndef KERNLIFT_ROOM_H
 #define KERNLIFT_ROOM_H
 
@@ -34,6 +34,14 @@ static inline int kernlift_has_room(const kernlift_call *call) {
     for (const kernlift_array *array = call->arrays; array; array = array->next)
         if (array->segment_count > 0 && !(kernlift_may_stay(array) && kernlift_window_of(array))) total += kernlift_bytes(array);
     return total <= kernlift_memory_limit(call);
+}
+
+/* Whether the watchdog of a display might end a launch for the current part of the iterations. */
+static inline int kernlift_may_time_out(const kernlift_call *call) {
+    const kernlift_parts *parts = &call->parts;
+    const double limit = kernlift_device_driver()->launch_limit;
+    const double share = kernlift_is_split(call) ? (double)parts->length / (double)parts->count : 1;
+    return limit > 0 && call->work * share > limit * (double)call->launches;
 }
 
 #endif

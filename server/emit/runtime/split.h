@@ -1,5 +1,6 @@
-/* kernlift runtime: runs the iterations a few at a time on one device, as their arrays do not fit it.
- * Nothing runs until a pass through the launcher's loop has shown that every part fits. */
+/* kernlift runtime: runs the iterations a few at a time on one device, as their arrays do not fit it
+ * or its watchdog would end one launch for all. Nothing runs until a pass through the launcher's loop has
+ * shown that every part fits. */
 #ifndef KERNLIFT_SPLIT_H
 #define KERNLIFT_SPLIT_H
 
@@ -77,6 +78,12 @@ static inline void kernlift_end_parts(kernlift_call *call) {
     partials->staged = call->parts.partials;
     partials->end = (long long)(call->parts.partials_size / partials->element_size);
     call->parts.partials = NULL;
+}
+
+/* Whether the parts should be shorter for the watchdog's sake, and can be. */
+static inline int kernlift_is_too_long(const kernlift_call *call) {
+    const kernlift_parts *parts = &call->parts;
+    return kernlift_may_time_out(call) && parts->length > 1 && parts->count / parts->length < KERNLIFT_MAX_PARTS;
 }
 
 static inline void kernlift_halve_parts(kernlift_call *call) {

@@ -6,7 +6,12 @@
  *   TESTKIT_DEVICES=N    there are 1, 2 or 3 devices, and without it 2
  *   TESTKIT_REVERSE=1    blocks and threads run last to first
  *   TESTKIT_NO_TRAP=1    SIGFPE stays with the program, as a JVM needs
- *   TESTKIT_NO_DEVICE=1  calls fail as they do without a driver */
+ *   TESTKIT_NO_DEVICE=1  calls fail as they do without a driver
+ *   TESTKIT_NO_CODE=01   the program has only PTX for these devices, and the driver is too old for it
+ *   TESTKIT_BUSY=01      another process has these devices to itself
+ *   TESTKIT_LAUNCH_ERROR=N   every launch fails with this error
+ *   TESTKIT_KERNEL_ERROR=N   every kernel ends with this error, which is sticky
+ *   TESTKIT_WATCHDOG=N   a grid of more than N threads ends with error 702, which is sticky */
 #include <map>
 #include <mutex>
 
@@ -32,6 +37,30 @@ thread_local int current_device;
 thread_local cudaError_t last_error;
 
 cudaError_t failure(cudaError_t error) { return last_error = error; }
+
+/* What every call on a device returns once its context is spoilt. */
+cudaError_t sticky_errors[3];
+
+long setting(const char *name) { return getenv(name) ? atol(getenv(name)) : 0; }
+
+bool lists_device(const char *name) { return getenv(name) && strchr(getenv(name), '0' + current_device); }
+
+cudaError_t context_error() {
+    const cudaError_t error = lists_device("TESTKIT_BUSY") ? cudaErrorDevicesUnavailable : sticky_errors[current_device];
+    return error ? failure(error) : cudaSuccess;
+}
+
+cudaError_t code_error() {
+    return context_error() ? last_error : lists_device("TESTKIT_NO_CODE") ? failure(cudaError_t(222)) : cudaSuccess;
+}
+
+bool has_context;
+
+/* A failure before the first context is the driver's, so that no other device can stand in. */
+bool fails_to_start(const char *function) {
+    static bool has_failed;
+    return has_context ? fails(function) : (has_failed = has_failed || fails(function));
+}
 
 int device_count() { return getenv("TESTKIT_DEVICES") ? atoi(getenv("TESTKIT_DEVICES")) : 2; }
 
@@ -153,7 +182,17 @@ void cuda_host::run_grid(dim3 grid, dim3 block, void (*thread)(void *), void *cl
         failure(cudaErrorUnknown);
         return;
     }
+    if (code_error()) return;
+    if (const long error = setting("TESTKIT_LAUNCH_ERROR")) {
+        failure(cudaError_t(error));
+        return;
+    }
     std::lock_guard<std::mutex> hold(device_lock);
+    const size_t patience = setting("TESTKIT_WATCHDOG");
+    if (const long error = patience && volume(grid) * volume(block) > patience ? 702 : setting("TESTKIT_KERNEL_ERROR")) {
+        sticky_errors[current_device] = cudaError_t(error);
+        return;
+    }
     struct sigaction trap = {}, previous;
     trap.sa_handler = abandon_thread;
     trap.sa_flags = SA_NODEFER;
@@ -175,6 +214,10 @@ void cuda_host::run_grid(dim3 grid, dim3 block, void (*thread)(void *), void *cl
     if (traps) sigaction(SIGFPE, &previous, nullptr);
 }
 
+void cuda_host::check_bound(unsigned threads) {
+    if (volume(blockDim) > threads) misuse("a block is larger than its kernel's launch bound");
+}
+
 cudaError_t cudaGetDeviceCount(int *count) {
     if (getenv("TESTKIT_NO_DEVICE")) return failure(cudaErrorInsufficientDriver);
     if (fails(__func__)) return failure(cudaErrorUnknown);
@@ -183,9 +226,20 @@ cudaError_t cudaGetDeviceCount(int *count) {
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {
-    if (fails(__func__)) return failure(cudaErrorUnknown);
+    if (fails_to_start(__func__)) return failure(cudaErrorUnknown);
     strcpy(properties->name, device_names[device]);
     return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int) {
+    *value = attribute == cudaDevAttrMultiProcessorCount ? 2 : setting("TESTKIT_WATCHDOG") > 0;
+    return cudaSuccess;
+}
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *) {
+    attributes->maxThreadsPerBlock = 1024;
+    if (lists_device("TESTKIT_NO_CODE")) fprintf(stderr, "testkit: no code for device %d\n", current_device);
+    return code_error();
 }
 
 cudaError_t cudaGetDevice(int *device) {
@@ -199,17 +253,21 @@ __attribute__((destructor)) static void check_device_at_exit() {
 
 cudaError_t cudaSetDevice(int device) {
     if (device < 0 || device >= device_count()) return failure(cudaErrorInvalidValue);
-    if (fails(__func__)) return failure(cudaErrorUnknown);
+    if (fails_to_start(__func__)) return failure(cudaErrorUnknown);
     current_device = device;
     return cudaSuccess;
 }
 
 cudaError_t cudaMemGetInfo(size_t *available, size_t *total) {
+    if (context_error()) return last_error;
     *available = *total = memory_limit;
-    return fails(__func__) ? failure(cudaErrorUnknown) : cudaSuccess;
+    if (fails_to_start(__func__)) return failure(cudaErrorUnknown);
+    has_context = true;
+    return cudaSuccess;
 }
 
 cudaError_t cudaMalloc(void **buffer, size_t size) {
+    if (context_error()) return last_error;
     if (fails(__func__) || size > memory_limit || posix_memalign(buffer, 256, size) != 0)
         return failure(cudaErrorMemoryAllocation);
     std::lock_guard<std::mutex> hold(device_lock);
@@ -243,7 +301,9 @@ static void expose_buffer(const void *bytes, size_t size, bool exposed) {
 
 cudaError_t cudaMemcpy2D(void *target, size_t target_pitch, const void *source, size_t source_pitch, size_t width,
                          size_t height, cudaMemcpyKind kind) {
+    if (context_error()) return last_error;
     if (width > target_pitch || width > source_pitch) return failure(cudaErrorInvalidValue);
+    if (height > 1 && (target_pitch > INT_MAX || source_pitch > INT_MAX)) return failure(cudaErrorInvalidValue);
     std::lock_guard<std::mutex> hold(device_lock);
     const auto expose = [&](bool exposed) {
         if (kind != cudaMemcpyDeviceToHost) expose_buffer(target, (height - 1) * target_pitch + width, exposed);
@@ -263,7 +323,9 @@ cudaError_t cudaMemcpy(void *target, const void *source, size_t size, cudaMemcpy
     return cudaMemcpy2D(target, size, source, size, size, 1, kind);
 }
 
-cudaError_t cudaStreamSynchronize(cudaStream_t) { return fails(__func__) ? failure(cudaErrorUnknown) : cudaSuccess; }
+cudaError_t cudaStreamSynchronize(cudaStream_t) { return fails(__func__) ? failure(cudaErrorUnknown) : context_error(); }
+
+cudaError_t cudaStreamQuery(cudaStream_t) { return context_error(); }
 
 cudaError_t cudaGetLastError() {
     const cudaError_t error = last_error;

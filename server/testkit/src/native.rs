@@ -68,13 +68,18 @@ pub(crate) fn link_flags(target: Target) -> Vec<String> {
     }
 }
 
-/// Turns the launches and `extern __shared__` arrays of a `.cu` file into calls to the stand-in.
+/// Turns the launches, launch bounds and `extern __shared__` arrays of a `.cu` file into calls to
+/// the stand-in.
 pub(crate) fn rewrite_launches(text: &str) -> String {
     static LAUNCH: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"([\w:]+)\s*<<<(.*?)>>>").expect("the pattern is valid"));
     static SHARED: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"extern __shared__ ([\w ]+) (\w+)\[\];").expect("the pattern is valid")
     });
-    let text = SHARED.replace_all(text, "$1 *$2 = ($1 *)::cuda_host::dynamic_shared();");
+    static BOUND: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"__launch_bounds__\(([\w *]+)\)[^{;]*\{").expect("the pattern is valid")
+    });
+    let text = BOUND.replace_all(text, "$0 ::cuda_host::check_bound($1);");
+    let text = SHARED.replace_all(&text, "$1 *$2 = ($1 *)::cuda_host::dynamic_shared();");
     LAUNCH.replace_all(&text, "::cuda_host::cuda_launch($1, $2)").into_owned()
 }

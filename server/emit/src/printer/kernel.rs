@@ -68,15 +68,29 @@ impl<'a> Printer<'a> {
         arguments.extend(is_combined.then_some(Argument::Partials));
         let parameters =
             arguments.iter().map(|argument| self.kernel_parameter(argument)).join(", ");
-        let head = format!(
-            "{} void {}({parameters})",
-            if self.is_cpp() { "static __global__" } else { "__kernel" },
-            self.own_name("kernel")
-        );
+        let head = format!("{}({parameters})", self.own_name("kernel"));
+        let body = paragraphs([setup, lines]);
+        let kernel = match self.is_cpp() {
+            true => {
+                let kind =
+                    format!("static __global__ void __launch_bounds__({})", self.largest_group());
+                [vec![kind], block(&head, body)].concat()
+            }
+            false => block(&format!("__kernel void {head}"), body),
+        };
         let above =
             self.trace.selected.comments.before.iter().flat_map(|text| comment(text)).collect();
-        self.device.functions.push([above, block(&head, paragraphs([setup, lines]))].concat());
+        self.device.functions.push([above, kernel].concat());
         arguments
+    }
+
+    /// The most threads that the runtime puts in a group of this kernel.
+    fn largest_group(&self) -> &'static str {
+        match self.shape() {
+            "KERNLIFT_BY_AXES" => "KERNLIFT_LARGEST_GROUP",
+            "KERNLIFT_BY_SQUARES" => "KERNLIFT_SQUARE * KERNLIFT_SQUARE",
+            _ => "KERNLIFT_GROUP",
+        }
     }
 
     /// Lists the arrays and values that the kernel uses, and prepares the arrays.

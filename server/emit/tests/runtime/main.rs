@@ -1,6 +1,7 @@
 //! Drives the C runtime through the hand-written launchers in `programs/`, on both back ends.
 
 mod calls;
+mod cuda;
 mod data;
 mod headers;
 mod verify;
@@ -46,7 +47,7 @@ fn build(project: &TempDir) -> Build {
     Build::new(project.path()).flags(["-Wno-unused-parameter"])
 }
 
-const PROGRAMS: [&str; 5] = ["calls", "flawed", "indirect", "ranges", "rows"];
+const PROGRAMS: [&str; 6] = ["calls", "flawed", "indirect", "lengthy", "ranges", "rows"];
 
 /// The program with all cases but those of verification, for each of `Target::ALL`. Tests that run
 /// at the same time share it, and the last of them removes it.
