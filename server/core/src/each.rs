@@ -1,19 +1,19 @@
 //! Extracts several loops in one step, each to its own kernel.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 
 use itertools::Itertools;
 use kernlift_ir::{LoopKind, Span};
+use kernlift_plan::Programs;
 
-use crate::extract::prepare;
-use crate::source::{loops, span, unread_loops};
-use crate::{
-    Build, Choices, Compilation, Extraction, Flags, Insertion, Project, Source, Sources, Target,
-    apply, insert,
-};
+use crate::block::Run;
+use crate::draft::Draft;
+use crate::extract::{Edits, Site, offload, prepare};
+use crate::select::sharing_region;
+use crate::source::{Nested, loops, span, unread_loops};
+use crate::{Choices, Extraction, FileChange, Insertion, Source, Sources, Target, apply, insert};
 
 /// A loop that stays where it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -118,129 +118,169 @@ impl Source<'_> {
         survey
     }
 
-    /// Gives what extracting the [`Survey::movable`] loops one after the other would.
+    /// Gives what extracting the [`Survey::movable`] loops one after the other would. All are made from
+    /// one reading of the file, as a guard changes the meaning of nothing around it.
     pub fn extract_each(&self, range: Range<usize>, target: Target, choices: &Choices) -> Batch {
-        let Survey { movable, refused } = self.survey(range);
-        let mut batch = Batch { extraction: None, moved: Vec::new(), refused };
-        let mut draft = Draft { saved: self.project, files: BTreeMap::new() };
-        for start in movable {
-            let line = self.text.line(start);
-            let earlier = batch.extraction.iter().flat_map(|all| &all.insertions);
-            let shift: usize =
-                earlier.filter(|own| own.offset <= start).map(|own| own.text.len()).sum();
-            let next = match draft.extract(&self.path, start + shift, target, choices) {
-                Ok(next) => next,
-                Err(reason) => {
-                    batch.refused.push(Skipped { line, reason });
-                    continue;
+        let Survey { movable, mut refused } = self.survey(range.clone());
+        let draft = Draft::new(self.project);
+        let source = Source::open(&self.path, &draft).expect("it has been opened before");
+        let mut run = Extractor {
+            source: &source,
+            draft: &draft,
+            target,
+            choices,
+            names: BTreeSet::new(),
+            callees: BTreeMap::new(),
+            extracted: Vec::new(),
+            refused: Vec::new(),
+        };
+        let movable = BTreeSet::from_iter(movable);
+        for (function, site) in self.functions_in(&range) {
+            if movable.range(site.range()).next().is_some() {
+                run.function(function, &movable);
+            }
+        }
+        let moved = run.extracted.iter().map(|(line, Edits { kernel, summary, .. })| Moved {
+            line: *line,
+            kernel: kernel.clone(),
+            summary: summary.clone(),
+        });
+        let moved = moved.collect();
+        refused.append(&mut run.refused);
+        refused.sort_by_key(|skipped| skipped.line);
+        Batch { extraction: run.joined(), moved, refused }
+    }
+}
+
+struct Extractor<'a> {
+    /// As it was, in a project that gains each extraction's files.
+    source: &'a Source<'a>,
+    draft: &'a Draft<'a>,
+    target: Target,
+    choices: &'a Choices,
+    names: BTreeSet<String>,
+    /// For each function that gains a guard, those that it calls.
+    callees: BTreeMap<&'a str, Vec<String>>,
+    /// With the line of the loop.
+    extracted: Vec<(usize, Edits)>,
+    refused: Vec<Skipped>,
+}
+
+impl Extractor<'_> {
+    /// Extracts the loops of a function that begin at one of `movable`.
+    fn function(&mut self, function: usize, movable: &BTreeSet<usize>) {
+        let source = self.source;
+        let lowered = source.unit.lower(function, source.project);
+        let chosen = loops(lowered.program()).into_iter().unique_by(|found| found.stmt.span.start);
+        let chosen = chosen.filter(|found| movable.contains(&found.stmt.span.range().start));
+        let chosen = chosen.map(|found| (sharing_region(lowered.program(), found.stmt), found));
+        let chosen = chosen.collect_vec();
+        // A loop that the threads of a region share takes that along, with any other loop in it.
+        let mut regions = BTreeMap::new();
+        for (region, found) in &chosen {
+            if let Some(region) = region {
+                regions.entry(region.start).or_insert((*region, found.stmt.span.range().start));
+            }
+        }
+        let mut outcomes = BTreeMap::new();
+        for (shared_in, Nested { stmt, around }) in chosen {
+            let line = source.text.line(stmt.span.range().start);
+            let before = regions.range(..=stmt.span.start).next_back().map(|(_, found)| *found);
+            let outcome =
+                before.filter(|(region, _)| region.contains(stmt.span)).map(|(_, start)| {
+                    outcomes.entry(start).or_insert_with(|| self.region(line, start)).clone()
+                });
+            let outcome = match outcome {
+                Some(outcome) if outcome.is_ok() || shared_in.is_some() => outcome,
+                _ => {
+                    let run = Run { statements: vec![stmt], around };
+                    self.extract(line, Site { source, function, lowered: &lowered, run })
                 }
             };
-            let (kernel, summary) = (next.kernel.clone(), next.summary.clone());
-            batch.moved.push(Moved { line, kernel, summary });
-            for file in &next.files {
-                draft
-                    .files
-                    .insert(self.path.with_file_name(&file.path), file.text.as_bytes().into());
-            }
-            let all = match batch.extraction.take() {
-                Some(earlier) => followed_by(earlier, next),
-                None => next,
-            };
-            draft.files.insert(self.path.clone(), apply(self.text.bytes(), &all.insertions).into());
-            batch.extraction = Some(all);
-        }
-        batch.refused.sort_by_key(|own| own.line);
-        batch
-    }
-}
-
-/// `later` was made for the text as `earlier` leaves it.
-fn followed_by(mut earlier: Extraction, later: Extraction) -> Extraction {
-    // From the end, so that each offset still means what it did.
-    for Insertion { mut offset, text } in later.insertions.into_iter().rev() {
-        let holder = earlier.insertions.iter_mut().find_map(|own| {
-            let inside = offset.checked_sub(own.offset)?;
-            if inside > own.text.len() {
-                offset -= own.text.len();
-                return None;
-            }
-            Some((own, inside))
-        });
-        match holder {
-            Some((own, inside)) => own.text.insert_str(inside, &text),
-            None => {
-                let all = earlier.insertions.into_iter().chain([Insertion { offset, text }]);
-                earlier.insertions = insert::merged(all);
-            }
+            self.refused.extend(outcome.err().map(|reason| Skipped { line, reason }));
         }
     }
-    earlier.files.extend(later.files);
-    Extraction { advice: later.advice, ..earlier }
-}
 
-/// A project with the extractions so far laid over it.
-struct Draft<'p> {
-    saved: &'p dyn Project,
-    files: BTreeMap<PathBuf, Arc<[u8]>>,
-}
-
-impl Draft<'_> {
-    fn extract(
-        &self,
-        path: &Path,
-        start: usize,
-        target: Target,
-        choices: &Choices,
-    ) -> Result<Extraction, String> {
-        let source = Source::open(path, self)?;
+    /// Extracts what a cursor at `start` selects.
+    fn region(&mut self, line: usize, start: usize) -> Result<(), String> {
+        let source = self.source;
         let selected = source.select(start..start).map_err(|refused| refused.refusal.reason)?;
         let selected = selected.ok_or("the loop cannot be selected on its own")?;
-        selected.extract(target, choices).map_err(|refused| refused.refusal.reason)
+        let (function, lowered) = (selected.function, &selected.lowered);
+        self.extract(line, Site { source, function, lowered, run: selected.run() })
+    }
+
+    fn extract(&mut self, line: usize, site: Site) -> Result<(), String> {
+        let programs = Programs::default();
+        let (plan, footprint) = offload(&programs, site.lowered, &site.run)
+            .map_err(|refused| refused.refusal.reason)?;
+        let edits = site.edits(plan, &footprint, self.target, self.choices, &self.names);
+        for file in &edits.files {
+            self.draft.write(self.source.path.with_file_name(&file.path), file.text.as_bytes());
+        }
+        let program = site.lowered.program();
+        self.callees.entry(self.source.function_name(site.function)).or_insert_with(|| {
+            let names = program.functions.iter().map(|function| function.name.clone());
+            names.filter(|name| *name != program[program.entry].name).collect()
+        });
+        self.names.insert(edits.name.clone());
+        self.extracted.push((line, edits));
+        Ok(())
+    }
+
+    /// A kernel's fingerprint covers the guards of the functions that it copies, so one whose helper
+    /// has gained a guard is made again from the final text.
+    fn renew_callers(&self) {
+        let callers = self.callees.iter().filter(|(_, callees)| {
+            callees.iter().any(|callee| self.callees.contains_key(callee.as_str()))
+        });
+        let callers: BTreeSet<_> = callers.map(|(caller, _)| *caller).collect();
+        let opened = (!callers.is_empty()).then(|| Source::open(&self.source.path, self.draft));
+        let Some(Ok(source)) = opened else { return };
+        let functions = source.functions().filter(|function| callers.contains(function.name));
+        let guards =
+            functions.flat_map(|function| source.guards_near(function.body..function.body));
+        let guards = guards.filter(|guard| self.names.contains(&guard.name));
+        let changes = guards.filter_map(|guard| guard.regenerate(None).ok());
+        for change in changes.filter(|change| change.edits.is_empty()).collect_vec() {
+            for FileChange { path, after, .. } in change.files {
+                if let Some(text) = after {
+                    self.draft.write(path, text.as_bytes());
+                }
+            }
+        }
+    }
+
+    fn joined(mut self) -> Option<Extraction> {
+        let (source, draft) = (self.source, self.draft);
+        let mut all = self.extracted.drain(..).map(|(_, edits)| edits).collect_vec();
+        let insertions = all.iter().flat_map(|edits| edits.insertions.iter().cloned());
+        let insertions = insert::merged(without_inner_gaps(insertions.collect()));
+        draft.write(source.path.clone(), &apply(source.text.bytes(), &insertions));
+        self.renew_callers();
+        for file in all.iter_mut().flat_map(|edits| &mut edits.files) {
+            let bytes = draft.read(&source.path.with_file_name(&file.path))?;
+            file.text = String::from_utf8_lossy(&bytes).into_owned();
+        }
+        // The advice is the last extraction's, which knows the others.
+        let last = all.last()?;
+        last.files.iter().for_each(|file| draft.remove(&source.path.with_file_name(&file.path)));
+        let advice = source.advice(&last.kernel, self.choices.options);
+        let first = all.into_iter().reduce(|mut first, next| {
+            first.files.extend(next.files);
+            first
+        });
+        first.map(|first| Edits { insertions, ..first }.with_advice(advice))
     }
 }
 
-impl Sources for Draft<'_> {
-    fn read(&self, path: &Path) -> Option<Arc<[u8]>> {
-        self.files.get(path).cloned().or_else(|| self.saved.read(path))
+/// Of the `#include` lines for one place, only the last keeps the blank line after it.
+fn without_inner_gaps(mut insertions: Vec<Insertion>) -> impl Iterator<Item = Insertion> {
+    let mut places = BTreeSet::new();
+    for Insertion { offset, text } in insertions.iter_mut().rev() {
+        if text.starts_with("#include") && !places.insert(*offset) {
+            text.truncate(text.find('\n').map_or(text.len(), |end| end + 1));
+        }
     }
-
-    fn flags(&self, path: &Path) -> Flags {
-        self.saved.flags(path)
-    }
-
-    fn companions(&self, path: &Path) -> Vec<PathBuf> {
-        self.saved.companions(path)
-    }
-
-    fn build(&self) -> Build {
-        self.saved.build()
-    }
-}
-
-impl Project for Draft<'_> {
-    fn exists(&self, path: &Path) -> bool {
-        self.files.keys().any(|file| file.starts_with(path)) || self.saved.exists(path)
-    }
-
-    fn is_folder(&self, path: &Path) -> bool {
-        let is_new = self.files.keys().any(|file| file != path && file.starts_with(path));
-        is_new || self.saved.is_folder(path)
-    }
-
-    fn is_link(&self, path: &Path) -> bool {
-        self.saved.is_link(path)
-    }
-
-    fn neighbours(&self, path: &Path) -> Vec<PathBuf> {
-        let new = self.files.keys().filter(|file| file.parent() == path.parent()).cloned();
-        self.saved.neighbours(path).into_iter().chain(new).collect()
-    }
-
-    fn compilation(&self, path: &Path) -> Result<Compilation, String> {
-        self.saved.compilation(path)
-    }
-
-    fn is_listed(&self, path: &Path) -> bool {
-        self.saved.is_listed(path)
-    }
+    insertions.into_iter()
 }

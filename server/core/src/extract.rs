@@ -43,6 +43,33 @@ pub struct Extraction {
     pub advice: Advice,
 }
 
+/// An [`Extraction`] without its advice, for which the whole project has to be read.
+pub(crate) struct Edits {
+    pub name: String,
+    pub kernel: PathBuf,
+    pub files: Vec<NewFile>,
+    pub insertions: Vec<Insertion>,
+    pub summary: String,
+}
+
+impl Edits {
+    pub fn with_advice(self, advice: Advice) -> Extraction {
+        let Edits { name, kernel, files, insertions, summary } = self;
+        Extraction { name, kernel, files, insertions, summary, advice }
+    }
+}
+
+impl Source<'_> {
+    /// How to build once the source calls a new `kernel`, whose path is relative to its folder.
+    pub(crate) fn advice(&self, kernel: &Path, options: Options) -> Advice {
+        let path = folder_of(&self.path).join(kernel);
+        match self.library() {
+            Some(library) => library.with(path, options).advice(&self.path),
+            None => Advice::new(&self.path, &path, options, self.project),
+        }
+    }
+}
+
 pub struct Outlook {
     pub grounds: Grounds,
     /// Why the selected loop itself stays on the host, if it does, around the kernels of its inner loops.
@@ -129,12 +156,25 @@ impl Site<'_> {
     /// `taken` are the names of kernels whose files do not exist yet.
     pub fn extraction(
         &self,
-        mut plan: Offload,
+        plan: Offload,
         footprint: &Footprint,
         target: Target,
         choices: &Choices,
         taken: &BTreeSet<String>,
     ) -> Extraction {
+        let edits = self.edits(plan, footprint, target, choices, taken);
+        let advice = self.source.advice(&edits.kernel, choices.options);
+        edits.with_advice(advice)
+    }
+
+    pub fn edits(
+        &self,
+        mut plan: Offload,
+        footprint: &Footprint,
+        target: Target,
+        choices: &Choices,
+        taken: &BTreeSet<String>,
+    ) -> Edits {
         plan.complete();
         let (source, program) = (self.source, self.lowered.program());
         let folder = folder_of(&source.path);
@@ -166,12 +206,7 @@ impl Site<'_> {
         let place = choices.folder.below(Path::new(""));
         let kernel = place.join(&generated.kernel.name);
         let new_file = |File { name, text }| NewFile { path: name.into(), text };
-        let (path, options) = (folder.join(&kernel), choices.options);
-        Extraction {
-            advice: match source.library() {
-                Some(library) => library.with(path, options).advice(&source.path),
-                None => Advice::new(&source.path, &path, options, source.project),
-            },
+        Edits {
             name,
             kernel,
             files: [generated.header, generated.kernel]

@@ -23,13 +23,18 @@ pub struct Text {
     bytes: Arc<[u8]>,
     line_starts: Vec<usize>,
     pieces: Vec<Piece>,
+    /// Those of `pieces` that are directives.
+    directives: Vec<Piece>,
 }
 
 impl Text {
     pub fn new(bytes: Arc<[u8]>) -> Text {
         let breaks = (1..=bytes.len()).filter(|&at| bytes[at - 1] == b'\n');
         let line_starts = std::iter::once(after_bom(&bytes)).chain(breaks).collect();
-        Text { line_starts, pieces: pieces(&bytes), bytes }
+        let pieces = pieces(&bytes);
+        let directives =
+            pieces.iter().filter(|piece| piece.kind == Kind::Directive).copied().collect();
+        Text { line_starts, pieces, directives, bytes }
     }
 
     pub fn bytes(&self) -> &Arc<[u8]> {
@@ -107,7 +112,7 @@ impl Text {
     }
 
     pub(crate) fn include_lines(&self) -> impl Iterator<Item = (&Piece, &str)> {
-        self.pieces.iter().filter(|piece| piece.kind == Kind::Directive).filter_map(|piece| {
+        self.directives.iter().filter_map(|piece| {
             let name = self.spelling(piece)[1..].trim_ascii_start().strip_prefix(b"include")?;
             let (b'"' | b'<', name) = name.trim_ascii_start().split_first()? else { return None };
             let name = name.split(|byte| matches!(byte, b'"' | b'>')).next()?;
