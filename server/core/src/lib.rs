@@ -11,6 +11,7 @@ mod cache;
 pub mod call;
 mod calls;
 mod change;
+mod draft;
 mod each;
 mod extract;
 mod front;
@@ -28,7 +29,9 @@ mod text;
 mod translate;
 mod undo;
 
-pub use build::{Advice, Flag, Library, OPENCL_LIBRARY, Recipe, Rules};
+pub use build::{
+    Advice, EVERY_GPU, Flag, Library, OPENCL_LIBRARY, Recipe, Rules, for_preprocessor,
+};
 pub use cache::Cache;
 pub use calls::{StrayCall, may_have_guards};
 pub use change::{Change, FileChange, Replacement};

@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use kernlift_core::Target;
+use kernlift_core::{EVERY_GPU, Target};
+
+/// How nvcc's options begin that name GPUs.
+const FOR_GPUS: [&str; 4] = ["-arch", "-gencode", "--gpu-architecture", "--generate-code"];
 
 pub struct Compiler {
     /// The environment variable that chooses it.
@@ -37,6 +40,21 @@ impl Compiler {
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.arguments);
+        command
+    }
+
+    /// The command with a recipe's arguments. It builds only for the user's GPUs if any are named.
+    pub fn building(&self, arguments: impl IntoIterator<Item = String>) -> Command {
+        let mut arguments = Vec::from_iter(arguments);
+        let added = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"].map(env::var);
+        let added = added.iter().flatten().flat_map(|flags| flags.split_whitespace());
+        let given = arguments.iter().filter(|word| *word != EVERY_GPU).chain(&self.arguments);
+        let mut words = given.map(String::as_str).chain(added);
+        if words.any(|word| FOR_GPUS.iter().any(|option| word.starts_with(option))) {
+            arguments.retain(|word| word != EVERY_GPU);
+        }
+        let mut command = self.command();
+        command.args(arguments);
         command
     }
 }

@@ -155,9 +155,8 @@ impl<Options: clap::Args> SourceForm<Options> {
 
 fn compile(recipe: &Recipe, output: &Path, more: Vec<String>) -> Result<()> {
     let own = Compiler::of(if recipe.needs_nvcc() { Target::Cuda } else { Target::OpenCl })?;
-    let status = (own.command())
-        .args(recipe.arguments(&env::current_dir()?, output))
-        .args(more)
+    let status = own
+        .building([recipe.arguments(&env::current_dir()?, output), more].concat())
         .stdout(io::stderr())
         .status()
         .with_context(|| own.absence())?;

@@ -43,6 +43,7 @@ impl Flag {
     /// Paths in `arguments` are relative to `directory`.
     pub fn parse(arguments: &[String], directory: &Path, project: &dyn Project) -> Vec<Flag> {
         let mut flags = Vec::new();
+        let arguments = spelled_out(arguments);
         let mut rest = arguments.iter();
         while let Some(argument) = rest.next() {
             if WITH_OPERAND.contains(&argument.as_str()) {
@@ -100,6 +101,36 @@ impl Flag {
             }
         }
     }
+}
+
+/// What `-Wp,` and `-Xpreprocessor` pass on. `None` for any other option.
+pub fn for_preprocessor<'a>(option: &'a str, operand: Option<&'a String>) -> Option<Vec<&'a str>> {
+    match option {
+        "-Xpreprocessor" => Some(operand.into_iter().map(String::as_str).collect()),
+        _ => option.strip_prefix("-Wp,").map(|list| list.split(',').collect()),
+    }
+}
+
+/// The arguments, and then the macros and paths that they pass on to the preprocessor, which gets
+/// those last.
+fn spelled_out(arguments: &[String]) -> Vec<String> {
+    let (mut direct, mut passed, mut rest) = (Vec::new(), Vec::new(), arguments.iter());
+    while let Some(argument) = rest.next() {
+        let operand = (argument == "-Xpreprocessor").then(|| rest.next()).flatten();
+        match for_preprocessor(argument, operand) {
+            Some(words) => passed.extend(words),
+            None => direct.push(argument.clone()),
+        }
+    }
+    let mut passed = passed.into_iter();
+    while let Some(word) = passed.next() {
+        let mut options = FOLDERS.into_iter().chain(FILES).chain(["-D", "-U"]);
+        if let Some(option) = options.find(|option| word.starts_with(option)) {
+            let operand = (word == option).then(|| passed.next()).flatten();
+            direct.extend([word].into_iter().chain(operand).map(str::to_owned));
+        }
+    }
+    direct
 }
 
 /// `path` as an argument: relative to `folder` if they have more than the root in common, and

@@ -8,8 +8,8 @@ mod rules;
 
 pub use advice::Advice;
 pub(crate) use advice::{command_with, shell_command};
-pub use flag::Flag;
+pub use flag::{Flag, for_preprocessor};
 pub use library::Library;
-pub use recipe::{OPENCL_LIBRARY, Recipe};
+pub use recipe::{EVERY_GPU, OPENCL_LIBRARY, Recipe};
 pub(crate) use recipe::{included_files, is_cuda};
 pub use rules::Rules;

@@ -15,6 +15,10 @@ use crate::{Project, Text, is_c_source, is_generated};
 pub const OPENCL_LIBRARY: &str =
     if cfg!(target_os = "macos") { "-Wl,-framework,OpenCL" } else { "-lOpenCL" };
 
+/// Has nvcc make machine code for every GPU that it knows. By default it makes only PTX for most,
+/// which a driver that is older than the toolkit cannot read.
+pub const EVERY_GPU: &str = "-arch=all-major";
+
 const IN_SHELL: &str = "\\$`";
 const IN_LIST: &str = "\\\",";
 
@@ -98,7 +102,7 @@ impl Recipe {
 
         let mut arguments = Vec::new();
         if nvcc {
-            arguments.push(self.arithmetic().to_owned());
+            arguments.extend([self.arithmetic(), EVERY_GPU].map(str::to_owned));
         }
         for flag in &flags {
             let words = flag.arguments(Some(folder));

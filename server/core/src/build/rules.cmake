@@ -53,6 +53,17 @@ function(kernlift_add_kernels target)
     add_library(${target}_kernlift_cuda OBJECT ${KERNLIFT_CUDA})
     set(shared ${flags})
     list(FILTER shared INCLUDE REGEX "^-[DUI].")
+    if(NOT MSVC)
+      list(APPEND shared -Xcompiler=-ffp-contract=off)
+    endif()
+    # A driver that is older than the toolkit needs machine code for its GPU. CMake's own choice,
+    # which it describes in these words, is the oldest GPU alone.
+    get_property(origin CACHE CMAKE_CUDA_ARCHITECTURES PROPERTY HELPSTRING)
+    if("${CMAKE_CUDA_ARCHITECTURES}" STREQUAL "$CACHE{CMAKE_CUDA_ARCHITECTURES}"
+       AND "${origin}" MATCHES "^(CUDA architectures)?$" AND NOT DEFINED ENV{CUDAARCHS}
+       AND NOT CMAKE_CUDA_FLAGS MATCHES "-arch|-gencode|--generate-code")
+      list(APPEND shared -arch=all-major)
+    endif()
     set_target_properties(${target}_kernlift_cuda PROPERTIES
       COMPILE_DEFINITIONS "${macros}" INCLUDE_DIRECTORIES "${folders}" COMPILE_OPTIONS "${shared}"
       POSITION_INDEPENDENT_CODE ON)

@@ -33,11 +33,13 @@ endif
 ifneq ($(KERNLIFT_CUDA),)
 kernlift_nvcc := $(dir $(shell command -v $(firstword $(NVCC)) 2>/dev/null))
 CUDA_LIBS ?= -L$(kernlift_nvcc)../lib64 -L$(kernlift_nvcc)../lib -lcudart_static -lstdc++ -ldl -lrt
+# A driver that is older than the toolkit needs machine code for its GPU.
+kernlift_gpus = $(if $(filter -arch% -gencode% --gpu-architecture% --generate-code%,$(NVCC) $(NVCCFLAGS)),,-arch=all-major)
 KERNLIFT_OBJECTS += $(KERNLIFT_CUDA:=.o)
 KERNLIFT_LIBS += $(CUDA_LIBS)
 
 $(KERNLIFT_CUDA:=.o): %.o: %
-	$(NVCC) $(KERNLIFT_ARITHMETIC) $(filter -D% -U% -I%,$(CPPFLAGS) $(CFLAGS)) $(NVCCFLAGS) -c $< -o $@
+	$(NVCC) $(KERNLIFT_ARITHMETIC) $(kernlift_gpus) -Xcompiler -ffp-contract=off $(filter -D% -U% -I%,$(CPPFLAGS) $(CFLAGS)) $(NVCCFLAGS) -c $< -o $@
 endif
 KERNLIFT_LIBS += -lm -pthread
 

@@ -1,6 +1,6 @@
 //! The translated source as a compiler gets it, from another folder than the user's.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use kernlift_emit::literal;
@@ -32,9 +32,15 @@ impl Translation {
 }
 
 impl Source<'_> {
-    /// The source's folder, if it can stand in an `#include`.
-    fn quotable_folder(&self) -> Option<&str> {
-        folder_of(&self.path).to_str().filter(|name| !name.contains(['"', '\n', '\r']))
+    /// The source's folder as the stand-in names it. The last `.` tells it from the user's own paths.
+    pub fn folder_in_includes(&self) -> PathBuf {
+        folder_of(&self.path).join(".")
+    }
+
+    /// The same, if it can stand in an `#include`.
+    fn quotable_folder(&self) -> Option<String> {
+        let name = self.folder_in_includes().into_os_string().into_string().ok();
+        name.filter(|name| !name.contains(['"', '\n', '\r']))
     }
 
     /// Names the folder in each `#include` that finds its file there. To add that folder to the
@@ -42,7 +48,7 @@ impl Source<'_> {
     fn paths_of_includes(&self) -> Vec<Insertion> {
         let Some(folder) = self.quotable_folder() else { return Vec::new() };
         let beside = self.text.include_lines().filter(|(_, name)| {
-            let file = Path::new(folder).join(name);
+            let file = Path::new(&folder).join(name);
             Path::new(name).is_relative() && self.project.read(&file).is_some()
         });
         let insertions = beside.filter_map(|(piece, _)| {

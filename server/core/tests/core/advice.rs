@@ -31,8 +31,8 @@ fn earlier_kernels_of_either_target_are_included() {
     let earlier = project.text("main.c").to_owned();
     assert_eq!(
         advice(project, "main.c", &earlier, Target::OpenCl).command,
-        "nvcc --fmad=false -O2 -Xcompiler -ffp-contract=off main.c g_kernel.cu f_kernel.c -lOpenCL \
-         -lm -o main"
+        "nvcc --fmad=false -arch=all-major -O2 -Xcompiler -ffp-contract=off main.c g_kernel.cu \
+         f_kernel.c -lOpenCL -lm -o main"
     );
 }
 

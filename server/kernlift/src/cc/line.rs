@@ -2,15 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use kernlift_core::is_c_source;
+use itertools::Itertools;
+use kernlift_core::{for_preprocessor, is_c_source};
 
 /// Options whose operand is the next argument.
 const WITH_OPERAND: &str = "-o -x -D -U -I -L -l -u -z -T -e -B -MF -MT -MQ -MJ -iquote -isystem \
     -idirafter -include -imacros -isysroot -iprefix -imultilib -include-pch -Xlinker -Xassembler \
     -Xpreprocessor -Xclang -mllvm -target -arch -framework -aux-info -dumpbase -dumpbase-ext \
-    -dumpdir -specs --param --sysroot";
+    -dumpdir -specs --param --sysroot -A -imultiarch -iwithprefix -iwithprefixbefore -wrapper \
+    --serialize-diagnostics";
 /// With one of these, no object is made.
 const WITHOUT_OBJECT: [&str; 6] = ["-E", "-M", "-MM", "-S", "-fsyntax-only", "-###"];
+/// How the options begin that make files beside an object, or name such files in it.
+const WITH_SIDE_FILES: &str = "--coverage -ftest-coverage -fprofile-arcs -fprofile-generate \
+    -fprofile-use -fbranch-probabilities -gsplit-dwarf -save-temps -fstack-usage -fdump- \
+    -fcallgraph-info -fsave-optimization-record -ftime-trace";
 const FOR_LINKER: &str = "-Xlinker -u -z -T -e -r -s -shared -static -static-libgcc -rdynamic -pie \
     -no-pie -nostdlib -nostartfiles -nodefaultlibs -framework";
 
@@ -25,6 +31,8 @@ pub enum Role {
     Stop,
     /// `-x`.
     Language,
+    /// Passes options on to the preprocessor.
+    Preprocess,
     /// Asks for a dependency file, or says how to write it.
     Dependencies,
     Link,
@@ -55,14 +63,7 @@ impl Argument {
 
 impl Line {
     pub fn parse(words: Vec<String>) -> Line {
-        let spelled_out =
-            |word: String| match word.strip_prefix("-Wp,").and_then(|rest| rest.split_once(',')) {
-                Some((option @ ("-MD" | "-MMD"), file)) => {
-                    [option, "-MF", file].map(str::to_owned).to_vec()
-                }
-                _ => vec![word],
-            };
-        let mut words = words.into_iter().flat_map(spelled_out);
+        let mut words = words.into_iter();
         let (mut arguments, mut language) = (Vec::new(), None::<String>);
         while let Some(word) = words.next() {
             let starts = |prefixes: &[&str]| prefixes.iter().any(|own| word.starts_with(own));
@@ -73,8 +74,11 @@ impl Line {
                 _ if !starts(&["-"]) && is_c => Role::Source,
                 _ if !starts(&["-"]) => Role::Input,
                 _ if starts(&["-o"]) => Role::Output,
+                _ if starts(&["-Wp,", "-Xpreprocessor"]) => Role::Preprocess,
                 _ if starts(&["-x"]) => Role::Language,
-                _ if starts(&["-MD", "-MMD", "-MF", "-MT", "-MQ", "-MP"]) => Role::Dependencies,
+                _ if starts(&["-MD", "-MMD", "-MF", "-MT", "-MQ", "-MP", "-MJ"]) => {
+                    Role::Dependencies
+                }
                 _ if starts(&["-l", "-L", "-Wl,", "-fuse-ld="]) || is_among(FOR_LINKER, &word) => {
                     Role::Link
                 }
@@ -130,16 +134,67 @@ impl Line {
         self.output().unwrap_or(name.with_extension("o"))
     }
 
+    /// What is passed on to the preprocessor, as options with their operands. One may be split over
+    /// several arguments.
+    fn passed_on(&self) -> Vec<Vec<&str>> {
+        let lists = self.all(Role::Preprocess).map(|argument| &argument.words);
+        let words = lists.filter_map(|words| for_preprocessor(&words[0], words.get(1))).flatten();
+        let options = words.batching(|words| {
+            let word = words.next()?;
+            let has_operand = is_among(WITH_OPERAND, word) || matches!(word, "-MD" | "-MMD");
+            Some([word].into_iter().chain(has_operand.then(|| words.next()).flatten()).collect())
+        });
+        options.collect()
+    }
+
+    /// The arguments that say how to compile a source, without those about its dependency file.
+    pub fn compiling(&self) -> Vec<String> {
+        let passed = self.passed_on().into_iter().filter(|option| !option[0].starts_with("-M"));
+        // clang takes some of them only in a list.
+        let passed = passed.flat_map(|option| match option.iter().any(|word| word.contains(',')) {
+            true => option.iter().flat_map(|word| ["-Xpreprocessor", word]).map_into().collect(),
+            false => vec![format!("-Wp,{}", option.join(","))],
+        });
+        self.words(Role::Compile).cloned().chain(passed).collect()
+    }
+
     /// The dependency file for `source`, if one is asked for.
     pub fn dependency_file(&self, source: &Path) -> Option<PathBuf> {
-        let mut named = self.all(Role::Dependencies).filter_map(|own| {
-            match own.words[0].strip_prefix("-MF")? {
-                "" => own.words.get(1).map(PathBuf::from),
-                joined => Some(joined.into()),
-            }
+        let direct = self.all(Role::Dependencies).map(|argument| &argument.words);
+        let direct = direct.map(|words| words.iter().map(String::as_str).collect_vec());
+        let options = direct.chain(self.passed_on()).collect_vec();
+        let mut named = options.iter().filter_map(|option| match option[..] {
+            ["-MF" | "-MD" | "-MMD", file] => Some(file),
+            [joined] => joined.strip_prefix("-MF"),
+            _ => None,
         });
-        let file = named.next_back().unwrap_or(self.product(source).with_extension("d"));
-        (self.has("-MD") || self.has("-MMD")).then_some(file)
+        let file = named.next_back().map_or(self.product(source).with_extension("d"), Into::into);
+        options.iter().any(|option| matches!(option[0], "-MD" | "-MMD")).then_some(file)
+    }
+
+    /// Where a command that links has to put the object of `source`, so that the files which go with
+    /// it get gcc's names. `None` if there are no such files.
+    pub fn object_beside_program(&self, source: &Path) -> Option<PathBuf> {
+        let mut prefixes = WITH_SIDE_FILES.split_whitespace();
+        prefixes.find(|prefix| self.words(Role::Compile).any(|word| word.starts_with(prefix)))?;
+        let program = self.output().filter(|path| !path.starts_with("/dev"));
+        let (program, stem) = (program.unwrap_or("a".into()), source.file_stem()?);
+        let mut name = program.file_name()?.to_owned();
+        if name != stem || self.inputs() > 1 {
+            name.extend(["-".as_ref(), stem]);
+        }
+        name.push(".kernlift");
+        Some(program.with_file_name(name))
+    }
+
+    /// The name that the user's options of a kind, such as `debug`, give to `path` in an object.
+    pub fn mapped(&self, kind: &str, path: &str) -> String {
+        let option = format!("-f{kind}-prefix-map=");
+        let maps = self.words(Role::Compile).filter_map(|word| {
+            word.strip_prefix(&option).or(word.strip_prefix("-ffile-prefix-map="))?.rsplit_once('=')
+        });
+        let names = maps.filter_map(|(old, new)| Some(format!("{new}{}", path.strip_prefix(old)?)));
+        names.last().unwrap_or(path.to_owned())
     }
 }
 
@@ -165,5 +220,12 @@ mod tests {
         assert_eq!(file("-c -MMD"), Some("a.d".into()));
         assert_eq!(file("-c -MD -oobj/b.o"), Some("obj/b.d".into()));
         assert_eq!(file("-c -Wp,-MMD,.a.o.d -o a.o"), Some(".a.o.d".into()));
+        assert_eq!(file("-c -Wp,-MT,a.o,-MD -Xpreprocessor b.d -Wp,-MP"), Some("b.d".into()));
+    }
+
+    #[test]
+    fn a_list_keeps_all_but_what_it_says_of_dependencies() {
+        let words = line("-Wp,-DA,-MD,a.d,-I -O2 -Xpreprocessor b,c -Wp,-MT,a.o -MP").compiling();
+        assert_eq!(words.join(" "), "-O2 -Wp,-DA -Xpreprocessor -I -Xpreprocessor b,c");
     }
 }

@@ -3,6 +3,7 @@
 
 mod line;
 mod object;
+mod scratch;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -11,13 +12,13 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
-use kernlift_core::{Compilation, Target};
+use kernlift_core::{Compilation, Flag, Target};
 
 use crate::cli::TargetName;
 use crate::compiler::Compiler;
 use crate::settings::Settings;
 use crate::workspace::{Workspace, expand_response_files, locate};
-use line::{Argument, Line, Role};
+use line::{Line, Role};
 
 /// Programs that run the command that follows them.
 const LAUNCHERS: [&str; 7] = ["ccache", "sccache", "distcc", "icecc", "env", "nice", "time"];
@@ -102,9 +103,10 @@ impl Cc {
         let directory = env::current_dir().context("cannot find the current folder")?;
         let arguments = expand_response_files(self.parts().1, &directory)?;
         let line = Line::parse(arguments.clone());
-        let is_off =
-            |own: &Argument| own.words.concat().split('=').next() == Some("-DKERNLIFT_CPU_ONLY");
-        if !line.makes_code() || line.all(Role::Compile).any(is_off) {
+        let is_off = Flag::parse(&arguments, &directory, &Workspace::default()).iter().any(|flag| {
+            matches!(flag, Flag::Macro(word) if word.split('=').next() == Some("-DKERNLIFT_CPU_ONLY"))
+        });
+        if !line.makes_code() || is_off {
             return run(self.compiler().args(self.parts().1));
         }
         let sources = line.words(Role::Source).map(|name| locate(Path::new(name))).collect();
@@ -139,7 +141,9 @@ fn cuda_folders() -> Result<Vec<String>> {
 impl Job<'_> {
     /// Compiles the sources that need kernlift, and leaves the rest of the command to the compiler.
     fn run(mut self) -> Result<()> {
-        let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
+        let scratch =
+            scratch::folder(&self.cc.command).context("cannot create a temporary folder")?;
+        let mut temporaries = Vec::new();
         let is_linking = !self.line.has("-c");
         let (mut rest, mut inputs) = (Vec::new(), self.line.inputs());
         for (position, argument) in self.line.0.clone().into_iter().enumerate() {
@@ -150,7 +154,13 @@ impl Job<'_> {
             let (source, folder) =
                 (PathBuf::from(&argument.words[0]), scratch.path().join(position.to_string()));
             let object = match is_linking {
-                true => folder.join(source.with_extension("o").file_name().unwrap_or_default()),
+                true => match self.line.object_beside_program(&source) {
+                    Some(path) if !path.exists() => {
+                        temporaries.push(tempfile::TempPath::try_from_path(&path)?);
+                        path
+                    }
+                    _ => folder.join(source.with_extension("o").file_name().unwrap_or_default()),
+                },
                 false => self.line.product(&source),
             };
             fs::create_dir(&folder).context("cannot create a temporary folder")?;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use kernlift_core::{
     Choices, Fate, Flag, Options, Recipe, Report, Source, Target, Translation, is_generated,
@@ -12,6 +12,7 @@ use kernlift_core::{
 };
 
 use super::line::Role;
+use super::scratch::{backdate, renaming};
 use super::{Failed, Job, run};
 use crate::cli::{describe, refuse_wrong};
 use crate::compiler::Compiler;
@@ -19,8 +20,10 @@ use crate::isolate::catching;
 use crate::workspace::locate;
 
 /// How the options begin that choose the machine, and so hold for all that goes into one object.
-const FOR_MACHINE: [&str; 7] =
-    ["-m", "-target", "--target", "--sysroot", "-isysroot", "-arch", "-B"];
+const FOR_MACHINE: [&str; 8] =
+    ["-m", "-target", "--target", "--sysroot", "-isysroot", "-arch", "-B", "-fcf-protection"];
+/// With one of these, each run of gcc adds to a dependency file.
+const DEPENDENCY_VARIABLES: [&str; 2] = ["DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"];
 
 fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(path))
@@ -75,19 +78,21 @@ impl Job<'_> {
             return Ok(false);
         }
 
-        let mut command = self.compiler_with_flags();
+        let listed = self.write_dependencies(given, &translation);
+        let (mut command, folder) = (self.compiler_for_copies(), scratch.join("source"));
+        command.args(self.line.compiling()).args(renaming(&self.line, &folder, &name));
         if !translation.reports.is_empty() {
             command.arg("-Wno-unknown-pragmas");
         }
         if let Some(symbol) = symbol {
-            let header = scratch.join("unit.h");
+            let header = folder.join("kernlift_unit.h");
             let declared = format!(
                 "const char {symbol} __attribute__((__weak__, __visibility__(\"default\")))"
             );
             write(&header, format!("extern {declared};\n{declared} = 1;\n"))?;
             command.arg("-include").arg(header);
         }
-        let (mut input, folder) = (given.to_owned(), scratch.join("source"));
+        let mut input = given.to_owned();
         if !translation.insertions.is_empty() {
             input = folder.join(given.file_name().unwrap_or_default());
             write(&input, translation.stand_in(&source, &name))?;
@@ -95,21 +100,17 @@ impl Job<'_> {
                 .files
                 .iter()
                 .try_for_each(|file| write(&folder.join(&file.path), &file.text))?;
-            let mut renaming = std::ffi::OsString::from("-fdebug-prefix-map=");
-            renaming.extend([
-                folder.as_os_str(),
-                "=".as_ref(),
-                path.parent().unwrap_or(&path).as_os_str(),
-            ]);
-            command.arg(renaming).arg("-fno-lto");
+            backdate(&input, &path)?;
+            command.args(renaming(&self.line, &source.folder_in_includes(), &name)).arg("-fno-lto");
             if source.has_computed_includes() {
-                command.arg("-iquote").arg(path.parent().unwrap_or(&path));
+                command.arg("-iquote").arg(source.folder_in_includes());
             }
         }
         let kernels = translation.kernels.iter().map(|kernel| folder.join(kernel)).collect_vec();
         run(command.args(["-c", "-x", "c"]).arg(input).arg("-o").arg(object))?;
-        let finished = (self.add_kernels(object, &kernels, choices.options, scratch))
-            .and_then(|()| self.write_dependencies(given, &translation, scratch));
+        let [renamed, _] = renaming(&self.line, &folder, &name);
+        let finished = listed
+            .and_then(|()| self.add_kernels(object, &kernels, choices.options, renamed, scratch));
         // Make would take an object that lacks its kernels for finished.
         if finished.is_err() && object.is_file() {
             fs::remove_file(object)?;
@@ -127,9 +128,12 @@ impl Job<'_> {
         reports.iter().filter(is_news).for_each(|report| eprintln!("{}", describe(report, source)));
     }
 
-    fn compiler_with_flags(&self) -> Command {
+    /// The compiler, for a file that the user's build is not to hear of.
+    fn compiler_for_copies(&self) -> Command {
         let mut command = self.cc.compiler();
-        command.args(self.line.words(Role::Compile));
+        for name in DEPENDENCY_VARIABLES {
+            command.env_remove(name);
+        }
         command
     }
 
@@ -145,15 +149,16 @@ impl Job<'_> {
         object: &Path,
         kernels: &[PathBuf],
         options: Options,
+        renaming: String,
         scratch: &Path,
     ) -> Result<()> {
         if kernels.is_empty() || !object.is_file() {
             return Ok(());
         }
-        let (here, words) = (std::env::current_dir()?, self.line.words(Role::Compile).cloned());
-        let mut flags = Flag::parse(&words.collect_vec(), &here, &self.workspace);
+        let here = std::env::current_dir()?;
+        let mut flags = Flag::parse(&self.line.compiling(), &here, &self.workspace);
         flags.retain(is_for_kernels);
-        flags.push(Flag::Compile("-fPIC".to_owned()));
+        flags.extend(["-fPIC".to_owned(), renaming].map(Flag::Compile));
         for kernel in kernels {
             let options = [(kernel.clone(), options)].into();
             let recipe = Recipe {
@@ -162,17 +167,19 @@ impl Job<'_> {
                 options,
                 ..Recipe::default()
             };
-            let mut command = self.cc.compiler();
-            command.args(self.machine_flags());
+            let mut command = self.compiler_for_copies();
+            command.args(self.machine_flags()).args(recipe.compiling(&here));
             if recipe.needs_nvcc() {
                 let nvcc = Compiler::of(Target::Cuda)?;
-                nvcc.command().arg("--version").output().with_context(|| nvcc.absence())?;
-                command = nvcc.command();
+                let help = nvcc.command().arg("--help").output().with_context(|| nvcc.absence())?;
+                command = nvcc.building(recipe.compiling(&here));
+                // Its temporary files and some symbols are otherwise named after its process.
+                command.args(["--keep", "--keep-dir"]).arg(kernel.parent().unwrap_or(scratch));
+                if String::from_utf8_lossy(&help.stdout).contains("--frandom-seed") {
+                    command.arg("--frandom-seed=1");
+                }
             }
-            run(command
-                .args(recipe.compiling(&here))
-                .args(["-c", "-o"])
-                .arg(kernel.with_extension("o")))?;
+            run(command.args(["-c", "-o"]).arg(kernel.with_extension("o")))?;
         }
         let merged = scratch.join("merged.o");
         let parts = kernels.iter().map(|kernel| kernel.with_extension("o"));
@@ -186,28 +193,28 @@ impl Job<'_> {
         write(object, fs::read(merged)?)
     }
 
-    /// The compiler lists what the original includes. The files that a kernel has copied from follow.
-    fn write_dependencies(
-        &self,
-        source: &Path,
-        translation: &Translation,
-        scratch: &Path,
-    ) -> Result<()> {
-        let Some(file) = self.line.dependency_file(source) else { return Ok(()) };
-        let mut command = self.compiler_with_flags();
-        command.args(self.line.words(Role::Dependencies)).arg("-MF").arg(&file);
-        if !self
-            .line
-            .words(Role::Dependencies)
-            .any(|word| word.starts_with("-MT") || word.starts_with("-MQ"))
-        {
-            command.arg("-MQ").arg(self.line.product(source));
+    /// The compiler lists what the original includes, given the user's own words. The files that a
+    /// kernel has copied from follow. This comes first, as it may empty the files beside the object.
+    fn write_dependencies(&self, source: &Path, translation: &Translation) -> Result<()> {
+        let file = self.line.dependency_file(source);
+        let is_asked = file.is_some()
+            || self.line.all(Role::Dependencies).next().is_some()
+            || DEPENDENCY_VARIABLES.iter().any(|name| std::env::var_os(name).is_some());
+        if !is_asked {
+            return Ok(());
         }
-        run(command
-            .args(["-w", "-E", "-x", "c"])
-            .arg(source)
-            .arg("-o")
-            .arg(scratch.join("unit.i")))?;
+        let roles = [Role::Compile, Role::Preprocess, Role::Dependencies, Role::Output, Role::Stop];
+        let arguments = self.line.0.iter().filter(|argument| roles.contains(&argument.role));
+        let mut command = self.cc.compiler();
+        command.args(arguments.flat_map(|argument| &argument.words));
+        let listing = command.args(["-w", "-fsyntax-only", "-x", "c"]).arg(source).output()?;
+        let said = String::from_utf8_lossy(&listing.stderr);
+        ensure!(
+            listing.status.success(),
+            "cannot list what {} includes:\n{said}",
+            source.display()
+        );
+        let Some(file) = file else { return Ok(()) };
         if translation.read.is_empty() || !file.is_file() {
             return Ok(());
         }

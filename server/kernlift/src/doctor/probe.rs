@@ -79,7 +79,9 @@ pub fn examine(target: Target) -> Result<Findings> {
     for file in runtime_files(target) {
         fs::write(runtime.join(file.name), file.text)?;
     }
-    let (_, problem) = ask(compiler.command().arg(source).args(libraries).arg("-o").arg(&program));
+    let gpus = (target == Target::Cuda).then(|| kernlift_core::EVERY_GPU.to_owned());
+    let (_, problem) =
+        ask(compiler.building(gpus).arg(source).args(libraries).arg("-o").arg(&program));
     if let Some(problem) = problem {
         let problem = problem.replace(&format!("{}/", scratch.path().display()), "");
         return Ok(Findings { state: State::CannotBuild, problem: Some(problem), ..findings });

@@ -106,3 +106,47 @@ fn it_follows_a_launcher_links_statically_and_can_pass_over_a_wrong_directive() 
         .run("kernlift cc --target opencl --keep-going env A=1 gcc -static main.c && ./a.out");
     assert!(run.out == OUTPUT && run.err.contains("is wrong"), "{run:?}");
 }
+
+/// Shows the names that the compiler gives to its own file and to a header.
+const NAMES: &str = r#"#include <stdio.h>
+#include "where.h"
+int main(void) {
+    static int y[9];
+#pragma omp parallel for
+    for (int i = 0; i < 9; i++) y[i] = i * BY;
+    printf("%s %s %s %s %d\n", __BASE_FILE__, __FILE__, header, __TIMESTAMP__, y[8]);
+}
+"#;
+
+#[test]
+fn a_build_sees_the_compilers_own_names_and_side_files() {
+    let folder = Folder::new().with("src/main.c", NAMES);
+    folder.write("src/where.h", "static const char *header = __FILE__;\n");
+    let flags = "-g3 -gsplit-dwarf --coverage -ffile-prefix-map=src=top -Xpreprocessor -DBY=3 \
+                 -Wp,-MT,all,-MMD,out/main.d,-MP src/main.c -o out/program";
+    let [plain, wrapped] = ["gcc", "kernlift cc --target opencl gcc"].map(|compiler| {
+        let script = format!(
+            "rm -rf out && mkdir out && touch -d 2001-01-01 src/main.c && {compiler} {flags} && \
+             KERNLIFT_TRACE=1 out/program && ls out && cat out/main.d"
+        );
+        folder.run(&script).expect(0)
+    });
+    assert_eq!(wrapped.out, plain.out);
+    assert!(wrapped.err.contains("main: fallback: too little work"), "{}", wrapped.err);
+}
+
+#[test]
+fn objects_are_reproducible_and_name_no_temporary_folder() {
+    let folder = Folder::new().with("main.c", NAMES).with("where.h", "const char *header;\n");
+    for (target, second) in [("opencl", "b"), ("cuda", "a")] {
+        let script = format!(
+            "for name in a {second}; do rm -f old.o; mv main.o old.o; \
+             TMPDIR=$SCRATCH/$name NVCC=\"$NVCC -arch=sm_80\" \
+             kernlift cc --target {target} gcc -g3 -DBY=3 -c main.c || exit; done; cmp main.o old.o"
+        );
+        let scratch = tempfile::tempdir().unwrap();
+        let path = scratch.path().display();
+        folder.run(&format!("SCRATCH='{path}'; mkdir '{path}/a' '{path}/b'; {script}")).expect(0);
+        folder.run(&format!("grep -qF '{path}' main.o")).expect(1);
+    }
+}

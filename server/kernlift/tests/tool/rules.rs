@@ -93,7 +93,11 @@ fn cmake_builds_opencl_checks_it_and_does_without() {
 }
 
 /// Builds an OpenCL kernel, a CUDA kernel and a hand-written one into one program.
-fn cuda_is_built_with_each_files_arithmetic(system: &str, build: &str, files: &[(&str, &str)]) {
+fn cuda_is_built_with_each_files_arithmetic(
+    system: &str,
+    build: &str,
+    files: &[(&str, &str)],
+) -> Folder {
     let kernels = [
         "call gpu/add.cu --into src/main.c --line 17 --arguments '0, y'",
         "extract src/main.c --lines $(grep -n 'i = 0; i < 100' src/main.c | cut -d: -f1) --target opencl",
@@ -103,16 +107,20 @@ fn cuda_is_built_with_each_files_arithmetic(system: &str, build: &str, files: &[
     files.iter().for_each(|(name, text)| folder.write(name, text));
     let log = folder.run(build).expect(0).out;
     for (file, flag) in [("scale_kernel.cu", "--fmad=true"), ("add.cu", "--fmad=false")] {
-        assert!(log.lines().any(|line| line.contains(file) && line.contains(flag)), "{log}");
+        let words = [file, flag, "-arch=all-major", "-ffp-contract=off"];
+        assert!(log.lines().any(|line| words.iter().all(|word| line.contains(word))), "{log}");
     }
     let (out, trace) = traced(&folder);
     assert_eq!(out, "14850\n", "{trace}");
     assert!(trace.contains("main: done") && trace.contains("scale: fallback: cuda"), "{trace}");
+    folder
 }
 
 #[test]
 fn make_builds_cuda() {
-    cuda_is_built_with_each_files_arithmetic("make", MAKE, &[]);
+    let folder = cuda_is_built_with_each_files_arithmetic("make", MAKE, &[]);
+    let log = folder.run(&format!("{MAKE} -nB NVCCFLAGS=-arch=sm_90")).expect(0).out;
+    assert!(log.contains("-arch=sm_90") && !log.contains("all-major"), "{log}");
 }
 
 #[test]
@@ -120,7 +128,11 @@ fn cmake_builds_cuda() {
     let files =
         [("CMakeLists.txt", CMAKE_TOP), ("src/CMakeLists.txt", CMAKE_LIBRARY), ("empty.c", "")];
     let build = format!("{CMAKE} && make VERBOSE=1");
-    cuda_is_built_with_each_files_arithmetic("cmake", &build, &files);
+    let folder = cuda_is_built_with_each_files_arithmetic("cmake", &build, &files);
+    let flags = "cat src/CMakeFiles/work_kernlift_cuda.dir/flags.make";
+    let log =
+        folder.run(&format!("{CMAKE} -DCMAKE_CUDA_ARCHITECTURES=90 && {flags}")).expect(0).out;
+    assert!(log.contains("sm_90") && !log.contains("all-major"), "{log}");
 }
 
 #[test]
