@@ -19,6 +19,7 @@ mod limits;
 mod lsp;
 mod platforms;
 mod process;
+mod program;
 mod refusals;
 mod released;
 mod rules;
