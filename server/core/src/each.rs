@@ -11,7 +11,6 @@ use kernlift_plan::Programs;
 use crate::block::Run;
 use crate::draft::Draft;
 use crate::extract::{Edits, Site, offload, prepare};
-use crate::select::sharing_region;
 use crate::source::{Nested, loops, span, unread_loops};
 use crate::{Choices, Extraction, FileChange, Insertion, Source, Sources, Target, apply, insert};
 
@@ -172,42 +171,14 @@ impl Extractor<'_> {
         let source = self.source;
         let lowered = source.unit.lower(function, source.project);
         let chosen = loops(lowered.program()).into_iter().unique_by(|found| found.stmt.span.start);
-        let chosen = chosen.filter(|found| movable.contains(&found.stmt.span.range().start));
-        let chosen = chosen.map(|found| (sharing_region(lowered.program(), found.stmt), found));
-        let chosen = chosen.collect_vec();
-        // A loop that the threads of a region share takes that along, with any other loop in it.
-        let mut regions = BTreeMap::new();
-        for (region, found) in &chosen {
-            if let Some(region) = region {
-                regions.entry(region.start).or_insert((*region, found.stmt.span.range().start));
+        for Nested { stmt, around } in chosen {
+            let start = stmt.span.range().start;
+            if movable.contains(&start) {
+                let (line, run) = (source.text.line(start), Run { statements: vec![stmt], around });
+                let outcome = self.extract(line, Site { source, function, lowered: &lowered, run });
+                self.refused.extend(outcome.err().map(|reason| Skipped { line, reason }));
             }
         }
-        let mut outcomes = BTreeMap::new();
-        for (shared_in, Nested { stmt, around }) in chosen {
-            let line = source.text.line(stmt.span.range().start);
-            let before = regions.range(..=stmt.span.start).next_back().map(|(_, found)| *found);
-            let outcome =
-                before.filter(|(region, _)| region.contains(stmt.span)).map(|(_, start)| {
-                    outcomes.entry(start).or_insert_with(|| self.region(line, start)).clone()
-                });
-            let outcome = match outcome {
-                Some(outcome) if outcome.is_ok() || shared_in.is_some() => outcome,
-                _ => {
-                    let run = Run { statements: vec![stmt], around };
-                    self.extract(line, Site { source, function, lowered: &lowered, run })
-                }
-            };
-            self.refused.extend(outcome.err().map(|reason| Skipped { line, reason }));
-        }
-    }
-
-    /// Extracts what a cursor at `start` selects.
-    fn region(&mut self, line: usize, start: usize) -> Result<(), String> {
-        let source = self.source;
-        let selected = source.select(start..start).map_err(|refused| refused.refusal.reason)?;
-        let selected = selected.ok_or("the loop cannot be selected on its own")?;
-        let (function, lowered) = (selected.function, &selected.lowered);
-        self.extract(line, Site { source, function, lowered, run: selected.run() })
     }
 
     fn extract(&mut self, line: usize, site: Site) -> Result<(), String> {

@@ -202,7 +202,7 @@ fn governed_block(program: &Program, range: &Range<usize>) -> Option<Span> {
 }
 
 /// The region whose threads share a loop, and without which the loop cannot move.
-pub(crate) fn sharing_region(program: &Program, stmt: &Stmt) -> Option<Span> {
+fn sharing_region(program: &Program, stmt: &Stmt) -> Option<Span> {
     let mut around = program.directives_around(stmt.span).filter(|own| own.target != stmt.span);
     let region = around.find(|own| own.is(Construct::Threads) || own.is(Construct::Device))?;
     let outermost = program.directives_around(stmt.span).find(|own| own.is(Construct::Loop))?;
