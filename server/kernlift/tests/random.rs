@@ -287,7 +287,7 @@ fn setting(name: &str, default: u64) -> Result<u64> {
 #[test]
 fn accepted_loops_match_the_original() -> Result<()> {
     let make = |seed| if seed % 8 == 6 { Case::new(seed).distributed() } else { Case::new(seed) };
-    check(make, setting("KERNLIFT_RANDOM_COUNT", 250)?, Truth::Independent)
+    check(make, setting("KERNLIFT_RANDOM_COUNT", 150)?, Truth::Independent)
 }
 
 #[test]

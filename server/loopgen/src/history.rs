@@ -46,11 +46,15 @@ impl History {
         }
     }
 
+    /// Whether several iterations use it, and it changes.
+    pub fn is_shared(&self) -> bool {
+        self.several_iterations && self.last_writer.is_some()
+    }
+
     /// `variable` tells a variable of the function from memory behind a pointer.
     pub fn truth(&self, variable: bool) -> Truth {
-        let shared = self.several_iterations && self.last_writer.is_some();
         let folded = !self.several_kinds && matches!(self.first, Some((_, Access::Fold(_))));
-        match (shared && !folded, self.exposed) {
+        match (self.is_shared() && !folded, self.exposed) {
             (true, true) => Truth::Dependent,
             (true, false) if !variable => Truth::Overwrites,
             _ => Truth::Independent,

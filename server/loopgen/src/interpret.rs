@@ -5,12 +5,14 @@ use std::ops::Range;
 
 use crate::arithmetic::{Checked, Unusable, apply, convert};
 use crate::history::{Access, History, Truth};
-use crate::model::{Expr, For, Name, Operator, Place, Program, Stmt, Type, Value};
+use crate::model::{Expr, For, Name, Operator, Place, Program, Stmt, Storage, Type, Value};
 
 const MOST_STEPS: usize = 20_000;
 
 pub struct Outcome {
     pub truth: Truth,
+    /// Whether the iterations could run at the same time as they stand, with no clause.
+    pub is_disjoint: bool,
     pub iterations: usize,
     /// For each object, from the first element touched to the last.
     pub ranges: Vec<Range<i128>>,
@@ -34,9 +36,9 @@ pub fn run(program: &Program) -> Checked<Outcome> {
     })?;
     machine.iteration = None;
 
-    let (truth, ranges) = (machine.truth(), machine.ranges());
+    let (truth, is_disjoint, ranges) = (machine.truth(), machine.is_disjoint(), machine.ranges());
     let digest = machine.digest(&ranges)?;
-    Ok(Outcome { truth, iterations, ranges, digest })
+    Ok(Outcome { truth, is_disjoint, iterations, ranges, digest })
 }
 
 #[derive(Clone, Copy)]
@@ -83,6 +85,18 @@ impl Machine<'_> {
         });
         let truths = variables.map(|(cell, _)| cell.history.truth(true)).chain(elements);
         truths.fold(Truth::Independent, Truth::max)
+    }
+
+    fn is_disjoint(&self) -> bool {
+        let context = &self.program.context;
+        let declares =
+            |statement: &Stmt, at| matches!(statement, Stmt::Declare(name, _) if name.0 == at);
+        let outside = self.variables.iter().enumerate().filter(|&(at, _)| {
+            context.variables[at].storage != Storage::Local
+                || context.before.iter().any(|statement| declares(statement, at))
+        });
+        let elements = self.objects.iter().flat_map(BTreeMap::values);
+        !outside.map(|(_, cell)| cell).chain(elements).any(|cell| cell.history.is_shared())
     }
 
     fn ranges(&self) -> Vec<Range<i128>> {

@@ -14,10 +14,12 @@ mod invent;
 mod java;
 mod model;
 mod print;
+mod surround;
 
 pub use driver::{FIRST_CASE_VARIABLE, batch_main};
 pub use history::Truth;
 pub use java::java_fixture;
+pub use surround::{Edit, GROUP_SIZE, Surrounded, group_flags};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Case {
@@ -36,24 +38,14 @@ pub struct Case {
 impl Case {
     /// Odd seeds give loops with a dependence, and even seeds loops without one.
     pub fn new(seed: u64) -> Case {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let independent = seed.is_multiple_of(2);
-        // Loops that risk a dependence and just miss it are the hardest to tell from the others.
-        let risky = !independent || random.u8(..100) < 15;
-        loop {
-            let program = invent::program(random.fork(), seed, risky);
-            let Ok(outcome) = interpret::run(&program) else { continue };
-            let trivial = risky && outcome.iterations < 4;
-            if !trivial && independent == (outcome.truth == Truth::Independent) {
-                return Case {
-                    seed,
-                    name: program.name(),
-                    truth: outcome.truth,
-                    expected: Some(format!("{} {}", program.name(), outcome.digest)),
-                    source: print::source(&program),
-                    driver: driver::function(&program, &outcome.ranges),
-                };
-            }
+        let (program, outcome) = invented(seed, seed.is_multiple_of(2));
+        Case {
+            seed,
+            name: program.name(),
+            truth: outcome.truth,
+            expected: Some(format!("{} {}", program.name(), outcome.digest)),
+            source: print::source(&program),
+            driver: driver::function(&program, &outcome.ranges),
         }
     }
 
@@ -97,12 +89,30 @@ impl Case {
 
     /// The first and the last line of the selection in `source`, counted from 1.
     pub fn lines(&self) -> [usize; 2] {
-        let before = |mark| self.source.lines().take_while(|line| line.trim() != mark).count();
-        [before("// [") + 2, before("// ]")]
+        selected_lines(&self.source)
     }
 
     /// A whole program in the format of the project's fixtures.
     pub fn fixture(&self) -> String {
         driver::fixture(self)
     }
+}
+
+fn invented(seed: u64, independent: bool) -> (model::Program, interpret::Outcome) {
+    let mut random = fastrand::Rng::with_seed(seed);
+    // Loops that risk a dependence and just miss it are the hardest to tell from the others.
+    let risky = !independent || random.u8(..100) < 15;
+    loop {
+        let program = invent::program(random.fork(), seed, risky);
+        let Ok(outcome) = interpret::run(&program) else { continue };
+        let trivial = risky && outcome.iterations < 4;
+        if !trivial && independent == (outcome.truth == Truth::Independent) {
+            return (program, outcome);
+        }
+    }
+}
+
+fn selected_lines(source: &str) -> [usize; 2] {
+    let before = |mark| source.lines().take_while(|line| line.trim() != mark).count();
+    [before("// [") + 2, before("// ]")]
 }

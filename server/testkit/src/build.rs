@@ -1,5 +1,6 @@
 //! Compiles the sources in a folder.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -18,6 +19,7 @@ const LIBRARIES: [&str; 2] = ["-lm", "-pthread"];
 pub struct Build {
     folder: PathBuf,
     flags: Vec<String>,
+    linked: Vec<OsString>,
     lenient: bool,
     shares_runtime: bool,
 }
@@ -27,6 +29,7 @@ impl Build {
         Build {
             folder: folder.to_owned(),
             flags: Vec::new(),
+            linked: Vec::new(),
             lenient: false,
             shares_runtime: false,
         }
@@ -35,6 +38,12 @@ impl Build {
     /// Adds flags for every compiler.
     pub fn flags(mut self, flags: impl IntoIterator<Item = impl Into<String>>) -> Build {
         self.flags.extend(flags.into_iter().map(Into::into));
+        self
+    }
+
+    /// Adds objects or flags for the linker.
+    pub fn linking(mut self, arguments: impl IntoIterator<Item = OsString>) -> Build {
+        self.linked.extend(arguments);
         self
     }
 
@@ -58,7 +67,7 @@ impl Build {
         let mut gcc = self.compiler("gcc", self.lenient);
         gcc.args(["-O1", "-DKERNLIFT_CPU_ONLY"]);
         gcc.args(self.sources("c")?.into_iter().filter(|source| !self.is_generated(source)));
-        succeed(gcc.args(LIBRARIES).arg("-o").arg(program.path()))?;
+        succeed(gcc.args(&self.linked).args(LIBRARIES).arg("-o").arg(program.path()))?;
         Ok(program)
     }
 
@@ -88,7 +97,7 @@ impl Build {
         for &target in targets {
             link.arg(native::device(target)?.1).args(native::link_flags(target));
         }
-        succeed(link.args(LIBRARIES))?;
+        succeed(link.args(&self.linked).args(LIBRARIES))?;
         Ok(program)
     }
 
