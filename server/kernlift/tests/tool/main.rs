@@ -22,6 +22,7 @@ mod process;
 mod program;
 mod refusals;
 mod released;
+mod rounding;
 mod rules;
 mod saved;
 mod scan;
