@@ -117,7 +117,7 @@ pub fn reads_first(statements: &[&Stmt], var: VarId) -> bool {
     statements.iter().any(|stmt| scan.runs(stmt))
 }
 
-fn takes_address(expr: &Expr, var: VarId) -> bool {
+pub(crate) fn takes_address(expr: &Expr, var: VarId) -> bool {
     match &expr.kind {
         ExprKind::AddressOf(place) | ExprKind::Decay(place)
             if root_variable(place) == Some(var) =>

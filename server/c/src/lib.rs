@@ -31,6 +31,7 @@ pub use cache::Cache;
 use companions::Companions;
 pub use directive::Written;
 pub use flags::Flags;
+pub use footprint::Copied;
 pub use inputs::same_bytes;
 use stream::Stream;
 use syntax::outline::{Global, Outline};

@@ -35,7 +35,7 @@ pub struct Wrapper {
 
 /// The headers that a wrapper for `target` includes.
 pub fn runtime_files(target: Target, caller: &Caller) -> Vec<File> {
-    let own = File { name: RUNTIME.into(), text: include_str!("../runtime/wrapper.h").into() };
+    let own = kernlift_emit::runtime_file(RUNTIME, include_str!("../runtime/wrapper.h"));
     vec![kernlift_emit::entry_file(target, *caller != Caller::C), own]
 }
 

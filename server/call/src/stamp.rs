@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use kernlift_emit::call::fingerprint;
+use kernlift_emit::call::{fingerprint, is_as_made};
 use kernlift_ir::split_preface;
 use serde::{Deserialize, Serialize};
 
@@ -42,10 +42,13 @@ impl Stamp {
         let text = String::from_utf8_lossy(split_preface(bytes).1);
         let stamped = text.strip_prefix(OPENING)?;
         let (own, body) = stamped.split_once(". */")?;
-        let origin = body.lines().find_map(|line| line.strip_prefix(ORIGIN))?;
+        // A formatter may have broken the comment over lines.
+        let comment = body.trim_start().lines().map_while(|line| line.strip_prefix("//"));
+        let comment: String = comment.collect();
+        let origin = comment.strip_prefix(&ORIGIN[2..])?;
         Some(Stamp {
             fingerprint: own.to_owned(),
-            is_edited: own != fingerprint(body),
+            is_edited: !is_as_made(own, body),
             origin: serde_json::from_str(origin).ok()?,
         })
     }

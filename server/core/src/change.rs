@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use kernlift_emit::Target;
+use kernlift_emit::is_unedited_runtime;
 use kernlift_ir::split_preface;
 
 use crate::guarded::file_name;
@@ -102,11 +102,11 @@ impl Change {
     }
 }
 
-fn includes(path: &Path, bytes: Arc<[u8]>) -> Vec<PathBuf> {
+pub(crate) fn includes(path: &Path, bytes: Arc<[u8]>) -> Vec<PathBuf> {
     Text::new(bytes).includes().map(|name| folder_of(path).join(name)).collect()
 }
 
-/// Only a file that is as this release writes it is removed.
+/// Only a file that is as kernlift wrote it is removed.
 fn unused_runtime(files: &[FileChange], project: &dyn Project) -> Vec<FileChange> {
     let Some(last) = files.last() else { return Vec::new() };
     let is_code = |path: &Path| {
@@ -124,19 +124,11 @@ fn unused_runtime(files: &[FileChange], project: &dyn Project) -> Vec<FileChange
             }
         }
     }
-    let of_target = |own| {
-        [
-            kernlift_emit::runtime_files(own),
-            kernlift_call::runtime_files(own, &kernlift_call::Caller::Java { package: None }),
-        ]
-    };
-    let runtime = [Target::Cuda, Target::OpenCl].map(of_target).concat().concat();
     let old =
         files.iter().flat_map(|file| includes(&file.path, file.before.clone().unwrap_or_default()));
     let unused = old.unique().filter(|path| !used.contains(path)).filter_map(|path| {
-        let bytes = project.read(&path)?;
-        let text = str::from_utf8(&bytes).ok()?;
-        runtime.iter().find(|file| file.text.lines().eq(text.lines()))?;
+        let bytes = project.read(&path).filter(|bytes| is_unedited_runtime(bytes))?;
+        split_preface(&bytes).0.trim_ascii().is_empty().then_some(())?;
         Some(FileChange { path, before: Some(bytes), after: None, is_edited: false })
     });
     unused.collect()

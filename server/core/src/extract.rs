@@ -12,6 +12,7 @@ use crate::block::Run;
 use crate::front::Lowered;
 use crate::insert::{self, Guard};
 use crate::project::folder_of;
+use crate::record::{Record, Wording};
 use crate::{Advice, Insertion, NamePattern, OutputFolder, Refused, Selected, Source, names};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -194,6 +195,7 @@ impl Site<'_> {
             options: choices.options,
             name: &name,
             runtime_folder: &runtime_folder,
+            has_manifest: source.needs_manifest(),
         });
 
         let header = choices.folder.naming(&generated.header.name);
@@ -201,7 +203,9 @@ impl Site<'_> {
             .map(|unit| insert::include(&source.text, unit.include_offset(self.function), &header));
         let guard = self.guard(&generated.call, &generated.stores);
         let added = Additions::new(source, include.as_ref(), &guard);
-        generated.header.text = added.recorded_in(&generated.header.text);
+        let guarded = guard.start..guard.statement.end;
+        let record = Record::of(source, self.lowered, &self.run, guarded, &Wording::of(&generated));
+        generated.header.text = record.added_to(&added.recorded_in(&generated.header.text));
         let guard = guard.insertions(&source.text);
         let place = choices.folder.below(Path::new(""));
         let kernel = place.join(&generated.kernel.name);

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use kernlift_emit::File;
-use kernlift_ir::{Program, split_preface};
+use kernlift_emit::{File, is_same_runtime};
+use kernlift_ir::Program;
 
 use crate::project::folder_of;
 use crate::{Choices, NewFile, Project, Source};
@@ -125,7 +125,10 @@ pub(crate) fn runtime_folder(
 ) -> (String, Vec<NewFile>) {
     first_free(RUNTIME, |name| {
         let folder = parent.join(&name);
-        if project.exists(&folder) && !project.is_folder(&folder) {
+        // The editor's upgrade, a kernel at a time, leaves the second folder alone in use.
+        let is_succeeded =
+            name == RUNTIME && project.is_folder(&parent.join(format!("{RUNTIME}_2")));
+        if !project.is_folder(&folder) && (project.exists(&folder) || is_succeeded) {
             return None;
         }
         let mut missing = Vec::new();
@@ -136,12 +139,7 @@ pub(crate) fn runtime_folder(
                 missing.push(NewFile { path, text: file.text.clone() });
                 continue;
             }
-            let bytes = project.read(&path)?;
-            str::from_utf8(split_preface(&bytes).1)
-                .ok()?
-                .lines()
-                .eq(file.text.lines())
-                .then_some(())?;
+            is_same_runtime(&project.read(&path)?, file).then_some(())?;
         }
         // A link may lead out of the project, so nothing is written through it.
         (missing.is_empty() || !project.is_link(&folder)).then_some((name, missing))

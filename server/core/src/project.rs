@@ -45,6 +45,12 @@ pub fn is_source(path: &Path) -> bool {
     is_c_source(path) || kernlift_java::is_java_source(path)
 }
 
+/// Whether it is such a source, a header or a CUDA file.
+pub fn is_code(path: &Path) -> bool {
+    is_source(path)
+        || path.extension().is_some_and(|extension| extension == "h" || extension == "cu")
+}
+
 pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }

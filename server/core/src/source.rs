@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use kernlift_ir::{FileId, Program, Refusal, SourceFile, Span, Stmt, StmtKind};
 
 use crate::front::Unit;
+use crate::manifest::Reading;
 use crate::{Cache, Library, Project, Text};
 
 pub struct Source<'p> {
@@ -15,6 +16,7 @@ pub struct Source<'p> {
     pub(crate) text: Arc<Text>,
     pub(crate) unit: Unit,
     pub(crate) cache: Option<&'p Cache>,
+    pub(crate) reading: OnceLock<Reading>,
 }
 
 /// A refusal, with the files that its spans point into.
@@ -52,7 +54,7 @@ impl<'p> Source<'p> {
             Some(cache) => cache.text(bytes),
             None => Arc::new(Text::new(bytes)),
         };
-        Ok(Source { path: path.to_owned(), project, text, unit, cache })
+        Ok(Source { path: path.to_owned(), project, text, unit, cache, reading: OnceLock::new() })
     }
 
     pub fn text(&self) -> &Text {

@@ -135,7 +135,7 @@ pub(crate) fn after_bom(bytes: &[u8]) -> usize {
     if bytes.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 }
 }
 
-fn is_word(byte: u8) -> bool {
+pub(crate) fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
 }
 
@@ -180,7 +180,7 @@ fn pieces(bytes: &[u8]) -> Vec<Piece> {
 }
 
 /// The length of a backslash and the line ending after it, or 0.
-fn splice_length(rest: &[u8]) -> usize {
+pub(crate) fn splice_length(rest: &[u8]) -> usize {
     match rest {
         [b'\\', b'\n', ..] => 2,
         [b'\\', b'\r', b'\n', ..] => 3,

@@ -49,7 +49,7 @@ static inline int kernlift_open_in(const char *launcher, kernlift_block *block, 
         call->objection = "KERNLIFT_MODE is cpu";
     else if (kernlift_is_auto(call) && work == 0 && KERNLIFT_MIN_WORK > 0 && !kernlift_is_verifying())
         call->objection = KERNLIFT_TOO_LITTLE;
-    else if (!kernlift_check_driver(call))
+    else if (!kernlift_check_driver(call) || !kernlift_check_sources(call))
         call->objection = call->reason;
     if (call->objection) kernlift_trace(call, "fallback: %s", call->objection);
     block->windows = NULL;

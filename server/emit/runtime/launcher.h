@@ -4,6 +4,7 @@
 #define KERNLIFT_LAUNCHER_H
 
 #include "parts.h"
+#include "staleness.h"
 
 #ifdef KERNLIFT_VERIFY
 #include "verify.h"
@@ -102,7 +103,7 @@ static inline int kernlift_begin_in(const char *launcher, kernlift_call *call, k
         return 0;
     }
     if (call->objection) kernlift_fail(call, "%s", call->objection);
-    return kernlift_check_driver(call) ? 1 : kernlift_finish(call);
+    return kernlift_check_driver(call) && (block || kernlift_check_sources(call)) ? 1 : kernlift_finish(call);
 }
 
 #define kernlift_begin(own, ...) kernlift_begin_in(__func__, own, NULL, __VA_ARGS__)

@@ -7,6 +7,7 @@ use kernlift_ir::{Dialect, Pin, Program};
 use kernlift_plan::Offload;
 
 use crate::java::{Bridge, class_name};
+use crate::manifest::Manifest;
 use crate::printer::{Launcher, Printer, print_block};
 use crate::runtime::{GUARD, entry};
 use crate::stamp::{Stamp, fingerprint};
@@ -103,12 +104,26 @@ fn above_macro(pin: &Pin) -> Lines {
     })
 }
 
+/// The place for a header's manifest, and the call that hands it over.
+pub(crate) fn manifest_parts(name: &str, symbol: &str) -> (Lines, String) {
+    let manifest = Manifest::macro_name(name);
+    let text = format!(
+        "/* The kernel runs only while the sources have these pieces. `kernlift sync` keeps the list. */\n\
+         #define {manifest} \"\"\n\
+         int kernlift_guard_{symbol}(const char *, const char *);"
+    );
+    (lines(&text), format!("kernlift_guard_{symbol}(__FILE__, {manifest})"))
+}
+
 fn header(request: &Request, launcher: &Launcher, symbol: &str, call: &str) -> Lines {
     let (signature, folder) = (&launcher.signature, request.runtime_folder);
     let guard = format!("KERNLIFT_{}", symbol.to_uppercase());
     let conditions = request.footprint.pins.iter().flat_map(above_macro).collect();
     let pointers = signature.pointers.iter().map(|pointer| format!("{pointer} != 0"));
-    let tests = launcher.pins.iter().cloned().chain(pointers).map(|test| format!("{test} && \\"));
+    let manifest = request.has_manifest.then(|| manifest_parts(request.name, symbol));
+    let (manifest, handover) = manifest.unzip();
+    let tests = launcher.pins.iter().cloned().chain(pointers).chain(handover);
+    let tests = tests.map(|test| format!("{test} && \\"));
     let launch = format!("{symbol}({})", signature.arguments.join(", "));
     let (what, opening) = match request.plan {
         Offload::Loop(_) => ("loop", format!("KERNLIFT_GUARD({symbol}, ")),
@@ -151,6 +166,7 @@ fn header(request: &Request, launcher: &Launcher, symbol: &str, call: &str) -> L
                 .chain(hook)
                 .collect(),
         ),
+        manifest.unwrap_or_default(),
         [lines(&about), vec![format!("#define {call} {opening}\\")], indented(tests.chain(ending))]
             .concat(),
         lines("#endif\n#endif"),
@@ -180,6 +196,8 @@ fn kernel_file(request: &Request, symbol: &str, parts: Vec<Lines>) -> Lines {
     let headers: String = headers.iter().map(|name| format!("#include <{name}.h>\n")).collect();
     let opening =
         format!("#ifndef KERNLIFT_CPU_ONLY\n{headers}\n{group}#include \"{folder}/{runtime}\"");
+    let guard = request.has_manifest.then(|| format!("KERNLIFT_GUARD_HOOK({symbol})\n"));
+    let hook = guard.unwrap_or_default() + &hook;
     let closing = format!("{hook}#else\ntypedef int kernlift_nothing_to_build;\n#endif");
     paragraphs([vec![lines(&opening)], parts, vec![lines(&closing)]].concat())
 }

@@ -5,20 +5,26 @@
 pub mod call;
 mod files;
 pub mod java;
+mod layout;
+pub mod manifest;
 mod names;
 mod printer;
 mod reserved;
 mod runtime;
 mod stamp;
 mod text;
+mod upgrade;
 
 use kernlift_ir::Footprint;
 use kernlift_plan::{Offload, Plan};
 
 pub use files::generate;
-pub use runtime::{entry, entry_file, runtime_files};
-pub use stamp::{FORMAT, Stamp, fingerprint};
+pub use runtime::{
+    entry, entry_file, is_same_runtime, is_unedited_runtime, runtime_file, runtime_files,
+};
+pub use stamp::{FORMAT, Stamp, fingerprint, with_replaced};
 pub use text::literal;
+pub use upgrade::{Upgraded, upgrade};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
@@ -62,6 +68,8 @@ pub struct Request<'a> {
     pub name: &'a str,
     /// The folder, beside the generated files, that holds [`runtime_files`].
     pub runtime_folder: &'a str,
+    /// Whether the header has a place for a [`manifest::Manifest`], which its guard hands to the runtime.
+    pub has_manifest: bool,
 }
 
 pub struct Generated {

@@ -1,7 +1,11 @@
 //! The runtime's headers, joined so that a project gets two files and not the whole folder.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, PoisonError};
 
+use kernlift_ir::split_preface;
+
+use crate::stamp::text_fingerprint;
 use crate::{File, Target};
 
 /// The name and the text of each file in `runtime/`.
@@ -20,8 +24,42 @@ pub fn entry(target: Target, is_java: bool) -> &'static str {
     }
 }
 
-fn file(name: &str) -> File {
-    File { name: name.to_owned(), text: joined(name, &mut BTreeSet::new()) }
+const OPENING: &str = "/* kernlift runtime, text ";
+
+/// Of the headers that went with format 1, which have no such first line.
+const UNSTAMPED: &str = "bd324d3e4b18bced 25bd928e0c0fcf71 099be5e982a21fdc \
+    7ad9da361c01eb3b fce5b37790466712 3c33abe19ed4b00e";
+
+/// A header with a first line by which any release can tell whether it has been edited.
+pub fn runtime_file(name: &str, text: &str) -> File {
+    File { name: name.to_owned(), text: format!("{OPENING}{}. */\n{text}", text_fingerprint(text)) }
+}
+
+/// The fingerprint of a header as it was written, and as it is.
+fn fingerprints(bytes: &[u8]) -> (Option<String>, String) {
+    let text = String::from_utf8_lossy(split_preface(bytes).1);
+    match text.strip_prefix(OPENING).and_then(|rest| rest.split_once(". */")) {
+        Some((stamp, body)) => (Some(stamp.to_owned()), text_fingerprint(body)),
+        None => (None, text_fingerprint(&text)),
+    }
+}
+
+/// Whether a header is as some release wrote it, but for its layout.
+pub fn is_unedited_runtime(bytes: &[u8]) -> bool {
+    let (written, now) = fingerprints(bytes);
+    written.map_or_else(|| UNSTAMPED.split(' ').any(|known| known == now), |written| written == now)
+}
+
+/// Whether a header can stand for `file`.
+pub fn is_same_runtime(bytes: &[u8], file: &File) -> bool {
+    bytes == file.text.as_bytes() || file.text[OPENING.len()..].starts_with(&fingerprints(bytes).1)
+}
+
+pub(crate) fn file(name: &str) -> File {
+    static FILES: Mutex<BTreeMap<String, File>> = Mutex::new(BTreeMap::new());
+    let mut files = FILES.lock().unwrap_or_else(PoisonError::into_inner);
+    let join = || runtime_file(name, &joined(name, &mut BTreeSet::new()));
+    files.entry(name.to_owned()).or_insert_with(join).clone()
 }
 
 /// The headers that generated code for `target` includes.

@@ -10,6 +10,11 @@ pub fn is_generated(bytes: &[u8]) -> bool {
     split_preface(bytes).1.starts_with(STAMP)
 }
 
+/// Whether these are the bytes of a header of the runtime.
+pub fn is_runtime(bytes: &[u8]) -> bool {
+    split_preface(bytes).1.starts_with(RUNTIME)
+}
+
 /// The comments that someone put above kernlift's first one, such as a licence, and what follows
 /// them. Neither part has the BOM.
 pub fn split_preface(bytes: &[u8]) -> (&[u8], &[u8]) {

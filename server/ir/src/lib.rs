@@ -25,7 +25,7 @@ pub use directive::{Claim, Construct, Dialect, Directive, Distribution, Ownershi
 pub use edit::{edit_expr, edit_exprs, edit_stmt};
 pub use expr::{BinaryOp, Expr, ExprId, ExprKind, Initializer, Origin, UnaryOp, Unsupported};
 pub use footprint::{Footprint, Pin};
-pub use generated::{is_generated, split_preface};
+pub use generated::{is_generated, is_runtime, split_preface};
 pub use language::{Bindings, Language};
 pub use program::{
     Definition, FuncId, Function, FunctionSite, Program, Prototype, Storage, Var, VarId,

@@ -37,6 +37,8 @@ enum Command {
     Scan(cli::Scan),
     /// Regenerate the kernels whose loops have changed
     Sync(cli::Sync),
+    /// Take extractions back, and remove their files
+    Undo(cli::Undo),
     /// Write a copy of some sources in which all that directives mark is offloaded
     Translate(cli::Translate),
     /// Run a C compiler, and offload what directives mark on the way
@@ -70,6 +72,7 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Some(Command::Scan(scan)) => isolate::on_large_stack(|| scan.run())?,
         Some(Command::Call(call)) => isolate::on_large_stack(|| call.run())?,
         Some(Command::Sync(sync)) => isolate::on_large_stack(|| sync.run())?,
+        Some(Command::Undo(undo)) => isolate::on_large_stack(|| undo.run())?,
         Some(Command::Translate(translate)) => isolate::on_large_stack(|| translate.run())?,
         Some(Command::Cc(cc)) => isolate::on_large_stack(|| cc.run())?,
         Some(Command::Verify(verify)) => isolate::on_large_stack(|| verify.run())?,

@@ -27,7 +27,7 @@ pub use block::{
     has_loops, is_text, offload, reaches, stream_name,
 };
 pub use buffers::{Buffer, Direction, Inspection, Pass};
-pub use kernlift_analysis::false_promises;
+pub use kernlift_analysis::{Reliance, false_promises, reliance};
 pub use obedience::reconcile;
 pub use pointers::Space;
 pub use spread::{Owner, Spread};

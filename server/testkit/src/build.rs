@@ -158,7 +158,8 @@ impl Build {
             gcc.arg(native::device(Target::Cuda)?.0);
             gcc.arg("-iquote").args(original.parent()).arg(rewritten);
         } else {
-            gcc.arg(source);
+            // The program looks for its sources where the compiler found them.
+            gcc.arg(self.folder.join(source));
         }
         succeed(&mut gcc).map(drop)
     }

@@ -1,6 +1,7 @@
 //! What an extraction takes for granted: the text that a statement uses, and pins for the rest.
 
 mod branches;
+mod copied;
 mod directives;
 mod guard;
 mod macros;
@@ -14,6 +15,7 @@ use kernlift_ir::{Footprint, Pin, Refusal, Span};
 use crate::stream::{Tokens, contains};
 use crate::trail::{EntityId, Extent, MAIN, Trail};
 use crate::{Build, Lowered};
+pub use copied::Copied;
 
 /// The selection, then every declaration that it uses, in the order of their first use.
 struct Used {

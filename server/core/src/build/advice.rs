@@ -73,8 +73,10 @@ impl Advice {
         text += "Small work stays on the CPU unless KERNLIFT_MODE=device is set, and \
                  KERNLIFT_TRACE=1 shows where each loop ran.\n";
         text += &format!(
-            "To stop a build whose kernel has fallen behind its loop, run this before the \
-             compiler:\n  kernlift sync --check {}\n\
+            "The program uses a kernel only if it finds its sources unchanged. After an edit, run:\n  \
+             kernlift sync {0}\n\
+             To run it away from its sources, add -DKERNLIFT_SYNCED, and before each build run:\n  \
+             kernlift sync --check {0}\n\
              For rules that do all this in Make or CMake, run one of these at the project's top:\n  \
              kernlift build-rules --for make > kernlift.mk\n  \
              kernlift build-rules --for cmake > kernlift.cmake\n\

@@ -8,6 +8,7 @@ mod rules;
 
 pub use advice::Advice;
 pub(crate) use advice::{command_with, shell_command};
+pub(crate) use flag::operand;
 pub use flag::{Flag, for_preprocessor};
 pub use library::Library;
 pub use recipe::{EVERY_GPU, OPENCL_LIBRARY, Recipe};

@@ -86,6 +86,8 @@ function(kernlift_add_kernels target)
   set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${libraries})
 
   if(KERNLIFT_CHECK)
+    # Kernels that this build checks need not look for their sources when the program runs.
+    target_compile_definitions(${target} PRIVATE KERNLIFT_SYNCED)
     add_custom_target(${target}_kernlift_check
       COMMAND "${KERNLIFT}" sync --check ${KERNLIFT_CALLERS} -- ${flags}
               "$<$<BOOL:${macros}>:-D$<JOIN:${macros},;-D>>" "$<$<BOOL:${folders}>:-I$<JOIN:${folders},;-I>>"

@@ -43,7 +43,15 @@ $(KERNLIFT_CUDA:=.o): %.o: %
 endif
 KERNLIFT_LIBS += -lm -pthread
 
-$(KERNLIFT_OBJECTS): | kernlift-check
+# Kernels that this build checks need not look for their sources when the program runs. An empty
+# file records which way they were built, so that they are built again when that changes.
+kernlift_mode := $(if $(filter true : echo,$(notdir $(firstword $(KERNLIFT)))),unchecked,checked)
+ifeq ($(kernlift_mode),checked)
+$(KERNLIFT_OBJECTS): override CFLAGS += -DKERNLIFT_SYNCED
+endif
+$(KERNLIFT_OBJECTS): .kernlift-built-$(kernlift_mode) | kernlift-check
+.kernlift-built-$(kernlift_mode):
+	@rm -f .kernlift-built-*; touch $@
 endif
 
 .PHONY: kernlift-check

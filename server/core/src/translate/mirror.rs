@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
+use kernlift_emit::manifest::Manifest;
 use path_clean::PathClean;
 
 use super::Translation;
 use crate::build::{included_files, shell_command};
+use crate::change::includes;
+use crate::manifest::relocated;
 use crate::project::folder_of;
-use crate::{Flag, Options, Project, Recipe, Source, Text, apply, is_c_source};
+use crate::{Flag, Options, Project, Recipe, Source, Text, apply, is_c_source, is_generated};
 
 pub struct Mirror<'p> {
     project: &'p dyn Project,
@@ -78,9 +81,30 @@ impl<'p> Mirror<'p> {
             let bytes = self.project.read(&path)?;
             Some((path, bytes.to_vec()))
         });
-        let all = copies.chain(self.written.clone());
-        all.filter_map(|(path, bytes)| Some((path.strip_prefix(&root).ok()?.to_owned(), bytes)))
-            .collect()
+        let mut all: BTreeMap<_, _> = copies.chain(self.written.clone()).collect();
+        all.retain(|path, _| path.starts_with(&root));
+        self.relocate_manifests(&mut all);
+        let below = |path: PathBuf| Some(path.strip_prefix(&root).ok()?.to_owned());
+        all.into_iter().filter_map(|(path, bytes)| Some((below(path)?, bytes))).collect()
+    }
+
+    /// Leads the kernels' manifests to the files that stay behind.
+    fn relocate_manifests(&self, files: &mut BTreeMap<PathBuf, Vec<u8>>) {
+        let copied: BTreeSet<PathBuf> = files.keys().cloned().collect();
+        for source in &self.sources {
+            let bytes = files.get(source).cloned().unwrap_or_default();
+            for header in includes(source, bytes.into()) {
+                let Some(bytes) = files.get_mut(&header).filter(|bytes| is_generated(bytes)) else {
+                    continue;
+                };
+                let text = String::from_utf8_lossy(bytes);
+                let manifest =
+                    Manifest::read(&text).map(|old| relocated(old, folder_of(source), &copied));
+                if let Some(text) = manifest.and_then(|manifest| manifest.put_in(&text)) {
+                    *bytes = text.into();
+                }
+            }
+        }
     }
 
     /// The shell command, to run in `here`, that makes a program of the copy in `out`.

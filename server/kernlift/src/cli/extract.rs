@@ -51,7 +51,7 @@ impl From<TargetName> for Target {
     }
 }
 
-fn parse_lines(text: &str) -> Result<(usize, usize), &'static str> {
+pub(super) fn parse_lines(text: &str) -> Result<(usize, usize), &'static str> {
     let (first, last) = text.split_once('-').unwrap_or((text, text));
     match (first.parse(), last.parse()) {
         (Ok(first), Ok(last)) if 1 <= first && first <= last => Ok((first, last)),

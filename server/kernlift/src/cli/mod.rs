@@ -10,6 +10,7 @@ mod scan;
 mod sync;
 mod table;
 mod translate;
+mod undo;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -24,6 +25,7 @@ pub use rules::BuildRules;
 pub use scan::Scan;
 pub use sync::Sync;
 pub use translate::{Translate, describe, refuse_wrong};
+pub use undo::Undo;
 
 /// The exit status for bad usage, failed I/O and bugs. A refusal or a failed check gives 1.
 pub const ERROR: u8 = 2;

@@ -7,7 +7,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 use kernlift_core::call::{Wrapped, wrapper_calls};
-use kernlift_core::{Change, Guarded, Refused, Source, Standing, Target, Text, may_have_guards};
+use kernlift_core::{
+    Change, Guarded, Refused, Source, Standing, Target, Text, is_code, may_have_guards, orphans,
+};
 
 use super::extract::TargetName;
 use super::files::{files_below, source_files};
@@ -78,6 +80,12 @@ impl Sync {
                 );
             }
         }
+        // The workspace holds on to files as they were before.
+        let afterwards = self.flags.workspace()?;
+        if totals.regenerated > 0 {
+            report(self.settle_runtimes(&afterwards));
+        }
+        self.report_orphans(&afterwards);
         let Totals { current, regenerated, stale, .. } = totals;
         let summary = format!("{current} up to date, {regenerated} regenerated, {stale} stale");
         writeln!(std::io::stdout(), "kernels: {summary}")?;
@@ -92,6 +100,45 @@ impl Sync {
     fn check_within(&self, change: &Change, source: &Path) -> Result<()> {
         let opened = self.paths.iter().map(|path| locate(path)).chain(std::env::current_dir());
         workspace::check_within(change, source, &opened.collect::<Vec<_>>())
+    }
+
+    fn write(&self, file: &Path, source: &Source, change: &Change) -> Result<()> {
+        self.check_within(change, &locate(file))?;
+        workspace::write_change(&locate(file), source.text().bytes(), change)
+    }
+
+    /// The files in the folders among the paths.
+    fn files_in_folders(&self) -> Vec<PathBuf> {
+        let folders = self.paths.iter().filter(|path| path.is_dir());
+        folders.flat_map(|path| files_below(path, is_code)).flatten().collect()
+    }
+
+    fn report_orphans(&self, workspace: &Workspace) {
+        let files = self.files_in_folders();
+        let orphans =
+            orphans(&files.iter().map(|file| locate(file)).collect::<Vec<_>>(), workspace);
+        for file in files.iter().filter(|file| orphans.contains(&locate(file))) {
+            eprintln!(
+                "{}: this generated file is an orphan, as nothing uses it; delete it",
+                file.display()
+            );
+        }
+    }
+
+    fn settle_runtimes(&self, workspace: &Workspace) -> Result<()> {
+        let beside = self.paths.iter().filter(|path| path.is_file()).flat_map(|path| {
+            files_below(locate(path).parent().unwrap_or(path), is_code).into_iter().flatten()
+        });
+        let files = self.files_in_folders().into_iter().chain(beside).map(|file| locate(&file));
+        let folders = files.filter_map(|file| Some(file.parent()?.to_owned()));
+        for folder in folders.collect::<BTreeSet<_>>() {
+            if let Some(change) = Change::settling_runtime(&folder, workspace) {
+                let _turn = self.take_turn(&folder)?;
+                self.check_within(&change, &folder)?;
+                workspace::write_change(&folder, &[], &change)?;
+            }
+        }
+        Ok(())
     }
 
     fn file(&self, file: &Path, workspace: &mut Workspace, totals: &mut Totals) -> Result<()> {
@@ -202,13 +249,28 @@ impl Sync {
         let target = self.target.map(Target::from);
         let is_switched = target.is_some() && target != guard.kernel().map(|(own, _)| own);
         let cause = match guard.standing() {
-            Ok(Standing::Current) if is_switched => "it is for the other target".to_owned(),
-            Ok(Standing::Current) => {
+            Ok(Standing::Current | Standing::Unconfirmed) if is_switched => {
+                "it is for the other target".to_owned()
+            }
+            Ok(Standing::Unconfirmed) if !self.check => {
+                let change = match guard.regenerate(None) {
+                    Ok(change) => change,
+                    Err(refused) => return give_up("cannot be brought up to date", Some(refused)),
+                };
+                self.write(file, source, &change)?;
+                totals.current += 1;
+                writeln!(
+                    std::io::stdout(),
+                    "{subject} was kept, with a new record of its sources"
+                )?;
+                return Ok(false);
+            }
+            Ok(Standing::Current | Standing::Unconfirmed) => {
                 totals.current += 1;
                 return Ok(false);
             }
             Ok(Standing::Unsaved) => "one of its files is empty".to_owned(),
-            Ok(Standing::Stale(cause)) => cause,
+            Ok(Standing::Stale(cause) | Standing::OtherFlags(cause)) => cause,
             Err(refused) => {
                 let state = "is stale, and its loop can no longer be extracted";
                 return give_up(state, Some(refused));
@@ -225,10 +287,13 @@ impl Sync {
         if let Some(state) = self.losses(&change) {
             return give_up(&state, None);
         }
-        self.check_within(&change, &locate(file))?;
-        workspace::write_change(&locate(file), source.text().bytes(), &change)?;
+        let outcome = match guard.other_caller() {
+            Some(_) => "is called by another loop too, so this one got its own",
+            None => "was regenerated",
+        };
+        self.write(file, source, &change)?;
         totals.regenerated += 1;
-        writeln!(std::io::stdout(), "{subject} was regenerated")?;
+        writeln!(std::io::stdout(), "{subject} {outcome}")?;
         Ok(true)
     }
 }

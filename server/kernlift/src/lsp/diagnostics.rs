@@ -75,8 +75,10 @@ pub fn staleness(snapshot: &Snapshot, guard: &Guarded) -> Option<(Diagnostic, bo
     }
     let stale = format!("the kernel {} is stale", guard.name);
     match guard.standing() {
-        Ok(Standing::Current | Standing::Unsaved) => None,
-        Ok(Standing::Stale(cause)) => Some((warning(format!("{stale}: {cause}")), true)),
+        Ok(Standing::Current | Standing::Unconfirmed | Standing::Unsaved) => None,
+        Ok(Standing::Stale(cause) | Standing::OtherFlags(cause)) => {
+            Some((warning(format!("{stale}: {cause}")), true))
+        }
         Err(refused) => {
             let reason = refused.explanation();
             let found =

@@ -240,11 +240,11 @@ impl Report {
     fn plan(&mut self, guard: &Guarded) -> Option<Change> {
         let change = match guard.check_format().and_then(|()| guard.standing()) {
             Ok(Standing::Current) => return None,
-            Ok(Standing::Unsaved) => {
+            Ok(Standing::Unsaved | Standing::OtherFlags(_)) => {
                 self.is_left_stale = true;
                 return None;
             }
-            Ok(Standing::Stale(_)) => guard.regenerate(None),
+            Ok(Standing::Stale(_) | Standing::Unconfirmed) => guard.regenerate(None),
             Err(refused) => Err(refused),
         };
         let obstacle = match change.map(|change| (change.losses(), change)) {

@@ -29,3 +29,26 @@ fn the_projects_of_earlier_releases_open_and_sync() {
         assert!(folder.path("gpu/old_main_kernel.c").exists());
     }
 }
+
+#[test]
+fn one_sync_upgrades_a_project_and_keeps_a_kernel_that_was_edited_by_hand() {
+    let folder = Folder::new();
+    let copy = format!("cp -r '{}'/. .", Fixture::root().join("released/0.1.0").display());
+    folder.run(&format!("{copy} && kernlift sync .")).expect(0);
+    assert!(!folder.path("kernlift_runtime_2").exists());
+    assert!(folder.read("old_scale_kernel.c").contains("format 2"));
+
+    let folder = Folder::new();
+    folder.run(&copy).expect(0);
+    folder.edit(
+        "old_scale_kernel.c",
+        "    return kernlift_finish",
+        "    puts(\"tuned\");\n    return kernlift_finish",
+    );
+    folder.run("kernlift sync . && kernlift sync --check .").expect(0);
+    let run = "gcc -w main.c add_call.c *_kernel.c -lOpenCL -lm && KERNLIFT_MODE=device ./a.out";
+    let said = folder.run(run).expect(0).out;
+    assert!(said.contains("tuned") && said.ends_with("298 4950\n"), "{said}");
+    folder.edit("main.c", "* 3", "* 4");
+    assert!(folder.run(run).expect(0).out.ends_with("397 4950\n"));
+}

@@ -61,7 +61,10 @@ fn project(system: &str, commands: &[&str]) -> Folder {
 
 /// What the program prints, and its trace.
 fn traced(folder: &Folder) -> (String, String) {
-    let run = folder.run("CUDA_VISIBLE_DEVICES= KERNLIFT_MODE=device KERNLIFT_TRACE=1 ./main");
+    // The rules have checked the sources, so the program does not need them.
+    let away = Folder::new();
+    std::fs::copy(folder.path("main"), away.path("main")).unwrap();
+    let run = away.run("CUDA_VISIBLE_DEVICES= KERNLIFT_MODE=device KERNLIFT_TRACE=1 ./main");
     (run.out, run.err)
 }
 
@@ -84,6 +87,15 @@ fn an_opencl_kernel_runs_and_stops_the_build_while_stale(system: &str, build: &s
 fn make_builds_opencl_checks_it_and_does_without() {
     let cpu = "make -B KERNLIFT_CPU_ONLY=1 OPENCL_LIBS=-labsent";
     an_opencl_kernel_runs_and_stops_the_build_while_stale("make", MAKE, cpu);
+}
+
+#[test]
+fn make_without_the_check_leaves_it_to_the_program() {
+    let folder = project("make", &["extract src/main.c --lines 4 --target opencl"]);
+    folder.run(MAKE).expect(0);
+    folder.edit("src/main.c", "(real)BY", "(real)BY + 1");
+    let run = folder.run("make -s KERNLIFT=true && KERNLIFT_MODE=device ./main").expect(0);
+    assert!(run.out == "14950\n" && run.err.contains("the loop has changed"), "{run:?}");
 }
 
 #[test]

@@ -1,1 +1,181 @@
-//! Tests of stale.
+//! A plain build never runs a kernel that is behind its loop.
+
+use kernlift_testkit::{Build, Target};
+
+use crate::folder::{Folder, Run};
+
+const MAIN: &str = r#"#include <stdio.h>
+#include <stdlib.h>
+#include "twice.h"
+#include <far.h>
+#define SQUARE(x) ((x) * (x))
+static const int table[3] = {1, 2, 3};
+struct pair { int a, b; };
+int gain(int);
+static int out[64], shift = 1;
+static int shifted(int x) { return x + shift; }
+static int fill(int n, struct pair *p) {
+    int i, t = 0;
+    for (int round = 0; round < 2; round++)
+        for (i = 0; i < n; i++) { t = twice(i); out[i] = SQUARE(t) + table[i % 3] + gain(i) + p->a + far(abs(i)) + shifted(i); }
+    for (i = 0; i < n; i++) out[i] += 1;
+    return 0;
+}
+int main(void) {
+    struct pair p = {1, 2};
+    int size = 64, last = fill(size, &p);
+    printf("%d %d\n", out[7], last);
+}
+"#;
+const TWICE: &str =
+    "#ifndef TWICE_H\n#define TWICE_H\nstatic int twice(int x) { return 2 * x; }\n#endif\n";
+const COMPILE: &str = "gcc -w -fno-builtin -Iinclude main.c gain.c";
+
+fn project() -> Folder {
+    let folder = Folder::new().with("main.c", MAIN).with("twice.h", TWICE);
+    let folder = folder.with("include/far.h", "static inline int far(int x) { return x; }\n");
+    folder
+        .with("gain.c", "int gain(int i) { return i * 5; }\n")
+        .with("compile_flags.txt", "-Iinclude\n")
+}
+
+/// With its kernel compiled.
+fn extracted() -> Folder {
+    let folder = project();
+    folder.extract("main.c --lines 14 --target opencl");
+    folder.run("gcc -c fill_kernel.c").expect(0);
+    folder
+}
+
+const BUILD: &str = "fill_kernel.o -lOpenCL -lm";
+const TRACED: &str = "KERNLIFT_MODE=device KERNLIFT_TRACE=1";
+
+/// Builds and runs the program, which must print what it does without kernels.
+fn run(folder: &Folder) -> Run {
+    let expected = folder.run(&format!("{COMPILE} -DKERNLIFT_CPU_ONLY && ./a.out")).expect(0).out;
+    let run = folder.run(&format!("{COMPILE} {BUILD} && {TRACED} ./a.out")).expect(0);
+    assert_eq!(run.out, expected, "{}", run.err);
+    run
+}
+
+fn with_edit<T>(
+    folder: &Folder,
+    (file, old, new): (&str, &str, &str),
+    work: impl FnOnce() -> T,
+) -> T {
+    let before = folder.read(file);
+    folder.edit(file, old, new);
+    let result = work();
+    folder.write(file, before);
+    result
+}
+
+#[test]
+fn an_edit_to_anything_that_the_loop_uses_is_named_and_keeps_the_kernel_from_running() {
+    let folder = extracted();
+    let kept = "#if 0\nstatic int twice(int x) { return 2 * x; }\n#endif\nstatic int twice(int x) { return x; }";
+    for (edit, name) in [
+        (("main.c", "t = twice(i)", "t = 2 * twice(i)"), "the loop"),
+        (("main.c", "(x) * (x)", "(x) + (x)"), "the macro SQUARE"),
+        (("main.c", "{1, 2, 3}", "{1, 5, 3}"), "table"),
+        (("twice.h", "2 * x", "3 * x"), "twice"),
+        (("twice.h", "static int twice(int x) { return 2 * x; }", kept), "twice"),
+        (("include/far.h", "return x", "return -x"), "far"),
+        (("gain.c", "* 5", "* 6"), "gain"),
+        (("main.c", "int gain(int);", "int gain(int);\n#define gain(i) 7"), "the macro gain"),
+        (("main.c", "int gain(int);", "int gain(int);\nint abs(int x) { return 9; }"), "abs"),
+        (("main.c", "return 0;", "return t;"), "kernel fill is stale"),
+        (("main.c", "    int i, t = 0;", "    int i, t = 0;\n    int shift = 5;"), "shift"),
+    ] {
+        with_edit(&folder, edit, || {
+            let said = run(&folder).err;
+            assert!(!said.contains("launch"), "{edit:?}: {said}");
+            assert_eq!(said.matches("runs on the CPU, as").count(), 1, "{edit:?}: {said}");
+            assert!(said.contains("`kernlift sync`"), "{said}");
+            let said = folder.run("kernlift sync --check .").expect(1).err;
+            assert!(said.contains(name), "{edit:?}: {said}");
+        });
+    }
+}
+
+#[test]
+fn other_edits_leave_it_running() {
+    let folder = extracted();
+    for (old, new) in [
+        ("t = twice(i);", "t=twice( i ) ; // Doubled.\n"),
+        ("#include <stdlib.h>", "#include <time.h>\n#include <stdlib.h>\n#define OTHER 1"),
+        ("size = 64", "size = 32"),
+        ("shift = 1", "shift = 2, more[9]"),
+        ("static int fill", "static void later(int n) { }\nstatic int fill"),
+        ("out[i] += 1;", "out[i] += 2;\n    for (i = 0; i < 3; i++) printf(\"%d\", out[i]);"),
+        ("if (!fill_on", "if (n < 2 || !fill_on"),
+    ] {
+        folder.edit("main.c", old, new);
+    }
+    folder.write("main.c", format!("\u{feff}{}", folder.read("main.c").replace('\n', "\r\n")));
+    assert!(run(&folder).err.contains("fill: done"));
+
+    folder.edit("main.c", "n < 2 || ", "");
+    folder.extract("main.c --lines $(grep -n '+= 2' main.c | cut -d: -f1) --target opencl");
+    assert!(!folder.run("kernlift sync .").expect(0).out.contains("record"));
+    let elsewhere = format!(
+        "{COMPILE} fill_2_kernel.c {BUILD} && here=$PWD && cd / && {TRACED} \"$here/a.out\""
+    );
+    let said = folder.run(&elsewhere).expect(0).err;
+    assert!(said.contains("fill: done") && said.contains("fill_2: done"), "{said}");
+}
+
+#[test]
+fn a_program_that_cannot_see_what_it_was_built_from_stays_on_the_cpu() {
+    let folder = extracted();
+    let edited = with_edit(&folder, ("gain.c", "* 5", "* 6"), || run(&folder).out);
+    let after_revert = folder.run(&format!("{TRACED} ./a.out")).expect(0);
+    assert_eq!(after_revert.out, edited);
+    assert!(after_revert.err.contains("gain.c is newer than the program"), "{after_revert:?}");
+
+    let away = Folder::new();
+    let output = format!("-o '{}'", away.path("moved").display());
+    folder.run(&format!("{COMPILE} {BUILD} {output}")).expect(0);
+    let said = away.run("KERNLIFT_MODE=device ./moved").expect(0).err;
+    assert!(said.lines().count() == 1 && said.contains("-DKERNLIFT_SYNCED"), "{said}");
+    assert_eq!(away.run("./moved").expect(0).err, "", "no device was about to be used");
+    folder.run(&format!("{COMPILE} -DKERNLIFT_SYNCED fill_kernel.c -lOpenCL {output}")).expect(0);
+    assert!(away.run(&format!("{TRACED} ./moved")).err.contains("fill: done"));
+}
+
+#[test]
+fn loops_and_blocks_of_both_targets_give_the_new_result() {
+    for (target, lines) in
+        Target::ALL.into_iter().zip(["13-15", "14"]).chain([(Target::Cuda, "13-15")])
+    {
+        let folder = project();
+        folder.extract(&format!("main.c --lines {lines} --target {}", target.name()));
+        let build = Build::new(&folder.path("")).flags(["-Iinclude"]).lenient().sharing_runtime();
+        for launches in [true, false] {
+            let outcome = build.on_device(target).unwrap().run().output().unwrap();
+            outcome.matches(&build.on_cpu().unwrap().run().output().unwrap(), 0.0).unwrap();
+            assert_eq!(outcome.traced("done").count() > 0, launches, "{}", outcome.stderr);
+            folder.edit("twice.h", "* x", "* x + 1");
+        }
+    }
+}
+
+#[test]
+fn a_pasted_guard_never_runs_the_other_loop_and_sync_gives_it_a_kernel() {
+    let folder = Folder::with_program();
+    folder.extract("main.c --lines 4 --target opencl");
+    let source = folder.read("main.c");
+    let function = &source[source.find("static void").unwrap()..source.find("int main").unwrap()];
+    let pasted = function.replace("void scale", "void halve").replace("* 3", "/ 2");
+    folder.edit("main.c", "int main", &format!("{pasted}int main"));
+    folder.edit("main.c", "scale(100, y);", "scale(100, y), halve(100, y), other(100, y);");
+    let other = function.replace("static void scale", "void other").replace("* 3", "* 4");
+    folder.write("other.c", format!("#include \"scale_kernel.h\"\n{other}"));
+    let run = || folder.run(&format!("gcc -w *.c -lOpenCL -lm && {TRACED} ./a.out")).expect(0);
+    assert_eq!(run().out, "29700\n");
+
+    assert!(folder.run("kernlift sync --check .").expect(1).err.contains("calls it too"));
+    folder.run("kernlift sync . && kernlift sync --check .").expect(0);
+    let run = run();
+    assert_eq!((run.out.as_str(), run.err.matches(": done").count()), ("29700\n", 3), "{run:?}");
+}

@@ -68,16 +68,58 @@ fn edits_by_hand_are_kept_without_force() {
 fn what_cannot_be_regenerated_is_reported_with_its_reason() {
     for (file, old, new, reason) in [
         ("main.c", "y[i] * 3", "y[i + 1] * 3", "y[i + 1]"),
-        ("scale_kernel.c", "format 1", "format 99", "a later release"),
+        ("scale_kernel.c", "format 2", "format 99", "a later release"),
     ] {
         let (folder, _) = extracted();
         folder.edit(file, old, new);
         assert!(refusal(&folder).contains(reason), "{reason}");
         folder.run("kernlift sync --force .").expect(1);
     }
+}
+
+#[test]
+fn files_that_nothing_uses_are_reported() {
     let (folder, _) = extracted();
-    folder.write("copy.c", folder.read("main.c").replace("* 3", "* 4"));
-    assert!(refusal(&folder).contains("another loop, in main.c"));
+    assert_eq!(folder.run("kernlift sync .").expect(0).err, "");
+    folder.write("main.c", PROGRAM);
+    let said = folder.run("kernlift sync .").expect(0).err;
+    assert!(said.contains("scale_kernel.h: this generated file is an orphan"), "{said}");
+    let said = folder.run("rm scale_kernel.* && kernlift sync .").expect(0).err;
+    assert!(said.contains("opencl.h: this generated file is an orphan"), "{said}");
+}
+
+#[test]
+fn a_formatter_makes_no_edit_and_no_second_runtime() {
+    let kernel =
+        "kernel void add(int n, global int *y) { int i = get_global_id(0); if (i < n) y[i] += 1; }";
+    for (style, target) in [("LLVM", "cuda"), ("{BasedOnStyle: GNU, ColumnLimit: 50}", "opencl")] {
+        let folder = Folder::with_program().with("add.cl", kernel);
+        folder.extract(&format!("main.c --lines 4 --target {target}"));
+        folder.run("kernlift call add.cl --into main.c").expect(0);
+        folder
+            .run(&format!("clang-format -i --style='{style}' *.c* *.h kernlift_runtime/*"))
+            .expect(0);
+        let (formatted, said) = (folder.files(), folder.run("kernlift sync .").expect(0));
+        assert!(folder.files() == formatted, "{said:?}");
+        folder.edit("main.c", "* 3", "* 4");
+        folder.edit("add.cl", "+= 1", "+= 2");
+        assert!(folder.run("kernlift sync .").expect(0).out.contains("2 regenerated"));
+        assert!(folder.files().keys().eq(formatted.keys()));
+    }
+}
+
+#[test]
+fn what_another_release_would_generate_is_not_stale() {
+    let (folder, _) = extracted();
+    let kernel = folder.read("scale_kernel.c");
+    let other = kernlift_emit::with_replaced(&kernel, "kernlift_finish", "kernlift_complete");
+    assert!(other != kernel && !kernlift_emit::Stamp::read(&other).unwrap().is_edited);
+    folder.write("scale_kernel.c", other);
+    folder.edit("kernlift_runtime/opencl.h", "kernlift_finish", "kernlift_complete");
+    folder.edit("main.c", "printf(", "puts(\"\"), printf(");
+    let before = folder.files();
+    assert!(folder.run("kernlift sync .").expect(0).out.contains("1 up to date"));
+    assert!(folder.files() == before);
 }
 
 #[test]

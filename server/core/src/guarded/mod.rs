@@ -1,26 +1,32 @@
-//! A loop that has been extracted, and whether its kernel has kept up with it.
+//! A loop that has been extracted.
+
+mod regenerate;
+mod sharing;
+mod standing;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use itertools::Itertools;
-use kernlift_emit::{FORMAT, Generated, Request, Stamp, Target};
+use kernlift_emit::{Generated, Request, Stamp, Target};
 use kernlift_ir::{Footprint, Refusal, Span, StmtKind};
 use kernlift_plan::Programs;
 
 use crate::additions::{Additions, spare_braces};
 use crate::block::{Run, is_plain_block};
-use crate::calls::{Call, launchers};
+use crate::calls::Call;
 use crate::change::{Change, FileChange, Replacement};
 use crate::extract::offload;
 use crate::front::Lowered;
-use crate::project::folder_of;
+use crate::record::{Record, Wording};
 use crate::source::{entry_body, span};
-use crate::{Refused, Source, Text, insert, is_java_source, names, undo};
+use crate::{Refused, Source, insert, undo};
+pub use standing::Standing;
 
 pub struct Guarded<'s> {
     source: &'s Source<'s>,
+    function: usize,
     lowered: Rc<Lowered>,
     /// Of what the guard holds.
     body: Span,
@@ -33,15 +39,6 @@ pub struct Guarded<'s> {
     pub name: String,
     /// For Java, the class.
     pub header: PathBuf,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Standing {
-    Current,
-    /// A file is empty, as it is until an editor saves it.
-    Unsaved,
-    /// With the cause.
-    Stale(String),
 }
 
 impl Source<'_> {
@@ -71,6 +68,7 @@ impl Source<'_> {
                     sites.find(|site| site.statement == stmt.span.range()).map(|site| site.call);
                 guards.extend(own.cloned().map(|Call { launcher, range, name, header }| Guarded {
                     source: self,
+                    function,
                     lowered: lowered.clone(),
                     body: body.span,
                     statement: stmt.span.range(),
@@ -154,10 +152,36 @@ impl Guarded<'_> {
         (!statements.is_empty()).then_some(Run { statements, around: Vec::new() })
     }
 
-    fn generate(&self, target: Target, runtime: &str) -> Result<(Generated, Footprint), Refused> {
-        let run = self.run().ok_or_else(|| {
+    fn held(&self) -> Result<Run<'_>, Refused> {
+        self.run().ok_or_else(|| {
             self.refused("the guard holds no code".to_owned(), "undo the extraction")
-        })?;
+        })
+    }
+
+    /// The guard as it stands, without comments.
+    fn wording(&self) -> Wording {
+        let text = &self.source.text;
+        let spelled = |range: Range<usize>| {
+            let code = text.code(range.clone()).filter(|_| !range.is_empty());
+            code.map(|piece| String::from_utf8_lossy(text.spelling(piece))).collect()
+        };
+        Wording {
+            call: spelled(self.call.clone()),
+            otherwise: spelled(self.body.range().end..self.statement.end),
+        }
+    }
+
+    fn record(&self, wording: &Wording) -> Result<Record, Refused> {
+        Ok(Record::of(self.source, &self.lowered, &self.held()?, self.statement.clone(), wording))
+    }
+
+    fn generate(
+        &self,
+        name: &str,
+        target: Target,
+        runtime: &str,
+    ) -> Result<(Generated, Footprint), Refused> {
+        let run = self.held()?;
         let programs = Programs::default();
         let (mut plan, footprint) = offload(&programs, &self.lowered, &run)?;
         plan.complete();
@@ -166,131 +190,17 @@ impl Guarded<'_> {
             footprint: &footprint,
             target,
             options: self.stamps().next().map(|stamp| stamp.options).unwrap_or_default(),
-            name: &self.name,
+            name,
             runtime_folder: runtime,
+            has_manifest: self.source.needs_manifest(),
         });
         Ok((generated, footprint))
-    }
-
-    /// Fails where a later release wrote the files, whose stamps this one cannot judge.
-    pub fn check_format(&self) -> Result<(), Refused> {
-        match self.stamps().any(|stamp| stamp.format > FORMAT) {
-            true => Err(self.refused(
-                format!("a later release of kernlift generated the kernel {}", self.name),
-                "upgrade kernlift",
-            )),
-            false => Ok(()),
-        }
-    }
-
-    /// Fails, with the reason, where the kernel is stale and the loop can no longer be extracted.
-    pub fn standing(&self) -> Result<Standing, Refused> {
-        let (generated, footprint) =
-            self.generate(self.kernel().map_or(Target::OpenCl, |(own, _)| own), "")?;
-        let stale = |cause: &str| Ok(Standing::Stale(cause.to_owned()));
-        if self.kernels().next().is_none() {
-            return stale("its file is missing");
-        }
-        // The launcher's symbol stands for its parameters, which code around the loop can change.
-        let prefix = format!("{}_launch_", self.name);
-        let mut words = generated.header.text.split(|c: char| !(c.is_alphanumeric() || c == '_'));
-        let symbol = words.find(|word| word.starts_with(&prefix)).unwrap_or_default();
-        for path in self.paths() {
-            let Some(text) = self.read(&path) else {
-                return stale(&format!("{} is missing", file_name(&path)));
-            };
-            let included = Text::new(text.as_bytes().into());
-            let mut runtime = included.includes().filter(|own| own.starts_with(names::RUNTIME));
-            let lost = runtime.find(|own| !self.source.project.exists(&folder_of(&path).join(own)));
-            if let Some(lost) = lost {
-                return stale(&format!("{lost} is missing"));
-            }
-            match Stamp::read(&text) {
-                None if text.is_empty() => return Ok(Standing::Unsaved),
-                None => return stale(&format!("{} has lost its first line", file_name(&path))),
-                Some(stamp) if !stamp.is_current(&footprint) => {
-                    return stale(match self.source.unit.java() {
-                        Some(_) => {
-                            "the loop has changed, or a method, field or constant that it uses"
-                        }
-                        None => {
-                            "the loop has changed, or a function, macro, type or -D flag that it uses"
-                        }
-                    });
-                }
-                Some(stamp)
-                    if !text.contains(symbol)
-                        || (path != self.header
-                            && !stamp.is_edited
-                            && launcher_code(&text) != launcher_code(&generated.kernel.text)) =>
-                {
-                    return stale("the code around the loop has changed, or kernlift has");
-                }
-                Some(_) => {}
-            }
-        }
-        match self.guard_edits(&generated).is_empty() {
-            true => Ok(Standing::Current),
-            false => stale("the guard's arguments are not the kernel's"),
-        }
-    }
-
-    /// Where else this kernel is called, as after a function or a file was copied.
-    fn other_caller(&self) -> Option<PathBuf> {
-        let Source { path, project, text, .. } = self.source;
-        let count = |text: &Text| {
-            launchers(text, 0..text.bytes().len()).filter(|(_, own)| *own == self.name).count()
-        };
-        let others = match is_java_source(path) {
-            true => project
-                .neighbours(path)
-                .into_iter()
-                .filter(|own| is_java_source(own) && own != path)
-                .collect(),
-            false => project.companions(path),
-        };
-        let mut others = others.into_iter().filter(|other| {
-            folder_of(other) == folder_of(path)
-                && project.read(other).is_some_and(|bytes| count(&Text::new(bytes)) > 0)
-        });
-        (count(text) > 1).then(|| path.clone()).or_else(|| others.next())
     }
 
     fn file_change(&self, path: PathBuf, after: Option<String>) -> FileChange {
         let before = self.read(&path);
         let is_edited = before.as_ref().is_some_and(|t| Stamp::read(t).is_none_or(|s| s.is_edited));
         FileChange { before: self.source.project.read(&path), path, after, is_edited }
-    }
-
-    /// Makes the kernel anew, for `target` or else for the one that it has.
-    pub fn regenerate(&self, target: Option<Target>) -> Result<Change, Refused> {
-        self.check_format()?;
-        let (name, project) = (&self.name, self.source.project);
-        let target = target.or(self.kernel().map(|(own, _)| own)).ok_or_else(|| {
-            let names = [Target::OpenCl, Target::Cuda].map(|own| file_name(&self.kernel_path(own)));
-            let reason = format!("there must be one of {}", names.join(" and "));
-            self.refused(reason, "switch the kernel to a target, or give `kernlift sync --target`")
-        })?;
-        if let Some(other) = self.other_caller() {
-            let reason = format!("another loop, in {}, calls the kernel {name}", file_name(&other));
-            return Err(self.refused(reason, "undo one extraction, and extract that loop again"));
-        }
-        let folder = folder_of(&self.header);
-        let (runtime_folder, runtime) =
-            names::runtime_folder(folder, &self.source.unit.runtime_files(target), project);
-        let (generated, _) = self.generate(target, &runtime_folder)?;
-        let (edits, Generated { header, kernel, .. }) = (self.guard_edits(&generated), generated);
-
-        let runtime = runtime.into_iter().map(|file| (folder.join(file.path), file.text));
-        let header = Additions::read(self.source, &self.header).recorded_in(&header.text);
-        let own = [(self.kernel_path(target), kernel.text), (self.header.clone(), header)];
-        let differs = |(path, new): &(PathBuf, String)| {
-            self.read(path).is_none_or(|old| !old.lines().eq(new.lines()))
-        };
-        let written = runtime.chain(own).filter(differs).map(|(path, text)| (path, Some(text)));
-        let removed = self.kernels().filter(|(own, _)| *own != target).map(|(_, old)| (old, None));
-        let files = written.chain(removed).map(|(path, after)| self.file_change(path, after));
-        Ok(Change::new(edits, files.collect(), project))
     }
 
     /// Puts a new call and a new `else` in place of the guard's.
@@ -325,10 +235,16 @@ impl Guarded<'_> {
         })
     }
 
+    /// The names of the kernel's files that have been edited by hand, if there are any.
+    pub fn edited_files(&self) -> Option<String> {
+        let files = self.paths().into_iter().map(|path| self.file_change(path, None));
+        Change::new(Vec::new(), files.collect(), self.source.project).losses()
+    }
+
     /// Takes the guard away, with whatever no other loop uses.
     pub fn undo(&self) -> Result<Change, Refused> {
         self.check_format()?;
-        let Source { path, project, text, .. } = self.source;
+        let Source { project, text, .. } = self.source;
         let statements = self.run().map(|run| run.busy()).unwrap_or_default();
         // Without its braces, several statements would not all be the body of what stands before the guard.
         let inner = statements
@@ -341,21 +257,12 @@ impl Guarded<'_> {
         let mut edits =
             undo::unguard(text, self.statement.clone(), self.body.range(), inner, spare, added);
         let other = self.other_caller();
-        if other.as_ref() != Some(path) {
+        if self.calls_in_file().len() == 1 {
             edits.extend(undo::uninclude(self.source, &self.header, added));
         }
         let removed = self.paths().into_iter().filter(|own| other.is_none() && project.exists(own));
         Ok(Change::new(edits, removed.map(|own| self.file_change(own, None)).collect(), *project))
     }
-}
-
-/// The launcher, whose checks and transfers depend on the code around the loop. Its messages are
-/// left out, since they quote the source as it is laid out.
-fn launcher_code(kernel: &str) -> Vec<u8> {
-    let text = Text::new(kernel.as_bytes().into());
-    let words = text.code(0..kernel.len()).map(|piece| text.spelling(piece));
-    let words = words.skip_while(|word| !matches!(*word, b"KERNLIFT_LAUNCHER" | b"kernlift_block"));
-    words.filter(|word| !word.starts_with(b"\"")).flatten().copied().collect()
 }
 
 pub(crate) fn file_name(path: &Path) -> String {

@@ -1,0 +1,56 @@
+//! What a kernel may rely on in the rest of its function.
+
+use std::collections::BTreeSet;
+
+use kernlift_ir::{Length, Program, Stmt, Storage, Type, VarId};
+
+use crate::liveness::{Surroundings, takes_address};
+use crate::syntax::root_variable;
+
+/// Each has local variables from outside the statements.
+#[derive(Default)]
+pub struct Reliance {
+    /// The statements may change them, and nothing reads them afterwards.
+    pub dead: BTreeSet<VarId>,
+    /// A pointer may lead to them.
+    pub exposed: BTreeSet<VarId>,
+    /// They gave an array its length.
+    pub lengths: BTreeSet<VarId>,
+}
+
+fn add_lengths(ty: &Type, lengths: &mut BTreeSet<VarId>) {
+    if let Some((_, Length::Variable(length))) = ty.array() {
+        length.walk(&mut |node| lengths.extend(node.var()));
+    }
+    if let Some(inner) = ty.pointee().or(ty.array().map(|(item, _)| item)) {
+        add_lengths(inner, lengths);
+    }
+}
+
+/// `statements` follow each other in the program's entry.
+pub fn reliance(program: &Program, statements: &[&Stmt]) -> Reliance {
+    let mut found = Reliance::default();
+    let Some(last) = statements.last() else { return found };
+    let (mut named, mut changed, mut expressions) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+    for stmt in statements {
+        stmt.walk(&mut |inner| expressions.extend(inner.expressions()));
+        stmt.walk_exprs(&mut |node| {
+            named.extend(node.var());
+            changed.extend(node.target().and_then(root_variable));
+        });
+    }
+    named.retain(|&var| {
+        program[var].storage != Storage::Static
+            && statements.iter().all(|stmt| !stmt.span.contains(program[var].span))
+    });
+    let surroundings = Surroundings::of(program, last);
+    for var in named {
+        let may_change =
+            changed.contains(&var) || expressions.iter().any(|expr| takes_address(expr, var));
+        found.dead.extend((may_change && !surroundings.is_live(var)).then_some(var));
+        found.exposed.extend(surroundings.is_exposed(var).then_some(var));
+        add_lengths(&program[var].ty, &mut found.lengths);
+    }
+    found.lengths.retain(|&var| !program[var].ty.is_const);
+    found
+}

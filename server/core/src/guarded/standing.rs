@@ -1,0 +1,189 @@
+//! Whether a kernel has kept up with its loop.
+
+use std::path::Path;
+
+use itertools::Itertools;
+use kernlift_emit::{FORMAT, Generated, Stamp, Target};
+
+use super::{Guarded, file_name};
+use crate::project::folder_of;
+use crate::record::Record;
+use crate::{Refused, Text, names};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Current,
+    /// The kernel is right, but its header does not show that to a build that has not been checked.
+    Unconfirmed,
+    /// A file is empty, as it is until an editor saves it.
+    Unsaved,
+    /// With the cause.
+    Stale(String),
+    /// Stale, with the cause, though no text has changed: the flags are not those of the extraction.
+    OtherFlags(String),
+}
+
+impl Guarded<'_> {
+    /// Fails where a later release wrote the files, whose stamps this one cannot judge.
+    pub fn check_format(&self) -> Result<(), Refused> {
+        match self.stamps().any(|stamp| stamp.format > FORMAT) {
+            true => Err(self.refused(
+                format!("a later release of kernlift generated the kernel {}", self.name),
+                "upgrade kernlift",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// Fails, with the reason, where the kernel is stale and the loop can no longer be extracted.
+    pub fn standing(&self) -> Result<Standing, Refused> {
+        let standing = self.standing_alone()?;
+        let is_shared = match standing {
+            Standing::Unsaved => false,
+            Standing::Current => self.is_repeated(),
+            _ => true,
+        };
+        Ok(match is_shared.then(|| self.other_caller()).flatten() {
+            Some(other) => {
+                Standing::Stale(format!("another loop, in {}, calls it too", file_name(&other)))
+            }
+            None => standing,
+        })
+    }
+
+    fn standing_alone(&self) -> Result<Standing, Refused> {
+        let target = self.kernel().map_or(Target::OpenCl, |(target, _)| target);
+        let (generated, footprint) = self.generate(&self.name, target, "")?;
+        let stale = |cause: &str| Ok(Standing::Stale(cause.to_owned()));
+        if self.kernels().next().is_none() {
+            return stale("its file is missing");
+        }
+        let mut stamps = Vec::new();
+        for path in self.paths() {
+            match self.stamp_of(&path) {
+                Ok(stamp) => stamps.push(stamp),
+                Err(standing) => return Ok(standing),
+            }
+        }
+        let header = self.read(&self.header).unwrap_or_default();
+        let (then, now) = (Record::read(&header), self.record(&self.wording())?);
+        if !stamps.iter().all(|stamp| stamp.is_current(&footprint)) {
+            return match stamps.iter().any(|stamp| stamp.is_current(&footprint)) {
+                true => stale("its header and its kernel were made from different loops"),
+                false => Ok(self.after_edit(then.as_ref(), &now, &header, &generated)),
+            };
+        }
+        let is_edited = stamps.iter().any(|stamp| stamp.is_edited);
+        if !is_edited && stamps.iter().any(|stamp| stamp.format < FORMAT) {
+            return stale(
+                "it is from a release whose programs cannot tell that a loop has been edited",
+            );
+        }
+        let is_untouched = then.as_ref().is_some_and(|then| then.around == now.around);
+        if !is_untouched && !self.guard_edits(&generated).is_empty() {
+            return stale("the guard's arguments are not the kernel's");
+        }
+        if !is_untouched && !self.has_launcher_of(&generated) {
+            return stale("the code around the loop has changed");
+        }
+        Ok(match then {
+            Some(then) if !then.differs_from(&now) => Standing::Current,
+            _ => Standing::Unconfirmed,
+        })
+    }
+
+    /// Fails, with the kernel's standing, for a file that is not whole.
+    fn stamp_of(&self, path: &Path) -> Result<Stamp, Standing> {
+        let missing = |name: &str| Standing::Stale(format!("{name} is missing"));
+        let text = self.read(path).ok_or_else(|| missing(&file_name(path)))?;
+        let included = Text::new(text.as_bytes().into());
+        let mut runtime = included.includes().filter(|name| name.starts_with(names::RUNTIME));
+        if let Some(lost) =
+            runtime.find(|name| !self.source.project.exists(&folder_of(path).join(name)))
+        {
+            return Err(missing(lost));
+        }
+        if text.lines().any(|line| line.starts_with("<<<<<<< ")) {
+            return Err(Standing::Stale(format!("{} has a merge's conflict", file_name(path))));
+        }
+        Stamp::read(&text).ok_or_else(|| match text.is_empty() {
+            true => Standing::Unsaved,
+            false => Standing::Stale(format!("{} has lost its first line", file_name(path))),
+        })
+    }
+
+    /// Names what has changed in the loop or in what it uses.
+    fn after_edit(
+        &self,
+        then: Option<&Record>,
+        now: &Record,
+        header: &str,
+        generated: &Generated,
+    ) -> Standing {
+        let manifests = then.and_then(|then| then.manifest.as_ref()).zip(now.manifest.as_ref());
+        let Some((old, new)) = manifests else {
+            return Standing::Stale("the loop has changed, or something that it uses".to_owned());
+        };
+        let pieces = old.changes(new);
+        if !pieces.is_empty() {
+            return Standing::Stale(have_changed(&pieces));
+        }
+        let pins = changed_pins(header, &generated.header.text);
+        match (then.is_some_and(|then| then.flags != now.flags), &pins[..]) {
+            (true, []) => Standing::OtherFlags("it was extracted with other -D flags".to_owned()),
+            (true, _) => Standing::OtherFlags(format!("{} with the -D flags", have_changed(&pins))),
+            (false, []) => Standing::Stale(
+                "a declaration, or a flag, that the loop relies on has changed".to_owned(),
+            ),
+            (false, _) => Standing::Stale(have_changed(&pins)),
+        }
+    }
+
+    /// The symbol of a launcher, which stands for its loop and its parameters.
+    pub(super) fn symbol_in<'t>(&self, text: &'t str) -> Option<&'t str> {
+        let prefix = format!("{}_launch_", self.name);
+        text.split(|sign: char| !(sign.is_alphanumeric() || sign == '_'))
+            .find(|word| word.starts_with(&prefix))
+    }
+
+    /// Whether the launcher does what a new one would, as far as edits by hand let that be seen.
+    fn has_launcher_of(&self, generated: &Generated) -> bool {
+        let symbol = self.symbol_in(&generated.header.text).unwrap_or_default();
+        self.paths().iter().all(|path| {
+            let text = self.read(path).unwrap_or_default();
+            text.contains(symbol)
+                && (*path == self.header
+                    || Stamp::read(&text).is_some_and(|stamp| stamp.is_edited)
+                    || launcher_code(&text) == launcher_code(&generated.kernel.text))
+        })
+    }
+}
+
+fn have_changed(names: &[&str]) -> String {
+    match names {
+        [] => String::new(),
+        [only] => format!("{only} has changed"),
+        [others @ .., last] if others.len() < 4 => {
+            format!("{} and {last} have changed", others.join(", "))
+        }
+        _ => format!("{} and {} more have changed", names[..3].join(", "), names.len() - 3),
+    }
+}
+
+/// What the pins of a `new` header are about that the `old` one lacks.
+fn changed_pins<'h>(old: &str, new: &'h str) -> Vec<&'h str> {
+    let squeezed = |text: &str| text.replace(|sign: char| sign.is_whitespace() || sign == '\\', "");
+    let old = squeezed(old);
+    let pins =
+        new.lines().filter(|line| line.contains("KERNLIFT_PIN(") && !old.contains(&squeezed(line)));
+    pins.filter_map(|line| line.rsplit('"').nth(1)).unique().collect()
+}
+
+/// The launcher, whose checks and transfers depend on the code around the loop. Its messages are
+/// left out, since they quote the source as it is laid out.
+fn launcher_code(kernel: &str) -> Vec<u8> {
+    let text = Text::new(kernel.as_bytes().into());
+    let words = text.code(0..kernel.len()).map(|piece| text.spelling(piece));
+    let words = words.skip_while(|word| !matches!(*word, b"KERNLIFT_LAUNCHER" | b"kernlift_block"));
+    words.filter(|word| !word.starts_with(b"\"")).flatten().copied().collect()
+}

@@ -1,0 +1,109 @@
+//! What a kernel's header records of its source, beside the fingerprint of the loop.
+//!
+//! All of it describes the user's program and none of it the generated code, so that a release
+//! which generates other code finds the kernel up to date.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+use kernlift_emit::manifest::Manifest;
+use kernlift_emit::{Generated, Stamp, fingerprint};
+
+use crate::block::Run;
+use crate::front::Lowered;
+use crate::{Build, Flag, Source, insert};
+
+/// The text of a guard.
+pub(crate) struct Wording {
+    pub call: String,
+    /// Its `else`, or nothing.
+    pub otherwise: String,
+}
+
+impl Wording {
+    pub fn of(generated: &Generated) -> Wording {
+        Wording {
+            call: generated.call.clone(),
+            otherwise: insert::otherwise(&generated.stores, "", ""),
+        }
+    }
+}
+
+pub(crate) struct Record {
+    /// The fingerprint of the guard, and of what the kernel may rely on around it.
+    pub around: String,
+    /// That of the macros on the command line.
+    pub flags: Option<String>,
+    pub manifest: Option<Manifest>,
+}
+
+fn short_fingerprint(text: &str) -> String {
+    fingerprint(text.split_whitespace().join(""))[..8].to_owned()
+}
+
+impl Source<'_> {
+    /// A Java class checks its bytecode instead, and `kernlift cc` translates anew at each build.
+    pub(crate) fn needs_manifest(&self) -> bool {
+        self.unit.c().is_some() && self.project.build() != Build::FileByFile
+    }
+}
+
+impl Record {
+    /// For a guard around the text at `guarded`, which holds the statements of `run`.
+    pub fn of(
+        source: &Source,
+        lowered: &Lowered,
+        run: &Run,
+        guarded: Range<usize>,
+        wording: &Wording,
+    ) -> Record {
+        let (program, whole) =
+            (lowered.program(), run.only_loop().map_or(run.span(), |only| only.span));
+        let reliance = kernlift_plan::reliance(program, &run.busy());
+        let [dead, exposed, lengths] = [&reliance.dead, &reliance.exposed, &reliance.lengths]
+            .map(|vars| vars.iter().map(|&var| program[var].name.as_str()).sorted().collect_vec());
+        let directives =
+            program.directives_around(whole).map(|found| program.excerpt(found.span)).join(";");
+        let Wording { call, otherwise } = wording;
+        let facts = [&dead, &exposed, &lengths].map(|names| names.join(",")).join(";");
+        let followed = dead.into_iter().chain(lengths).unique().collect_vec();
+        let manifest = match lowered {
+            Lowered::C(lowered) if source.needs_manifest() => {
+                Some(source.manifest(&lowered.copied(whole), call, guarded, &followed))
+            }
+            _ => None,
+        };
+        let macros = Flag::of(&source.path, source.project).into_iter();
+        let macros = macros
+            .filter(|flag| matches!(flag, Flag::Macro(_)))
+            .flat_map(|flag| flag.arguments(None))
+            .join(";");
+        Record {
+            around: short_fingerprint(&format!("{facts};{directives};{call}{otherwise}")),
+            flags: (!macros.is_empty() && manifest.is_some()).then(|| short_fingerprint(&macros)),
+            manifest,
+        }
+    }
+
+    pub fn read(header: &str) -> Option<Record> {
+        let Stamp { around, flags, .. } = Stamp::read(header)?;
+        Some(Record { around: around?, flags, manifest: Manifest::read(header) })
+    }
+
+    /// Whether a header with the `other` record would have to be rewritten.
+    pub fn differs_from(&self, other: &Record) -> bool {
+        (&self.around, &self.manifest) != (&other.around, &other.manifest)
+    }
+
+    /// A header with this record, in place of any that it has.
+    pub fn added_to(&self, header: &str) -> String {
+        let header = match (Record::read(header), &self.flags) {
+            (Some(old), _) => header.replacen(&old.around, &self.around, 1),
+            (None, None) => Stamp::with_part(header, "around", &self.around),
+            (None, Some(flags)) => {
+                Stamp::with_part(&Stamp::with_part(header, "around", &self.around), "flags", flags)
+            }
+        };
+        self.manifest.as_ref().and_then(|manifest| manifest.put_in(&header)).unwrap_or(header)
+    }
+}

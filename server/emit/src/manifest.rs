@@ -1,0 +1,150 @@
+//! The list, in a kernel's header, of the source text that the kernel was made from. A program
+//! compares it with its sources before it uses the kernel (`runtime/sources.h`).
+
+use std::fmt;
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use crate::layout::{leading_piece, logical_line};
+use crate::text::{Lines, indented, literal};
+
+const SUFFIX: &str = "_manifest";
+
+/// Paths start from the folder of the guard's file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Line {
+    /// The guard's macro. The lines after it describe the file that uses it.
+    Guard(String),
+    /// Another source, which the lines after it describe.
+    Unit(String),
+    /// Where the unit's headers are looked for. It ends in a slash.
+    Folder(String),
+    /// A header that no `#include` of the unit names.
+    Header(String),
+    /// The variables of which each use in the loop's function matters.
+    Follow(String),
+    /// A declaration, a directive or a statement, with what to call it in a message.
+    Piece { key: u32, name: String },
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Line::Guard(name) => write!(out, "guard {name}"),
+            Line::Unit(path) => write!(out, "unit {path}"),
+            Line::Folder(path) => write!(out, "folder {path}"),
+            Line::Header(path) => write!(out, "header {path}"),
+            Line::Follow(names) => write!(out, "follow {names}"),
+            Line::Piece { key, name } => write!(out, "{key:08x} {name}"),
+        }
+    }
+}
+
+impl Line {
+    fn parse(line: &str) -> Option<Line> {
+        let (word, rest) = line.split_once(' ').map(|(word, rest)| (word, rest.to_owned()))?;
+        Some(match word {
+            "guard" => Line::Guard(rest),
+            "unit" => Line::Unit(rest),
+            "folder" => Line::Folder(rest),
+            "header" => Line::Header(rest),
+            "follow" => Line::Follow(rest),
+            _ => Line::Piece { key: u32::from_str_radix(word, 16).ok()?, name: rest },
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Manifest(pub Vec<Line>);
+
+impl Manifest {
+    pub(crate) fn macro_name(kernel: &str) -> String {
+        format!("{kernel}{SUFFIX}")
+    }
+
+    /// The `#define` that holds it.
+    pub(crate) fn definition(&self, name: &str) -> Lines {
+        let literals = self.0.iter().map(|line| literal(&format!("{line}\n"))).join(" \\\n");
+        [vec![format!("#define {name} \\")], indented(literals.lines().map(str::to_owned))].concat()
+    }
+
+    /// Where a header defines it.
+    pub(crate) fn place_in(header: &str) -> Option<Range<usize>> {
+        header.match_indices(SUFFIX).find_map(|(at, _)| {
+            let start = header[..at].rfind('#')?;
+            let words = header[start + 1..at].split_whitespace().collect_vec();
+            matches!(words[..], ["define", _]).then(|| logical_line(header, start))
+        })
+    }
+
+    pub fn read(header: &str) -> Option<Manifest> {
+        let (mut rest, mut text) = (&header[Manifest::place_in(header)?], String::new());
+        while let Some(piece) = rest.find('"').and_then(|open| leading_piece(&rest[open..])) {
+            rest = rest.split_once(piece)?.1;
+            let mut signs = piece.get(1..piece.len() - 1)?.chars();
+            while let Some(sign) = signs.next() {
+                let escaped = if sign == '\\' { signs.next() } else { None };
+                text.push(escaped.map_or(sign, |sign| if sign == 'n' { '\n' } else { sign }));
+            }
+        }
+        text.lines().map(Line::parse).collect::<Option<_>>().map(Manifest)
+    }
+
+    /// A header with this manifest in place of the one that it has.
+    pub fn put_in(&self, header: &str) -> Option<String> {
+        let place = Manifest::place_in(header)?;
+        let name = header[place.start + 1..]
+            .split([' ', '\t', '\\'])
+            .filter(|word| !word.is_empty())
+            .nth(1)?;
+        let newline = if header.contains("\r\n") { "\r\n" } else { "\n" };
+        let definition = self.definition(name).join(newline);
+        Some([&header[..place.start], &definition, &header[place.end..]].concat())
+    }
+
+    fn pieces(&self) -> impl Iterator<Item = (u32, &str)> {
+        self.0.iter().filter_map(|line| match line {
+            Line::Piece { key, name } => Some((*key, name.as_str())),
+            _ => None,
+        })
+    }
+
+    /// The names of the pieces that differ. A macro that comes or goes changes the keys after it.
+    pub fn changes<'m>(&'m self, now: &'m Manifest) -> Vec<&'m str> {
+        let lacks = |other: &Manifest, name: &str| other.pieces().all(|(_, known)| known != name);
+        let differing = |one: &'m Manifest, other: &'m Manifest| {
+            let pieces = one.pieces().filter(|piece| !other.pieces().contains(piece));
+            pieces.map(|(_, name)| name).collect_vec()
+        };
+        let all = [differing(self, now), differing(now, self)].concat().into_iter().unique();
+        let is_new_macro =
+            |name: &&str| name.starts_with(MACRO) && (lacks(self, name) || lacks(now, name));
+        match all.clone().any(|name| is_new_macro(&name)) {
+            true => all.filter(is_new_macro).collect(),
+            false => all.collect(),
+        }
+    }
+}
+
+/// How the name of a piece that defines a macro begins.
+pub const MACRO: &str = "the macro ";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_is_read_as_it_was_written_even_after_a_formatter() {
+        let piece = |key| Line::Piece { key, name: "the loop".into() };
+        let manifest = Manifest(vec![Line::Unit("a \"b\"??/\\né.c".into()), piece(0xabc)]);
+        let header = format!("int a;\n{}\nint b;\n", manifest.definition("f_manifest").join("\n"));
+        let formatted =
+            header.replace("the loop", "the \" \\\n \"loop").replace("#define", "# define");
+        assert_eq!(Manifest::read(&formatted.replace('\n', "\r\n")), Some(manifest));
+
+        let other = Manifest(vec![piece(1)]);
+        let expected = "int a;\n#define f_manifest \\\n    \"00000001 the loop\\n\"\nint b;\n";
+        assert_eq!(other.put_in(&formatted).unwrap(), expected);
+    }
+}

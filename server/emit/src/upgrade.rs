@@ -1,0 +1,55 @@
+//! Brings a kernel of format 1 that has been edited by hand to format 2, and keeps all that it has.
+//!
+//! It stays with the runtime that it was written for. That one does not look at the sources, so the
+//! guard does before each call.
+
+use crate::File;
+use crate::files::manifest_parts;
+use crate::runtime::file;
+use crate::text::literal;
+
+const SOURCES: &str = "sources.h";
+
+pub struct Upgraded {
+    /// With a place for the manifest.
+    pub header: String,
+    pub kernel: String,
+    /// For the folder of the kernel's runtime.
+    pub runtime: File,
+}
+
+/// `None` if the header no longer defines the guard's macro.
+pub fn upgrade(
+    name: &str,
+    symbol: &str,
+    header: &str,
+    kernel: &str,
+    runtime_folder: &str,
+) -> Option<Upgraded> {
+    let about = header
+        .rfind("/* Runs the ")
+        .or_else(|| header.rfind(&format!("#define {name}_on_device")))?;
+    let (manifest, handover) = manifest_parts(name, symbol);
+    let guard = format!(
+        "{}\n#define {symbol}(...) ({handover} ? {symbol}(__VA_ARGS__) : 0)\n\n",
+        manifest.join("\n")
+    );
+    let check = format!(
+        "\n#ifndef KERNLIFT_CPU_ONLY\n#include \"{runtime_folder}/{SOURCES}\"\nKERNLIFT_CHECK_SOURCES({symbol}, {})\n#endif\n",
+        literal(name)
+    );
+    let with = |text: &str, at: usize, added: &str| {
+        let added =
+            if text.contains("\r\n") { added.replace('\n', "\r\n") } else { added.to_owned() };
+        [&text[..at], &added, &text[at..]].concat().replacen(
+            "kernlift, format 1",
+            "kernlift, format 2",
+            1,
+        )
+    };
+    Some(Upgraded {
+        header: with(header, about, &guard),
+        kernel: with(kernel, kernel.len(), &check),
+        runtime: file(SOURCES),
+    })
+}
