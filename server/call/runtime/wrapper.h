@@ -18,6 +18,7 @@ static inline kernlift_grid kernlift_grid_of(long long x, long long y, long long
 /* Starts a call. Returns whether there is anything to launch; a grid of no threads is no error. */
 static inline int kernlift_start(kernlift_call *call, const char *name, const kernlift_grid *grid) {
     kernlift_reset(call, NULL, name, NULL, 0);
+    kernlift_save_caller(&call->caller);
     /* There is no loop to leave the work to, and a failure leaves the arrays as they were. */
     call->insists = call->retracts = 1;
     call->reason[0] = '\0';
@@ -77,25 +78,21 @@ static inline void kernlift_launch_grid(kernlift_call *call, kernlift_program *p
                                         const kernlift_argument *arguments, size_t argument_count,
                                         const kernlift_grid *grid, int in_groups) {
     size_t global[3], local[3];
+    kernlift_dispatch dispatch = {program, arguments, argument_count, global, in_groups ? local : NULL};
     for (int at = 0; at < 3; at++) {
         const long long count = grid->groups[at] * grid->block[at];
-        if (count > 0xffffffffLL && (kernlift_opencl_1.address_bits < 64 || sizeof(size_t) < 8))
+        if (count > 0xffffffffLL && (kernlift_state(call->device)->address_bits < 64 || sizeof(size_t) < 8))
             kernlift_fail(call, "%lld work items are too many", count);
         global[at] = (size_t)count;
         local[at] = (size_t)grid->block[at];
     }
-    if (!kernlift_ok(call)) return;
-    kernlift_lock();
-    if (kernlift_prepare(call, program) && local[0] * local[1] * local[2] > program->group_limits[call->device])
-        kernlift_fail(call, "the device runs this kernel in groups of at most %lld", (long long)program->group_limits[call->device]);
-    for (size_t at = 0; at < argument_count && kernlift_ok(call); at++)
-        kernlift_check(call, "clSetKernelArg",
-                       clSetKernelArg(program->kernels[call->device], (cl_uint)at, arguments[at].size, arguments[at].value));
-    if (kernlift_ok(call)) {
-        kernlift_trace_launch(call, grid->threads, grid->block);
-        kernlift_run(call, program->kernels[call->device], global, in_groups ? local : NULL);
+    if (!kernlift_ok(call) || !kernlift_prepare(call, program)) return;
+    if (local[0] * local[1] * local[2] > program->on[call->device].group_limit) {
+        kernlift_fail(call, "the device runs this kernel in groups of at most %lld", (long long)program->on[call->device].group_limit);
+        return;
     }
-    kernlift_unlock();
+    kernlift_trace_launch(call, grid->threads, grid->block);
+    kernlift_drive(call, kernlift_dispatch_job, &dispatch);
 }
 #endif
 

@@ -145,6 +145,7 @@ static inline int kernlift_finish_checks(kernlift_call *call) {
     if (!kernlift_check_ranges(call)) return kernlift_finish(call);
     kernlift_free_call(call);
     errno = call->saved_errno;
+    kernlift_restore_caller(&call->caller);
     return 1;
 }
 

@@ -6,6 +6,7 @@
 #ifndef KERNLIFT_CALL_H
 #define KERNLIFT_CALL_H
 
+#include "caller.h"
 #include "intervals.h"
 #include "sparse.h"
 
@@ -18,8 +19,13 @@
 /* A launcher's formulas are exact for 64-bit values up to this size, and it declines larger ones. */
 #define KERNLIFT_HUGE (1LL << 60)
 
-/* Whether the kernel's results equal the loop's bit for bit. */
-enum { KERNLIFT_INEXACT, KERNLIFT_EXACT };
+/* How the kernel's results compare with the loop's. */
+enum {
+    KERNLIFT_INEXACT,
+    KERNLIFT_EXACT,    /* bit for bit, in the default floating-point modes */
+    KERNLIFT_INTEGRAL, /* in any modes, as it only moves floating-point numbers if it has any */
+    KERNLIFT_RELAXED   /* inexact, and with the setting fast-math */
+};
 
 /* What the loop does with an array. */
 enum {
@@ -53,6 +59,7 @@ typedef struct kernlift_array {
     long long origin;
     size_t allocated;               /* the size of a buffer of its own */
     int in_place;                   /* the buffer is the host's memory, or a window */
+    int is_borrowed;                /* the buffer is that of another array, whose range holds this one's */
     struct kernlift_window *window; /* of the block */
     void *misses;         /* on the device; the lowest and highest index that a checked access missed */
 
@@ -136,6 +143,11 @@ typedef struct kernlift_call {
     int defers;    /* a launch need not be waited for */
     int enqueued;  /* a kernel may have run */
     int device;    /* the one of the team that it is working with */
+    int needs;     /* what its kernel needs from an OpenCL device, if that is known */
+    int flushes;   /* its thread flushes denormals to zero */
+    int is_driven; /* it is on the drivers' thread */
+    kernlift_caller caller;
+    kernlift_cleanup cleanup; /* of a block */
     int trace, saved_errno, array_count, pending_count;
     double work;
     long long launches;
@@ -177,13 +189,15 @@ static inline int kernlift_is_split(const kernlift_call *call) {
 static inline int kernlift_is_spread(const kernlift_call *call) { return call->parts.stage >= KERNLIFT_PLACING; }
 
 KERNLIFT_PRINTF(2, 3) static inline void kernlift_trace(const kernlift_call *call, const char *format, ...) {
-    char line[2 * KERNLIFT_REASON_SIZE];
+    char line[3 * KERNLIFT_REASON_SIZE];
     va_list values;
     if (!call->trace) return;
+    /* Printing to stderr directly takes more stack than a small thread has. */
+    snprintf(line, KERNLIFT_REASON_SIZE, "kernlift: %s: ", call->name);
     va_start(values, format);
-    vsnprintf(line, sizeof line, format, values);
+    vsnprintf(line + strlen(line), 2 * KERNLIFT_REASON_SIZE - 1, format, values);
     va_end(values);
-    fprintf(stderr, "kernlift: %s: %s\n", call->name, line);
+    fputs(strcat(line, "\n"), stderr);
 }
 
 /* Gives up on the device for this call. The first reason is kept. Returns 0. */
@@ -195,6 +209,16 @@ KERNLIFT_PRINTF(2, 3) static inline int kernlift_fail(kernlift_call *call, const
     vsnprintf(call->reason, sizeof call->reason, format, values);
     va_end(values);
     return 0;
+}
+
+/* Why a device would not compute as the calling thread does, or NULL. */
+static inline const char *kernlift_objection_to_modes(const kernlift_call *call, int exactness) {
+    const int deviations = exactness == KERNLIFT_INTEGRAL ? 0 : kernlift_deviations(call->caller.floats);
+    if (deviations & KERNLIFT_ROUNDS_OTHERWISE) return "the rounding mode or precision is not the default";
+    if (deviations & KERNLIFT_TRAPS) return "the program traps on floating-point exceptions";
+    if ((deviations & KERNLIFT_FLUSHES) && exactness != KERNLIFT_RELAXED && !kernlift_is_fast_math_program())
+        return "the program flushes denormals to zero";
+    return NULL;
 }
 
 /* Fails the call unless a condition holds. Returns whether the call is still good. */

@@ -18,16 +18,16 @@ typedef struct {
 } kernlift_cuda_team;
 
 extern "C" {
-KERNLIFT_SHARED(kernlift_cuda, kernlift_cuda_1);
-KERNLIFT_SHARED(kernlift_cuda_team, kernlift_cuda_team_1);
+KERNLIFT_SHARED(kernlift_cuda, kernlift_cuda_2);
+KERNLIFT_SHARED(kernlift_cuda_team, kernlift_cuda_team_2);
 }
 
-static inline kernlift_driver *kernlift_device_driver(void) { return &kernlift_cuda_1.driver; }
+static inline kernlift_driver *kernlift_device_driver(void) { return &kernlift_cuda_2.driver; }
 
-static inline kernlift_team *kernlift_device_team(void) { return &kernlift_cuda_team_1.team; }
+static inline kernlift_team *kernlift_device_team(void) { return &kernlift_cuda_team_2.team; }
 
 static inline kernlift_cuda *kernlift_state(int device) {
-    return device > 0 ? &kernlift_cuda_team_1.others[device - 1] : &kernlift_cuda_1;
+    return device > 0 ? &kernlift_cuda_team_2.others[device - 1] : &kernlift_cuda_2;
 }
 
 /* A file's kernels are loaded together, so a device that has code for this one has it for all. */

@@ -65,3 +65,15 @@
 #endif
 
 #endif
+
+/* A source may also include the guard.h of an earlier release, which has only the part above. */
+#ifndef KERNLIFT_GUARD_2_H
+#define KERNLIFT_GUARD_2_H
+
+/* Tells launchers, which may be compiled with other flags, why the program flushes denormals. */
+#if defined(__ELF__) && !defined(__cplusplus) && (defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__))
+extern int kernlift_fast_math_host;
+__attribute__((__weak__)) int kernlift_fast_math_host = 1;
+#endif
+
+#endif

@@ -14,13 +14,6 @@ static inline void kernlift_begin_trial(kernlift_call *call, int exactness) { (v
 static inline void kernlift_keep_trial(kernlift_call *call) { (void)call; }
 #endif
 
-/* Devices round to nearest, whatever the program has chosen with fesetround. */
-static inline int kernlift_rounds_to_nearest(void) {
-    const volatile double one = 1, tiny = 1e-30;
-    const volatile double above = one + tiny, below = one - tiny;
-    return !(below < above);
-}
-
 static inline void kernlift_free_call(kernlift_call *call) {
     for (kernlift_array *array = call->arrays; array; array = array->next) kernlift_free_array(array);
     free(call->scalars);
@@ -48,6 +41,7 @@ static inline void kernlift_end_step(kernlift_call *call) {
             kernlift_note_written(array, &whole);
         }
     }
+    if (call->block->windows) kernlift_guard_results(call->block);
 }
 
 /* Ends a call and frees what it holds. Returns 1 if the device's results stand, and 0 if the
@@ -66,6 +60,7 @@ static inline int kernlift_finish(kernlift_call *call) {
     else
         kernlift_trace(call, "fallback: %s", call->reason);
     errno = call->saved_errno;
+    kernlift_restore_caller(&call->caller);
     return kernlift_ok(call) && !call->trial;
 }
 
@@ -89,17 +84,19 @@ static inline int kernlift_begin_in(const char *launcher, kernlift_call *call, k
                                     long long iterations, double work, int exactness) {
     if (kernlift_is_trifling(block, work)) return 0;
     kernlift_reset(call, launcher, name, block, work);
+    kernlift_save_caller(&call->caller);
     kernlift_begin_trial(call, exactness);
     call->measured = iterations <= 0;
     if (kernlift_get_settings()->mode == KERNLIFT_MODE_CPU)
         call->objection = "KERNLIFT_MODE is cpu";
     else if (iterations <= 0)
         call->objection = "the loop has no iterations";
-    else if (!(call->objection = kernlift_objection_to_work(call)) && !kernlift_rounds_to_nearest())
-        call->objection = "the rounding mode is not to nearest";
+    else if (!(call->objection = kernlift_objection_to_modes(call, exactness)))
+        call->objection = kernlift_objection_to_work(call);
 
     if (call->objection && !call->trace && !call->trial && !kernlift_holds_any(block)) {
         errno = call->saved_errno;
+        kernlift_restore_caller(&call->caller);
         return 0;
     }
     if (call->objection) kernlift_fail(call, "%s", call->objection);

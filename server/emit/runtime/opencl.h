@@ -7,19 +7,28 @@
 #include "opencl_device.h"
 #include "opencl_prelude.h"
 
+#define KERNLIFT_MAX_VARIANTS 16
+
 /* A kernel, which is built when it is first launched. A failure to build it is remembered. */
 typedef struct {
     const char *name;
     const char *const *source; /* lines, with NULL after the last */
     int needs;                 /* and its shape */
     cl_program *built;         /* where kernels with one source keep what they share, or NULL */
-    cl_kernel kernels[KERNLIFT_MAX_TEAM]; /* like `built`, one for each device */
-    size_t group_limits[KERNLIFT_MAX_TEAM];
+    long is_broken;            /* atomic; `problem` says why */
     char problem[KERNLIFT_REASON_SIZE];
+    struct {
+        long is_built; /* atomic */
+        cl_kernel kernel;
+        size_t group_limit;
+        uint64_t variants[KERNLIFT_MAX_VARIANTS]; /* of the latest launches that differed */
+        unsigned variant_count;
+        long latest; /* atomic; some bits of the last launch's variant */
+    } on[KERNLIFT_MAX_TEAM]; /* like `built`, one for each device */
 } kernlift_program;
 
-#define KERNLIFT_PROGRAM(name, source, needs) {name, source, needs, NULL, {NULL}, {0}, ""}
-#define KERNLIFT_PART_OF(built, name, source, needs) {name, source, needs, built, {NULL}, {0}, ""}
+#define KERNLIFT_PART_OF(built, name, source, needs) {name, source, needs, built, 0, "", {{0, NULL, 0, {0}, 0, 0}}}
+#define KERNLIFT_PROGRAM(name, source, needs) KERNLIFT_PART_OF(NULL, name, source, needs)
 
 typedef struct {
     const void *value;
@@ -32,13 +41,12 @@ typedef struct {
 #define KERNLIFT_FIRST(array) {&(array).origin, sizeof(cl_long)}
 #define KERNLIFT_END(array) {&(array).end, sizeof(cl_long)}
 
-static inline int kernlift_check_needs(kernlift_call *call, int needs) {
-    const int lacking = needs & ~kernlift_state(call->device)->features;
-    if (lacking & KERNLIFT_NEEDS_DOUBLE) kernlift_fail(call, "the device has no double precision");
-    if (lacking & KERNLIFT_NEEDS_FLOAT) kernlift_fail(call, "the device's floats lack denormals or IEEE rounding");
-    if (lacking & KERNLIFT_NEEDS_EXACT_FLOAT_DIVISION)
-        kernlift_fail(call, "the device does not round float division and square roots correctly");
-    if (lacking & KERNLIFT_NEEDS_ATOMICS_64) kernlift_fail(call, "the device has no 64-bit atomics");
+/* Says which kernel the call will launch, before anything is inspected or copied for it. Fails the call if that is
+ * known not to run. Otherwise the device is chosen to suit it. */
+static inline int kernlift_can_run(kernlift_call *call, kernlift_program *program) {
+    call->needs = program->needs;
+    if (KERNLIFT_LOAD(program->is_broken)) return kernlift_fail(call, "%s", program->problem);
+    if (KERNLIFT_LOAD(kernlift_device_driver()->status) == KERNLIFT_RUNNING) kernlift_check_needs(call, call->needs);
     return kernlift_ok(call);
 }
 
@@ -54,19 +62,31 @@ static inline void kernlift_trace_build_log(const kernlift_call *call, cl_progra
     free(text);
 }
 
-/* A kernel's source, after the prelude if it has a shape. NULL after a failure. */
-static inline cl_program kernlift_create_program(kernlift_call *call, const kernlift_program *program) {
-    const cl_uint before = program->needs & KERNLIFT_BY_ANY ? sizeof kernlift_prelude / sizeof *kernlift_prelude : 0;
-    cl_int status = CL_SUCCESS;
-    cl_uint count = 0;
-    const char **lines;
-    cl_program created;
+/* Adds lines that end in NULL to `list`, unless that is NULL. Returns the new count. */
+static inline cl_uint kernlift_add_lines(const char **list, cl_uint count, const char *const *lines) {
+    for (; *lines; lines++, count++)
+        if (list) list[count] = *lines;
+    return count;
+}
 
-    while (program->source[count]) count++;
-    lines = (const char **)kernlift_allocated(call, calloc(before + count + 1, sizeof *lines));
+/* A kernel's source, after the preludes that it uses. */
+static inline cl_uint kernlift_list_lines(const char **list, const kernlift_call *call, const kernlift_program *program) {
+    const int has_sums = (program->needs & (KERNLIFT_NEEDS_FLOAT | KERNLIFT_NEEDS_DOUBLE)) && !(program->needs & KERNLIFT_FAST_MATH);
+    cl_uint count = 0;
+    /* A hand-written kernel is built as it is. */
+    if (kernlift_state(call->device)->reorders && has_sums && !call->insists) count = kernlift_add_lines(list, count, kernlift_order_prelude);
+    if (program->needs & KERNLIFT_NEEDS_DIVISION_MACROS) count = kernlift_add_lines(list, count, kernlift_division_prelude);
+    if (program->needs & KERNLIFT_BY_ANY) count = kernlift_add_lines(list, count, kernlift_prelude);
+    return kernlift_add_lines(list, count, program->source);
+}
+
+/* NULL after a failure. */
+static inline cl_program kernlift_create_program(kernlift_call *call, const kernlift_program *program) {
+    const char **lines = (const char **)kernlift_allocated(call, calloc(kernlift_list_lines(NULL, call, program) + 1, sizeof *lines));
+    cl_int status = CL_SUCCESS;
+    cl_program created;
     if (!lines) return NULL;
-    for (cl_uint at = 0; at < before + count; at++) lines[at] = at < before ? kernlift_prelude[at] : program->source[at - before];
-    created = clCreateProgramWithSource(kernlift_state(call->device)->context, before + count, lines, NULL, &status);
+    created = clCreateProgramWithSource(kernlift_state(call->device)->context, kernlift_list_lines(lines, call, program), lines, NULL, &status);
     free(lines);
     return kernlift_check(call, "clCreateProgramWithSource", status) ? created : NULL;
 }
@@ -75,13 +95,17 @@ static inline cl_program kernlift_create_program(kernlift_call *call, const kern
 static inline cl_program kernlift_compile(kernlift_call *call, const kernlift_program *program) {
     const kernlift_opencl *state = kernlift_state(call->device);
     const cl_program built = kernlift_create_program(call, program);
+    const int divides = program->needs & (KERNLIFT_NEEDS_EXACT_FLOAT_DIVISION | KERNLIFT_NEEDS_DIVISION_MACROS);
     char options[KERNLIFT_REASON_SIZE] = "-cl-std=CL1.2 -w";
     if (!built) return NULL;
 
     if (program->needs & KERNLIFT_FAST_MATH)
         kernlift_append(options, " -cl-unsafe-math-optimizations");
-    else if (program->needs & KERNLIFT_NEEDS_EXACT_FLOAT_DIVISION)
+    else if (divides && (state->features & KERNLIFT_NEEDS_EXACT_FLOAT_DIVISION))
         kernlift_append(options, " -cl-fp32-correctly-rounded-divide-sqrt");
+    else if (divides)
+        kernlift_append(options, " -DKERNLIFT_THROUGH_DOUBLES");
+    if (kernlift_opencl_2.flushes) kernlift_append(options, " -cl-denorms-are-zero");
     kernlift_append(options, " -DKERNLIFT_GROUP=%d -DKERNLIFT_SQUARE=%d%s", KERNLIFT_GROUP, KERNLIFT_SQUARE,
                     state->is_cpu ? " -DKERNLIFT_ON_CPU" : "");
     kernlift_trace(call, "build %s", program->name);
@@ -96,27 +120,42 @@ static inline void kernlift_build(kernlift_call *call, kernlift_program *program
     const cl_program built = program->built && program->built[device] ? program->built[device] : kernlift_compile(call, program);
     cl_int status = CL_SUCCESS;
     if (!built) return;
-    program->kernels[device] = clCreateKernel(built, program->name, &status);
+    program->on[device].kernel = clCreateKernel(built, program->name, &status);
     if (kernlift_check(call, "clCreateKernel", status))
         kernlift_check(call, "clGetKernelWorkGroupInfo",
-                       clGetKernelWorkGroupInfo(program->kernels[device], kernlift_state(device)->device, CL_KERNEL_WORK_GROUP_SIZE,
-                                                sizeof(size_t), &program->group_limits[device], NULL));
+                       clGetKernelWorkGroupInfo(program->on[device].kernel, kernlift_state(device)->device, CL_KERNEL_WORK_GROUP_SIZE,
+                                                sizeof(size_t), &program->on[device].group_limit, NULL));
     if (program->built)
         program->built[device] = built;
     else
         clReleaseProgram(built);
 }
 
+/* Remembers why the call has failed, for a kernel that would fail again. */
+static inline void kernlift_give_up_job(kernlift_call *call, void *context) {
+    kernlift_program *program = (kernlift_program *)context;
+    if (KERNLIFT_LOAD(program->is_broken)) return;
+    kernlift_append(program->problem, "%s", call->reason);
+    KERNLIFT_STORE(program->is_broken, 1);
+}
+
+static inline void kernlift_build_job(kernlift_call *call, void *context) {
+    kernlift_program *program = (kernlift_program *)context;
+    kernlift_process process;
+    if (!kernlift_can_run(call, program) || KERNLIFT_LOAD(program->on[call->device].is_built) || !kernlift_may_compile(call)) return;
+    kernlift_save_process(&process);
+    kernlift_build(call, program);
+    kernlift_restore_process(&process, NULL);
+    if (kernlift_ok(call))
+        KERNLIFT_STORE(program->on[call->device].is_built, 1);
+    else
+        kernlift_give_up_job(call, program);
+}
+
 /* Builds the kernel unless that has been tried. Returns whether it can be launched. */
 static inline int kernlift_prepare(kernlift_call *call, kernlift_program *program) {
-    if (program->problem[0]) return kernlift_fail(call, "%s", program->problem);
-    if (!program->kernels[call->device] && kernlift_check_needs(call, program->needs)) {
-        kernlift_signals signals;
-        kernlift_save_signals(&signals);
-        kernlift_build(call, program);
-        kernlift_restore_signals(&signals, NULL);
-        if (!kernlift_ok(call)) kernlift_append(program->problem, "%s", call->reason);
-    }
+    if (kernlift_can_run(call, program) && !KERNLIFT_LOAD(program->on[call->device].is_built))
+        kernlift_drive_setup(call, kernlift_build_job, program);
     return kernlift_ok(call);
 }
 
@@ -134,9 +173,7 @@ static inline void kernlift_queue(kernlift_call *call, cl_kernel kernel, const s
     const cl_uint dimensions = global[2] > 1 ? 3 : global[1] > 1 ? 2 : 1;
     kernlift_call *owner = kernlift_owner(call);
     cl_event event = NULL;
-    if (owner->pending_count == KERNLIFT_MAX_PENDING) kernlift_settle(call);
-    if (kernlift_ok(call) &&
-        kernlift_check(call, "clEnqueueNDRangeKernel",
+    if (kernlift_check(call, "clEnqueueNDRangeKernel",
                        clEnqueueNDRangeKernel(kernlift_state(call->device)->queue, kernel, dimensions, NULL, global, local, 0, NULL, &event))) {
         owner->pending[owner->pending_count++] = event;
         call->launched = call->enqueued = 1;
@@ -170,6 +207,45 @@ static inline void kernlift_run(kernlift_call *call, cl_kernel kernel, const siz
     if (lent) kernlift_sigaction(KERNLIFT_SIGFPE, &sigfpe, NULL);
 }
 
+/* One launch of a kernel that is built. Without `local`, the driver chooses the size of a group. */
+typedef struct {
+    kernlift_program *program;
+    const kernlift_argument *arguments;
+    size_t argument_count;
+    const size_t *global, *local;
+} kernlift_dispatch;
+
+/* What PoCL compiles a kernel again for, as it launches it: the size of a group, and whether the grid is large. */
+static inline uint64_t kernlift_variant(const kernlift_dispatch *dispatch) {
+    const size_t *global = dispatch->global, *group = dispatch->local ? dispatch->local : global;
+    const int is_large = global[0] >= 65535 || global[1] >= 65535 || global[2] >= 65535;
+    return (((uint64_t)group[0] * 1000003 + group[1]) * 1000003 + group[2]) * 2 + (uint64_t)is_large;
+}
+
+static inline void kernlift_dispatch_job(kernlift_call *call, void *context) {
+    const kernlift_dispatch *dispatch = (const kernlift_dispatch *)context;
+    const cl_kernel kernel = dispatch->program->on[call->device].kernel;
+    const uint64_t variant = kernlift_variant(dispatch);
+    uint64_t *variants = dispatch->program->on[call->device].variants;
+    int is_new = 1;
+    kernlift_children children;
+    for (int at = 0; at < KERNLIFT_MAX_VARIANTS; at++) is_new &= variants[at] != variant;
+    for (size_t at = 0; at < dispatch->argument_count && kernlift_ok(call); at++)
+        kernlift_check(call, "clSetKernelArg", clSetKernelArg(kernel, (cl_uint)at, dispatch->arguments[at].size, dispatch->arguments[at].value));
+    if (!kernlift_ok(call) || (is_new && !kernlift_may_compile(call))) return;
+
+    if (is_new) kernlift_allow_children(&children);
+    call->launch_started = kernlift_now();
+    (call->defers ? kernlift_queue : kernlift_run)(call, kernel, dispatch->global, dispatch->local);
+    kernlift_report_launch(call);
+    if (kernlift_ok(call)) KERNLIFT_STORE(dispatch->program->on[call->device].latest, (long)(variant & LONG_MAX));
+    if (!is_new) return;
+    /* The events of queued kernels report their failures. */
+    if (call->defers) clFinish(kernlift_state(call->device)->queue);
+    kernlift_restore_children(&children);
+    if (kernlift_ok(call)) variants[dispatch->program->on[call->device].variant_count++ % KERNLIFT_MAX_VARIANTS] = variant;
+}
+
 /* Runs a kernel on x * y * z iterations, and waits for it unless the call defers that. */
 static inline void kernlift_launch(kernlift_call *call, kernlift_program *program, const kernlift_argument *arguments,
                                    size_t argument_count, long long x, long long y, long long z) {
@@ -178,15 +254,16 @@ static inline void kernlift_launch(kernlift_call *call, kernlift_program *progra
     const double started = kernlift_now();
     kernlift_spread grid = {{1, 1, 1}, {1, 1, 1}};
     size_t global[3], local[3];
-    if (!kernlift_ok(call)) return;
+    kernlift_dispatch dispatch = {program, arguments, argument_count, global, local};
+    if (!kernlift_ok(call) || !kernlift_prepare(call, program)) return;
 
-    /* The kernel is shared between threads, so the lock is held from its arguments to its launch. */
-    kernlift_lock();
-    if (kernlift_prepare(call, program)) {
-        if (state->is_cpu && (program->needs & KERNLIFT_BY_ANY))
-            kernlift_choose_chunks(call, program->needs, counts, state->cores, &grid);
-        else
-            kernlift_choose_grid(call, program->needs, counts, (long long)program->group_limits[call->device], state->group_limits, &grid);
+    if (state->is_cpu && (program->needs & KERNLIFT_BY_ANY)) {
+        kernlift_choose_chunks(call, program->needs, counts, state->cores, &grid);
+    } else {
+        const long long limit = (long long)program->on[call->device].group_limit;
+        kernlift_choose_grid(call, program->needs, counts, limit, state->group_limits, &grid);
+        /* The groups of a reduction or of tiles have one size, which will never fit. */
+        if (!kernlift_ok(call) && grid.group[0] * grid.group[1] > limit) kernlift_drive(call, kernlift_give_up_job, program);
     }
     call->setup_seconds += kernlift_now() - started;
     for (int at = 0; at < 3; at++) {
@@ -195,13 +272,12 @@ static inline void kernlift_launch(kernlift_call *call, kernlift_program *progra
         local[at] = (size_t)grid.group[at];
         global[at] = (size_t)grid.groups[at] * local[at];
     }
-    for (size_t at = 0; at < argument_count && kernlift_ok(call); at++)
-        kernlift_check(call, "clSetKernelArg",
-                       clSetKernelArg(program->kernels[call->device], (cl_uint)at, arguments[at].size, arguments[at].value));
-    call->launch_started = kernlift_now();
-    if (kernlift_ok(call)) (call->defers ? kernlift_queue : kernlift_run)(call, program->kernels[call->device], global, local);
-    kernlift_report_launch(call);
-    kernlift_unlock();
+    if (kernlift_owner(call)->pending_count == KERNLIFT_MAX_PENDING) kernlift_settle(call);
+    if (!kernlift_ok(call)) return;
+    if (call->defers && KERNLIFT_LOAD(program->on[call->device].latest) == (long)(kernlift_variant(&dispatch) & LONG_MAX))
+        kernlift_drive_briefly(call, kernlift_dispatch_job, &dispatch);
+    else
+        kernlift_drive(call, kernlift_dispatch_job, &dispatch);
 }
 
 #endif

@@ -10,8 +10,11 @@
 #ifndef KERNLIFT_OPENCL_PRELUDE_H
 #define KERNLIFT_OPENCL_PRELUDE_H
 
+#include <stddef.h>
+
 static const char *const kernlift_prelude[] = {
     "#define KERNLIFT_WITH(type, index, value) for (type index = (type)(value), kernlift_once = 1; kernlift_once; kernlift_once = 0)\n",
+    "#define KERNLIFT_UNEXPANDED\n",
     "#ifdef KERNLIFT_ON_CPU\n",
     "static long kernlift_chunk(long count, long chunks, long number, long unit) {\n",
     "    const long size = (count + chunks - 1) / chunks;\n",
@@ -20,11 +23,13 @@ static const char *const kernlift_prelude[] = {
     "#define KERNLIFT_CHUNK(count, axis, after) \\\n",
     "    kernlift_chunk(count, get_num_groups(axis), get_group_id(axis) + after, axis == 0 ? 16 : 1)\n",
     "#define KERNLIFT_RANGE(type, index, first, end) \\\n",
-    "    for (type index = (type)(first), kernlift_end = (type)(end); index < kernlift_end; index++)\n",
+    "    for KERNLIFT_UNEXPANDED (type index = (type)(first), kernlift_end = (type)(end); index < kernlift_end; index++)\n",
     "#define KERNLIFT_EACH(type, index, count, axis) \\\n",
     "    KERNLIFT_RANGE(type, index, KERNLIFT_CHUNK(count, axis, 0), KERNLIFT_CHUNK(count, axis, 1))\n",
     "#define KERNLIFT_REGROUP_KERNLIFT_BY_SHARES _Pragma(\"clang loop vectorize(enable)\")\n",
+    "#ifndef KERNLIFT_REGROUP_KERNLIFT_BY_RUNS\n",
     "#define KERNLIFT_REGROUP_KERNLIFT_BY_RUNS\n",
+    "#endif\n",
     "#define KERNLIFT_SHARE(shape, type, index, count) KERNLIFT_REGROUP_##shape KERNLIFT_EACH(type, index, count, 0)\n",
     "#define KERNLIFT_SHARE_ROWS(shape, row, rows, type, index, count) \\\n",
     "    for (long kernlift_from = KERNLIFT_CHUNK((rows) * count, 0, 0), kernlift_to = KERNLIFT_CHUNK((rows) * count, 0, 1), \\\n",
@@ -35,7 +40,7 @@ static const char *const kernlift_prelude[] = {
     "         kernlift_strip < kernlift_last; kernlift_strip += width) \\\n",
     "        KERNLIFT_WITH(int, kernlift_lanes, min(kernlift_last - kernlift_strip, (long)width))\n",
     "#define KERNLIFT_EACH_LANE(type, index, lane) _Pragma(\"clang loop vectorize_width(16)\") \\\n",
-    "    for (type index = (type)kernlift_strip, lane = 0; lane < kernlift_lanes; index++, lane++)\n",
+    "    for KERNLIFT_UNEXPANDED (type index = (type)kernlift_strip, lane = 0; lane < kernlift_lanes; index++, lane++)\n",
     "#define KERNLIFT_COMBINE(type, combine, partials, ...) partials[get_group_id(0)] = (type){__VA_ARGS__}\n",
     "#else\n",
     "#define KERNLIFT_EACH(type, index, count, axis) \\\n",
@@ -61,6 +66,38 @@ static const char *const kernlift_prelude[] = {
     "    if (get_local_id(0) == 0) partials[get_group_id(0)] = *kernlift_own\n",
     "#endif\n",
     "#line 1\n",
+    NULL,
+};
+
+/* Intel's compiler reorders a floating-point sum in any loop that it can vectorise, whatever the options. So it may
+ * vectorise only the loops over iterations and lanes, whose `for` KERNLIFT_UNEXPANDED hides from this macro. */
+static const char *const kernlift_order_prelude[] = {
+    "static int kernlift_opaque(void) { volatile int yes = 1; return yes; }\n",
+    "#define for(...) _Pragma(\"clang loop vectorize(disable)\") for (__VA_ARGS__)\n",
+    "#define while(...) while ((__VA_ARGS__) && kernlift_opaque())\n",
+    "#define goto for (kernlift_opaque();;) goto\n",
+    "#define KERNLIFT_REGROUP_KERNLIFT_BY_RUNS _Pragma(\"clang loop vectorize(disable)\")\n",
+    "#line 1\n",
+    NULL,
+};
+
+/* Float division and square roots that round correctly. Where the device's own do not, those of doubles do once they
+ * are rounded again. The factors keep a compiler from seeing that and going back to floats.
+ *
+ *   KERNLIFT_DIVIDE(a, b)   a / b
+ *   KERNLIFT_DIVISOR(b)     b, in `x /= b`
+ *   KERNLIFT_SQRT(x)        sqrt(x) */
+static const char *const kernlift_division_prelude[] = {
+    "#ifdef KERNLIFT_THROUGH_DOUBLES\n",
+    "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n",
+    "#define KERNLIFT_DIVISOR(b) ((double)(float)(b) * 4.0 * 0.25)\n",
+    "#else\n",
+    "#define KERNLIFT_DIVISOR(b) ((float)(b))\n",
+    "#endif\n",
+    "#define KERNLIFT_DIVIDE(a, b) ((float)((float)(a) / KERNLIFT_DIVISOR(b)))\n",
+    "#define KERNLIFT_SQRT(x) ((float)sqrt(KERNLIFT_DIVISOR(x)))\n",
+    "#line 1\n",
+    NULL,
 };
 
 #endif

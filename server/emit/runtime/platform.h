@@ -1,4 +1,4 @@
-/* kernlift runtime: linkage, the process-wide lock, and the settings from the environment.
+/* kernlift runtime: linkage, the process-wide locks, and the settings from the environment.
  *
  * Every generated file carries its own copy of the runtime's functions. What they share is a few
  * objects that the linker merges. The number in such an object's name changes with its layout. */
@@ -95,22 +95,27 @@ extern "C" {
 KERNLIFT_SHARED(kernlift_settings, kernlift_settings_1);
 #ifdef _WIN32
 KERNLIFT_SHARED(SRWLOCK, kernlift_lock_1);
+KERNLIFT_SHARED(SRWLOCK, kernlift_driver_lock_1);
 #else
 KERNLIFT_SHARED(pthread_mutex_t, kernlift_lock_1) = PTHREAD_MUTEX_INITIALIZER;
+KERNLIFT_SHARED(pthread_mutex_t, kernlift_driver_lock_1) = PTHREAD_MUTEX_INITIALIZER;
 #endif
 #ifdef __cplusplus
 }
 #endif
 
 #ifdef _WIN32
-static inline void kernlift_lock(void) { AcquireSRWLockExclusive(&kernlift_lock_1); }
-static inline void kernlift_unlock(void) { ReleaseSRWLockExclusive(&kernlift_lock_1); }
+#define KERNLIFT_LOCK AcquireSRWLockExclusive
+#define KERNLIFT_UNLOCK ReleaseSRWLockExclusive
 static inline void kernlift_after_fork(void (*in_child)(void)) { (void)in_child; }
 #else
-static inline void kernlift_lock(void) { pthread_mutex_lock(&kernlift_lock_1); }
-static inline void kernlift_unlock(void) { pthread_mutex_unlock(&kernlift_lock_1); }
+#define KERNLIFT_LOCK pthread_mutex_lock
+#define KERNLIFT_UNLOCK pthread_mutex_unlock
 static inline void kernlift_after_fork(void (*in_child)(void)) { pthread_atfork(NULL, NULL, in_child); }
 #endif
+
+static inline void kernlift_lock(void) { KERNLIFT_LOCK(&kernlift_lock_1); }
+static inline void kernlift_unlock(void) { KERNLIFT_UNLOCK(&kernlift_lock_1); }
 
 /* After a failure that has lost data. Handlers that run at exit would see it. */
 static inline void kernlift_end_program(const char *name, const char *reason) {

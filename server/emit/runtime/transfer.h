@@ -124,6 +124,24 @@ static inline void kernlift_deallocate(const kernlift_array *array) {
         kernlift_keep_spare(call->block, array->buffer, array->allocated, call->device);
 }
 
+/* Lets the kernel work on an array where it lies. Buffers over overlapping host memory are undefined, so an array
+ * within another uses that one's buffer. Returns 0 if they overlap otherwise, and it needs a copy. */
+static inline int kernlift_share(kernlift_array *array) {
+    const kernlift_interval range = kernlift_range_of(array);
+    for (const kernlift_array *other = array->call->arrays; other; other = other->next) {
+        if (!other->in_place || other->is_borrowed || !kernlift_meet(kernlift_range_of(other), range)) continue;
+        const kernlift_interval outer = kernlift_range_of(other);
+        if (kernlift_is_split(array->call) || range.start < outer.start || range.end > outer.end) return 0;
+        /* A hand-written kernel counts from its buffer's start. */
+        if (array->call->insists ? range.start != outer.start : (range.start - outer.start) % array->element_size != 0) return 0;
+        array->buffer = other->buffer;
+        array->origin = array->first - (long long)((range.start - outer.start) / array->element_size);
+        return array->in_place = array->is_borrowed = 1;
+    }
+    array->buffer = kernlift_device_share(array->call, (void *)range.start, array->size, kernlift_is_written(array));
+    return array->in_place = 1;
+}
+
 /* Gives an array its device buffer and contents. */
 static inline void kernlift_place(kernlift_array *array) {
     kernlift_call *call = array->call;
@@ -138,11 +156,7 @@ static inline void kernlift_place(kernlift_array *array) {
         return;
     }
     if (call->block) kernlift_hand_over_array(array);
-    if (kernlift_shares_memory(call) && kernlift_needs_no_copy(array) && !kernlift_has_ragged_ends(array)) {
-        array->buffer = kernlift_device_share(call, (void *)array->segments->host, array->size, kernlift_is_written(array));
-        array->in_place = 1;
-        return;
-    }
+    if (kernlift_shares_memory(call) && kernlift_needs_no_copy(array) && !kernlift_has_ragged_ends(array) && kernlift_share(array)) return;
     if (array->size > 0 && (unsigned long long)array->copies > SIZE_MAX / 2 / array->size) {
         kernlift_fail(call, "%lld copies of %s are too large", array->copies, array->name);
         return;
@@ -157,12 +171,12 @@ static inline void kernlift_place(kernlift_array *array) {
 
 /* Frees an array's device memory, and with it the kernel's results. */
 static inline void kernlift_evict(kernlift_array *array) {
-    if (array->buffer && !array->window) kernlift_deallocate(array);
+    if (array->buffer && !array->window && !array->is_borrowed) kernlift_deallocate(array);
     if (array->misses) kernlift_device_free(array->misses);
     free(array->snapshot);
     array->buffer = array->misses = NULL;
     array->snapshot = NULL;
-    array->in_place = 0;
+    array->in_place = array->is_borrowed = 0;
 }
 
 /* Keeps what a step's inspection has found, if the block will hear of any change to what it read. */

@@ -27,7 +27,7 @@ static inline void kernlift_begin_trial(kernlift_call *call, int exactness) {
     call->trial = kernlift_current_trial;
     if (!call->trial) return;
     call->trial->name = call->name;
-    call->trial->exact = exactness == KERNLIFT_EXACT;
+    call->trial->exact = exactness == KERNLIFT_EXACT || exactness == KERNLIFT_INTEGRAL;
     call->trial->started = kernlift_now();
 }
 

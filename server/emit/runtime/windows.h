@@ -125,12 +125,15 @@ static inline void kernlift_fetch_strips(kernlift_block *block, kernlift_window 
 static inline void kernlift_fetch_set(kernlift_block *block, kernlift_window *window, const kernlift_intervals *wanted) {
     const int saved_errno = errno;
     kernlift_intervals parts = kernlift_within(wanted, &window->newer);
+    kernlift_caller caller;
+    kernlift_save_caller(&caller);
     for (int at = 0; at < parts.count; at++) {
         const kernlift_strips strips = kernlift_take_strips(&parts, at);
         if (strips.width > 0) kernlift_fetch_strips(block, window, parts.items[at].start, strips);
     }
     if (parts.count > 0) kernlift_remove_all(&window->newer, wanted);
     kernlift_clear(&parts);
+    kernlift_restore_caller(&caller);
     errno = saved_errno;
 }
 
@@ -170,6 +173,8 @@ static inline void kernlift_hand_over_array(const kernlift_array *array) {
 
 /* Lets the host do anything with any memory. Returns 0. */
 static inline int kernlift_release(kernlift_block *block) {
+    if (block->call.cleanup.is_pushed) kernlift_cleanup_pop(block->call.cleanup.record, 0);
+    block->call.cleanup.is_pushed = 0;
     while (block->memos) kernlift_drop_memo(&block->memos);
     for (kernlift_window *window = block->windows; window; window = window->next) kernlift_empty_window(block, window);
     return 0;
@@ -196,6 +201,22 @@ static inline void kernlift_close_windows(kernlift_block *block) {
 static inline void kernlift_vacate(kernlift_block *block) {
     kernlift_close_windows(block);
     while (block->spare_count > 0) kernlift_device_free(block->spares[--block->spare_count].buffer);
+}
+
+static inline void kernlift_unwind_block(void *context) {
+    kernlift_block *block = (kernlift_block *)context;
+    block->call.cleanup.is_pushed = 0;
+    kernlift_vacate(block);
+}
+
+/* The thread may be cancelled in the block's host code, at a printf for one, while the host lacks results. */
+static inline void kernlift_guard_results(kernlift_block *block) {
+#ifndef KERNLIFT_RECOVER
+    if (!block->call.cleanup.is_pushed) kernlift_cleanup_push(block->call.cleanup.record, kernlift_unwind_block, block);
+    block->call.cleanup.is_pushed = 1;
+#else
+    (void)block;
+#endif
 }
 
 #endif

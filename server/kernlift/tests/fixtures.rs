@@ -16,6 +16,7 @@
 //! | `memory` | with this many bytes on the device, every loop still runs there, in parts |
 //! | `faults` | `yes`: when any device call fails, the program is right, or stops and names kernlift |
 //! | `oclgrind` | `no`: too slow for the race detector, so PoCL poses as a GPU in its place; `gpu`: it lacks the vector instructions of the form for a CPU, which PoCL runs |
+//! | `intel` | `yes`: it also runs on Intel's OpenCL runtime |
 //! | `generates` | words that the generated OpenCL must have, to show that a schedule is used |
 //! | `left` | how many directives a translation leaves on the CPU; without it, none |
 //! | `devices` | it also runs on two and three devices, which all get work and move at most this many bytes of arrays |
@@ -38,7 +39,7 @@ const KERNLIFT: &str = env!("CARGO_BIN_EXE_kernlift");
 
 const SETTINGS: &str = "expect names verdict tolerance flags with rebuild-with fallbacks \
                         min-items min-launches max-moved max-builds min-recalls memory faults oclgrind \
-                        generates left devices by-hand snapshot";
+                        intel generates left devices by-hand snapshot";
 
 fn main() -> ExitCode {
     let mut trials = Vec::new();
@@ -265,6 +266,13 @@ impl Case {
                 let as_gpu = self.compare(how, run.output(), expected)?;
                 let traced = self.check_trace(&as_gpu, true);
                 traced.with_context(|| format!("{how}, the trace was\n{}", as_gpu.stderr))?;
+                if self.fixture.setting("intel") == Some("yes") {
+                    let how = "on Intel's runtime";
+                    let on_intel =
+                        self.compare(how, program.run().on_intel().output(), expected)?;
+                    let traced = self.check_trace(&on_intel, false);
+                    traced.with_context(|| format!("{how}, the trace was\n{}", on_intel.stderr))?;
+                }
                 self.compare("built CPU-only", build.on_cpu()?.run().output(), expected)?;
                 build.check_syntax("clang")
             }

@@ -1,7 +1,8 @@
 /* Sits between a test program and its OpenCL driver, by way of the linker's --wrap.
  *   TESTKIT_FLOAT_CONFIG=N  the device reports these CL_FP_* bits for single precision
- *   TESTKIT_NO_EXTENSIONS=1 the device reports no extensions
- *   TESTKIT_OLD=NAME        the devices with this in their names report OpenCL C 1.1
+ *   TESTKIT_PLAIN=NAME      the devices with this in their names report no extensions
+ *   TESTKIT_REFUSING=NAME   those give no context
+ *   TESTKIT_OLD=NAME        those report OpenCL C 1.1
  *   TESTKIT_DEVICE_TYPE=N   the device reports these CL_DEVICE_TYPE_* bits
  *   TESTKIT_GROUP_LIMIT=N   kernels report this largest work group */
 #define CL_TARGET_OPENCL_VERSION 120
@@ -40,10 +41,6 @@ STATUS(clEnqueueNDRangeKernel,
        (queue, kernel, dimensions, offset, global, local, count, events, event))
 STATUS(clWaitForEvents, (cl_uint count, const cl_event *events), (count, events))
 
-OBJECT(cl_context, clCreateContext,
-       (const cl_context_properties *properties, cl_uint count, const cl_device_id *ids, void *notify, void *data,
-        cl_int *status),
-       (properties, count, ids, notify, data, status))
 OBJECT(cl_command_queue, clCreateCommandQueue,
        (cl_context context, cl_device_id id, cl_command_queue_properties properties, cl_int *status),
        (context, id, properties, status))
@@ -52,17 +49,53 @@ OBJECT(cl_program, clCreateProgramWithSource,
        (context, count, lines, lengths, status))
 OBJECT(cl_kernel, clCreateKernel, (cl_program program, const char *name, cl_int *status), (program, name, status))
 
+__typeof__(clGetDeviceInfo) __real_clGetDeviceInfo;
+static int is_named(cl_device_id id, const char *variable) {
+    char name[256] = "";
+    __real_clGetDeviceInfo(id, CL_DEVICE_NAME, sizeof name, name, NULL);
+    return getenv(variable) && strstr(name, getenv(variable));
+}
+
+__typeof__(clCreateContext) __real_clCreateContext;
+cl_context __wrap_clCreateContext(const cl_context_properties *properties, cl_uint count, const cl_device_id *ids,
+                                  void *notify, void *data, cl_int *status) {
+    *status = CL_OUT_OF_RESOURCES;
+    if (fails("clCreateContext") || is_named(*ids, "TESTKIT_REFUSING")) return NULL;
+    return __real_clCreateContext(properties, count, ids, notify, data, status);
+}
+
+/* The buffers that this thread has made over the host's memory. */
+static __thread struct {
+    cl_mem buffer;
+    char *start, *end;
+} shared[256];
+
+/* OpenCL leaves open what a kernel does with two of them that overlap. */
+static void note_shared(cl_mem buffer, char *start, size_t size) {
+    int vacant = 0;
+    for (int at = 0; at < 256; at++) {
+        if (!shared[at].buffer) vacant = at;
+        if (!shared[at].buffer || shared[at].end <= start || start + size <= shared[at].start) continue;
+        fprintf(stderr, "testkit: two buffers lie over the same host memory\n");
+        _exit(70);
+    }
+    shared[vacant] = (__typeof__(*shared)){buffer, start, start + size};
+}
+
 __typeof__(clCreateBuffer) __real_clCreateBuffer;
 cl_mem __wrap_clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host, cl_int *status) {
     *status = CL_MEM_OBJECT_ALLOCATION_FAILURE;
     cl_mem buffer = fails("clCreateBuffer") ? NULL : __real_clCreateBuffer(context, flags, size, host, status);
     if (buffer) count_buffers(1);
+    if (buffer && host) note_shared(buffer, host, size);
     return buffer;
 }
 
 __typeof__(clReleaseMemObject) __real_clReleaseMemObject;
 cl_int __wrap_clReleaseMemObject(cl_mem buffer) {
     count_buffers(-1);
+    for (int at = 0; at < 256; at++)
+        if (shared[at].buffer == buffer) shared[at].buffer = NULL;
     return __real_clReleaseMemObject(buffer);
 }
 
@@ -75,19 +108,14 @@ cl_int __wrap_clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool
     return __real_clEnqueueReadBuffer(queue, buffer, block, offset, size, host, count, events, event);
 }
 
-__typeof__(clGetDeviceInfo) __real_clGetDeviceInfo;
 cl_int __wrap_clGetDeviceInfo(cl_device_id id, cl_device_info what, size_t size, void *value, size_t *needed) {
     const char *config = getenv("TESTKIT_FLOAT_CONFIG"), *type = getenv("TESTKIT_DEVICE_TYPE");
     if (fails("clGetDeviceInfo")) return CL_OUT_OF_RESOURCES;
     const cl_int status = __real_clGetDeviceInfo(id, what, size, value, needed);
     if (value && what == CL_DEVICE_SINGLE_FP_CONFIG && config) *(cl_device_fp_config *)value = atol(config);
     if (value && what == CL_DEVICE_TYPE && type) *(cl_device_type *)value = atol(type);
-    if (value && what == CL_DEVICE_OPENCL_C_VERSION && getenv("TESTKIT_OLD")) {
-        char name[256] = "";
-        __real_clGetDeviceInfo(id, CL_DEVICE_NAME, sizeof name, name, NULL);
-        if (strstr(name, getenv("TESTKIT_OLD"))) ((char *)value)[strlen("OpenCL C 1.")] = '1';
-    }
-    if (value && what == CL_DEVICE_EXTENSIONS && getenv("TESTKIT_NO_EXTENSIONS")) *(char *)value = '\0';
+    if (value && what == CL_DEVICE_OPENCL_C_VERSION && is_named(id, "TESTKIT_OLD")) ((char *)value)[strlen("OpenCL C 1.")] = '1';
+    if (value && what == CL_DEVICE_EXTENSIONS && is_named(id, "TESTKIT_PLAIN")) *(char *)value = '\0';
     return status;
 }
 

@@ -30,7 +30,7 @@ pub use build::Build;
 pub use fixture::Fixture;
 pub use java::{build_java, jni_flags, joined_cuda};
 pub use program::{Outcome, Program, Run};
-pub use tool::{execute, nvcc, succeed};
+pub use tool::{execute, intel_vendors, nvcc, succeed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {

@@ -8,12 +8,14 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
-use crate::{execute, native, succeed};
+use crate::{execute, intel_vendors, native, succeed};
 
-/// Drivers and test programs do not free everything, and oclgrind loads before the sanitizer.
+/// Drivers and test programs do not free everything, and oclgrind loads before the sanitizer. Removing
+/// the signal stack of a cancelled thread trips over its own marks.
 const ASAN_OPTIONS: &str = "detect_leaks=0:malloc_context_size=0:quarantine_size_mb=8:\
                             allocator_may_return_null=1:verify_asan_link_order=0:\
-                            detect_stack_use_after_return=0:alloc_dealloc_mismatch=0";
+                            detect_stack_use_after_return=0:alloc_dealloc_mismatch=0:\
+                            use_sigaltstack=0";
 
 /// An executable in a temporary folder of its own.
 pub struct Program {
@@ -72,6 +74,11 @@ impl<'a> Run<'a> {
     /// oclgrind claims to be a CPU, so that kernels take the shape that they have on one.
     pub fn as_cpu(self) -> Self {
         self.env("TESTKIT_DEVICE_TYPE", "2")
+    }
+
+    /// Intel's runtime for CPUs takes PoCL's place.
+    pub fn on_intel(self) -> Self {
+        self.env("OCL_ICD_VENDORS", intel_vendors())
     }
 
     /// There are this many devices: of PoCL, or of the stand-in for CUDA.

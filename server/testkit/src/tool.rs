@@ -46,11 +46,21 @@ pub fn succeed(command: &mut Command) -> Result<Outcome> {
     Ok(outcome)
 }
 
+/// What scripts/setup has installed at this path in its folder.
+fn installed(path: &str) -> Option<PathBuf> {
+    let home_cache = || env::home_dir().map(|home| home.join(".cache"));
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(home_cache)?;
+    Some(cache.join("kernlift-tools").join(path)).filter(|path| path.exists())
+}
+
+/// The value of `OCL_ICD_VENDORS` that selects Intel's OpenCL runtime.
+pub fn intel_vendors() -> PathBuf {
+    installed("intel-opencl-rt-2026.2.0/etc/OpenCL/vendors")
+        .expect("Intel's OpenCL runtime is missing: run scripts/setup")
+}
+
 /// `$NVCC`, or the one that scripts/setup installs when there is none on `PATH`.
 pub fn nvcc() -> Command {
-    let home_cache = || env::home_dir().map(|home| home.join(".cache"));
-    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(home_cache);
-    let installed = cache.map(|cache| cache.join("kernlift-tools/cuda/nvidia/cu13/bin/nvcc"));
-    let chosen = env::var_os("NVCC").map(PathBuf::from).or(installed.filter(|path| path.exists()));
+    let chosen = env::var_os("NVCC").map(PathBuf::from).or(installed("cuda/nvidia/cu13/bin/nvcc"));
     Command::new(chosen.unwrap_or_else(|| "nvcc".into()))
 }

@@ -81,17 +81,13 @@ impl<'a> Printer<'a> {
         {
             self.record_name(record);
         }
-        if let Some(float) = expr.ty.float() {
+        if expr.ty.float().is_some() {
             self.arithmetic_name(&expr.ty);
-            let is_division = matches!(
-                expr.kind,
-                ExprKind::Binary(BinaryOp::Divide, ..)
-                    | ExprKind::Update { op: BinaryOp::Divide, .. }
-            );
-            let is_root = matches!(expr.kind, ExprKind::Builtin(Builtin::Math(function, _), _) if function.name == "sqrt");
-            if self.side == Side::Device && float == FloatType::Single && (is_division || is_root) {
-                self.needs.insert("KERNLIFT_NEEDS_EXACT_FLOAT_DIVISION");
-            }
+        }
+        if let ExprKind::Binary(BinaryOp::Divide, left, right) = &expr.kind
+            && let Some(quotient) = self.float_quotient(left, right)
+        {
+            return quotient;
         }
         match &expr.kind {
             ExprKind::Int { value, spelling } => {
@@ -200,8 +196,11 @@ impl<'a> Printer<'a> {
                 self.slot_assignment(target, value)
                     .map_or(store.clone(), |slot| apply(BinaryOp::Comma, &slot, &store))
             }
-            ExprKind::Update { op, target, value, .. } => {
-                let value = self.expr(value);
+            ExprKind::Update { op, target, value, working } => {
+                let mut value = self.expr(value);
+                if *op == BinaryOp::Divide {
+                    value = self.divisor(value, &target.ty, working);
+                }
                 self.update(*op, target, value)
             }
             ExprKind::Step { op, target, prefix } if self.row_length(&target.ty).is_some() => {
@@ -249,6 +248,9 @@ impl<'a> Printer<'a> {
         let name = match builtin {
             Builtin::Math(function, FloatType::Single) if !self.is_opencl() => {
                 format!("{}f", function.name)
+            }
+            Builtin::Math(function, _) if function.name == "sqrt" => {
+                self.rounding_macro("KERNLIFT_SQRT", ty).unwrap_or(function.name).to_owned()
             }
             Builtin::Math(function, _) => function.name.to_owned(),
             // OpenCL's abs gives an unsigned result.

@@ -13,6 +13,7 @@ use super::kernel::Argument;
 use super::ranges::layout;
 use super::signature::Signature;
 use super::{Printer, Side, Use};
+use crate::Target;
 use crate::text::{Code, Lines, block, comment, guarded, indented, literal, paragraphs};
 
 pub struct Kernel {
@@ -59,7 +60,7 @@ impl<'a> Printer<'a> {
         let arguments = if has_kernel { self.kernel() } else { Vec::new() };
         self.side = Side::Host;
         let (header_atoms, other_atoms) = self.atoms_in_use();
-        let opening = self.opening(&header_atoms);
+        let opening = self.opening(&header_atoms, has_kernel);
         let early = self.uses.clone();
         let on_device = arguments
             .iter()
@@ -100,10 +101,7 @@ impl<'a> Printer<'a> {
                 .chain(steps)
                 .chain([finish]),
         );
-        if self.options.fast_math {
-            self.needs.remove("KERNLIFT_NEEDS_EXACT_FLOAT_DIVISION");
-            self.needs.insert("KERNLIFT_FAST_MATH");
-        }
+        self.add_float_needs();
         let kernel = has_kernel.then(|| Kernel {
             name: self.own_name("kernel"),
             program: self.own_name("program"),
@@ -145,7 +143,7 @@ impl<'a> Printer<'a> {
     }
 
     /// Counts the iterations and starts the call.
-    fn opening(&mut self, atoms: &BTreeSet<AtomId>) -> Lines {
+    fn opening(&mut self, atoms: &BTreeSet<AtomId>, has_kernel: bool) -> Lines {
         let mut tests = self.limits(atoms);
         tests.extend(
             self.trace.checks[..self.trace.header_checks]
@@ -164,18 +162,19 @@ impl<'a> Printer<'a> {
             format!("const long long {name} = {};", count.argument()),
             format!("kernlift_call {};", self.names.made("call")),
         ]);
-        let exactness = if self.plan.is_exact() && self.options.is_exact() {
-            "KERNLIFT_EXACT"
-        } else {
-            "KERNLIFT_INEXACT"
-        };
-        let arguments = [literal(self.name), name, self.work(), exactness.to_owned()];
+        let arguments = [literal(self.name), name, self.work(), self.exactness().to_owned()];
         let block = self.is_step.then(|| self.names.made("block"));
         let begin = self.runtime(
             if self.is_step { "begin_step" } else { "begin" },
             block.into_iter().chain(arguments),
         );
         lines.extend(guarded(&format!("if (!{})", begin.text), vec!["return 0;".to_owned()]));
+        if has_kernel && self.target == Target::OpenCl {
+            let program = format!("&{}", self.own_name("program"));
+            let can_run = self.runtime("can_run", [program]);
+            let finish = format!("return {};", self.runtime("finish", []).text);
+            lines.extend(guarded(&format!("if (!{})", can_run.text), vec![finish]));
+        }
         lines.extend(
             countable
                 .zip(test)

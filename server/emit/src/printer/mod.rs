@@ -4,6 +4,7 @@ mod atomics;
 mod block;
 mod description;
 mod expressions;
+mod floats;
 mod formulas;
 mod functions;
 mod inspector;

@@ -63,14 +63,8 @@ impl<'a> Printer<'a> {
 
     /// An arithmetic type by its own name.
     pub(super) fn arithmetic_name(&mut self, ty: &Type) -> String {
-        if self.side == Side::Device {
-            self.needs.extend(ty.float().map(|float| {
-                if float == FloatType::Double {
-                    "KERNLIFT_NEEDS_DOUBLE"
-                } else {
-                    "KERNLIFT_NEEDS_FLOAT"
-                }
-            }));
+        if self.side == Side::Device && ty.float() == Some(FloatType::Double) {
+            self.needs.insert("KERNLIFT_NEEDS_DOUBLE");
         }
         match ty.int() {
             Some(IntType { bits, signed, .. }) if self.is_opencl() => {

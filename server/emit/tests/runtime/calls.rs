@@ -71,7 +71,7 @@ fn a_missing_device_leaves_the_work_to_the_loop() {
 fn a_device_that_lacks_a_feature_is_not_used() {
     let [opencl, _] = &*programs();
     for (case, variable, value, reason) in [
-        ("once", "TESTKIT_NO_EXTENSIONS", "1", "double precision"),
+        ("once", "TESTKIT_PLAIN", "", "double precision"),
         ("once", "TESTKIT_FLOAT_CONFIG", "190", "denormals"),
         ("once", "TESTKIT_FLOAT_CONFIG", "63", "float division"),
         ("once", "TESTKIT_OLD", "", "older than OpenCL 1.2"),
@@ -80,9 +80,16 @@ fn a_device_that_lacks_a_feature_is_not_used() {
         let outcome = opencl.run().arg(case).env(variable, value).output().unwrap();
         assert_calls(&outcome, 0, &[reason]);
     }
-    let run = opencl.run().arg("once").env("POCL_DEVICES", "basic pthread");
-    let outcome = run.env("TESTKIT_OLD", "basic").output().unwrap();
-    assert!(outcome.traced("device").next().unwrap().contains("pthread"));
+    let run = opencl.run().arg("twice").as_gpu().env("TESTKIT_PLAIN", "").output().unwrap();
+    assert_eq!(run.bytes_moved(), 0);
+    let relaxed = opencl.run().arg("shared_inputs").env("TESTKIT_FLOAT_CONFIG", "6");
+    assert_calls(&relaxed.output().unwrap(), 3, &[]);
+    for flaw in ["TESTKIT_OLD", "TESTKIT_PLAIN", "TESTKIT_REFUSING"] {
+        let run = opencl.run().arg("once").as_gpu().env("POCL_DEVICES", "basic pthread");
+        let outcome = run.env(flaw, "basic").output().unwrap();
+        assert_calls(&outcome, 1, &[]);
+        assert!(outcome.traced("device").next().unwrap().contains("pthread"));
+    }
     let small = opencl.run().arg("once").env("TESTKIT_GROUP_LIMIT", "100").output().unwrap();
     assert!(small.traced("launch").eq(["1000 x 1 x 1 threads in groups of 64 x 1 x 1"]));
 }
@@ -134,6 +141,17 @@ fn threads_share_one_context_and_one_build() {
         assert_eq!(outcome.traced("device").count(), 1);
         assert_eq!(outcome.traced("build").count(), builds);
     }
+}
+
+#[test]
+fn a_thread_is_cancelled_only_after_its_call() {
+    expect("cancelled", 2, &[]);
+}
+
+#[test]
+fn inputs_that_overlap_share_a_buffer_or_are_copied() {
+    let [opencl, _] = on_both("shared_inputs");
+    assert!(opencl.traced("copy").eq(["b to the device: 40 bytes"]), "{}", opencl.stderr);
 }
 
 #[test]

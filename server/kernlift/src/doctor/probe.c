@@ -27,29 +27,26 @@ static void launch(kernlift_call *call, void *buffer) {
 #else
 #include "runtime/opencl.h"
 
-static void list_devices(void) {
-    cl_device_id devices[KERNLIFT_MAX_DEVICES];
-    const cl_uint count = kernlift_list_devices(devices);
-    for (cl_uint at = 0; at < count; at++) {
-        kernlift_call call = {0};
-        kernlift_opencl state = {0};
-        char *name = kernlift_query_text(&call, devices[at], CL_DEVICE_NAME);
-        cl_device_type type;
-        cl_ulong memory;
-        state.device = devices[at];
-        kernlift_query(&call, state.device, CL_DEVICE_TYPE, &type, sizeof type);
-        kernlift_query(&call, state.device, CL_DEVICE_GLOBAL_MEM_SIZE, &memory, sizeof memory);
-        kernlift_inspect_device(&call, &state);
-        printf("%u: %s (%s, %llu MiB%s%s%s%s)%s\n", (unsigned)at, name ? name : "unnamed",
-               type & CL_DEVICE_TYPE_GPU ? "GPU" : type & CL_DEVICE_TYPE_CPU ? "CPU" : "accelerator",
-               (unsigned long long)(memory >> 20),
-               state.features & KERNLIFT_NEEDS_DOUBLE ? "" : ", no doubles",
-               state.features & KERNLIFT_NEEDS_FLOAT ? "" : ", no exact floats",
-               state.features & KERNLIFT_NEEDS_EXACT_FLOAT_DIVISION ? "" : ", no exact float division",
-               state.features & KERNLIFT_NEEDS_ATOMICS_64 ? "" : ", no 64-bit atomics",
-               kernlift_opencl_1.queue && state.device == kernlift_opencl_1.device ? ", in use" : "");
-        free(name);
+static void list_job(kernlift_call *call, void *nothing) {
+    static kernlift_opencl found[KERNLIFT_MAX_DEVICES];
+    const int count = kernlift_inspect_devices(found);
+    (void)call, (void)nothing;
+    for (int at = 0; at < count; at++) {
+        const kernlift_opencl *state = &found[at];
+        printf("%d: %s (%s, %.0f MiB%s%s%s%s)%s\n", at, state->driver.device[0] ? state->driver.device : "unnamed",
+               state->type & CL_DEVICE_TYPE_GPU ? "GPU" : state->type & CL_DEVICE_TYPE_CPU ? "CPU" : "accelerator",
+               state->driver.memory / KERNLIFT_USABLE_MEMORY / (1 << 20),
+               state->features & KERNLIFT_NEEDS_DOUBLE ? "" : ", no doubles",
+               state->features & KERNLIFT_NEEDS_FLOAT ? "" : ", no exact floats",
+               state->features & KERNLIFT_NEEDS_DIVISION_MACROS ? "" : ", no exact float division",
+               state->features & KERNLIFT_NEEDS_ATOMICS_64 ? "" : ", no 64-bit atomics",
+               kernlift_state(0)->queue && state->device == kernlift_state(0)->device ? ", in use" : "");
     }
+}
+
+static void list_devices(void) {
+    static kernlift_call call;
+    kernlift_drive(&call, list_job, NULL);
 }
 
 static void launch(kernlift_call *call, void *buffer) {

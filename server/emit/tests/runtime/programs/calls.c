@@ -18,6 +18,7 @@ KERNEL(blend, KERNLIFT_NEEDS_DOUBLE | KERNLIFT_NEEDS_FLOAT | KERNLIFT_NEEDS_EXAC
 
 static int launch_blend(int n, const int *in, int *copy, int *total, int *odd, int *i) {
     BEGIN("blend", n);
+    if (!CAN_RUN(blend)) return kernlift_finish(&call);
     kernlift_may_retract(&call);
     if (!kernlift_require(&call, n != 13, "n != 13")) return kernlift_finish(&call);
     DECLARE(in, KERNLIFT_IN, NULL, 0, n);
@@ -39,8 +40,10 @@ static int launch_blend(int n, const int *in, int *copy, int *total, int *odd, i
 static int run_blend(int n) {
     int *in = counting(n, 2), *copy = counting(n, 0), *total = counting(n, 3), *odd = counting(n, 10), i = -1;
     errno = EDOM;
+    feclearexcept(FE_ALL_EXCEPT);
+    feraiseexcept(FE_DIVBYZERO);
     const int ran = launch_blend(n, in, copy, total, odd, &i);
-    CHECK(errno == EDOM);
+    CHECK(errno == EDOM && fetestexcept(FE_ALL_EXCEPT) == FE_DIVBYZERO);
     CHECK(i == (ran ? n : -1));
     for (int at = 0; at < n; at++) {
         CHECK(in[at] == 2 * at);
@@ -81,6 +84,41 @@ CASE(overlaps) {
 CASE(rounding_upward) {
     fesetround(FE_UPWARD);
     CHECK(!run_blend(10));
+}
+
+KERNEL(halve, KERNLIFT_NEEDS_FLOAT | KERNLIFT_FAST_MATH, (int n, ARRAY(int, a), ARRAY(int, b), ARRAY(int, out)) {
+    if (ID(x, 0) < n) AT(out, ID(x, 0)) = (AT(a, ID(x, 0)) + AT(b, ID(x, 0))) / 2;
+})
+
+static int launch_halve(int n, const int *a, int a_count, const int *b, int *out) {
+    BEGIN("halve", n);
+    DECLARE(a, KERNLIFT_IN, NULL, 0, a_count);
+    DECLARE(b, KERNLIFT_IN, NULL, 0, n);
+    DECLARE(out, KERNLIFT_OUT, "i4", 0, n);
+    if (kernlift_upload(&call)) LAUNCH(halve, n, 1, 1, VALUE(n), PASS(int, a_array), PASS(int, b_array), PASS(int, out_array));
+    return kernlift_finish(&call);
+}
+
+CASE(shared_inputs) {
+    int *in = counting(20, 2), *out = counting(10, 0);
+    CHECK(launch_halve(10, in, 10, in, out) && out[9] == 18);
+    CHECK(launch_halve(10, in, 20, in + 4, out) && out[9] == 22);
+    CHECK(launch_halve(10, in, 10, in + 6, out) && out[9] == 24);
+}
+
+static void *blend_cancelled(void *ran) {
+    pthread_cancel(pthread_self());
+    *(int *)ran = run_blend(10);
+    pthread_testcancel();
+    return NULL;
+}
+
+CASE(cancelled) {
+    pthread_t worker;
+    void *result;
+    int ran = 0;
+    CHECK(pthread_create(&worker, NULL, blend_cancelled, &ran) == 0 && pthread_join(worker, &result) == 0);
+    CHECK(ran && result == PTHREAD_CANCELED && run_blend(10));
 }
 
 static void *blend_often(void *number) {

@@ -14,6 +14,7 @@
 #define ATOMIC_MIN atomicMin
 #define ATOMIC_MAX atomicMax
 
+#define CAN_RUN(name) 1
 #define VALUE(name) name
 #define PASS(type, array) (type *)kernlift_pointer(&array), array.first, array.end, kernlift_misses(&array)
 #define LAUNCH(name, x, y, z, ...)                                       \
@@ -38,6 +39,7 @@
 #define ATOMIC_MIN atomic_min
 #define ATOMIC_MAX atomic_max
 
+#define CAN_RUN(name) kernlift_can_run(&call, &name)
 #define VALUE(name) KERNLIFT_VALUE(name)
 #define PASS(type, array) KERNLIFT_BUFFER(array), KERNLIFT_FIRST(array), KERNLIFT_END(array), KERNLIFT_MISSES(array)
 #define LAUNCH(name, x, y, z, ...)                                                              \

@@ -1,0 +1,84 @@
+/* Runs two loops in the surroundings that its argument names, and says what the program sees. */
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static float values[1000];
+static volatile sig_atomic_t children;
+
+static void add(void) {
+    for (int i = 0; i < 1000; i++) values[i] += i;
+}
+
+static void twice(void) {
+    for (int i = 0; i < 1000; i++) values[i] *= 2;
+}
+
+static void show(void) { printf("%g\n", values[3]); }
+
+static void *in_thread(void *nothing) {
+    add();
+    twice();
+    return nothing;
+}
+
+static void *after_main(void *nothing) {
+    add();
+    /* Longer than the runtime takes to look for the program's threads. */
+    usleep(1200000);
+    twice();
+    return nothing;
+}
+
+static void reap(int number) {
+    (void)number;
+    children++;
+    while (waitpid(-1, NULL, WNOHANG) > 0) {}
+}
+
+static void limit(int resource, rlim_t amount) { setrlimit(resource, &(struct rlimit){amount, amount}); }
+
+int main(int argc, char **argv) {
+    const char *scene = argv[argc - 1];
+    pthread_attr_t small;
+    pthread_t thread;
+    sigset_t signals;
+    int number;
+    atexit(show);
+    if (!strcmp(scene, "small_stack")) {
+        signal(SIGCHLD, SIG_IGN);
+        pthread_attr_init(&small);
+        pthread_attr_setstacksize(&small, 32768);
+        pthread_setattr_default_np(&small);
+        pthread_create(&thread, NULL, in_thread, NULL);
+        pthread_join(thread, NULL);
+    } else if (!strcmp(scene, "signals")) {
+        signal(SIGCHLD, reap);
+        in_thread(NULL);
+        sigemptyset(&signals);
+        sigaddset(&signals, SIGTERM);
+        sigprocmask(SIG_BLOCK, &signals, NULL);
+        kill(getpid(), SIGTERM);
+        usleep(50000);
+        sigwait(&signals, &number);
+        return children || signal(SIGCHLD, SIG_DFL) != reap || signal(SIGUSR1, SIG_DFL) != SIG_DFL;
+    } else if (!strcmp(scene, "main_exits")) {
+        pthread_create(&thread, NULL, after_main, NULL);
+        pthread_exit(NULL);
+    } else if (!strcmp(scene, "at_exit")) {
+        atexit(twice);
+        add();
+    } else if (!strcmp(scene, "later_limit")) {
+        add();
+        limit(RLIMIT_FSIZE, 4096);
+        twice();
+    } else {
+        in_thread(NULL);
+    }
+}
