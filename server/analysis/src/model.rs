@@ -79,6 +79,12 @@ impl Path {
         Some(Path { root: self.root, steps: self.steps[..=last].to_vec() })
     }
 
+    /// The pointers on the way, outermost first.
+    pub fn pointers(&self) -> Vec<Path> {
+        let followed = (0..self.steps.len()).filter(|&at| self.steps[at] == Step::Deref);
+        followed.map(|at| Path { root: self.root, steps: self.steps[..at].to_vec() }).collect()
+    }
+
     pub fn is_indirect(&self) -> bool {
         self.steps.contains(&Step::Deref)
     }
@@ -270,6 +276,16 @@ pub struct Check {
     pub purpose: String,
 }
 
+/// A test that the guard makes before it follows a pointer: that a sum is not negative.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct EntryTest {
+    /// Integer inputs, each with its factor.
+    pub terms: Vec<(i128, Path)>,
+    pub constant: i128,
+    /// Whether the loop has no iteration if it fails.
+    pub is_first_test: bool,
+}
+
 /// The checks of a trace at one time, and what was known from them.
 pub struct Checkpoint {
     checks: usize,
@@ -315,6 +331,10 @@ pub struct Trace<'p> {
     pub plain: HashSet<(FrameId, ExprId)>,
     /// Whether a thread may come to where the original throws, other than for a bad index.
     pub may_throw: bool,
+    /// Where these hold, the loop follows each pointer that the guard does.
+    pub entry_tests: Vec<EntryTest>,
+    /// What lies behind the other pointers, which need not be valid.
+    pub doubtful: BTreeSet<Path>,
 }
 
 impl<'p> Trace<'p> {
@@ -354,6 +374,18 @@ impl<'p> Trace<'p> {
     /// Whether the loop still names an input. One that a later decision replaced stays listed.
     pub fn is_used(&self, input: InputId) -> bool {
         self.sites.values().any(|site| [site.input, site.address_of].contains(&Some(input)))
+    }
+
+    /// Whether an input lies behind a pointer that the loop may never follow.
+    pub fn may_not_exist(&self, input: InputId) -> bool {
+        self[input].path.pointee().is_some_and(|target| self.doubtful.contains(&target))
+    }
+
+    /// Whether the data have no say in how often a loop runs.
+    pub fn is_counted(&self, traced: &TracedLoop) -> bool {
+        let is_regular =
+            |count: &Poly| count.atoms().into_iter().all(|atom| self.atoms.is_regular(atom));
+        traced.count.as_ref().is_some_and(is_regular)
     }
 
     /// The loops around an access, innermost first.

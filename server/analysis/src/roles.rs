@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use kernlift_ir::{Expr, Refusal, Span};
+use kernlift_ir::{BinaryOp, Expr, Refusal, Span};
 
 use crate::coverage::{is_always_written, is_covered};
 use crate::explain;
@@ -165,6 +165,14 @@ fn reduction(trace: &Trace, accesses: &[(usize, &Access)]) -> Option<Role> {
     };
     let companions = updates.iter().map(cells_of).all_equal_value().ok()??;
     if updates.len() > 1 && updates.iter().any(|(_, at)| trace.updates[*at].sentinel.is_some()) {
+        return None;
+    }
+    // A thread watches the range of each product on its own.
+    let has_several_targets = |(_, access): &(usize, &Access)| {
+        let site = trace.site(access.frame, access.expr);
+        access.expr.ty.float().is_some() && site.is_some_and(|site| site.slots.len() > 1)
+    };
+    if fold == Fold::Operator(BinaryOp::Multiply) && accesses.iter().any(has_several_targets) {
         return None;
     }
     if let Fold::Position { .. } = fold {

@@ -29,6 +29,10 @@ pub struct Slice {
     pub is_approximate: bool,
     /// It does floating-point work in an inner loop, and so may cost as much as the loop itself.
     pub is_costly: bool,
+    /// The floating-point values that it needs.
+    pub floats: HashSet<(FrameId, ExprId)>,
+    /// Its expressions that take such a value.
+    pub float_operations: HashSet<(FrameId, ExprId)>,
 }
 
 impl Slice {
@@ -41,27 +45,8 @@ impl Slice {
         temporaries: &BTreeSet<ObjectId>,
         accumulators: &BTreeSet<Slot>,
     ) -> Result<Slice, String> {
-        let slice = Slice { touched, ..Slice::default() };
-        let mut slicer = Slicer {
-            trace,
-            temporaries,
-            accumulators,
-            slice,
-            frame: FrameId::ROOT,
-            depth: 0,
-            reads: BTreeSet::new(),
-            obstacle: None,
-        };
-        let code = slicer.trace.selected.as_loop().ok_or("it is not a loop")?;
-        loop {
-            let before = slicer.slice.size();
-            slicer.statement(&code.body, Exits::default());
-            slicer.sequence(code.init.iter().collect(), Exits::default());
-            if slicer.slice.size() == before {
-                break;
-            }
-        }
-        let Slicer { slice, reads, obstacle, .. } = slicer;
+        let Slicer { slice, reads, obstacle, .. } =
+            Slicer::run(trace, touched, temporaries, accumulators);
         let stale = reads.iter().copied().find(|&read| follows_a_write(trace, read));
         let stale = stale.map(|read| {
             format!(
@@ -70,6 +55,12 @@ impl Slice {
             )
         });
         obstacle.or(stale).map_or(Ok(Slice { reads, ..slice }), Err)
+    }
+
+    /// All that has a say in some accesses, whether the launcher could run it or not.
+    pub fn behind(trace: &Trace, touched: BTreeSet<usize>, accumulators: &BTreeSet<Slot>) -> Slice {
+        let written = trace.object_ids().filter(|&object| trace.is_written(object)).collect();
+        Slicer::run(trace, touched, &written, accumulators).slice
     }
 
     fn size(&self) -> usize {
@@ -144,7 +135,34 @@ struct Slicer<'a, 'p> {
     obstacle: Option<String>,
 }
 
-impl<'p> Slicer<'_, 'p> {
+impl<'a, 'p> Slicer<'a, 'p> {
+    fn run(
+        trace: &'a Trace<'p>,
+        touched: BTreeSet<usize>,
+        temporaries: &'a BTreeSet<ObjectId>,
+        accumulators: &'a BTreeSet<Slot>,
+    ) -> Self {
+        let mut slicer = Slicer {
+            trace,
+            temporaries,
+            accumulators,
+            slice: Slice { touched, ..Slice::default() },
+            frame: FrameId::ROOT,
+            depth: 0,
+            reads: BTreeSet::new(),
+            obstacle: None,
+        };
+        let code = trace.selected.as_loop().expect("only loops are traced");
+        loop {
+            let before = slicer.slice.size();
+            slicer.statement(&code.body, Exits::default());
+            slicer.sequence(code.init.iter().collect(), Exits::default());
+            if slicer.slice.size() == before {
+                return slicer;
+            }
+        }
+    }
+
     /// Marks what has to run of `stmt`, and says whether anything does.
     fn statement(&mut self, stmt: &'p Stmt, exits: Exits) -> bool {
         let is_kept = match &stmt.kind {
@@ -321,6 +339,10 @@ impl<'p> Slicer<'_, 'p> {
                 ExprKind::Binary(..) | ExprKind::Update { .. } | ExprKind::Builtin(..)
             );
         self.slice.is_costly |= is_work && self.depth > 0;
+        let key = (self.frame, expr.id);
+        self.slice.floats.extend(expr.ty.float().map(|_| key));
+        let has_float = expr.operands().iter().any(|operand| operand.ty.float().is_some());
+        self.slice.float_operations.extend(has_float.then_some(key));
         match &expr.kind {
             ExprKind::Var(_) | ExprKind::Index(..) | ExprKind::Deref(_) | ExprKind::Member(..) => {
                 self.slice.slots.extend(site.iter().flat_map(|site| &site.slots));
@@ -341,6 +363,9 @@ impl<'p> Slicer<'_, 'p> {
                 self.slice.is_approximate |=
                     matches!(kind, ExprKind::Builtin(builtin, _) if !builtin.is_exact());
                 expr.operands().into_iter().for_each(|operand| self.value(operand));
+                if let Some(target) = expr.target() {
+                    self.slice.floats.remove(&(self.frame, target.id));
+                }
             }
         }
     }

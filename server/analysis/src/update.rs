@@ -90,6 +90,59 @@ pub struct Update<'p> {
     pub sentinel: Option<[&'p Expr; 2]>,
 }
 
+impl<'p> Update<'p> {
+    /// For `s = s + a - b`: each operation on the way from the place to the stored value, innermost
+    /// first, with its other operand. For `s += a`, the update and `a`.
+    pub fn links(&self) -> Vec<(&'p Expr, &'p Expr)> {
+        let mut node = match &self.store.kind {
+            ExprKind::Update { value, .. } => return vec![(self.store, value)],
+            ExprKind::Assign(_, value) if matches!(self.fold, Fold::Operator(_)) => &**value,
+            _ => return Vec::new(),
+        };
+        let mut links = Vec::new();
+        while !self.is_occurrence(node) {
+            node = match &node.kind {
+                ExprKind::Binary(_, left, right) => {
+                    let (inner, other) =
+                        if self.is_read_in(left) { (left, right) } else { (right, left) };
+                    links.insert(0, (node, &**other));
+                    inner
+                }
+                _ => node.operands()[0],
+            };
+        }
+        links
+    }
+
+    fn is_occurrence(&self, node: &Expr) -> bool {
+        self.occurrences.iter().any(|place| place.id == node.id)
+    }
+
+    fn is_read_in(&self, expr: &Expr) -> bool {
+        expr.any(&|node| self.is_occurrence(node))
+    }
+
+    /// The operands that are evaluated or not, depending on what the place holds.
+    pub(crate) fn speculative_parts(&self) -> Vec<&'p Expr> {
+        let Some(StmtKind::If { condition, yes, .. }) = self.guard.map(|guard| &guard.kind) else {
+            let is_skippable = |(link, other): &(&Expr, &Expr)| {
+                matches!(&link.kind, ExprKind::Binary(BinaryOp::And | BinaryOp::Or, _, right)
+                    if right.id == other.id)
+            };
+            return self.links().into_iter().filter(is_skippable).map(|link| link.1).collect();
+        };
+        let tests = operands_of(BinaryOp::And, condition).into_iter();
+        let later_tests = tests.skip_while(|test| !self.is_read_in(test)).skip(1);
+        let stores = statements(yes).into_iter().flat_map(Stmt::expressions);
+        let payloads = stores
+            .flat_map(|expr| operands_of(BinaryOp::Comma, expr))
+            .filter(|store| store.id != self.store.id);
+        // The loop takes its first candidate unseen, and may have no other.
+        let keys = self.keys.filter(|_| self.sentinel.is_some()).into_iter().flatten();
+        later_tests.chain(payloads).chain(keys).collect()
+    }
+}
+
 /// Recognises an expression whose value is not used.
 pub fn of_expr<'p>(program: &'p Program, store: &'p Expr) -> Option<Update<'p>> {
     let target = store.target().filter(|target| target.ty.is_arithmetic())?;

@@ -3,8 +3,13 @@
 #ifndef KERNLIFT_LAUNCHER_H
 #define KERNLIFT_LAUNCHER_H
 
+#include "inspection.h"
+#include "overflow.h"
 #include "parts.h"
+#include "readable.h"
+#include "rounding.h"
 #include "staleness.h"
+#include "undo.h"
 
 #ifdef KERNLIFT_VERIFY
 #include "verify.h"

@@ -89,11 +89,32 @@ static inline int kernlift_accept_grid(kernlift_call *call, const long long coun
     return 1;
 }
 
+/* Says how many bytes of arrays each of an OpenCL kernel's threads has to itself. */
+static inline void kernlift_has_private(kernlift_call *call, double size) { call->private_size = size; }
+
+/* The most threads that a group may have, of `limit`. A driver may run them all on the stack of one of the host's. */
+static inline long long kernlift_threads_that_fit(kernlift_call *call, long long limit, size_t least_stack) {
+    size_t stack = 1 << 20;
+    if (call->private_size <= 0) return limit;
+#ifndef _WIN32
+    pthread_attr_t defaults;
+    if (pthread_attr_init(&defaults) == 0) {
+        pthread_attr_getstacksize(&defaults, &stack);
+        pthread_attr_destroy(&defaults);
+    }
+#endif
+    stack = stack < least_stack ? least_stack : stack > 8 << 20 ? 8 << 20 : stack;
+    limit = kernlift_min(limit, (long long)((double)stack / 2 / call->private_size));
+    if (limit < 1) kernlift_fail(call, "the local arrays do not fit a thread's stack");
+    return kernlift_max(limit, 1);
+}
+
 /* The grid for a CPU. Its groups have one thread, so that the driver compiles the kernel once for all
  * sizes. There are a few for each core, and rows are only cut if there are too few of them. */
 static inline int kernlift_choose_chunks(kernlift_call *call, int shape, const long long counts[3], long long cores,
                                          kernlift_spread *grid) {
     long long wanted = KERNLIFT_CPU_SHARES;
+    kernlift_threads_that_fit(call, 1, 0);
     if (!kernlift_find_partials(call)) {
         const kernlift_tuned *tuned = kernlift_tuned_shape(call, "chunks");
         wanted = (tuned ? tuned->x : 8) * cores;
@@ -142,6 +163,7 @@ static inline void kernlift_tune_group(kernlift_call *call, const long long coun
 static inline int kernlift_choose_grid(kernlift_call *call, int shape, const long long counts[3], long long limit,
                                        const long long limits[3], kernlift_spread *grid) {
     long long *group = grid->group;
+    limit = kernlift_threads_that_fit(call, limit, 2 << 20);
     if ((shape & KERNLIFT_BY_ANY & ~KERNLIFT_BY_AXES) || kernlift_find_partials(call)) {
         group[0] = shape & KERNLIFT_BY_SQUARES ? KERNLIFT_SQUARE : KERNLIFT_GROUP;
         group[1] = shape & KERNLIFT_BY_SQUARES ? KERNLIFT_SQUARE : 1;

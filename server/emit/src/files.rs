@@ -19,7 +19,8 @@ fn lines(text: &str) -> Lines {
 }
 
 pub fn generate(request: &Request) -> Generated {
-    let Request { name, target, options, footprint, .. } = *request;
+    let Request { name, target, footprint, .. } = *request;
+    let options = request.options.for_plan(request.plan, target);
     let launcher = match request.plan {
         Offload::Loop(plan) => Printer::new(plan, target, name, options).print(footprint),
         Offload::Block(block) => print_block(block, target, name, options, footprint),
@@ -224,7 +225,8 @@ fn opencl(request: &Request, launcher: &Launcher, symbol: &str) -> Vec<Lines> {
         .filter(|(flag, _)| needs.iter().any(|own| own.ends_with(flag)));
     let pragmas =
         extensions.map(|(_, extension)| format!("#pragma OPENCL EXTENSION {extension} : enable"));
-    let contract = if request.options.is_exact() { "OFF" } else { "ON" };
+    let options = request.options.for_plan(request.plan, request.target);
+    let contract = if options.is_exact() { "OFF" } else { "ON" };
     let text = paragraphs([
         pragmas.chain([format!("#pragma OPENCL FP_CONTRACT {contract}")]).collect(),
         wrapped(launcher.device.clone()),

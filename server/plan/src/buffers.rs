@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use kernlift_analysis::{
-    Cond, Extent, Home, ObjectId, Piece, Role, Slice, Slot, is_covered, overwrites,
+    Cond, Extent, Home, ObjectId, ObjectKind, Piece, Role, Slice, Slot, is_covered, overwrites,
 };
 use kernlift_ir::Refusal;
 
@@ -40,6 +40,8 @@ pub struct Buffer {
     /// Whether the range is only known after the inspection or the launch.
     pub is_dynamic: bool,
     pub is_checked: bool,
+    /// Whether the range may hold more than the loop touches, and so has to be shown to exist.
+    pub may_not_exist: bool,
 }
 
 /// How many iterations the launcher inspects.
@@ -86,13 +88,13 @@ impl Plan<'_> {
                 end: i128::from(length).into(),
                 section: None,
             });
-            let extent = self
-                .trace
-                .extents
-                .get(&object)
-                .cloned()
-                .or(declared)
-                .filter(|_| !range.uncertain.is_empty());
+            let extent = self.trace.extents.get(&object).cloned().or(declared);
+            let unbounded = self.unbounded_speculation(object, extent.as_ref());
+            let may_not_exist = !unbounded.is_empty() || self.is_behind_doubtful_pointer(object);
+            let extent = extent.filter(|_| {
+                !range.uncertain.is_empty()
+                    && !range.uncertain.iter().any(|at| unbounded.contains(at))
+            });
             let possible = extent.as_ref().map(|extent| {
                 let whole = || {
                     vec![Piece {
@@ -121,6 +123,7 @@ impl Plan<'_> {
                     of_part: Vec::new(),
                     is_dynamic,
                     is_checked: false,
+                    may_not_exist,
                 },
             );
             if is_dynamic {
@@ -142,8 +145,48 @@ impl Plan<'_> {
                 }
                 self.buffers.entry(object).and_modify(|buffer| buffer.is_checked = true);
             }
+        } else {
+            self.steering = self.find_steering(&bounded);
         }
         Ok(())
+    }
+
+    /// The reads of an array that only threads may make, and that nothing keeps within its extent.
+    fn unbounded_speculation(&mut self, object: ObjectId, extent: Option<&Extent>) -> Vec<usize> {
+        let trace = &mut self.trace;
+        // The runtime tests each range against the length of such a language's array.
+        let accesses = trace.accesses_of(object).filter(|_| !trace.program.language.throws());
+        let unasked = accesses.filter(|(_, access)| self.speculation.is_unasked(trace, access));
+        let mut unasked = unasked.map(|(at, _)| at).collect_vec();
+        unasked.retain(|&at| !extent.is_some_and(|extent| trace.confine(at, extent)));
+        unasked
+    }
+
+    fn is_behind_doubtful_pointer(&self, object: ObjectId) -> bool {
+        matches!(self.trace[object].kind, ObjectKind::Declared(input) if self.trace.may_not_exist(input))
+    }
+
+    /// The scalars that each thread starts afresh.
+    pub(crate) fn accumulators(&self) -> BTreeSet<Slot> {
+        let reductions = self
+            .cells
+            .iter()
+            .filter(|(_, cell)| matches!(cell.role, Role::Reduction { .. } | Role::Companion(_)));
+        reductions.map(|(&input, _)| Slot::Cell(input)).collect()
+    }
+
+    /// Whether an inspection would read memory, or run a loop, that only threads can be kept safe from.
+    fn speculates_too_far(&self, slice: &Slice) -> bool {
+        let is_unsafe = |&at: &usize| {
+            let access = &self.trace.accesses[at];
+            let buffer = &self.buffers[&access.location.object];
+            buffer.may_not_exist
+                && buffer.is_dynamic
+                && self.speculation.is_unasked(&self.trace, access)
+        };
+        let mut loops = self.trace.loops.iter().enumerate();
+        slice.reads.iter().any(is_unsafe)
+            || loops.any(|(at, inner)| self.may_not_end(at) && slice.keeps(inner.frame, inner.stmt))
     }
 
     fn objects_in_use(&self) -> BTreeSet<ObjectId> {
@@ -192,11 +235,7 @@ impl Plan<'_> {
         if touched.is_empty() {
             return Ok(None);
         }
-        let reductions = self
-            .cells
-            .iter()
-            .filter(|(_, cell)| matches!(cell.role, Role::Reduction { .. } | Role::Companion(_)));
-        let accumulators = reductions.map(|(&input, _)| Slot::Cell(input)).collect();
+        let accumulators = self.accumulators();
         let slice = match touched
             .iter()
             .find(|&&at| !self.is_sole_target(at) || !self.has_known_slot(at))
@@ -204,6 +243,12 @@ impl Plan<'_> {
             Some(_) => Err("it goes through a pointer that the launcher cannot follow".to_owned()),
             None => Slice::of(&mut self.trace, touched, &self.private_arrays, &accumulators),
         };
+        let slice =
+            slice.and_then(|slice| match self.speculates_too_far(&slice) {
+                true => Err("it depends on values that the loop skips once its result is settled"
+                    .to_owned()),
+                false => Ok(slice),
+            });
         if let Some(&first) = self.sharing.claimed.first() {
             let slice = slice.and_then(|slice| {
                 if slice.is_approximate { Err(APPROXIMATE.to_owned()) } else { Ok(slice) }

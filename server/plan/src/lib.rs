@@ -7,9 +7,12 @@ mod balance;
 mod block;
 mod buffers;
 mod describe;
+mod locals;
+mod monitors;
 mod obedience;
 mod parts;
 mod pointers;
+mod rounding;
 mod scalars;
 pub mod schedule;
 mod spread;
@@ -18,7 +21,9 @@ mod waves;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kernlift_analysis::{Analysis, Cell, InputId, ObjectId, Sharing, Surroundings, Trace, analyse};
+use kernlift_analysis::{
+    Analysis, Cell, InputId, ObjectId, Sharing, Slice, Speculation, Surroundings, Trace, analyse,
+};
 use kernlift_ir::{Program, Refusal, Stmt};
 
 pub use balance::TYPICAL_COUNT;
@@ -28,6 +33,7 @@ pub use block::{
 };
 pub use buffers::{Buffer, Direction, Inspection, Pass};
 pub use kernlift_analysis::{Reliance, false_promises, reliance};
+pub use monitors::{Hazard, Monitor, Monitors};
 pub use obedience::reconcile;
 pub use pointers::Space;
 pub use spread::{Owner, Spread};
@@ -55,12 +61,17 @@ pub struct Plan<'p> {
     pub inspection: Option<Inspection>,
     /// The accesses that the kernel tests against the range that was copied.
     pub checked: BTreeSet<usize>,
-    /// Scalars that a pointer may lead to, so that they take part in the overlap check.
+    /// Scalars that a pointer may lead to, so that they take part in the overlap check, and those
+    /// that may not exist. The launcher gets their addresses.
     pub watched: BTreeSet<InputId>,
     /// Scalars of which the threads' values are combined, in the order of the iterations.
     pub combined: Vec<InputId>,
     /// Those among them of which each store is noted, as an iteration may leave them alone.
     pub flagged: BTreeSet<InputId>,
+    pub speculation: Speculation,
+    pub monitors: Monitors,
+    /// If floating-point values decide where an unchecked access goes, all that has a say in that.
+    pub steering: Option<Slice>,
     /// If set, the two levels run in waves: iteration `(a, b)` in number `b + skew * a`.
     pub skew: Option<i128>,
     /// If set, the iterations may run on several devices.
@@ -86,6 +97,9 @@ impl<'p> Plan<'p> {
             prefix: Vec::new(),
         };
         let plan = Plan {
+            speculation: Speculation::of(&trace, &cells),
+            monitors: Monitors::default(),
+            steering: None,
             trace,
             cells,
             sharing,
@@ -107,6 +121,8 @@ impl<'p> Plan<'p> {
         self.place_arrays()?;
         self.check_pointers()?;
         self.place_scalars(surroundings)?;
+        self.check_locals()?;
+        self.place_monitors();
         Ok(self)
     }
 }

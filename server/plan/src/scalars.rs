@@ -1,8 +1,10 @@
 //! How the scalars from outside get in and out.
 
+use std::collections::BTreeSet;
+
 use kernlift_analysis::syntax::{is_place, steps_in};
 use kernlift_analysis::{
-    Access, FrameId, InputId, ObjectId, ObjectKind, Role, Slot, Surroundings, operands_of,
+    Access, FrameId, InputId, ObjectId, ObjectKind, Path, Role, Slot, Surroundings, operands_of,
 };
 use kernlift_ir::{BinaryOp, Expr, ExprKind, Program, Refusal, Span, StmtKind, Storage, Type};
 
@@ -119,8 +121,7 @@ impl<'p> Plan<'p> {
             self.flagged.extend(is_flagged.then_some(input));
             self.combined.extend((cell.role != Role::Preset).then_some(input));
         }
-        self.watched =
-            self.trace.input_ids().filter(|&input| self.may_overlap(input, surroundings)).collect();
+        self.watched = self.watched_scalars(surroundings);
         let is_register = |input: &InputId| {
             self.trace.program[self.trace[*input].path.root].storage == Storage::Register
                 && !self.trace[*input].path.is_indirect()
@@ -172,35 +173,48 @@ impl<'p> Plan<'p> {
         Ok(())
     }
 
-    /// Whether a scalar may be the same memory as something else that the loop uses, with one written.
-    fn may_overlap(&self, input: InputId, surroundings: &Surroundings) -> bool {
+    /// The numbers and pointers from outside that the loop uses, and that a pointer may lead to.
+    fn reachable_scalars(&self, surroundings: &Surroundings) -> Vec<InputId> {
         let (trace, program) = (&self.trace, self.trace.program);
-        let is_reachable = |input: InputId| {
+        let used =
+            trace.input_ids().filter(|&input| trace.is_used(input)).map(|input| &trace[input].path);
+        let paths: BTreeSet<Path> =
+            used.flat_map(|path| [path.pointers(), vec![path.clone()]].concat()).collect();
+        let is_reachable = |&input: &InputId| {
             let (found, root) = (&trace[input], &program[trace[input].path.root]);
-            let is_variable = !root.ty.is_const
-                && root.storage != Storage::Register
-                && surroundings.is_exposed(found.path.root);
+            let is_variable = || {
+                !root.ty.is_const
+                    && root.storage != Storage::Register
+                    && surroundings.is_exposed(found.path.root)
+            };
             program.language.has_addresses()
-                && found.ty.is_arithmetic()
+                && (found.ty.is_arithmetic() || found.ty.pointee().is_some())
                 && !found.is_embedded
-                && (found.path.is_indirect() || is_variable)
-                && trace.is_used(input)
+                && paths.contains(&found.path)
+                && (found.path.is_indirect() || is_variable())
         };
-        if !is_reachable(input) {
-            return false;
-        }
-        let (own, is_written) = (&trace[input], self.cells.contains_key(&input));
-        let meets_array = self.buffers.keys().any(|&object| {
-            let is_apart = matches!(trace[object].kind, ObjectKind::Declared(array) if trace[array].path.pointee() == own.path.pointee());
-!is_apart
-                && (is_written || trace.is_written(object))
-                && may_alias(program, &trace[object].element, &own.ty)
-        });
-        let meets_scalar = |other: InputId| {
-            own.path.pointee() != trace[other].path.pointee()
-                && (is_written || self.cells.contains_key(&other))
-                && may_alias(program, &trace[other].ty, &own.ty)
+        trace.input_ids().filter(is_reachable).collect()
+    }
+
+    /// Those that may be the same memory as something else that the loop uses, with one written.
+    /// Types have no say in that, as any build may be given `-fno-strict-aliasing`.
+    fn watched_scalars(&self, surroundings: &Surroundings) -> BTreeSet<InputId> {
+        let (trace, reachable) = (&self.trace, self.reachable_scalars(surroundings));
+        let is_watched = |&input: &InputId| {
+            let (owner, is_written) =
+                (trace[input].path.pointee(), self.cells.contains_key(&input));
+            let meets_array = |&object: &ObjectId| {
+                let is_apart = matches!(trace[object].kind, ObjectKind::Declared(array) if trace[array].path.pointee() == owner);
+                !is_apart && (is_written || trace.is_written(object))
+            };
+            let meets_scalar = |other: &InputId| {
+                trace[*other].path.pointee() != owner
+                    && (is_written || self.cells.contains_key(other))
+            };
+            trace.may_not_exist(input)
+                || self.buffers.keys().any(meets_array)
+                || reachable.iter().any(meets_scalar)
         };
-        meets_array || trace.input_ids().filter(|&other| is_reachable(other)).any(meets_scalar)
+        reachable.iter().copied().filter(is_watched).collect()
     }
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use kernlift_analysis::{Access, Fold, ObjectId, Piece, Poly, Role};
 use kernlift_ir::{Distribution, Expr, Program, Span, Type, VarId};
 
-use crate::Plan;
+use crate::{Hazard, Plan};
 
 /// Shorter rows travel whole.
 const SHORTEST_ROW: i128 = 8;
@@ -83,7 +83,10 @@ impl Plan<'_> {
         let is_orderless = |input| {
             matches!(self.cells[input].role, Role::Reduction { fold: Fold::Operator(_), .. })
         };
-        level == 0 || (!self.levels[level].is_ragged && self.combined.iter().all(is_orderless))
+        level == 0
+            || (!self.levels[level].is_ragged
+                && self.combined.iter().all(is_orderless)
+                && self.monitors.find(Hazard::Product).is_none())
     }
 
     /// The level that walks along a dimension in an access, if one does.

@@ -67,8 +67,10 @@ impl<'p> Tracer<'p, '_> {
             (self.trace.accesses.len(), self.trace.loops.len(), self.stores.len());
         let (checks, certain_depth) = (self.trace.checkpoint(), self.certain_depth);
         let operations = self.trace.operations.len();
+        let follows = self.follows.len();
         let mut guess = self.first_guess(stmt, code, &entry)?;
         let round = loop {
+            self.follows.truncate(follows);
             self.trace.operations.truncate(operations);
             self.trace.accesses.truncate(accesses);
             self.trace.loops.truncate(loops);
@@ -214,6 +216,9 @@ impl<'p> Tracer<'p, '_> {
             self.state.values.insert(*slot, value);
         }
         let head = self.state.clone();
+        if is_selected {
+            self.first_test = Some((id, Cond::TRUE));
+        }
 
         let first_access = self.trace.accesses.len();
         let (mut runs, mut count) = (Cond::TRUE, None);
@@ -246,7 +251,9 @@ impl<'p> Tracer<'p, '_> {
             && let Some(count) = count.as_ref().filter(|count| self.trace.atoms.on_host(count))
         {
             self.trace.header_checks = self.trace.checks.len();
-            let is_entered = runs.with(iteration, &0.into()).and(Cond::at_least(count, 1));
+            let first_test = runs.with(iteration, &0.into());
+            self.first_test = Some((id, first_test.clone()));
+            let is_entered = first_test.and(Cond::at_least(count, 1));
             self.trace.given = self.trace.given.clone().and(is_entered);
             self.certain_depth = self.state.path.len();
         }

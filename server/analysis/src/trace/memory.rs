@@ -64,6 +64,7 @@ impl<'p> Tracer<'p, '_> {
             let is_optional = self.state.path.iter().flat_map(Cond::conjuncts).any(is_switch);
             *self.followed.entry(pointee).or_default() |= !is_optional;
         }
+        self.follow(&path, expr.span);
         let (place, input) = self.outer(path, expr.span)?;
         self.site(expr).input = input;
         Ok(place)
@@ -265,6 +266,7 @@ impl<'p> Tracer<'p, '_> {
             Place::Private { slot, .. } => {
                 self.site(expr).slots.insert(*slot);
                 let Slot::Cell(input) = *slot else { return };
+                self.follow(&self.trace[input].path.clone(), expr.span);
                 Location::start_of(self.object(ObjectKind::Cell(input), &expr.ty))
             }
             Place::Outer(_) | Place::Nowhere => return,
@@ -338,12 +340,15 @@ impl<'p> Tracer<'p, '_> {
                     return Value::Unknown;
                 }
                 let length = self.trace.declared_length(location.object).map_or(0, i128::from);
+                let input = self.trace[location.object].input();
                 let exists =
                     location.offset.constant().is_some_and(|offset| (0..length).contains(&offset))
-                        && location.subscripts().len() == 1;
+                        && location.subscripts().len() == 1
+                        && input.is_some_and(|input| self.surely_exists(input));
                 // Where a bad index throws, the launcher tests its own.
+                let is_sure = is_sole && self.is_certain() && !self.may_be_misled(location);
                 let is_safe = location.rows.is_empty()
-                    && (exists || self.program.language.throws() || (is_sole && self.is_certain()));
+                    && (exists || self.program.language.throws() || is_sure);
                 let kind = AtomKind::Load(Box::new(location.clone()));
                 let atom = self.trace.atoms.derived(kind, Some(*int), is_safe);
                 if self.program.length_of(self.trace.root(location.object)).is_some() {

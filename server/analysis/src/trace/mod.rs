@@ -11,12 +11,14 @@ mod memory;
 mod outer;
 mod pragmas;
 mod statements;
+mod validity;
 mod value;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use kernlift_ir::{Expr, ExprId, Program, Refusal, Span, Stmt, VarId};
 
+use self::validity::Follow;
 use self::value::{State, Value};
 use crate::liveness::Surroundings;
 use crate::model::{
@@ -86,6 +88,11 @@ struct Tracer<'p, 's> {
     stores: Vec<Slot>,
     /// The structs whose members are named through a pointer, and whether every call does so.
     followed: BTreeMap<Path, bool>,
+    follows: Vec<Follow>,
+    /// The selected loop, and its condition before the first iteration.
+    first_test: Option<(LoopId, Cond)>,
+    /// Set while what is traced may be evaluated by a thread and not by the loop.
+    is_speculating: bool,
     purposes: HashMap<ExprId, Purpose>,
     /// Scalars that have been traced on the presumption that they are accumulators.
     presumed: BTreeSet<InputId>,
@@ -151,6 +158,8 @@ impl<'p, 's> Tracer<'p, 's> {
             operations: Vec::new(),
             plain: HashSet::new(),
             may_throw: false,
+            entry_tests: Vec::new(),
+            doubtful: BTreeSet::new(),
         };
         Tracer {
             program,
@@ -167,6 +176,9 @@ impl<'p, 's> Tracer<'p, 's> {
             declared: BTreeSet::new(),
             stores: Vec::new(),
             followed: BTreeMap::new(),
+            follows: Vec::new(),
+            first_test: None,
+            is_speculating: false,
             purposes: HashMap::new(),
             presumed: BTreeSet::new(),
             certain_depth: 0,
@@ -187,6 +199,7 @@ impl<'p, 's> Tracer<'p, 's> {
         {
             return Err(Stop::Again);
         }
+        self.settle_pointers()?;
         for (at, access) in self.trace.accesses.iter().enumerate() {
             self.trace.sites.entry((access.frame, access.expr.id)).or_default().accesses.push(at);
         }
@@ -298,7 +311,7 @@ impl<'p, 's> Tracer<'p, 's> {
 
     /// Whether every launch reaches this point, so that the launcher may do what the loop does here.
     fn is_certain(&self) -> bool {
-        self.state.path.len() <= self.certain_depth
+        self.state.path.len() <= self.certain_depth && !self.is_speculating
     }
 
     fn unknown_condition(&mut self) -> Cond {

@@ -3,13 +3,11 @@
 use std::mem::{replace, take};
 
 use kernlift_ir::limits::CASES;
-use kernlift_ir::{
-    BinaryOp, Declaration, Expr, ExprKind, Length, Rank, Refusal, Stmt, StmtKind, SwitchCase, Var,
-};
+use kernlift_ir::{BinaryOp, Declaration, Expr, ExprKind, Length, Stmt, StmtKind, SwitchCase, Var};
 
 use super::value::{Place, State, Value};
 use super::{Outcome, Tracer};
-use crate::model::{ObjectKind, Purpose, Slot};
+use crate::model::{Purpose, Slot};
 use crate::symbolic::{Cond, Poly};
 use crate::syntax::{capacity, is_pure, labels, settled_branch};
 use crate::update::{self, Fold, Update};
@@ -55,7 +53,7 @@ impl<'p> Tracer<'p, '_> {
                             let holds = self.truth(test)?;
                             self.state = take(&mut self.state).assuming(holds);
                         }
-                        self.value(key)?;
+                        self.speculate(key)?;
                         self.state = outer;
                     }
                     position.map_or(Ok(()), |position| self.rewind(position))?;
@@ -172,9 +170,7 @@ impl<'p> Tracer<'p, '_> {
             && let Some(slot) = self.accumulator(occurrences[0])?
         {
             self.state.values.insert(slot, Value::Int(i128::from(op == BinaryOp::And).into()));
-            let first = self.trace.accesses.len();
-            self.value(expr)?;
-            self.check_short_circuit(first, occurrences[0])?;
+            self.speculate(expr)?;
             let result = self.unknown(&occurrences[0].ty);
             self.state.values.insert(slot, result);
             return Ok(());
@@ -182,29 +178,11 @@ impl<'p> Tracer<'p, '_> {
         self.value(expr).map(drop)
     }
 
-    /// In `same = same && a[i] == b[i]`, the accumulator may be all that keeps the loop within a string.
-    fn check_short_circuit(&self, first: usize, accumulator: &Expr) -> Outcome<()> {
-        let skippable = self.trace.accesses[first..]
-            .iter()
-            .skip_while(|access| access.purpose == Purpose::Plain);
-        for access in skippable {
-            let (id, object) = (access.location.object, &self.trace[access.location.object]);
-            let is_text = object.element.int().is_some_and(|int| int.rank == Rank::PlainChar);
-            if is_text
-                && matches!(object.kind, ObjectKind::Pointee(_))
-                && !self.trace.extents.contains_key(&id)
-            {
-                let reason = format!(
-                    "{} may be all that keeps {} within the string {}, and threads do not see each other's",
-                    self.text(accumulator),
-                    self.text(access.expr),
-                    object.name
-                );
-                return Err(self.stop(
-                    Refusal::unsupported(access.expr.span, reason).needs_extent(&object.name),
-                ));
-            }
-        }
+    /// Traces what a thread evaluates even where the loop does not.
+    fn speculate(&mut self, expr: &'p Expr) -> Outcome<()> {
+        let outer = replace(&mut self.is_speculating, true);
+        self.value(expr)?;
+        self.is_speculating = outer;
         Ok(())
     }
 

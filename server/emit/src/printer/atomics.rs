@@ -9,8 +9,8 @@ use crate::names::identifier;
 use crate::text::Code;
 
 const EXCHANGE_LOOP: &str = "\
-/* Updates an element atomically, by exchanging the word that holds it. */
-LINKAGE void NAME(GLOBAL ITEM *place, OPERAND value) {
+/* Updates an element atomically, by exchanging the word that holds it. Gives its old value. */
+LINKAGE ITEM NAME(GLOBAL ITEM *place, OPERAND value) {
     const size_t at = (size_t)place % sizeof(WORD) / sizeof *place;
     GLOBAL WORD *word = (GLOBAL WORD *)(place - at);
     union {
@@ -23,6 +23,8 @@ LINKAGE void NAME(GLOBAL ITEM *place, OPERAND value) {
         next.items[at] = RESULT;
         seen = EXCHANGE(word, expected, next.bits);
     } while (seen != expected);
+    next.bits = seen;
+    return next.items[at];
 }";
 
 /// One kind of update: its name, its operator unless it keeps an extreme, and its types.
@@ -75,7 +77,11 @@ impl<'a> Printer<'a> {
         Some(match self.tally_of(target) {
             Some(object) => self.tally(object, operation, place, operand.argument()),
             None => {
-                Code::call(&self.atomic_function(operation, false), [place, operand.argument()])
+                let (function, arguments) =
+                    (self.atomic_function(operation, false), [place, operand.argument()]);
+                (single.operand)
+                    .and_then(|factor| self.monitored_atomic(factor, &function, &arguments))
+                    .unwrap_or_else(|| Code::call(&function, arguments))
             }
         })
     }

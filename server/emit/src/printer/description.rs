@@ -19,7 +19,7 @@ impl Printer<'_> {
         let threads = plan.levels.iter().map(|level| {
             let axis = if plan.skew.is_some() {
                 " in waves".to_owned()
-            } else if plan.combined.is_empty() {
+            } else if !plan.has_partials() {
                 format!(" along {}", ["x", "y", "z"][level.axis])
             } else {
                 String::new()

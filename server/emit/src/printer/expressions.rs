@@ -44,7 +44,9 @@ fn is_truth_value(expr: &Expr) -> bool {
 
 impl<'a> Printer<'a> {
     pub(super) fn expr(&mut self, expr: &Expr) -> Code {
-        self.synced(expr, Self::expr).unwrap_or_else(|| self.named(expr, 0))
+        let code = self.synced(expr, Self::expr).unwrap_or_else(|| self.named(expr, 0));
+        let code = self.unflushed(expr, code);
+        self.monitored(expr, code)
     }
 
     /// An expression whose value is not used.
@@ -71,8 +73,12 @@ impl<'a> Printer<'a> {
         if let Some(assertion) = self.assertion(expr) {
             return assertion;
         }
-        if let Some(wrapped) = self.wrapped_operation(expr) {
-            return wrapped;
+        let special = (self.wrapped_operation(expr))
+            .or_else(|| self.speculative_division(expr))
+            .or_else(|| self.rounded_as_written(expr))
+            .or_else(|| self.in_order_of_factors(expr));
+        if let Some(special) = special {
+            return special;
         }
         // A pointer in a member names its struct before that is defined.
         let record = expr.ty.pointee().unwrap_or(&expr.ty).element().record();

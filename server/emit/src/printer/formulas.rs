@@ -23,7 +23,10 @@ impl Formula {
     }
 }
 
-/// A constant beyond `long long` is only compared with smaller values, so the nearest one serves.
+/// Up to this size, a constant may stand in a sum with terms that the launcher has checked.
+pub(super) const LARGEST_CONSTANT: i128 = 1 << 62;
+
+/// The nearest `long long`. That is as good in a comparison, and for any other use the launcher declines.
 fn number(value: i128) -> Code {
     let value = value.clamp((-i64::MAX).into(), i64::MAX.into());
     let suffix = if value.abs() > i32::MAX.into() { "LL" } else { "" };
@@ -51,6 +54,7 @@ impl<'a> Printer<'a> {
     }
 
     fn sum(&mut self, poly: &Poly) -> Formula {
+        self.note_size(poly);
         if let Some(value) = poly.constant() {
             return Formula { code: number(value), is_wide: value.abs() > i32::MAX.into() };
         }
@@ -130,6 +134,12 @@ impl<'a> Printer<'a> {
             {
                 wide(Self::host_division(*op, [self.formula(a), self.formula(b)]))
             }
+            AtomKind::Operation(op @ (BinaryOp::Divide | BinaryOp::Remainder), a, b)
+                if self.may_change(b) && !self.is_describing =>
+            {
+                let function = self.harmless_division(*op, IntType::LONG_LONG);
+                call(self, &function, a, b)
+            }
             AtomKind::Operation(op, a, b) => {
                 wide(apply(*op, &self.sum(a).widened(), &self.formula(b)))
             }
@@ -147,12 +157,30 @@ impl<'a> Printer<'a> {
                     .parts
                     .last()
                     .map(|part| self.program[part.record].fields[part.field].ty.element());
-                (self.location(location), member.unwrap_or(&self.trace[location.object].element))
+                (self.current(location), member.unwrap_or(&self.trace[location.object].element))
             }
             AtomKind::Input(input) => (self.value(*input), &self.trace[*input].ty),
             _ => unreachable!("only these two are stored"),
         };
         (code, ty.int().unwrap_or(IntType::LONG_LONG))
+    }
+
+    /// Whether the loop may change a value through another name, which the launcher has yet to rule out.
+    fn may_change(&self, poly: &Poly) -> bool {
+        let atoms = &self.trace.atoms;
+        atoms.closure(poly.atoms(), |_| true).into_iter().any(|atom| match &atoms[atom].kind {
+            AtomKind::Input(input) => self.plan.watched.contains(input),
+            kind => matches!(kind, AtomKind::Load(_)),
+        })
+    }
+
+    /// An integer in the user's memory, which a block's kernel may have written as another type.
+    fn current(&mut self, location: &Location) -> Code {
+        let place = self.location(location);
+        match self.is_step && self.program.language.has_addresses() {
+            true => Code::call("KERNLIFT_READ", [self.names.made("block"), place.argument()]),
+            false => place,
+        }
     }
 
     /// The host's pointer to an object's elements.
@@ -208,6 +236,9 @@ impl<'a> Printer<'a> {
         match left.atom().filter(is_set) {
             Some(atom) if op == BinaryOp::Greater && right.is_zero() && constant == 0 => {
                 self.atom(atom).code
+            }
+            _ if constant.abs() > LARGEST_CONSTANT => {
+                apply(op, &self.formula(&(poly - constant)), &number(-constant))
             }
             _ if left.is_zero() => apply(op.mirrored(), &self.formula(&right), &number(constant)),
             _ => apply(op, &self.formula(&left), &self.formula(&(right - constant))),

@@ -137,6 +137,11 @@ impl<'a> Printer<'a> {
             }
             Use::Missed => format!("int *{}", self.names.made("missed")),
             Use::Thrown => self.thrown_parameter(),
+            Use::Monitor(monitor, part) => {
+                let ty = self.arithmetic_name(&self.plan.monitors.all[monitor].ty);
+                format!("{ty} *{}", self.monitor_name(monitor, part))
+            }
+            Use::Inspection => format!("kernlift_inspection *{}", self.names.made("inspection")),
             Use::Tracker(object) => format!("kernlift_array *{}", self.array_part(object, "array")),
             Use::Iteration => format!("long long {}", self.index_name(0)),
         }
@@ -152,6 +157,8 @@ impl<'a> Printer<'a> {
             Use::Bounds(object) => self.array_part(object, "bounds"),
             Use::Missed => self.missed().prefixed("&").text,
             Use::Thrown => self.names.made("thrown"),
+            Use::Monitor(monitor, part) => self.monitored_number(monitor, part).prefixed("&").text,
+            Use::Inspection => self.names.made("inspection"),
             Use::Tracker(object) => self.array_part(object, "array"),
             Use::Iteration => self.index_name(0),
         }

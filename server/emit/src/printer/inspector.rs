@@ -30,8 +30,12 @@ impl<'a> Printer<'a> {
         self.mentioned.clear();
         self.next_iteration = Some("return");
         self.skim = self.plan.skim();
+        self.is_wary = self.plan.inspects_warily();
+        // It has no block to ask for current values, and the launcher has done that.
+        let is_step = take(&mut self.is_step);
         let body = self.iteration(1);
         let declarations = self.own_variables(|_, _| true);
+        self.is_step = is_step;
         let (name, uses) = (self.own_name("inspect"), std::mem::replace(&mut self.uses, outer));
         let mut parameters: Vec<String> = uses.iter().map(|&used| self.parameter(used)).collect();
         parameters.extend(self.run_name().map(|run| format!("kernlift_joined *{run}")));
@@ -42,7 +46,18 @@ impl<'a> Printer<'a> {
             [declarations, body].concat(),
         );
         self.unit().functions.push([vec![about], lines].concat());
-        (name, uses)
+        if !take(&mut self.is_wary) || !uses.contains(&Use::Inspection) {
+            return (name, uses);
+        }
+        let (wary, known) = (self.own_name("inspect_warily"), self.uses.clone());
+        let call = Code::call(&name, uses.iter().map(|&used| self.hand_on(used)));
+        self.uses = known;
+        let head = format!("if (!setjmp({}->escape))", self.names.made("inspection"));
+        let body = guarded(&head, vec![format!("{};", call.text)]);
+        self.unit()
+            .functions
+            .push(block(&format!("static void {wary}({})", parameters.join(", ")), body));
+        (wary, uses)
     }
 
     /// The record of the inner loop's ranges, if the inspection joins them.
@@ -103,7 +118,10 @@ impl<'a> Printer<'a> {
         }
         if self.is_reported(expr) {
             let place = self.place(expr);
-            return self.report(expr, &place).iter().map(Printed::code).collect();
+            let address = self
+                .report(expr, &place)
+                .map(|address| self.warily(expr, &address).unwrap_or(address));
+            return address.iter().map(Printed::code).collect();
         }
         let (test, yes, no) = match &expr.kind {
             ExprKind::Choice(test, yes, no) => (test, self.inspected(yes), self.inspected(no)),
@@ -182,11 +200,29 @@ impl<'a> Printer<'a> {
         ))
     }
 
-    /// `place`, reported on the way, if it is to be.
-    pub(super) fn reported(&mut self, expr: &Expr, place: &Code) -> Option<Code> {
-        let report = self.is_reported(expr).then(|| self.report(expr, place))??;
+    /// The `address` of a place, tested on the way, if the inspection reads that or the loop writes it.
+    fn warily(&mut self, place: &Expr, address: &Code) -> Option<Code> {
+        let (slice, site) = self.slice().filter(|_| self.is_wary).zip(self.site(place))?;
+        let is_store = |&at: &usize| self.trace.accesses[at].writes && slice.touched.contains(&at);
+        let writes = site.accesses.iter().any(is_store);
+        let &at = site.accesses.iter().find(|at| writes || slice.reads.contains(at))?;
+        let arguments = [
+            self.hand_on(Use::Inspection),
+            self.hand_on(Use::Tracker(self.trace.accesses[at].location.object)),
+            address.argument(),
+            format!("sizeof({})", self.type_name(&place.ty, Space::Global)),
+            if writes { "KERNLIFT_OUT" } else { "KERNLIFT_IN" }.to_owned(),
+        ];
+        Some(Code::call("kernlift_warily", arguments))
+    }
+
+    /// `place`, reported and tested on the way, if it is to be.
+    pub(super) fn inspected_place(&mut self, expr: &Expr, place: &Code) -> Option<Code> {
+        let reported = self.is_reported(expr).then(|| self.report(expr, place)).flatten();
+        let address = reported.clone().unwrap_or_else(|| place.prefixed("&"));
+        let address = self.warily(expr, &address).or(reported)?;
         Some(
-            report
+            address
                 .cast(&self.type_name(&expr.ty.clone().pointer_to(), Space::Global))
                 .prefixed("*"),
         )

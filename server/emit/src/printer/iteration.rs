@@ -110,10 +110,12 @@ impl<'a> Printer<'a> {
             .iter()
             .find(|found| matches!(items[..], [(Some(slot), Some(_), _)] if slot == found.slot));
         // The launcher starts a combined scalar off.
-        let (plan, is_outermost) = (self.plan, level == 0 && self.side == Side::Device);
-        let is_combined = |slot: Slot| {
-            is_outermost && matches!(slot, Slot::Cell(input) if plan.combined.contains(&input))
+        let is_started = |&&input: &&InputId| {
+            level == 0 && (self.side == Side::Device || self.is_accumulator(input))
         };
+        let started = self.plan.combined.iter().filter(is_started).collect_vec();
+        let is_combined =
+            |slot: Slot| matches!(slot, Slot::Cell(input) if started.contains(&&input));
         let mut lines = Vec::new();
         for induction in inductions
             .iter()
@@ -300,6 +302,10 @@ impl<'a> Printer<'a> {
         }
     }
 
+    fn is_accumulator(&self, input: InputId) -> bool {
+        self.fold(input).is_some() || self.is_sentinel(input)
+    }
+
     /// Declares the variables from outside of which this iteration has its own, among the `wanted`.
     pub(super) fn own_variables(&mut self, wanted: impl Fn(&Self, InputId) -> bool) -> Lines {
         let mut lines = Vec::new();
@@ -312,9 +318,10 @@ impl<'a> Printer<'a> {
                         &name,
                         self.plan.slot_space(slot),
                     );
-                    let is_carried = (self.fold(input).is_some() || self.is_sentinel(input))
-                        && self.plan.preset(input).is_none();
-                    let start = is_carried.then(|| format!(" = {}", self.value(input).text));
+                    // An inspection starts it as a thread does, and so touches all that a thread may.
+                    let start = self
+                        .is_accumulator(input)
+                        .then(|| format!(" = {}", self.neutral(input).argument()));
                     lines.push(format!("{declared}{};", start.unwrap_or_default()));
                     lines.extend(
                         self.has_slot(slot)

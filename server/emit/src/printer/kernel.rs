@@ -46,7 +46,7 @@ impl<'a> Printer<'a> {
     /// Adds the kernel to the device's unit. Gives what the launcher has to pass.
     pub(super) fn kernel(&mut self) -> Vec<Argument> {
         self.hoist();
-        let (levels, is_combined) = (&self.plan.levels, !self.plan.combined.is_empty());
+        let (levels, is_combined) = (&self.plan.levels, self.plan.has_partials());
         let lines = self.for_each_device();
         if self.is_opencl() {
             self.needs.insert(self.shape());

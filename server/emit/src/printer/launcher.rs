@@ -16,6 +16,9 @@ use super::{Printer, Side, Use};
 use crate::Target;
 use crate::text::{Code, Lines, block, comment, guarded, indented, literal, paragraphs};
 
+/// From this many bytes on, the private arrays of a whole group might not fit a stack.
+const NOTABLE_PRIVATE_SIZE: u64 = 512;
+
 pub struct Kernel {
     pub name: String,
     /// For OpenCL, the name of the runtime's record of it, and the runtime's flags.
@@ -75,19 +78,30 @@ impl<'a> Printer<'a> {
             [format!("kernlift_java_flag {name};"), format!("{};", declare.text)]
         });
         let flag = flag.collect_vec();
-        let steps = [
-            self.checks(&other_atoms),
+        let limits = self.limits(&other_atoms);
+        let mut steps = [
+            [self.checks(), self.precision_checks()].concat(),
             [self.declare_memory(&on_device), flag].concat(),
             self.inspection(),
             if has_kernel { self.launch(&arguments) } else { Vec::new() },
             self.results(),
         ];
+        let mut limits =
+            limits.iter().flat_map(|test| self.require(test, &test.text)).collect_vec();
+        if let Some(fits) =
+            self.size_checks().into_iter().reduce(|a, b| apply(BinaryOp::And, &a, &b))
+        {
+            limits.extend(self.require(&fits, "the formulas fit a long long"));
+        }
+        steps[0].splice(..0, limits);
         let presets = self.presets();
-        let signature = self.signature();
+        let mut signature = self.signature();
+        signature.pointers.splice(..0, self.entry_tests());
         let (first, rest): (Vec<_>, Vec<_>) = self
             .in_declared_order(self.uses.iter().copied().collect())
             .into_iter()
             .partition(|used| early.contains(used));
+        let existence = self.existence_checks(&rest);
         let [first, rest] = [first, rest]
             .map(|uses| uses.into_iter().flat_map(|used| self.local_copy(used)).collect_vec());
         let finish = match thrown {
@@ -96,7 +110,7 @@ impl<'a> Printer<'a> {
         };
         let finish = vec![format!("return {};", finish.text)];
         let body = paragraphs(
-            [[first, opening].concat(), [rest, presets].concat()]
+            [[first, opening].concat(), [existence, rest, presets].concat()]
                 .into_iter()
                 .chain(steps)
                 .chain([finish]),
@@ -144,13 +158,11 @@ impl<'a> Printer<'a> {
 
     /// Counts the iterations and starts the call.
     fn opening(&mut self, atoms: &BTreeSet<AtomId>, has_kernel: bool) -> Lines {
-        let mut tests = self.limits(atoms);
-        tests.extend(
-            self.trace.checks[..self.trace.header_checks]
-                .iter()
-                .map(|check| self.condition(&check.cond)),
-        );
+        let limits = self.limits(atoms);
+        let checks = self.trace.checks[..self.trace.header_checks].iter();
+        let checks = checks.map(|check| self.condition(&check.cond)).collect_vec();
         let (mut lines, mut count) = (Vec::new(), self.formula(&self.plan.levels[0].threads));
+        let tests = [limits, self.size_checks(), checks].concat();
         let test = tests.into_iter().reduce(|a, b| apply(BinaryOp::And, &a, &b));
         let countable = test.as_ref().map(|_| Code::atom(self.names.made("is_countable")));
         if let Some((countable, test)) = countable.as_ref().zip(test.as_ref()) {
@@ -188,8 +200,7 @@ impl<'a> Printer<'a> {
     fn work(&mut self) -> String {
         let (trace, outer) = (self.trace, self.trace.outermost());
         let is_at_hand = |count: &&Poly| {
-            let is_passed =
-                |input: InputId| !trace[input].path.is_indirect() || !self.is_by_address(input);
+            let is_passed = |input: InputId| !trace.may_not_exist(input);
             count.atoms().into_iter().all(
                 |atom| matches!(trace.atoms[atom].kind, AtomKind::Input(input) if is_passed(input)),
             )
@@ -235,9 +246,8 @@ impl<'a> Printer<'a> {
         )
     }
 
-    fn checks(&mut self, atoms: &BTreeSet<AtomId>) -> Lines {
-        let mut lines: Lines =
-            self.limits(atoms).iter().flat_map(|test| self.require(test, &test.text)).collect();
+    fn checks(&mut self) -> Lines {
+        let mut lines = Vec::new();
         for (purpose, checks) in
             &self.trace.checks[self.trace.header_checks..].iter().chunk_by(|check| &check.purpose)
         {
@@ -302,11 +312,21 @@ impl<'a> Printer<'a> {
         if self.plan.combined.iter().any(|&input| self.may_be_unordered(input)) {
             before.push(format!("{};", self.runtime("may_retract", []).text));
         }
-        let upload = block(&format!("if ({})", self.runtime("upload", []).text), body);
-        let lines = [self.index_checks(), before, self.in_parts(upload)].concat();
+        let private_size = self.plan.private_size();
+        if !self.is_cpp() && private_size >= NOTABLE_PRIVATE_SIZE {
+            before
+                .push(format!("{};", self.runtime("has_private", [private_size.to_string()]).text));
+        }
+        let ready = [vec![self.runtime("upload", []).text], self.backup_calls("back_up")].concat();
+        let upload = block(&format!("if ({})", ready.join(" && ")), body);
+        let found =
+            self.plan.buffers.keys().filter_map(|&object| self.existence_check(object, true));
+        let lines = [found.collect(), self.index_checks(), before, self.in_parts(upload)].concat();
+        let backups = self.declare_backups();
         match self.plan.checked.is_empty() {
-            true => lines,
+            true => [backups, lines].concat(),
             false => [
+                backups,
                 vec!["do {".to_owned()],
                 indented(lines),
                 vec![format!("}} while ({});", self.runtime("widen", []).text)],
@@ -422,9 +442,10 @@ impl<'a> Printer<'a> {
             });
             lines.push(self.result(input, &name));
         }
-        if !self.plan.combined.is_empty() {
+        if self.plan.has_partials() {
             let body = self.combined_results();
             lines.extend(block(&format!("if ({})", self.runtime("download", []).text), body));
+            lines.extend(self.for_each_backup("end_backup"));
         }
         lines
     }
@@ -433,8 +454,8 @@ impl<'a> Printer<'a> {
         let (ty, combine) = self.partial_type();
         let [parts, total, group, partials] =
             ["parts", "total", "group", "partials"].map(|name| self.names.made(name));
-        let mut starts = BTreeMap::new();
-        let mut stores = Vec::new();
+        let mut starts = BTreeMap::from_iter(self.monitor_starts());
+        let mut stores = self.judge_monitors(&Code::atom(&total));
         for &input in &self.plan.combined {
             let (name, is_started) =
                 (self.cell_name(input), self.fold(input).is_some() || self.is_preset(input));
@@ -452,7 +473,14 @@ impl<'a> Printer<'a> {
                 ));
                 stores.push(format!("{};", self.runtime("require", [test.text, text]).text));
             }
-            stores.extend(if is_started {
+            stores.extend(if is_started && self.trace.may_not_exist(input) {
+                // Memory that the loop never gets to may be read-only, or another thread's.
+                let start = self.value(input).text;
+                guarded(
+                    &format!("if (memcmp(&{total}.{name}, &{start}, sizeof {start}) != 0)"),
+                    store,
+                )
+            } else if is_started {
                 store
             } else {
                 guarded(&format!("if ({total}.{})", self.cell_part(input, "set")), store)

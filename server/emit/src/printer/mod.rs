@@ -3,6 +3,7 @@
 mod atomics;
 mod block;
 mod description;
+mod entry;
 mod expressions;
 mod floats;
 mod formulas;
@@ -14,13 +15,17 @@ mod lanes;
 mod launcher;
 mod literals;
 mod macros;
+mod monitors;
 mod parts;
 mod pins;
 mod places;
 mod ranges;
 mod reductions;
+mod rounding;
 mod shapes;
 mod signature;
+mod sizes;
+mod speculation;
 mod stages;
 mod statements;
 mod support;
@@ -33,7 +38,9 @@ mod wrapping;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use kernlift_analysis::{FrameId, InputId, ObjectId, ObjectKind, Poly, Site, Slot, Step, Trace};
+use kernlift_analysis::{
+    AtomId, FrameId, InputId, ObjectId, ObjectKind, Poly, Site, Slot, Step, Trace,
+};
 use kernlift_ir::{Expr, FuncId, Program, StmtKind, Storage, VarId};
 use kernlift_plan::Plan;
 use kernlift_plan::schedule::{Schedule, Skim};
@@ -67,6 +74,10 @@ enum Use {
     Missed,
     /// On the device, where a thread says that the original would throw.
     Thrown,
+    /// On the device, one of the numbers of one of the plan's monitors, by their positions.
+    Monitor(usize, usize),
+    /// On the host, the runtime's record of a wary inspection.
+    Inspection,
     /// On the host, the runtime's record of an array.
     Tracker(ObjectId),
     /// On the host, the number of the iteration being inspected.
@@ -131,6 +142,12 @@ pub struct Printer<'a> {
     needs: BTreeSet<&'static str>,
     /// Values that the launcher works out for the kernel, by name.
     formulas: Vec<(String, Poly)>,
+    /// The formulas printed so far that may not fit a `long long`.
+    unbounded: Vec<Poly>,
+    /// The largest magnitudes of their atoms, as far as they have been worked out.
+    bounds: BTreeMap<AtomId, f64>,
+    /// Whether the inspection tests what it reads against what the loop writes.
+    is_wary: bool,
     /// What a `continue` of the innermost parallel loop becomes.
     next_iteration: Option<&'static str>,
     /// Whether the kernel has to know at which iteration its launch starts.
@@ -211,6 +228,9 @@ impl<'a> Printer<'a> {
             helpers: BTreeMap::new(),
             needs: BTreeSet::new(),
             formulas: Vec::new(),
+            unbounded: Vec::new(),
+            bounds: BTreeMap::new(),
+            is_wary: false,
             next_iteration: None,
             needs_part_start: false,
             is_step: false,

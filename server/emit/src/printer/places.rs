@@ -50,7 +50,7 @@ impl<'a> Printer<'a> {
         let place = self.place(expr);
         match self.side {
             Side::Device => self.checked(expr, &place),
-            Side::Host => self.reported(expr, &place).or_else(|| self.marked(expr, &place)),
+            Side::Host => self.inspected_place(expr, &place).or_else(|| self.marked(expr, &place)),
         }
         .unwrap_or(place)
     }
@@ -97,7 +97,8 @@ impl<'a> Printer<'a> {
     fn address(&mut self, place: &Expr) -> Address {
         match &place.kind {
             ExprKind::Index(pointer, index) => {
-                let (start, mut steps) = (self.pointer(pointer), self.expr(index));
+                let (start, steps) = (self.pointer(pointer), self.expr(index));
+                let mut steps = self.confined(place, steps);
                 if self.side == Side::Device
                     && !self.plan.checked.is_empty()
                     && self.is_unsafe_after_miss(pointer, index)

@@ -79,6 +79,7 @@ impl<'a> Printer<'a> {
         for &object in &objects {
             lines.extend(self.declare_array(object, on_device.contains(&object)));
             lines.extend(self.cover(object));
+            lines.extend(self.existence_check(object, false));
         }
         for &input in &self.plan.watched {
             let (name, found) = (self.input_part(input, "watch"), &self.trace[input]);
@@ -91,14 +92,14 @@ impl<'a> Printer<'a> {
             let arguments = [
                 format!("&{name}"),
                 literal(&found.name),
-                address.clone(),
-                format!("sizeof *{address}"),
+                address,
+                self.size_at(input),
                 direction.to_owned(),
             ];
             lines.push(format!("{};", self.runtime("watch", arguments).text));
             names.push(name);
         }
-        if !self.plan.combined.is_empty() && self.plan.skew.is_some() {
+        if self.plan.has_partials() && self.plan.skew.is_some() {
             let partials = self.names.made("partials");
             let arguments = [
                 format!("&{partials}"),
@@ -107,7 +108,7 @@ impl<'a> Printer<'a> {
             ];
             lines.push(format!("{};", self.runtime("declare_row_partials", arguments).text));
             names.push(partials);
-        } else if !self.plan.combined.is_empty() {
+        } else if self.plan.has_partials() {
             let (partials, threads) = (
                 self.names.made("partials"),
                 (0..self.plan.levels.len()).map(|at| self.count_name(at)).join(" * "),
@@ -126,6 +127,19 @@ impl<'a> Printer<'a> {
             .into_iter()
             .chain(lines)
             .collect()
+    }
+
+    /// Makes sure of an array that the loop may touch less of than threads do, if its range is of this kind.
+    pub(super) fn existence_check(&mut self, object: ObjectId, is_dynamic: bool) -> Option<String> {
+        let buffer = &self.plan.buffers[&object];
+        // Of a table, the launcher reads the part that formulas give before it knows the rest.
+        let is_due = if is_dynamic {
+            buffer.is_dynamic
+        } else {
+            !buffer.is_dynamic || !buffer.pieces.is_empty()
+        };
+        (buffer.may_not_exist && is_due && self.trace.accesses_of(object).next().is_some())
+            .then(|| format!("kernlift_range_exists({});", self.tracker(object)))
     }
 
     pub(super) fn input_part(&mut self, input: InputId, part: &str) -> String {
@@ -270,6 +284,7 @@ impl<'a> Printer<'a> {
         let next = match inspection.pass {
             _ if self.skim.is_some() => from.clone(),
             Pass::All => format!("{from}++"),
+            _ if self.plan.inspects_in_order() => format!("{from}++"),
             Pass::UntilCovered(_) | Pass::Sample => format!("kernlift_outside_in(&{from}, &{to})"),
         };
         let mut body = Vec::new();
@@ -279,6 +294,7 @@ impl<'a> Printer<'a> {
             }
             Use::Tracker(object) => self.tracker(object),
             Use::Iteration => next.clone(),
+            Use::Inspection => format!("&{}", self.names.made("inspection")),
             _ => self.hand_on(used),
         });
         let mut arguments = arguments.collect_vec();
@@ -324,14 +340,36 @@ impl<'a> Printer<'a> {
             &format!(" {from}++")
         };
         let head = format!("for (long long {from} = 0, {to} = {count} - 1; {goes_on};{step})");
-        [vec![about.to_owned()], self.unless_recalled(&uses, block(&head, body))].concat()
+        let mut lines = block(&head, body);
+        if uses.contains(&Use::Inspection) {
+            let name = self.names.made("inspection");
+            let begin = self.runtime("begin_inspection", [format!("&{name}")]).text;
+            let opening = vec![format!("kernlift_inspection {name};"), format!("{begin};")];
+            lines = [opening, lines, vec![format!("kernlift_end_inspection(&{name});")]].concat();
+        }
+        [vec![about.to_owned()], self.unless_recalled(&uses, lines)].concat()
     }
 
     /// In a block, an inspection only runs again once something that it depends on has changed.
     fn unless_recalled(&mut self, uses: &BTreeSet<Use>, inspection: Lines) -> Lines {
         let plan = self.plan;
-        if !self.is_step || !plan.may_recall() {
+        if !self.is_step {
             return inspection;
+        }
+        // Whatever its type, a kernel may have written an array through a pointer of another.
+        let is_known = |object: &ObjectId| {
+            let is_plain = plan.trace[*object].table().is_none();
+            is_plain && plan.buffers.get(object).is_some_and(|buffer| !buffer.is_dynamic)
+        };
+        let fetched =
+            plan.read_by_launcher().into_iter().filter(is_known).chain(self.fetched.clone());
+        let fetches = fetched.map(|object| match is_known(&object) {
+            true => format!("kernlift_fetch_array({});", self.tracker(object)),
+            false => format!("kernlift_fetch({});", self.names.made("block")),
+        });
+        let body = fetches.unique().chain(inspection).collect();
+        if !plan.may_recall() {
+            return body;
         }
         let mut values = vec![self.count_name(0)];
         for &used in uses {
@@ -345,13 +383,6 @@ impl<'a> Printer<'a> {
         lines.extend(
             read.map(|object| format!("kernlift_given_elements({});", self.tracker(object))),
         );
-        let fetches = self.fetched.clone().into_iter().map(|object| {
-            match plan.buffers.get(&object).is_some_and(|buffer| !buffer.is_dynamic) {
-                true => format!("kernlift_fetch_array({});", self.tracker(object)),
-                false => format!("kernlift_fetch({});", self.names.made("block")),
-            }
-        });
-        let body = fetches.unique().chain(inspection).collect();
         [lines, block(&format!("if (!{})", self.runtime("recall", []).text), body)].concat()
     }
 

@@ -6,7 +6,7 @@
 use itertools::Itertools;
 use kernlift_analysis::{Extreme, Fold, FrameId, InputId, Purpose, Role, Update};
 use kernlift_ir::{BinaryOp, Expr, ExprKind, IntType, Type};
-use kernlift_plan::Space;
+use kernlift_plan::{Hazard, Space};
 
 use super::expressions::apply;
 use super::literals::float_literal;
@@ -121,6 +121,7 @@ impl<'a> Printer<'a> {
             members.push((self.cell_name(input), self.trace[input].ty.unqualified()));
             members.extend(self.extras(input));
         }
+        members.extend(self.monitor_members().into_iter().map(|(name, ty, _)| (name, ty)));
         members
             .into_iter()
             .sorted_by_key(|(_, ty)| self.program.layout(ty).map(|layout| u64::MAX - layout.size))
@@ -128,7 +129,7 @@ impl<'a> Printer<'a> {
     }
 
     /// What a thread's copy of a combined scalar starts with.
-    fn neutral(&mut self, input: InputId) -> Code {
+    pub(super) fn neutral(&mut self, input: InputId) -> Code {
         let ty = &self.trace[input].ty;
         let (as_int, as_float) = match self.fold(input) {
             Some((_, [_, ..]) | (Fold::Position { .. }, _)) => return self.value(input),
@@ -167,6 +168,9 @@ impl<'a> Printer<'a> {
             for (name, ty) in self.extras(input) {
                 lines.push(format!("{} = 0;", self.declaration(&ty, &name, Space::Private)));
             }
+        }
+        for (name, ty, start) in self.monitor_members() {
+            lines.push(format!("{} = {start};", self.declaration(&ty, &name, Space::Private)));
         }
         if self.uses.remove(&Use::Missed) {
             lines.push(format!("int {} = 0;", self.names.made("missed")));
@@ -223,6 +227,7 @@ impl<'a> Printer<'a> {
                     earlier.member(&flag).assigned("|=", &later.member(&flag)).text
                 ));
             }
+            body.extend(self.combined_monitors(&earlier, &later));
             body.push(format!("return {};", earlier.text));
             let linkage = if self.is_cpp() { "static __host__ __device__" } else { "static" };
             self.unit().functions.push(block(
@@ -311,13 +316,14 @@ impl<'a> Printer<'a> {
 
     /// Whether the result depends on which of two iterations comes first, other than by rounding.
     pub(super) fn needs_order(&self) -> bool {
-        self.plan.combined.iter().any(|&input| match self.fold(input) {
-            Some((Fold::Operator(_) | Fold::Strict { .. }, _)) => false,
-            Some((Fold::Extreme(_), [])) => {
-                self.trace[input].ty.float().is_some() || self.may_be_unordered(input)
-            }
-            _ => true,
-        })
+        self.plan.monitors.find(Hazard::Product).is_some()
+            || self.plan.combined.iter().any(|&input| match self.fold(input) {
+                Some((Fold::Operator(_) | Fold::Strict { .. }, _)) => false,
+                Some((Fold::Extreme(_), [])) => {
+                    self.trace[input].ty.float().is_some() || self.may_be_unordered(input)
+                }
+                _ => true,
+            })
     }
 
     /// Whether a thread that has missed in one iteration may take nonsense into a later one's subscripts.

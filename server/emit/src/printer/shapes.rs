@@ -66,7 +66,7 @@ impl Printer<'_> {
             return self.across_axes(body);
         }
         let work = [self.accumulators(), self.in_shares(body)].concat();
-        let ending = (!self.plan.combined.is_empty()).then(|| self.group_reduction());
+        let ending = self.plan.has_partials().then(|| self.group_reduction());
         paragraphs(self.with_tallies(work).into_iter().chain(ending))
     }
 
@@ -82,7 +82,7 @@ impl Printer<'_> {
 
     /// Whether the iterations are numbered in one row, of which each group takes a part.
     pub(super) fn is_shared_out(&self) -> bool {
-        !(self.plan.combined.is_empty() && self.schedule.tallies.is_empty())
+        self.plan.has_partials() || !self.schedule.tallies.is_empty()
     }
 
     /// Whether an iteration is the body of a loop in the kernel.

@@ -173,7 +173,7 @@ impl<'a> Printer<'a> {
         };
         self.staging = Staging::default();
         let own = self.own_variables(|printer, input| !printer.plan.combined.contains(&input));
-        [self.standing_flags(), own, body].concat()
+        [self.standing_flags(), self.restart_rounds(), own, body].concat()
     }
 
     /// Gives distinct names to variables whose scopes change.

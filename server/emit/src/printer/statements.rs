@@ -245,9 +245,10 @@ impl<'a> Printer<'a> {
 
     fn repetition(&mut self, code: &Loop) -> Lines {
         let mut test = code.condition.as_ref().map(|condition| self.test(condition));
-        if self.side == Side::Device && self.plan.may_stray() && !self.is_counted(code) {
-            let goes_on = self.missed().prefixed("!");
-            test = Some(test.map_or(goes_on.clone(), |test| apply(BinaryOp::And, &goes_on, &test)));
+        if self.side == Side::Device && !self.is_counted(code) {
+            let is_sane = self.plan.may_stray().then(|| self.missed().prefixed("!"));
+            let tests = [is_sane, self.has_rounds_left(), test].into_iter().flatten();
+            test = tests.reduce(|first, rest| apply(BinaryOp::And, &first, &rest));
         }
         let test = test.map(|test| test.text).unwrap_or_default();
         match code.kind {
@@ -279,10 +280,7 @@ impl<'a> Printer<'a> {
             found.frame == self.frame
                 && found.stmt.as_loop().is_some_and(|own| std::ptr::eq(own, code))
         });
-        let count = traced.and_then(|found| found.count.as_ref());
-        count.is_some_and(|count| {
-            count.atoms().into_iter().all(|atom| self.trace.atoms.is_regular(atom))
-        })
+        traced.is_some_and(|found| self.trace.is_counted(found))
     }
 
     /// What has to stand before a `for`, and what fits into its header.

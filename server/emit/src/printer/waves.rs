@@ -26,7 +26,7 @@ impl Printer<'_> {
             body = do_once(body);
         }
         let mut body = vec![body];
-        if !self.plan.combined.is_empty() {
+        if self.plan.has_partials() {
             let ((ty, combine), [own, partials]) =
                 (self.partial_type(), ["own", "partials"].map(|name| self.names.made(name)));
             let values = self.members().into_iter().map(|(name, _)| name).join(", ");

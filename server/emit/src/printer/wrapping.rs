@@ -1,4 +1,5 @@
-//! Arithmetic for a language whose integers wrap and whose divisions throw.
+//! Arithmetic for a language whose integers wrap and whose divisions throw, and for the parts of a
+//! sum or a product, which may overflow where the whole does not.
 
 use kernlift_ir::{BinaryOp, Expr, ExprKind, IntType, Type, UnaryOp};
 
@@ -30,8 +31,11 @@ LINKAGE TYPE NAME(TYPE a, TYPE b) {
 impl<'a> Printer<'a> {
     /// The type of an operation for which C's operator may not do.
     fn open_type(&self, expr: &Expr, ty: &Type) -> Option<IntType> {
-        let int =
-            ty.int().filter(|int| self.program.language.wraps() && int.signed && int.bits >= 32)?;
+        let int = ty.int().filter(|int| int.signed && int.bits >= 32)?;
+        let is_reordered = self.is_reordered(expr);
+        if is_reordered || !self.program.language.wraps() {
+            return is_reordered.then_some(int);
+        }
         let is_settled = match &expr.kind {
             ExprKind::Binary(op, left, right) => match (op, left.constant(), right.constant()) {
                 (BinaryOp::Divide | BinaryOp::Remainder, _, Some(divisor)) => {
@@ -61,9 +65,9 @@ impl<'a> Printer<'a> {
         self.arithmetic_name(&IntType { signed: false, ..int }.into())
     }
 
-    /// An operand of `+`, `-` or `*` that makes the result wrap, if it has to.
+    /// An operand of `+`, `-` or `*` that makes the result wrap.
     pub(super) fn wrapping(&mut self, operand: Code, ty: &Type) -> Code {
-        match ty.int().filter(|int| self.program.language.wraps() && int.bits >= 32) {
+        match ty.int().filter(|int| int.bits >= 32) {
             Some(int) => operand.cast(&self.unsigned_name(int)),
             None => operand,
         }

@@ -1,10 +1,10 @@
-//! A quicker inspection. As a rule the launcher makes sure before each iteration that the ranges found
-//! so far are apart, lest it follow a value that the loop would have changed. Where such a value could
+//! A quicker inspection. As a rule the launcher makes sure of each value that it reads that the loop
+//! would not have changed it by then, through another name. Where such a value could
 //! do no harm, it only notes addresses, in a loop that compilers vectorise, and checks afterwards.
 
 use itertools::Itertools;
 use kernlift_analysis::syntax::{continues, early_exit, has, is_pure, statements};
-use kernlift_analysis::{Access, FrameId, Slice, Slot};
+use kernlift_analysis::{Access, FrameId, ObjectId, Slice, Slot};
 use kernlift_ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind};
 
 use super::body::{Body, Slots, contains, may_divide_by_zero, start_of};
@@ -28,10 +28,24 @@ impl<'p> Plan<'p> {
     pub fn skim(&self) -> Option<Skim<'p>> {
         let inspection =
             self.inspection.as_ref().filter(|own| !matches!(own.pass, Pass::Sample))?;
-        let (trace, slice) = (&self.trace, &inspection.slice);
+        let slice = &inspection.slice;
         if self.has_rows() || !self.sharing.claimed.is_empty() || !self.checked.is_empty() {
             return None;
         }
+        if self.is_immune(slice) {
+            return Some(Skim::Iterations);
+        }
+        let body = Body::of(self).filter(|_| self.levels.len() == 1)?;
+        let mut kept = statements(body.stmt).into_iter();
+        kept.rfind(|stmt| slice.keeps(FrameId::ROOT, stmt))
+            .filter(|_| matches!(inspection.pass, Pass::All) && !continues(body.stmt))
+            .and_then(|stmt| body.runs(stmt, slice))
+    }
+
+    /// Whether a value that the loop would have changed can do no harm, or is ruled out beforehand.
+    fn is_immune(&self, slice: &Slice) -> bool {
+        let trace = &self.trace;
+        let is_rows = |object: ObjectId| trace[object].table().is_some();
         let reads = || slice.reads.iter().map(|&at| &trace.accesses[at]);
         let is_blind = !reads().any(|access| trace.depends_on_data(access))
             && self.private_arrays.is_empty()
@@ -41,14 +55,24 @@ impl<'p> Plan<'p> {
                     code.as_loop().filter(|_| frame == FrameId::ROOT).map_or(code, |own| &own.body);
                 !has(code, |stmt| slice.keeps(frame, stmt) && !self.takes_any_data(frame, stmt))
             });
-        if is_blind || reads().all(|access| self.is_settled(access)) {
-            return Some(Skim::Iterations);
-        }
-        let body = Body::of(self).filter(|_| self.levels.len() == 1)?;
-        let mut kept = statements(body.stmt).into_iter();
-        kept.rfind(|stmt| slice.keeps(FrameId::ROOT, stmt))
-            .filter(|_| matches!(inspection.pass, Pass::All) && !continues(body.stmt))
-            .and_then(|stmt| body.runs(stmt, slice))
+        let writes_rows =
+            self.buffers.keys().any(|&object| is_rows(object) && trace.is_written(object));
+        !reads().any(|access| is_rows(access.location.object))
+            && (is_blind || (!writes_rows && reads().all(|access| self.is_settled(access))))
+    }
+
+    /// Whether the inspection has to test each value that it reads against what the loop has written.
+    /// Where a bad index throws, a wrong value does no harm.
+    pub fn inspects_warily(&self) -> bool {
+        !self.trace.program.language.throws()
+            && self.inspection.as_ref().is_some_and(|found| !self.is_immune(&found.slice))
+            && self.skim().is_none()
+    }
+
+    /// Whether it also finds out what is written, and so must take the iterations in order.
+    pub fn inspects_in_order(&self) -> bool {
+        let mut dynamic = self.buffers.iter().filter(|(_, buffer)| buffer.is_dynamic);
+        self.inspects_warily() && dynamic.any(|(&object, _)| self.trace.is_written(object))
     }
 
     /// Whether the check before the inspection shows that the loop does not change what an access reads.

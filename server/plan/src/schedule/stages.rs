@@ -10,6 +10,9 @@ use super::body::{Body, Slots, start_of};
 use super::{SharedRead, Step};
 use crate::Space;
 
+/// On a CPU, a thread's stack holds these variables for each of up to 1,024 lanes.
+const MOST_CARRIED_BYTES: u64 = 512;
+
 /// Loops are given by their index in the trace.
 pub enum Stage<'p> {
     /// What each iteration does on its own.
@@ -40,7 +43,7 @@ pub(super) fn push<'p>(stages: &mut Vec<Stage<'p>>, step: Step<'p>) {
 
 impl<'p> Body<'_, 'p> {
     pub(super) fn may_be_staged(&self) -> bool {
-        self.plan.combined.is_empty()
+        !self.plan.has_partials()
             && self.changed(self.stmt).is_disjoint(&self.head(self.heads.len()))
     }
 
@@ -129,7 +132,10 @@ impl<'p> Body<'_, 'p> {
         let masks_counter = stages.iter().any(|stage| {
             matches!(stage, Stage::Masked { traced, .. } if !self.named(self.trace.loops[*traced].stmt).is_disjoint(&counters))
         });
+        let size: u64 =
+            carried.iter().map(|&slot| self.plan.size_of(self.trace.slot_type(slot))).sum();
         (has_loop
+            && size <= MOST_CARRIED_BYTES
             && !masks_counter
             && !Self::skips_stages(&stages)
             && carried.iter().all(can_be_carried))

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 
 use itertools::Itertools;
-use kernlift_analysis::{FrameId, Path};
+use kernlift_analysis::{EntryTest, FrameId, Path};
 use kernlift_ir::{BinaryOp, Footprint, FuncId, RecordId, VarId};
 use kernlift_plan::{Amount, Block, Plan, Touch};
 
@@ -41,6 +41,7 @@ struct Entry {
     signature: Signature,
     needs_results: bool,
     touched: Vec<(Path, Touch)>,
+    tests: Vec<EntryTest>,
 }
 
 #[derive(Clone)]
@@ -106,7 +107,7 @@ impl<'a> BlockPrinter<'a> {
         self.shared = Shared { names, device, host, helpers, kernels };
         let (needs_results, touched) =
             (self.block.needs_results(plan), self.block.touched_inputs(plan));
-        Entry { name, signature, needs_results, touched }
+        Entry { name, signature, needs_results, touched, tests: plan.trace.entry_tests.clone() }
     }
 
     fn steps(&mut self, name: &str) -> Vec<StepEntries> {

@@ -9,6 +9,7 @@ use kernlift_ir::{Declaration, Expr, ExprKind, Stmt, StmtKind, VarId};
 use kernlift_plan::{Space, Sync, Touch};
 
 use super::super::Printer;
+use super::super::entry::entry_test;
 use super::super::statements::Printed;
 use super::super::types::plain_name;
 use super::{Entry, StepEntries};
@@ -193,9 +194,26 @@ impl<'a> Printer<'a> {
             .map(|(path, touch)| (path, if *touch == Touch::Read { "READS" } else { "WRITES" }));
         let followed = entry.signature.followed.iter().map(|path| (path, "FOLLOWS"));
         let before = touched.chain(followed).sorted_by_key(|(path, _)| path.steps.len());
-        let mut tests = before
-            .map(|(path, word)| format!("KERNLIFT_{word}({name}, {})", self.path(path).argument()))
-            .collect_vec();
+        // Only an address can be taken behind a pointer that is not yet known to be valid.
+        let (near, far): (Vec<_>, Vec<_>) = before
+            .partition(|(path, word)| path.pointers().len() <= usize::from(*word != "FOLLOWS"));
+        let is_header_current = far.is_empty() && !entry.needs_results;
+        let [near, far] = [near, far].map(|marks| {
+            let mark =
+                |(path, word)| format!("KERNLIFT_{word}({name}, {})", self.path(path).argument());
+            marks.into_iter().map(mark).collect_vec()
+        });
+        let entered = entry.tests.iter().map(|test| {
+            let holds = entry_test(test, |path| match path.pointers().len() {
+                ..=1 => self.path(path),
+                _ => Code::call("KERNLIFT_READ", [name.clone(), self.path(path).argument()]),
+            });
+            match test.is_first_test && is_header_current {
+                true => holds.text,
+                false => format!("({} || kernlift_release({name}))", holds.text),
+            }
+        });
+        let mut tests = near.into_iter().chain(entered).chain(far).collect_vec();
         tests.extend(entry.needs_results.then(|| format!("kernlift_fetch({name})")));
         let arguments =
             entry.signature.inputs.iter().map(|input| input.argument(&self.path(&input.path)));

@@ -1,0 +1,87 @@
+//! What a thread evaluates although the loop may not. A thread does not see what the others have
+//! found, so that `ok = ok && w[next[i]]` goes on where the loop has stopped looking.
+//!
+//! Such a value never counts, as an earlier iteration has settled the result. It only must do no harm.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use kernlift_ir::{Expr, ExprId};
+
+use crate::model::{Access, Extent, FrameId, InputId, Purpose, Trace};
+use crate::roles::{Cell, Role};
+use crate::symbolic::{Cond, Poly};
+
+#[derive(Clone, Debug, Default)]
+pub struct Speculation {
+    exprs: HashSet<(FrameId, ExprId)>,
+    /// The calls among them, and those that these make.
+    frames: BTreeSet<FrameId>,
+}
+
+impl Speculation {
+    pub fn of(trace: &Trace, cells: &BTreeMap<InputId, Cell>) -> Speculation {
+        let reductions = cells.values().filter(|cell| matches!(cell.role, Role::Reduction { .. }));
+        let mut found = Speculation::default();
+        for (_, access) in reductions.flat_map(|cell| trace.accesses_of(cell.object)) {
+            if let (Purpose::Accumulator(at), true) = (access.purpose, access.writes) {
+                for part in trace.updates[at].speculative_parts() {
+                    part.walk(&mut |node| found.add(trace, access.frame, node));
+                }
+            }
+        }
+        found
+    }
+
+    fn add(&mut self, trace: &Trace, frame: FrameId, node: &Expr) {
+        self.exprs.insert((frame, node.id));
+        if let Some(callee) = trace.site(frame, node).and_then(|site| site.callee)
+            && self.frames.insert(callee)
+        {
+            trace.code(callee).walk_exprs(&mut |inner| self.add(trace, callee, inner));
+        }
+    }
+
+    pub fn includes(&self, frame: FrameId, expr: &Expr) -> bool {
+        self.exprs.contains(&(frame, expr.id))
+    }
+
+    pub fn includes_call(&self, frame: FrameId) -> bool {
+        self.frames.contains(&frame)
+    }
+
+    /// Whether the loop itself may never touch the element that a thread reads here.
+    pub fn is_unasked(&self, trace: &Trace, access: &Access) -> bool {
+        let is_asked = |other: &Access| {
+            !self.includes(other.frame, other.expr)
+                && other.location.element() == access.location.element()
+                && other.path.conjuncts().iter().all(|test| access.path.conjuncts().contains(test))
+        };
+        self.includes(access.frame, access.expr)
+            && !trace.accesses_of(access.location.object).any(|(_, other)| is_asked(other))
+    }
+}
+
+impl Trace<'_> {
+    fn margins(&self, access: usize, extent: &Extent) -> [Poly; 2] {
+        let offset = &self.accesses[access].location.offset;
+        [offset - &extent.first, &extent.end - offset - 1]
+    }
+
+    /// Whether an access stays in an extent whatever the data, and even if the loop never makes it.
+    pub fn is_confined(&self, access: usize, extent: &Extent) -> bool {
+        let context = self.given.clone().and(self.accesses[access].path.clone());
+        let inside = self.margins(access, extent).map(|margin| Cond::at_least(margin, 0));
+        self.atoms.implies(&context, &Cond::all(inside))
+    }
+
+    /// The same, but that the launcher may be made to check it.
+    pub fn confine(&mut self, access: usize, extent: &Extent) -> bool {
+        let Access { path, expr, location, .. } = self.accesses[access].clone();
+        let purpose = format!(
+            "{} lies within {} in every iteration",
+            self.program.excerpt(expr.span),
+            self[location.object].name
+        );
+        self.establish(&path, &self.margins(access, extent), true, &purpose)
+    }
+}
