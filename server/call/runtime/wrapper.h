@@ -18,7 +18,6 @@ static inline kernlift_grid kernlift_grid_of(long long x, long long y, long long
 /* Starts a call. Returns whether there is anything to launch; a grid of no threads is no error. */
 static inline int kernlift_start(kernlift_call *call, const char *name, const kernlift_grid *grid) {
     kernlift_reset(call, NULL, name, NULL, 0);
-    kernlift_save_caller(&call->caller);
     /* There is no loop to leave the work to, and a failure leaves the arrays as they were. */
     call->insists = call->retracts = 1;
     call->reason[0] = '\0';

@@ -58,18 +58,19 @@ static inline int kernlift_open_in(const char *launcher, kernlift_block *block, 
     block->spare_count = block->distribution_count = 0;
     block->team_size = 1;
     call->block = block;
-    errno = call->saved_errno;
+    kernlift_yield(call);
     return !call->objection;
 }
 
 /* Brings all results to the host, and frees what the block holds. Returns 1. */
 static inline int kernlift_close(kernlift_block *block) {
-    const int saved_errno = errno;
+    block->call.saved_errno = errno;
+    kernlift_save_caller(&block->call.caller);
     kernlift_settle(&block->call);
     kernlift_vacate(block);
     kernlift_clear(&block->locals);
     kernlift_device_leave();
-    errno = saved_errno;
+    kernlift_yield(&block->call);
     return 1;
 }
 
@@ -104,7 +105,7 @@ static inline int kernlift_on_cpu(kernlift_block *block) {
     kernlift_call call;
     kernlift_reset(&call, block->call.launcher, block->call.name, block, block->call.work);
     if (!kernlift_is_auto(&call) || call.work >= KERNLIFT_START_WORK) kernlift_start_driver(&call);
-    errno = call.saved_errno;
+    kernlift_yield(&call);
     return KERNLIFT_LOAD(kernlift_device_driver()->status) == KERNLIFT_RUNNING && kernlift_device_driver()->shares_memory;
 }
 
@@ -144,8 +145,7 @@ static inline int kernlift_recall(kernlift_call *call) {
 static inline int kernlift_finish_checks(kernlift_call *call) {
     if (!kernlift_check_ranges(call)) return kernlift_finish(call);
     kernlift_free_call(call);
-    errno = call->saved_errno;
-    kernlift_restore_caller(&call->caller);
+    kernlift_yield(call);
     return 1;
 }
 

@@ -212,6 +212,12 @@ KERNLIFT_PRINTF(2, 3) static inline int kernlift_fail(kernlift_call *call, const
     return 0;
 }
 
+/* Gives the program's thread back what it had when the call was reset. */
+static inline void kernlift_yield(kernlift_call *call) {
+    errno = call->saved_errno;
+    kernlift_restore_caller(&call->caller);
+}
+
 /* Why a device would not compute as the calling thread does, or NULL. */
 static inline const char *kernlift_objection_to_modes(const kernlift_call *call, int exactness) {
     const int deviations = exactness == KERNLIFT_INTEGRAL ? 0 : kernlift_deviations(call->caller.floats);

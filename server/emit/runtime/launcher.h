@@ -64,8 +64,7 @@ static inline int kernlift_finish(kernlift_call *call) {
         kernlift_trace(call, "done");
     else
         kernlift_trace(call, "fallback: %s", call->reason);
-    errno = call->saved_errno;
-    kernlift_restore_caller(&call->caller);
+    kernlift_yield(call);
     return kernlift_ok(call) && !call->trial;
 }
 
@@ -73,6 +72,7 @@ static inline void kernlift_reset(kernlift_call *call, const char *launcher, con
                                   double work) {
     const int saved_errno = errno;
     memset(call, 0, offsetof(kernlift_call, reason));
+    kernlift_save_caller(&call->caller);
     call->launcher = launcher;
     call->name = name;
     call->block = block;
@@ -89,7 +89,6 @@ static inline int kernlift_begin_in(const char *launcher, kernlift_call *call, k
                                     long long iterations, double work, int exactness) {
     if (kernlift_is_trifling(block, work)) return 0;
     kernlift_reset(call, launcher, name, block, work);
-    kernlift_save_caller(&call->caller);
     kernlift_begin_trial(call, exactness);
     call->measured = iterations <= 0;
     if (kernlift_get_settings()->mode == KERNLIFT_MODE_CPU)
@@ -100,8 +99,7 @@ static inline int kernlift_begin_in(const char *launcher, kernlift_call *call, k
         call->objection = kernlift_objection_to_work(call);
 
     if (call->objection && !call->trace && !call->trial && !kernlift_holds_any(block)) {
-        errno = call->saved_errno;
-        kernlift_restore_caller(&call->caller);
+        kernlift_yield(call);
         return 0;
     }
     if (call->objection) kernlift_fail(call, "%s", call->objection);
