@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use kernlift_ir::{FileId, Span};
 
+use crate::observers::State;
 use crate::stream::{Stream, Text, Tokens};
 use crate::{Lowered, Parsed, Sources, Unit};
 
@@ -58,6 +59,9 @@ fn surroundings(unit: &Unit) -> u64 {
         (&bytes[line.range()], borders.partition_point(|&at| at <= line.start)).hash(hasher);
     }
     main.conditionals.iter().for_each(|found| (&found.outcomes, &found.skipped).hash(hasher));
+    // Any function may come to read what another one's loop leaves in errno.
+    let reads = |at| State::ALL.iter().any(|state| state.is_read_at(main, at));
+    (0..main.code_end).any(reads).then(|| Words(main, 0..main.code_end)).hash(hasher);
     main.pragmas.iter().for_each(|pragma| pragma.words.hash(hasher));
     main.files.iter().skip(1).for_each(|file| (&file.path, &file.bytes).hash(hasher));
     (&main.files[0].path, &main.flags, &main.unread).hash(hasher);

@@ -26,11 +26,48 @@ pub struct Flags {
     /// A flag that selects an instruction set, and with it macros such as `__AVX2__`.
     pub(crate) machine: Option<String>,
     /// A flag under which the host computes differently from any device.
-    pub(crate) unsupported: Option<String>,
+    pub(crate) unsupported: Vec<String>,
+    /// A flag that gives characters other codes than ASCII and UTF-8 do.
+    pub(crate) charset: Option<String>,
+    /// The value of `-x`.
+    pub(crate) language: Option<String>,
+    pub(crate) record: Record,
 }
 
-const WITH_VALUE: [&str; 8] =
-    ["-D", "-U", "-I", "-iquote", "-isystem", "-idirafter", "-include", "-imacros"];
+/// What the project says of how a file is compiled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Record {
+    #[default]
+    Nothing,
+    /// All its files have the same flags.
+    SharedFlags,
+    /// The file has an entry in a compilation database.
+    Entry,
+}
+
+/// How the flags begin under which the host computes differently from any device, and those that undo each.
+const UNSUPPORTED: [(&str, &str); 17] = [
+    ("-fwrapv", "-fno-wrapv -fstrict-overflow"),
+    ("-fno-strict-overflow", "-fstrict-overflow"),
+    ("-ftrapv", "-fno-trapv"),
+    ("-fsingle-precision-constant", "-fno-single-precision-constant"),
+    ("-cl-single-precision-constant", ""),
+    ("-fshort-wchar", "-fno-short-wchar"),
+    ("-frounding-math", "-fno-rounding-math"),
+    ("-ffp-eval-method=double", "-ffp-eval-method=source"),
+    ("-ffp-eval-method=extended", "-ffp-eval-method=source"),
+    ("-fsso-struct=big-endian", "-fsso-struct=native -fsso-struct=little-endian"),
+    ("-mfpmath=387", "-mfpmath=sse"),
+    ("-mfpmath=both", "-mfpmath=sse"),
+    ("-mfpmath=sse,387", "-mfpmath=sse"),
+    ("-mfpmath=sse+387", "-mfpmath=sse"),
+    ("-mx32", "-m32 -m64"),
+    ("-m16", "-m32 -m64"),
+    ("-malign-double", "-mno-align-double"),
+];
+
+const WITH_VALUE: [&str; 9] =
+    ["-x", "-D", "-U", "-I", "-iquote", "-isystem", "-idirafter", "-include", "-imacros"];
 
 impl Flags {
     /// Picks what matters from a compiler's arguments. Paths are relative to `directory`.
@@ -54,6 +91,7 @@ impl Flags {
                     let (name, body) = line.split_once('=').unwrap_or((line, "1"));
                     flags.directives.push(format!("#define {name} {body}"));
                 }
+                "-x" => flags.language = (value != "none").then(|| value.into()).or(flags.language),
                 "-U" => flags.directives.push(format!("#undef {line}")),
                 "-I" => flags.folders.push(directory.join(value)),
                 "-iquote" => flags.quote_folders.push(directory.join(value)),
@@ -67,7 +105,29 @@ impl Flags {
         flags
     }
 
+    /// These flags, as those of a file that a compilation database lists.
+    pub fn listed(self) -> Flags {
+        Flags { record: Record::Entry, ..self }
+    }
+
+    /// These flags, as those that all the project's files have.
+    pub fn shared(self) -> Flags {
+        Flags { record: Record::SharedFlags, ..self }
+    }
+
     fn switch(&mut self, word: &str) {
+        for (flag, undoing) in UNSUPPORTED {
+            if word.starts_with(flag) {
+                self.unsupported.push(word.into());
+            } else if undoing.split(' ').any(|undoing| undoing == word) {
+                self.unsupported.retain(|given| !given.starts_with(flag));
+            }
+        }
+        if let Some(("-fexec-charset" | "-finput-charset", name)) = word.split_once('=')
+            && !name.replace('-', "").eq_ignore_ascii_case("utf8")
+        {
+            self.charset = Some(word.into());
+        }
         match word {
             "-ansi" => self.standard = Some("c89".into()),
             "-fopenacc" => self.implied.push("_OPENACC 201711"),
@@ -81,15 +141,7 @@ impl Flags {
             "-m32" | "-m64" => self.narrow = word == "-m32",
             "-mfpmath=sse" => self.sse_math = true,
             "-fshort-enums" | "-fno-short-enums" => self.short_enums = word == "-fshort-enums",
-            "-fwrapv"
-            | "-fno-strict-overflow"
-            | "-ftrapv"
-            | "-fsingle-precision-constant"
-            | "-fshort-wchar"
-            | "-frounding-math"
-            | "-mfpmath=387"
-            | "-mx32"
-            | "-malign-double" => self.unsupported = Some(word.into()),
+            "-mno-sse2" => self.unsupported.push(word.into()),
             _ if word.split('=').next() == Some("-fopenmp") => self.implied.push("_OPENMP 201511"),
             _ if word.starts_with("-fpack-struct") => self.packed = true,
             _ if word.starts_with("-O") => self.implied.push("__OPTIMIZE__ 1"),

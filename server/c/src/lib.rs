@@ -12,12 +12,14 @@ mod footprint;
 mod inputs;
 mod literal;
 mod lower;
+mod observers;
 mod placement;
 mod preprocess;
 mod stream;
 mod syntax;
 mod trail;
 
+use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -32,12 +34,23 @@ use companions::Companions;
 pub use directive::Written;
 pub use flags::Flags;
 pub use footprint::Copied;
+use footprint::SystemMacros;
 pub use inputs::same_bytes;
+use observers::{Observation, Readers, State};
 use stream::Stream;
 use syntax::outline::{Global, Outline};
 use trail::Trail;
 
 const BOM: &[u8] = b"\xef\xbb\xbf";
+
+const CPP_EXTENSIONS: &str =
+    "cpp cc cxx c++ cp C CPP ii cppm ixx hpp hh hxx h++ hp H HPP tcc ipp tpp cu cuh mm";
+
+/// For a loop, or anything else at `span`, in a file that [is C++](Unit::is_cpp).
+pub fn cpp_refusal(span: Span) -> Refusal {
+    Refusal::unsupported(span, "this file is compiled as C++, and kernlift reads only C and Java")
+        .help("move the loop into a function in a C file, and declare that function extern \"C\"")
+}
 
 /// What is locked here is only a cache, which a panic cannot leave wrong.
 fn locked<T>(cache: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -51,6 +64,10 @@ pub trait Sources {
     fn flags(&self, path: &Path) -> Flags;
     /// The other C files of the project, in which a function that `path` calls may be defined.
     fn companions(&self, path: &Path) -> Vec<PathBuf>;
+    /// Those, and all else that may be part of the same program: C files and headers.
+    fn project_files(&self, path: &Path) -> Vec<PathBuf> {
+        self.companions(path)
+    }
     fn build(&self) -> Build {
         Build::Unknown
     }
@@ -73,6 +90,8 @@ struct Parsed {
     stream: Stream,
     outline: Outline,
     flags: Flags,
+    /// Looked up when a function of it is first lowered.
+    system_macros: OnceLock<SystemMacros>,
 }
 
 impl Deref for Parsed {
@@ -90,7 +109,28 @@ impl Parsed {
     }
 
     fn of(stream: Stream, flags: Flags) -> Arc<Parsed> {
-        Arc::new(Parsed { outline: Outline::of(&stream), stream, flags })
+        Arc::new(Parsed {
+            outline: Outline::of(&stream),
+            stream,
+            flags,
+            system_macros: OnceLock::new(),
+        })
+    }
+
+    /// Whether a compiler takes the file for C++.
+    fn is_cpp(&self) -> bool {
+        let extension = self.files[0].path.extension().unwrap_or_default().to_string_lossy();
+        match &self.flags.language {
+            Some(language) => language.contains("++") || language.starts_with("cu"),
+            None => CPP_EXTENSIONS.split(' ').any(|known| known == extension),
+        }
+    }
+
+    /// The function whose definition holds the token at `at`.
+    fn function_at(&self, at: usize) -> Option<&Global> {
+        let all = &self.outline.definitions;
+        let found = all.get(all.partition_point(|function| function.extent().end <= at));
+        found.filter(|function| function.extent().contains(&at))
     }
 
     fn preprocessed(&self) -> String {
@@ -112,6 +152,7 @@ pub struct Unit {
     digests: OnceLock<Digests>,
     cache: Arc<Cache>,
     companions: Mutex<Companions>,
+    readers: Mutex<HashMap<State, Arc<Readers>>>,
 }
 
 impl Unit {
@@ -139,7 +180,13 @@ impl Unit {
             digests: OnceLock::new(),
             cache,
             companions: Mutex::default(),
+            readers: Mutex::default(),
         }
+    }
+
+    /// Whether a compiler takes the file for C++, which means other things by the same words.
+    pub fn is_cpp(&self) -> bool {
+        self.main.is_cpp()
     }
 
     pub fn functions(&self) -> &[FunctionSite] {
@@ -158,8 +205,14 @@ impl Unit {
         block: Option<Span>,
         sources: &dyn Sources,
     ) -> Lowered {
-        let (program, trail) = lower::lower(self, &self.definitions[index], block, sources);
+        let entry = &self.definitions[index];
+        let (program, trail) = lower::lower(self, entry, block, sources);
+        for unit in &trail.units {
+            unit.parsed.system_macros.get_or_init(|| SystemMacros::of(&unit.parsed, sources));
+        }
+        let states = State::ALL.into_iter().filter(|state| state.may_be_set_by(&program));
         Lowered {
+            observations: states.map(|state| self.observation(entry, state, sources)).collect(),
             program,
             trail,
             include_offset: self.include_offset(index),
@@ -209,11 +262,16 @@ impl Unit {
 pub struct Lowered {
     pub program: Program,
     trail: Trail,
+    observations: Vec<Observation>,
     include_offset: usize,
     build: Build,
 }
 
 impl Lowered {
+    pub fn is_cpp(&self) -> bool {
+        self.trail.main().is_cpp()
+    }
+
     /// What the statement at `selected` takes for granted. Refuses where that is unknown, and
     /// where a guard cannot be written around the statement.
     pub fn footprint(&self, selected: Span) -> Result<Footprint, Refusal> {

@@ -121,13 +121,20 @@ pub enum Role {
 pub struct Conditional {
     pub role: Role,
     pub tests: Vec<Test>,
-    /// The conditions that were evaluated, each negated if it was false.
-    pub outcomes: Vec<String>,
+    pub outcomes: Vec<Outcome>,
     pub tokens: Tokens,
     pub directives: Vec<Span>,
     /// The code in the branches that were not taken.
     pub skipped: Vec<Text>,
     pub doubt: Option<Doubt>,
+}
+
+/// A condition that was evaluated.
+#[derive(Clone, Debug, Hash)]
+pub struct Outcome {
+    pub condition: String,
+    pub holds: bool,
+    pub time: usize,
 }
 
 /// Why the branch that a compiler takes is not known.
@@ -179,6 +186,8 @@ pub struct Stream {
     pub comments: Vec<Span>,
     /// The headers that were not found, with their quotes or angle brackets.
     pub unread: Vec<String>,
+    /// The headers that are not the project's, each with how many events came before it.
+    pub system_headers: Vec<(Text, usize)>,
     /// The directives of the main file, skipped or not.
     pub directives: Vec<Span>,
     pub inputs: Inputs,
@@ -208,6 +217,10 @@ impl Stream {
 
     pub fn is_library(&self, at: usize) -> bool {
         self.providers[self.tokens[at].span.file.0 as usize] == Provider::Library
+    }
+
+    pub fn is_built_in(&self, conditional: &Conditional) -> bool {
+        self.providers[conditional.directives[0].file.0 as usize] == Provider::Library
     }
 
     /// The position after this token, or after the brackets that it opens.

@@ -1,9 +1,10 @@
 //! What lowering learned about the tokens, from which a footprint is worked out.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use kernlift_ir::{FileId, Pin, Span};
+use kernlift_ir::{FileId, Pin, Provenance, Span};
 
 use crate::Parsed;
 use crate::stream::{Text, Tokens};
@@ -52,6 +53,14 @@ impl UnitTrail {
     }
 }
 
+/// An external name at some `place`, and a file of the project that defines it.
+pub struct Link {
+    pub name: Text,
+    pub file: PathBuf,
+    pub provenance: Provenance,
+    pub place: Extent,
+}
+
 pub struct Statement {
     pub span: Span,
     pub tokens: Tokens,
@@ -74,6 +83,7 @@ pub struct Trail {
     pub functions: Vec<usize>,
     /// The names that were looked for in other units.
     pub searches: Vec<Text>,
+    pub links: Vec<Link>,
 }
 
 impl Trail {

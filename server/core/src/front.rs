@@ -8,7 +8,7 @@ use kernlift_emit::{File, Target};
 use kernlift_ir::{Footprint, FunctionSite, Program, Refusal, SourceFile, Span};
 use kernlift_java::is_java_source;
 
-use crate::{Cache, Project};
+use crate::{Cache, Project, Refused, Source};
 
 pub(crate) enum Unit {
     C(kernlift_c::Unit),
@@ -122,6 +122,17 @@ impl Unit {
     }
 }
 
+impl Source<'_> {
+    /// Refuses a file that is C++, which can only call hand-written kernels.
+    pub fn check_language(&self) -> Result<(), Refused> {
+        if !self.unit.c().is_some_and(kernlift_c::Unit::is_cpp) {
+            return Ok(());
+        }
+        let program = Program { files: self.unit.files().to_vec(), ..Program::empty(0) };
+        Err(Refused::new(kernlift_c::cpp_refusal(Span::default()), &program))
+    }
+}
+
 impl Lowered {
     pub fn program(&self) -> &Program {
         match self {
@@ -145,10 +156,11 @@ impl Lowered {
         }
     }
 
-    /// A refusal without advice that the language cannot follow.
+    /// A refusal without advice that the language cannot follow, or that for C++ as a whole.
     pub fn advised(&self, refusal: Refusal) -> Refusal {
         match (self, &refusal.pragma) {
             (Lowered::Java(_), Some(_)) => Refusal { help: None, pragma: None, ..refusal },
+            (Lowered::C(own), _) if own.is_cpp() => kernlift_c::cpp_refusal(refusal.span),
             _ => refusal,
         }
     }

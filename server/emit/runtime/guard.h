@@ -77,3 +77,5 @@ __attribute__((__weak__)) int kernlift_fast_math_host = 1;
 #endif
 
 #endif
+
+#include "flags.h"

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use kernlift_ir::{Dialect, Pin, Program};
+use kernlift_ir::Program;
 use kernlift_plan::Offload;
 
 use crate::java::{Bridge, class_name};
 use crate::manifest::Manifest;
+use crate::pins::{above_macro, other_platforms};
 use crate::printer::{Launcher, Printer, print_block};
 use crate::runtime::{GUARD, entry};
 use crate::stamp::{Stamp, fingerprint};
@@ -78,33 +79,6 @@ impl Request<'_> {
     }
 }
 
-/// What a pin needs in the header, before the guard's macro.
-fn above_macro(pin: &Pin) -> Lines {
-    lines(&match pin {
-        Pin::Condition { name, holds } => format!(
-            "#if !({holds})\n#error \"kernlift: {name} has changed since the kernel was generated\"\n#endif"
-        ),
-        Pin::NoDevice(dialect) => {
-            let feature = dialect.feature().unwrap_or_default();
-            let (header, count) = match dialect {
-                Dialect::OpenAcc => ("openacc", "acc_get_num_devices(acc_device_not_host)"),
-                _ => ("omp", "omp_get_num_devices()"),
-            };
-            let define = format!("#define KERNLIFT_NO{feature}_DEVICE");
-            format!(
-                "/* If the compiler has a device of its own, the data may be there, and the work is left to it. */\n\
-                 #ifdef {feature}\n#include <{header}.h>\n{define} ({count} == 0)\n#else\n{define} 1\n#endif"
-            )
-        }
-        Pin::Linked(symbol) => format!("extern const char {symbol} __attribute__((__weak__));"),
-        Pin::Value { .. }
-        | Pin::Type { .. }
-        | Pin::Text { .. }
-        | Pin::Present(_)
-        | Pin::Unset(_) => String::new(),
-    })
-}
-
 /// The place for a header's manifest, and the call that hands it over.
 pub(crate) fn manifest_parts(name: &str, symbol: &str) -> (Lines, String) {
     let manifest = Manifest::macro_name(name);
@@ -155,11 +129,14 @@ fn header(request: &Request, launcher: &Launcher, symbol: &str, call: &str) -> L
             )
         }
     };
+    let platforms = other_platforms(request.footprint, request.name, call);
     let hook = matches!(request.plan, Offload::Loop(_))
         .then(|| format!("KERNLIFT_DECLARE_HOOK({symbol})"));
     paragraphs([
         lines(&format!("#ifndef {guard}\n#define {guard}")),
-        lines(&format!("{lacking}\n#define {call} 0\n#else\n#include \"{folder}/{GUARD}\"")),
+        lines(&format!(
+            "{lacking}\n#define {call} 0\n{platforms}#else\n#include \"{folder}/{GUARD}\""
+        )),
         conditions,
         wrapped(
             [format!("int {symbol}({});", or_void(&signature.types))]

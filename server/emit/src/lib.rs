@@ -8,6 +8,7 @@ pub mod java;
 mod layout;
 pub mod manifest;
 mod names;
+mod pins;
 mod printer;
 mod reserved;
 mod runtime;

@@ -7,22 +7,88 @@ use crate::{Dialect, Type, VarId};
 pub enum Pin {
     /// A preprocessor condition that holds where the generated header is included, and the macro
     /// that it is about: `!defined(SINGLE)`, `ORDER == 2`.
-    Condition { name: String, holds: String },
+    Condition {
+        name: String,
+        holds: String,
+    },
     /// An arithmetic constant expression, valid at the loop, that equals the literal `value` and
     /// has the type `ty`: a macro, an enumerator or a `sizeof`.
-    Value { name: String, value: String, ty: Type },
+    Value {
+        name: String,
+        value: String,
+        ty: Type,
+    },
     /// A typedef or macro, valid at the loop, that names this arithmetic type.
-    Type { name: String, ty: Type },
+    Type {
+        name: String,
+        ty: Type,
+    },
     /// A macro, or an invocation of one, whose expansion at the loop is spelled `text`.
-    Text { name: String, text: String },
+    Text {
+        name: String,
+        text: String,
+    },
     /// A compiler that obeys the dialect has no device of its own, on which the data could be.
     NoDevice(Dialect),
     /// The program has this symbol, which stands for a file that was compiled as it was read.
     Linked(String),
+    /// A preprocessor condition on the macros of the compiler or of system headers, and one of them.
+    /// Where it does not hold at the generated header, the loop stays on the CPU.
+    Platform {
+        name: String,
+        holds: String,
+    },
+    /// The platform decides some constant or type, so the other pins decline instead of stopping the build.
+    Lenient,
+    Convention(Convention),
+    Linkage(Linkage),
     /// An object, as the guard spells it, that must not be null.
     Present(String),
     /// A variable that the guard may not read, and whose value the selection does not need.
     Unset(VarId),
+}
+
+/// What C's own types and operators mean, unless a flag changes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Convention {
+    /// Signed integers are not defined to wrap.
+    NoOverflow,
+    /// Floating-point constants and operations have the precision of their types.
+    Floats,
+    Char {
+        signed: bool,
+    },
+    Long {
+        bits: u8,
+    },
+    Enumerations {
+        short: bool,
+    },
+    /// A struct's members have the machine's byte order.
+    ByteOrder,
+    Ascii,
+    Utf8,
+}
+
+/// A file of the project that defines a name which a kernel uses.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Linkage {
+    pub name: String,
+    /// Without its folder, like `source`, which is the file of the loop.
+    pub file: String,
+    pub source: String,
+    pub provenance: Provenance,
+}
+
+/// Where the kernel has the name's definition from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Provenance {
+    /// From the file, which the project shows to be part of the program.
+    Evident,
+    /// From the file, which only the program itself can show to be part of it.
+    Presumed,
+    /// From the standard library, so that the file must not be part of the program.
+    Library,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -24,7 +24,7 @@ pub use bytecode::{Access, Bytecode, Compiled};
 pub use directive::{Claim, Construct, Dialect, Directive, Distribution, Ownership, Section};
 pub use edit::{edit_expr, edit_exprs, edit_stmt};
 pub use expr::{BinaryOp, Expr, ExprId, ExprKind, Initializer, Origin, UnaryOp, Unsupported};
-pub use footprint::{Footprint, Pin};
+pub use footprint::{Convention, Footprint, Linkage, Pin, Provenance};
 pub use generated::{is_generated, is_runtime, split_preface};
 pub use language::{Bindings, Language};
 pub use program::{

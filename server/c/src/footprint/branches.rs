@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use kernlift_ir::{Expr, Program, Span, Storage};
 
 use super::Used;
-use crate::stream::{Conditional, Text, Tokens};
+use crate::stream::{Conditional, Invocation, Text, Tokens};
 use crate::syntax::Meaning;
 use crate::syntax::declaration::{Keyword, keyword};
 use crate::trail::MAIN;
@@ -15,6 +15,7 @@ use crate::{Lowered, Parsed};
 pub fn deciding(lowered: &Lowered, selected: Span, used: &Used, unit: usize) -> Vec<usize> {
     let (program, parsed) = (&lowered.program, &lowered.trail.units[unit].parsed);
     let assigned = assigned_outside(program, selected);
+    let repeated = outermost_loop(lowered, selected);
     let words = || used.in_unit(unit).cloned().flatten();
     let names: HashSet<&str> = words().map(|at| parsed.text(at)).collect();
     let called: HashSet<&str> =
@@ -23,6 +24,7 @@ pub fn deciding(lowered: &Lowered, selected: Span, used: &Used, unit: usize) -> 
         let Conditional { tokens, skipped, directives, .. } = conditional;
         let in_entry = unit == MAIN && program[program.entry].span.contains(directives[0]);
         let follows = directives[0].start > selected.start;
+        let may_follow = follows || repeated.is_some_and(|around| around.contains(directives[0]));
         let hides = |name: &str| {
             let is_library =
                 called.contains(name) && parsed.outline.meaning(name) == Meaning::Undeclared;
@@ -31,9 +33,58 @@ pub fn deciding(lowered: &Lowered, selected: Span, used: &Used, unit: usize) -> 
         (!tokens.is_empty() || !skipped.is_empty()) && used.touches(unit, tokens)
             || used.in_unit(unit).any(|own| borders(conditional, own))
             || declared(parsed, skipped).any(hides)
-            || in_entry && follows && assigned.iter().any(|name| reads(skipped, name))
+            || in_entry && may_follow && assigned.iter().any(|name| reads(skipped, name))
     };
     (0..parsed.conditionals.len()).filter(|&index| decides(&parsed.conditionals[index])).collect()
+}
+
+/// The outermost loop around the selection.
+fn outermost_loop(lowered: &Lowered, selected: Span) -> Option<Span> {
+    let loops =
+        lowered.trail.statements.iter().filter(|found| found.is_loop).map(|found| found.span);
+    loops.rev().find(|span| span.contains(selected) && *span != selected)
+}
+
+/// The uses of macros that, under other flags, may read a variable which the selection has assigned.
+pub fn hiding_reads<'a>(
+    lowered: &'a Lowered,
+    selected: Span,
+    tokens: &Tokens,
+) -> Vec<&'a Invocation> {
+    let (main, assigned) = (lowered.trail.main(), assigned_outside(&lowered.program, selected));
+    let Some(function) = main.function_at(tokens.start) else { return Vec::new() };
+    let repeated = outermost_loop(lowered, selected);
+    let hides = |invocation: &Invocation, name: &str| {
+        let definitions = main
+            .events_for(&invocation.written[0], invocation.time)
+            .flat_map(|event| &event.definition);
+        let mut words = invocation.written.iter().chain(definitions.flat_map(|found| &found.body));
+        // A later loop has given its counter a new value.
+        let is_recounted = || {
+            let mut later = lowered
+                .trail
+                .statements
+                .iter()
+                .filter(|found| found.is_loop && tokens.end <= found.tokens.start);
+            later.any(|found| {
+                let header = main.inside(found.tokens.start + 1);
+                found.span.contains(invocation.span)
+                    && header
+                        .into_iter()
+                        .any(|at| main.text(at) == name && main.text(at + 1) == "=")
+            })
+        };
+        words.any(|word| &**word == name)
+            && invocation.tokens.clone().all(|at| main.text(at) != name)
+            && !is_recounted()
+    };
+    let near = main.invocations[main.invocations_near(&function.extent())].iter();
+    let later = near.filter(|found| {
+        !selected.contains(found.span)
+            && (selected.end <= found.span.start
+                || repeated.is_some_and(|around| around.contains(found.span)))
+    });
+    later.filter(|found| assigned.iter().any(|name| hides(found, name))).collect()
 }
 
 /// Whether skipped code would become part of `own` by standing directly before or after it.

@@ -1,4 +1,4 @@
-//! What keeps a guard from being put around a statement, or a device from computing as the host does.
+//! What keeps a guard from being put around a statement.
 
 use kernlift_ir::{FileId, Refusal, Span};
 
@@ -15,13 +15,15 @@ pub fn check(
     used: &Used,
 ) -> Result<(), Refusal> {
     let trail = &lowered.trail;
+    if trail.main().is_cpp() {
+        return Err(crate::cpp_refusal(selected));
+    }
     check_text(trail, selected, tokens)?;
     if let Some((_, reason)) = trail.conflicts.iter().find(|found| used.entities.contains(&found.0))
     {
         return Err(Refusal::unsupported(selected, reason));
     }
-    check_arrays(trail, selected, tokens, used)?;
-    check_flags(lowered, selected, used)
+    check_arrays(trail, selected, tokens, used)
 }
 
 /// A guard asserts the size of an array from outside, which takes a constant expression.
@@ -72,33 +74,6 @@ fn check_text(trail: &Trail, selected: Span, tokens: &Tokens) -> Result<(), Refu
             return Err(refuse("an #if is partly inside the loop and partly outside it".into())
                 .note(line, "this directive is inside")
                 .help("move the whole #if into the loop, or the whole loop into the #if"));
-        }
-    }
-    Ok(())
-}
-
-fn check_flags(lowered: &Lowered, selected: Span, used: &Used) -> Result<(), Refusal> {
-    let program = &lowered.program;
-    let mut uses_floats = false;
-    for function in program.functions.iter().flat_map(|function| &function.definition) {
-        function.body.walk_exprs(&mut |expr| {
-            let is_entry = program[program.entry].span.contains(expr.span);
-            uses_floats |= expr.ty.float().is_some() && (!is_entry || selected.contains(expr.span));
-        });
-    }
-    for extent in &used.extents {
-        let flags = &lowered.trail.units[extent.unit].parsed.flags;
-        if let Some(flag) = &flags.unsupported {
-            let reason =
-                format!("the flag {flag} makes the host compute differently from a device");
-            return Err(Refusal::unsupported(selected, reason)
-                .help(format!("compile this file without {flag}")));
-        }
-        if uses_floats && flags.has_excess_precision() {
-            let reason = "32-bit x86 computes floating point with more digits than a device";
-            return Err(
-                Refusal::unsupported(selected, reason).help("compile with -msse2 -mfpmath=sse")
-            );
         }
     }
     Ok(())

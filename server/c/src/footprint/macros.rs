@@ -2,22 +2,11 @@
 
 use std::collections::HashSet;
 
-use crate::stream::{Conditional, Invocation, Macro, MacroEvent, Provider, Stream, Text};
+use crate::stream::{Invocation, Macro, MacroEvent, Provider, Role, Stream, Test, Text};
 
-/// How the macros begin by which a compiler or a platform tells what it is.
-const IDENTITIES: &str = "__GNUC __clang __llvm _MSC_ __INTEL __ICC __NVCC __NVCOMPILER __CUDA \
-    __PGI __TINYC __MINGW __CYGWIN __STDC __STRICT_ANSI __cplusplus __has_ __OPTIMIZE _OPENMP \
-    _OPENACC _WIN __APPLE __MACH __linux __unix __ELF __FreeBSD __ANDROID __EMSCRIPTEN __GLIBC \
-    __x86_64 __amd64 __i386 __aarch64 __arm __ARM __powerpc __riscv _M_ __SSE __AVX __FMA __LP64";
-
-pub fn is_compilers(name: &str) -> bool {
-    IDENTITIES.split(' ').any(|prefix| name.starts_with(prefix))
-}
-
-/// Whether a system header may define `name` for itself, as `<stdint.h>` may `_STDINT_H`.
-pub fn is_systems(name: &str) -> bool {
-    name.starts_with('_') && !is_compilers(name)
-}
+/// Words of attributes that change no result, without their underscores.
+const HINTS: &str = "( , ) forceinline attribute declspec always_inline noinline unused \
+    hot cold pure dllexport dllimport visibility \"default\" \"hidden\" host device";
 
 fn is_number(word: &str) -> bool {
     word.starts_with(|first: char| first.is_ascii_digit())
@@ -80,31 +69,71 @@ impl Stream {
         if matches!(&body[..], [number] if is_number(number) && output.iter().all(|token| token.text != *number)))
     }
 
+    /// The names on which a test in a condition rests.
+    pub(super) fn names_in(&self, test: &Test) -> Vec<Text> {
+        let words = std::slice::from_ref(&test.name);
+        let mut names =
+            if test.by_value { self.reach(words, test.time, &|_| false) } else { words.to_vec() };
+        names.retain(|name| {
+            name.starts_with(|c: char| c == '_' || c.is_alphabetic()) && &**name != "defined"
+        });
+        names
+    }
+
     /// Whether every definition of `name`, taken or not, is a hint that changes no result.
     pub(super) fn is_hint(&self, name: &str, time: usize) -> bool {
         let definitions = self.events_for(name, time).flat_map(|event| &event.definition);
-        let mut words =
-            definitions.flat_map(|found| &found.body).map(|word| word.trim_matches('_')).peekable();
-        words.peek().is_some() && words.all(|word| matches!(word, "restrict" | "inline"))
+        let is_hint = |body: &Vec<Text>| {
+            let is_attribute =
+                body.iter().any(|word| matches!(&**word, "__attribute__" | "__declspec"));
+            body.iter().all(|word| match word.trim_matches('_') {
+                "restrict" | "inline" => true,
+                bare => {
+                    (is_attribute || word.starts_with("__"))
+                        && HINTS.split(' ').any(|hint| hint == bare)
+                }
+            })
+        };
+        let mut bodies =
+            definitions.map(|found| &found.body).filter(|body| !body.is_empty()).peekable();
+        bodies.peek().is_some() && bodies.all(is_hint)
     }
 
-    /// The conditionals around every `#define` and `#undef` of `name`, taken or not, by index.
-    pub(super) fn deciders(&self, name: &str, time: usize) -> impl Iterator<Item = usize> {
-        let events =
-            self.events_for(name, time).filter(|event| event.provider != Provider::Library);
-        events.flat_map(|event| event.conditionals.iter().copied())
-    }
-}
-
-impl Conditional {
-    pub(super) fn is_about_compiler(&self) -> bool {
-        !self.tests.is_empty() && self.tests.iter().all(|test| is_compilers(&test.name))
+    /// Whether a compiler may have another value for this macro of a built-in header. It has the
+    /// project's, if the project has one for where the header lacks the macro.
+    pub(crate) fn is_guessed(&self, name: &str) -> bool {
+        let mut events = self.events_for(name, usize::MAX);
+        ["__GNUC", "__STDC_VERSION", "_POSIX_VERSION"].iter().any(|start| name.starts_with(start))
+            || events.any(|event| event.provider == Provider::Project)
     }
 
-    /// Whether it weighs the compiler's macros together with those of system headers, which are not read.
-    pub(super) fn is_about_system(&self) -> bool {
-        let tests = |is_such: fn(&str) -> bool| self.tests.iter().any(|test| is_such(&test.name));
-        // A quoted header would be looked for from the generated file.
-        tests(is_compilers) && tests(is_systems) && !tests(|name| name.starts_with("__has_"))
+    /// The conditionals that decide what `name` is after `time` events, by index.
+    pub(super) fn deciders(&self, name: &str, time: usize) -> Vec<usize> {
+        let is_ignored = |event: &MacroEvent| {
+            event.provider == Provider::Library
+                && match name {
+                    // Any other `assert` is host code, which generated code asserts too.
+                    "assert" => self
+                        .macro_at(name, time)
+                        .is_none_or(|found| found.1.body.contains(&name.into())),
+                    _ => !self.is_guessed(name),
+                }
+        };
+        let mut deciders = Vec::new();
+        for event in self.events_for(name, time).filter(|event| !is_ignored(event)) {
+            if self.is_settled(event) {
+                deciders.clear();
+            }
+            deciders.extend(&event.conditionals);
+        }
+        deciders
+    }
+
+    /// Whether the event is in a file, and happens under any flags.
+    pub(super) fn is_settled(&self, event: &MacroEvent) -> bool {
+        let is_plain = |&index: &usize| self.conditionals[index].role == Role::IncludeGuard;
+        event.provider == Provider::Project
+            && !event.skipped
+            && event.conditionals.iter().all(is_plain)
     }
 }

@@ -1,21 +1,28 @@
 //! What an extraction takes for granted: the text that a statement uses, and pins for the rest.
 
 mod branches;
+mod code;
+mod conventions;
 mod copied;
 mod directives;
 mod guard;
+mod linkage;
 mod macros;
+mod observed;
 mod pins;
+mod platform;
+mod system;
 
 use std::collections::HashSet;
 
 use itertools::Itertools;
-use kernlift_ir::{Footprint, Pin, Refusal, Span};
+use kernlift_ir::{Footprint, Refusal, Span};
 
+use crate::Lowered;
 use crate::stream::{Tokens, contains};
 use crate::trail::{EntityId, Extent, MAIN, Trail};
-use crate::{Build, Lowered};
 pub use copied::Copied;
+pub use system::SystemMacros;
 
 /// The selection, then every declaration that it uses, in the order of their first use.
 struct Used {
@@ -75,15 +82,13 @@ pub fn of(lowered: &Lowered, selected: Span) -> Result<Footprint, Refusal> {
     };
     let used = Used::of(trail, tokens.clone());
     guard::check(lowered, selected, &tokens, &used)?;
+    let conventions = conventions::check(lowered, selected, &used)?;
+    observed::check(lowered, selected, &tokens)?;
     let for_directives = directives::check(lowered, selected, &tokens, &used)?;
     let mut pins = pins::find(lowered, selected, &tokens, &used)?;
     pins.extend(for_directives);
-    if lowered.build == Build::FileByFile {
-        let others = used.extents.iter().map(|extent| extent.unit).filter(|&unit| unit != MAIN);
-        let parsed = others.unique().map(|unit| &trail.units[unit].parsed);
-        let files = parsed.filter(|own| own.files[0].path.is_absolute());
-        pins.extend(files.map(|own| Pin::Linked(own.symbol())));
-    }
+    pins.extend(conventions);
+    pins.extend(linkage::pins(lowered, &used));
     let mut parts = used
         .extents
         .iter()

@@ -8,16 +8,17 @@ use std::collections::HashSet;
 use itertools::Itertools;
 use kernlift_ir::{Pin, Refusal, Span};
 
-use super::Used;
-use super::macros::{is_compilers, is_systems};
+use super::platform::{self, Moment};
+use super::system::is_identity;
+use super::{Used, branches};
+use crate::flags::Record;
 use crate::placement::stands_for_pragma;
 use crate::preprocess::{spelling_under, value_under};
 use crate::stream::{
-    Conditional, Invocation, Macro, MacroEvent, MarkKind, Provider, Role, Stream, Text, Tokens,
-    contains,
+    Conditional, Invocation, Macro, MacroEvent, MarkKind, Provider, Role, Text, Tokens, contains,
 };
 use crate::trail::{Candidate, MAIN};
-use crate::{Lowered, Parsed};
+use crate::{Build, Lowered, Parsed};
 
 struct Finder<'a> {
     lowered: &'a Lowered,
@@ -31,6 +32,8 @@ struct Finder<'a> {
     pins: Vec<Pin>,
     /// The unit and the index of each conditional that has been followed, and how.
     followed: HashSet<(usize, usize, Need)>,
+    /// Those on the platform whose outcome no pin tests, as far as was known when they were met.
+    untested: Vec<(usize, usize)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -62,13 +65,25 @@ pub fn find(
         include_time: main.events.partition_point(is_before_include),
         pins: Vec::new(),
         followed: HashSet::new(),
+        untested: Vec::new(),
     };
     for unit in used.extents.iter().map(|extent| extent.unit).unique() {
         let pinned = finder.pin_values(unit);
         finder.follow_macros(unit, &pinned)?;
-        for index in super::branches::deciding(lowered, selected, used, unit) {
+        for index in branches::deciding(lowered, selected, used, unit) {
             finder.follow_conditional(unit, index, Need::Code)?;
         }
+    }
+    for invocation in branches::hiding_reads(lowered, selected, tokens) {
+        finder.follow_name(MAIN, &invocation.written[0], invocation.time, Need::Macro)?;
+    }
+    let is_tested = |&(unit, index): &(usize, usize)| {
+        let is_default = finder.stream(unit).conditionals[index].role == Role::Default;
+        let has = |need| finder.followed.contains(&(unit, index, need));
+        has(Need::Code) || has(Need::Macro) && !is_default
+    };
+    if !finder.untested.iter().all(is_tested) {
+        finder.push(Pin::Lenient);
     }
     Ok(finder.pins)
 }
@@ -76,22 +91,25 @@ pub fn find(
 fn name_of(pin: &Pin) -> &str {
     match pin {
         Pin::Condition { name, .. }
+        | Pin::Platform { name, .. }
         | Pin::Value { name, .. }
         | Pin::Type { name, .. }
         | Pin::Text { name, .. }
         | Pin::Linked(name)
         | Pin::Present(name) => name,
-        Pin::Unset(_) => "",
+        Pin::Unset(_) | Pin::Lenient | Pin::Convention(_) | Pin::Linkage(_) => "",
         Pin::NoDevice(dialect) => dialect.feature().unwrap_or_default(),
     }
 }
 
-/// Whether a `-D` can supply the macro instead.
-fn is_replaceable(stream: &Stream, event: &MacroEvent, definition: &Macro) -> bool {
+/// Whether a `-D` or a system header can supply the macro instead.
+fn is_replaceable(stream: &Parsed, name: &str, event: &MacroEvent, definition: &Macro) -> bool {
     let is_default = |&index: &usize| stream.conditionals[index].role == Role::Default;
     let has_default =
         event.provider == Provider::Project && event.conditionals.last().is_some_and(is_default);
-    event.provider == Provider::CommandLine || has_default && definition.parameters.is_none()
+    event.provider == Provider::CommandLine
+        || has_default
+            && (definition.parameters.is_none() || !stream.definers(name, usize::MAX).is_empty())
 }
 
 impl<'a> Finder<'a> {
@@ -101,7 +119,8 @@ impl<'a> Finder<'a> {
 
     fn push(&mut self, pin: Pin) {
         let is_same = |known: &Pin| match (known, &pin) {
-            (Pin::Condition { holds: a, .. }, Pin::Condition { holds: b, .. }) => a == b,
+            (Pin::Condition { holds: a, .. }, Pin::Condition { holds: b, .. })
+            | (Pin::Platform { holds: a, .. }, Pin::Platform { holds: b, .. }) => a == b,
             _ => {
                 std::mem::discriminant(known) == std::mem::discriminant(&pin)
                     && name_of(known) == name_of(&pin)
@@ -123,6 +142,9 @@ impl<'a> Finder<'a> {
                     pinned.last().is_some_and(|outer| contains(outer, &candidate.tokens));
                 if !is_covered && self.is_valid(unit, candidate) {
                     self.push(candidate.pin.clone());
+                    if self.is_guessed(unit, candidate) {
+                        self.push(Pin::Lenient);
+                    }
                     pinned.push(candidate.tokens.clone());
                 }
             }
@@ -130,9 +152,19 @@ impl<'a> Finder<'a> {
         pinned
     }
 
+    /// Whether the candidate's value is only a guess at what a system header says.
+    fn is_guessed(&self, unit: usize, candidate: &Candidate) -> bool {
+        let (stream, time) = (self.stream(unit), self.stream(unit).time_at(candidate.tokens.start));
+        stream.reach(&[name_of(&candidate.pin).into()], time, &|_| false).iter().any(|name| {
+            let found = stream.macro_at(name, time);
+            found.is_some_and(|(event, _)| event.provider == Provider::Library)
+                && stream.is_guessed(name)
+        })
+    }
+
     /// Whether the macro expands at the loop as it does in `unit` after `time` events.
     fn expands_alike(&self, unit: usize, name: &str, time: usize) -> bool {
-        let spellings = |stream: &'a Stream, time| {
+        let spellings = |stream: &'a Parsed, time| {
             stream.definitions(name, time).into_iter().map(|found| found.1)
         };
         spellings(self.stream(unit), time).eq(spellings(self.main, self.loop_time))
@@ -245,24 +277,23 @@ impl<'a> Finder<'a> {
         let stream = self.stream(unit);
         if need != Need::Known
             && let Some((event, definition)) = stream.macro_at(name, time)
-            && is_replaceable(stream, event, definition)
+            && is_replaceable(stream, name, event, definition)
         {
             self.pin_text(unit, name, definition, time);
         }
         if stream.is_hint(name, time) {
             return Ok(());
         }
-        stream.deciders(name, time).try_for_each(|index| self.follow_conditional(unit, index, need))
+        stream
+            .deciders(name, time)
+            .into_iter()
+            .try_for_each(|index| self.follow_conditional(unit, index, need))
     }
 
     fn pin_text(&mut self, unit: usize, name: &Text, definition: &Macro, time: usize) {
         let (events, macros): (Vec<_>, Vec<_>) =
             self.main.definitions(name, self.loop_time).into_iter().unzip();
-        let varies = |event: &&MacroEvent| {
-            let mut conditionals =
-                event.conditionals.iter().map(|&index| &self.main.conditionals[index]);
-            event.provider == Provider::Library || conditionals.any(Conditional::is_about_compiler)
-        };
+        let varies = |event: &&MacroEvent| event.provider == Provider::Library;
         let written = match &definition.parameters {
             Some(parameters) => format!(
                 "{name}({})",
@@ -291,44 +322,26 @@ impl<'a> Finder<'a> {
                 continue;
             }
             if let Some(doubt) = &conditional.doubt {
-                let line = self.lowered.trail.units[unit].rebase(conditional.directives[0]);
-                let place = self.lowered.program.place(line);
-                let reason =
-                    format!("the loop depends on the #if at {place}, which {}", doubt.reason);
-                return Err(Refusal::unsupported(self.selected, reason)
-                    .note(line, "this #if")
-                    .help(doubt.help));
+                return Err(self.refusal(unit, conditional, &doubt.reason, doubt.help));
             }
+            self.check_flags_are_known(unit, conditional)?;
+            self.pin_platform(unit, index, need)?;
             if conditional.role == Role::Default && need != Need::Code {
                 continue;
             }
-            let is_whole = ((conditional.is_about_compiler() && need == Need::Code)
-                || (conditional.is_about_system() && need != Need::Known))
-                && stream.flags == self.main.flags
-                && self.pin_outcomes(conditional);
             for test in &conditional.tests {
-                let words = std::slice::from_ref(&test.name);
-                let names = if test.by_value {
-                    stream.reach(words, test.time, &|_| false)
-                } else {
-                    words.to_vec()
-                };
-                for name in names
-                    .iter()
-                    .filter(|name| name.starts_with(|c: char| c == '_' || c.is_alphabetic()))
-                {
+                for name in stream.names_in(test) {
                     // A default is covered by the pin on its macro.
                     let is_default =
                         |inner: usize| stream.conditionals[inner].role == Role::Default;
-                    let deciders = stream.deciders(name, test.time);
+                    let deciders = stream.deciders(&name, test.time).into_iter();
                     waiting.extend(
                         deciders.map(|inner| {
                             (inner, if is_default(inner) { Need::Known } else { need })
                         }),
                     );
-                    let is_covered = is_whole && *name == test.name && is_systems(name);
-                    if need != Need::Known && &**name != "defined" && !is_covered {
-                        self.pin_test(unit, conditional, name, test.by_value, test.time, need);
+                    if need != Need::Known && !stream.is_system_macro(&name, test.time) {
+                        self.pin_test(stream, &name, test.by_value, test.time);
                     }
                 }
             }
@@ -336,60 +349,99 @@ impl<'a> Finder<'a> {
         Ok(())
     }
 
-    /// A condition on the compiler is pinned as a whole, since versions differ. Says whether it could be.
-    fn pin_outcomes(&mut self, conditional: &Conditional) -> bool {
-        let is_fixed = |name: &Text| {
-            self.main.events_for(name, usize::MAX).all(|event| event.provider != Provider::Project)
-        };
-        let can_be = conditional
-            .tests
-            .iter()
-            .all(|test| is_fixed(&test.name) && &*test.name != "__cplusplus");
-        if can_be {
-            for outcome in &conditional.outcomes {
-                let holds = outcome.strip_prefix("!(!").and_then(|rest| rest.strip_suffix(')'));
-                let holds = holds
-                    .filter(|rest| !rest.contains(' ') && conditional.tests.len() == 1)
-                    .unwrap_or(outcome);
-                self.push(Pin::Condition {
-                    name: conditional.tests[0].name.to_string(),
-                    holds: holds.into(),
-                });
+    /// `reason` has words that follow "which".
+    fn refusal(&self, unit: usize, conditional: &Conditional, reason: &str, help: &str) -> Refusal {
+        let trail = &self.lowered.trail.units[unit];
+        let line = trail.rebase(conditional.directives[0]);
+        match trail.parsed.is_built_in(conditional) {
+            true => {
+                let file = trail.parsed.files[0].path.file_name().unwrap_or_default().display();
+                let reason =
+                    format!("the loop depends on a standard header of {file}, which {reason}");
+                Refusal::unsupported(self.selected, reason)
+            }
+            false => {
+                let place = self.lowered.program.place(line);
+                let reason = format!("the loop depends on the #if at {place}, which {reason}");
+                Refusal::unsupported(self.selected, reason).note(line, "this #if")
             }
         }
-        can_be
+        .help(help)
     }
 
-    fn pin_test(
-        &mut self,
-        unit: usize,
-        conditional: &Conditional,
-        name: &Text,
-        by_value: bool,
-        time: usize,
-        need: Need,
-    ) {
+    /// A guard sees only its own file's flags. That another file has the same is evident where both
+    /// read the conditional, and otherwise only where the project says how it is compiled.
+    fn check_flags_are_known(&self, unit: usize, conditional: &Conditional) -> Result<(), Refusal> {
         let stream = self.stream(unit);
-        let found = stream.macro_at(name, time);
-        let is_given = found.is_some_and(|(event, _)| event.provider == Provider::CommandLine);
-        if is_compilers(name) && !is_given {
-            if need == Need::Code && !conditional.is_about_compiler() && &**name != "__cplusplus" {
-                self.pin_state(name, false, None);
-            }
-            return;
+        let file = &stream.files[conditional.directives[0].file.0 as usize];
+        if self.lowered.build != Build::Unknown
+            || stream.flags.record != Record::Nothing
+            || stream.is_built_in(conditional)
+            || self.main.files.iter().any(|read| read.path == file.path)
+        {
+            return Ok(());
         }
-        let is_settled = |event: &MacroEvent| {
-            let is_plain = |&index: &usize| stream.conditionals[index].role == Role::IncludeGuard;
-            event.provider != Provider::CommandLine
-                && !event.skipped
-                && event.conditionals.iter().all(is_plain)
+        let is_open = |name: &Text, time: usize| {
+            let mut later = stream.events_for(name, usize::MAX).flat_map(|event| &event.definition);
+            !is_identity(name)
+                && stream.macro_at(name, time).is_none()
+                && stream.definers(name, time).is_empty()
+                && !later.any(|definition| definition.parameters.is_some())
         };
-        let is_library = found.is_some_and(|(event, _)| event.provider == Provider::Library);
-        if is_library || stream.events_for(name, time).any(is_settled) {
-            return;
+        let mut tests = conditional.tests.iter();
+        let Some(test) = tests.find(|test| is_open(&test.name, test.time)) else { return Ok(()) };
+        let file = stream.files[0].path.file_name().unwrap_or_default().display();
+        let reason =
+            format!("tests {}, and nothing says which flags {file} is compiled with", test.name);
+        let help = "list the sources in compile_commands.json, put their common flags in \
+                    compile_flags.txt, or move the #if into a header that the loop's file includes too";
+        Err(self.refusal(unit, conditional, &reason, help))
+    }
+
+    /// Pins what a conditional owes to the compiler and to system headers.
+    fn pin_platform(&mut self, unit: usize, index: usize, need: Need) -> Result<(), Refusal> {
+        let stream = self.stream(unit);
+        let conditional = &stream.conditionals[index];
+        let names = conditional
+            .tests
+            .iter()
+            .flat_map(|test| stream.names_in(test).into_iter().map(|name| (name, test.time)));
+        let names = names
+            .filter(|(name, time)| &**name != "__cplusplus" && stream.is_system_macro(name, *time));
+        let (names, pin) =
+            (names.collect_vec(), Moment { unit: self.main, time: self.include_time });
+        let is_default = conditional.role == Role::Default && need != Need::Code;
+        let pins = match names.is_empty() {
+            true => Ok(Vec::new()),
+            false if need == Need::Known || is_default => {
+                self.untested.push((unit, index));
+                // What it decides is pinned at the loop, which has to see the same headers.
+                let is_alike = |(name, time): &&(Text, usize)| {
+                    let at_loop = Moment { time: self.loop_time, ..pin };
+                    let is_guessed = stream.macro_at(name, *time).is_some();
+                    is_guessed
+                        || Moment { unit: stream, time: *time }.shares_definers(at_loop, name)
+                            && (stream.definers(name, *time).is_empty()
+                                || self.expands_alike(unit, name, usize::MAX))
+                };
+                let other = names.iter().find(|found| unit != MAIN && !is_alike(found));
+                other.map_or(Ok(Vec::new()), |(name, _)| Err(name.clone()))
+            }
+            false => platform::pins(stream, conditional, pin),
+        };
+        let pins = pins.map_err(|name| {
+            let reason = format!("tests {name}, a macro of the system that the loop's guard cannot test in the same way");
+            let help = "include the same system headers above the #if and in the loop's file, or test a macro of your own";
+            self.refusal(unit, conditional, &reason, help)
+        })?;
+        pins.into_iter().for_each(|pin| self.push(pin));
+        Ok(())
+    }
+
+    fn pin_test(&mut self, stream: &Parsed, name: &Text, by_value: bool, time: usize) {
+        if !stream.events_for(name, time).any(|event| stream.is_settled(event)) {
+            self.pin_state(name, by_value, value_of(stream, name, time).filter(|_| by_value));
         }
-        let value = value_of(stream, name, time).filter(|_| by_value);
-        self.pin_state(name, by_value, value);
     }
 
     /// Pins a macro as it stands at the `#include`. If it is not defined there yet, it may also
@@ -408,7 +460,7 @@ impl<'a> Finder<'a> {
     }
 }
 
-fn value_of(stream: &Parsed, name: &str, time: usize) -> Option<i128> {
+pub fn value_of(stream: &Parsed, name: &str, time: usize) -> Option<i128> {
     let macros: Vec<&Macro> =
         stream.definitions(name, time).into_iter().map(|found| found.1).collect();
     value_under(&macros, name, stream.flags.plain_char())

@@ -60,6 +60,10 @@ fn known(written: &str) -> Option<Known> {
     })
 }
 
+pub fn is_builtin(name: &str) -> bool {
+    known(name).is_some()
+}
+
 impl Lowerer<'_> {
     pub(super) fn call(&mut self, callee: &Node, arguments: &[Node], span: Span) -> Outcome<Expr> {
         let at = self.callee_name(callee)?;
@@ -77,10 +81,14 @@ impl Lowerer<'_> {
             Some(Binding::Function) => true,
             Some(_) => return fail(format!("{name} is called through a pointer")),
         };
-        let (builtin, host_only) =
-            (known(name), library::host_only(name.trim_start_matches("__builtin_")));
+        let is_renamed = parsed.is_renamed(name);
+        let builtin = known(name).filter(|_| !is_renamed);
+        let host_only = library::host_only(name.trim_start_matches("__builtin_"));
         let is_users = is_declared || builtin.is_none() && host_only.is_none();
         let definition = match parsed.definition(name).filter(|global| global.body.is_some()) {
+            _ if is_renamed && self.frame.in_loop => {
+                return fail(format!("{name} is an alias, or has another name for the linker"));
+            }
             Some(global) => Ok((self.frame.unit, global.clone())),
             None if is_users && self.frame.in_loop && !parsed.is_static(name) => {
                 self.definition_elsewhere(name)
@@ -93,7 +101,12 @@ impl Lowerer<'_> {
                 let function = self.defined_function(unit, &global);
                 self.defined_call(at, function, arguments, span)
             }
-            (_, Some(builtin)) => self.builtin_call(name, builtin, arguments, span),
+            (_, Some(builtin)) => {
+                if self.frame.in_loop {
+                    self.note_library_call(at);
+                }
+                self.builtin_call(name, builtin, arguments, span)
+            }
             (definition, None) => {
                 let why = definition.err().unwrap_or("is not a function".into());
                 let function = self.undefined_function(name, host_only, why, span);

@@ -177,13 +177,13 @@ impl Lowerer<'_> {
             return;
         };
         let (parameters, is_variadic) = (head.parameters.clone(), head.is_variadic);
-        let start = head.global.specifiers.start;
+        let (start, name) = (head.global.specifiers.start, head.global.name);
         let definition = self.in_frame(frame, |this| {
             let parsed = this.parsed();
             if !this.frame.is_entry && is_variadic {
                 return Err("takes a variable number of arguments".into());
             }
-            if !this.frame.is_entry && parsed.has_attribute(start..tokens.start, &["weak"]) {
+            if !this.frame.is_entry && parsed.is_weak(parsed.text(name)) {
                 return Err("is weak, so that another definition may replace it".into());
             }
             let node = this.parse(tokens, Form::Body);

@@ -11,19 +11,17 @@ use crate::syntax::outline::{Global, GlobalKind};
 use crate::trail::{EntityId, MAIN};
 
 impl Parsed {
-    pub(super) fn is_static(&self, name: &str) -> bool {
+    pub(crate) fn is_static(&self, name: &str) -> bool {
         let declarations = self.outline.declarations(name);
         declarations.iter().any(|global| self.has_word(global.specifiers.clone(), "static"))
     }
 
     /// The declaration that has a body or an initialiser.
-    pub(super) fn definition(&self, name: &str) -> Option<&Global> {
+    pub(crate) fn definition(&self, name: &str) -> Option<&Global> {
         let mut declarations = self.outline.declarations(name).iter();
         declarations.find(|global| global.body.is_some() || global.entry.initializer.is_some())
     }
 }
-
-pub const DEFINED_TWICE: &str = "is defined both in";
 
 impl Lowerer<'_> {
     pub(super) fn global(&mut self, name: &Text) -> Option<Named> {
@@ -100,6 +98,14 @@ impl Lowerer<'_> {
         self.extend_entity(entity, global.entry.declarator.clone());
         self.variable(var).ty = self.entry_type(&base, &global.entry);
         self.static_value(var, &global.entry, entity);
+        let parsed = self.parsed();
+        let name = parsed.text(global.name);
+        if parsed.is_renamed(name) {
+            self.variable(var).ty =
+                unsupported_type("that of an alias, which may be another variable");
+        } else if parsed.is_weak(name) {
+            self.variable(var).constant = None;
+        }
     }
 
     /// Reads a static variable's initialiser, if it gives a constant or the length of an array.
@@ -118,45 +124,5 @@ impl Lowerer<'_> {
             self.note_constant(var, &initializer, tokens, entity);
             self.variable(var).constant = is_constant.then_some(initializer);
         }
-    }
-
-    /// The one definition that other units have for `name`, or words that follow "which".
-    pub(super) fn definition_elsewhere(&mut self, name: &Text) -> Result<(usize, Global), String> {
-        if !self.searches.contains_key(name) {
-            let found = self.search(name);
-            self.searches.insert(name.clone(), found);
-        }
-        self.searches[name].clone()
-    }
-
-    fn search(&mut self, name: &str) -> Result<(usize, Global), String> {
-        let (root, sources) = (self.root, self.sources);
-        if let Some(global) = root.main.definition(name).filter(|_| !root.main.is_static(name)) {
-            return Ok((MAIN, global.clone()));
-        }
-        let units = root.companions_defining(name, sources);
-        let found: Vec<_> = units
-            .into_iter()
-            .filter(|unit| !unit.is_static(name))
-            .filter_map(|unit| Some((unit.definition(name)?.clone(), unit)))
-            .collect();
-        let text = |(global, unit): &(Global, std::sync::Arc<Parsed>)| {
-            let tokens = global.extent();
-            unit.spell(tokens.start..global.entry.initializer.as_ref().unwrap_or(&tokens).end)
-        };
-        let Some(first) = found.first() else {
-            return Err(format!("is not defined {}", self.parsed().nowhere()));
-        };
-        let is_same = |other: &&(Global, std::sync::Arc<Parsed>)| {
-            let file = |(global, unit): &(Global, std::sync::Arc<Parsed>)| {
-                unit.files[unit.tokens[global.name].span.file.0 as usize].path.clone()
-            };
-            text(other) == text(first) && file(other) == file(first)
-        };
-        if let Some((_, other)) = found.iter().find(|other| !is_same(other)) {
-            let [a, b] = [&first.1, other].map(|unit| unit.files[0].path.display());
-            return Err(format!("{DEFINED_TWICE} {a} and in {b}"));
-        }
-        Ok((self.unit_of(&first.1), first.0.clone()))
     }
 }

@@ -3,10 +3,15 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+const INPUT_OUTPUT: &str = "does input or output";
+const ALLOCATION: &str = "allocates memory";
+const CLOCK: &str = "depends on the clock";
+const THREADS: &str = "depends on the host's threads";
+
 /// Why a device cannot call some functions, and their names after what they return.
 const FUNCTIONS: [(&str, &str); 8] = [
     (
-        "does input or output",
+        INPUT_OUTPUT,
         "int: printf fprintf vprintf vfprintf dprintf puts fputs putchar putc fputc getchar getc \
          fgetc ungetc scanf fscanf fflush fclose pclose fseek feof ferror remove rename fileno \
          setvbuf open close stat fstat access unlink mkdir system; \
@@ -19,19 +24,19 @@ const FUNCTIONS: [(&str, &str); 8] = [
          void: srand srandom srand48; pointer: strtok getenv localtime gmtime ctime setlocale",
     ),
     (
-        "allocates memory",
+        ALLOCATION,
         "pointer: malloc calloc realloc aligned_alloc memalign valloc alloca strdup strndup mmap; \
          int: posix_memalign",
     ),
     ("frees memory", "void: free; int: munmap"),
     ("ends the program", "void: exit _exit _Exit quick_exit abort assert trap unreachable"),
     (
-        "depends on the clock",
+        CLOCK,
         "long: time clock; double: omp_get_wtime difftime; \
          int: gettimeofday clock_gettime getrusage sleep usleep nanosleep",
     ),
     (
-        "depends on the host's threads",
+        THREADS,
         "int: omp_get_thread_num omp_get_num_threads omp_get_max_threads omp_get_num_procs \
          omp_in_parallel pthread_create pthread_join pthread_mutex_init pthread_mutex_destroy \
          pthread_mutex_lock pthread_mutex_unlock pthread_cond_wait pthread_cond_signal \
@@ -63,4 +68,27 @@ pub fn host_only(name: &str) -> Option<(&'static str, &'static str)> {
         by_name
     });
     BY_NAME.get(name).copied()
+}
+
+/// How a function tells that it has failed, and so has set `errno`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Failing {
+    Never,
+    WithNull,
+    Somehow,
+}
+
+impl Failing {
+    /// `None` for a function that is not known to be the library's.
+    pub fn of(name: &str) -> Option<Failing> {
+        const FAILING: [&str; 4] = [INPUT_OUTPUT, ALLOCATION, CLOCK, THREADS];
+        if super::is_builtin(name) || name.starts_with("__builtin_") {
+            return Some(Failing::Never);
+        }
+        host_only(name).map(|(reason, result)| match result {
+            _ if !FAILING.contains(&reason) || name.starts_with("omp_") => Failing::Never,
+            "pointer" => Failing::WithNull,
+            _ => Failing::Somehow,
+        })
+    }
 }

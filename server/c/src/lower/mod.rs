@@ -6,6 +6,7 @@ mod constant;
 mod conversions;
 mod declarations;
 mod directives;
+mod effects;
 mod expressions;
 mod extensions;
 mod functions;
@@ -13,8 +14,10 @@ mod globals;
 mod initializers;
 mod lengths;
 mod library;
+mod linkage;
 mod memory;
 mod operators;
+mod order;
 mod origins;
 mod primaries;
 mod records;
@@ -36,6 +39,8 @@ use crate::syntax::outline::Global;
 use crate::syntax::{Form, Node};
 use crate::trail::{EntityId, Extent, MAIN, Trail, UnitTrail};
 use crate::{Parsed, Sources, Unit, locked};
+pub use calls::is_builtin;
+pub use library::Failing;
 use scopes::{Named, Scope};
 
 /// How deep statements, expressions and the declarations that they refer to may nest together.
@@ -158,6 +163,7 @@ pub fn lower(
         lowerer.function_body(function);
     }
     lowerer.complete_records();
+    order::reject_conflicts(&mut lowerer.program);
     lowerer.trail.functions = lowerer.files[MAIN].functions.keys().copied().collect();
     lowerer.trail.searches = lowerer.searches.into_keys().collect();
     (lowerer.program, lowerer.trail)

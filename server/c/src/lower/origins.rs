@@ -65,9 +65,11 @@ impl Lowerer<'_> {
         for &own in parsed.marks_on(tokens).iter().rev() {
             let origin = match &parsed.marks[own].kind {
                 MarkKind::Object(name) if as_literal(expr).is_some() => {
-                    if !is_library_macro(&parsed, name, tokens.start) {
+                    let is_library = is_library_macro(&parsed, name, tokens.start);
+                    if !is_library || parsed.is_guessed(name) {
                         self.value_candidate(name.to_string(), expr, tokens.clone(), Some(own));
-                    } else if !name.starts_with(|first: char| first.is_ascii_uppercase()) {
+                    }
+                    if is_library && !name.starts_with(|first: char| first.is_ascii_uppercase()) {
                         continue;
                     }
                     Origin::Constant(name.clone())

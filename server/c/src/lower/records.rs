@@ -7,7 +7,7 @@ use kernlift_ir::{Field, IntType, Layout, Rank, Record, RecordId, Type, TypeKind
 
 use super::Lowerer;
 use super::scopes::Binding;
-use super::types::unsupported_type;
+use super::types::{unless_altered, unsupported_type};
 use crate::Parsed;
 use crate::stream::{Text, Tokens};
 use crate::trail::EntityId;
@@ -33,23 +33,6 @@ pub struct State {
 fn alike(a: &Field, b: &Field) -> bool {
     let is_known = |field: &Field| field.ty.same_as(&field.ty);
     a.name == b.name && (a.ty.same_as(&b.ty) || !is_known(a) && !is_known(b))
-}
-
-/// Whether a `#pragma pack` is in force at `position`.
-fn is_packed_at(parsed: &Parsed, position: usize) -> bool {
-    let (mut packed, mut saved) = (false, Vec::new());
-    for pragma in parsed.pragmas_in(0..position).iter().filter(|pragma| !pragma.skipped) {
-        match pragma.words.iter().map(|word| &**word).collect::<Vec<_>>()[..] {
-            ["pack", "(", "pop", ..] => packed = saved.pop().unwrap_or(packed),
-            ["pack", "(", "push", ref rest @ ..] => {
-                saved.push(packed);
-                packed |= rest.len() > 1;
-            }
-            ["pack", ref rest @ ..] => packed = rest.len() > 2,
-            _ => {}
-        }
-    }
-    packed || parsed.flags.packed
 }
 
 impl Lowerer<'_> {
@@ -188,7 +171,8 @@ impl Lowerer<'_> {
         let tagged = parsed.tagged(keyword);
         let Some(open) = tagged.body else { return };
         let mut trouble = None;
-        if is_packed_at(&parsed, tagged.end)
+        if parsed.is_packed_at(tagged.end)
+            || parsed.flags.packed
             || parsed.has_attribute(keyword..tagged.end, &["packed"])
         {
             trouble = Some("it is packed".to_owned());
@@ -198,6 +182,13 @@ impl Lowerer<'_> {
         let mut fields = Vec::new();
         for member in parsed.split(parsed.inside(open), ";") {
             self.members(member, &mut fields, &mut trouble);
+        }
+        if parsed.is_reversed_at(tagged.end)
+            || parsed.has_attribute(keyword..tagged.end, &["scalar_storage_order"])
+        {
+            trouble = Some("it has a byte order of its own".to_owned());
+            let ty = unsupported_type("a member with a byte order of its own");
+            fields.iter_mut().for_each(|field| field.ty = ty.clone());
         }
         let mut layout = trouble.map_or_else(|| self.lay_out(&mut fields), Err);
         let inner = fields.iter().filter_map(|field| field.ty.element().record());
@@ -349,7 +340,7 @@ impl Lowerer<'_> {
                 self.bind(name, Binding::Enumerator(value, ty.clone()), entity);
             }
         }
-        (ty, entity)
+        (unless_altered(ty, &parsed, keyword..tagged.end), entity)
     }
 }
 

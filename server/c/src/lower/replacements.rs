@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use kernlift_ir::{FuncId, Span};
 
 use super::Lowerer;
+use super::linkage::DEFINED_TWICE;
 use super::scopes::Binding;
 use crate::{Flags, Parsed, Sources};
 
@@ -30,14 +31,13 @@ impl Sources for Embedded {
     }
 }
 
-use super::globals::DEFINED_TWICE;
-
 impl Lowerer<'_> {
     /// Whether a loop can reach the name at `at`, and the project has nothing of that name.
     pub(super) fn is_library_call(&mut self, at: usize) -> bool {
         let parsed = self.parsed();
         let name = &parsed.tokens[at].text;
-        self.frame.in_loop
+        let is_library = self.frame.in_loop
+            && !parsed.is_renamed(name)
             && match self.resolve(at) {
                 None => true,
                 Some(Binding::Function) => {
@@ -48,7 +48,11 @@ impl Lowerer<'_> {
                             .is_err_and(|why| !why.starts_with(DEFINED_TWICE))
                 }
                 Some(_) => false,
-            }
+            };
+        if is_library {
+            self.note_library_call(at);
+        }
+        is_library
     }
 
     /// The function that stands in for the one named at `at`. All its code has the call's span.

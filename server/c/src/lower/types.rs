@@ -43,9 +43,9 @@ fn with_qualifiers(ty: Type, stream: &Stream, words: impl Iterator<Item = usize>
 
 /// The type, unless an attribute in `tokens` changes what it or its variable is.
 pub fn unless_altered(ty: Type, stream: &Stream, tokens: Tokens) -> Type {
-    let altering =
-        ["vector_size", "ext_vector_type", "mode", "cleanup", "alias", "scalar_storage_order"];
-    match altering.into_iter().find(|name| stream.has_attribute(tokens.clone(), &[name])) {
+    let altering = "vector_size ext_vector_type neon_vector_type matrix_type mode cleanup alias weakref \
+        scalar_storage_order hardbool address_space";
+    match altering.split(' ').find(|name| stream.has_attribute(tokens.clone(), &[name])) {
         Some(name) => unsupported_type(format!("a type with the attribute {name}")),
         None => ty,
     }

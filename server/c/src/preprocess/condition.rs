@@ -8,6 +8,22 @@ use crate::syntax::binary_operator;
 
 const DEEPEST: usize = 200;
 
+/// The compiler's own macros that take an argument.
+pub const QUERIES: [&str; 3] = ["__has_include", "__has_builtin", "__has_attribute"];
+
+/// Attributes that gcc and clang both have.
+const ATTRIBUTES: &str = "aligned always_inline cold const fallthrough format hot malloc noinline \
+    nonnull noreturn packed pure unused visibility warn_unused_result";
+
+/// A guess at the answer to a query such as `__has_builtin(subject)`. A pin checks it.
+fn guess(query: &str, subject: &str) -> bool {
+    match query {
+        "__has_builtin" => crate::lower::is_builtin(subject),
+        "__has_attribute" => ATTRIBUTES.split(' ').any(|name| name == subject.trim_matches('_')),
+        _ => false,
+    }
+}
+
 /// Evaluates an expanded condition. `name` tells whether a name is defined.
 pub fn evaluate(
     tokens: &[Token],
@@ -114,11 +130,13 @@ impl Parser<'_> {
                 Value::truth(defined)
             }
             (TokenKind::Name, name) => {
+                let mut holds = false;
                 if name.starts_with("__has_") && self.eat("(").is_some() {
+                    holds = guess(name, &self.tokens.first()?.text);
                     while &*self.tokens.split_off_first()?.text != ")" {}
                 }
                 (self.name)(name);
-                Value::truth(false)
+                Value::truth(holds)
             }
             (TokenKind::Number, text) => {
                 let integer = literal::integer(text)?;

@@ -4,7 +4,7 @@ use kernlift_ir::Span;
 
 use super::engine::{Raw, close, spell};
 use super::{Reader, condition};
-use crate::stream::{Conditional, Doubt, Role, Test, TokenKind};
+use crate::stream::{Conditional, Doubt, Outcome, Role, Test, TokenKind};
 
 const ADD_FOLDER: &str = "add -I with the header's folder to the compiler flags";
 
@@ -98,7 +98,7 @@ impl Reader<'_> {
         let raw = self.engine.lex(text.as_bytes(), line[0].token.span.file);
         let tokens = self.engine.expand_condition(&raw);
         let value = condition::evaluate(&tokens, self.flags.plain_char(), &mut |name| {
-            let defined = self.engine.is_defined(name) || name == "__has_include";
+            let defined = self.engine.is_defined(name) || condition::QUERIES.contains(&name);
             if !defined && doubt.is_none() {
                 doubt = self.doubt_about(name);
             }
@@ -112,7 +112,7 @@ impl Reader<'_> {
             let unreadable = || Doubt { reason: "could not be evaluated".into(), help };
             conditional.doubt = doubt.or(value.is_none().then(unreadable));
         }
-        conditional.outcomes.push(if holds { text } else { format!("!({text})") });
+        conditional.outcomes.push(Outcome { condition: text, holds, time });
         for (at, name) in raw.iter().enumerate() {
             if name.token.kind == TokenKind::Name && name.text() != "defined" {
                 let before = raw[..at].iter().map(Raw::text).rfind(|&text| text != "(");

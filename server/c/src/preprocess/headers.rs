@@ -4,6 +4,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::Reader;
+use crate::stream::Provider;
 
 macro_rules! built_in {
     ($($names:literal => $file:literal,)*) => {
@@ -16,8 +17,9 @@ pub const COMPILER: &str = include_str!("../../headers/compiler.h");
 /// Standard headers include one another, so any of them brings all the common types.
 pub const COMMON: &str = include_str!("../../headers/common.h");
 
-const BUILT_IN: [(&str, &str); 9] = built_in! {
+const BUILT_IN: [(&str, &str); 10] = built_in! {
     "assert.h" => "assert.h",
+    "endian.h" => "endian.h",
     "float.h" => "float.h",
     "iso646.h" => "iso646.h",
     "limits.h" => "limits.h",
@@ -38,7 +40,7 @@ const ONE_LINERS: [(&str, &str); 6] = [
     ("stdnoreturn.h", "#define noreturn _Noreturn"),
     (
         "sys/param.h",
-        "#include <limits.h>\n#define MIN(a, b) (((a) < (b)) ? (a) : (b))\n#define MAX(a, b) (((a) > (b)) ? (a) : (b))",
+        "#include <endian.h>\n#include <limits.h>\n#define MIN(a, b) (((a) < (b)) ? (a) : (b))\n#define MAX(a, b) (((a) > (b)) ? (a) : (b))",
     ),
     ("time.h", "#define CLOCKS_PER_SEC ((clock_t)1000000)"),
 ];
@@ -47,6 +49,23 @@ const ONE_LINERS: [(&str, &str); 6] = [
 const PLAIN: &str = "alloca.h ctype.h dirent.h dlfcn.h errno.h fcntl.h fenv.h getopt.h libgen.h \
     locale.h malloc.h memory.h omp.h openacc.h pthread.h sched.h semaphore.h setjmp.h signal.h \
     stdarg.h stdatomic.h stddef.h string.h strings.h threads.h unistd.h wchar.h wctype.h";
+
+/// Headers of the GNU C library that say so, and that define `_NAME_H`.
+const GLIBC: &str = "assert ctype endian errno fcntl fenv inttypes math pthread signal stdint stdio \
+    stdlib string time unistd";
+
+/// The macros by which a header tells that it has been included, and whose it is.
+fn signature(name: &str) -> Option<String> {
+    let stem =
+        name.strip_suffix(".h").filter(|stem| GLIBC.split(' ').any(|known| known == *stem))?;
+    let more = match stem {
+        "inttypes" => "#define _STDINT_H 1",
+        "unistd" => "#define _POSIX_VERSION 200809L",
+        _ => "",
+    };
+    let text = format!("#define __GLIBC__ 2\n#define _{}_H 1\n{more}", stem.to_uppercase());
+    cfg!(all(target_os = "linux", target_env = "gnu")).then_some(text)
+}
 
 fn built_in(name: &str) -> Option<&'static str> {
     let mut known = BUILT_IN.into_iter().chain(ONE_LINERS).chain([(PLAIN, "")]);
@@ -60,6 +79,19 @@ pub enum Header {
 }
 
 impl Reader<'_> {
+    /// For a header that is not among the project's files, and that is about to be included.
+    pub(super) fn note_system_header(&mut self, written: &str) -> Result<(), String> {
+        let name = written.trim_matches(['<', '>', '"']);
+        let is_new = self.stream.system_headers.iter().all(|(known, _)| &**known != name);
+        if is_new && !name.ends_with("_kernel.h") {
+            // Its first event tells a condition that follows it from one that precedes it.
+            let guard = format!("#undef __included\n{}", signature(name).unwrap_or_default());
+            self.stream.system_headers.push((name.into(), self.stream.events.len() + 1));
+            self.read_text(&format!("<before {name}>"), &guard, Provider::Library)?;
+        }
+        Ok(())
+    }
+
     /// `written` has its quotes or angle brackets. `next` is for `#include_next`.
     pub(super) fn find_header(&mut self, written: &str, from: &Path, next: bool) -> Option<Header> {
         let name = written.get(1..written.len() - 1)?;

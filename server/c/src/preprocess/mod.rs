@@ -46,9 +46,14 @@ fn replay<'a>(definitions: impl Iterator<Item = &'a str>, text: &str) -> Vec<Tok
     engine.expand_condition(&raw)
 }
 
+/// What a condition becomes under these macros.
+pub fn expansion_under(macros: &[&Macro], text: &str) -> Vec<Token> {
+    replay(macros.iter().map(|found| found.spelling.as_str()), text)
+}
+
 /// The value that `#if` gives `text` under these macros, if they leave no name in it.
 pub fn value_under(macros: &[&Macro], text: &str, plain_char: IntType) -> Option<i128> {
-    let tokens = replay(macros.iter().map(|found| found.spelling.as_str()), text);
+    let tokens = expansion_under(macros, text);
     let is_numeric = tokens.iter().all(|token| token.kind != TokenKind::Name);
     condition::evaluate(&tokens, plain_char, &mut |_| false).filter(|_| is_numeric)
 }
@@ -388,6 +393,7 @@ impl<'a> Reader<'a> {
         let header = self.find_header(written, from, next);
         if !matches!(header, Some(Header::Project(..))) {
             self.read_text("<common>", headers::COMMON, Provider::Library)?;
+            self.note_system_header(written)?;
         }
         match header {
             Some(Header::Standard(text)) => self.read_text(written, text, Provider::Library)?,

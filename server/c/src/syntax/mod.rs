@@ -5,6 +5,7 @@
 mod clean;
 pub mod declaration;
 pub mod outline;
+pub mod pragmas;
 mod tree;
 
 use kernlift_ir::BinaryOp;

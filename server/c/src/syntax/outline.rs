@@ -27,6 +27,11 @@ pub struct Global {
 }
 
 impl Global {
+    /// Its specifiers and its declarator. The former may have other declarators after them.
+    pub fn head(&self) -> Tokens {
+        self.specifiers.start..self.entry.declarator.end
+    }
+
     /// From its specifiers to the end of its declarator, or of its body.
     pub fn extent(&self) -> Tokens {
         self.specifiers.start..self.body.as_ref().unwrap_or(&self.entry.declarator).end

@@ -6,22 +6,27 @@ use kernlift_ir::Pin;
 use crate::print::Printer;
 use crate::project::{Project, loops};
 
-fn source(definitions: &str, body: &str) -> String {
+pub fn source(definitions: &str, body: &str) -> String {
     format!(
         "{definitions}\nvoid f(int n, float *a) {{\nint i;\nfor (i = 0; i < n; i++) {{\n{body}\n}}\n}}\n"
     )
 }
 
-fn pins(project: &Project) -> String {
+pub fn is_about_macros(pin: &Pin) -> bool {
+    !matches!(pin, Pin::Convention(_))
+}
+
+pub fn pins(project: &Project) -> String {
     let lowered = project.lower();
     let pin = |pin| match pin {
         Pin::Condition { holds, .. } => holds,
+        Pin::Platform { holds, .. } => format!("where {holds}"),
         Pin::Value { name, value, .. } => format!("{name} is {value}"),
         Pin::Type { name, ty } => format!("{name} is {}", Printer(&lowered.program).ty(&ty)),
         Pin::Text { name, text } => format!("{name} reads {text}"),
         other => format!("{other:?}"),
     };
-    project.footprint().unwrap().pins.into_iter().map(pin).join("; ")
+    project.footprint().unwrap().pins.into_iter().filter(is_about_macros).map(pin).join("; ")
 }
 
 #[test]
@@ -45,7 +50,7 @@ fn pins_cover_what_flags_can_change() {
             "",
             "!defined(USE_HALF) || (USE_HALF) == 1",
         ),
-        ("#ifdef __SINGLE__\n#define F sqrtf\n#endif", "F(2);", "", "!defined(__SINGLE__)"),
+        ("#ifdef __SINGLE__\n#define F sqrtf\n#endif", "F(2);", "", "where !defined(__SINGLE__)"),
         ("#define ALWAYS 1", "#if ALWAYS\na[i]++;\n#endif", "", ""),
         (
             "#ifdef A\n#define B\n#endif",
@@ -82,9 +87,14 @@ fn pins_cover_what_flags_can_change() {
             "",
             "!defined(WIDE)",
         ),
-        ("#ifdef __GNUC__\n#define LIKELY(x) __builtin_expect(x, 1)\n#endif", "LIKELY(n);", "", ""),
+        (
+            "#ifdef __GNUC__\n#define LIKELY(x) __builtin_expect(x, 1)\n#endif",
+            "LIKELY(n);",
+            "",
+            "where defined(__GNUC__)",
+        ),
         ("", "#ifdef _OPENMP\n#pragma omp simd\n#endif\nwhile (0);", "", ""),
-        ("", "#ifdef _OPENMP\na[i]++;\n#endif", "-fopenmp", "defined(_OPENMP)"),
+        ("", "#ifdef _OPENMP\na[i]++;\n#endif", "-fopenmp", "where defined(_OPENMP)"),
         ("#include <mpi.h>", "#ifdef DEBUG\na[i]++;\n#endif", "", "!defined(DEBUG)"),
         ("#define N 1\nint h(void) { return N; }\n#undef N\n#define N 2", "h();", "", ""),
         (
@@ -130,8 +140,10 @@ fn conditions_hold_under_both_compilers_until_a_flag_changes() {
         "#if __GNUC__ > 2\nSTEP(ONCE(a[i]));\n#endif",
     ))
     .with("config.h", header);
-    let checks = project.footprint().unwrap().pins.into_iter().map(|pin| {
-        let Pin::Condition { holds, .. } = pin else { panic!("{pin:?}") };
+    let checks = project.footprint().unwrap().pins.into_iter().filter(is_about_macros).map(|pin| {
+        let (Pin::Condition { holds, .. } | Pin::Platform { holds, .. }) = pin else {
+            panic!("{pin:?}")
+        };
         format!("#if !({holds})\n#error\n#endif\n")
     });
     let project = project.with("check.c", format!("#include \"config.h\"\n{}", checks.format("")));

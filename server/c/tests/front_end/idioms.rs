@@ -74,7 +74,7 @@ fn replacements_are_out_of_reach_of_macros_and_stand_at_their_call() {
         Printer(&program).stmts(std::slice::from_ref(body)).contains("(*whole) = trunc<float>(x)")
     );
     body.walk_exprs(&mut |expr| assert_eq!(program.excerpt(expr.span), "modff(n, p)"));
-    assert!(project.footprint().unwrap().pins.is_empty());
+    assert!(!project.footprint().unwrap().pins.iter().any(crate::footprints::is_about_macros));
 }
 
 #[test]

@@ -7,4 +7,5 @@ mod lowering;
 mod placement;
 mod print;
 mod project;
+mod surroundings;
 mod units;

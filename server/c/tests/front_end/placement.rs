@@ -31,7 +31,8 @@ fn guards_take_in_the_pragmas_of_their_loop() {
         let lowered = Project::new(text.replace('@', "")).lower();
         let selected = loops(&lowered)[0];
         assert_eq!(Some(lowered.guard_start(selected)), text.find('@'), "{text}");
-        assert!(lowered.footprint(selected).is_ok_and(|found| found.pins.is_empty()), "{text}");
+        let pins = lowered.footprint(selected).unwrap().pins;
+        assert!(!pins.iter().any(crate::footprints::is_about_macros), "{text}");
     }
 }
 

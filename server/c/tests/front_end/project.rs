@@ -19,7 +19,8 @@ impl Sources for Project {
     }
 
     fn flags(&self, _: &Path) -> Flags {
-        Flags::parse(&self.flags, self.folder.path())
+        let flags = Flags::parse(&self.flags, self.folder.path());
+        if self.folder.path().join("compile_flags.txt").exists() { flags.shared() } else { flags }
     }
 
     fn companions(&self, _: &Path) -> Vec<PathBuf> {

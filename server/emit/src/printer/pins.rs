@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use kernlift_analysis::{InputId, ObjectId, ObjectKind};
-use kernlift_ir::{Footprint, Pin, Type};
+use kernlift_ir::{Convention, Footprint, Pin, Type};
 
 use super::Printer;
 use super::types::plain_name;
@@ -12,13 +12,43 @@ pub(super) fn pin(holds: String, what: &str) -> String {
     format!("KERNLIFT_PIN({holds}, {})", literal(what))
 }
 
+/// The same, or a mere test where the platform may be why it fails.
+pub(super) fn pin_for(footprint: &Footprint, holds: String, what: &str) -> String {
+    match footprint.pins.iter().any(|pin| matches!(pin, Pin::Lenient)) {
+        true => format!("({holds})"),
+        false => pin(holds, what),
+    }
+}
+
+/// The macros are those of `runtime/flags.h`.
+fn convention_test(convention: Convention) -> String {
+    let not = |holds| if holds { "" } else { "!" };
+    match convention {
+        Convention::NoOverflow => "KERNLIFT_NO_WRAPPING".to_owned(),
+        Convention::Floats => "KERNLIFT_PLAIN_FLOATS".to_owned(),
+        Convention::Char { signed } => format!("{}KERNLIFT_SIGNED_CHAR", not(signed)),
+        Convention::Long { bits } => format!("sizeof(long) == {}", bits / 8),
+        Convention::Enumerations { short } => format!("{}KERNLIFT_SHORT_ENUMS", not(short)),
+        Convention::ByteOrder => "KERNLIFT_NATIVE_ORDER".to_owned(),
+        Convention::Ascii => "KERNLIFT_ASCII".to_owned(),
+        Convention::Utf8 => "KERNLIFT_UTF8".to_owned(),
+    }
+}
+
 pub(super) fn has_type(expr: &str, ty: &Type) -> String {
     format!("KERNLIFT_HAS_TYPE({expr}, {})", plain_name(ty))
 }
 
 pub(super) fn footprint_pins(footprint: &Footprint) -> Vec<String> {
+    let pin = |holds, what| pin_for(footprint, holds, what);
     let tests = footprint.pins.iter().filter_map(|found| match found {
-        Pin::Condition { .. } | Pin::Present(_) | Pin::Unset(_) => None,
+        Pin::Condition { .. }
+        | Pin::Present(_)
+        | Pin::Unset(_)
+        | Pin::Platform { .. }
+        | Pin::Lenient
+        | Pin::Linkage(_) => None,
+        Pin::Convention(convention) => Some(convention_test(*convention)),
         Pin::NoDevice(dialect) => Some(format!("KERNLIFT_NO{}_DEVICE", dialect.feature()?)),
         Pin::Linked(symbol) => Some(format!("&{symbol} != 0")),
         Pin::Value { name, value, ty } => {
@@ -49,7 +79,9 @@ impl<'a> Printer<'a> {
             });
             let tests = self.shape_tests(&place, &found.ty, relies_on_size, object);
             pins.extend(
-                tests.into_iter().map(|test| pin(test, &format!("the type of {}", found.name))),
+                tests
+                    .into_iter()
+                    .map(|test| pin_for(footprint, test, &format!("the type of {}", found.name))),
             );
         }
         pins.into_iter().unique().collect()

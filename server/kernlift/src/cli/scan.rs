@@ -124,6 +124,7 @@ fn scan_file(file: &Path, mut workspace: Workspace, progress: &ProgressBar) -> R
     let scan_share = |share: usize| -> Result<Vec<(usize, Scanned)>> {
         let source =
             Source::open(&locate(file), &workspace).map_err(|cause| anyhow!("{name}: {cause}"))?;
+        source.check_language().map_err(|refused| anyhow!("{name}: {}", refused.explanation()))?;
         let count = source.function_count();
         let functions = (share..count).step_by(shares).map(|function| {
             let rows = scan_function(&source, function, &name);

@@ -8,7 +8,9 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use itertools::Itertools;
-use kernlift_core::{Build, Choices, Fate, Mirror, Report, Source, is_c_source, is_generated};
+use kernlift_core::{
+    Build, Choices, Fate, Mirror, Report, Source, is_c_source, is_generated, may_have_directives,
+};
 use serde_json::json;
 
 use super::extract::TargetName;
@@ -92,6 +94,15 @@ impl Translate {
             let (name, path) = (file.display(), locate(&file));
             let bytes = fs::read(&file).with_context(|| format!("cannot read {name}"))?;
             if is_generated(&bytes) || !is_c_source(&file) {
+                let source = may_have_directives(&bytes).then(|| Source::open(&path, &workspace));
+                if let Some(Ok(source)) = source.filter(|_| !is_generated(&bytes))
+                    && let Err(refused) = source.check_language()
+                {
+                    eprintln!(
+                        "{name}: its directives are left on the CPU: {}",
+                        refused.explanation()
+                    );
+                }
                 mirror.keep(&path);
                 continue;
             }

@@ -120,7 +120,14 @@ impl Entry {
             }
             (None, None) => bail!("{entry} has neither \"arguments\" nor \"command\""),
         };
-        let arguments = words.into_iter().skip(1).collect();
+        // g++ takes a .c file for C++.
+        let is_cpp = words.first().is_some_and(|compiler| {
+            Path::new(compiler)
+                .file_name()
+                .is_some_and(|name| name.to_string_lossy().contains("++"))
+        });
+        let language = is_cpp.then(|| "-xc++".to_owned());
+        let arguments = language.into_iter().chain(words.into_iter().skip(1)).collect();
         Ok(Compilation { directory: self.directory.clone(), arguments })
     }
 }

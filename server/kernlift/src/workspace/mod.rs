@@ -2,6 +2,7 @@
 
 mod copy;
 mod database;
+mod project_files;
 mod saved;
 mod write;
 
@@ -159,7 +160,12 @@ impl Sources for Workspace {
 
     fn flags(&self, path: &Path) -> Flags {
         let Compilation { directory, arguments } = self.compilation(path).unwrap_or_default();
-        Flags::parse(&arguments, &directory)
+        let flags = Flags::parse(&arguments, &directory);
+        match self.database(path).ok().flatten().as_deref() {
+            Some(database) if database.lists(path) => flags.listed(),
+            Some(Database::Flags(_)) => flags.shared(),
+            _ => flags,
+        }
     }
 
     fn companions(&self, path: &Path) -> Vec<PathBuf> {
@@ -174,6 +180,15 @@ impl Sources for Workspace {
         let is_users = |file: &PathBuf| self.read(file).is_some_and(|bytes| !is_generated(&bytes));
         let sources = files.into_iter().filter(|file| is_c_source(file)).sorted().dedup();
         sources.filter(|file| identity(file) != own && is_users(file)).collect()
+    }
+
+    fn project_files(&self, path: &Path) -> Vec<PathBuf> {
+        let (own, is_listed) = (identity(path), self.is_listed(path));
+        let found = project_files::around(path).filter(|file| match is_c_source(file) {
+            true => !is_listed && identity(file) != own,
+            false => true,
+        });
+        found.chain(self.companions(path)).sorted().dedup().collect()
     }
 
     fn build(&self) -> Build {

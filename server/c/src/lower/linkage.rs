@@ -1,0 +1,123 @@
+//! Which definition of an external name the program is linked with.
+
+use std::sync::Arc;
+
+use kernlift_ir::Provenance;
+
+use super::Lowerer;
+use crate::Parsed;
+use crate::flags::Record;
+use crate::stream::Text;
+use crate::syntax::outline::Global;
+use crate::trail::{Extent, Link, MAIN};
+
+pub const DEFINED_TWICE: &str = "is defined both in";
+
+/// The attributes by which a name stands for another symbol than its own.
+const RENAMING: [&str; 5] = ["alias", "weakref", "ifunc", "overloadable", "asm"];
+
+impl Parsed {
+    fn is_declared_with(&self, name: &str, attributes: &[&str]) -> bool {
+        let mut declarations = self.outline.declarations(name).iter();
+        declarations.any(|global| self.has_attribute(global.head(), attributes))
+    }
+
+    /// Whether a definition in another file may replace this unit's.
+    pub(super) fn is_weak(&self, name: &str) -> bool {
+        self.is_declared_with(name, &["weak", "selectany"]) || self.has_pragma_for("weak", name)
+    }
+
+    pub(super) fn is_renamed(&self, name: &str) -> bool {
+        self.is_declared_with(name, &RENAMING) || self.has_pragma_for("redefine_extname", name)
+    }
+
+    fn definition_text(&self, name: &str) -> Option<String> {
+        let global = self.definition(name).filter(|_| !self.is_static(name))?;
+        let tokens = global.extent();
+        Some(self.spell(tokens.start..global.entry.initializer.as_ref().unwrap_or(&tokens).end))
+    }
+
+    /// Whether this is `x.c`, and `other` includes an `x.h` that this includes too.
+    fn implements_header_of(&self, other: &Parsed) -> bool {
+        let stem = self.files[0].path.file_stem();
+        let mut headers = self.files.iter().skip(1).filter(|file| file.path.file_stem() == stem);
+        headers.any(|header| other.files.iter().any(|file| file.path == header.path))
+    }
+}
+
+impl Lowerer<'_> {
+    /// The one definition that other units have for `name`, or words that follow "which".
+    pub(super) fn definition_elsewhere(&mut self, name: &Text) -> Result<(usize, Global), String> {
+        if !self.searches.contains_key(name) {
+            let found = self.search(name);
+            self.searches.insert(name.clone(), found);
+        }
+        self.searches[name].clone()
+    }
+
+    fn search(&mut self, name: &Text) -> Result<(usize, Global), String> {
+        let (root, sources) = (self.root, self.sources);
+        if let Some(global) = root.main.definition(name).filter(|_| !root.main.is_static(name)) {
+            return Ok((MAIN, global.clone()));
+        }
+        let defines = |unit: &Arc<Parsed>| unit.definition_text(name).is_some();
+        let near: Vec<_> =
+            root.companions_defining(name, sources).into_iter().filter(defines).collect();
+        let Some((unit, global)) =
+            near.first().and_then(|unit| Some((unit, unit.definition(name)?)))
+        else {
+            return Err(format!("is not defined {}", self.parsed().nowhere()));
+        };
+        let path = &unit.files[0].path;
+        let written_in = |unit: &Parsed| {
+            let token = &unit.tokens[unit.definition(name)?.name];
+            Some(unit.files[token.span.file.0 as usize].path.clone())
+        };
+        let differs =
+            |other: &Arc<Parsed>| other.definition_text(name) != unit.definition_text(name);
+        let mut rivals = root.project_defining(name, sources);
+        rivals.retain(|other| defines(other) && differs(other));
+        // The program's symbols tell its files apart by their names alone.
+        let namesakes =
+            rivals.iter().filter(|other| other.files[0].path.file_name() == path.file_name());
+        let nearby =
+            near.iter().filter(|other| differs(other) || written_in(other) != written_in(unit));
+        if let Some(other) = nearby.chain(namesakes).next() {
+            let other = other.files[0].path.display();
+            return Err(format!("{DEFINED_TWICE} {} and in {other}", path.display()));
+        }
+        let is_evident = root.main.flags.record == Record::Entry
+            || rivals.is_empty() && unit.implements_header_of(&self.parsed());
+        let index = self.unit_of(unit);
+        self.trail.links.push(Link {
+            name: name.clone(),
+            file: path.clone(),
+            provenance: if is_evident { Provenance::Evident } else { Provenance::Presumed },
+            place: Extent { unit: index, tokens: global.name..global.name + 1 },
+        });
+        Ok((index, global.clone()))
+    }
+
+    /// Notes the project's own definitions of the library function that is named at `at`.
+    pub(super) fn note_library_call(&mut self, at: usize) {
+        let parsed = self.parsed();
+        let written = parsed.text(at).trim_start_matches("__builtin_");
+        let names = match written.strip_prefix("__generic_") {
+            Some(stem) => vec![stem.to_owned(), format!("{stem}f")],
+            None => vec![written.to_owned()],
+        };
+        for name in names {
+            let units = self.root.project_defining(&name, self.sources);
+            let units =
+                units.iter().chain([&self.root.main]).filter(|unit| !Arc::ptr_eq(unit, &parsed));
+            for unit in units.filter(|unit| unit.definition_text(&name).is_some()) {
+                self.trail.links.push(Link {
+                    name: name.as_str().into(),
+                    file: unit.files[0].path.clone(),
+                    provenance: Provenance::Library,
+                    place: Extent { unit: self.frame.unit, tokens: at..at + 1 },
+                });
+            }
+        }
+    }
+}

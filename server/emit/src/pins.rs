@@ -1,0 +1,45 @@
+//! What pins need in a generated header, outside the guard's macro.
+
+use itertools::Itertools;
+use kernlift_ir::{Dialect, Footprint, Pin};
+
+use crate::text::{Lines, literal};
+
+/// The lines for a pin that stand before the guard's macro.
+pub fn above_macro(pin: &Pin) -> Lines {
+    let text = match pin {
+        Pin::Condition { name, holds } => format!(
+            "#if !({holds})\n#error \"kernlift: {name} has changed since the kernel was generated\"\n#endif"
+        ),
+        Pin::NoDevice(dialect) => {
+            let feature = dialect.feature().unwrap_or_default();
+            let (header, count) = match dialect {
+                Dialect::OpenAcc => ("openacc", "acc_get_num_devices(acc_device_not_host)"),
+                _ => ("omp", "omp_get_num_devices()"),
+            };
+            let define = format!("#define KERNLIFT_NO{feature}_DEVICE");
+            format!(
+                "/* If the compiler has a device of its own, the data may be there, and the work is left to it. */\n\
+                 #ifdef {feature}\n#include <{header}.h>\n{define} ({count} == 0)\n#else\n{define} 1\n#endif"
+            )
+        }
+        Pin::Linked(symbol) => format!("extern const char {symbol} __attribute__((__weak__));"),
+        _ => String::new(),
+    };
+    text.lines().map(str::to_owned).collect()
+}
+
+/// The branches of the header's `#if` in which `call` declines, as the platform is not the kernel's.
+pub fn other_platforms(footprint: &Footprint, kernel: &str, call: &str) -> String {
+    let branches = footprint.pins.iter().filter_map(|pin| {
+        let Pin::Platform { name, holds } = pin else { return None };
+        let message = format!(
+            "kernlift: {kernel} stays on the CPU, as {name} is not what its kernel was made for"
+        );
+        Some(format!(
+            "#elif !({holds})\n#pragma message({})\n#define {call} 0\n",
+            literal(&message)
+        ))
+    });
+    branches.format("").to_string()
+}
