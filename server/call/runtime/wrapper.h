@@ -23,6 +23,12 @@ static inline int kernlift_start(kernlift_call *call, const char *name, const ke
     call->reason[0] = '\0';
     if (kernlift_get_settings()->mode == KERNLIFT_MODE_CPU)
         return kernlift_fail(call, "KERNLIFT_MODE is cpu, and the kernel runs only on a device");
+#ifdef kernlift_wrapper_manifest
+    {
+        const kernlift_guard *guard = kernlift_judged(kernlift_wrapper_file, kernlift_wrapper_manifest);
+        if (guard && guard->is_built_after_edit) return kernlift_fail(call, "%s", guard->objection);
+    }
+#endif
     for (int at = 0; at < 3; at++) {
         if (grid->block[at] < 1 || grid->block[at] > 65536)
             return kernlift_fail(call, "a group cannot have %lld threads", grid->block[at]);

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kernlift_c::{Flags, Sources, Unit};
-use kernlift_emit::Target;
+use kernlift_emit::manifest::Manifest;
+use kernlift_emit::{Target, fingerprint};
 
 use crate::tokens::{self, Function, Item, Word, is_name, mentions};
 
@@ -146,6 +147,17 @@ impl<'f> Kernel<'f> {
     /// `saxpy(int n, float a, const float *x, float *y)`.
     pub fn signature(&self) -> String {
         format!("{}({})", self.name(), tokens::spelled(self.parameter_words()))
+    }
+
+    /// Of all that a wrapper is made from, whichever release makes it. One for OpenCL has the whole file.
+    pub fn fingerprint(&self, manifest: &Manifest) -> String {
+        let words = match self.file.target {
+            Target::Cuda => self.words(),
+            Target::OpenCl => self.file.items.iter().flat_map(|item| item.words.clone()).collect(),
+        };
+        let macros = self.file.macros.iter().map(|(name, value)| format!("{name}={value}"));
+        let lines = manifest.0.iter().map(ToString::to_string);
+        fingerprint(words.into_iter().chain(macros).chain(lines).collect::<Vec<_>>().join(" "))
     }
 
     pub(crate) fn head(&self) -> &'f [Word] {

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 use kernlift_emit::call::{Lines, block, guarded, indented, literal, paragraphs, wrapped};
+use kernlift_emit::manifest::Manifest;
 use kernlift_emit::{File, Target};
 
 use crate::formula::Formula;
@@ -41,6 +42,14 @@ pub fn runtime_files(target: Target, caller: &Caller) -> Vec<File> {
 
 fn lines(text: &str) -> Lines {
     text.lines().map(str::to_owned).collect()
+}
+
+fn watching(manifest: &Manifest) -> Lines {
+    let opening = lines(
+        "/* A call fails if the kernel's file is at hand, and no longer has these pieces. */\n\
+         static const char kernlift_wrapper_file[] = __FILE__;",
+    );
+    [opening, manifest.definition("kernlift_wrapper_manifest")].concat()
 }
 
 impl Argument {
@@ -152,19 +161,22 @@ impl Plan<'_> {
         lines
     }
 
-    /// The files of a wrapper named `name`. `kernel_file` is relative to their folder.
+    /// The files of a wrapper named `name`. `kernel_file` is relative to their folder. With a
+    /// `manifest` of that file, a call fails in a program that was built after it changed.
     pub fn wrapper(
         &self,
         name: &str,
         kernel_file: &Path,
         runtime_folder: &str,
         caller: &Caller,
+        manifest: Option<&Manifest>,
     ) -> Wrapper {
         let package = if let Caller::Java { package } = caller { package.clone() } else { None };
         let origin = Origin {
             file: kernel_file.to_owned(),
             kernel: self.kernel.name().to_owned(),
             package,
+            source: manifest.map(|manifest| self.kernel.fingerprint(manifest)),
             settings: self.settings.clone(),
         };
         let file = |extension: &str, body: Lines| File {
@@ -172,7 +184,7 @@ impl Plan<'_> {
             text: Stamp::apply(&origin, &(body.join("\n") + "\n")),
         };
         let extension = if self.is_cuda() { "cu" } else { "c" };
-        let mut source = self.source(name, runtime_folder, caller);
+        let mut source = self.source(name, runtime_folder, caller, manifest);
         let header = if *caller == Caller::C {
             file("h", self.header(name))
         } else {
@@ -226,7 +238,13 @@ impl Plan<'_> {
     }
 
     /// What is built unless `KERNLIFT_CPU_ONLY` is defined.
-    fn source(&self, name: &str, folder: &str, caller: &Caller) -> Lines {
+    fn source(
+        &self,
+        name: &str,
+        folder: &str,
+        caller: &Caller,
+        manifest: Option<&Manifest>,
+    ) -> Lines {
         let is_c = *caller == Caller::C;
         let entry = kernlift_emit::entry(self.kernel.file.target, !is_c);
         let (header, linkage) =
@@ -235,6 +253,7 @@ impl Plan<'_> {
         paragraphs([
             lines("#ifndef KERNLIFT_CPU_ONLY"),
             if self.is_cuda() { self.pins() } else { Vec::new() },
+            manifest.map(watching).unwrap_or_default(),
             lines(&format!(
                 "#undef KERNLIFT_VERIFY\n#include {header}\n\
                  #include \"{folder}/{entry}\"\n#include \"{folder}/{RUNTIME}\""

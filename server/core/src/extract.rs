@@ -204,7 +204,14 @@ impl Site<'_> {
         let guard = self.guard(&generated.call, &generated.stores);
         let added = Additions::new(source, include.as_ref(), &guard);
         let guarded = guard.start..guard.statement.end;
-        let record = Record::of(source, self.lowered, &self.run, guarded, &Wording::of(&generated));
+        let record = Record::of(
+            source,
+            self.lowered,
+            &self.run,
+            footprint,
+            guarded,
+            &Wording::of(&generated),
+        );
         generated.header.text = record.added_to(&added.recorded_in(&generated.header.text));
         let guard = guard.insertions(&source.text);
         let place = choices.folder.below(Path::new(""));

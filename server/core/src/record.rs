@@ -8,6 +8,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use kernlift_emit::manifest::Manifest;
 use kernlift_emit::{Generated, Stamp, fingerprint};
+use kernlift_ir::{Footprint, Pin};
 
 use crate::block::Run;
 use crate::front::Lowered;
@@ -34,6 +35,8 @@ pub(crate) struct Record {
     pub around: String,
     /// That of the macros on the command line.
     pub flags: Option<String>,
+    /// That of the outcomes of `#if` that the header insists on.
+    pub conditions: Option<String>,
     pub manifest: Option<Manifest>,
 }
 
@@ -54,6 +57,7 @@ impl Record {
         source: &Source,
         lowered: &Lowered,
         run: &Run,
+        footprint: &Footprint,
         guarded: Range<usize>,
         wording: &Wording,
     ) -> Record {
@@ -78,7 +82,13 @@ impl Record {
             .filter(|flag| matches!(flag, Flag::Macro(_)))
             .flat_map(|flag| flag.arguments(None))
             .join(";");
+        let conditions = footprint.pins.iter().filter_map(|pin| match pin {
+            Pin::Condition { holds, .. } | Pin::Platform { holds, .. } => Some(holds),
+            _ => None,
+        });
+        let conditions = conditions.sorted().join(";");
         Record {
+            conditions: (!conditions.is_empty()).then(|| short_fingerprint(&conditions)),
             around: short_fingerprint(&format!("{facts};{directives};{call}{otherwise}")),
             flags: (!macros.is_empty() && manifest.is_some()).then(|| short_fingerprint(&macros)),
             manifest,
@@ -86,8 +96,8 @@ impl Record {
     }
 
     pub fn read(header: &str) -> Option<Record> {
-        let Stamp { around, flags, .. } = Stamp::read(header)?;
-        Some(Record { around: around?, flags, manifest: Manifest::read(header) })
+        let Stamp { around, flags, conditions, .. } = Stamp::read(header)?;
+        Some(Record { around: around?, flags, conditions, manifest: Manifest::read(header) })
     }
 
     /// Whether a header with the `other` record would have to be rewritten.
@@ -97,12 +107,17 @@ impl Record {
 
     /// A header with this record, in place of any that it has.
     pub fn added_to(&self, header: &str) -> String {
-        let header = match (Record::read(header), &self.flags) {
-            (Some(old), _) => header.replacen(&old.around, &self.around, 1),
-            (None, None) => Stamp::with_part(header, "around", &self.around),
-            (None, Some(flags)) => {
-                Stamp::with_part(&Stamp::with_part(header, "around", &self.around), "flags", flags)
-            }
+        let parts = [
+            ("around", Some(&self.around)),
+            ("flags", self.flags.as_ref()),
+            ("if", self.conditions.as_ref()),
+        ];
+        let header = match Record::read(header) {
+            Some(old) => header.replacen(&old.around, &self.around, 1),
+            None => parts
+                .into_iter()
+                .filter_map(|(key, value)| Some((key, value?)))
+                .fold(header.to_owned(), |text, (key, value)| Stamp::with_part(&text, key, value)),
         };
         self.manifest.as_ref().and_then(|manifest| manifest.put_in(&header)).unwrap_or(header)
     }

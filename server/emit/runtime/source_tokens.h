@@ -1,5 +1,5 @@
 /* kernlift runtime: reads a source and its headers as tokens, with no macro expanded and every
- * branch of an #if taken. kernlift reads them in the same way when it writes a manifest. */
+ * branch of an #if taken but `#if 0`. kernlift reads them in the same way when it writes a manifest. */
 #ifndef KERNLIFT_SOURCE_TOKENS_H
 #define KERNLIFT_SOURCE_TOKENS_H
 
@@ -45,6 +45,7 @@ typedef struct {
     kernlift_list folders; /* of `char *`: where headers are looked for */
     const char *guard;     /* the name of the guard's macro */
     int depth, condition, pragma;
+    int unread_depth; /* the #if lines from an `#if 0` on that are still open */
     int guard_depth, is_in_guard, is_in_own_guard;
     int is_out_of_memory;
 } kernlift_reader;
@@ -197,6 +198,11 @@ static inline void kernlift_take_directive(kernlift_reader *unit, const kernlift
     const int is_include = kernlift_is_among(words, "include include_next ") && count > 1;
     const int is_branch = kernlift_is_among(words, "elif else elifdef elifndef ") && open;
     kernlift_directive directive = {KERNLIFT_SETTING, unit->words.count, 0, unit->code.count, unit->depth, unit->condition, 0, 0}, *added;
+    if (unit->unread_depth > 0) {
+        unit->unread_depth += kernlift_is_among(words, "if ifdef ifndef ") - (kernlift_is_among(words, "endif ") || (is_branch && unit->unread_depth == 1));
+        if (unit->unread_depth > 0) return;
+    }
+    unit->unread_depth = count == 2 && kernlift_is_among(words, "if ") && kernlift_is_among(&words[1], "0 ");
     if (kernlift_is_among(words, "endif ") && open) unit->condition = open->condition;
     if (is_branch) {
         directive.previous = unit->condition;
@@ -315,6 +321,8 @@ static inline int kernlift_read_source(kernlift_reader *unit, char *path, int is
             if (end > at + 1)
                 kernlift_take_directive(unit, &tokens[at + 1], end - at - 1, is_header && at == 0 && list.count > 5 &&
                                         kernlift_is_among(&tokens[1], "ifndef ") && kernlift_is_among(&tokens[4], "define ") && tokens[2].hash == tokens[5].hash);
+        } else if (unit->unread_depth > 0) {
+            end = at + 1;
         } else if ((end = at + kernlift_take_guard(unit, &tokens[at], list.count - at, file.text)) == at) {
             kernlift_take_code(unit, tokens[end++]);
         }

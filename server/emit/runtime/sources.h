@@ -15,6 +15,7 @@ typedef struct kernlift_guard {
     const char *file, *manifest;
     struct kernlift_guard *next;
     char objection[2 * KERNLIFT_REASON_SIZE];
+    int is_built_after_edit; /* that is certain, and not just a doubt */
 } kernlift_guard;
 
 #ifdef __cplusplus
@@ -120,9 +121,13 @@ static inline void kernlift_judge_unit(kernlift_guard *guard, const char *source
         if (!KERNLIFT_NTH(kernlift_listed, state.listed, at).is_found) changed = KERNLIFT_NTH(kernlift_listed, state.listed, at).name;
     if (!changed && state.has_intruder) changed = "something that the loop relies on";
     if (unit.is_out_of_memory) snprintf(guard->objection, sizeof guard->objection, "the host is out of memory");
-    if (changed && !*guard->objection)
-        snprintf(guard->objection, sizeof guard->objection, "%.*s has changed since the kernel was generated; run `kernlift sync` and build again",
+    if (changed && !*guard->objection) {
+        snprintf(guard->objection, sizeof guard->objection, "%.*s has changed; run `kernlift sync` and build again",
                  kernlift_line_length(changed), changed);
+        guard->is_built_after_edit = 1;
+        for (int at = 0; at < unit.files.count; at++)
+            if (kernlift_is_newer(KERNLIFT_NTH(kernlift_source_file, unit.files, at).path, program)) guard->is_built_after_edit = 0;
+    }
     for (int at = 0; at < unit.files.count && !*guard->objection; at++) {
         const kernlift_source_file *file = &KERNLIFT_NTH(kernlift_source_file, unit.files, at);
         if (file->is_watched && kernlift_is_newer(file->path, program))
@@ -165,8 +170,8 @@ static inline void kernlift_judge_sources(kernlift_guard *guard) {
 }
 #endif
 
-/* Why the kernel behind a guard may not run, or NULL. */
-static inline const char *kernlift_objection_to_sources(const char *file, const char *manifest) {
+/* What was found when the guard first came here, or NULL if there is no memory. */
+static inline const kernlift_guard *kernlift_judged(const char *file, const char *manifest) {
     static kernlift_guard *judged;
     kernlift_guard *guard;
     const int saved_errno = errno;
@@ -181,6 +186,12 @@ static inline const char *kernlift_objection_to_sources(const char *file, const 
     }
     kernlift_unlock();
     errno = saved_errno;
+    return guard;
+}
+
+/* Why the kernel behind a guard may not run, or NULL. */
+static inline const char *kernlift_objection_to_sources(const char *file, const char *manifest) {
+    const kernlift_guard *guard = kernlift_judged(file, manifest);
     return !guard ? "the host is out of memory" : *guard->objection ? guard->objection : NULL;
 }
 

@@ -64,7 +64,7 @@ impl Manifest {
     }
 
     /// The `#define` that holds it.
-    pub(crate) fn definition(&self, name: &str) -> Lines {
+    pub fn definition(&self, name: &str) -> Lines {
         let literals = self.0.iter().map(|line| literal(&format!("{line}\n"))).join(" \\\n");
         [vec![format!("#define {name} \\")], indented(literals.lines().map(str::to_owned))].concat()
     }

@@ -61,6 +61,8 @@ pub struct Stamp {
     pub around: Option<String>,
     /// In a header, that of the macros on the compiler's command line, if there were any.
     pub flags: Option<String>,
+    /// In a header, that of the outcomes of `#if` that it insists on, if there are any.
+    pub conditions: Option<String>,
     source: String,
 }
 
@@ -109,6 +111,7 @@ impl Stamp {
                 .collect(),
             around: value("around").map(str::to_owned),
             flags: value("flags").map(str::to_owned),
+            conditions: value("if").map(str::to_owned),
             source: value("loop").unwrap_or_default().to_owned(),
         })
     }

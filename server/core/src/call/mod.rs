@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 use kernlift_call::{Caller, Kernel, KernelFile, Stamp, Wrapper, runtime_files};
 pub use kernlift_call::{Question, Section, Settings, Sizes, Unplanned, target_of};
 use kernlift_emit::java::capitalised;
+use kernlift_emit::manifest::Manifest;
 use kernlift_java::is_java_source;
 use path_clean::PathClean;
 
 use crate::build::is_cuda;
 use crate::change::with_preface;
 use crate::project::folder_of;
-use crate::{Flag, Library, NewFile, Options, Project, Source, build, names};
+use crate::{Flag, Library, NewFile, Options, Project, Source, build, manifest, names};
 pub use site::Site;
 pub use upkeep::{Stale, Wrapped, is_wrapper, may_call_wrappers, wrapper_calls};
 
@@ -27,6 +28,8 @@ pub struct Kernels<'p> {
     file: KernelFile,
     caller: PathBuf,
     language: Caller,
+    /// Where the file's headers are looked for.
+    folders: Vec<PathBuf>,
     project: &'p dyn Project,
 }
 
@@ -65,18 +68,24 @@ impl<'p> Kernels<'p> {
             false => (Caller::C, caller),
         };
         project.compilation(flagged)?;
-        let flags = Flag::of(flagged, project).into_iter();
+        let flags = Flag::of(flagged, project);
+        let folders = flags.iter().filter_map(Flag::include_folder).map(Path::to_owned).collect();
+        let flags = flags.into_iter();
         let flags =
             flags.filter(|own| matches!(own, Flag::Macro(_)) || own.include_folder().is_some());
         let arguments: Vec<_> = flags.flat_map(|flag| flag.arguments(None)).collect();
         let file = KernelFile::read(path, &arguments, project)?;
-        Ok(Kernels { file, caller: caller.to_owned(), language, project })
+        Ok(Kernels { file, caller: caller.to_owned(), language, folders, project })
     }
 
     /// The name and the signature of each.
     pub fn list(&self) -> Vec<(String, String)> {
         let kernels = self.file.kernels().into_iter();
         kernels.map(|kernel| (kernel.name().to_owned(), kernel.signature())).collect()
+    }
+
+    fn manifest(&self, wrapper: &str, kernel: &Kernel, folder: &Path) -> Manifest {
+        manifest::of_wrapper(wrapper, kernel, self.folders.clone(), folder, self.project)
     }
 
     fn beside(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -131,7 +140,9 @@ impl<'p> Kernels<'p> {
             &runtime_files(self.file.target, &self.language),
             self.project,
         );
-        let Wrapper { header, source } = plan.wrapper(&name, &origin, &runtime, &self.language);
+        let manifest = self.manifest(&name, &kernel, folder);
+        let Wrapper { header, source } =
+            plan.wrapper(&name, &origin, &runtime, &self.language, Some(&manifest));
         let (mut renewals, own) = (Vec::new(), PathBuf::from(&source.name));
         for file in [source, header] {
             let (path, text) = (PathBuf::from(&file.name), file.text);

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use kernlift_call::{Caller, Origin, Stamp, Wrapper, runtime_files};
+use kernlift_emit::manifest::Manifest;
+use kernlift_emit::with_replaced;
 use kernlift_java::is_java_source;
 use path_clean::PathClean;
 
@@ -12,7 +14,6 @@ use super::{JAVA_SUFFIX, Kernels, SUFFIX, Unplanned};
 use crate::build::included_files;
 use crate::guarded::file_name;
 use crate::project::folder_of;
-use crate::text::Kind;
 use crate::{Change, FileChange, Flag, Project, Text, is_c_source, is_generated, names};
 
 pub struct Wrapped<'p> {
@@ -29,6 +30,8 @@ pub struct Stale {
     pub change: Change,
     /// The new one, where its calls may have to change.
     pub prototype: Option<String>,
+    /// The wrapper is right, and only its record of the kernel's file is behind.
+    pub is_unconfirmed: bool,
 }
 
 pub fn is_wrapper(bytes: &[u8]) -> bool {
@@ -113,25 +116,89 @@ impl<'p> Wrapped<'p> {
         makers.into_iter().unique_by(|maker| Flag::of(maker, project)).collect()
     }
 
+    /// The folder of the runtime that a wrapper's source includes, if none of that is missing.
+    fn runtime_of(&self, source: &Path) -> Option<String> {
+        let text = Text::new(self.project.read(source)?);
+        let names = text.includes().filter(|name| name.starts_with(names::RUNTIME)).collect_vec();
+        names.iter().all(|name| self.project.exists(&folder_of(source).join(name))).then_some(())?;
+        Some(names.first()?.split_once('/')?.0.to_owned())
+    }
+
+    /// Renews the record in a wrapper's files, and keeps every edit by hand.
+    fn confirmed(
+        &self,
+        paths: &[PathBuf],
+        old: &str,
+        new: &str,
+        manifest: &Manifest,
+    ) -> Option<Stale> {
+        let files = paths.iter().map(|path| {
+            let before = self.project.read(path)?;
+            let text = with_replaced(str::from_utf8(&before).ok()?, old, new);
+            let after = Some(manifest.put_in(&text).unwrap_or(text));
+            Some(FileChange { path: path.clone(), before: Some(before), after, is_edited: false })
+        });
+        Some(Stale {
+            cause: format!("{} has changed", self.origin.file.display()),
+            change: Change { edits: Vec::new(), files: files.collect::<Option<_>>()? },
+            prototype: None,
+            is_unconfirmed: true,
+        })
+    }
+
     fn staleness_for(&self, maker: &Path) -> Result<Option<Stale>, String> {
         let Wrapped { name, header, origin, project } = self;
         let (folder, shown) = (folder_of(header), origin.file.display());
         if !project.exists(&self.kernel_file()) {
             return Err(format!("{shown} is missing"));
         }
-        let file = Kernels::read(&self.kernel_file(), maker, *project)?.file;
+        let kernels = Kernels::read(&self.kernel_file(), maker, *project)?;
+        let file = &kernels.file;
         let kernel = file.kernels().into_iter().find(|own| own.name() == origin.kernel);
         let kernel =
             kernel.ok_or_else(|| format!("{shown} has no kernel named {}", origin.kernel))?;
+        let manifest = kernels.manifest(name, &kernel, folder);
+        let paths = [header.clone(), header.with_extension(file.target.extension())];
+        let stamps = paths.each_ref().map(|path| Stamp::read(&project.read(path)?));
+        let runtime = self.runtime_of(&paths[1]);
+        let source = Some(kernel.fingerprint(&manifest));
+        let is_current = |stamp: &Option<Stamp>| {
+            stamp.as_ref().is_some_and(|stamp| {
+                stamp.origin == Origin { source: source.clone(), ..origin.clone() }
+            })
+        };
+        if runtime.is_some() && stamps.iter().all(is_current) {
+            return Ok(None);
+        }
         let plan = kernel.plan(&kernel.still_fitting(origin.settings.clone())).map_err(reason)?;
         let caller = match is_java_source(header) {
             true => Caller::Java { package: origin.package.clone() },
             false => Caller::C,
         };
+        if let (Some(runtime), [Some(declaring), Some(defining)]) = (&runtime, &stamps) {
+            // With the old fingerprint, a wrapper that does the same has the same text.
+            let then = origin.source.as_deref().zip(source.as_deref());
+            let again = plan.wrapper(name, &origin.file, runtime, &caller, then.map(|_| &manifest));
+            let is_same = [(declaring, again.header), (defining, again.source)].iter().all(
+                |(stamp, file)| {
+                    stamp.was_made_as(
+                        &then.map_or(file.text.clone(), |(old, new)| file.text.replace(new, old)),
+                    )
+                },
+            );
+            match then {
+                Some((old, new)) if is_same => {
+                    return Ok(self.confirmed(&paths, old, new, &manifest));
+                }
+                // One from the first release cannot be given a record without losing its edits.
+                None if is_same && (declaring.is_edited || defining.is_edited) => return Ok(None),
+                _ => {}
+            }
+        }
         let (runtime_folder, runtime) =
             names::runtime_folder(folder, &runtime_files(file.target, &caller), *project);
         let Wrapper { header: declaring, source } =
-            plan.wrapper(name, &origin.file, &runtime_folder, &caller);
+            plan.wrapper(name, &origin.file, &runtime_folder, &caller, Some(&manifest));
 
         let runtime = runtime.into_iter().map(|file| (folder.join(file.path), file.text));
         let own = [source, declaring].map(|file| (folder.join(file.name), file.text));
@@ -142,7 +209,7 @@ impl<'p> Wrapped<'p> {
                 None => false,
                 // An editor has yet to save it.
                 Some(([], _)) => return Ok(None),
-                Some((old, Some(stamp))) if is_same(old, &stamp, &text) => continue,
+                Some((_, Some(stamp))) if stamp.was_made_as(&text) => continue,
                 Some((_, stamp)) => stamp.is_none_or(|stamp| stamp.is_edited),
             };
             files.push(FileChange { path, before, after: Some(text), is_edited });
@@ -150,14 +217,22 @@ impl<'p> Wrapped<'p> {
         let cause = match &files[..] {
             [] => return Ok(None),
             [FileChange { path, before: None, .. }] => format!("{} is missing", file_name(path)),
-            _ => format!("{shown}, or something that it uses, has changed, or kernlift has"),
+            _ if origin.source.is_none() => format!(
+                "it is from a release whose programs cannot tell that {shown} has been edited"
+            ),
+            _ => format!("{shown}, or something that it uses, has changed"),
         };
         let (prototype, old) =
             (plan.prototype(name, &caller), project.read(header).unwrap_or_default());
         let squeezed = |text: &str| text.split_whitespace().join("");
         let is_kept = squeezed(&String::from_utf8_lossy(&old)).contains(&squeezed(&prototype));
         let change = Change::new(Vec::new(), files, *project);
-        Ok(Some(Stale { cause, change, prototype: (!is_kept).then_some(prototype) }))
+        Ok(Some(Stale {
+            cause,
+            change,
+            prototype: (!is_kept).then_some(prototype),
+            is_unconfirmed: false,
+        }))
     }
 }
 
@@ -169,47 +244,4 @@ fn reason(unplanned: Unplanned) -> String {
             .map(|q| format!("{}; give `kernlift call` {}", q.reason, q.flag))
             .join("; "),
     }
-}
-
-/// Whether a file was generated as `new` is, but for the layout and comments of a copied `.cl` file.
-fn is_same(old: &[u8], stamp: &Stamp, new: &str) -> bool {
-    let is_as_made = |made: Stamp| made.fingerprint == stamp.fingerprint;
-    Stamp::read(new.as_bytes()).is_some_and(is_as_made)
-        || (!stamp.is_edited
-            && around_program(old).is_some_and(|old| Some(old) == around_program(new.as_bytes())))
-}
-
-/// The tokens of an OpenCL wrapper, with those of its program in place of the string literals.
-fn around_program(wrapper: &[u8]) -> Option<Vec<Vec<u8>>> {
-    let mut words = tokens(wrapper);
-    let name = words.iter().position(|word| word == b"kernlift_source")?;
-    let end = name + words[name..].iter().position(|word| word == b"NULL")?;
-    let literals = words.drain(name..end).filter(|word| word.starts_with(b"\""));
-    let program = literals.flat_map(|literal| unquoted(&literal)).collect_vec();
-    words.extend(tokens(&program));
-    Some(words)
-}
-
-/// A directive counts as one. Signs that touch are joined, as `a+ +b` is not `a++b`.
-fn tokens(bytes: &[u8]) -> Vec<Vec<u8>> {
-    let text = Text::new(bytes.into());
-    let pieces = text.pieces(0..bytes.len()).iter().filter(|piece| piece.kind != Kind::Comment);
-    let is_doubled = |left: &Range<usize>, right: &Range<usize>| {
-        let sign = bytes[right.start];
-        left.end == right.start && bytes[left.start] == sign && b"+-&|".contains(&sign)
-    };
-    let ranges = pieces.map(|piece| piece.start..piece.end).coalesce(|left, right| {
-        if is_doubled(&left, &right) { Ok(left.start..right.end) } else { Err((left, right)) }
-    });
-    ranges.map(|range| bytes[range].to_vec()).collect()
-}
-
-/// Undoes the only escapes that a wrapper has: `\n`, and a backslash before a sign.
-fn unquoted(literal: &[u8]) -> Vec<u8> {
-    let inside = literal.get(1..literal.len() - 1).unwrap_or_default();
-    let bytes = inside.iter().copied().batching(|rest| match rest.next()? {
-        b'\\' => rest.next().map(|escaped| if escaped == b'n' { b'\n' } else { escaped }),
-        byte => Some(byte),
-    });
-    bytes.collect()
 }

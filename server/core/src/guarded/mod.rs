@@ -171,8 +171,15 @@ impl Guarded<'_> {
         }
     }
 
-    fn record(&self, wording: &Wording) -> Result<Record, Refused> {
-        Ok(Record::of(self.source, &self.lowered, &self.held()?, self.statement.clone(), wording))
+    fn record(&self, footprint: &Footprint, wording: &Wording) -> Result<Record, Refused> {
+        Ok(Record::of(
+            self.source,
+            &self.lowered,
+            &self.held()?,
+            footprint,
+            self.statement.clone(),
+            wording,
+        ))
     }
 
     fn generate(

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use kernlift_emit::{FORMAT, Generated, Target, Upgraded};
+use kernlift_ir::Footprint;
 
 use super::{Guarded, Standing, file_name};
 use crate::additions::Additions;
@@ -23,16 +24,16 @@ impl Guarded<'_> {
             self.refused(reason, "switch the kernel to a target, or give `kernlift sync --target`")
         })?;
         if Some(target) == present && self.standing()? == Standing::Unconfirmed {
-            return self.confirm();
+            return self.confirm(&self.generate(&self.name, target, "")?.1);
         }
         let is_shared = self.other_caller().is_some();
         let name = if is_shared { self.free_name() } else { self.name.clone() };
         let folder = folder_of(&self.header);
         let (runtime_folder, runtime) =
             names::runtime_folder(folder, &self.source.unit.runtime_files(target), project);
-        let (generated, _) = self.generate(&name, target, &runtime_folder)?;
+        let (generated, footprint) = self.generate(&name, target, &runtime_folder)?;
         let (mut edits, record) =
-            (self.guard_edits(&generated), self.record(&Wording::of(&generated))?);
+            (self.guard_edits(&generated), self.record(&footprint, &Wording::of(&generated))?);
         let Generated { header, kernel, .. } = generated;
         let header_path = folder.join(header.name);
         edits.extend(is_shared.then(|| self.include_edit(&header_path)).flatten());
@@ -57,13 +58,16 @@ impl Guarded<'_> {
     }
 
     /// Renews the header's record, and keeps every edit by hand.
-    fn confirm(&self) -> Result<Change, Refused> {
+    fn confirm(&self, footprint: &Footprint) -> Result<Change, Refused> {
         let mut header = self.whole_text(&self.header)?;
         let mut files = Vec::new();
         if self.source.needs_manifest() && self.stamps().any(|stamp| stamp.format < FORMAT) {
             (header, files) = self.upgraded(&header)?;
         }
-        files.push((self.header.clone(), self.record(&self.wording())?.added_to(&header)));
+        files.push((
+            self.header.clone(),
+            self.record(footprint, &self.wording())?.added_to(&header),
+        ));
         let changes = files.into_iter().map(|(path, text)| FileChange {
             before: self.source.project.read(&path),
             path,

@@ -10,6 +10,8 @@ use crate::project::folder_of;
 use crate::record::Record;
 use crate::{Refused, Text, names};
 
+const OTHER_FLAGS: &str = "it was extracted with other -D flags";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Standing {
     Current,
@@ -66,7 +68,7 @@ impl Guarded<'_> {
             }
         }
         let header = self.read(&self.header).unwrap_or_default();
-        let (then, now) = (Record::read(&header), self.record(&self.wording())?);
+        let (then, now) = (Record::read(&header), self.record(&footprint, &self.wording())?);
         if !stamps.iter().all(|stamp| stamp.is_current(&footprint)) {
             return match stamps.iter().any(|stamp| stamp.is_current(&footprint)) {
                 true => stale("its header and its kernel were made from different loops"),
@@ -79,17 +81,23 @@ impl Guarded<'_> {
                 "it is from a release whose programs cannot tell that a loop has been edited",
             );
         }
-        let is_untouched = then.as_ref().is_some_and(|then| then.around == now.around);
-        if !is_untouched && !self.guard_edits(&generated).is_empty() {
-            return stale("the guard's arguments are not the kernel's");
+        // Only an edit is a reason to compare the kernel with a new one, which may differ by release.
+        let conditions = then.as_ref().filter(|then| then.conditions != now.conditions);
+        if let Some(then) = then.as_ref().filter(|then| !then.differs_from(&now)) {
+            return Ok(match conditions.is_some() && then.flags != now.flags {
+                true => Standing::OtherFlags(OTHER_FLAGS.to_owned()),
+                false => Standing::Current,
+            });
         }
-        if !is_untouched && !self.has_launcher_of(&generated) {
-            return stale("the code around the loop has changed");
+        if conditions.is_some() {
+            stale("an #if that the loop relies on has changed")
+        } else if !self.guard_edits(&generated).is_empty() {
+            stale("the guard's arguments are not the kernel's")
+        } else if !self.has_launcher_of(&generated) {
+            stale("the code around the loop has changed")
+        } else {
+            Ok(Standing::Unconfirmed)
         }
-        Ok(match then {
-            Some(then) if !then.differs_from(&now) => Standing::Current,
-            _ => Standing::Unconfirmed,
-        })
     }
 
     /// Fails, with the kernel's standing, for a file that is not whole.
@@ -130,7 +138,7 @@ impl Guarded<'_> {
         }
         let pins = changed_pins(header, &generated.header.text);
         match (then.is_some_and(|then| then.flags != now.flags), &pins[..]) {
-            (true, []) => Standing::OtherFlags("it was extracted with other -D flags".to_owned()),
+            (true, []) => Standing::OtherFlags(OTHER_FLAGS.to_owned()),
             (true, _) => Standing::OtherFlags(format!("{} with the -D flags", have_changed(&pins))),
             (false, []) => Standing::Stale(
                 "a declaration, or a flag, that the loop relies on has changed".to_owned(),

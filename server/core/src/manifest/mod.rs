@@ -13,13 +13,14 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use kernlift_c::Copied;
+use kernlift_call::Kernel;
 use kernlift_emit::manifest::{Line, Manifest};
 use kernlift_ir::SourceFile;
 use path_clean::PathClean;
 
 use crate::build::operand;
 use crate::project::folder_of;
-use crate::{Project, Source};
+use crate::{Project, Source, Target};
 use pieces::{Declaration, Guard};
 use tokens::Unit;
 
@@ -123,6 +124,28 @@ impl Source<'_> {
         }
         Manifest(lines)
     }
+}
+
+/// For the `wrapper`, in the folder `origin`, of a hand-written kernel. Of the functions in a CUDA
+/// file, only those that the kernel calls matter.
+pub(crate) fn of_wrapper(
+    wrapper: &str,
+    kernel: &Kernel,
+    folders: Vec<PathBuf>,
+    origin: &Path,
+    project: &dyn Project,
+) -> Manifest {
+    let path = &kernel.file.path;
+    let file = SourceFile { path: path.clone(), bytes: project.read(path).unwrap_or_default() };
+    let copied = Copied { files: vec![file], folders, spans: Vec::new() };
+    let Reading { unit, declarations, lines } = Reading::of(&copied, origin, project);
+    let matter = declarations.iter().filter(|found| {
+        kernel.file.target == Target::OpenCl || !found.is_function_without(kernel.name(), &unit)
+    });
+    let pieces =
+        pieces::list(&unit, &declarations, None, matter.map(Declaration::position).collect());
+    let opening = vec![Line::Guard(wrapper.to_owned()), Line::Unit(operand(path, Some(origin)))];
+    Manifest([opening, lines, pieces].concat())
 }
 
 /// A manifest for the copy of a source from `origin`. It leads back to the files that are not `copied`.

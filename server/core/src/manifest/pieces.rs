@@ -30,6 +30,19 @@ pub(crate) struct Declaration {
     function: Option<(usize, usize)>,
 }
 
+impl Declaration {
+    pub(super) fn position(&self) -> usize {
+        self.code.start
+    }
+
+    /// Whether it is a function, and does not have this name in its head.
+    pub(super) fn is_function_without(&self, name: &str, unit: &Unit) -> bool {
+        self.function.is_some_and(|(_, body)| {
+            !unit.code[self.code.start..body].iter().any(|token| token.is_among(name))
+        })
+    }
+}
+
 pub(super) fn declarations(unit: &Unit) -> Vec<Declaration> {
     let (code, mut found, mut first) = (&unit.code, Vec::new(), 0);
     while first < code.len() {

@@ -1,5 +1,5 @@
 //! Reads a source and its headers as tokens, with no macro expanded and every branch of an `#if`
-//! taken. `runtime/source_tokens.h` does the same in the built program, and the two must agree.
+//! taken but `#if 0`. `runtime/source_tokens.h` does the same in the built program, and the two must agree.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -87,6 +87,8 @@ pub(crate) struct Unit {
     depth: usize,
     condition: Option<usize>,
     pragma: Option<usize>,
+    /// The `#if` lines from an `#if 0` on that are still open.
+    unread_depth: usize,
     /// That of the guard whose braces are being left out.
     guard_depth: Option<usize>,
 }
@@ -243,6 +245,8 @@ impl Unit {
                 let count = rest.iter().take_while(|token| !token.begins_line).count();
                 self.take_directive(&rest[..count], has_include_guard && at == 0, project);
                 count + 1
+            } else if self.unread_depth > 0 {
+                1
             } else {
                 self.take_guard(&tokens[at..], &bytes).unwrap_or_else(|| self.take_code(*first))
             };
@@ -252,13 +256,24 @@ impl Unit {
     /// An include guard is no condition, so that the order of includes does not count.
     fn take_directive(&mut self, words: &[Token], is_include_guard: bool, project: &dyn Project) {
         let Some(name) = words.first() else { return };
+        let is_branch = name.is_among("elif else elifdef elifndef");
+        if self.unread_depth > 0 {
+            self.unread_depth += usize::from(name.is_among("if ifdef ifndef"));
+            self.unread_depth -=
+                usize::from(name.is_among("endif") || (is_branch && self.unread_depth == 1));
+            if self.unread_depth > 0 {
+                return;
+            }
+        }
+        self.unread_depth =
+            matches!(words, [_, test] if name.is_among("if") && test.is_among("0")).into();
         let open = self.condition.map(|index| &self.directives[index]);
         let open = open.map(|directive| (directive.condition, directive.depth));
         let is_include = name.is_among("include include_next") && words.len() > 1;
         let (mut condition, mut previous) = (self.condition, None);
         let role = match open {
             Some((outer, _)) if name.is_among("endif") => return self.condition = outer,
-            Some((outer, depth)) if name.is_among("elif else elifdef elifndef") => {
+            Some((outer, depth)) if is_branch => {
                 (previous, condition, self.depth) = (self.condition, outer, depth);
                 Role::Condition
             }

@@ -198,6 +198,10 @@ impl Sync {
                 totals.current += 1;
                 return Ok(());
             }
+            Ok(Some(stale)) if stale.is_unconfirmed && self.check => {
+                totals.current += 1;
+                return Ok(());
+            }
             Err(reason) => format!("is stale, and cannot be regenerated: {reason}"),
             Ok(Some(stale)) if self.check => {
                 format!("is stale: {}; run `kernlift sync`", stale.cause)

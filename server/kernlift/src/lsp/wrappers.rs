@@ -55,6 +55,9 @@ impl Behind {
     fn warning(&self, call: Range) -> Diagnostic {
         let state = match &self.stale {
             Ok(Stale { cause, prototype: Some(new), .. }) => format!(": {cause}; it becomes {new}"),
+            Ok(Stale { cause, is_unconfirmed: true, .. }) => {
+                format!(" for a build without the rules: {cause}")
+            }
             Ok(Stale { cause, .. }) => format!(": {cause}"),
             Err(reason) => format!(", and cannot be regenerated: {reason}"),
         };

@@ -45,6 +45,7 @@ fn one_sync_upgrades_a_project_and_keeps_a_kernel_that_was_edited_by_hand() {
         "    return kernlift_finish",
         "    puts(\"tuned\");\n    return kernlift_finish",
     );
+    folder.write("add_call.c", folder.read("add_call.c") + "/* Tuned. */\n");
     folder.run("kernlift sync . && kernlift sync --check .").expect(0);
     let run = "gcc -w main.c add_call.c *_kernel.c -lOpenCL -lm && KERNLIFT_MODE=device ./a.out";
     let said = folder.run(run).expect(0).out;

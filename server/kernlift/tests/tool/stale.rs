@@ -84,6 +84,7 @@ fn an_edit_to_anything_that_the_loop_uses_is_named_and_keeps_the_kernel_from_run
         (("gain.c", "* 5", "* 6"), "gain"),
         (("main.c", "int gain(int);", "int gain(int);\n#define gain(i) 7"), "the macro gain"),
         (("main.c", "int gain(int);", "int gain(int);\nint abs(int x) { return 9; }"), "abs"),
+        (("twice.h", "return 2", "\n#ifdef HALF\nreturn x;\n#endif\nreturn 2"), "an #if"),
         (("main.c", "return 0;", "return t;"), "kernel fill is stale"),
         (("main.c", "    int i, t = 0;", "    int i, t = 0;\n    int shift = 5;"), "shift"),
     ] {
@@ -104,6 +105,7 @@ fn other_edits_leave_it_running() {
     for (old, new) in [
         ("t = twice(i);", "t=twice( i ) ; // Doubled.\n"),
         ("#include <stdlib.h>", "#include <time.h>\n#include <stdlib.h>\n#define OTHER 1"),
+        ("return 0;", "\n#if 0\nnot C }\n#ifdef A\n#else\n}\n#endif\n#else\nreturn 0;\n#endif\n"),
         ("size = 64", "size = 32"),
         ("shift = 1", "shift = 2, more[9]"),
         ("static int fill", "static void later(int n) { }\nstatic int fill"),
@@ -178,4 +180,20 @@ fn a_pasted_guard_never_runs_the_other_loop_and_sync_gives_it_a_kernel() {
     folder.run("kernlift sync . && kernlift sync --check .").expect(0);
     let run = run();
     assert_eq!((run.out.as_str(), run.err.matches(": done").count()), ("29700\n", 3), "{run:?}");
+}
+
+#[test]
+fn a_wrapper_fails_in_a_program_that_was_built_after_its_kernel_changed() {
+    let kernel = "kernel void add(global int *y) { y[get_global_id(0)] += 1; }";
+    let main = "#include <stdio.h>\n#include \"add_call.h\"\n\
+                int main(void) { int y = 1; puts(add_call(&y) ? add_call_error() : y == 2 ? \"2\" : \"3\"); }";
+    let folder = Folder::new().with("add.cl", kernel).with("main.c", main);
+    folder.run("kernlift call add.cl --into main.c --threads 1").expect(0);
+    let said = |before: &str| folder.run(&format!("{before} && ./a.out")).expect(0).out;
+    let build = "gcc main.c add_call.c -lOpenCL -lm";
+    assert_eq!(said(build), "2\n");
+    folder.edit("add.cl", "+= 1", "+= 2");
+    assert_eq!(said("true"), "2\n", "the program is from before the edit");
+    assert!(said(build).contains("add has changed; run `kernlift sync`"));
+    assert_eq!(said(&format!("kernlift sync . >/dev/null && {build} && rm add.cl")), "3\n");
 }

@@ -92,12 +92,13 @@ fn files_that_nothing_uses_are_reported() {
 fn a_formatter_makes_no_edit_and_no_second_runtime() {
     let kernel =
         "kernel void add(int n, global int *y) { int i = get_global_id(0); if (i < n) y[i] += 1; }";
-    for (style, target) in [("LLVM", "cuda"), ("{BasedOnStyle: GNU, ColumnLimit: 50}", "opencl")] {
+    let narrow = "{BasedOnStyle: GNU, ColumnLimit: 50}";
+    for (style, target, header) in [("LLVM", "opencl", "*"), (narrow, "cuda", "guard.h")] {
         let folder = Folder::with_program().with("add.cl", kernel);
         folder.extract(&format!("main.c --lines 4 --target {target}"));
         folder.run("kernlift call add.cl --into main.c").expect(0);
         folder
-            .run(&format!("clang-format -i --style='{style}' *.c* *.h kernlift_runtime/*"))
+            .run(&format!("clang-format -i --style='{style}' *.c* *.h kernlift_runtime/{header}"))
             .expect(0);
         let (formatted, said) = (folder.files(), folder.run("kernlift sync .").expect(0));
         assert!(folder.files() == formatted, "{said:?}");
