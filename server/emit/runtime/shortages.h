@@ -40,7 +40,7 @@ static inline double kernlift_limit(int resource) {
 static inline double kernlift_spare_memory(int resource) {
     const double limit = kernlift_limit(resource);
     char status[8192] = "";
-    if (limit < 1e30) kernlift_read_start("/proc/self/status", status, sizeof status);
+    if (limit < 1e30) kernlift_read_start("/proc/thread-self/status", status, sizeof status);
     return limit - 1024 * (double)kernlift_status_field(status, resource == KERNLIFT_RLIMIT_AS ? "\nVmSize:" : "\nVmData:", 10);
 }
 

@@ -54,7 +54,8 @@ static inline char *kernlift_find_program(const void *address) {
     return (void)address, path;
 #else
     size_t size;
-    char *maps = kernlift_read_file("/proc/self/maps", &size), *path = NULL;
+    /* Those of /proc/self are empty once main has called pthread_exit. */
+    char *maps = kernlift_read_file("/proc/thread-self/maps", &size), *path = NULL;
     for (char *line = maps, *end; line && (end = strchr(line, '\n')) != NULL; line = end + 1) {
         const unsigned long long low = strtoull(line, &line, 16), high = strtoull(line + 1, &line, 16);
         const char *name = line + strcspn(line, "/\n");
@@ -160,7 +161,7 @@ static inline void kernlift_judge_sources(kernlift_guard *guard) {
     char *macro = kernlift_path_from("", name, (size_t)kernlift_line_length(name)), *path = kernlift_find_program(guard->manifest), *cut;
     struct stat program;
     int is_found = 0;
-    if (macro && path && (stat(path, &program) == 0 || stat("/proc/self/exe", &program) == 0)) {
+    if (macro && path && (stat(path, &program) == 0 || stat("/proc/thread-self/exe", &program) == 0)) {
         while (!(is_found = kernlift_judge_from(guard, path, macro, &program)) && (cut = strrchr(path, '/')) != NULL) *cut = '\0';
         is_found |= kernlift_judge_from(guard, "", macro, &program);
     }
