@@ -176,7 +176,7 @@ fn steady_writes<'t>(trace: &'t Trace, object: ObjectId) -> Vec<(Piece, &'t Vec<
         let piece = own.and_then(|own| filled(trace, &write.location.offset, &path, &own, 1));
         let is_steady = |piece: &Piece| {
             piece
-                .holds(&0.into())
+                .when
                 .polys()
                 .into_iter()
                 .chain([&piece.low, &piece.high])

@@ -5,10 +5,13 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use crate::model::{Access, LoopId, Trace};
-use crate::symbolic::{AtomId, AtomKind, Atoms, Cond, Poly};
+use crate::symbolic::{AtomId, AtomKind, Atoms, Cond, Monomial, Poly};
 
 /// A smaller constant factor is taken for a step, not for the length of a row.
 const SHORTEST_ROW: i128 = 8;
+/// The loop in question is taken to have at least this many iterations, and each other loop that many.
+const FEW_ITERATIONS: i128 = 8;
+const FEW_INNER_ITERATIONS: i128 = 2;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
@@ -119,7 +122,8 @@ pub fn carried_against(
     let otherwise =
         if trace.atoms.is_seen_possible(&meets) { Verdict::Possible } else { Verdict::Undecided };
     // A check that only passes while the loops or the arrays are nearly empty is no way out.
-    let least = |id: Option<LoopId>| if id == Some(of.id) { 8 } else { 2 };
+    let least =
+        |id: Option<LoopId>| if id == Some(of.id) { FEW_ITERATIONS } else { FEW_INNER_ITERATIONS };
     let early = encounter.gaps.iter().flat_map(Poly::atoms).map(|atom| {
         let found = &trace.atoms[atom];
         matches!(found.kind, AtomKind::Iteration(_)).then(|| Cond::below(atom, least(found.level)))
@@ -152,6 +156,48 @@ pub fn carried_against(
         tries: 6,
     };
     search.check(&Cond::TRUE, &encounter.gaps).map_or(otherwise, Verdict::Unless)
+}
+
+/// Whether the two are shown to meet. That no check was found to keep them apart proves nothing, as
+/// the search for one is limited, and most pairs can meet once a subscript overruns its row.
+pub(crate) fn is_bound_to_meet(trace: &mut Trace, of: usize, earlier: usize, later: usize) -> bool {
+    let (a, b, outer) = (&trace.accesses[earlier], &trace.accesses[later], &trace.loops[of]);
+    let Encounter { both, gaps, .. } =
+        Encounter::new(&mut trace.atoms, outer.id, outer.iteration, a, b);
+    let atoms = &trace.atoms;
+    // A gap is zero for all the launcher's values if the factor of each product of them is.
+    let factors = gaps.iter().flat_map(|gap| {
+        let terms = gap.terms().map(|(monomial, factor)| {
+            let (fixed, varying): (Monomial, Monomial) =
+                monomial.iter().copied().partition(|&atom| atoms[atom].on_host);
+            (fixed, (varying, factor))
+        });
+        let groups = terms.into_group_map().into_iter().sorted();
+        groups.map(|(_, terms)| Poly::from_terms(terms))
+    });
+    let used = atoms.closure(gaps.iter().flat_map(Poly::atoms), |atom| !atom.on_host);
+    let early = used.into_iter().filter_map(|atom| {
+        let AtomKind::Iteration(id) = atoms[atom].kind else { return None };
+        let count =
+            trace.loops.iter().find(|found| found.id == id).and_then(|found| found.count.as_ref());
+        let limit = if id == outer.id { FEW_ITERATIONS } else { FEW_INNER_ITERATIONS };
+        count.and_then(Poly::constant).is_none().then(|| Cond::below(atom, limit))
+    });
+    let witness = meeting(&both, &factors.collect_vec()).and(Cond::all(early));
+    if a.location.may_meet(&b.location) && atoms.is_seen_possible(&witness.and(trace.given.clone()))
+    {
+        return true;
+    }
+    // Without rows, the search for a check leaves nothing out unless it runs short of effort.
+    let is_flat = gaps.iter().all(|gap| {
+        gap.terms().all(|(monomial, factor)| {
+            monomial.is_empty() || (monomial.len() == 1 && factor.abs() == 1)
+        })
+    });
+    let shortfalls = atoms.shortfalls();
+    is_flat
+        && carried(trace, of, earlier, later) == Verdict::Possible
+        && trace.atoms.shortfalls() == shortfalls
 }
 
 /// Looks for a condition on the launcher's values that keeps two accesses apart.

@@ -5,15 +5,16 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use kernlift_ir::{
     BinaryOp, Claim, Construct, Dialect, Directive, Expr, ExprKind, Note, Ownership, Program,
-    Refusal, Stmt, VarId,
+    Refusal, Schedule, Stmt, StmtKind, TeamSize, VarId,
 };
 
 use crate::coverage::is_covered;
-use crate::dependence::{Encounter, Verdict, carried};
+use crate::dependence::{Encounter, Verdict, carried, is_bound_to_meet};
 use crate::liveness::Surroundings;
 use crate::model::{Access, ObjectId, ObjectKind, Purpose, Trace};
 use crate::sharing::{Evidence, evidence, is_covered_throughout};
 use crate::symbolic::{AtomKind, Cond, Poly};
+use crate::syntax::has;
 use crate::update::Fold;
 use crate::{explain, roles, trace};
 
@@ -32,15 +33,27 @@ fn judge(program: &Program, stmt: &Stmt) -> Option<Refusal> {
     let has_sections = around.iter().any(|own| !own.sections.is_empty());
     let is_asked = around.iter().any(|own| own.asks_for_kernel());
     (is_asked && (has_sections || !code.assertions.is_empty())).then_some(())?;
-    let mut trace = trace::trace(program, stmt, &Surroundings::of(program, stmt)).ok()?;
+    let mut trace =
+        trace::trace(program, stmt, &Surroundings::of(program, stmt).with_sections()).ok()?;
     let objects = trace.object_ids().collect_vec();
-    let broken = trace.directive(trace.loops.len() - 1).and_then(|directive| {
-        let cause = objects.iter().find_map(|&object| match trace[object].cell() {
-            Some(_) => scalar(&mut trace, directive, object),
-            None => array(&mut trace, directive, object),
-        });
-        Some(blamed(directive, cause.or_else(|| unset(&trace, directive))?))
+    let may_be_alone = around.iter().any(|outer| {
+        let mut tests = outer.conditions.iter().map(|(_, test)| test);
+        outer.team_size != TeamSize::Several
+            || tests.any(|test| test.any(&|node| node.var().is_some()))
     });
+    let broken =
+        trace.directive(trace.loops.len() - 1).filter(|_| !may_be_alone).and_then(|directive| {
+            let cause = objects.iter().find_map(|&object| match trace[object].cell() {
+                Some(_) => {
+                    // A read counts as coming before every write unless the prover shows otherwise.
+                    let shortfalls = trace.atoms.shortfalls();
+                    scalar(&mut trace, directive, object)
+                        .filter(|_| trace.atoms.shortfalls() == shortfalls)
+                }
+                None => array(&mut trace, directive, object),
+            });
+            Some(blamed(directive, cause.or_else(|| unset(&trace, directive))?))
+        });
     broken.or_else(|| objects.iter().find_map(|&object| short_section(&mut trace, object)))
 }
 
@@ -101,7 +114,7 @@ fn scalar(trace: &mut Trace, directive: &Directive, object: ObjectId) -> Option<
     let (write, read) = racing
         .collect_vec()
         .into_iter()
-        .find(|&(a, b)| carried(trace, outer, a, b) != Verdict::Never)?;
+        .find(|&(a, b)| carried(trace, outer, a, b) == Verdict::Possible)?;
 
     let (trace, program) = (&*trace, trace.program);
     let inside = trace
@@ -128,7 +141,9 @@ fn scalar(trace: &mut Trace, directive: &Directive, object: ObjectId) -> Option<
         }
         [Ownership::Private] if is_variable => {
             let (_, read) = uncovered.filter(|(at, own)| {
-                is_first_access(*at) && own.innermost == Some(trace.outermost().id)
+                is_first_access(*at)
+                    && own.innermost == Some(trace.outermost().id)
+                    && !may_follow_schedule(trace, directive, own)
             })?;
             let reason =
                 format!("{name} is private, so that it has no value where the loop reads it");
@@ -186,6 +201,27 @@ fn is_inevitable(trace: &mut Trace, earlier: usize, later: usize) -> bool {
     evidence(trace, a, b) == Evidence::Certain && inputs(used.collect()).is_subset(&sizes)
 }
 
+/// Whether an access may meet only those of the iterations that the schedule gives to the same thread.
+fn may_follow_schedule(trace: &Trace, directive: &Directive, access: &Access) -> bool {
+    let used = access.location.subscripts().into_iter().flat_map(Poly::atoms);
+    let used = trace.atoms.closure(used, |atom| !atom.on_host);
+    let picks = |expr: &&Expr| expr.any(&|node| matches!(node.kind, ExprKind::Choice(..)));
+    let has_branches = trace.frame_ids().any(|frame| {
+        has(trace.code(frame), |stmt| {
+            matches!(stmt.kind, StmtKind::If { .. } | StmtKind::Switch { .. })
+                || stmt.expressions().iter().any(picks)
+        })
+    });
+    match directive.schedule {
+        Schedule::Free => false,
+        _ if has_branches => true,
+        Schedule::Blocks => {
+            used.iter().any(|&atom| matches!(trace.atoms[atom].kind, AtomKind::Floor(..)))
+        }
+        Schedule::Chunks => used.contains(&trace.outermost().iteration),
+    }
+}
+
 /// Whether a variable counts the iterations of a loop around the selected one.
 fn is_outer_counter(trace: &Trace, var: VarId) -> bool {
     let steps = |step: &Expr| step.any(&|node| node.target().and_then(Expr::var) == Some(var));
@@ -221,7 +257,9 @@ fn array(trace: &mut Trace, directive: &Directive, object: ObjectId) -> Option<R
         (directive.claim == Claim::Independent || a > b)
             && ![a, b].iter().any(|&at| trace.is_exclusive(&trace.accesses[at]))
             && !is_thread_slot(trace, directive, &trace.accesses[a])
+            && ![a, b].iter().any(|&at| may_follow_schedule(trace, directive, &trace.accesses[at]))
             && is_inevitable(trace, a, b)
+            && is_bound_to_meet(trace, outer, a, b)
             && carried(trace, outer, a, b) == Verdict::Possible
     })?;
     let is_work_area = matches!(trace[object].kind, ObjectKind::Declared(_))

@@ -10,6 +10,8 @@ pub struct Surroundings<'p> {
     program: &'p Program,
     /// From the function's body down to the selected loop.
     nest: Vec<&'p Stmt>,
+    /// Whether the sections of data clauses count as extents.
+    pub(crate) has_sections: bool,
 }
 
 fn nest<'p>(stmt: &'p Stmt, selected: &Stmt) -> Option<Vec<&'p Stmt>> {
@@ -38,7 +40,19 @@ impl<'p> Surroundings<'p> {
         let nest = body
             .and_then(|body| nest(body, selected))
             .expect("the loop is a statement of the function, not a copy");
-        Surroundings { program, nest }
+        Surroundings { program, nest, has_sections: false }
+    }
+
+    /// The same for a statement of any function.
+    pub fn anywhere(program: &'p Program, stmt: &Stmt) -> Option<Surroundings<'p>> {
+        let mut bodies = program.functions.iter().flat_map(|function| &function.definition);
+        let nest = bodies.find_map(|definition| nest(&definition.body, stmt))?;
+        Some(Surroundings { program, nest, has_sections: false })
+    }
+
+    /// For judging the sections. No plan rests on one, as a host runs the loop whatever they say.
+    pub(crate) fn with_sections(self) -> Surroundings<'p> {
+        Surroundings { has_sections: true, ..self }
     }
 
     fn statements_outside(&self) -> Vec<&'p Stmt> {

@@ -1,11 +1,13 @@
-//! What a loop's directive promises, and so settles where the analysis cannot tell.
+//! What a loop's directive promises, and so settles where neither the analysis nor the launcher can tell.
 
-use kernlift_ir::{Assertion, Claim, Construct, Directive, Ownership, Storage, VarId};
+use std::collections::BTreeSet;
+
+use kernlift_ir::{Assertion, Claim, Construct, Dialect, Directive, Ownership, Storage, VarId};
 
 use crate::coverage::is_covered;
 use crate::liveness::Surroundings;
 use crate::model::{Access, InputId, ObjectId, ObjectKind, Purpose, Trace};
-use crate::sharing::{Evidence, evidence};
+use crate::sharing::{Evidence, Sharing, evidence, is_covered_throughout};
 
 impl<'p> Trace<'p> {
     /// The directive that makes a claim about the iterations of `self.loops[of]`.
@@ -17,6 +19,26 @@ impl<'p> Trace<'p> {
         });
         let mut claiming = directives.filter(|own| own.problem.is_none());
         claiming.rfind(|own| matches!(own.claim, Claim::Independent | Claim::Lockstep))
+    }
+
+    /// That directive, if it is to be believed. The launcher only tests the conditions of those
+    /// around the selected loop.
+    fn promise(&self, of: usize) -> Option<&'p Directive> {
+        let mut around = self.program.directives_around(self.loops[of].stmt.span);
+        let is_tested = around
+            .all(|outer| outer.conditions.is_empty() || outer.target.contains(self.selected.span));
+        self.directive(of).filter(|directive| directive.is_binding && is_tested)
+    }
+
+    /// The dialects whose promises stand in for a proof or a check.
+    pub fn believed(&self, sharing: &Sharing) -> BTreeSet<Dialect> {
+        let is_private_by_promise =
+            |object| self.is_listed_private(object) && !is_covered_throughout(self, object);
+        let promises = (0..self.loops.len()).filter_map(|of| self.promise(of));
+        let dialects: BTreeSet<_> = promises.map(|directive| directive.dialect).collect();
+        let is_needed = !dialects.is_empty()
+            && (sharing.is_asserted || self.object_ids().any(is_private_by_promise));
+        if is_needed { dialects } else { BTreeSet::new() }
     }
 
     /// The variable through which the loop reaches an object.
@@ -34,7 +56,7 @@ impl<'p> Trace<'p> {
         self.is_shared_variable(directive, self.root(object))
     }
 
-    pub(crate) fn is_shared_variable(&self, directive: &Directive, var: VarId) -> bool {
+    pub fn is_shared_variable(&self, directive: &Directive, var: VarId) -> bool {
         let program = self.program;
         let around: Vec<_> = program.directives_around(directive.target).collect();
         let mut regions =
@@ -65,7 +87,7 @@ impl<'p> Trace<'p> {
     /// Whether a directive says that no iteration of `self.loops[of]` touches what another writes
     /// of an object.
     pub(crate) fn is_promised_apart(&self, of: usize, object: ObjectId) -> bool {
-        self.directive(of).is_some_and(|directive| {
+        self.promise(of).is_some_and(|directive| {
             directive.claim == Claim::Independent
                 && self.is_shared(directive, object)
                 && !self.accesses_of(object).any(|(_, access)| self.is_exclusive(access))
@@ -81,14 +103,18 @@ impl<'p> Trace<'p> {
             && evidence(self, a, b) != Evidence::Certain
     }
 
+    fn is_listed_private(&self, object: ObjectId) -> bool {
+        let is_variable = matches!(self[object].kind, ObjectKind::Declared(input) | ObjectKind::Cell(input)
+            if !self[input].path.is_indirect());
+        is_variable
+            && self.promise(self.loops.len() - 1).is_some_and(|directive| {
+                directive.ownerships(self.root(object)).eq([&Ownership::Private])
+            })
+    }
+
     /// Whether the loop's directive lists a variable as `private`, and only the data decide if an
     /// iteration sets all of it that it reads.
     pub(crate) fn is_promised_private(&self, object: ObjectId) -> bool {
-        let is_listed = self.directive(self.loops.len() - 1).is_some_and(|directive| {
-            directive.ownerships(self.root(object)).eq([&Ownership::Private])
-        });
-        let is_variable = matches!(self[object].kind, ObjectKind::Declared(input) | ObjectKind::Cell(input)
-            if !self[input].path.is_indirect());
         let may_be_set = |(read, access): (usize, &Access)| {
             let mut before = self.accesses_of(object).take_while(|(at, _)| *at < read);
             access.writes
@@ -99,7 +125,7 @@ impl<'p> Trace<'p> {
                         && (self.depends_on_data(own) || self.depends_on_data(access))
                 })
         };
-        is_listed && is_variable && self.accesses_of(object).all(may_be_set)
+        self.is_listed_private(object) && self.accesses_of(object).all(may_be_set)
     }
 
     /// Whether what the loop leaves in a variable may be read afterwards.

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use kernlift_ir::limits::PAIRS;
-use kernlift_ir::{Assertion, Rank, Refusal};
+use kernlift_ir::{Assertion, Claim, Construct, Dialect, Rank, Refusal};
 
 use crate::coverage::{is_covered, last_iteration_decides};
-use crate::dependence::{Verdict, carried};
+use crate::dependence::{Verdict, carried, is_bound_to_meet};
 use crate::explain;
 use crate::liveness::Surroundings;
 use crate::model::{Access, FrameId, ObjectId, ObjectKind, Purpose, Trace};
@@ -30,6 +30,16 @@ pub struct Sharing {
 }
 
 impl Sharing {
+    /// Spares the launcher the accesses that a directive vouches for. Says whether there were any.
+    pub fn believe_promises(&mut self, trace: &Trace) -> bool {
+        let (outer, before) = (trace.loops.len() - 1, self.claimed.len());
+        let is_promised =
+            |at: usize| trace.is_promised_apart(outer, trace.accesses[at].location.object);
+        self.claimed.retain(|&at| !is_promised(at));
+        self.is_asserted |= self.claimed.len() < before;
+        self.claimed.len() < before
+    }
+
     pub fn is_atomic(&self, access: &Access) -> bool {
         matches!(access.purpose, Purpose::Accumulator(at) if self.atomic.contains(&(access.frame, at)))
     }
@@ -116,6 +126,10 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
     let outer = trace.loops.len() - 1;
     let mut assertions = trace.selected.as_loop().into_iter().flat_map(|code| &code.assertions);
     let is_asserted = assertions.any(|found| matches!(found, Assertion::Independent(_)));
+    // Only a directive makes it likely that an inspection of the tests on the data would pass.
+    let is_marked = trace.program.directives_on(trace.selected).any(|on| {
+        on.claim == Claim::Independent || (on.dialect == Dialect::OpenMp && on.is(Construct::Loop))
+    });
     let mut sharing = Sharing::default();
     for object in trace.object_ids().filter(|&object| trace[object].cell().is_none()).collect_vec()
     {
@@ -136,9 +150,7 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
                     &format!("no two iterations share an element of {}", trace[object].name),
                 ),
                 Verdict::Possible if is_beyond_help(trace, earlier, later) => {
-                    return Err(
-                        explain::conflict(trace, earlier, later).help(advice(trace, object))
-                    );
+                    return Err(dependence(trace, earlier, later));
                 }
                 Verdict::Possible => open.push((earlier, later)),
                 Verdict::Undecided => {
@@ -189,12 +201,10 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
             .min_by_key(|found| found.0);
         match worst {
             Some((Evidence::Certain, a, b)) => {
-                return Err(explain::conflict(trace, a, b).help(advice(trace, object)));
+                return Err(dependence(trace, a, b));
             }
-            _ if is_asserted || trace.is_promised_apart(outer, object) => {
-                sharing.is_asserted = true
-            }
-            Some((Evidence::Guarded, a, b)) => {
+            _ if is_asserted => sharing.is_asserted = true,
+            Some((Evidence::Guarded, a, b)) if !is_marked => {
                 return Err(unless_independent(explain::conflict(trace, a, b)));
             }
             _ => {
@@ -213,6 +223,20 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
         }
     }
     Ok(sharing)
+}
+
+/// Refuses two accesses that nothing has been found to keep apart.
+fn dependence(trace: &mut Trace, earlier: usize, later: usize) -> Refusal {
+    let (object, outer) = (trace.accesses[earlier].location.object, trace.loops.len() - 1);
+    if trace.atoms.shortfalls() > 0 && !is_bound_to_meet(trace, outer, earlier, later) {
+        let reason = format!(
+            "the loop is too large to analyse: it could not be settled whether two iterations share an element of {}",
+            trace[object].name
+        );
+        return Refusal::unsupported(trace.selected.span, reason)
+            .help("split it into several loops");
+    }
+    explain::conflict(trace, earlier, later).help(advice(trace, object))
 }
 
 /// Whether two accesses that may meet are a dependence, whatever the other pairs turn out to be.

@@ -30,7 +30,7 @@ const OPENMP: Names = &[
     ("single", &[Single]),
     ("master", &[Single]),
     ("masked", &[Single]),
-    ("atomic", &[Exclusive]),
+    ("atomic", &[Exclusive, Atomic]),
     ("critical", &[Exclusive]),
     ("barrier", &[Barrier]),
     ("taskwait", &[Barrier]),
@@ -50,7 +50,7 @@ const OPENACC: Names = &[
     ("serial", &[Device, Single]),
     ("kernels", &[Device, Search]),
     ("loop", &[Loop]),
-    ("atomic", &[Exclusive]),
+    ("atomic", &[Exclusive, Atomic]),
     ("routine", &[Remark]),
     ("cache", &[Remark]),
     ("wait", &[Remark]),
@@ -71,6 +71,7 @@ pub enum Meaning {
     Private,
     FirstPrivate,
     LastPrivate,
+    Linear,
     Reduction,
     /// Names data that a device needs. The transfers are derived from the code.
     Mapping,
@@ -79,7 +80,10 @@ pub enum Meaning {
     Collapse,
     If,
     /// How many threads there are. One of them promises nothing.
+    Threads,
+    /// The same for teams, gangs and their like, or an upper limit.
     TeamSize,
+    Schedule,
     Independent,
     /// Takes back the promise that a loop's directive implies.
     NoPromise,
@@ -103,15 +107,17 @@ const COMMON_CLAUSES: Clauses = &[
 ];
 
 const OPENMP_CLAUSES: Clauses = &[
-    (Meaning::LastPrivate, "lastprivate linear"),
+    (Meaning::LastPrivate, "lastprivate"),
+    (Meaning::Linear, "linear"),
     (Meaning::Mapping, "map copy_in copy_out"),
     (Meaning::NoPromise, "safelen"),
-    (Meaning::TeamSize, "num_threads"),
+    (Meaning::Threads, "num_threads"),
+    (Meaning::TeamSize, "num_teams thread_limit"),
+    (Meaning::Schedule, "schedule dist_schedule"),
     (
         Meaning::Hint,
-        "schedule dist_schedule nowait num_teams thread_limit proc_bind simdlen \
-         aligned nontemporal order bind defaultmap compare hint seq_cst acq_rel acquire \
-         release relaxed",
+        "nowait proc_bind simdlen aligned nontemporal order bind defaultmap compare hint seq_cst \
+         acq_rel acquire release relaxed",
     ),
 ];
 
@@ -125,7 +131,8 @@ const OPENACC_CLAUSES: Clauses = &[
     (Meaning::Independent, "independent"),
     (Meaning::NoPromise, "auto"),
     (Meaning::Sequential, "seq"),
-    (Meaning::Hint, "gang worker vector tile num_gangs num_workers vector_length async wait"),
+    (Meaning::TeamSize, "num_gangs num_workers vector_length"),
+    (Meaning::Hint, "gang worker vector tile async wait"),
 ];
 
 const LLC_CLAUSES: Clauses = &[(Meaning::Mapping, "copy_in copy_out"), (Meaning::Name, "name")];

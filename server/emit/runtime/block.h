@@ -5,6 +5,7 @@
 #ifndef KERNLIFT_BLOCK_H
 #define KERNLIFT_BLOCK_H
 
+#include "host_calls.h"
 #include "launcher.h"
 
 /* A place that the host reads, or writes and perhaps reads. */
@@ -88,9 +89,12 @@ static inline void kernlift_fetch_array(const kernlift_array *array) {
         kernlift_hand_over(array->call->block, kernlift_interval_at(start, (size_t)(array->end - array->first) * array->element_size), 0);
 }
 
-static inline void *kernlift_host_access(kernlift_block *block, const void *address, size_t size, int writes) {
-    if (kernlift_holds_any(block)) kernlift_hand_over(block, kernlift_interval_at((uintptr_t)address, size), writes);
-    return (void *)(uintptr_t)address;
+/* Whether a block may start that takes turns with other threads, which its copy of the code does not. */
+static inline int kernlift_block_is_alone(kernlift_block *block) {
+    const int is_alone = kernlift_is_alone();
+    if (!is_alone) kernlift_trace(&block->call, "fallback: another thread may update the shared data");
+    errno = block->call.saved_errno;
+    return is_alone;
 }
 
 /* Declares a variable of the host's code. As it may end at any time, no kernel leaves it on the device. */

@@ -9,6 +9,7 @@
 #include "readable.h"
 #include "rounding.h"
 #include "staleness.h"
+#include "threads.h"
 #include "undo.h"
 
 #ifdef KERNLIFT_VERIFY

@@ -42,6 +42,8 @@ pub enum Construct {
     Single,
     /// One thread at a time runs the statement.
     Exclusive,
+    /// Of that, only the use of one place is exclusive.
+    Atomic,
     /// Threads wait for each other.
     Barrier,
     /// Moves data to or from a device.
@@ -64,6 +66,26 @@ pub enum Claim {
     Sequential,
 }
 
+/// How many threads the clauses of a directive allow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TeamSize {
+    One,
+    /// It is only known at run time, and no condition tests it.
+    Unknown,
+    Several,
+}
+
+/// Which iterations are sure to run in order, in one thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Schedule {
+    /// None.
+    Free,
+    /// Each thread has one run of them.
+    Blocks,
+    /// Runs of a length that the program chooses.
+    Chunks,
+}
+
 /// Why each thread has a variable of its own.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ownership {
@@ -73,6 +95,8 @@ pub enum Ownership {
     First,
     /// The last iteration's value is kept.
     Last,
+    /// Each iteration finds it this much further on, if that is a constant.
+    Linear(Option<i128>),
     /// It counts the loop's iterations.
     Counter,
     /// It is a scalar of which a device has a copy that never comes back. The threads there share it.
@@ -115,6 +139,11 @@ pub struct Directive {
     /// Why kernlift cannot follow it.
     pub problem: Option<String>,
     pub claim: Claim,
+    pub team_size: TeamSize,
+    pub schedule: Schedule,
+    /// Whether no valid program can break its claim: the compiler obeys it, and several threads
+    /// may take the iterations in any order.
+    pub is_binding: bool,
     pub owned: Vec<(VarId, Ownership)>,
     /// The variables that its data clauses name.
     pub mapped: Vec<VarId>,
@@ -129,6 +158,11 @@ pub struct Directive {
 impl Directive {
     pub fn is(&self, construct: Construct) -> bool {
         self.constructs.contains(&construct)
+    }
+
+    /// Whether its name has this word, as `omp parallel for` has `parallel`.
+    pub fn combines(&self, word: &str) -> bool {
+        self.name.split(' ').any(|part| part == word)
     }
 
     /// Whether it asks for something to run in parallel.

@@ -21,7 +21,9 @@ mod types;
 
 pub use builtin::{Builtin, MathFunction};
 pub use bytecode::{Access, Bytecode, Compiled};
-pub use directive::{Claim, Construct, Dialect, Directive, Distribution, Ownership, Section};
+pub use directive::{
+    Claim, Construct, Dialect, Directive, Distribution, Ownership, Schedule, Section, TeamSize,
+};
 pub use edit::{edit_expr, edit_exprs, edit_stmt};
 pub use expr::{BinaryOp, Expr, ExprId, ExprKind, Initializer, Origin, UnaryOp, Unsupported};
 pub use footprint::{Convention, Footprint, Linkage, Pin, Provenance};

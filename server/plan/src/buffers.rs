@@ -253,6 +253,10 @@ impl Plan<'_> {
             let slice = slice.and_then(|slice| {
                 if slice.is_approximate { Err(APPROXIMATE.to_owned()) } else { Ok(slice) }
             });
+            let is_cheap = slice.as_ref().is_ok_and(|slice| !slice.is_costly);
+            if !is_cheap && self.sharing.believe_promises(&self.trace) {
+                return self.inspect(open);
+            }
             let slice = slice.map_err(|why| self.trace.cannot_inspect(first, &why))?;
             self.inspection = Some(Inspection { slice, pass: Pass::All });
             return Ok(None);

@@ -28,8 +28,8 @@ use kernlift_ir::{Program, Refusal, Stmt};
 
 pub use balance::TYPICAL_COUNT;
 pub use block::{
-    Amount, Block, Callee, Estimate, Offload, Passing, Programs, Stage, Step, Sync, Touch,
-    has_loops, is_text, offload, reaches, stream_name,
+    Amount, Argument, Block, Callee, Estimate, LibraryFunction, Offload, Passing, Programs, Stage,
+    Step, Sync, Touch, has_loops, is_text, offload, reaches, stream_name,
 };
 pub use buffers::{Buffer, Direction, Inspection, Pass};
 pub use kernlift_analysis::{Reliance, false_promises, reliance};

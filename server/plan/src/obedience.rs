@@ -2,16 +2,18 @@
 //!
 //! Generated code does what a team of one thread would, and leaves private variables alone.
 
+mod concurrency;
+mod privatised;
+
 use std::collections::BTreeSet;
 
 use kernlift_analysis::Surroundings;
 use kernlift_ir::{
-    Construct, Dialect, Directive, Expr, ExprKind, FuncId, Ownership, Pin, Program, Refusal, Stmt,
-    VarId,
+    Construct, Dialect, Directive, ExprKind, FuncId, Ownership, Pin, Program, Refusal, Stmt, VarId,
 };
 
 use crate::block::changed_in;
-use crate::{Block, Offload};
+use crate::{Block, Callee, Offload, Passing};
 
 /// Functions of which it cannot be told how many threads have called them.
 const HARMLESS: [&str; 9] =
@@ -53,11 +55,37 @@ pub fn reconcile(
             return Err(refusal);
         }
     }
+    let plans: Vec<_> = match plan {
+        Offload::Block(block) => block.plans().collect(),
+        Offload::Loop(plan) => vec![&**plan],
+    };
+    let of_plans = plans.iter().filter_map(|plan| plan.depends_on_team());
+    for (directive, refusal) in of_plans.chain(block.and_then(may_start_threads)) {
+        if directive.is_in_force {
+            return Err(refusal);
+        }
+        decisive.insert((directive.dialect, false));
+    }
+    let believed = plans.iter().flat_map(|plan| plan.trace.believed(&plan.sharing));
+    decisive.extend(believed.map(|dialect| (dialect, true)));
     let pin = |(dialect, is_in_force): (Dialect, bool)| {
         let (name, not) = (dialect.feature()?, if is_in_force { "" } else { "!" });
         Some(Pin::Condition { name: name.to_owned(), holds: format!("{not}defined({name})") })
     };
     Ok(decisive.into_iter().filter_map(pin).collect())
+}
+
+/// A block looks for other threads once, at its start.
+fn may_start_threads<'p>(block: &Block<'p>) -> Option<(&'p Directive, Refusal)> {
+    let opaque = block.callees.iter().filter(|(_, how)| **how == Callee::Opaque);
+    let mut names = opaque.map(|(&function, _)| &*block.program[function].name);
+    let name = names.find(|name| !HARMLESS.contains(name))?;
+    let directive = block.synchronises()?;
+    let reason = format!(
+        "the block calls {name}, which may start a thread that uses what {} protects",
+        directive.quoted()
+    );
+    Some((directive, Refusal::unsupported(directive.span, reason)))
 }
 
 /// A directive and its statement.
@@ -104,7 +132,10 @@ impl Governed<'_> {
 
     fn in_host_code(&self, block: &Block) -> Option<Refusal> {
         let (program, quoted) = (self.program, self.directive.quoted());
-        let is_mixed = |&var: &VarId| program[var].ty.array().is_none() && !block.is_discarded(var);
+        let is_mixed = |&var: &VarId| match program[var].ty.array() {
+            Some(_) => block.variables.get(&var) != Some(&Passing::Own),
+            None => !block.is_discarded(var),
+        };
         if let Some(var) = self.live_privates().find(is_mixed) {
             let name = &program[var].name;
             let reason =
@@ -147,22 +178,25 @@ impl Governed<'_> {
     ) -> Option<String> {
         let program = self.program;
         let has = |construct| program.directives_on(stmt).any(|own| own.is(construct));
-        let by_all = by_all && !has(Construct::Single) && !has(Construct::Loop);
-        if by_all && has(Construct::Exclusive) {
-            return Some(format!("each run {}", program.place(stmt.span)));
-        }
         let is_reduced = |&var: &VarId| {
             self.directive.ownerships(var).any(|how| matches!(how, Ownership::Reduction(_)))
         };
         let (mut called, mut reduced) = (Vec::new(), None);
+        if has(Construct::Single) {
+            stmt.walk_exprs(&mut |node| reduced = reduced.or(node.var().filter(is_reduced)));
+        }
+        let by_all = by_all && !has(Construct::Single) && !has(Construct::Loop);
+        if by_all && has(Construct::Exclusive) {
+            return Some(format!("each run {}", program.place(stmt.span)));
+        }
         for expr in stmt.expressions() {
             expr.walk(&mut |node| match node.kind {
                 ExprKind::Call(function, _) => called.push(function),
-                _ => reduced = reduced.or(node.target().and_then(Expr::var).filter(is_reduced)),
+                _ => reduced = reduced.or(node.var().filter(|var| by_all && is_reduced(var))),
             });
         }
-        if let Some(var) = reduced.filter(|_| by_all) {
-            return Some(format!("each update {}", program[var].name));
+        if let Some(var) = reduced {
+            return Some(format!("each have their own {}", program[var].name));
         }
         let own = called.into_iter().find_map(|function| {
             let name = &*program[function].name;

@@ -26,11 +26,15 @@ pub(super) struct Memory {
     spent: usize,
     /// How many questions were given up on.
     undecided: usize,
+    /// How often a search that asks many has been cut short.
+    overdue: usize,
 }
 
 struct Search<'a> {
     atoms: &'a Atoms,
     effort: usize,
+    /// Whether the solver has left a system open, as it does where its numbers overflow.
+    has_given_up: bool,
 }
 
 impl Atoms {
@@ -45,12 +49,12 @@ impl Atoms {
         }
         let defined = self.closure(cond.atoms(), |atom| atom.definition != Cond::TRUE);
         let definitions = defined.into_iter().map(|atom| self[atom].definition.clone());
-        let mut search = Search { atoms: self, effort };
+        let mut search = Search { atoms: self, effort, has_given_up: false };
         let answer =
             search.explore(Vec::new(), definitions.chain([cond.clone()]).collect(), Vec::new());
         let mut memory = self.memory.borrow_mut();
         memory.spent += effort - search.effort;
-        if answer && search.effort == 0 {
+        if answer && (search.effort == 0 || search.has_given_up) {
             memory.undecided += 1;
         } else {
             memory.answers.insert(cond.clone(), answer);
@@ -64,7 +68,16 @@ impl Atoms {
     }
 
     pub(super) fn is_before(&self, deadline: usize) -> bool {
-        self.memory.borrow().spent < deadline
+        let mut memory = self.memory.borrow_mut();
+        let is_before = memory.spent < deadline;
+        memory.overdue += usize::from(!is_before);
+        is_before
+    }
+
+    /// A count that rises whenever an answer is weaker for want of effort.
+    pub fn shortfalls(&self) -> usize {
+        let memory = self.memory.borrow();
+        memory.undecided + memory.overdue
     }
 
     /// Whether `cond` can hold, and that is not just for want of effort.
@@ -262,7 +275,9 @@ impl Search<'_> {
                 }));
             }
         }
-        is_satisfiable_within(&constraints, &mut self.effort) != Answer::No
+        let answer = is_satisfiable_within(&constraints, &mut self.effort);
+        self.has_given_up |= answer == Answer::Unknown;
+        answer != Answer::No
     }
 }
 

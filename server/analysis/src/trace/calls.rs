@@ -1,14 +1,47 @@
 //! Calls, which are traced as if their code stood in the caller.
 
+use std::collections::HashMap;
 use std::iter::successors;
 use std::mem::{replace, take};
 
 use kernlift_ir::limits::{CALL_DEPTH, CALLS};
-use kernlift_ir::{Expr, FuncId, Refusal};
+use kernlift_ir::{BinaryOp, Expr, ExprKind, FuncId, Program, Refusal, StmtKind};
 
 use super::value::Value;
 use super::{Outcome, Stop, Tracer};
 use crate::model::{Frame, FrameId, Slot};
+
+/// How many calls a function makes, however its tests come out. This is far quicker than to trace them.
+fn sure_calls(program: &Program, function: FuncId, known: &mut HashMap<FuncId, usize>) -> usize {
+    if let Some(&count) = known.get(&function) {
+        return count;
+    }
+    known.insert(function, 0);
+    let is_conditional = |node: &Expr| {
+        matches!(
+            node.kind,
+            ExprKind::Choice(..) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..)
+        )
+    };
+    let mut waiting = Vec::from_iter(program[function].definition.iter().map(|found| &found.body));
+    let mut count = 0usize;
+    while let Some(stmt) = waiting.pop() {
+        if matches!(stmt.kind, StmtKind::If { .. } | StmtKind::Switch { .. }) {
+            break;
+        }
+        for expr in stmt.expressions().into_iter().filter(|expr| !expr.any(&is_conditional)) {
+            expr.walk(&mut |node| {
+                if let ExprKind::Call(callee, _) = node.kind {
+                    count =
+                        count.saturating_add(sure_calls(program, callee, known)).saturating_add(1);
+                }
+            });
+        }
+        waiting.extend(stmt.children().into_iter().rev());
+    }
+    known.insert(function, count);
+    count
+}
 
 impl<'p> Tracer<'p, '_> {
     pub(super) fn call(
@@ -27,7 +60,11 @@ impl<'p> Tracer<'p, '_> {
         if self.trace.calls(self.frame).len() == CALL_DEPTH {
             return self.too_large(&format!("its calls go more than {CALL_DEPTH} deep"));
         }
-        if self.trace.frames.len() > CALLS + 1 {
+        let is_new =
+            self.frame == FrameId::ROOT && !self.frames.contains_key(&(self.frame, expr.id));
+        if self.trace.frames.len() > CALLS + 1
+            || (is_new && sure_calls(self.program, function, &mut HashMap::new()) > CALLS)
+        {
             return self.too_large(&format!("it makes more than {CALLS} calls"));
         }
         if definition.parameters.len() != arguments.len() {

@@ -38,11 +38,11 @@ impl<'p> Tracer<'p, '_> {
                 self.read_condition(directive, clause, test)?;
             }
         }
-        if around.iter().any(|directive| directive.asks_for_kernel()) {
+        if self.surroundings.has_sections {
             for section in whole_sections(&around) {
                 let mut is_used = false;
                 selected.walk_exprs(&mut |node| is_used |= same_expr(node, &section.pointer));
-                // The range can be found without a section, so one that is of no use is no obstacle.
+                // One that cannot be worked out is not judged.
                 if is_used && let Err(Stop::Again) = self.read_extent(section) {
                     return Err(Stop::Again);
                 }

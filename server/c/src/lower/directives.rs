@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use kernlift_ir::{
     Assertion, BinaryOp, Claim, Construct, Dialect, Directive, Distribution, Expr, ExprKind,
-    IntType, LoopKind, Ownership, Section, Span, Stmt, StmtKind, Storage, VarId,
+    IntType, LoopKind, Ownership, Schedule, Section, Span, Stmt, StmtKind, Storage, TeamSize,
+    VarId,
 };
 
 use super::constant::integer_value;
@@ -48,6 +49,41 @@ fn variables(expr: &Expr) -> Vec<VarId> {
     found
 }
 
+/// What a directive says of its loop. `around` are those that govern the loop, with itself last.
+fn claim(written: &Written, around: &[&Directive]) -> Claim {
+    let with = |word| around.iter().filter(|outer| outer.combines(word)).count();
+    let device = around.iter().rfind(|outer| outer.is(Construct::Device));
+    let is_in = |construct| device.is_some_and(|device| device.is(construct));
+    let directive = around[around.len() - 1];
+    // An orphaned loop may be met by a single thread, and a nested team usually is one.
+    let has_team = match written.dialect {
+        Dialect::OpenAcc => device.is_some() && !is_in(Construct::Single),
+        Dialect::OpenMp if directive.combines("for") => with("parallel") == 1,
+        Dialect::OpenMp => with("parallel") == 1 || with("teams") == 1,
+        Dialect::Llc | Dialect::Kernlift => true,
+    };
+    let is_shared_out = written.is(Construct::Loop)
+        && has_team
+        && around.iter().all(|outer| outer.team_size != TeamSize::One);
+    match () {
+        _ if !written.needs_loop() || written.has(Meaning::NoPromise) => Claim::Nothing,
+        _ if written.has(Meaning::Sequential) => Claim::Sequential,
+        _ if is_in(Construct::Search) && !written.has(Meaning::Independent) => Claim::Nothing,
+        _ if is_shared_out => Claim::Independent,
+        _ if written.is(Construct::Vector) => Claim::Lockstep,
+        _ => Claim::Nothing,
+    }
+}
+
+fn is_binding(directive: &Directive, around: &[&Directive]) -> bool {
+    // A host runs `distribute` with one team unless it is told otherwise.
+    let has_threads = !directive.combines("distribute") || directive.combines("for");
+    (directive.is_in_force || directive.dialect == Dialect::Llc)
+        && has_threads
+        && directive.schedule == Schedule::Free
+        && around.iter().all(|outer| outer.team_size == TeamSize::Several)
+}
+
 impl Lowerer<'_> {
     /// Reads the directives before a statement that is about to be lowered.
     pub(super) fn open_directives(&mut self, node: &Node) -> Vec<Open> {
@@ -67,7 +103,10 @@ impl Lowerer<'_> {
             target,
             is_in_force: parsed.flags.obeys(written.dialect),
             problem: written.problem.clone(),
-            claim: self.claim(written, target),
+            claim: Claim::Nothing,
+            team_size: TeamSize::Several,
+            schedule: Schedule::Free,
+            is_binding: false,
             owned: Vec::new(),
             mapped: Vec::new(),
             sections: Vec::new(),
@@ -94,25 +133,12 @@ impl Lowerer<'_> {
                 directive.problem.get_or_insert(problem);
             }
         }
+        let around: Vec<_> = self.program.directives_around(target).chain([&directive]).collect();
+        let claim = claim(written, &around);
+        directive.is_binding = is_binding(&directive, &around);
+        directive.claim = claim;
         self.program.directives.push(directive);
         Open { index: self.program.directives.len() - 1, depth }
-    }
-
-    fn claim(&self, written: &Written, target: Span) -> Claim {
-        let around = self.program.directives_around(target).rfind(|own| own.is(Construct::Device));
-        let is_in =
-            |construct| written.is(construct) || around.is_some_and(|own| own.is(construct));
-        let is_openacc = written.dialect == Dialect::OpenAcc;
-        match () {
-            _ if !written.needs_loop() || written.has(Meaning::NoPromise) => Claim::Nothing,
-            _ if written.has(Meaning::Sequential) => Claim::Sequential,
-            _ if written.has(Meaning::Independent) => Claim::Independent,
-            _ if is_openacc && (is_in(Construct::Search) || is_in(Construct::Single)) => {
-                Claim::Nothing
-            }
-            _ if written.is(Construct::Loop) => Claim::Independent,
-            _ => Claim::Lockstep,
-        }
     }
 
     fn read_clause(&mut self, to: &mut Directive, meaning: Meaning, all: Tokens) -> Outcome<()> {
@@ -122,10 +148,28 @@ impl Lowerer<'_> {
         match meaning {
             Meaning::Private => self.own(to, list, Ownership::Private)?,
             Meaning::FirstPrivate => self.own(to, list, Ownership::First)?,
-            Meaning::LastPrivate => {
-                let is_linear = parsed.text(all.start - 2) == "linear";
-                let list = if is_linear { all.start..colon.unwrap_or(all.end) } else { list };
-                self.own(to, list, Ownership::Last)?
+            Meaning::LastPrivate => self.own(to, list, Ownership::Last)?,
+            Meaning::Linear => {
+                let step = if colon.is_some() { self.constant_in(list) } else { Some(1) };
+                self.own(to, all.start..colon.unwrap_or(all.end), Ownership::Linear(step))?
+            }
+            Meaning::Schedule => {
+                let kind = parsed.split(list, ",");
+                to.schedule = to.schedule.max(match &kind[..] {
+                    [only] => match parsed.text(only.start) {
+                        "dynamic" | "auto" => Schedule::Free,
+                        "static" | "guided" => Schedule::Blocks,
+                        _ => Schedule::Chunks,
+                    },
+                    _ => Schedule::Chunks,
+                });
+            }
+            Meaning::TeamSize => {
+                to.team_size = to.team_size.min(match self.constant_in(list) {
+                    Some(2..) => TeamSize::Several,
+                    Some(_) => TeamSize::One,
+                    None => TeamSize::Unknown,
+                });
             }
             Meaning::Reduction => {
                 let operator = parsed.spell(all.start..colon.unwrap_or(all.end));
@@ -148,7 +192,7 @@ impl Lowerer<'_> {
                 let node = self.parse(list, Form::Expression);
                 to.conditions.push(("if", self.scalar(&node)?));
             }
-            Meaning::TeamSize => {
+            Meaning::Threads => {
                 let node = self.parse(list, Form::Expression);
                 let is_plain =
                     |own: &Expr| !own.any(&|node| matches!(node.kind, ExprKind::Call(..)));
@@ -156,6 +200,8 @@ impl Lowerer<'_> {
                     let (span, one) = (size.span, self.int(1, IntType::INT.into(), size.span));
                     let several = self.combine(BinaryOp::Greater, size, one, span)?;
                     to.conditions.push(("num_threads", several));
+                } else {
+                    to.team_size = to.team_size.min(TeamSize::Unknown);
                 }
             }
             Meaning::Name => {
@@ -186,11 +232,14 @@ impl Lowerer<'_> {
         Ok(())
     }
 
+    fn constant_in(&mut self, tokens: Tokens) -> Option<i128> {
+        let node = self.parse(tokens, Form::Expression);
+        self.integer(&node).ok().and_then(|value| integer_value(&value))
+    }
+
     /// A constant from 1 up.
     fn count(&mut self, tokens: Tokens) -> Outcome<u64> {
-        let node = self.parse(tokens.clone(), Form::Expression);
-        let value = self.integer(&node).ok().and_then(|value| integer_value(&value));
-        match value.filter(|value| (1..1 << 31).contains(value)) {
+        match self.constant_in(tokens.clone()).filter(|value| (1..1 << 31).contains(value)) {
             Some(count) => Ok(count as u64),
             None => fail(format!("`{}` is not a constant from 1 up", self.parsed().spell(tokens))),
         }

@@ -59,6 +59,74 @@ fn what_is_merely_possible_is_not_wrong() {
 }
 
 #[test]
+fn a_directive_that_promises_nothing_is_not_wrong() {
+    for (directive, body) in [
+        ("omp for", "a[i] = a[i - 1];"),
+        ("omp target teams distribute num_teams(1)", "a[i] = a[i - 1];"),
+        ("omp parallel for num_threads(j)", "a[i] = a[i - 1];"),
+        ("omp parallel for if(0)", "a[i] = a[i - 1];"),
+        ("omp parallel for schedule(static, 1) num_threads(4)", "a[i + 4] = a[i];"),
+        ("omp parallel for schedule(dynamic, 4)", "a[(i - 1) / 4] = i;"),
+        ("omp parallel for schedule(static)", "if (i != 50) a[i] = a[i - 1];"),
+        ("omp simd safelen(4)", "a[i + 4] = a[i];"),
+        ("acc loop", "a[i] = a[i - 1];"),
+        ("acc serial loop independent", "a[i] = a[i - 1];"),
+        ("acc parallel loop num_gangs(1)", "a[i] = a[i - 1];"),
+        ("acc parallel loop auto", "a[i] = a[i - 1];"),
+    ] {
+        let report = &reports(&format!("#pragma {directive}\n{EACH} {body}"), &[])[0];
+        assert!(matches!(report.fate, Fate::Left), "{directive} {body}: {}", report.reason);
+    }
+}
+
+#[test]
+fn only_a_binding_promise_stands_in_for_a_check() {
+    let chase = "{ at[i] += n; at[at[i]] += 2; }";
+    let pick = "{ if (a[i] > 0) t = a[i]; b[i] = t; }";
+    for (directive, body, flags, is_believed) in [
+        ("omp parallel for", chase, &["-fopenmp"][..], true),
+        ("omp parallel for", "a[at[i]] = b[i];", &["-fopenmp"], false),
+        ("omp parallel for", chase, &[], false),
+        ("omp parallel for schedule(static)", chase, &["-fopenmp"], false),
+        ("omp parallel for schedule(dynamic)", chase, &["-fopenmp"], true),
+        ("omp target teams distribute", chase, &["-fopenmp"], false),
+        ("acc parallel loop", chase, &["-fopenacc"], true),
+        ("acc parallel loop num_gangs(n)", chase, &["-fopenacc"], false),
+        ("acc kernels loop", chase, &["-fopenacc"], false),
+    ] {
+        let report = &reports(&format!("#pragma {directive}\n{EACH} {body}"), flags)[0];
+        let relies = report.reason.contains("relies on your pragma");
+        assert_eq!(relies, is_believed, "{directive} {flags:?}: {}", report.reason);
+    }
+    let text = format!("#pragma omp parallel for private(t)\n{EACH} {pick}");
+    assert!(matches!(reports(&text, &["-fopenmp"])[0].fate, Fate::Offloaded));
+    assert!(matches!(reports(&text, &[])[0].fate, Fate::Left));
+}
+
+#[test]
+fn a_block_grows_with_its_functions_and_not_with_their_calls() {
+    let size = |depth: usize| {
+        let each = "_Pragma(\"omp parallel for\") for (int i = 0; i < n; i++) a[i] += 1;";
+        let callers = (1..=depth).map(|at| {
+            format!(
+                "static void g{at}(int n, float *a) {{ g{0}(n, a); {each} g{0}(n / 2, a); }}\n",
+                at - 1
+            )
+        });
+        let text = format!(
+            "static void g0(int n, float *a) {{ {each} }}\n{}\
+             void f(int n, float *a) {{ for (int t = 0; t < n; t++) g{depth}(n, a); }}\n",
+            callers.collect::<String>()
+        );
+        let files = Memory::default().with("a.c", &text).translate("a.c").files;
+        let block = files.iter().filter(|file| file.text.contains("kernlift_open(block"));
+        block.map(|file| file.text.len()).max().expect("the time loop is a block")
+    };
+    let (small, large) = (size(15), size(30));
+    assert!(large < 5 * small / 2, "{small} and {large} bytes");
+}
+
+#[test]
 fn a_directive_that_is_not_followed_is_named() {
     for (text, words) in [
         (

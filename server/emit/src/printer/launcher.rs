@@ -193,6 +193,9 @@ impl<'a> Printer<'a> {
                 .into_iter()
                 .flat_map(|(countable, test)| self.require(&countable, &test.text)),
         );
+        for (test, meaning) in self.thread_tests() {
+            lines.extend(self.require(&test, meaning));
+        }
         lines
     }
 

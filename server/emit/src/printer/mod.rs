@@ -30,6 +30,7 @@ mod stages;
 mod statements;
 mod support;
 mod tallies;
+mod threads;
 mod tiles;
 mod types;
 mod waves;

@@ -153,9 +153,12 @@ impl<'a> Printer<'a> {
 
     fn declare_array(&mut self, object: ObjectId, is_on_device: bool) -> Lines {
         let (buffer, found) = (&self.plan.buffers[&object], &self.trace[object]);
+        let is_temporary = self.plan.sharing.temporaries.contains(&object);
         let mut direction = Code::atom(match &buffer.direction {
             Direction::In if !is_on_device && found.table().is_none() => "KERNLIFT_WATCH",
             Direction::In => "KERNLIFT_IN",
+            // Nothing comes back of an array that a directive makes private.
+            Direction::Scratch if is_temporary => "KERNLIFT_IN",
             Direction::Update | Direction::Scratch => "KERNLIFT_UPDATE",
             Direction::Overwrite { is_read: true, .. } => "KERNLIFT_INOUT",
             Direction::Overwrite { .. } => "KERNLIFT_OUT",
@@ -196,8 +199,10 @@ impl<'a> Printer<'a> {
             row = Some(item);
         }
         if buffer.direction == Direction::Scratch {
+            // With a single copy, the kernel might work on the host's own.
+            let spare = if is_temporary { " + 1" } else { "" };
             lines.push(format!(
-                "kernlift_replicate({}, {});",
+                "kernlift_replicate({}, {}{spare});",
                 self.tracker(object),
                 self.count_name(0)
             ));

@@ -8,15 +8,7 @@ use kernlift_ir::{
     Type, TypeKind, VarId,
 };
 
-use super::{Block, has_label};
-
-/// The functions that ISO C declares in the headers that a block's file includes.
-const LIBRARY: &str = "
-    printf fprintf puts fputs putchar putc fputc getchar getc fgetc ungetc scanf fscanf fflush fclose
-    fseek feof ferror remove rename fread fwrite ftell fopen freopen tmpfile fgets perror rewind
-    clearerr sprintf snprintf sscanf rand srand getenv system malloc calloc realloc free exit abort
-    assert time clock difftime memcpy memmove memset memcmp strcpy strncpy strcat strncat strlen
-    strcmp strncmp strerror atoi atol atof";
+use super::{Block, LibraryFunction, has_label};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Callee {
@@ -78,7 +70,7 @@ impl<'p> Calls<'p> {
         // Within itself, a recursive function can only be reached through the guard.
         self.known.insert(id, Err(refuse("is recursive")));
         let how = match &function.definition {
-            Err(_) if is_c && LIBRARY.split_whitespace().any(|name| name == function.name) => {
+            Err(_) if is_c && LibraryFunction::named(&function.name).is_some() => {
                 Ok(Callee::Library)
             }
             Ok(definition) if id != self.program.entry => {

@@ -9,6 +9,13 @@ use super::loops::{Header, changed_in};
 use super::{Block, Callee, Passing};
 use crate::balance::{CALL, TYPICAL_COUNT};
 
+/// A formula with more terms than this is cut short.
+const MOST_TERMS: usize = 24;
+/// With more kinds of work than this, the steps are left to judge for themselves.
+const MOST_ESTIMATES: usize = 256;
+/// A function is estimated for this many different arguments. Further calls count like the last of them.
+const MOST_CONTEXTS: usize = 4;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Amount {
     Number(i128),
@@ -38,7 +45,26 @@ impl Amount {
             }
             // What is added to a size hardly matters.
             (Add | Subtract, own, Number(-8..=8)) | (Add, Number(-8..=8), own) => own,
+            (Add, a, b) if a == b => Number(2).with(Multiply, a),
+            (Multiply, Number(a), Amount::Operation(Multiply, b, rest))
+                if matches!(*b, Number(_)) =>
+            {
+                Number(a).with(Multiply, *b).with(Multiply, *rest)
+            }
+            (Add | Multiply, a, b)
+                if a.terms() < b.terms() && a.terms() + b.terms() > MOST_TERMS =>
+            {
+                b
+            }
+            (_, a, b) if a.terms() + b.terms() > MOST_TERMS => a,
             (_, a, b) => Amount::Operation(op, a.into(), b.into()),
+        }
+    }
+
+    fn terms(&self) -> usize {
+        match self {
+            Amount::Operation(_, left, right) => left.terms() + right.terms(),
+            _ => 1,
         }
     }
 }
@@ -48,7 +74,38 @@ type Known = HashMap<VarId, [Amount; 2]>;
 
 struct Estimator<'b, 'p> {
     block: &'b Block<'p>,
-    estimates: Vec<Estimate>,
+    /// What is known of the variables from outside.
+    outer: Known,
+    steps: Summaries<Vec<Estimate>>,
+    work: Summaries<Amount>,
+}
+
+/// What one call of a function amounts to, for each of the contexts that it has been estimated in.
+struct Summaries<T>(HashMap<FuncId, Vec<(Known, T)>>);
+
+impl<T: Clone> Summaries<T> {
+    fn get(&self, function: FuncId, known: &Known) -> Option<T> {
+        let all = self.0.get(&function)?;
+        let found = all.iter().find(|(context, _)| context == known).or(all.get(MOST_CONTEXTS - 1));
+        found.map(|(_, summary)| summary.clone())
+    }
+
+    fn keep(&mut self, function: FuncId, known: Known, summary: T) -> T {
+        self.0.entry(function).or_default().push((known, summary.clone()));
+        summary
+    }
+}
+
+/// Adds what runs `repeats` times. Steps with the same work count as one that runs more often.
+fn add(all: &mut Vec<Estimate>, parts: Vec<Estimate>, repeats: &Amount) -> Option<()> {
+    for part in parts {
+        let repeats = repeats.clone().with(BinaryOp::Multiply, part.repeats);
+        match all.iter_mut().find(|known| known.work == part.work) {
+            Some(known) => known.repeats = known.repeats.clone().with(BinaryOp::Add, repeats),
+            None => all.push(Estimate { repeats, work: part.work }),
+        }
+    }
+    (all.len() <= MOST_ESTIMATES).then_some(())
 }
 
 impl Block<'_> {
@@ -62,11 +119,17 @@ impl Block<'_> {
         });
         let mut known: Known =
             outer.map(|(&var, _)| (var, [0, 1].map(|_| Amount::Variable(var)))).collect();
-        let mut estimator = Estimator { block: self, estimates: Vec::new() };
+        let (steps, work) = (Summaries(HashMap::new()), Summaries(HashMap::new()));
+        let mut estimator = Estimator { block: self, outer: known.clone(), steps, work };
+        let mut all = Vec::new();
         for stmt in &self.statements {
-            estimator.host(self.program.entry, stmt, &Amount::Number(1), &mut known)?;
+            add(
+                &mut all,
+                estimator.host(self.program.entry, stmt, &mut known)?,
+                &Amount::Number(1),
+            )?;
         }
-        Some(estimator.estimates)
+        Some(all)
     }
 }
 
@@ -96,7 +159,7 @@ fn bounds(expr: &Expr, known: &Known) -> Option<[Amount; 2]> {
     }
 }
 
-impl Estimator<'_, '_> {
+impl<'p> Estimator<'_, 'p> {
     /// The most iterations that a loop has. Notes the values of its counter.
     fn count(&self, stmt: &Stmt, known: &mut Known) -> Option<Amount> {
         let header = Header::of(self.block.program, stmt)?;
@@ -154,24 +217,18 @@ impl Estimator<'_, '_> {
                     .filter(|(var, _)| self.is_fixed(*callee, **var));
                 let given =
                     given.filter_map(|(&var, argument)| Some((var, bounds(argument, known)?)));
-                found.push((*callee, known.clone().into_iter().chain(given).collect()));
+                found.push((*callee, self.outer.clone().into_iter().chain(given).collect()));
             });
         }
         found
     }
 
-    fn body(&self, function: FuncId) -> Option<&Stmt> {
+    fn body(&self, function: FuncId) -> Option<&'p Stmt> {
         self.block.program[function].definition.as_ref().ok().map(|own| &own.body)
     }
 
     /// Fails where the number of a step's iterations cannot be told.
-    fn host(
-        &mut self,
-        function: FuncId,
-        stmt: &Stmt,
-        repeats: &Amount,
-        known: &mut Known,
-    ) -> Option<()> {
+    fn host(&mut self, function: FuncId, stmt: &Stmt, known: &mut Known) -> Option<Vec<Estimate>> {
         let block = self.block;
         if let Some(step) = block.step_at(stmt) {
             self.count(stmt, known)?;
@@ -180,26 +237,27 @@ impl Estimator<'_, '_> {
                 stages.map(|own| own.on_cpu.as_ref().unwrap_or(&own.plan).host_lanes()).min()?;
             let work =
                 self.work(function, stmt, known).with(BinaryOp::Divide, Amount::Number(lanes));
-            self.estimates.push(Estimate { repeats: repeats.clone(), work });
-            return Some(());
+            return Some(vec![Estimate { repeats: Amount::Number(1), work }]);
         }
         if let Some(branch) = settled_branch(stmt) {
-            return branch.map_or(Some(()), |branch| self.host(function, branch, repeats, known));
+            return branch.map_or(Some(Vec::new()), |branch| self.host(function, branch, known));
         }
         self.declare(function, stmt, known);
-        let repeats = repeats
-            .clone()
-            .with(BinaryOp::Multiply, self.count(stmt, known).unwrap_or(Amount::Number(1)));
-        for (callee, mut own) in self.calls(stmt, known) {
-            let body = &block.program[callee].definition.as_ref().ok()?.body;
-            self.host(callee, body, &repeats, &mut own)?;
+        let (repeats, mut all) = (self.count(stmt, known).unwrap_or(Amount::Number(1)), Vec::new());
+        for (callee, given) in self.calls(stmt, known) {
+            let steps = self.steps.get(callee, &given).or_else(|| {
+                let steps = self.host(callee, self.body(callee)?, &mut given.clone())?;
+                Some(self.steps.keep(callee, given, steps))
+            });
+            add(&mut all, steps?, &repeats)?;
         }
-        stmt.children()
-            .into_iter()
-            .try_for_each(|child| self.host(function, child, &repeats, known))
+        for child in stmt.children() {
+            add(&mut all, self.host(function, child, known)?, &repeats)?;
+        }
+        Some(all)
     }
 
-    fn work(&self, function: FuncId, stmt: &Stmt, known: &mut Known) -> Amount {
+    fn work(&mut self, function: FuncId, stmt: &Stmt, known: &mut Known) -> Amount {
         self.declare(function, stmt, known);
         let count = stmt.as_loop().map_or(Amount::Number(1), |_| {
             self.count(stmt, known).unwrap_or(Amount::Number(TYPICAL_COUNT))
@@ -215,8 +273,11 @@ impl Estimator<'_, '_> {
             });
         }
         let mut parts = vec![Amount::Number(operations)];
-        for (callee, mut own) in self.calls(stmt, known) {
-            parts.extend(self.body(callee).map(|body| self.work(callee, body, &mut own)));
+        for (callee, given) in self.calls(stmt, known) {
+            parts.extend(self.work.get(callee, &given).or_else(|| {
+                let work = self.work(callee, self.body(callee)?, &mut given.clone());
+                Some(self.work.keep(callee, given, work))
+            }));
         }
         parts.extend(stmt.children().into_iter().map(|child| self.work(function, child, known)));
         // Beside a loop whose count varies, a fixed amount hardly matters.

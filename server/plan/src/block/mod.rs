@@ -9,12 +9,13 @@ mod distribute;
 mod estimate;
 mod guards;
 mod interchange;
+mod library;
 mod loops;
 mod steps;
 mod touches;
 mod variables;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
 use kernlift_analysis::syntax::{early_exit, has};
@@ -22,6 +23,7 @@ use kernlift_ir::{Distribution, ExprId, FuncId, Program, Refusal, Span, Stmt, St
 
 pub use self::calls::{Callee, is_text, stream_name};
 pub use self::estimate::{Amount, Estimate};
+pub use self::library::{Argument, LibraryFunction};
 pub(crate) use self::loops::changed_in;
 use self::steps::Finder;
 pub use self::steps::{Stage, Step, has_loops, reaches};
@@ -41,6 +43,8 @@ pub struct Block<'p> {
     pub steps: Vec<Step<'p>>,
     /// How the host reaches each function that it calls.
     pub callees: BTreeMap<FuncId, Callee>,
+    /// The copied functions that may launch a kernel.
+    launching: BTreeSet<FuncId>,
     /// The places in host code that may be on the device.
     pub touches: HashMap<ExprId, Touch>,
     /// The whole expressions that run only once the host has current data.
@@ -105,6 +109,7 @@ pub fn offload<'p>(
         span,
         steps,
         callees,
+        launching: BTreeSet::new(),
         touches: HashMap::new(),
         syncs: HashMap::new(),
         variables: BTreeMap::new(),

@@ -3,26 +3,19 @@
 //! A variable that is one number never stays there, and nor does an array that the host's code
 //! declares. For the rest, the types of the kernels' arrays decide.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
 use kernlift_analysis::syntax::{is_place, root_variable, settled_branch};
-use kernlift_analysis::{AtomKind, ObjectId, Path, Poly};
+use kernlift_analysis::{AtomKind, ObjectId, ObjectKind, Path, Poly};
 use kernlift_ir::{
     Expr, ExprId, ExprKind, FuncId, Program, Rank, RecordId, Refusal, Stmt, StmtKind, Storage,
-    Type, TypeKind, VarId,
+    Type, VarId,
 };
 
-use super::{Block, Callee, is_text};
+use super::{Argument, Block, Callee, LibraryFunction};
 use crate::Plan;
 use crate::scalars::may_alias;
-
-/// Library functions that only read what their arguments point to.
-const READERS: [&str; 9] =
-    ["printf", "fprintf", "puts", "fputs", "fwrite", "memcmp", "strlen", "strcmp", "fopen"];
-/// Library functions that take any memory, whatever the type of the pointer.
-const UNTYPED: [&str; 8] =
-    ["fread", "fwrite", "memcpy", "memmove", "memset", "memcmp", "free", "realloc"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Touch {
@@ -135,10 +128,33 @@ impl<'p> Block<'p> {
         })
     }
 
+    /// Whether the host's code has to mark a place. With a pointer on either side its type says
+    /// nothing: a store gives allocated memory a new one, and -fno-strict-aliasing lifts the rule.
+    fn needs_mark(
+        &self,
+        ty: &Type,
+        owner: Option<RecordId>,
+        touch: Touch,
+        is_indirect: bool,
+    ) -> bool {
+        let may_be_any = |plan: &Plan| {
+            plan.buffers.keys().any(|&object| {
+                let is_named = matches!(plan.trace[object].kind, ObjectKind::Declared(input)
+                    if !plan.trace[input].path.is_indirect());
+                (is_indirect || !is_named)
+                    && plan.trace[object].table().is_none()
+                    && (touch == Touch::Write || plan.trace.is_written(object))
+            })
+        };
+        let may_be_punned = self.program.language.has_addresses()
+            && (touch == Touch::Write || ty.pointee().is_none());
+        self.may_be_resident(ty, owner, touch) || (may_be_punned && self.plans().any(may_be_any))
+    }
+
     /// Whether the device may hold an array that this block's code declares.
     pub fn may_hold(&self, ty: &Type) -> bool {
         (ty.array().is_some() || ty.record().is_some())
-            && self.may_be_resident(ty.element(), None, Touch::Write)
+            && self.needs_mark(ty.element(), None, Touch::Write, false)
     }
 
     /// Those of a plan's arrays that a kernel may have written.
@@ -183,7 +199,7 @@ impl<'p> Block<'p> {
                 None
             };
             (ty.is_arithmetic() || ty.pointee().is_some())
-                && self.may_be_resident(ty, owner, *touch)
+                && self.needs_mark(ty, owner, *touch, path.is_indirect())
         };
         all.filter(is_touched)
             .unique_by(|(path, touch)| (path.clone(), *touch == Touch::Write))
@@ -193,6 +209,7 @@ impl<'p> Block<'p> {
 
     /// Fills in `touches` and `syncs`, and drops the steps that the host never gets to launch.
     pub(super) fn mark_touches(&mut self) -> Result<(), Refusal> {
+        self.find_launching();
         let mut marker = Marker {
             block: self,
             touches: HashMap::new(),
@@ -210,19 +227,30 @@ impl<'p> Block<'p> {
 
     /// Whether evaluating `expr` may launch a kernel.
     pub fn launches(&self, expr: &Expr) -> bool {
-        expr.any(&|node| match node.kind {
-            ExprKind::Call(function, _) if self.callees[&function] == Callee::Copied => {
-                let mut found = self.steps.iter().any(|step| step.function == function);
-                for definition in self.program[function].definition.iter() {
-                    definition.body.walk(&mut |stmt| {
-                        let is_known = |expr: &&Expr| !expr.any(&|own| matches!(own.kind, ExprKind::Call(own, _) if !self.callees.contains_key(&own)));
-                        found = found || stmt.expressions().iter().filter(|expr| is_known(expr)).any(|expr| self.launches(expr));
-                    });
+        expr.any(&|node| matches!(node.kind, ExprKind::Call(function, _) if self.launching.contains(&function)))
+    }
+
+    fn find_launching(&mut self) {
+        let mut callers = BTreeMap::<FuncId, Vec<FuncId>>::new();
+        for (caller, code) in self.code() {
+            code.walk_exprs(&mut |node| {
+                if let ExprKind::Call(callee, _) = node.kind {
+                    callers.entry(callee).or_default().push(caller);
                 }
-                found
+            });
+        }
+        let mut waiting = self.steps.iter().map(|step| step.function).collect_vec();
+        while let Some(function) = waiting.pop() {
+            if self.launching.insert(function) {
+                waiting.extend(callers.remove(&function).into_iter().flatten());
             }
-            _ => false,
-        })
+        }
+    }
+
+    /// How generated code calls a function of the C library, if this is one.
+    pub fn library_function(&self, function: FuncId) -> Option<LibraryFunction> {
+        let is_library = self.callees.get(&function) == Some(&Callee::Library);
+        LibraryFunction::named(&self.program[function].name).filter(|_| is_library)
     }
 }
 
@@ -274,26 +302,31 @@ impl Marker<'_, '_> {
     fn sync(&self, whole: &Expr) -> Option<Sync> {
         let (block, mut needed, mut has_effects) = (self.block, None, false);
         whole.walk(&mut |node| {
-            has_effects |= node.target().is_some_and(|place| place.var().is_none() || place.ty.record().is_some());
-            let ExprKind::Call(function, arguments) = &node.kind else { return };
-            let name = &*block.program[*function].name;
-            let reaches_data = |argument: &Expr| {
-                let is_literal = matches!(&argument.kind, ExprKind::Decay(array) if array.var().is_some_and(|var| is_text(block.program, var)));
-                argument.ty.pointee().is_some_and(|target| match &*target.kind {
-                    _ if is_literal => false,
-                    TypeKind::Unsupported(what) if what == "FILE" => false,
-                    TypeKind::Int(int) if int.rank == Rank::PlainChar && !UNTYPED.contains(&name) => {
-                        block.resident_types(Touch::Write).any(|own| is_bytes(own) || own.record().is_some())
-                    }
-                    _ => true,
-                })
+            has_effects |= node
+                .target()
+                .is_some_and(|place| place.var().is_none() || place.ty.record().is_some());
+            let ExprKind::Call(callee, arguments) = &node.kind else { return };
+            let Some(function) = block.library_function(*callee) else {
+                has_effects = true;
+                needed =
+                    needed.max((block.callees[callee] == Callee::Opaque).then_some(Sync::Release));
+                return;
             };
-            has_effects |= block.callees[function] == Callee::Copied;
-            needed = needed.max(match block.callees[function] {
-                Callee::Copied => None,
-                Callee::Library if name != "exit" && !arguments.iter().any(reaches_data) => None,
-                Callee::Library if READERS.contains(&name) => Some(Sync::Fetch),
-                Callee::Library | Callee::Opaque => Some(Sync::Release),
+            let uses = arguments
+                .iter()
+                .enumerate()
+                .map(|(at, given)| function.use_of(block.program, at, given));
+            let uses = uses.collect_vec();
+            // No kernel may come between the mark on an argument and the call.
+            let is_marked =
+                function.stream.is_some() || uses.iter().any(|&how| how != Argument::Value);
+            let is_late = is_marked && arguments.iter().any(|given| block.launches(given));
+            has_effects |= function.needs_block();
+            needed = needed.max(match () {
+                _ if function.runs_other_code || is_late || uses.contains(&Argument::Written) => {
+                    Some(Sync::Release)
+                }
+                _ => uses.contains(&Argument::Read).then_some(Sync::Fetch),
             });
         });
         needed.map(|sync| if has_effects { Sync::Release } else { sync })
@@ -312,8 +345,8 @@ impl Marker<'_, '_> {
             };
             let owner =
                 if let ExprKind::Member(base, _) = &expr.kind { base.ty.record() } else { None };
-            if !root_variable(expr).is_some_and(is_own)
-                && block.may_be_resident(&expr.ty, owner, touch)
+            let root = root_variable(expr);
+            if !root.is_some_and(is_own) && block.needs_mark(&expr.ty, owner, touch, root.is_none())
             {
                 self.touches.insert(expr.id, touch);
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use kernlift_analysis::syntax::{declared, is_pure};
 use kernlift_analysis::{Surroundings, reads_first};
-use kernlift_ir::{Expr, ExprKind, Length, Refusal, Span, Stmt, Storage, Type, VarId};
+use kernlift_ir::{Expr, ExprKind, Length, Ownership, Refusal, Span, Stmt, Storage, Type, VarId};
 
 use super::loops::changed_in;
 use super::{Block, is_text, stream_name};
@@ -62,6 +62,16 @@ impl Block<'_> {
             around.any(|own| self.span.contains(own.target) && own.is_in_force && own.discards(var))
         };
         !places.is_empty() && places.into_iter().all(is_private)
+    }
+
+    /// Whether the copy can declare an array of its own, as each of the directive's threads does.
+    fn is_private_array(&self, var: VarId) -> bool {
+        let (ty, directives) = (&self.program[var].ty, self.program.directives_within(self.span));
+        let mut clauses = directives.flat_map(|directive| directive.ownerships(var));
+        ty.array().is_some()
+            && ty.element_count().is_some()
+            && clauses.all(|how| *how == Ownership::Private)
+            && self.is_discarded(var)
     }
 
     /// Whether the block may store a number of the kind that a variable of this type leads to.
@@ -124,6 +134,7 @@ impl Block<'_> {
                 _ if is_text(program, var) || stream_name(program, var).is_some() => continue,
                 _ if !is_static && !self.is_from_outside(var) => continue,
                 _ if is_static && !program.is_visible(var, self.span) => Passing::Embedded,
+                _ if self.is_private_array(var) => Passing::Own,
                 _ if found.ty.array().is_some() => Passing::In,
                 _ if found.ty.record().is_some() || is_lent => Passing::Shared,
                 _ if found.ty.is_const => Passing::In,

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 use std::mem::{replace, take};
 
 use itertools::Itertools;
-use kernlift_ir::{Definition, Expr, ExprKind, FuncId, Type};
-use kernlift_plan::{Callee, Space};
+use kernlift_ir::{BinaryOp, Definition, Expr, ExprKind, FuncId, Type};
+use kernlift_plan::{Argument, Callee, LibraryFunction, Space};
 
 use super::super::Printer;
+use super::super::expressions::apply;
 use super::super::statements::Printed;
 use super::Need;
 use crate::names::Key;
-use crate::text::{Code, block, comment, or_void};
+use crate::text::{Binding, Code, block, comment, or_void};
 
 impl<'a> Printer<'a> {
     pub(in super::super) fn host_call(&mut self, expr: &Expr, arguments: &[Expr]) -> Code {
@@ -19,6 +20,11 @@ impl<'a> Printer<'a> {
         let function = &self.program[id];
         let mut passed =
             arguments.iter().map(|argument| self.expr(argument).argument()).collect_vec();
+        if let Some(library) = self.code().block.library_function(id)
+            && !self.code().is_plain
+        {
+            return self.library_call(&function.name, library, arguments, passed);
+        }
         let name = match (self.code().block.callees[&id], &function.definition) {
             (Callee::Copied, Ok(definition)) => {
                 let (name, needs) = self.copy(id, definition);
@@ -31,13 +37,63 @@ impl<'a> Printer<'a> {
         Code::call(&name, passed)
     }
 
+    /// Tells the runtime of the strings and streams that a call uses. `passed` are its arguments as printed.
+    fn library_call(
+        &mut self,
+        name: &str,
+        function: LibraryFunction,
+        arguments: &[Expr],
+        passed: Vec<String>,
+    ) -> Code {
+        if function.is_wrapped {
+            return Code::call(
+                &format!("kernlift_{name}"),
+                [self.block_name()].into_iter().chain(passed),
+            );
+        }
+        let marked = arguments.iter().zip(passed).enumerate().map(|(at, (argument, text))| {
+            match function.use_of(self.program, at, argument) {
+                Argument::Stream => Code::call("kernlift_stream", [self.block_name(), text]).text,
+                Argument::String => Code::call("kernlift_string", [self.block_name(), text]).text,
+                Argument::Array { size, is_written } => {
+                    let given = [
+                        self.block_name(),
+                        text,
+                        size.to_string(),
+                        u8::from(is_written).to_string(),
+                    ];
+                    Code::call("kernlift_host_access", given)
+                        .cast(&self.type_name(&argument.ty, Space::Private))
+                        .text
+                }
+                Argument::Value | Argument::Read | Argument::Written => text,
+            }
+        });
+        let call = Code::call(name, marked.collect_vec());
+        match function.stream {
+            Some(stream) => Code::call("kernlift_stream", [self.block_name(), stream.to_owned()])
+                .infix(",", Binding::Comma, &call),
+            None => call,
+        }
+    }
+
     /// The front end knows `assert` as a choice, of which one branch calls it.
     pub(in super::super) fn assertion(&mut self, expr: &Expr) -> Option<Code> {
         let (ExprKind::Choice(test, _, no), Some(_)) = (&expr.kind, &self.host_code) else {
             return None;
         };
-        matches!(no.kind, ExprKind::Call(id, _) if self.program[id].name == "assert")
-            .then(|| Code::call("assert", [self.expr(test).at(crate::text::Binding::Choice)]))
+        matches!(no.kind, ExprKind::Call(id, _) if self.program[id].name == "assert").then(|| {
+            let mut test = self.expr(test);
+            if !self.code().is_plain {
+                // A handler of the signal may look at the data.
+                test = apply(
+                    BinaryOp::Or,
+                    &test,
+                    &Code::call("kernlift_release", [self.block_name()]),
+                );
+            }
+            Code::call("assert", [test.at(Binding::Choice)])
+        })
     }
 
     /// The name of something that is needed here.

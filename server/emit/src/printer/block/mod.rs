@@ -247,6 +247,10 @@ impl<'a> Printer<'a> {
             }
         };
         opening.extend(guarded(&format!("if (!{})", open.text), vec!["return 0;".to_owned()]));
+        if whole.synchronises().is_some() {
+            let test = format!("if (!kernlift_block_is_alone({name}))");
+            opening.extend(guarded(&test, vec![format!("return !kernlift_close({name});")]));
+        }
         let body = paragraphs([
             [passed.locals, opening, distributed].concat(),
             body,

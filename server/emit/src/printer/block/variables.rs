@@ -128,7 +128,11 @@ impl<'a> Printer<'a> {
         let (own, ty, name) = (&self.program[var].name, self.held_type(var), self.local_name(var));
         let declared = self.declaration(&ty, &name, Space::Private);
         match self.code().block.variables[&var] {
-            Passing::Own | Passing::Embedded => return passed.locals.push(format!("{declared};")),
+            Passing::Own | Passing::Embedded => {
+                let whole =
+                    self.declaration(&self.program[var].ty.unqualified(), &name, Space::Private);
+                return passed.locals.push(format!("{whole};"));
+            }
             Passing::In => self.pass(passed, own.clone(), &ty, &name),
             Passing::Shared => self.pass(passed, format!("&{own}"), &ty, &name),
             Passing::InOut => {

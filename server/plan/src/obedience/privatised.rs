@@ -1,0 +1,101 @@
+//! Variables of which each thread has its own, and that show which iterations it has run.
+
+use kernlift_analysis::{Fold, ObjectKind, Purpose, Role, Slot, TracedLoop};
+use kernlift_ir::{Construct, Dialect, Directive, Ownership, Refusal, VarId};
+
+use crate::Plan;
+
+/// Whether a clause with the operator `written` combines what a loop folds with `used`.
+fn combines(written: &str, used: &str) -> bool {
+    written == used
+        || matches!(
+            (written, used),
+            ("-", "+") | ("|", "||") | ("||", "|") | ("&", "&&") | ("&&", "&")
+        )
+}
+
+impl<'p> Plan<'p> {
+    /// A directive under which the loop has another result than it has with one thread.
+    pub(super) fn depends_on_team(&self) -> Option<(&'p Directive, Refusal)> {
+        let program = self.trace.program;
+        let mut loops = self.trace.loops.iter();
+        let (directive, var) = loops.find_map(|traced| self.unsteady(traced)).or_else(|| {
+            let mut on_loop = program.directives_on(self.trace.selected);
+            on_loop.find_map(|on| {
+                let is_shared_out = on.dialect == Dialect::OpenMp && on.is(Construct::Loop);
+                let is_copied =
+                    |&var: &VarId| program[var].ty.array().is_some() && on.discards(var);
+                let mut kept = self.kept_by_thread(on).filter(|_| on.dialect.feature().is_some());
+                Some((on, kept.find(|var| is_shared_out || is_copied(var))?))
+            })
+        })?;
+        let reason = format!(
+            "under {}, each thread has its own {}, which gets other values than in the serial loop",
+            directive.quoted(),
+            program[var].name
+        );
+        Some((directive, Refusal::unsupported(directive.span, reason)))
+    }
+
+    /// A `linear` variable that the loop itself does not move by the clause's step.
+    fn unsteady(&self, traced: &TracedLoop<'p>) -> Option<(&'p Directive, VarId)> {
+        let step_of = |var: VarId| {
+            let induction = traced.inductions.iter().find(|found| match found.slot {
+                Slot::Local(_, local) => local == var,
+                Slot::Cell(input) => self.trace[input].path.root == var,
+                Slot::Result(_) => false,
+            });
+            induction?.delta.constant()
+        };
+        self.trace.program.directives_on(traced.stmt).find_map(|directive| {
+            let (var, _) = directive.owned.iter().find(|(var, how)| {
+                matches!(how, Ownership::Linear(step) if step.is_none() || *step != step_of(*var))
+            })?;
+            Some((directive, *var))
+        })
+    }
+
+    /// The variables of each thread that keep something from one of its iterations to the next, or to the end.
+    fn kept_by_thread(&self, directive: &Directive) -> impl Iterator<Item = VarId> {
+        let trace = &self.trace;
+        trace.object_ids().filter(|&object| trace.is_written(object)).filter_map(move |object| {
+            let (ObjectKind::Declared(input) | ObjectKind::Cell(input)) = trace[object].kind else {
+                return None;
+            };
+            let var = trace[input].path.root;
+            let around = trace.program.directives_around(directive.target);
+            let clauses: Vec<_> = around.flat_map(|outer| outer.ownerships(var)).collect();
+            let has = |purpose: fn(&Purpose) -> bool| {
+                trace.accesses_of(object).any(|(_, access)| purpose(&access.purpose))
+            };
+            let is_serial = match (self.cells.get(&input).map(|cell| &cell.role), clauses.last()) {
+                _ if trace[input].path.is_indirect()
+                    || trace.is_shared_variable(directive, var) =>
+                {
+                    true
+                }
+                (_, Some(Ownership::Counter | Ownership::Linear(_))) => true,
+                (Some(role), Some(Ownership::Reduction(written))) => match role {
+                    Role::Reduction { fold: Fold::Operator(op), .. } => {
+                        combines(written, op.symbol())
+                    }
+                    Role::Private { .. } => !matches!(&**written, "+" | "-" | "*" | "^"),
+                    Role::Induction => {
+                        !(has(|purpose| *purpose == Purpose::Plain)
+                            && has(|purpose| *purpose != Purpose::Plain))
+                    }
+                    _ => true,
+                },
+                (Some(Role::Private { .. } | Role::Preset), _)
+                | (_, Some(Ownership::Reduction(_))) => true,
+                (Some(_), _) => false,
+                (None, last) => {
+                    last == Some(&&Ownership::Last)
+                        || self.sharing.temporaries.contains(&object)
+                        || self.sharing.scratch.contains(&object)
+                }
+            };
+            (!is_serial).then_some(var)
+        })
+    }
+}
