@@ -4,7 +4,7 @@ use itertools::Itertools;
 use kernlift_ir::{Footprint, RecordId, Type};
 
 use super::super::Printer;
-use super::super::pins::{footprint_pins, has_type, pin};
+use super::super::pins::{footprint_pins, has_type, pin_for};
 use super::Need;
 use crate::text::Code;
 
@@ -17,7 +17,9 @@ impl Printer<'_> {
             let found = &self.program[var];
             let tests = self.type_tests(&Code::atom(&found.name), &found.ty, &mut open);
             pins.extend(
-                tests.into_iter().map(|test| pin(test, &format!("the type of {}", found.name))),
+                tests
+                    .into_iter()
+                    .map(|test| pin_for(footprint, test, &format!("the type of {}", found.name))),
             );
         }
         pins.into_iter().unique().collect()
