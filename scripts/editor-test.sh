@@ -25,14 +25,6 @@ conda_tool() {
     echo "$prefix"
 }
 
-# Installs the Debian package $1, unless its program of that name is on PATH.
-debian_tool() {
-    command -v "$1" >/dev/null && return
-    [[ $EUID == 0 ]] || fail "please run: sudo apt-get install $1"
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$1"
-}
-
 # Prints the manual's code in language $1, since that is the configuration under test.
 documented() {
     awk -v opening="\`\`\`$1" '/^```$/ { inside = 0 } inside; $0 == opening { inside = 1 }' "$root/docs/editors.md"
@@ -48,7 +40,7 @@ expect_output() {
 prepare_project() {
     "$root/scripts/setup" opencl
     if [[ -z ${KERNLIFT_BIN:-} ]]; then
-        cargo build --manifest-path "$root/Cargo.toml" --target-dir "$root/target" -p kernlift
+        cargo build --manifest-path "$root/Cargo.toml" --target-dir "$root/target" --workspace --bin kernlift
         KERNLIFT_BIN=$root/target/debug/kernlift
     fi
     [[ -x $KERNLIFT_BIN ]] || fail "KERNLIFT_BIN is $KERNLIFT_BIN, which is not a program"

@@ -6,15 +6,20 @@ local function wait_for(what, condition)
   assert(vim.wait(180000, condition, 50), "gave up waiting for " .. what)
 end
 
+---@param file string
+local function open(file)
+  vim.cmd.edit(file)
+  wait_for("the server to attach", function()
+    return #vim.lsp.get_clients({ bufnr = 0, name = "kernlift" }) == 1
+  end)
+end
+
 ---Runs the code action whose title has `title`, where `file` has `text`.
 ---@param file string
 ---@param text string
 ---@param title string
 local function act(file, text, title)
-  vim.cmd.edit(file)
-  wait_for("the server to attach", function()
-    return #vim.lsp.get_clients({ bufnr = 0, name = "kernlift" }) == 1
-  end)
+  open(file)
   assert(vim.fn.search(text) > 0, file .. " lacks " .. text)
   vim.lsp.buf.code_action({
     apply = true,
@@ -44,6 +49,28 @@ wait_for("the build command", function()
 end)
 vim.fn.writefile({ build }, vim.env.WORK .. "/build-command")
 vim.cmd("wall ++p")
+
+---@param file string
+---@return string
+local function read(file)
+  return vim.uv.fs_stat(file) and vim.fn.readblob(file) or ""
+end
+
+vim.cmd("undo | write")
+wait_for("the generated files to go", function()
+  return vim.uv.fs_stat("gpu") == nil
+end)
+vim.cmd("redo | write")
+wait_for("the generated files to return", function()
+  return read("gpu/saxpy_kernel.c") ~= ""
+end)
+
+local kernel = read("gpu/saxpy_kernel.c")
+open("case.h")
+vim.cmd("%substitute/EXTRA 0/EXTRA 1/ | write")
+wait_for("the kernel to be regenerated", function()
+  return read("gpu/saxpy_kernel.c") ~= kernel
+end)
 
 vim.lsp.enable("kernlift", false)
 wait_for("the server to exit", function()

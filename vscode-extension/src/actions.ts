@@ -1,6 +1,6 @@
 /**
- * Makes code actions outlast their list. VS Code frees the arguments of their commands once it has
- * asked for a newer list, which it does shortly after the cursor has moved, even while the menu is open.
+ * Makes code actions outlast their list. VS Code frees the arguments of their commands once it has a
+ * newer list, which it asks for a moment after the cursor has moved, even if an action is under way.
  */
 import * as vscode from "vscode";
 import { plainText } from "./plainText";

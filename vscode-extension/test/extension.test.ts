@@ -36,6 +36,18 @@ const SOURCES = {
 `,
 };
 
+const UNDONE = {
+  "halve.c": `#include "halve.h"
+void halve(int n, float *y) {
+    for (int i = 0; i < n; i++)
+        y[i] *= HALF;
+
+}
+`,
+  "halve.h": "#define HALF 0.5f\n",
+  "fill.cl": "__kernel void fill(__global float *y) { y[get_global_id(0)] = 1; }\n",
+};
+
 const JAVA = `public class Squares {
     public static void main(String[] arguments) {
         long[] squares = new long[1000];
@@ -52,6 +64,28 @@ function listing(): string[] {
 
 function read(file: string): string {
   return fs.readFileSync(path.join(project, file), "utf8");
+}
+
+/** The text of each of the project's files. */
+function contents(): Record<string, string> {
+  const files = listing().filter((file) => fs.statSync(path.join(project, file)).isFile());
+  return Object.fromEntries(files.map((file) => [file, read(file)]));
+}
+
+/** Presses `key` once, and waits for the project to be as `expected`. */
+async function step(key: string, expected: Record<string, string>): Promise<void> {
+  await workbench.press(key);
+  await eventually(() => {
+    assert.deepEqual(contents(), expected);
+  });
+}
+
+/** Undoes and redoes the last change, which was made to the project as it was `before`. */
+async function undoAndRedo(before: Record<string, string>): Promise<void> {
+  const after = contents();
+  assert.notDeepEqual(after, before);
+  await step("Control+z", before);
+  await step("Control+Shift+z", after);
 }
 
 /** Opens `file` with the cursor on the first line that contains `text`. */
@@ -93,7 +127,7 @@ before(async () => {
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
     process.on(signal, () => process.exit(1));
   }
-  for (const [name, text] of Object.entries(SOURCES)) {
+  for (const [name, text] of Object.entries({ ...SOURCES, ...UNDONE })) {
     fs.writeFileSync(path.join(project, name), text);
   }
   server.install(required("VSIX"));
@@ -138,7 +172,7 @@ scenario("a quick fix lifts a refusal", async () => {
 });
 
 scenario("a preview takes a name and shows the diff, and undo takes the extraction back", async () => {
-  const [source, files] = [read("saxpy.c"), listing()];
+  const [source, files, original] = [read("saxpy.c"), listing(), contents()];
   await edit("saxpy.c", "for (");
   for (const choice of ["Cancel", "Apply"]) {
     await workbench.lens("Preview…").click();
@@ -158,13 +192,73 @@ scenario("a preview takes a name and shows the diff, and undo takes the extracti
   await workbench.activeTab(1, "update_kernel.cu").waitFor();
   assert.match(read("saxpy.c"), /if \(!update_on_device\(/);
   assert.match(read("update_kernel.cu"), /__global__/);
+  await undoAndRedo(original);
 
+  const extracted = contents();
   await workbench.lens("Undo extraction").click();
   await eventually(() => {
     assert.deepEqual([read("saxpy.c"), listing()], [source, files]);
   });
   await workbench.lens("Extract CUDA kernel").waitFor();
   await screenshot("undo");
+  await step("Control+z", extracted);
+  await step("Control+Shift+z", original);
+});
+
+scenario("a double click extracts once, and undo and redo hold, also after a switch", async () => {
+  const original = contents();
+  await edit("halve.c", "for (");
+  await workbench.lens("Extract OpenCL kernel").dblclick();
+  await workbench.activeTab(1, "halve_kernel.c").waitFor();
+  assert.equal(read("halve.c").match(/_on_device/g)?.length, 1);
+  await undoAndRedo(original);
+  execSync("cc -fsyntax-only halve.c halve_kernel.c", { cwd: project });
+
+  // VS Code asks for the actions again a moment after the cursor has moved, when the menu is open.
+  const menu = await workbench.codeActions("Switch kernel to CUDA");
+  await workbench.page.waitForTimeout(1000);
+  await workbench.choose(menu, "Switch kernel to CUDA");
+  await eventually(() => {
+    assert.deepEqual(listing().filter((file) => file.startsWith("halve_")), ["halve_kernel.cu", "halve_kernel.h"]);
+  });
+  await undoAndRedo(original);
+  await step("Control+z", original);
+});
+
+scenario("a completed call is saved, and its wrapper follows undo and redo", async () => {
+  await workbench.edit("halve.c", 5);
+  await workbench.page.keyboard.insertText("fil");
+  await workbench.page.keyboard.press("Control+s");
+  await workbench.page.keyboard.press("Control+Space");
+  await workbench.page.locator(".suggest-widget .monaco-list-row", { hasText: "fill (fill.cl)" }).waitFor();
+  await eventually(() => {
+    assert.match(read("halve.c"), /fil\n/);
+  });
+  const typed = contents();
+  await workbench.page.keyboard.press("Enter");
+  await eventually(() => {
+    assert.match(read("halve.c"), /fill_call\.h[^]*fill_call\(/);
+  });
+  await undoAndRedo(typed);
+  await step("Control+z", typed);
+});
+
+scenario("saving a header regenerates the kernel, and its guard in another tab", async () => {
+  fs.writeFileSync(path.join(project, "third.c"), UNDONE["halve.c"].replace("void halve", "void third"));
+  await edit("third.c", "for (");
+  await workbench.lens("Extract OpenCL kernel").click();
+  await workbench.activeTab(1, "third_kernel.c").waitFor();
+  await workbench.open("halve.h");
+  await workbench.page.keyboard.press("End");
+  await workbench.page.keyboard.insertText(" * gain\nextern float gain;");
+  await workbench.page.keyboard.press("Control+s");
+  await eventually(() => {
+    assert.match(read("third.c"), /third_on_device\(.*gain/);
+    assert.match(read("third_kernel.c"), /gain/);
+  });
+  await workbench.open("third.c");
+  await workbench.page.locator(".view-line", { hasText: /third_on_device.*gain/ }).waitFor();
+  await workbench.page.locator(".tab.dirty").waitFor({ state: "detached" });
 });
 
 scenario("an extraction saves its files and shows the kernel and the build command", async () => {
@@ -207,11 +301,13 @@ scenario("an edit makes the kernel stale, and the palette regenerates it", async
 
 scenario("a Java loop is extracted, and its library builds and runs", async () => {
   fs.writeFileSync(path.join(project, "Squares.java"), JAVA);
+  const original = contents();
   await edit("Squares.java", "for (");
   await workbench.lens("Extract OpenCL kernel").click();
   await workbench.activeTab(1, "SquaresKernel.c").waitFor();
   const build = await copyCommand(await workbench.notification("SquaresKernel.c"));
   await screenshot("java");
+  await undoAndRedo(original);
   const run = "KERNLIFT_MODE=device KERNLIFT_TRACE=1 java -Djava.library.path=. Squares 2>&1";
   const printed = execSync(`${build} && javac *.java && ${run}`, { cwd: project, encoding: "utf8" });
   assert.match(printed, /launch[^]*998001/);

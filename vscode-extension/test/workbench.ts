@@ -48,12 +48,16 @@ export class Workbench {
     await this.pick(`>${title}`, title);
   }
 
+  async open(file: string): Promise<void> {
+    await this.pick(file, file);
+    await this.activeTab(0, file).waitFor();
+  }
+
   /** Opens a file of the folder, alone, with the cursor at the end of `line`. */
   async edit(file: string, line: number): Promise<void> {
     await this.run("Notifications: Clear All Notifications");
     await this.run("View: Close All Editors");
-    await this.pick(file, file);
-    await this.activeTab(0, file).waitFor();
+    await this.open(file);
     await this.pick(`:${String(line)}`, `line ${String(line)}`);
     await this.page.keyboard.press("End");
   }
@@ -70,6 +74,12 @@ export class Workbench {
       await menu.getByText(title).waitFor(ATTEMPT);
     });
     return menu;
+  }
+
+  /** Presses `key` in the first group's editor. */
+  async press(key: string): Promise<void> {
+    await this.page.locator(".editor-group-container").first().locator(".monaco-editor .native-edit-context").first().focus();
+    await this.page.keyboard.press(key);
   }
 
   /** Picks `title` in the open code action menu. */

@@ -17,6 +17,14 @@ use crate::workspace::locate;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
+/// How the name of the runtime's folder begins. Its files have no stamp.
+const RUNTIME: &str = "kernlift_runtime";
+
+pub fn is_runtime(path: &Path) -> bool {
+    let folder = path.parent().and_then(Path::file_name).unwrap_or_default();
+    folder.as_encoded_bytes().starts_with(RUNTIME.as_bytes())
+}
+
 pub struct Document {
     /// As the client spells it.
     pub uri: Uri,
@@ -100,7 +108,8 @@ impl Document {
     /// Whether the disk counts instead. An editor may go on showing a generated file that has been
     /// rewritten or removed.
     pub fn defers_to_disk(&self) -> bool {
-        self.is_saved.load(Ordering::Relaxed) && kernlift_core::is_generated(&self.text.bytes())
+        self.is_saved.load(Ordering::Relaxed)
+            && (is_runtime(&self.path) || kernlift_core::is_generated(&self.text.bytes()))
     }
 
     /// Whether the editor has taken an edit of this version, which it has yet to report.

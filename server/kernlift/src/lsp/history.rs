@@ -6,13 +6,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use itertools::Itertools;
 use kernlift_core::{Change, FileChange, Project, Sources, Target, is_generated, is_java_source};
 
-use super::document::Document;
+use super::document::{Document, is_runtime};
 use super::extension::Chore;
 use super::schedule::Urgency;
 use super::{Server, dependents};
@@ -46,7 +48,7 @@ struct Entry {
     is_used: bool,
     /// Whether an edit has ever taken that use away.
     was_dropped: bool,
-    /// The files that are gone, with their text.
+    /// The files that are gone, with their text, and the runtime that they need.
     removed: Vec<FileChange>,
 }
 
@@ -71,6 +73,19 @@ fn kernel_files(header: &Path) -> [PathBuf; 2] {
     [Target::Cuda, Target::OpenCl].map(|target| header.with_extension(target.extension()))
 }
 
+/// The runtime may go later, with the last of its other users.
+fn with_runtime(removed: &[FileChange]) -> Vec<FileChange> {
+    let quoted = removed.iter().flat_map(|file| {
+        let text = String::from_utf8_lossy(file.before.as_deref().unwrap_or_default());
+        text.split('"').map(|name| file.path.with_file_name(name)).collect_vec()
+    });
+    let runtime = quoted.filter(|path| is_runtime(path) && path.is_file()).filter_map(|path| {
+        let bytes = fs::read(&path).ok()?;
+        Some(FileChange { path, before: Some(bytes.into()), after: None, is_edited: false })
+    });
+    removed.iter().cloned().chain(runtime).unique_by(|file| file.path.clone()).collect()
+}
+
 impl History {
     /// For `paths` that have been created for a document, or else `removed`.
     pub fn follow(&self, document: &Document, paths: &[PathBuf], removed: &[FileChange]) {
@@ -81,7 +96,7 @@ impl History {
             source: locate(&document.path),
             is_used: uses(document, header),
             was_dropped: false,
-            removed: removed.to_vec(),
+            removed: with_runtime(removed),
         };
         let entries = paths.iter().filter(is_header).map(|header| (locate(header), entry(header)));
         locked(&self.0).extend(entries);
@@ -117,8 +132,10 @@ impl History {
     /// Writes the removed files that are in use again, but over none that has taken their place.
     fn restore(&self) -> Result<()> {
         let mut entries = locked(&self.0);
-        for entry in entries.values_mut().filter(|entry| entry.is_used && entry.was_dropped) {
-            let missing = entry.removed.iter().filter(|file| !file.path.exists());
+        let wanted = entries.iter_mut().filter(|(_, entry)| entry.is_used && entry.was_dropped);
+        for (header, entry) in wanted {
+            let missing =
+                entry.removed.iter().filter(|file| !(file.path.exists() || header.exists()));
             let steps: Vec<_> = missing.rev().map(|file| Step::of(file).reversed()).collect();
             workspace::write(&entry.source, &steps)?;
             entry.removed.clear();
@@ -171,14 +188,17 @@ impl Server {
     fn remove_unused(&self, header: &Path, source: &Path) -> Result<Vec<FileChange>> {
         let _turn = workspace::take_turn(source)?;
         let (disk, folders) = (self.saved_workspace(), self.session.folders());
-        let is_user = |path: &Path| USERS.iter().any(|end| path.to_string_lossy().ends_with(end));
+        let is_user = |path: &Path| {
+            !is_runtime(path) && USERS.iter().any(|end| path.to_string_lossy().ends_with(end))
+        };
         let users = dependents::files_around([source], folders, is_user);
         let saved = users.iter().map(PathBuf::as_path).chain([source]).map(|path| disk.read(path));
-        let open: Vec<_> = self.documents().values().map(|open| open.text.bytes()).collect();
+        let open = self.documents().values().cloned().collect_vec();
+        let open = open.iter().filter(|open| !is_runtime(&open.path)).map(|open| open.text.bytes());
         let names_it = |bytes: Arc<[u8]>| {
             !is_generated(&bytes) && has_word(&String::from_utf8_lossy(&bytes), stem(header))
         };
-        if !disk.exists(header) || open.into_iter().chain(saved.flatten()).any(names_it) {
+        if !disk.exists(header) || open.chain(saved.flatten()).any(names_it) {
             return Ok(Vec::new());
         }
         let paths = [header.to_owned()].into_iter().chain(kernel_files(header));
@@ -189,7 +209,7 @@ impl Server {
         workspace::check_within(&change, source, folders)?;
         workspace::write(source, &Vec::from_iter(change.files.iter().map(Step::of)))?;
         if let Some(entry) = locked(&self.session.history.0).get_mut(header) {
-            entry.removed = change.files.clone();
+            entry.removed = with_runtime(&change.files);
         }
         Ok(change.files)
     }

@@ -17,6 +17,7 @@ mod history;
 mod orders;
 mod preferences;
 mod proposal;
+mod regeneration;
 mod scan;
 mod schedule;
 mod sight;
@@ -218,10 +219,10 @@ impl Server {
 
 impl LanguageServer for Server {
     async fn initialize(&self, params: InitializeParams) -> Result<InitializeResult> {
-        let folders = params.workspace_folders.iter().flatten();
-        self.session
-            .folders
-            .get_or_init(|| folders.filter_map(|own| file_path(&own.uri)).collect());
+        #[expect(deprecated, reason = "an editor with one folder may name it in no other way")]
+        let root = params.root_uri.iter();
+        let folders = params.workspace_folders.iter().flatten().map(|folder| &folder.uri);
+        self.session.folders.get_or_init(|| folders.chain(root).filter_map(file_path).collect());
         self.session.preferences.update(&params.initialization_options.unwrap_or_default());
         Ok(self.editor.get_or_init(|| Editor::new(&params.capabilities)).greeting())
     }
@@ -229,7 +230,8 @@ impl LanguageServer for Server {
     async fn initialized(&self, _: InitializedParams) {
         self.complain().await;
         if self.editor().watches_files {
-            let names = ["*.{c,h,cu,cuh,cl,java}"].into_iter().chain(dependents::FLAG_FILES);
+            let names =
+                ["*.{c,h,inc,def,cu,cuh,cl,java}"].into_iter().chain(dependents::FLAG_FILES);
             let watcher = |name| serde_json::json!({ "globPattern": format!("**/{name}") });
             let watchers: Vec<_> = names.map(watcher).collect();
             let registration = Registration {

@@ -1,26 +1,22 @@
 //! Regenerates unedited kernels when a file that they depend on is saved.
-//!
-//! It goes by the disk alone and writes to the disk, as that is what the next build reads.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Result, anyhow};
 use itertools::Itertools;
-use kernlift_core::{
-    Change, FileChange, Guarded, Source, Standing, is_generated, is_source, may_have_guards,
-};
+use kernlift_core::{is_generated, is_source};
 use tower_lsp_server::ls_types::MessageType;
 
 use super::dependents::{self, Dependencies, Revision, Search, revision};
-use super::document::Document;
+use super::document::{Document, is_runtime};
 use super::extension::Chore;
+use super::regeneration::Report;
 use super::schedule::{Turn, Urgency};
 use super::{Server, edit};
 use crate::isolate::locked;
-use crate::workspace::{self, locate, project_top};
+use crate::workspace::{locate, project_top};
 
 /// What is in git's folder while it works, or has stopped halfway.
 const GIT_AT_WORK: [&str; 4] = ["index.lock", "rebase-merge", "rebase-apply", "BISECT_LOG"];
@@ -37,19 +33,6 @@ pub struct Upkeep {
     /// The sources with kernels that were left stale, and what the user has been told of them. Any
     /// save may remove the obstacle. A pass holds this from start to end.
     left: tokio::sync::Mutex<BTreeMap<PathBuf, Vec<String>>>,
-}
-
-/// What became of one source's kernels.
-#[derive(Default)]
-struct Report {
-    regenerated: Vec<String>,
-    written: Vec<FileChange>,
-    /// The source before and after, if a guard had to change.
-    texts: Option<(Arc<[u8]>, Vec<u8>)>,
-    is_left_stale: bool,
-    /// Why, unless it is only that something has yet to be saved.
-    obstacles: Vec<String>,
-    failure: Option<String>,
 }
 
 /// A file that is changed in the middle of a rebase stops it.
@@ -75,6 +58,7 @@ impl Server {
         let _unfinished = self.session.upkeep.saves.read().await;
         let is_new = |path: &PathBuf| {
             locked(&self.session.upkeep.seen).get(path) != Some(&revision(path))
+                && !is_runtime(path)
                 && !is_git_at_work(path)
                 && !(path.is_file() && fs::read(path).is_ok_and(|bytes| is_generated(&bytes)))
         };
@@ -166,51 +150,6 @@ impl Server {
         report.regenerated
     }
 
-    fn regenerate(&self, path: &Path, report: &mut Report) -> Result<()> {
-        let mut disk = self.saved_workspace();
-        if !disk.hold(path).is_ok_and(|bytes| may_have_guards(&bytes)) {
-            return Ok(());
-        }
-        let _turn = workspace::take_turn(path)?;
-        let (open, mut done) = (self.document_at(path), 0);
-        let is_unsaved = open.as_ref().is_some_and(|open| open.is_unsaved());
-        let mut is_second_look = false;
-        // A regeneration may move the text, so the file is read again after each.
-        loop {
-            let before = disk.hold(path)?;
-            let source = Source::open(path, &disk).map_err(|cause| anyhow!(cause))?;
-            let next = source.guards().iter().skip(done).find_map(|guard| {
-                done += 1;
-                let change = report.plan(guard)?;
-                let must_wait = self.has_unsaved(&change) || is_unsaved && !change.edits.is_empty();
-                report.is_left_stale |= must_wait;
-                (!must_wait).then(|| (guard.name.clone(), change))
-            });
-            let Some((name, change)) = next else {
-                // A guard that has changed is part of what the other kernels were compared with.
-                if report.texts.is_none() || is_second_look {
-                    return Ok(());
-                }
-                (done, is_second_look) = (0, true);
-                report.obstacles.clear();
-                continue;
-            };
-            workspace::check_within(&change, path, self.session.folders())?;
-            let modified = fs::metadata(path)?.modified()?;
-            workspace::write_change(path, &before, &change)?;
-            if !change.edits.is_empty() {
-                let after = change.apply(&before);
-                report.texts = Some((report.texts.take().map_or(before, |old| old.0), after));
-                // The editor gets the same edit. At a later time, it would refuse to save over it.
-                if open.is_some() {
-                    let _ = File::options().write(true).open(path)?.set_modified(modified);
-                }
-            }
-            report.regenerated.push(name);
-            report.written.extend(change.files);
-        }
-    }
-
     /// Makes in the editor the change that its file has had. If the user has typed meanwhile, the
     /// next save brings back the old guard, which is then changed again.
     fn catch_up(&self, document: Arc<Document>, before: &[u8], after: &[u8]) {
@@ -226,34 +165,5 @@ impl Server {
                 Err(_) => document.set_awaits_edit(false),
             }
         });
-    }
-
-    /// Whether the editor holds unsaved text of a generated file that is to change.
-    pub(super) fn has_unsaved(&self, change: &Change) -> bool {
-        let mut open = change.files.iter().filter_map(|file| self.document_at(&file.path));
-        open.any(|document| document.is_unsaved())
-    }
-}
-
-impl Report {
-    /// What regenerates a stale kernel, if that can be done without asking.
-    fn plan(&mut self, guard: &Guarded) -> Option<Change> {
-        let change = match guard.check_format().and_then(|()| guard.standing()) {
-            Ok(Standing::Current) => return None,
-            Ok(Standing::Unsaved | Standing::OtherFlags(_)) => {
-                self.is_left_stale = true;
-                return None;
-            }
-            Ok(Standing::Stale(_) | Standing::Unconfirmed) => guard.regenerate(None),
-            Err(refused) => Err(refused),
-        };
-        let obstacle = match change.map(|change| (change.losses(), change)) {
-            Ok((None, change)) => return Some(change),
-            Ok((Some(names), _)) => format!("but has edits by hand in {names}"),
-            Err(refused) => format!("and cannot be regenerated: {}", refused.explanation()),
-        };
-        self.is_left_stale = true;
-        self.obstacles.push(format!("the kernel {} is stale, {obstacle}", guard.name));
-        None
     }
 }

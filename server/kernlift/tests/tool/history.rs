@@ -15,6 +15,7 @@ const JAVA: &str = "public class Main {
     }
 }
 ";
+const KERNEL: &str = "__kernel void fill(__global float *y) { y[get_global_id(0)] = 1; }";
 const SOURCES: [(&str, &str); 2] = [("main.c", PROGRAM), ("Main.java", JAVA)];
 
 fn editing<'f>(folder: &'f Folder, name: &str, capabilities: Value) -> Client<'f> {
@@ -57,8 +58,7 @@ fn step_to(client: &mut Client, name: &str, text: &str) {
 
 #[test]
 fn a_double_click_changes_the_files_once() {
-    let kernel = "__kernel void fill(__global float *y) { y[get_global_id(0)] = 1; }";
-    let project = || Folder::with_program().with("k.cl", kernel);
+    let project = || Folder::with_program().with("k.cl", KERNEL);
     let extract = |client: &mut Client| lens(client, "main.c", "Extract OpenCL kernel");
     let unversioned = |client: &mut Client| {
         let mut command = extract(client);
@@ -161,6 +161,25 @@ fn the_extension_gets_one_step_to_undo_and_is_asked_to_save_after_it() {
 }
 
 #[test]
+fn a_redo_brings_back_the_runtime_that_went_with_another_kernel() {
+    let blank = "void f(float *y) {\n\n}\n";
+    let folder = Folder::with_program().with("k.cl", KERNEL).with("f.c", blank);
+    let mut client = editing(&folder, "main.c", with_extension());
+    client.open("f.c", blank);
+    let only = json!(["refactor.rewrite.kernel.call"]);
+    let call = client.actions("f.c", range(1, 0, 0), only)[0]["command"].take();
+    run(&mut client, &call);
+    client.save("f.c");
+    let (calling, files) = (folder.read("f.c"), folder.files());
+    act(&mut client, "main.c", "for (", "Extract OpenCL kernel");
+    step_to(&mut client, "f.c", blank);
+    step_to(&mut client, "main.c", PROGRAM);
+    assert!(!folder.path("kernlift_runtime").exists());
+    step_to(&mut client, "f.c", &calling);
+    assert!(folder.files() == files, "{:?}", folder.files().keys());
+}
+
+#[test]
 fn an_undo_leaves_files_that_were_edited_or_that_something_names() {
     for (name, addition) in [("scale_kernel.c", "int tuned;\n"), ("Makefile", "a: scale_kernel.o")]
     {
@@ -177,9 +196,8 @@ fn an_undo_leaves_files_that_were_edited_or_that_something_names() {
 
 #[test]
 fn a_completed_call_is_saved_and_its_wrapper_follows_undo_and_redo() {
-    let kernel = "__kernel void fill(__global float *y) { y[get_global_id(0)] = 1; }";
     let typed = PROGRAM.replace("    scale(100, y);", "    fil\n    scale(100, y);");
-    let folder = Folder::new().with("main.c", &typed).with("k.cl", kernel);
+    let folder = Folder::new().with("main.c", &typed).with("k.cl", KERNEL);
     let mut client = editing(&folder, "main.c", with_extension());
     let original = folder.files();
     let position = json!({ "line": 11, "character": 7 });
