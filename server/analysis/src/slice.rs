@@ -33,6 +33,8 @@ pub struct Slice {
     pub floats: HashSet<(FrameId, ExprId)>,
     /// Its expressions that take such a value.
     pub float_operations: HashSet<(FrameId, ExprId)>,
+    /// It converts such a value to an integer.
+    pub truncates: bool,
 }
 
 impl Slice {
@@ -343,6 +345,10 @@ impl<'a, 'p> Slicer<'a, 'p> {
         self.slice.floats.extend(expr.ty.float().map(|_| key));
         let has_float = expr.operands().iter().any(|operand| operand.ty.float().is_some());
         self.slice.float_operations.extend(has_float.then_some(key));
+        self.slice.truncates |= has_float
+            && expr.ty.int().is_some()
+            && expr.constant().is_none()
+            && matches!(expr.kind, ExprKind::Convert { .. });
         match &expr.kind {
             ExprKind::Var(_) | ExprKind::Index(..) | ExprKind::Deref(_) | ExprKind::Member(..) => {
                 self.slice.slots.extend(site.iter().flat_map(|site| &site.slots));

@@ -134,7 +134,7 @@ impl Plan<'_> {
         }
         if let Some(why) = self.inspect(&open)? {
             // A thread that has missed goes on with nonsense, which must not lead it out of any array.
-            self.checked = open.into_values().flatten().chain(bounded).collect();
+            self.checked = open.into_values().flatten().chain(bounded.clone()).collect();
             for at in self.checked.clone() {
                 let object = self.trace.accesses[at].location.object;
                 if self.trace[object].table().is_some()
@@ -145,9 +145,8 @@ impl Plan<'_> {
                 }
                 self.buffers.entry(object).and_modify(|buffer| buffer.is_checked = true);
             }
-        } else {
-            self.steering = self.find_steering(&bounded);
         }
+        self.steering = self.find_steering(&bounded);
         Ok(())
     }
 

@@ -70,7 +70,7 @@ pub struct Plan<'p> {
     pub flagged: BTreeSet<InputId>,
     pub speculation: Speculation,
     pub monitors: Monitors,
-    /// If floating-point values decide where an unchecked access goes, all that has a say in that.
+    /// If floating-point values decide where an access goes, all that has a say in that.
     pub steering: Option<Slice>,
     /// If set, the two levels run in waves: iteration `(a, b)` in number `b + skew * a`.
     pub skew: Option<i128>,

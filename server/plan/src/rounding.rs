@@ -12,6 +12,11 @@ use crate::{Offload, Plan};
 impl Plan<'_> {
     /// `bounded` are the accesses that depend on data, and for which an array's extent is copied.
     pub(crate) fn find_steering(&self, bounded: &[usize]) -> Option<Slice> {
+        if !self.checked.is_empty() {
+            // The launcher would take a subscript beyond the array's end for one that it had missed.
+            let slice = Slice::behind(&self.trace, self.checked.clone(), &self.accumulators());
+            return Some(slice).filter(|slice| slice.truncates);
+        }
         let behind = |bounded: Vec<usize>| {
             let inspected = self.inspection.iter().flat_map(|found| &found.slice.touched);
             let touched: BTreeSet<usize> = inspected.copied().chain(bounded).collect();

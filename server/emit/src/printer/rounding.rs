@@ -67,18 +67,16 @@ impl Printer<'_> {
 
     /// The operators of the arithmetic that decides addresses, if any of it ends as an integer.
     fn subscript_arithmetic(&self, steering: &Slice) -> Option<Vec<BinaryOp>> {
-        let (mut operators, mut is_truncated) = (Vec::new(), false);
+        let mut operators = Vec::new();
         for frame in self.trace.frame_ids() {
             self.trace.code(frame).walk_exprs(&mut |node| {
                 if steering.float_operations.contains(&(frame, node.id)) && !is_constant(node) {
                     let rounded = operation(node).filter(|(_, _, ty)| ty.float().is_some());
                     operators.extend(rounded.map(|(op, ..)| op));
-                    is_truncated |=
-                        node.ty.int().is_some() && matches!(node.kind, ExprKind::Convert { .. });
                 }
             });
         }
-        is_truncated.then_some(operators)
+        steering.truncates.then_some(operators)
     }
 
     /// What has to hold of the host's build for the inspection, and the loop itself, to find the
