@@ -10,7 +10,8 @@
 /* A term of a formula is small enough if the product of its factors' magnitudes is at most this. */
 #define KERNLIFT_LARGEST_TERM 4e18
 
-static inline double kernlift_magnitude(long long value) { return value > 0 ? (double)value : value < 0 ? -(double)value : 1; }
+/* An integer's magnitude, but at least 1, as a product may overflow before it comes to a zero. */
+static inline double kernlift_factor_size(long long value) { return value > 0 ? (double)value : value < 0 ? -(double)value : 1; }
 
 static inline double kernlift_largest(size_t size) { return size == sizeof(float) ? FLT_MAX : DBL_MAX; }
 

@@ -129,7 +129,7 @@ impl Printer<'_> {
         let tests = weights.iter().filter(|entry| !is_implied(entry)).map(|(atoms, weight)| {
             let product = atoms.iter().fold(Code::atom(format!("{weight:?}")), |product, &atom| {
                 product.times(&Code::call(
-                    "kernlift_magnitude",
+                    "kernlift_factor_size",
                     [self.formula(&atom.into()).argument()],
                 ))
             });
