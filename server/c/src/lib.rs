@@ -120,9 +120,10 @@ impl Parsed {
     /// Whether a compiler takes the file for C++.
     fn is_cpp(&self) -> bool {
         let extension = self.files[0].path.extension().unwrap_or_default().to_string_lossy();
-        match &self.flags.language {
-            Some(language) => language.contains("++") || language.starts_with("cu"),
-            None => CPP_EXTENSIONS.split(' ').any(|known| known == extension),
+        match self.flags.language.as_deref() {
+            Some("c" | "c-header" | "cpp-output") => false,
+            Some(language) if language.contains("++") || language.starts_with("cu") => true,
+            _ => CPP_EXTENSIONS.split(' ').any(|known| known == extension),
         }
     }
 
@@ -139,7 +140,10 @@ impl Parsed {
     }
 
     fn symbol(&self) -> String {
-        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(self.preprocessed());
+        // The compiler may have taken other branches where there is a doubt.
+        let doubts = self.conditionals.iter().filter(|found| found.doubt.is_some()).count();
+        let hasher = BuildHasherDefault::<DefaultHasher>::new();
+        let hash = hasher.hash_one((self.preprocessed(), doubts));
         format!("kernlift_unit_{hash:016x}")
     }
 }

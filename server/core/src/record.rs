@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use kernlift_emit::manifest::Manifest;
+use kernlift_emit::manifest::{Line, Manifest};
 use kernlift_emit::{Generated, Stamp, fingerprint};
 use kernlift_ir::{Footprint, Pin};
 
@@ -73,7 +73,11 @@ impl Record {
         let followed = dead.into_iter().chain(lengths).unique().collect_vec();
         let manifest = match lowered {
             Lowered::C(lowered) if source.needs_manifest() => {
-                Some(source.manifest(&lowered.copied(whole), call, guarded, &followed))
+                let followed = [followed, lowered.reader_names(whole)].concat();
+                let mut manifest =
+                    source.manifest(&lowered.copied(whole), call, guarded, &followed);
+                manifest.0.extend(lowered.linkages(whole).iter().map(Line::link));
+                Some(manifest)
             }
             _ => None,
         };

@@ -97,7 +97,7 @@ static inline void kernlift_search_module(kernlift_link *link, const char *path)
 /* Searches the executable and its libraries. */
 static inline void kernlift_search_program(kernlift_link *link) {
     enum { line_size = 4352 };
-    FILE *maps = fopen("/proc/self/maps", "re");
+    FILE *maps = fopen("/proc/thread-self/maps", "re"); /* the process's own is empty once main's thread has ended */
     char *line = (char *)malloc(line_size);
     while (maps && line && !(link->is_linked && link->is_legible) && fgets(line, line_size, maps)) {
         line[strcspn(line, "\n")] = '\0';
@@ -114,7 +114,7 @@ static inline void kernlift_search_program(kernlift_link *link) { (void)link; }
  * from a file that is `evident` or `presumed` to be linked, or from the `library`, whose function the file replaces. */
 static inline void kernlift_judge_link(const char *line, char *objection, size_t size) {
     const char *cure = "list the program's sources in compile_commands.json, and run `kernlift sync`";
-    char provenance[16];
+    char provenance[16] = "";
     kernlift_link link;
     memset(&link, 0, sizeof link);
     if (sscanf(line, "%15s %255s %255[^/]/%255[^\n]", provenance, link.name, link.file, link.source) == 4)
@@ -129,6 +129,16 @@ static inline void kernlift_judge_link(const char *line, char *objection, size_t
         snprintf(objection, size, "the program's symbols do not show that it has %.100s from %.100s, as its kernel does; %s",
                  link.name, link.file, cure);
     }
+}
+
+/* Judges each link of a manifest, until there is an objection. */
+#ifdef __GNUC__
+__attribute__((__cold__))
+#endif
+static inline void kernlift_judge_links(const char *manifest, char *objection, size_t size) {
+    const char *keyword = "\nlink ";
+    for (const char *at = strstr(manifest, keyword); at && !*objection; at = strstr(at + 1, keyword))
+        kernlift_judge_link(at + strlen(keyword), objection, size);
 }
 
 #endif

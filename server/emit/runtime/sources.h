@@ -5,6 +5,8 @@
 #ifndef KERNLIFT_SOURCES_H
 #define KERNLIFT_SOURCES_H
 
+#include "linkage.h"
+
 #include <sys/stat.h>
 #ifdef __APPLE__
 #include <mach-o/dyld.h>
@@ -184,6 +186,7 @@ static inline const kernlift_guard *kernlift_judged(const char *file, const char
         guard->next = judged;
         judged = guard;
         kernlift_judge_sources(guard);
+        kernlift_judge_links(manifest, guard->objection, sizeof guard->objection);
     }
     kernlift_unlock();
     errno = saved_errno;

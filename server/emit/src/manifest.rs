@@ -5,6 +5,7 @@ use std::fmt;
 use std::ops::Range;
 
 use itertools::Itertools;
+use kernlift_ir::{Linkage, Provenance};
 
 use crate::layout::{leading_piece, logical_line};
 use crate::text::{Lines, indented, literal};
@@ -24,6 +25,8 @@ pub enum Line {
     Header(String),
     /// The variables of which each use in the loop's function matters.
     Follow(String),
+    /// A name and the file that defines it, in the form of `runtime/linkage.h`.
+    Link(String),
     /// A declaration, a directive or a statement, with what to call it in a message.
     Piece { key: u32, name: String },
 }
@@ -36,12 +39,22 @@ impl fmt::Display for Line {
             Line::Folder(path) => write!(out, "folder {path}"),
             Line::Header(path) => write!(out, "header {path}"),
             Line::Follow(names) => write!(out, "follow {names}"),
+            Line::Link(link) => write!(out, "link {link}"),
             Line::Piece { key, name } => write!(out, "{key:08x} {name}"),
         }
     }
 }
 
 impl Line {
+    pub fn link(Linkage { name, file, source, provenance }: &Linkage) -> Line {
+        let provenance = match provenance {
+            Provenance::Evident => "evident",
+            Provenance::Presumed => "presumed",
+            Provenance::Library => "library",
+        };
+        Line::Link(format!("{provenance} {name} {file}/{source}"))
+    }
+
     fn parse(line: &str) -> Option<Line> {
         let (word, rest) = line.split_once(' ').map(|(word, rest)| (word, rest.to_owned()))?;
         Some(match word {
@@ -49,6 +62,7 @@ impl Line {
             "unit" => Line::Unit(rest),
             "folder" => Line::Folder(rest),
             "header" => Line::Header(rest),
+            "link" => Line::Link(rest),
             "follow" => Line::Follow(rest),
             _ => Line::Piece { key: u32::from_str_radix(word, 16).ok()?, name: rest },
         })

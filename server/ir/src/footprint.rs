@@ -41,7 +41,6 @@ pub enum Pin {
     /// The platform decides some constant or type, so the other pins decline instead of stopping the build.
     Lenient,
     Convention(Convention),
-    Linkage(Linkage),
     /// An object, as the guard spells it, that must not be null.
     Present(String),
     /// A variable that the guard may not read, and whose value the selection does not need.

@@ -1,9 +1,9 @@
-//! Pins for which of the project's files the program is linked with.
+//! Which of the project's files the program has to be linked with, and which it must not.
 
 use std::path::Path;
 
 use itertools::Itertools;
-use kernlift_ir::{Linkage, Pin, Provenance};
+use kernlift_ir::{Linkage, Pin, Provenance, Refusal, Span};
 
 use super::Used;
 use crate::trail::MAIN;
@@ -13,23 +13,43 @@ fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-pub fn pins(lowered: &Lowered, used: &Used) -> Vec<Pin> {
+fn relied_on(lowered: &Lowered, used: &Used) -> Vec<Linkage> {
     let trail = &lowered.trail;
-    let is_by_file = lowered.build == Build::FileByFile;
-    let others = used.extents.iter().map(|extent| extent.unit).filter(|&unit| unit != MAIN);
-    let parsed = others.unique().map(|unit| &trail.units[unit].parsed);
-    let files = parsed.filter(|unit| is_by_file && unit.files[0].path.is_absolute());
-    let symbols = files.map(|unit| Pin::Linked(unit.symbol()));
-
-    let needed = trail.links.iter().filter(|link| {
-        used.touches(link.place.unit, &link.place.tokens)
-            && (!is_by_file || link.provenance == Provenance::Library)
-    });
+    let needed =
+        trail.links.iter().filter(|link| used.touches(link.place.unit, &link.place.tokens));
     let linkages = needed.map(|link| Linkage {
         name: link.name.to_string(),
         file: file_name(&link.file),
         source: file_name(&trail.main().files[0].path),
         provenance: link.provenance,
     });
-    symbols.chain(linkages.sorted().dedup().map(Pin::Linkage)).collect()
+    linkages.sorted().dedup().collect()
+}
+
+impl Lowered {
+    /// What a program checks in its own symbols, for the statements at `selected`.
+    pub fn linkages(&self, selected: Span) -> Vec<Linkage> {
+        let used = self.trail.tokens_of(selected).map(|tokens| Used::of(&self.trail, tokens));
+        used.map(|used| relied_on(self, &used)).unwrap_or_default()
+    }
+}
+
+/// Where kernlift wraps the compiler, each object has a symbol that stands for its code.
+pub fn pins(lowered: &Lowered, selected: Span, used: &Used) -> Result<Vec<Pin>, Refusal> {
+    if lowered.build != Build::FileByFile {
+        return Ok(Vec::new());
+    }
+    let mut linkages = relied_on(lowered, used).into_iter();
+    if let Some(Linkage { name, file, .. }) =
+        linkages.find(|found| found.provenance == Provenance::Library)
+    {
+        let reason = format!("the loop calls {name}, which both {file} and the library define");
+        return Err(
+            Refusal::unsupported(selected, reason).help(format!("rename the one in {file}"))
+        );
+    }
+    let others = used.extents.iter().map(|extent| extent.unit).filter(|&unit| unit != MAIN);
+    let parsed = others.unique().map(|unit| &lowered.trail.units[unit].parsed);
+    let files = parsed.filter(|unit| unit.files[0].path.is_absolute());
+    Ok(files.map(|unit| Pin::Linked(unit.symbol())).collect())
 }

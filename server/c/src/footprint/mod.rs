@@ -88,7 +88,7 @@ pub fn of(lowered: &Lowered, selected: Span) -> Result<Footprint, Refusal> {
     let mut pins = pins::find(lowered, selected, &tokens, &used)?;
     pins.extend(for_directives);
     pins.extend(conventions);
-    pins.extend(linkage::pins(lowered, &used));
+    pins.extend(linkage::pins(lowered, selected, &used)?);
     let mut parts = used
         .extents
         .iter()

@@ -4,18 +4,34 @@ use kernlift_ir::{Refusal, Span};
 
 use super::code;
 use crate::Lowered;
+use crate::observers::State;
 use crate::stream::Tokens;
 
-pub fn check(lowered: &Lowered, selected: Span, tokens: &Tokens) -> Result<(), Refusal> {
-    for observation in &lowered.observations {
-        let Some(read) = observation.read_after(lowered.trail.main(), tokens) else { continue };
-        let (state, mut setter) = (observation.state, None);
-        for statement in code::reached(&lowered.program, selected) {
+impl Lowered {
+    /// The first expression that the statements at `selected` reach, and that may set the state.
+    fn setter(&self, state: State, selected: Span) -> Option<Span> {
+        let mut setter = None;
+        for statement in code::reached(&self.program, selected) {
             statement.walk_exprs(&mut |expr| {
                 setter = setter.or(state.is_set_by(expr).then_some(expr.span))
             });
         }
-        let Some(span) = setter else { continue };
+        setter
+    }
+
+    /// The names by which an edit could come to read what the statements at `selected` leave in the library.
+    pub fn reader_names(&self, selected: Span) -> Vec<&'static str> {
+        let states = self.observations.iter().map(|observation| observation.state);
+        let set = states.filter(|&state| self.setter(state, selected).is_some());
+        set.flat_map(State::standard_readers).copied().collect()
+    }
+}
+
+pub fn check(lowered: &Lowered, selected: Span, tokens: &Tokens) -> Result<(), Refusal> {
+    for observation in &lowered.observations {
+        let state = observation.state;
+        let Some(read) = observation.read_after(lowered.trail.main(), tokens) else { continue };
+        let Some(span) = lowered.setter(state, selected) else { continue };
         let reason = format!(
             "{} may set {}, which a device does not, and the program reads that afterwards: {}",
             lowered.program.excerpt(span),

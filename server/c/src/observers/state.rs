@@ -17,6 +17,7 @@ pub enum State {
 const TOTAL: [&str; 9] =
     ["ceil", "copysign", "fabs", "floor", "fmax", "fmin", "rint", "round", "trunc"];
 
+/// Standard C's come first.
 const FLAG_READERS: [&str; 7] = [
     "fetestexcept",
     "fegetexceptflag",
@@ -80,6 +81,14 @@ impl State {
                         .any(|part| part.ty.float().is_some())
             }
             _ => false,
+        }
+    }
+
+    pub fn standard_readers(self) -> &'static [&'static str] {
+        match self {
+            State::Errno => &["errno", "perror"],
+            State::ExceptionFlags => &FLAG_READERS[..2],
+            State::Signgam => &["signgam"],
         }
     }
 

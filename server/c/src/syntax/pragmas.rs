@@ -92,6 +92,8 @@ impl Stream {
 
     /// Whether `#pragma KIND name` stands anywhere.
     pub fn has_pragma_for(&self, kind: &str, name: &str) -> bool {
-        self.pragmas.iter().any(|pragma| pragma.spelled().starts_with(&[kind, name]))
+        self.pragmas
+            .iter()
+            .any(|pragma| pragma.words.iter().take(2).map(|word| &**word).eq([kind, name]))
     }
 }

@@ -46,8 +46,7 @@ pub(super) fn footprint_pins(footprint: &Footprint) -> Vec<String> {
         | Pin::Present(_)
         | Pin::Unset(_)
         | Pin::Platform { .. }
-        | Pin::Lenient
-        | Pin::Linkage(_) => None,
+        | Pin::Lenient => None,
         Pin::Convention(convention) => Some(convention_test(*convention)),
         Pin::NoDevice(dialect) => Some(format!("KERNLIFT_NO{}_DEVICE", dialect.feature()?)),
         Pin::Linked(symbol) => Some(format!("&{symbol} != 0")),
