@@ -55,6 +55,10 @@ fn is_among(list: &str, word: &str) -> bool {
 }
 
 impl Argument {
+    pub fn has_side_files(&self) -> bool {
+        WITH_SIDE_FILES.split_whitespace().any(|prefix| self.words[0].starts_with(prefix))
+    }
+
     /// Of an option with two characters, whether or not a space follows it.
     fn operand(&self) -> &str {
         self.words.get(1).map_or(&self.words[0][2..], String::as_str)
@@ -175,8 +179,7 @@ impl Line {
     /// Where a command that links has to put the object of `source`, so that the files which go with
     /// it get gcc's names. `None` if there are no such files.
     pub fn object_beside_program(&self, source: &Path) -> Option<PathBuf> {
-        let mut prefixes = WITH_SIDE_FILES.split_whitespace();
-        prefixes.find(|prefix| self.words(Role::Compile).any(|word| word.starts_with(prefix)))?;
+        self.all(Role::Compile).find(|argument| argument.has_side_files())?;
         let program = self.output().filter(|path| !path.starts_with("/dev"));
         let (program, stem) = (program.unwrap_or("a".into()), source.file_stem()?);
         let mut name = program.file_name()?.to_owned();

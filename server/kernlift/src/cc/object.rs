@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
@@ -89,7 +89,10 @@ impl Job<'_> {
             let declared = format!(
                 "const char {symbol} __attribute__((__weak__, __visibility__(\"default\")))"
             );
-            write(&header, format!("extern {declared};\n{declared} = 1;\n"))?;
+            write(
+                &header,
+                format!("#line 1 \"<kernlift>\"\nextern {declared};\n{declared} = 1;\n"),
+            )?;
             command.arg("-include").arg(header);
         }
         let mut input = given.to_owned();
@@ -194,7 +197,7 @@ impl Job<'_> {
     }
 
     /// The compiler lists what the original includes, given the user's own words. The files that a
-    /// kernel has copied from follow. This comes first, as it may empty the files beside the object.
+    /// kernel has copied from follow.
     fn write_dependencies(&self, source: &Path, translation: &Translation) -> Result<()> {
         let file = self.line.dependency_file(source);
         let is_asked = file.is_some()
@@ -204,9 +207,14 @@ impl Job<'_> {
             return Ok(());
         }
         let roles = [Role::Compile, Role::Preprocess, Role::Dependencies, Role::Output, Role::Stop];
-        let arguments = self.line.0.iter().filter(|argument| roles.contains(&argument.role));
+        let arguments = self
+            .line
+            .0
+            .iter()
+            .filter(|argument| roles.contains(&argument.role) && !argument.has_side_files());
         let mut command = self.cc.compiler();
         command.args(arguments.flat_map(|argument| &argument.words));
+        command.stdout(Stdio::inherit());
         let listing = command.args(["-w", "-fsyntax-only", "-x", "c"]).arg(source).output()?;
         let said = String::from_utf8_lossy(&listing.stderr);
         ensure!(
