@@ -36,16 +36,20 @@ static __global__ void kernlift_probe_kernel() {}
 /* For each device, the error of loading it plus one, or 0 until that has been tried. Atomic. */
 static long kernlift_code_errors[KERNLIFT_MAX_DEVICES];
 
-/* Why the current device, which has this index, cannot run this file's kernels. It is asked only once. */
-static inline cudaError_t kernlift_missing_code(int device) {
+static inline void kernlift_load_code(kernlift_call *, void *context) {
+    const int device = *(const int *)context;
     cudaFuncAttributes attributes;
-    if (KERNLIFT_LOAD(kernlift_code_errors[device]) == 0) {
-        const cudaError_t status = cudaFuncGetAttributes(&attributes, (const void *)kernlift_probe_kernel);
-        if (status != cudaSuccess) (void)cudaGetLastError();
-        if (status != cudaSuccess && !kernlift_lacks_code(status)) return cudaSuccess;
-        KERNLIFT_STORE(kernlift_code_errors[device], (long)status + 1);
-    }
-    return (cudaError_t)(KERNLIFT_LOAD(kernlift_code_errors[device]) - 1);
+    cudaError_t status = cudaSetDevice(device);
+    if (status == cudaSuccess) status = cudaFuncGetAttributes(&attributes, (const void *)kernlift_probe_kernel);
+    if (status != cudaSuccess) (void)cudaGetLastError();
+    if (status == cudaSuccess || kernlift_lacks_code(status)) KERNLIFT_STORE(kernlift_code_errors[device], (long)status + 1);
+}
+
+/* Fails the call if the device of this index cannot run this file's kernels. The driver is asked once, and may compile then. */
+static inline int kernlift_check_code(kernlift_call *call, int device) {
+    if (KERNLIFT_LOAD(kernlift_code_errors[device]) == 0) kernlift_drive_setup(call, kernlift_load_code, &device);
+    const long known = KERNLIFT_LOAD(kernlift_code_errors[device]);
+    return kernlift_check_status(call, "loading the kernel", (cudaError_t)(known ? known - 1 : 0));
 }
 
 /* The device that the program's own CUDA code was using on this thread, or -1 outside a call. */
@@ -71,8 +75,7 @@ static inline int kernlift_make_current(kernlift_call *call, int device) {
 /* This comes before the upload. A hand-written kernel may lie in a file that was built for other devices than this. */
 static inline void kernlift_device_enter(kernlift_call *call) {
     const int device = kernlift_state(call->device)->device;
-    if (kernlift_make_current(call, device) && !call->insists)
-        kernlift_check_status(call, "loading the kernel", kernlift_missing_code(device));
+    if (kernlift_make_current(call, device) && !call->insists) kernlift_check_code(call, device);
     kernlift_recall_failure(call);
 }
 
@@ -98,7 +101,7 @@ static inline int kernlift_open_device(kernlift_call *call, kernlift_choice *cho
     if (!kernlift_name_device(call, choice, device) || !kernlift_make_current(call, device) ||
         !kernlift_check_status(call, "cudaMemGetInfo", cudaMemGetInfo(&available, &total)))
         return 0;
-    if (needs_code && !kernlift_check_status(call, "loading the kernel", kernlift_missing_code(device))) return 0;
+    if (needs_code && !kernlift_check_code(call, device)) return 0;
     if (cudaDeviceGetAttribute(&has_watchdog, cudaDevAttrKernelExecTimeout, device) != cudaSuccess ||
         cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device) != cudaSuccess)
         (void)cudaGetLastError();

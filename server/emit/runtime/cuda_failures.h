@@ -35,7 +35,7 @@ static inline int kernlift_check_status(kernlift_call *call, const char *functio
                          kernlift_lacks_code(status) ? "; build with nvcc -arch=all-major, or update the driver" : "");
 }
 
-/* The same, outside the lock. A fault in a kernel, or the watchdog, spoils the context for the rest of
+/* The same, once the device is open. A fault in a kernel, or the watchdog, spoils the context for the rest of
  * the process. Such an error is sticky: it comes back from a query that could not fail otherwise. */
 static inline int kernlift_check(kernlift_call *call, const char *function, cudaError_t status) {
     if (status == cudaSuccess) return kernlift_ok(call);

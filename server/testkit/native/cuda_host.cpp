@@ -253,7 +253,7 @@ __attribute__((destructor)) static void check_device_at_exit() {
 
 cudaError_t cudaSetDevice(int device) {
     if (device < 0 || device >= device_count()) return failure(cudaErrorInvalidValue);
-    if (fails_to_start(__func__)) return failure(cudaErrorUnknown);
+    if (device != current_device && fails_to_start(__func__)) return failure(cudaErrorUnknown);
     current_device = device;
     return cudaSuccess;
 }
