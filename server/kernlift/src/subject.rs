@@ -154,12 +154,15 @@ impl<Options: clap::Args> SourceForm<Options> {
 }
 
 fn compile(recipe: &Recipe, output: &Path, more: Vec<String>) -> Result<()> {
-    let own = Compiler::of(if recipe.needs_nvcc() { Target::Cuda } else { Target::OpenCl })?;
-    let status = own
-        .building([recipe.arguments(&env::current_dir()?, output), more].concat())
-        .stdout(io::stderr())
-        .status()
-        .with_context(|| own.absence())?;
-    ensure!(status.success(), "{} could not build the program", own.program);
+    let mut steps = recipe.steps(&env::current_dir()?, output);
+    if let Some((_, arguments)) = steps.last_mut() {
+        arguments.extend(more);
+    }
+    for (target, arguments) in steps {
+        let compiler = Compiler::of(target)?;
+        let status = compiler.building(arguments).stdout(io::stderr()).status();
+        let is_built = status.with_context(|| compiler.absence())?.success();
+        ensure!(is_built, "{} could not build the program", compiler.program);
+    }
     Ok(())
 }

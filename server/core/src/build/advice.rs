@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::flag::{Flag, operand, quoted};
 use super::recipe::{Recipe, arithmetic, included_files, is_cuda};
 use crate::project::folder_of;
-use crate::{Options, Project, Text, is_c_source};
+use crate::{Options, Project, Target, Text, is_c_source};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Advice {
@@ -60,16 +60,6 @@ impl Advice {
                 arithmetic(options)
             );
         }
-        let own = macros(source, project);
-        let mut differing = recipe.sources.iter().filter(|other| macros(other, project) != own);
-        if let Some(other) = differing.next() {
-            text += &format!(
-                "The project compiles {} with other macros than these. To keep them, add {} to \
-                 its own build instead.\n",
-                name(other),
-                name(kernel)
-            );
-        }
         text += "Small work stays on the CPU unless KERNLIFT_MODE=device is set, and \
                  KERNLIFT_TRACE=1 shows where each loop ran.\n";
         text += &format!(
@@ -98,10 +88,6 @@ pub(crate) fn command_with(
     recipe.sources.retain(|path| is_c_source(path));
     recipe.kernels = recipe.kernels.into_iter().chain(more).unique().collect();
     shell_command(&recipe, folder_of(source), &main.as_deref().unwrap_or(source).with_extension(""))
-}
-
-fn macros(source: &Path, project: &dyn Project) -> Vec<Flag> {
-    Flag::of(source, project).into_iter().filter(|flag| matches!(flag, Flag::Macro(_))).collect()
 }
 
 /// The sources of the program that `source` is part of, beginning with it, and the one with `main`.
@@ -136,6 +122,9 @@ fn program_of(source: &Path, project: &dyn Project) -> (Vec<PathBuf>, Option<Pat
 }
 
 pub(crate) fn shell_command(recipe: &Recipe, folder: &Path, output: &Path) -> String {
-    let compiler = if recipe.needs_nvcc() { "nvcc" } else { "cc" };
-    format!("{compiler} {}", recipe.arguments(folder, output).iter().map(|w| quoted(w)).join(" "))
+    let mut steps = recipe.steps(folder, output).into_iter().map(|(target, arguments)| {
+        let compiler = if target == Target::Cuda { "nvcc" } else { "cc" };
+        format!("{compiler} {}", arguments.iter().map(|word| quoted(word)).join(" "))
+    });
+    steps.join(" && ")
 }

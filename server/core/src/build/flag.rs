@@ -82,6 +82,15 @@ impl Flag {
         flags
     }
 
+    /// Whether a source may mean something else without it, even with the same headers.
+    pub(crate) fn has_meaning(&self) -> bool {
+        match self {
+            Flag::Macro(_) | Flag::Compile(_) => true,
+            Flag::Path(option, _) => FILES.contains(option),
+            Flag::Library(_) | Flag::Other(_) => false,
+        }
+    }
+
     pub(crate) fn include_folder(&self) -> Option<&Path> {
         match self {
             Flag::Path(option, path) if FOLDERS.contains(option) => Some(path),

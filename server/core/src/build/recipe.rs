@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use kernlift_emit::{Options, Stamp};
+use kernlift_emit::{Options, Stamp, Target};
 use path_clean::PathClean;
 
 use super::flag::{Flag, operand, quoted};
@@ -27,6 +27,8 @@ pub struct Recipe {
     pub sources: Vec<PathBuf>,
     pub kernels: Vec<PathBuf>,
     pub flags: Vec<Flag>,
+    /// The sources that the project compiles otherwise than the first, with their flags.
+    pub apart: BTreeMap<PathBuf, Vec<Flag>>,
     /// Of the generated kernels.
     pub options: BTreeMap<PathBuf, Options>,
 }
@@ -64,7 +66,36 @@ impl Recipe {
         sources.retain(|source| !kernels.contains(source));
         let stamp = |path: &Path| Stamp::read(&String::from_utf8_lossy(&project.read(path)?));
         let options = kernels.iter().filter_map(|own| Some((own.clone(), stamp(own)?.options)));
-        Recipe { options: options.collect(), sources, kernels, flags }
+        let meaning =
+            |flags: &[Flag]| flags.iter().filter(|flag| flag.has_meaning()).cloned().collect_vec();
+        let apart = sources.iter().map(|source| (source.clone(), Flag::of(source, project)));
+        let apart = apart.filter(|(_, given)| meaning(given) != meaning(&flags)).collect();
+        Recipe { options: options.collect(), sources, kernels, flags, apart }
+    }
+
+    /// The runs that make `output`, each with its arguments for `folder`. A source that is
+    /// [apart](Recipe::apart) first becomes an object beside the output.
+    pub fn steps(&self, folder: &Path, output: &Path) -> Vec<(Target, Vec<String>)> {
+        let is_ours =
+            |flag: &&Flag| matches!(flag, Flag::Macro(word) if word.starts_with("-DKERNLIFT_"));
+        let (mut steps, mut last) = (Vec::new(), self.clone());
+        for source in &mut last.sources {
+            let Some(flags) = self.apart.get(source) else { continue };
+            let flags = flags.iter().chain(self.flags.iter().filter(is_ours)).cloned().collect();
+            let alone = Recipe { sources: vec![source.clone()], flags, ..Recipe::default() };
+            let mut object = output.as_os_str().to_owned();
+            object.push(format!("-{}.o", steps.len() + 1));
+            *source = object.into();
+            let ending = ["-c".to_owned(), "-o".to_owned(), operand(source, Some(folder))];
+            steps.push((alone.target(), [alone.compiling(folder), ending.into()].concat()));
+        }
+        steps.push((last.target(), last.arguments(folder, output)));
+        steps
+    }
+
+    /// The one whose compiler builds it.
+    fn target(&self) -> Target {
+        if self.needs_nvcc() { Target::Cuda } else { Target::OpenCl }
     }
 
     /// One flag serves all CUDA files, so it is the strictest that any of them needs.

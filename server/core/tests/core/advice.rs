@@ -43,11 +43,15 @@ fn a_database_supplies_the_rest_of_one_program() {
         files.listing("lib.c", &[]).listing("app.c", &["-Iutil"]).listing("util/u.c", &["-DU"])
     };
     let one = advice(project(), "lib.c", "", Target::OpenCl);
-    assert!(one.command.contains("-Iutil -ffp-contract=off lib.c app.c util/u.c f_kernel.c"));
-    assert!(one.command.ends_with("-o app") && one.text.contains("util/u.c with other macros"));
+    assert_eq!(
+        one.command,
+        "cc -O2 -DU -ffp-contract=off util/u.c -c -o app-1.o && \
+         cc -O2 -Iutil -ffp-contract=off lib.c app.c app-1.o f_kernel.c -lOpenCL -lm -o app"
+    );
+    assert!(one.text.contains("-DU -DKERNLIFT_CPU_ONLY"), "{}", one.text);
 
     let own = advice(project(), "lib.c", MAIN, Target::OpenCl);
-    assert!(own.command.contains(" lib.c util/u.c f_kernel.c"));
+    assert!(own.command.contains(" lib.c lib-1.o f_kernel.c"));
 
     let several = advice(project().listing("test.c", &[]), "lib.c", "", Target::OpenCl);
     assert!(several.command.contains(" lib.c f_kernel.c"));
