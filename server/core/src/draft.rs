@@ -47,6 +47,10 @@ impl Sources for Draft<'_> {
         self.saved.companions(path)
     }
 
+    fn project_files(&self, path: &Path) -> Vec<PathBuf> {
+        self.saved.project_files(path)
+    }
+
     fn build(&self) -> Build {
         self.saved.build()
     }

@@ -85,6 +85,12 @@ impl Cc {
         self.command.split_at(launchers.count() + 1)
     }
 
+    /// Whether the compiler reads even a `.c` file as C++, as `g++` and `clang++` do.
+    fn is_for_cpp(&self) -> bool {
+        let name = self.parts().0.last().and_then(|word| Path::new(word).file_name());
+        name.is_some_and(|name| name.to_string_lossy().contains("++"))
+    }
+
     fn compiler(&self) -> Command {
         let mut command = Command::new(&self.command[0]);
         command.args(&self.parts().0[1..]);
@@ -164,7 +170,8 @@ impl Job<'_> {
                 false => self.line.product(&source),
             };
             fs::create_dir(&folder).context("cannot create a temporary folder")?;
-            if !self.compile(&source, &object, &folder)? {
+            let is_cpp = self.cc.is_for_cpp() && argument.language.is_none();
+            if !self.compile(&source, is_cpp, &object, &folder)? {
                 rest.extend(argument.words);
             } else if is_linking {
                 let object = object.to_string_lossy();

@@ -49,13 +49,20 @@ fn for_make(path: &Path) -> String {
 
 impl Job<'_> {
     /// Gives false, having done nothing, for a source that the compiler can take as it is.
-    pub(super) fn compile(&mut self, given: &Path, object: &Path, scratch: &Path) -> Result<bool> {
+    pub(super) fn compile(
+        &mut self,
+        given: &Path,
+        is_cpp: bool,
+        object: &Path,
+        scratch: &Path,
+    ) -> Result<bool> {
         let (name, path) = (given.to_string_lossy(), locate(given));
         // A pipe can be read only once.
         let bytes = path.is_file().then(|| fs::read(&path).ok()).flatten();
         let Some(bytes) = bytes.filter(|bytes| !is_generated(bytes)) else { return Ok(false) };
         let choices = self.cc.settings.choices(&path, Choices::default())?;
         let translated = catching(|| {
+            ensure!(!is_cpp, "this compiler reads it as C++, which kernlift does not read yet");
             let source = Source::open(&path, &self.workspace).map_err(anyhow::Error::msg)?;
             let translation = source.translate(self.cc.target.into(), &choices, &mut self.taken);
             anyhow::Ok((source, translation))

@@ -75,6 +75,9 @@ impl Extract {
         }
         let path = locate(&self.file);
         let source = Source::open(&path, &workspace).map_err(|cause| anyhow!("{name}: {cause}"))?;
+        if let Err(refused) = source.check_language() {
+            return refuse(&refused.explanation());
+        }
         let count = source.text().line_count();
         ensure!(first <= count, "{name} has no line {first}: its last is {count}");
 

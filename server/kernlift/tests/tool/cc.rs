@@ -94,6 +94,9 @@ fn messages_point_at_the_users_lines() {
     assert_eq!(folder.files().len(), 1);
     assert_eq!(compile("-DKERNLIFT_CPU_ONLY", 0), "");
 
+    let as_cpp = folder.run("kernlift cc --target opencl g++ -c src/main.c").expect(0);
+    assert!(as_cpp.err.contains("left on the CPU: this compiler reads it as C++"), "{as_cpp:?}");
+
     folder.write("src/main.c", text.replace("parallel for", "taskloop"));
     assert!(compile("", 0).starts_with("src/main.c:4: `#pragma omp taskloop` is left on the CPU"));
 }
