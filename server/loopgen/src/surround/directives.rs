@@ -53,7 +53,7 @@ impl Designer {
         let is_canonical = selected.declares_counter
             && matches!(counter, Value::Number(Type::Int | Type::LongLong, _))
             && !has(|statement| matches!(statement, Stmt::Break));
-        if !is_canonical || !self.chance(65) {
+        if !is_canonical || !self.chance(50) {
             return None;
         }
         // With host threads the globals are each thread's own, so no further thread may run the loop.

@@ -5,7 +5,7 @@ use super::Designer;
 /// The kernels of this many neighbouring seeds can be compiled together.
 pub const GROUP_SIZE: u64 = 60;
 
-const FLAGS: [&str; 20] = [
+const FLAGS: [&str; 17] = [
     "-O1",
     "-O2",
     "-Os",
@@ -18,15 +18,15 @@ const FLAGS: [&str; 20] = [
     "-funsigned-char -O1",
     "-fno-strict-aliasing",
     "-fshort-enums",
-    "-fpack-struct",
-    "-fsingle-precision-constant",
-    "-fwrapv",
     "-ffast-math -O1",
     "-fno-math-errno",
     "-std=c99",
     "-std=c11",
     "-std=gnu99",
 ];
+
+/// No device computes as these do, so most loops are refused.
+const FOREIGN: [&str; 3] = ["-fwrapv", "-fsingle-precision-constant", "-fpack-struct"];
 
 /// The flags with which the sources and the kernels of a seed's group are all built.
 pub fn group_flags(seed: u64) -> &'static [&'static str] {
@@ -55,7 +55,8 @@ impl Designer {
         self.give(group_flags(self.case.seed), false);
         if self.has("flags", 50) {
             for _ in 0..self.random.u8(1..=2) {
-                let flags: Vec<_> = self.pick(&FLAGS).split(' ').collect();
+                let choices = if self.chance(7) { &FOREIGN[..] } else { &FLAGS };
+                let flags: Vec<_> = self.pick(choices).split(' ').collect();
                 self.give(&flags, true);
             }
         }
@@ -68,11 +69,9 @@ impl Designer {
             self.case.kinds.push("other flags at the build");
             self.case.has_changed = true;
         }
-        // No device computes as these do.
-        let foreign = ["-fwrapv", "-fsingle-precision-constant", "-fpack-struct"];
-        self.case.should_launch &= !foreign.iter().any(|flag| self.builds_with(flag));
+        self.case.should_launch &= !FOREIGN.iter().any(|flag| self.builds_with(flag));
         self.case.should_launch &=
-            !self.parts.body.contains("assert") || self.builds_with("-DNDEBUG");
+            !self.parts.body.contains("checked_") || self.builds_with("-DNDEBUG");
         // The program would round otherwise with a guard than without one.
         let is_inexact = self.builds_with("-ffast-math") || self.builds_with("-march=native");
         if is_inexact {

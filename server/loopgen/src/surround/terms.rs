@@ -41,7 +41,10 @@ const SENSITIVE: [(&str, &str); 6] = [
     ("enum shade_@ { DARK_@, LIGHT_@ };\n", "v * sizeof(enum shade_@)"),
     ("struct pair_@ { char tag; double mass; };\n", "v * sizeof(struct pair_@)"),
     ("", "(unsigned)((v + 0.1) * 1000000)"),
-    ("#include <assert.h>\n", "(assert((sum += 2) != 0 || v >= 0), 1)"),
+    (
+        "#include <assert.h>\nstatic inline int checked_@(int x) { assert(++x > 0); return x; }\n",
+        "checked_@(v)",
+    ),
 ];
 
 /// Terms that set `errno` or raise a flag in some iterations.
