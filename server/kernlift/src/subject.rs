@@ -8,7 +8,7 @@ use std::{env, fs, io};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{CommandFactory, FromArgMatches, Parser};
-use kernlift_core::{Flag, Library, Project, Recipe, Source, Target, is_java_source, is_source};
+use kernlift_core::{Flag, Library, Project, Recipe, Source, is_java_source, is_source};
 use tempfile::TempDir;
 
 use crate::compiler::{self, Compiler};

@@ -25,7 +25,8 @@ const FILES: [&str; 2] = ["-include", "-imacros"];
 /// Options whose next argument is no flag, whatever it looks like.
 const WITH_OPERAND: [&str; 8] =
     ["-o", "-MF", "-MT", "-MQ", "-Xclang", "-Xlinker", "-mllvm", "-include-pch"];
-const COMPILE_PREFIXES: [&str; 6] = ["-std=", "-O", "-m", "-fopenmp", "-fpack-struct", "-fsigned-"];
+const COMPILE_PREFIXES: [&str; 7] =
+    ["-std=", "-O", "-m", "-fopenmp", "-fopenacc", "-fpack-struct", "-fsigned-"];
 const COMPILE: [&str; 10] = [
     "-ansi",
     "-pthread",

@@ -37,7 +37,9 @@ fn is_for_kernels(flag: &Flag) -> bool {
     let starts = |word: &str, prefixes: &[&str]| prefixes.iter().any(|own| word.starts_with(own));
     match flag {
         Flag::Macro(word) => starts(&word[2..], &["KERNLIFT_", "CL_", "NDEBUG"]),
-        Flag::Compile(word) => !starts(word, &["-O", "-std=", "-ansi", "-fopenmp", "-m"]),
+        Flag::Compile(word) => {
+            !starts(word, &["-O", "-std=", "-ansi", "-fopenmp", "-fopenacc", "-m"])
+        }
         Flag::Path(option, _) => matches!(*option, "-I" | "-isystem" | "-idirafter"),
         Flag::Library(_) | Flag::Other(_) => false,
     }
