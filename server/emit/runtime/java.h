@@ -10,8 +10,8 @@
 
 #include "block.h"
 #include "java_arrays.h"
+#include "java_caller.h"
 
-#define KERNLIFT_JAVA_BUCKETS 4096
 /* With more arrays than this, a call copies them without asking first. */
 #define KERNLIFT_JAVA_FEW_STUBS 32
 
@@ -20,6 +20,7 @@ enum { KERNLIFT_JAVA_ENTERED, KERNLIFT_JAVA_ASKING, KERNLIFT_JAVA_WANTED, KERNLI
 typedef struct {
     JNIEnv *env;
     const char *name;
+    kernlift_java_origin *origin; /* NULL for a hand-written kernel */
     int stage;
     int is_lost;     /* a kernel may still be working on the copies */
     int is_verified; /* the loop is running, and the next call compares its results */
@@ -28,7 +29,8 @@ typedef struct {
     kernlift_call *call; /* what is open */
     kernlift_block *block;
 
-    kernlift_java_copy *copies, **buckets;
+    kernlift_java_copy *copies, **buckets; /* the latter by the JVM's hash code of the array */
+    size_t bucket_count, array_count;
     jclass system;
     jmethodID hash;
 
@@ -103,22 +105,36 @@ static inline kernlift_java_copy *kernlift_java_new_copy(jint length, int kind, 
     return kernlift_java.copies = copy;
 }
 
-/* Where the copies begin that may be of this array. */
-static inline kernlift_java_copy **kernlift_java_bucket(jarray array) {
+static inline unsigned kernlift_java_hash(jarray array) {
     JNIEnv *env = kernlift_java.env;
     jint hash = 0;
     if (!kernlift_java.buckets) {
-        kernlift_java.buckets = (kernlift_java_copy **)kernlift_java_allocated(calloc(KERNLIFT_JAVA_BUCKETS, sizeof(void *)));
         kernlift_java.system = KERNLIFT_JNI(env)->FindClass(env, "java/lang/System");
         kernlift_java.hash = !kernlift_java.system ? NULL :
             KERNLIFT_JNI(env)->GetStaticMethodID(env, kernlift_java.system, "identityHashCode", "(Ljava/lang/Object;)I");
     }
     if (kernlift_java.hash) hash = KERNLIFT_JNI(env)->CallStaticIntMethod(env, kernlift_java.system, kernlift_java.hash, array);
-    if (KERNLIFT_JNI(env)->ExceptionCheck(env)) {
-        KERNLIFT_JNI(env)->ExceptionClear(env);
-        kernlift_java_abandon("the JVM", "is out of memory or stack");
-    }
-    return &kernlift_java.buckets[(unsigned)hash % KERNLIFT_JAVA_BUCKETS];
+    if (kernlift_jvm_threw(env)) kernlift_java_abandon("the JVM", "is out of memory or stack");
+    return (unsigned)hash;
+}
+
+static inline void kernlift_java_file(kernlift_java_copy *copy) {
+    kernlift_java_copy **bucket = &kernlift_java.buckets[copy->hash % kernlift_java.bucket_count];
+    copy->next_alike = *bucket;
+    *bucket = copy;
+}
+
+/* Keeps more buckets than arrays, so that finding one takes no longer among many. */
+static inline void kernlift_java_grow_buckets(void) {
+    const size_t count = 4 * kernlift_java.array_count + 61;
+    void *buckets;
+    if (kernlift_java.array_count < kernlift_java.bucket_count) return;
+    buckets = kernlift_java_allocated(calloc(count, sizeof(void *)));
+    free(kernlift_java.buckets);
+    kernlift_java.buckets = (kernlift_java_copy **)buckets;
+    kernlift_java.bucket_count = count;
+    for (kernlift_java_copy *copy = kernlift_java.copies; copy; copy = copy->next)
+        if (copy->object) kernlift_java_file(copy);
 }
 
 static inline void kernlift_java_keep_snapshot(kernlift_java_copy *copy) {
@@ -135,13 +151,16 @@ static inline void kernlift_java_keep_snapshot(kernlift_java_copy *copy) {
 static inline kernlift_java_copy *kernlift_java_copy_of(jarray array, const char *name, int kind, int dimensions) {
     JNIEnv *env = kernlift_java.env;
     const jint length = kernlift_java_length(array, name);
-    kernlift_java_copy **bucket = kernlift_java_bucket(array), *copy;
-    for (copy = *bucket; copy; copy = copy->next_alike)
-        if (KERNLIFT_JNI(env)->IsSameObject(env, copy->object, array)) return copy;
+    const unsigned hash = kernlift_java_hash(array);
+    kernlift_java_copy *copy;
+    kernlift_java_grow_buckets();
+    for (copy = kernlift_java.buckets[hash % kernlift_java.bucket_count]; copy; copy = copy->next_alike)
+        if (copy->hash == hash && KERNLIFT_JNI(env)->IsSameObject(env, copy->object, array)) return copy;
     copy = kernlift_java_new_copy(length, kind, dimensions);
     copy->object = (jarray)kernlift_java_allocated(KERNLIFT_JNI(env)->NewGlobalRef(env, array));
-    copy->next_alike = *bucket;
-    *bucket = copy;
+    copy->hash = hash;
+    kernlift_java_file(copy);
+    kernlift_java.array_count++;
     if (dimensions == 1) kernlift_java_read(env, array, kind, 0, length, kernlift_java_elements(copy));
     for (jint at = 0; dimensions > 1 && at < length; at++) {
         const jarray row = kernlift_java_row(env, array, at);
@@ -304,6 +323,7 @@ static inline void kernlift_java_free(void) {
     }
     free(kernlift_java.buckets);
     kernlift_java.buckets = NULL;
+    kernlift_java.bucket_count = kernlift_java.array_count = 0;
     kernlift_java.is_lost = 0;
 }
 
@@ -334,15 +354,11 @@ static inline void kernlift_java_open_trial(void) {}
 static inline int kernlift_java_close_trial(void) { return 0; }
 #endif
 
-/* What a target does before a call first needs its driver. */
-#ifndef KERNLIFT_JAVA_PREPARE
-#define KERNLIFT_JAVA_PREPARE() (void)0
-#endif
-
-static inline void kernlift_java_enter(JNIEnv *env, jclass owner, const char *name, int stage) {
+static inline void kernlift_java_enter(JNIEnv *env, jclass owner, const char *name, kernlift_java_origin *origin, int stage) {
     (void)owner;
     kernlift_java.env = env;
     kernlift_java.name = name;
+    kernlift_java.origin = origin;
     kernlift_java.stage = stage;
     kernlift_java.reason[0] = '\0';
     kernlift_java.stub_count = 0;
@@ -353,17 +369,18 @@ static inline void kernlift_java_enter(JNIEnv *env, jclass owner, const char *na
 static inline int kernlift_java_next(void) {
     kernlift_java.call = NULL;
     kernlift_java.block = NULL;
-    if (kernlift_java.stage == KERNLIFT_JAVA_WANTED) KERNLIFT_JAVA_PREPARE();
+    if (kernlift_java.stage == KERNLIFT_JAVA_WANTED && kernlift_java.origin && !kernlift_java_may_launch(kernlift_java.env, kernlift_java.origin))
+        kernlift_java.stage = KERNLIFT_JAVA_OVER;
     if (kernlift_java.stage != KERNLIFT_JAVA_ENTERED && kernlift_java.stage != KERNLIFT_JAVA_WANTED) return 0;
     kernlift_java.stage++;
     return 1;
 }
 
-#define KERNLIFT_JAVA_FROM(stage, env, owner, name) \
-    for (kernlift_java_enter(env, owner, name, stage); kernlift_java_next();) if (!setjmp(kernlift_java.escape))
-#define KERNLIFT_JAVA_ATTEMPT(...) KERNLIFT_JAVA_FROM(KERNLIFT_JAVA_ENTERED, __VA_ARGS__)
+#define KERNLIFT_JAVA_FROM(stage, env, owner, name, origin) \
+    for (kernlift_java_enter(env, owner, name, origin, stage); kernlift_java_next();) if (!setjmp(kernlift_java.escape))
+#define KERNLIFT_JAVA_ATTEMPT(env, owner, origin) KERNLIFT_JAVA_FROM(KERNLIFT_JAVA_ENTERED, env, owner, (origin)->name, origin)
 /* For a hand-written kernel, which has no loop to leave the work to. */
-#define KERNLIFT_JAVA_INSIST(...) KERNLIFT_JAVA_FROM(KERNLIFT_JAVA_WANTED, __VA_ARGS__)
+#define KERNLIFT_JAVA_INSIST(...) KERNLIFT_JAVA_FROM(KERNLIFT_JAVA_WANTED, __VA_ARGS__, NULL)
 
 static inline void kernlift_java_launched(int is_done) { kernlift_java.stage = is_done ? KERNLIFT_JAVA_DONE : KERNLIFT_JAVA_OVER; }
 
@@ -404,12 +421,5 @@ static inline void kernlift_java_leave_or_throw(const char *reason) {
     exception = KERNLIFT_JNI(env)->FindClass(env, "java/lang/IllegalStateException");
     if (exception) KERNLIFT_JNI(env)->ThrowNew(env, exception, message);
 }
-
-#ifdef __cplusplus
-#define KERNLIFT_JAVA_EXPORT(type) extern "C" JNIEXPORT type JNICALL
-#else
-#define KERNLIFT_JAVA_EXPORT(type) JNIEXPORT type JNICALL
-#endif
-#define KERNLIFT_JAVA_METHOD KERNLIFT_JAVA_EXPORT(jboolean)
 
 #endif

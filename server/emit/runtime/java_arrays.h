@@ -13,6 +13,7 @@ typedef struct kernlift_java_copy {
     struct kernlift_java_copy *next, *next_alike;
     jarray object;
     unsigned char *snapshot; /* of one that may be written */
+    unsigned hash;
     jint length;
     int kind, dimensions; /* the JVM's letter for its numbers, and 1 unless it is a table */
     int depth;            /* of the lengths that it stands for, before there are copies; else 0 */

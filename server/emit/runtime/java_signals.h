@@ -1,10 +1,16 @@
 /* kernlift runtime: keeps an OpenCL driver away from the signals that the JVM lives on.
  *
  * opencl_signals.h gives the handlers back after a build, which is too late for the JVM's other
- * threads. PoCL is told to leave SIGFPE alone, since no kernel of Java's divides by zero. LLVM takes
- * its signals once in a process, so it is made to do that now, and loses them again at once. */
+ * threads. PoCL is told to leave SIGFPE alone, since no kernel of Java's divides by zero, and Intel's
+ * runtime to print no stack after a crash, which is all that it wants signals for. An LLVM of the system's
+ * takes its signals once in a process, so it is made to do that now, and loses them again at once. */
 #ifndef KERNLIFT_JAVA_SIGNALS_H
 #define KERNLIFT_JAVA_SIGNALS_H
+
+#ifdef __linux__
+static inline void kernlift_java_keep_signals(void);
+#define KERNLIFT_BEFORE_DRIVER() kernlift_java_keep_signals()
+#endif
 
 #include "opencl.h"
 
@@ -32,19 +38,13 @@ static inline void kernlift_disarm_llvm(cl_platform_id platform) {
 }
 
 static inline void kernlift_java_keep_signals(void) {
-    static long is_kept;
     cl_platform_id platforms[KERNLIFT_MAX_DEVICES];
     cl_uint count = 0;
-    if (KERNLIFT_LOAD(is_kept)) return;
-    kernlift_lock();
-    if (!getenv("POCL_SIGFPE_HANDLER")) kernlift_setenv("POCL_SIGFPE_HANDLER", "0", 0);
-    if (!is_kept && clGetPlatformIDs(KERNLIFT_MAX_DEVICES, platforms, &count) == CL_SUCCESS)
+    kernlift_setenv("POCL_SIGFPE_HANDLER", "0", 1);
+    kernlift_setenv("CL_DISABLE_STACK_TRACE", "1", 1);
+    if (clGetPlatformIDs(KERNLIFT_MAX_DEVICES, platforms, &count) == CL_SUCCESS)
         for (cl_uint at = 0; at < count && at < KERNLIFT_MAX_DEVICES; at++) kernlift_disarm_llvm(platforms[at]);
-    KERNLIFT_STORE(is_kept, 1);
-    kernlift_unlock();
 }
-
-#define KERNLIFT_JAVA_PREPARE() kernlift_java_keep_signals()
 #endif
 
 #endif

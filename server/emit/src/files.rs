@@ -37,7 +37,7 @@ pub fn generate(request: &Request) -> Generated {
         signature.types.join(","),
         request.options.words().join(",")
     );
-    identity.extend(bridge.iter().map(|own| own.call(footprint)));
+    identity.extend(bridge.iter().map(Bridge::identity));
     let symbol = format!("{name}_launch_{}", &fingerprint(&identity)[..8]);
     let call = format!("{name}_on_device({})", signature.variables.join(", "));
     let mut parts = match target {
@@ -54,6 +54,7 @@ pub fn generate(request: &Request) -> Generated {
             header: stamped("h", header(request, &launcher, &symbol, &call)),
             kernel: stamped(target.extension(), kernel_file(request, &symbol, parts)),
             stores: Vec::new(),
+            appendix: String::new(),
             call,
         };
     };
@@ -66,7 +67,8 @@ pub fn generate(request: &Request) -> Generated {
         header: stamped("java", bridge.class(&symbol, target)),
         kernel: stamped(target.extension(), kernel_file(request, &symbol, parts)),
         stores: bridge.stores(),
-        call: bridge.call(footprint),
+        appendix: bridge.appendix(&symbol, request.runtime_folder),
+        call: bridge.call(),
     }
 }
 

@@ -25,7 +25,7 @@ pub use runtime::{
 };
 pub use stamp::{FORMAT, Stamp, fingerprint, with_replaced};
 pub use text::literal;
-pub use upgrade::{Upgraded, upgrade};
+pub use upgrade::{Upgraded, upgrade, upgrade_java};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
@@ -78,6 +78,8 @@ pub struct Generated {
     pub call: String,
     /// For Java, the statements of the guard's `else`, which take the results.
     pub stores: Vec<String>,
+    /// For Java, what a hand-edited kernel of format 1 needs at its end to serve this class.
+    pub appendix: String,
     /// For Java, the class.
     pub header: File,
     pub kernel: File,

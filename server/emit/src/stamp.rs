@@ -127,7 +127,7 @@ mod tests {
     use super::*;
 
     fn footprint(tokens: &str) -> Footprint {
-        Footprint { tokens: tokens.to_owned(), pins: Vec::new() }
+        Footprint { tokens: tokens.to_owned(), ..Footprint::default() }
     }
 
     #[test]

@@ -38,18 +38,24 @@ pub fn upgrade(
         "\n#ifndef KERNLIFT_CPU_ONLY\n#include \"{runtime_folder}/{SOURCES}\"\nKERNLIFT_CHECK_SOURCES({symbol}, {})\n#endif\n",
         literal(name)
     );
-    let with = |text: &str, at: usize, added: &str| {
-        let added =
-            if text.contains("\r\n") { added.replace('\n', "\r\n") } else { added.to_owned() };
-        [&text[..at], &added, &text[at..]].concat().replacen(
-            "kernlift, format 1",
-            "kernlift, format 2",
-            1,
-        )
-    };
     Some(Upgraded {
         header: with(header, about, &guard),
         kernel: with(kernel, kernel.len(), &check),
         runtime: file(SOURCES),
     })
+}
+
+/// A Java kernel with its [appendix](crate::Generated::appendix), and the header for the folder of its runtime.
+pub fn upgrade_java(kernel: &str, appendix: &str) -> (String, File) {
+    (with(kernel, kernel.len(), appendix), file(crate::java::CHECK))
+}
+
+/// A file of format 1 in format 2, with more text at `at`.
+fn with(text: &str, at: usize, added: &str) -> String {
+    let added = if text.contains("\r\n") { added.replace('\n', "\r\n") } else { added.to_owned() };
+    [&text[..at], &added, &text[at..]].concat().replacen(
+        "kernlift, format 1",
+        "kernlift, format 2",
+        1,
+    )
 }

@@ -12,6 +12,8 @@ pub struct Bytecode {
     pub runs_code: bool,
     /// One, or two where `javac -g` makes a difference.
     pub forms: Vec<Compiled>,
+    /// The name and the text of each method, constant and field that it uses, for messages.
+    pub declarations: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -33,6 +35,9 @@ impl Compiled {
     pub fn call(name: &str) -> [u64; 2] {
         [185, Compiled::fingerprint(name.bytes().map(u64::from))]
     }
+
+    /// The words for the test of a `boolean`.
+    pub const TEST: [u64; 4] = [2, 0, 159, 0];
 
     /// FNV-1a over words, with a shift that brings their high bits down.
     pub fn fingerprint(words: impl IntoIterator<Item = u64>) -> u64 {

@@ -1,6 +1,6 @@
 //! What an extraction takes for granted about the source.
 
-use crate::{Dialect, Type, VarId};
+use crate::{Bytecode, Dialect, Type, VarId};
 
 /// Something that other compiler flags, or an edit, could change behind a kernel's back.
 #[derive(Clone, Debug)]
@@ -96,4 +96,6 @@ pub struct Footprint {
     /// reformatting or moving code leaves it the same.
     pub tokens: String,
     pub pins: Vec<Pin>,
+    /// For Java, what the launcher compares with the running classes.
+    pub bytecode: Bytecode,
 }

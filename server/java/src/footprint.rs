@@ -1,12 +1,16 @@
 //! What an extraction takes for granted, and what its guard has to look out for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use kernlift_ir::{Expr, ExprKind, FloatType, Footprint, FuncId, Pin, Refusal, Span, Type, VarId};
+use kernlift_ir::{
+    Bytecode, Expr, ExprKind, FloatType, Footprint, FuncId, Origin, Pin, Refusal, Span, Type, VarId,
+};
 
 use crate::Lowered;
 use crate::assigned::{is_assigned, is_set_first};
+use crate::bytecode::{self, Instruction, Listing};
+use crate::locals;
 
 /// What lowering has noted beside the program.
 #[derive(Default)]
@@ -17,6 +21,9 @@ pub struct Trail {
     pub owners: Vec<(FuncId, Span, String)>,
     /// The variables that stand for fields. One field has a variable for each object.
     pub fields: Vec<VarId>,
+    /// The reads of fields for which a guard may run an initialiser or a getter.
+    pub early_code: Vec<(FuncId, Span)>,
+    pub listing: Listing,
 }
 
 /// The expressions of the selection and of all that it calls, and the functions that it calls.
@@ -99,6 +106,56 @@ fn check_finals(lowered: &Lowered, variables: &[VarId], selected: Span) -> Resul
     Ok(())
 }
 
+fn constant_word(node: &Expr) -> Option<String> {
+    match node.kind {
+        ExprKind::Int { value, .. } => Some(value.to_string()),
+        ExprKind::Float { value, .. } => Some(format!("{value:?}")),
+        ExprKind::Binary(op, ..) => Some(op.symbol().to_owned()),
+        _ => None,
+    }
+}
+
+/// See [`Bytecode::declarations`]. The selection's own name is empty.
+fn declarations(
+    lowered: &Lowered,
+    code: &[&Expr],
+    functions: &[FuncId],
+    selected: Span,
+) -> BTreeMap<String, String> {
+    let (program, trail) = (&lowered.program, &lowered.trail);
+    let mut all = BTreeSet::from([(String::new(), lowered.file.tokens(selected.range()))]);
+    let written = functions.iter().filter(|&&function| {
+        crate::is_java_source(&program.files[program[function].span.file.0 as usize].path)
+    });
+    all.extend(written.map(|&function| {
+        (program[function].name.clone(), trail.tokens[function.0 as usize].clone())
+    }));
+    for node in code {
+        if let Some(Origin::Constant(name)) = node.origins.first() {
+            let mut words = vec![spelled(&node.ty)];
+            node.walk(&mut |part| words.extend(constant_word(part)));
+            all.insert((name.to_string(), words.join(" ")));
+        }
+        let field = node.var().filter(|var| trail.fields.contains(var));
+        all.extend(field.map(|var| (program[var].name.clone(), spelled(&program[var].ty))));
+    }
+    let grouped = all.into_iter().into_group_map();
+    grouped.into_iter().map(|(name, texts)| (name, texts.join("\n"))).collect()
+}
+
+/// The code with which a guard around `selected` reads a variable that is declared outside.
+fn access(lowered: &Lowered, var: VarId, selected: Span) -> Option<Vec<Instruction>> {
+    let listing = &lowered.trail.listing;
+    let (root, rest) = match listing.fields.get(&var) {
+        Some(path) => (path.root.as_ref(), &path.code[..]),
+        None => (Some(&lowered.program[var].name), &[][..]),
+    };
+    let Some(root) = root else { return Some(rest.to_vec()) };
+    let mut scopes = lowered.statement_at(selected)?.ancestors();
+    let declarator = scopes.find_map(|scope| locals::in_parent(scope, root))?;
+    Some([listing.locals.get(&declarator.range())?].into_iter().chain(rest).cloned().collect())
+}
+
 pub fn of(lowered: &Lowered, selected: Span) -> Result<Footprint, Refusal> {
     let (program, file, trail) = (&lowered.program, &lowered.file, &lowered.trail);
     let (code, functions) = reached(lowered, selected);
@@ -107,26 +164,29 @@ pub fn of(lowered: &Lowered, selected: Span) -> Result<Footprint, Refusal> {
     check_finals(lowered, &variables, selected)?;
     let declared =
         variables.iter().map(|&var| format!("{} {}", program[var].name, spelled(&program[var].ty)));
-    let mut constants = code.iter().filter_map(|own| match own.kind {
-        ExprKind::Int { value, .. } => Some(value.to_string()),
-        ExprKind::Float { value, .. } => Some(format!("{value:?}")),
-        ExprKind::Binary(op, ..) => Some(op.symbol().to_owned()),
-        _ => None,
-    });
+    let mut constants = code.iter().copied().filter_map(constant_word);
     let mut tokens = [file.tokens(selected.range()), constants.join(" ")]
         .into_iter()
         .chain(functions.iter().map(|function| trail.tokens[function.0 as usize].clone()))
         .chain(declared);
 
-    let owners = trail.owners.iter().filter(|(function, place, _)| {
+    let is_reached = |function: &FuncId, place: &Span| {
         functions.contains(function) || (*function == program.entry && selected.contains(*place))
-    });
+    };
+    let owners = trail.owners.iter().filter(|(function, place, _)| is_reached(function, place));
     let owners =
         owners.map(|(.., name)| name).unique().sorted_by_key(|name| name.matches('.').count());
     let statement = lowered.statement_at(selected);
     let arrays =
         variables.iter().map(|&var| program.length_of(var).map_or(var, |(array, _)| array));
-    let unset = arrays.unique().filter(|&var| {
+    let arrays = arrays.unique().collect_vec();
+    let accesses = arrays.iter().filter_map(|&var| Some((var, access(lowered, var, selected)?)));
+    let bytecode = Bytecode {
+        runs_code: trail.early_code.iter().any(|(function, place)| is_reached(function, place)),
+        forms: bytecode::forms(&trail.listing, selected.range(), &accesses.collect_vec()),
+        declarations: declarations(lowered, &code, &functions, selected),
+    };
+    let unset = arrays.into_iter().filter(|&var| {
         let own = &program[var];
         let name = file.within(own.span.range()).next().filter(|_| !trail.fields.contains(&var));
         let declarator =
@@ -138,5 +198,5 @@ pub fn of(lowered: &Lowered, selected: Span) -> Result<Footprint, Refusal> {
         })
     });
     let pins = owners.cloned().map(Pin::Present).chain(unset.map(Pin::Unset));
-    Ok(Footprint { tokens: tokens.join("\n"), pins: pins.collect() })
+    Ok(Footprint { tokens: tokens.join("\n"), pins: pins.collect(), bytecode })
 }

@@ -5,6 +5,7 @@
 //! [`kernlift_ir::Language`] tells of them.
 
 mod assigned;
+mod bytecode;
 mod classes;
 mod footprint;
 mod library;

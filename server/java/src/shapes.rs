@@ -103,14 +103,28 @@ impl<'a> Guard<'a> {
             let mut others = last.field("left")?.descendants();
             let is_for_null = |own: Syntax| match own.kind() {
                 "binary_expression" => own.child("&&").or(own.child("null_literal")).is_some(),
-                kind => !matches!(kind, "method_invocation" | "==" | "||"),
+                "method_invocation" => arguments(own).is_empty(),
+                kind => !matches!(kind, "==" | "||"),
             };
             last = last.child("&&").and(last.field("right")).filter(|_| others.all(is_for_null))?;
         }
         let class = last.field("object")?.text();
-        let takes_result = |own: Syntax| {
-            let value = own.children().exactly_one().ok().and_then(|store| store.field("right"));
-            value.and_then(|value| value.field("object")).is_some_and(|own| own.text() == class)
+        let takes_result = |statement: Syntax| {
+            let is_asked = statement.field("condition").is_some_and(|test| {
+                test.without_parentheses().field("object").is_some_and(|name| name.text() == class)
+            });
+            let is_plain = is_asked && statement.field("alternative").is_none();
+            let statement =
+                statement.field("consequence").filter(|_| is_plain).unwrap_or(statement);
+            let statement = statement
+                .children()
+                .exactly_one()
+                .ok()
+                .filter(|_| statement.kind() == "block")
+                .unwrap_or(statement);
+            let value =
+                statement.children().exactly_one().ok().and_then(|store| store.field("right"));
+            value.and_then(|value| value.field("object")).is_some_and(|name| name.text() == class)
         };
         let otherwise = statement.field("alternative");
         let is_guard = last.kind() == "method_invocation"

@@ -2,9 +2,10 @@
 //! what they print with the originals. A JVM takes long to start, so that all run in one.
 //!
 //! A fixture's settings are those of a C fixture: `expect`, `names`, `verdict`, `tolerance`,
-//! `fallbacks`, `min-launches`, `max-moved` and `snapshot`. `KERNLIFT_JAVA_ONLY` picks fixtures by a
+//! `fallbacks`, `min-launches`, `max-moved`, `intel` and `snapshot`. `KERNLIFT_JAVA_ONLY` picks fixtures by a
 //! part of their names. `KERNLIFT_RANDOM_SEED` is the first seed, `KERNLIFT_RANDOM_JAVA` the number
 //! of programs, and `KERNLIFT_RANDOM_OPENCL` the percentage of them that also run on OpenCL.
+//! `KERNLIFT_JAVA_INTEL` runs them all on Intel's runtime too, and not a sample.
 
 use std::path::Path;
 use std::process::Command;
@@ -13,7 +14,8 @@ use std::{env, fs};
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use kernlift_testkit::{
-    Build, Fixture, Outcome, Program, Run, Target, build_java, jni_flags, joined_cuda, succeed,
+    Build, Fixture, Outcome, Program, Run, Target, build_java, intel_vendors, jni_flags,
+    joined_cuda, succeed,
 };
 
 const KERNLIFT: &str = env!("CARGO_BIN_EXE_kernlift");
@@ -68,6 +70,11 @@ fn judge(fixture: &Fixture, actual: &Outcome, expected: &Outcome) -> Result<()> 
     ensure!(!expected.stdout.is_empty(), "the original prints nothing to compare");
     actual.matches(&expected, number(fixture, "tolerance").unwrap_or(0.0))?;
     ensure!(
+        !actual.stderr.contains("runs on the CPU"),
+        "a launcher does not know its own loop:\n{}",
+        actual.stderr
+    );
+    ensure!(
         !actual.stderr.contains("clBuildProgram failed"),
         "a kernel does not compile:\n{}",
         actual.stderr
@@ -90,6 +97,24 @@ fn check_trace(fixture: &Fixture, outcome: &Outcome) -> Result<()> {
         own.stderr.lines().filter(|line| !line.contains(": copy ")).join("\n")
     );
     Ok(())
+}
+
+/// This runtime takes the JVM's signals unless it is told not to.
+fn check_on_intel(program: &Program, accepted: &[&Fixture], expected: &Outcome) -> Result<()> {
+    let is_all = env::var_os("KERNLIFT_JAVA_INTEL").is_some();
+    let sample =
+        accepted.iter().copied().filter(|fixture| is_all || fixture.setting("intel").is_some());
+    let sample = sample.collect_vec();
+    // The JVM would load the system's C++ library first, which is too old for this build.
+    let library = intel_vendors().join("../../../lib/libstdc++.so.6");
+    let run = with_classes(program, &sample).on_intel().env("LD_PRELOAD", library);
+    let outcome = run.output().context("on Intel's runtime")?;
+    sample.iter().try_for_each(|fixture| {
+        let must_run = fixture.setting("expect") == Some("device");
+        judge(fixture, &outcome, expected)
+            .and_then(|()| if must_run { check_trace(fixture, &outcome) } else { Ok(()) })
+            .with_context(|| format!("{}, on Intel's runtime", fixture.name))
+    })
 }
 
 /// Extracts and runs them all. Gives those that are accepted, and the first run.
@@ -134,6 +159,9 @@ fn try_all<'f>(
         }
         first.get_or_insert(outcome);
         ensure!(failures.is_empty(), "{} failed:\n\n{}", failures.len(), failures.join("\n\n"));
+    }
+    if target == Target::OpenCl {
+        check_on_intel(&program, &accepted, &expected)?;
     }
     Ok((accepted, first.context("there are runs")?))
 }
@@ -214,5 +242,19 @@ fn random_programs_match_the_jvm() -> Result<()> {
         );
         ensure!(count < 4 || 2 * ran >= count, "most did not run on {}", target.name());
     }
+    Ok(())
+}
+
+#[test]
+fn finding_a_row_takes_no_longer_among_many() -> Result<()> {
+    let (folder, server) = (tempfile::tempdir()?, Fixture::root().join("../server"));
+    let program = folder.path().join("rows");
+    let mut gcc = Command::new("gcc");
+    gcc.args(jni_flags()?).arg("-I").arg(server.join("emit/runtime")).arg("-o").arg(&program);
+    succeed(gcc.arg(server.join("testkit/native/java_rows.c")).args(["-lOpenCL", "-lm"]))?;
+    let said = succeed(&mut Command::new(program))?.stdout;
+    let (arrays, steps): (usize, usize) =
+        said.split_whitespace().flat_map(str::parse).collect_tuple().context("no counts")?;
+    ensure!(arrays == 100_001 && steps < 2 * arrays, "{steps} steps to find {arrays} arrays");
     Ok(())
 }

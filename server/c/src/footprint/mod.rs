@@ -93,5 +93,5 @@ pub fn of(lowered: &Lowered, selected: Span) -> Result<Footprint, Refusal> {
         .extents
         .iter()
         .map(|extent| trail.units[extent.unit].parsed.spell(extent.tokens.clone()));
-    Ok(Footprint { tokens: parts.join("\n"), pins })
+    Ok(Footprint { tokens: parts.join("\n"), pins, ..Footprint::default() })
 }

@@ -24,7 +24,11 @@ impl Guarded<'_> {
             self.refused(reason, "switch the kernel to a target, or give `kernlift sync --target`")
         })?;
         if Some(target) == present && self.standing()? == Standing::Unconfirmed {
-            return self.confirm(&self.generate(&self.name, target, "")?.1);
+            let is_old = self.stamps().any(|stamp| stamp.format < FORMAT);
+            return match is_old && self.source.unit.java().is_some() {
+                true => self.upgrade_java(target),
+                false => self.confirm(&self.generate(&self.name, target, "")?.1),
+            };
         }
         let is_shared = self.other_caller().is_some();
         let name = if is_shared { self.free_name() } else { self.name.clone() };
@@ -68,13 +72,33 @@ impl Guarded<'_> {
             self.header.clone(),
             self.record(footprint, &self.wording())?.added_to(&header),
         ));
+        Ok(Change { edits: Vec::new(), files: self.keeping_edits(files) })
+    }
+
+    /// Gives a hand-edited kernel of an earlier format today's class and guard, and adds what they call.
+    fn upgrade_java(&self, target: Target) -> Result<Change, Refused> {
+        let path = self.kernel_path(target);
+        let kernel = self.whole_text(&path)?;
+        let folder = runtime_folder_in(&kernel).unwrap_or(names::RUNTIME.to_owned());
+        let (generated, footprint) = self.generate(&self.name, target, &folder)?;
+        let additions = Additions::read(self.source, &self.header);
+        let record = self.record(&footprint, &Wording::of(&generated))?;
+        let class = record.added_to(&additions.recorded_in(&generated.header.text));
+        let (kernel, check) = kernlift_emit::upgrade_java(&kernel, &generated.appendix);
+        let check_path = folder_of(&path).join(folder).join(check.name);
+        let check = (!self.source.project.exists(&check_path)).then_some((check_path, check.text));
+        let files = check.into_iter().chain([(path, kernel), (self.header.clone(), class)]);
+        Ok(Change { edits: self.guard_edits(&generated), files: self.keeping_edits(files) })
+    }
+
+    fn keeping_edits(&self, files: impl IntoIterator<Item = (PathBuf, String)>) -> Vec<FileChange> {
         let changes = files.into_iter().map(|(path, text)| FileChange {
             before: self.source.project.read(&path),
             path,
             after: Some(text),
             is_edited: false,
         });
-        Ok(Change { edits: Vec::new(), files: changes.collect() })
+        changes.collect()
     }
 
     /// Of a file that is to be changed in part, so that no byte of it may be lost in decoding.
@@ -89,12 +113,11 @@ impl Guarded<'_> {
     fn upgraded(&self, header: &str) -> Result<(String, Vec<(PathBuf, String)>), Refused> {
         let path = self.kernel().map(|(_, path)| path).unwrap_or_default();
         let kernel = self.whole_text(&path)?;
-        let text = Text::new(kernel.as_bytes().into());
-        let included = text.includes().filter_map(|name| Some(name.split_once('/')?.0));
-        let folder = included.into_iter().find(|folder| folder.starts_with(names::RUNTIME));
-        let upgraded = folder.zip(self.symbol_in(header)).and_then(|(folder, symbol)| {
-            Some((folder, kernlift_emit::upgrade(&self.name, symbol, header, &kernel, folder)?))
-        });
+        let folder = runtime_folder_in(&kernel);
+        let upgraded =
+            folder.as_deref().zip(self.symbol_in(header)).and_then(|(folder, symbol)| {
+                Some((folder, kernlift_emit::upgrade(&self.name, symbol, header, &kernel, folder)?))
+            });
         let (folder, Upgraded { header, kernel, runtime }) = upgraded.ok_or_else(|| {
             let reason =
                 format!("the kernel {} no longer has its guard's macro or its runtime", self.name);
@@ -104,4 +127,10 @@ impl Guarded<'_> {
         let is_new = !self.source.project.exists(&runtime.0);
         Ok((header, is_new.then_some(runtime).into_iter().chain([(path, kernel)]).collect()))
     }
+}
+
+fn runtime_folder_in(kernel: &str) -> Option<String> {
+    let text = Text::new(kernel.as_bytes().into());
+    let mut folders = text.includes().filter_map(|name| Some(name.split_once('/')?.0));
+    folders.find(|folder| folder.starts_with(names::RUNTIME)).map(str::to_owned)
 }

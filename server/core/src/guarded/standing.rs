@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use itertools::Itertools;
-use kernlift_emit::{FORMAT, Generated, Stamp, Target};
+use kernlift_emit::{FORMAT, Generated, Stamp, Target, java};
 
 use super::{Guarded, file_name};
 use crate::project::folder_of;
@@ -69,6 +69,11 @@ impl Guarded<'_> {
         }
         let header = self.read(&self.header).unwrap_or_default();
         let (then, now) = (Record::read(&header), self.record(&footprint, &self.wording())?);
+        let changed =
+            self.source.unit.java().map(|_| java::changes(&header, &generated.header.text));
+        if let Some(names) = changed.filter(|names| !names.is_empty()) {
+            return stale(&have_changed(&names.iter().map(String::as_str).collect_vec()));
+        }
         if !stamps.iter().all(|stamp| stamp.is_current(&footprint)) {
             return match stamps.iter().any(|stamp| stamp.is_current(&footprint)) {
                 true => stale("its header and its kernel were made from different loops"),
@@ -76,7 +81,12 @@ impl Guarded<'_> {
             };
         }
         let is_edited = stamps.iter().any(|stamp| stamp.is_edited);
-        if !is_edited && stamps.iter().any(|stamp| stamp.format < FORMAT) {
+        let is_old = stamps.iter().any(|stamp| stamp.format < FORMAT);
+        let needs_class = is_old && self.source.unit.java().is_some();
+        if needs_class && is_edited && !stamps[0].is_edited && self.has_launcher_of(&generated) {
+            return Ok(Standing::Unconfirmed);
+        }
+        if needs_class || (is_old && !is_edited) {
             return stale(
                 "it is from a release whose programs cannot tell that a loop has been edited",
             );

@@ -79,7 +79,7 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    fn parameter_types(&self, method: Syntax<'a>) -> Vec<Ty<'a>> {
+    pub(super) fn parameter_types(&self, method: Syntax<'a>) -> Vec<Ty<'a>> {
         parameters(method).into_iter().map(|own| self.declared_type(own)).collect()
     }
 
@@ -114,18 +114,28 @@ impl<'a> Lowerer<'a> {
         let arguments: Vec<_> =
             node.part("arguments").children().map(|own| self.value(own)).try_collect()?;
         match arguments.is_empty().then(|| self.gotten(&candidates, node.name())).flatten() {
-            Some((field, may_call)) => {
+            Some((field, getter, may_call)) => {
                 let Candidates { class, owner, .. } = candidates;
-                self.field(field, class, owner, may_call.then(|| node.name()), node)
+                self.resolved.callees.insert(node, (getter, class));
+                self.resolved.bodies.insert(getter);
+                self.field(field, class, owner, may_call.then_some(getter), node)
             }
-            None => self.call(candidates, arguments, node),
+            None => self.written_call(candidates, arguments, node),
         }
     }
 
-    /// The field of its object that a method only returns, and whether the guard may call that method.
-    fn gotten(&self, candidates: &Candidates<'a>, name: &str) -> Option<(Syntax<'a>, bool)> {
+    /// The field of its object that a method only returns, that method, and whether the guard may call it.
+    fn gotten(
+        &self,
+        candidates: &Candidates<'a>,
+        name: &str,
+    ) -> Option<(Syntax<'a>, Syntax<'a>, bool)> {
         if let Some(component) = component(candidates.class, name) {
-            return Some((component, is_accessible(candidates.class, self.entry, false)));
+            return Some((
+                component,
+                component,
+                is_accessible(candidates.class, self.entry, false),
+            ));
         }
         let method = self.choose(candidates, &[])?;
         let only = method.field("body")?.children().exactly_one().ok()?;
@@ -140,7 +150,7 @@ impl<'a> Lowerer<'a> {
             && !is_static(field)
             && enclosing(field).next() == Some(declaring)
             && self.declared_type(field) == self.declared_type(method);
-        is_plain.then(|| (field, is_accessible(method, self.entry, false)))
+        is_plain.then(|| (field, method, is_accessible(method, self.entry, false)))
     }
 
     /// A call of `Class::method` or `object::method`.
@@ -151,7 +161,20 @@ impl<'a> Lowerer<'a> {
     ) -> Outcome<'a, Value<'a>> {
         let name = node.all_children().last().map_or("", Syntax::text);
         let candidates = self.candidates(node.children().next(), name, node)?;
-        self.call(candidates, vec![argument], node)
+        self.written_call(candidates, vec![argument], node)
+    }
+
+    /// A call that stands in the source.
+    fn written_call(
+        &mut self,
+        candidates: Candidates<'a>,
+        arguments: Vec<Value<'a>>,
+        node: Syntax<'a>,
+    ) -> Outcome<'a, Value<'a>> {
+        let types = arguments.iter().map(|argument| argument.ty.clone()).collect_vec();
+        let method = self.choose(&candidates, &types);
+        self.resolved.callees.extend(method.map(|method| (node, (method, candidates.class))));
+        self.call(candidates, arguments, node)
     }
 
     /// A call of one of the methods that the language itself needs.
@@ -219,8 +242,6 @@ impl<'a> Lowerer<'a> {
                 candidates.owner.clone().map_or_else(|| self.this(candidates.class, at), Ok)?;
             self.look_into(&owner, at);
             frame.receiver = Some(owner);
-        } else if self.may_move(at) {
-            self.check_initialised(method, at)?;
         }
         let mut passed = Vec::new();
         for (parameter, argument) in parameters(method).into_iter().zip(arguments) {

@@ -12,6 +12,12 @@ use crate::types::{Primitive, Ty};
 impl<'a> Lowerer<'a> {
     pub(super) fn value(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
         let node = node.without_parentheses();
+        let value = self.value_of_kind(node)?;
+        self.resolved.types.insert(node, value.ty.clone());
+        Ok(value)
+    }
+
+    fn value_of_kind(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
         let refuse = |why: &str| problem(node, format!("{} {why}", node.excerpt()));
         if let Some((primitive, kind)) = literal::read(node) {
             return Ok(Value::of(primitive, self.expr(kind, primitive.promoted().ir(), node)));
@@ -213,7 +219,13 @@ impl<'a> Lowerer<'a> {
                 false => self.unknown_length(ty, at),
             }
         });
-        Ok(Value { parts: parts.collect(), ty, owner: None })
+        let parts = parts.collect_vec();
+        let is_bare = at.parent().is_none_or(|parent| parent.kind() != "parenthesized_expression");
+        let is_kept = test.constant().is_none() || at.kind() == "switch_expression";
+        if is_bare && is_kept && ty == Ty::Primitive(Primitive::Float) {
+            self.open_choices.insert(parts[0].id);
+        }
+        Ok(Value { parts, ty, owner: None })
     }
 
     /// A `switch` whose every case is an expression, as a chain of choices.

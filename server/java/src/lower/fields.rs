@@ -18,6 +18,20 @@ pub(super) struct Owner<'a> {
     /// The class that the code at hand takes it for, and the one that the guard does.
     pub class: Syntax<'a>,
     named: Syntax<'a>,
+    path: Vec<Step<'a>>,
+}
+
+/// A part of the way by which a guard gets to an object or a field.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Step<'a> {
+    Local(&'a str),
+    /// That of a class around the guard.
+    Instance(Syntax<'a>),
+    Field {
+        field: Syntax<'a>,
+        is_qualified: bool,
+    },
+    Getter(Syntax<'a>),
 }
 
 /// A constant with more nodes is read by the guard, like any other field.
@@ -36,8 +50,8 @@ pub(super) fn is_constant_syntax(node: Syntax) -> bool {
 }
 
 impl<'a> Owner<'a> {
-    pub fn new(spelling: String, class: Syntax<'a>) -> Owner<'a> {
-        Owner { spelling, class, named: class }
+    pub fn new(spelling: String, class: Syntax<'a>, path: Vec<Step<'a>>) -> Owner<'a> {
+        Owner { spelling, class, named: class, path }
     }
 
     /// The same object as one of a class that it inherits from.
@@ -63,7 +77,7 @@ pub(super) enum Qualifier<'a> {
     Value(Value<'a>),
 }
 
-enum Meaning<'a> {
+pub(super) enum Meaning<'a> {
     Local(Syntax<'a>),
     /// With the class in whose scope it was found.
     Field(Syntax<'a>, Syntax<'a>),
@@ -77,7 +91,7 @@ pub(super) fn not_in_project<'a, T>(at: Syntax<'a>, name: &str, parent: &str) ->
 }
 
 impl<'a> Lowerer<'a> {
-    fn meaning(&self, name: &str, at: Syntax<'a>) -> Outcome<'a, Option<Meaning<'a>>> {
+    pub(super) fn meaning(&self, name: &str, at: Syntax<'a>) -> Outcome<'a, Option<Meaning<'a>>> {
         for node in at.ancestors() {
             if let Some(local) = locals::in_parent(node, name) {
                 return Ok(Some(Meaning::Local(local)));
@@ -142,20 +156,11 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// The field that a simple name, or one after its class's, stands for.
-    pub(super) fn named_field(&self, node: Syntax<'a>) -> Option<Syntax<'a>> {
-        match (node.kind(), node.role()) {
-            ("field_access", _) => {
-                let class = self.classes.named(&node.part("object").words(), node)?;
-                self.classes.field(class, node.part("field").text()).ok()?
-            }
-            (_, Some("name" | "field")) => None,
-            ("identifier", _) => match self.meaning(node.text(), node).ok()?? {
-                Meaning::Field(field, _) => Some(field),
-                Meaning::Local(_) => None,
-            },
-            _ => None,
-        }
+    /// The class that what stands before a dot names, unless that is a value.
+    pub(super) fn named_class(&self, node: Syntax<'a>) -> Option<Syntax<'a>> {
+        let words = Some(node.words()).filter(|_| is_name(node))?;
+        let is_free = matches!(self.meaning(words.first()?, node), Ok(None));
+        is_free.then(|| self.classes.named(&words, node))?
     }
 
     /// The instance of a class around `at`.
@@ -181,7 +186,7 @@ impl<'a> Lowerer<'a> {
                     );
                 }
             };
-        Ok(Owner::new(spelling, class))
+        Ok(Owner::new(spelling, class, vec![Step::Instance(class)]))
     }
 
     /// Notes that the code throws if an object is null.
@@ -193,10 +198,8 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn qualifier(&mut self, node: Syntax<'a>) -> Outcome<'a, Qualifier<'a>> {
-        let is_name =
-            node.descendants().all(|own| matches!(own.kind(), "identifier" | "field_access" | "."));
         let words = node.words();
-        if is_name && self.meaning(words[0], node)?.is_none() {
+        if is_name(node) && self.meaning(words[0], node)?.is_none() {
             if let Some(class) = self.classes.named(&words, node) {
                 return Ok(Qualifier::Class(class));
             }
@@ -334,7 +337,7 @@ impl<'a> Lowerer<'a> {
         field: Syntax<'a>,
         class: Syntax<'a>,
         owner: Option<Owner<'a>>,
-        getter: Option<&str>,
+        getter: Option<Syntax<'a>>,
         at: Syntax<'a>,
     ) -> Outcome<'a, Value<'a>> {
         let (text, ty) = (at.excerpt(), self.declared_type(field));
@@ -354,12 +357,17 @@ impl<'a> Lowerer<'a> {
         }
         let owner = match owner {
             None if !is_static(field) => Some(self.this(class, at)?),
-            None => self.check_initialised(field, at).map(|()| None)?,
             given => given,
         };
         let called = getter.zip(owner.as_ref()).filter(|(_, own)| own.class == own.named);
-        let called = called.map(|(getter, own)| format!("{}.{getter}()", own.spelling));
-        let Some(spelling) = self.spelling(field, class, owner.as_ref()).or(called) else {
+        let called = called.map(|(getter, owner)| {
+            (format!("{}.{}()", owner.spelling, getter.name()), Step::Getter(getter))
+        });
+        let named = self.spelling(field, class, owner.as_ref()).map(|spelling| {
+            let is_qualified = spelling != field.name();
+            (spelling, Step::Field { field, is_qualified })
+        });
+        let Some((spelling, step)) = named.or(called) else {
             let declaring = enclosing(field).next().unwrap_or(field).name();
             return problem(
                 at,
@@ -369,8 +377,13 @@ impl<'a> Lowerer<'a> {
                 ),
             );
         };
+        if matches!(step, Step::Getter(_)) || self.may_initialise(field) {
+            let span = self.span(at);
+            self.trail.early_code.push((self.frame.id, span));
+        }
+        let path = owner.into_iter().flat_map(|owner| owner.path).chain([step]).collect();
         if let Ty::Object(_, Some(class)) = ty {
-            return Ok(Owner::new(spelling, class).into());
+            return Ok(Owner::new(spelling, class, path).into());
         }
         let key = (field, spelling);
         if !self.fields.contains_key(&key) {
@@ -380,10 +393,15 @@ impl<'a> Lowerer<'a> {
                 (own.storage, own.scope) = (Storage::Static, None);
             }
             self.trail.fields.push(parts[0]);
+            self.resolved.paths.insert(parts[0], path);
             self.fields.insert(key.clone(), parts);
         }
         Ok(self.read_parts(ty, &self.fields[&key].clone(), at))
     }
+}
+
+fn is_name(node: Syntax) -> bool {
+    node.descendants().all(|part| matches!(part.kind(), "identifier" | "field_access" | "."))
 }
 
 /// Whether an identifier is the name that some variable is given.

@@ -7,6 +7,7 @@
 mod assignments;
 mod calls;
 mod comments;
+mod compile;
 mod expressions;
 mod fields;
 mod initialisation;
@@ -17,7 +18,7 @@ mod order;
 mod statements;
 mod variables;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
 use kernlift_ir::limits::{METHOD_NODES, NESTING};
@@ -26,7 +27,7 @@ use kernlift_ir::{
     Span, Type, TypeKind, VarId, edit_expr,
 };
 
-use self::fields::Owner;
+use self::fields::{Owner, Step};
 use self::order::Effects;
 use crate::classes::Classes;
 use crate::footprint::Trail;
@@ -97,6 +98,19 @@ impl<'a> Frame<'a> {
     }
 }
 
+/// What lowering has found out that compiling needs too.
+#[derive(Default)]
+struct Resolved<'a> {
+    /// Of expressions and of local variables' declarators.
+    types: HashMap<Syntax<'a>, Ty<'a>>,
+    /// By call: the method or a record's component, and the class in which it was looked for.
+    callees: HashMap<Syntax<'a>, (Syntax<'a>, Syntax<'a>)>,
+    /// The functions and the getters whose code may be in a kernel.
+    bodies: HashSet<Syntax<'a>>,
+    /// How a guard gets to each field.
+    paths: BTreeMap<VarId, Vec<Step<'a>>>,
+}
+
 struct Lowerer<'a> {
     classes: Classes<'a>,
     program: Program,
@@ -117,8 +131,9 @@ struct Lowerer<'a> {
     constants: HashMap<Syntax<'a>, Option<Expr>>,
     /// Whether a final local variable stands for its constant value.
     folds_locals: bool,
-    /// By class, a field of another that its initialisers reach.
-    outreach: HashMap<Syntax<'a>, Option<Syntax<'a>>>,
+    /// The choices of type `float` whose branches javac converts straight to the type that is wanted.
+    open_choices: HashSet<ExprId>,
+    resolved: Resolved<'a>,
     expressions: u32,
 }
 
@@ -142,7 +157,8 @@ pub fn lower<'a>(classes: Classes<'a>, entry: Syntax<'a>, block: Option<Span>) -
         lengths: BTreeMap::new(),
         constants: HashMap::new(),
         folds_locals: false,
-        outreach: HashMap::new(),
+        open_choices: HashSet::new(),
+        resolved: Resolved::default(),
         expressions: 0,
     };
     if entry.kind() == "method_declaration" && !entry.has_error() {
@@ -150,6 +166,7 @@ pub fn lower<'a>(classes: Classes<'a>, entry: Syntax<'a>, block: Option<Span>) -
     }
     lowerer.add_function(entry, &lowerer.frame.result.clone());
     lowerer.define();
+    lowerer.trail.listing = compile::compile(&lowerer);
     let Lowerer { mut program, trail, files, lengths, .. } = lowerer;
     program.files = files.iter().map(|file| file.source.clone()).collect();
     program.language = Language::Java(Bindings { package: classes.main.package(), lengths });
@@ -217,6 +234,7 @@ impl<'a> Lowerer<'a> {
                 Err("is too large to analyse".to_owned())
             }
             Some(body) => {
+                self.resolved.bodies.insert(node);
                 self.declare_parameters();
                 let body = self.function_body(body);
                 let parameters = std::mem::take(&mut self.frame.parameters);

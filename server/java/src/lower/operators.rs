@@ -38,6 +38,12 @@ pub(super) fn unsigned(ty: &Type) -> Type {
     ty.int().map_or(ty.clone(), |int| IntType { signed: false, ..int }.into())
 }
 
+/// Whether the language itself has made a `float` of an integer, which may have changed its value.
+fn is_rounded(branch: &Expr) -> bool {
+    let ExprKind::Convert { operand, implicit: true } = &branch.kind else { return false };
+    operand.ty.int().is_some() && operand.constant().is_none_or(|value| value.abs() > 1 << 24)
+}
+
 impl<'a> Lowerer<'a> {
     /// C's own conversion.
     pub(super) fn retype(&mut self, expr: Expr, ty: Type, implicit: bool, at: Syntax<'a>) -> Expr {
@@ -55,7 +61,7 @@ impl<'a> Lowerer<'a> {
         to: Primitive,
         at: Syntax<'a>,
     ) -> Expr {
-        match from.is_float() && !to.is_float() {
+        match (from.is_float() && !to.is_float()) || (from != to && self.skips_float(&expr)) {
             true => self.narrow((from, expr), to, at),
             false => self.retype(expr, to.ir(), true, at),
         }
@@ -68,11 +74,43 @@ impl<'a> Lowerer<'a> {
         to: Primitive,
         at: Syntax<'a>,
     ) -> Expr {
+        if from != to && self.skips_float(&expr) {
+            return self.convert_branches(expr, to, at);
+        }
         if from.is_float() && !to.is_float() && !is_library(at.file) {
             let name = if to == Primitive::Long { "toLong" } else { "toInt" };
             expr = self.support(name, (from, expr), at);
         }
         self.retype(expr, to.ir(), false, at)
+    }
+
+    /// Whether this is a choice with an integer branch that javac does not round to `float` on its way
+    /// to another type, as in `double d = test ? count : share`.
+    fn skips_float(&self, expr: &Expr) -> bool {
+        match &expr.kind {
+            ExprKind::Binary(BinaryOp::Comma, _, last) => self.skips_float(last),
+            ExprKind::Choice(_, yes, no) if self.open_choices.contains(&expr.id) => {
+                [yes, no].into_iter().any(|branch| is_rounded(branch) || self.skips_float(branch))
+            }
+            _ => false,
+        }
+    }
+
+    fn convert_branches(&mut self, expr: Expr, to: Primitive, at: Syntax<'a>) -> Expr {
+        let mut convert = |branch: Box<Expr>| {
+            Box::new(match (is_rounded(&branch), *branch) {
+                (true, Expr { kind: ExprKind::Convert { operand, .. }, .. }) => {
+                    self.narrow((Primitive::Long, *operand), to, at)
+                }
+                (_, branch) => self.narrow((Primitive::Float, branch), to, at),
+            })
+        };
+        let kind = match expr.kind {
+            ExprKind::Binary(comma, first, last) => ExprKind::Binary(comma, first, convert(last)),
+            ExprKind::Choice(test, yes, no) => ExprKind::Choice(test, convert(yes), convert(no)),
+            other => other,
+        };
+        Expr { kind, ty: to.ir(), ..expr }
     }
 
     pub(super) fn cast(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {

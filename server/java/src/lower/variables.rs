@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use kernlift_ir::{Expr, ExprKind, Storage, Type, Unsupported, Var, VarId};
 
-use super::fields::{Owner, is_constant_syntax};
+use super::fields::{Owner, Step, is_constant_syntax};
 use super::{Lowerer, Outcome, Value, problem};
 use crate::locals;
 use crate::shapes::{Stream, parameters};
@@ -117,6 +117,7 @@ impl<'a> Lowerer<'a> {
         self.frame.variables.insert(declarator, (Ty::Unknown, Vec::new()));
         let (ty, name) =
             (self.local_type(declarator), declarator.field("name").unwrap_or(declarator));
+        self.resolved.types.insert(declarator, ty.clone());
         let parts = self.add_parts(name.text(), &ty, name);
         if !self.frame.node.contains(declarator) {
             self.frame.parameters.extend(&parts);
@@ -163,7 +164,7 @@ impl<'a> Lowerer<'a> {
                 problem(at, format!("the type of {name} is not known; write it out"))
             }
             (Ty::Object(_, Some(class)), _) if self.frame.node == self.entry => {
-                Ok(Owner::new(name.to_owned(), class).into())
+                Ok(Owner::new(name.to_owned(), class, vec![Step::Local(name)]).into())
             }
             (Ty::Object(class, _), _) => problem(
                 at,

@@ -69,17 +69,40 @@ fn a_program_runs_its_own_loop_unless_the_library_is_that_of_its_classes() {
     let with = run(&folder, &[&build, JAVA]).expect(0);
     assert!(with.out == without.out && with.err.contains("scale: done"), "{with:?}");
 
+    // As a build tool has it: for debugging, in a jar, and far from the sources.
+    folder.write(FILE, folder.read(FILE).replace("sum = 0;", "unrelated = 1, sum = 0; // new"));
+    let jar = "javac -J-XX:TieredStopAtLevel=1 -g -d classes src/lab/*.java && mkdir far && \
+        jar -cf far/lab.jar -C classes . && cp src/lab/*.so far && mv src away && \
+        (cd far && KERNLIFT_MODE=device KERNLIFT_TRACE=1 java -Djava.library.path=. -cp lab.jar lab.Main) && \
+        mv away src";
+    let far = run(&folder, &[jar]).expect(0);
+    assert!(far.out == without.out && far.err.contains("scale: done"), "{far:?}");
+
+    let unedited = folder.read(FILE);
     folder.edit(FILE, "*= by", "*= by + 1");
+    let edited = folder.read(FILE);
+    run(&folder, &[JAVAC]).expect(0);
+    folder.write(FILE, unedited);
+    let reverted = run(&folder, &[&JAVA.replace("TRACE=1", "TRACE=0")]).expect(0);
+    assert_eq!(reverted.out, "19800 19800\n");
+    assert!(
+        reverted.err.lines().count() == 1 && reverted.err.contains("kernlift sync"),
+        "{reverted:?}"
+    );
+    folder.write(FILE, edited);
     let said = folder.run("kernlift sync --check .").expect(1).err;
     assert!(said.contains("Main.java:6: the kernel scale is stale"), "{said}");
     let old = run(&folder, &["kernlift sync . >&2", JAVAC, JAVA]).expect(0);
-    assert!(old.out == "19800 19800\n" && old.err.contains("missing or stale"), "{old:?}");
+    assert!(old.out == "19800 19800\n" && old.err.contains("its library is stale"), "{old:?}");
 }
 
 #[test]
 fn verify_compares_arrays_and_variables() {
     let (folder, _) = extracted();
     let verify = format!("kernlift verify {FILE}");
+    folder.edit(FILE, "*= by", "*= Factor.first[by - 3]");
+    folder.write("src/lab/Factor.java", "package lab; class Factor { static int[] first = {3}; }");
+    folder.run("kernlift sync .").expect(0);
     let said = run(&folder, &[&verify]).expect(0);
     assert!(said.out.contains("scale"), "{said:?}");
     folder.edit("src/lab/ScaleKernel.c", "long sum = 0", "long sum = 1");
@@ -180,12 +203,10 @@ fn what_a_kernel_cannot_do_is_refused_in_the_users_words() {
         ("if (y[i] < 0) return; y[i] = 1;", "ends the loop early"),
         ("synchronized (this) { y[i]++; }", "synchronized"),
         ("System.out.println(y[i]);", "System.out"),
-        ("y[i] = Lazy.at(i);", "may change TABLE"),
         ("y[i] = width;", "inherited from java.awt.Rectangle"),
     ];
     let other = "class Other { private static final int[] SECRET = {2};
-        static int secret(int i) { return SECRET[0]; } static int[] TABLE = {0}; }
-        class Lazy { static { Other.TABLE[0] = 1; } static int at(int i) { return Other.TABLE[0]; } }";
+        static int secret(int i) { return SECRET[0]; } }";
     let folder = Folder::new().with("Other.java", other);
     for (body, words) in cases {
         let members = "volatile int shared; int open(int i) { return i; }";

@@ -1,12 +1,16 @@
 //! What joins a Java method to a launcher: the guard, a class, and that class's native method.
 
-use itertools::Itertools;
-use kernlift_ir::{FloatType, Footprint, Pin, Program, Rank, Type, VarId};
+mod origin;
 
+use itertools::Itertools;
+use kernlift_ir::{FloatType, Footprint, Pin, Program, Rank, Storage, Type, VarId};
+
+pub(crate) use self::origin::CHECK;
+pub use self::origin::changes;
 use crate::Target;
 use crate::names::identifier;
 use crate::printer::Signature;
-use crate::text::{Lines, block, indented, literal, paragraphs, wrapped};
+use crate::text::{Lines, block, literal, paragraphs, wrapped};
 
 /// `SaxpyKernel` for `saxpy`.
 pub fn class_name(kernel: &str) -> String {
@@ -67,6 +71,8 @@ struct Variable<'a> {
     /// Whether the guard passes its value.
     is_given: bool,
     is_result: bool,
+    /// Other threads may use a field that this run of the loop leaves alone.
+    is_field: bool,
 }
 
 impl Variable<'_> {
@@ -79,6 +85,11 @@ impl Variable<'_> {
         format!("new{}", capitalised(&self.name))
     }
 
+    /// The method that says whether a field has a new value.
+    fn test(&self) -> String {
+        format!("hasNew{}", capitalised(&self.name))
+    }
+
     fn is_array(&self) -> bool {
         self.ty.pointee().is_some()
     }
@@ -87,6 +98,7 @@ impl Variable<'_> {
 pub(crate) struct Bridge<'a> {
     program: &'a Program,
     signature: &'a Signature,
+    footprint: &'a Footprint,
     variables: Vec<Variable<'a>>,
     kernel: &'a str,
     class: String,
@@ -96,7 +108,7 @@ impl<'a> Bridge<'a> {
     pub fn new(
         program: &'a Program,
         signature: &'a Signature,
-        footprint: &Footprint,
+        footprint: &'a Footprint,
         kernel: &'a str,
     ) -> Self {
         let own = |var: VarId| program.length_of(var).map_or(var, |(array, _)| array);
@@ -117,10 +129,11 @@ impl<'a> Bridge<'a> {
                     .pins
                     .iter()
                     .any(|pin| matches!(pin, Pin::Unset(own) if *own == var)),
+                is_field: program[var].storage == Storage::Static,
                 is_result: signature.roots.iter().any(|root| root.var == var && root.is_by_address),
             });
         }
-        Bridge { program, signature, variables, kernel, class: class_name(kernel) }
+        Bridge { program, signature, footprint, variables, kernel, class: class_name(kernel) }
     }
 
     fn package(&self) -> Option<&'a str> {
@@ -136,25 +149,77 @@ impl<'a> Bridge<'a> {
     }
 
     /// What the guard's `!` applies to.
-    pub fn call(&self, footprint: &Footprint) -> String {
+    pub fn call(&self) -> String {
+        let is_ready =
+            self.footprint.bytecode.runs_code.then(|| format!("{}.isReady()", self.class));
+        self.call_after(is_ready)
+    }
+
+    /// The same without `isReady`, which is no part of a launcher's name.
+    pub fn identity(&self) -> String {
+        self.call_after(None)
+    }
+
+    fn call_after(&self, first: Option<String>) -> String {
         let call =
             format!("{}.onDevice({})", self.class, self.given().map(|own| own.spelling).join(", "));
-        let objects = footprint.pins.iter().filter_map(|pin| match pin {
-            Pin::Present(object) => Some(format!("{object} != null && ")),
+        let objects = self.footprint.pins.iter().filter_map(|pin| match pin {
+            Pin::Present(object) => Some(format!("{object} != null")),
             _ => None,
         });
-        match objects.collect::<String>() {
+        match first.into_iter().chain(objects).join(" && ") {
             tests if tests.is_empty() => call,
-            tests => format!("({tests}{call})"),
+            tests => format!("({tests} && {call})"),
         }
     }
 
     /// The statements of the guard's `else`.
     pub fn stores(&self) -> Vec<String> {
         let results = self.variables.iter().filter(|own| own.is_result);
-        results
-            .map(|own| format!("{} = {}.{}();", own.spelling, self.class, own.getter()))
-            .collect()
+        let stores = results.map(|variable| {
+            let store = format!("{} = {}.{}();", variable.spelling, self.class, variable.getter());
+            match variable.is_field {
+                true => format!("if ({}.{}()) {store}", self.class, variable.test()),
+                false => store,
+            }
+        });
+        stores.collect()
+    }
+
+    fn changed_fields(&self) -> Vec<&Variable<'a>> {
+        self.given().filter(|variable| variable.is_result && variable.is_field).collect()
+    }
+
+    /// The method that compares fields with what they were, and those that tell the guard.
+    fn comparisons(&self) -> Vec<Lines> {
+        let (class, fields) = (&self.class, self.changed_fields());
+        let notes = fields.iter().enumerate().flat_map(|(at, field)| {
+            let (name, new) = (&field.name, format!("{}()", field.getter()));
+            let flag = format!("{class}.CHANGED.get()[{at}]");
+            let held = self.results(true).iter().position(|array| array.var == field.var);
+            match (held.map(|at| format!("{class}.ARRAYS.get()[{at}]")), field.ty.float()) {
+                (Some(held), _) => {
+                    vec![
+                        format!("{flag} = {held} != {name};"),
+                        format!("if (!{flag}) {held} = null;"),
+                    ]
+                }
+                (None, Some(_)) => vec![format!("{flag} = Double.compare({new}, {name}) != 0;")],
+                (None, None) => vec![format!("{flag} = {new} != {name};")],
+            }
+        });
+        let parameters = fields.iter().map(|field| format!("{} {}", field.java_type(), field.name));
+        let head = format!("private static boolean compare({})", parameters.format(", "));
+        let compare = block(&head, notes.chain(["return true;".to_owned()]).collect());
+        let tests = fields.iter().enumerate().map(|(at, field)| {
+            let about = format!(
+                "/** Whether that run changed {}. If not, another thread may own it. */",
+                field.name
+            );
+            let body = vec![format!("return CHANGED.get()[{at}];")];
+            [vec![about], block(&format!("static boolean {}()", field.test()), body)].concat()
+        });
+        tests.chain((!fields.is_empty()).then_some(compare)).collect()
     }
 
     /// The arrays in which results come back: the name of each, the type of its items, and its size.
@@ -170,15 +235,26 @@ impl<'a> Bridge<'a> {
         let (class, holders) = (&self.class, self.holders());
         let parameters =
             self.given().map(|own| format!("{} {}", own.java_type(), own.name)).collect_vec();
-        let fields = holders.iter().map(|(name, item, count)| {
+        let changed = self.changed_fields();
+        let flags = (!changed.is_empty()).then_some(("CHANGED", "boolean", changed.len()));
+        let compare = flags.map(|_| {
+            format!(" && compare({})", changed.iter().map(|field| &field.name).join(", "))
+        });
+        let fields = holders.iter().chain(&flags).map(|(name, item, count)| {
             format!("private static final ThreadLocal<{item}[]> {name} = ThreadLocal.withInitial(() -> new {item}[{count}]);")
         });
         let arguments = self.given().map(|own| own.name.clone());
         let arguments = arguments
             .chain(holders.iter().map(|(name, ..)| format!("{class}.{name}.get()")))
             .join(", ");
-        let launch =
-            LAUNCH.replace("CLASS", class).replace("CALL", &format!("{symbol}({arguments})"));
+        let (launch, is_ready) = (native(LAUNCH, symbol), native(IS_READY, symbol));
+        let entry = |about: &str, head: String, call: String| {
+            let body = CALL.replace("CLASS", class).replace("NATIVE", &call);
+            let body = body.lines().map(str::to_owned).collect();
+            [vec![format!("/** {about} */")], block(&format!("static boolean {head}"), body)]
+                .concat()
+        };
+        let waits = self.footprint.bytecode.runs_code;
         let getters = [false, true]
             .into_iter()
             .flat_map(|of_arrays| self.results(of_arrays).into_iter().enumerate());
@@ -206,31 +282,38 @@ impl<'a> Bridge<'a> {
         let members = [
             fields.chain(["private static volatile boolean isLinked = load();".to_owned()]).collect(),
             vec![format!("private {class}() {{}}")],
-            [
-                vec!["/** Does the work on a device and gives true, or changes nothing and gives false. */".to_owned()],
-                block(&format!("static boolean onDevice({})", parameters.join(", ")), launch.lines().map(str::to_owned).collect()),
-            ]
-            .concat(),
+            Vec::from_iter(waits.then(|| entry(
+                "Whether the guard may read its arguments, which could initialise a class too early.",
+                "isReady()".to_owned(),
+                format!("{is_ready}()"),
+            ))).concat(),
+            entry(
+                "Does the work on a device and gives true, or changes nothing and gives false.",
+                format!("onDevice({})", parameters.join(", ")),
+                format!("{launch}({arguments}){}", compare.unwrap_or_default()),
+            ),
         ];
         let rest = [
+            Vec::from_iter(waits.then(|| format!("private static native boolean {is_ready}();"))),
             vec![format!(
-                "private static native boolean {symbol}({});",
+                "private static native boolean {launch}({});",
                 parameters.iter().cloned().chain(taken).join(", ")
             )],
             loader(self.package(), self.kernel),
         ];
         let about = format!(
-            "/** The way to the kernel in {class}.{}, which the library {} holds. */",
+            "/** The way to {symbol} in {class}.{}, which the library {} holds. */",
             target.extension(),
             library_name(self.package())
         );
         let body = block(
             &format!("final class {class}"),
-            paragraphs(members.into_iter().chain(getters).chain(rest)),
+            paragraphs(members.into_iter().chain(getters).chain(self.comparisons()).chain(rest)),
         );
         wrapped(paragraphs([
             Vec::from_iter(self.package().map(|own| format!("package {own};"))),
             [vec![about], body].concat(),
+            self.record(),
         ]))
     }
 
@@ -303,29 +386,9 @@ impl<'a> Bridge<'a> {
             };
             format!("kernlift_java_give_{kind}(kernlift_{holder}, {at}, new_{});", own.name)
         });
-        let parameters = self.given().map(|own| match java_type(own.ty) {
-            (name, _, 0) => format!("j{name} java_{}", own.name),
-            _ => format!("jarray java_{}", own.name),
-        });
-        let holders = self.holders().into_iter().map(|(name, item, _)| {
-            format!("j{}Array kernlift_{}", item.to_lowercase(), name.to_lowercase())
-        });
-        let head = format!(
-            "KERNLIFT_JAVA_METHOD {}({})",
-            native_name(self.package(), &self.class, symbol),
-            ["JNIEnv *kernlift_env".to_owned(), "jclass kernlift_class".to_owned()]
-                .into_iter()
-                .chain(parameters)
-                .chain(holders)
-                .join(", ")
-        );
-        let attempt = block(
-            &format!(
-                "KERNLIFT_JAVA_ATTEMPT(kernlift_env, kernlift_class, {})",
-                literal(self.kernel)
-            ),
-            attempt,
-        );
+        let head = self.native_head(&native(LAUNCH, symbol), self.native_parameters());
+        let attempt =
+            block("KERNLIFT_JAVA_ATTEMPT(kernlift_env, kernlift_class, &kernlift_origin)", attempt);
         let body = [
             cells,
             before,
@@ -335,19 +398,46 @@ impl<'a> Bridge<'a> {
         ];
         let about =
             format!("/* {}.onDevice: runs the launcher on copies of the arrays. */", self.class);
-        [
-            vec![about],
-            wrapped([vec![head + " {"], indented(body.concat()), vec!["}".to_owned()]].concat()),
-        ]
-        .concat()
+        paragraphs([
+            self.origin(symbol),
+            [vec![about], wrapped(block(&head, body.concat()))].concat(),
+        ])
+    }
+
+    /// The type and the name of each parameter of the native method that launches, after JNI's own.
+    fn native_parameters(&self) -> Vec<(String, String)> {
+        let given = self.given().map(|variable| match java_type(variable.ty) {
+            (name, _, 0) => (format!("j{name}"), format!("java_{}", variable.name)),
+            _ => ("jarray".to_owned(), format!("java_{}", variable.name)),
+        });
+        let holders = self.holders().into_iter().map(|(name, item, _)| {
+            (format!("j{}Array", item.to_lowercase()), format!("kernlift_{}", name.to_lowercase()))
+        });
+        given.chain(holders).collect()
+    }
+
+    fn native_head(&self, method: &str, parameters: Vec<(String, String)>) -> String {
+        format!(
+            "KERNLIFT_JAVA_METHOD {}(JNIEnv *kernlift_env, jclass kernlift_class{})",
+            native_name(self.package(), &self.class, method),
+            parameters.iter().map(|(ty, name)| format!(", {ty} {name}")).join("")
+        )
     }
 }
 
-const LAUNCH: &str = "\
+const LAUNCH: &str = "launch";
+const IS_READY: &str = "isReady";
+
+/// A native method ends like its launcher, so that a library with other parameters cannot be linked.
+fn native(method: &str, symbol: &str) -> String {
+    format!("{method}_{}", symbol.rsplit('_').next().unwrap_or_default())
+}
+
+const CALL: &str = "\
 try {
-    return CLASS.isLinked && CALL;
+    return CLASS.isLinked && NATIVE;
 } catch (UnsatisfiedLinkError kernliftError) {
-    return CLASS.isLinked = decline(kernliftError);
+    return CLASS.unlink();
 }";
 
 const LOADER: &str = r#"private static boolean load() {
@@ -355,16 +445,19 @@ const LOADER: &str = r#"private static boolean load() {
         System.loadLibrary("LIBRARY");
         return true;
     } catch (UnsatisfiedLinkError | SecurityException error) {
-        return decline(error);
+        String trace = System.getenv().getOrDefault("KERNLIFT_TRACE", "");
+        if (!trace.isEmpty() && !trace.equals("0"))
+            System.err.println("kernlift: KERNEL: fallback: the library is missing or stale: "
+                    + error.getMessage());
+        return false;
     }
 }
 
-private static boolean decline(Throwable error) {
-    String trace = System.getenv().getOrDefault("KERNLIFT_TRACE", "");
-    if (!trace.isEmpty() && !trace.equals("0"))
-        System.err.println("kernlift: KERNEL: fallback: the library is missing or stale: "
-                + error.getMessage());
-    return false;
+private static synchronized boolean unlink() {
+    if (isLinked)
+        System.err.println("kernlift: KERNEL runs on the CPU: its library is stale; "
+                + "build the classes and LIBRARY again");
+    return isLinked = false;
 }"#;
 
 fn loader(package: Option<&str>, kernel: &str) -> Lines {
