@@ -106,7 +106,10 @@ impl Stream {
             at = if target < end { inner } else { end + 1 };
         }
         let operator = (at..target).rfind(|&at| matches!(self.text(at), "&&" | "||" | "?"));
-        way.branches.extend(operator.map(|end| Branch { condition: at..end, holds: None }));
+        way.branches.extend(operator.map(|end| {
+            let holds = self.text(end) != "||" && !self.has_word(end..target, ":");
+            Branch { condition: at..end, holds: Some(holds) }
+        }));
         way
     }
 

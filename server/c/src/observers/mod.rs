@@ -42,7 +42,7 @@ pub struct Readers {
     reads: HashMap<Key, Vec<Read>>,
     /// The first that nothing shields.
     unshielded: Option<Read>,
-    /// One in a function that may be called at any time, through a pointer.
+    /// One that may happen at any time, through a pointer to the state or to its function.
     untimely: Option<Read>,
 }
 
@@ -147,6 +147,9 @@ impl Search<'_> {
         waiting.reverse();
         while let Some((unit, function, at, origin)) = waiting.pop() {
             let read = Read { at, shield: self.shield(&unit, &body(&function), at), origin };
+            if unit.before(at) == "&" || unit.text(at) == "__errno_location" {
+                readers.untimely = Some(read.clone());
+            }
             readers.reads.entry(key(&unit, &function)).or_default().push(read.clone());
             if read.shield.is_some() || !open.insert(key(&unit, &function)) {
                 continue;
@@ -238,11 +241,11 @@ impl Search<'_> {
 
     /// The end of the earliest call, if the branch is only taken when some call has failed.
     fn failure(&self, unit: &Parsed, branch: &Branch, earlier: &[Tokens]) -> Option<usize> {
-        let separator = if branch.holds == Some(false) { "&&" } else { "||" };
+        let [any, all] = if branch.holds == Some(false) { ["&&", "||"] } else { ["||", "&&"] };
+        let agrees = |says: Option<bool>| branch.holds.zip(says).is_none_or(|(a, b)| a == b);
         let failed = |test: Tokens| {
             let negations = test.clone().filter(|&at| matches!(unit.text(at), "!" | "==")).count();
-            let is_null = branch.holds.is_none_or(|holds| holds == (negations % 2 == 1));
-            let names = test.filter(|&at| unit.is_identifier(at));
+            let names = test.clone().filter(|&at| unit.is_identifier(at));
             let calls = names.filter_map(|at| match unit.text(at + 1) {
                 "(" => Some(at),
                 _ => assigned_call(unit, at, earlier),
@@ -250,12 +253,13 @@ impl Search<'_> {
             let failed =
                 calls.filter(|&call| match self.failing(unit, &unit.tokens[call].text, 0) {
                     Failing::Never => false,
-                    Failing::WithNull => is_null,
-                    Failing::Somehow => true,
+                    Failing::WithNull => agrees(Some(negations % 2 == 1)),
+                    Failing::Somehow => agrees(says_negative(unit, test.clone())),
                 });
             failed.map(|call| unit.skip(call + 1) - 1).max()
         };
-        unit.split(branch.condition.clone(), separator).into_iter().map(failed).min()?
+        let ways = unit.split(branch.condition.clone(), any).into_iter();
+        ways.map(|way| unit.split(way, all).into_iter().filter_map(failed).max()).min()?
     }
 
     fn failing(&self, unit: &Parsed, name: &Text, depth: usize) -> Failing {
@@ -281,6 +285,18 @@ impl Search<'_> {
             true => Failing::Somehow,
             false => Failing::Never,
         }
+    }
+}
+
+/// Whether a comparison holds for a result of -1, if its form tells.
+fn says_negative(unit: &Parsed, test: Tokens) -> Option<bool> {
+    let is_comparison =
+        |&at: &usize| matches!(unit.text(at), "<" | "<=" | ">" | ">=" | "==" | "!=");
+    let at = unit.outer(test.clone()).find(is_comparison)?;
+    match (unit.text(at), &*unit.spell(at + 1..test.end)) {
+        ("<" | "<=", "0") | ("==", "- 1" | "( - 1 )") => Some(true),
+        (">" | ">=", "0") | ("!=", "- 1" | "( - 1 )") => Some(false),
+        _ => None,
     }
 }
 
