@@ -1,5 +1,5 @@
 use clap::Parser;
-use kernlift_loopgen::Case;
+use kernlift_loopgen::{Case, Surrounded};
 
 /// Prints the random loop program of a seed, as a fixture.
 #[derive(Parser)]
@@ -9,9 +9,20 @@ struct Arguments {
     /// Make a block of several statements
     #[arg(long)]
     block: bool,
+    /// Print the project of a loop in random surroundings instead
+    #[arg(long, conflicts_with = "block")]
+    surrounded: bool,
 }
 
 fn main() {
-    let Arguments { seed, block } = Arguments::parse();
+    let Arguments { seed, block, surrounded } = Arguments::parse();
+    if surrounded {
+        let Surrounded { files, compiler, flags_at_extraction, flags_at_build, edit, .. } =
+            Surrounded::new(seed);
+        println!("Extracted with {flags_at_extraction:?}, and edited with {edit:?}.");
+        println!("Built by {compiler} with {flags_at_build:?}.");
+        files.iter().for_each(|(name, text)| print!("\n==> {name} <==\n{text}"));
+        return;
+    }
     print!("{}", if block { Case::block(seed) } else { Case::new(seed) }.fixture());
 }
