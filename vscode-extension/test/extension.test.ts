@@ -214,10 +214,7 @@ scenario("a double click extracts once, and undo and redo hold, also after a swi
   await undoAndRedo(original);
   execSync("cc -fsyntax-only halve.c halve_kernel.c", { cwd: project });
 
-  // VS Code asks for the actions again a moment after the cursor has moved, when the menu is open.
-  const menu = await workbench.codeActions("Switch kernel to CUDA");
-  await workbench.page.waitForTimeout(1000);
-  await workbench.choose(menu, "Switch kernel to CUDA");
+  await workbench.actAsListIsReplaced("Switch kernel to CUDA");
   await eventually(() => {
     assert.deepEqual(listing().filter((file) => file.startsWith("halve_")), ["halve_kernel.cu", "halve_kernel.h"]);
   });

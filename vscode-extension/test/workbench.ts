@@ -22,6 +22,11 @@ export async function eventually(step: () => Promise<void> | void): Promise<void
   }
 }
 
+interface HeldTimers {
+  ask(): void;
+  takeOnClick(): void;
+}
+
 export class Workbench {
   private constructor(readonly page: Page) {}
 
@@ -87,6 +92,30 @@ export class Workbench {
     // An overlay blocks the menu until the pointer has moved.
     await menu.getByText(title).hover({ force: true });
     await menu.getByText(title).click();
+  }
+
+  /**
+   * Runs a code action just as VS Code replaces its list. It asks for another 250 ms after the cursor
+   * has moved, and takes that 500 ms later. Both timers are held, so that the pick always meets them.
+   */
+  async actAsListIsReplaced(title: string): Promise<void> {
+    const timers = await this.page.evaluateHandle(`(() => {
+      const [original, gates, open] = [window.setTimeout, {}, {}];
+      for (const delay of [250, 500]) gates[delay] = new Promise((resolve) => (open[delay] = resolve));
+      window.setTimeout = (work, delay, ...rest) =>
+        original(gates[delay] ? () => gates[delay].then(() => work(...rest)) : work, delay, ...rest);
+      return { ask: open[250], takeOnClick: () => window.addEventListener("click", () => {
+        window.setTimeout = original;
+        original(open[500]);
+      }, { once: true, capture: true }) };
+    })()`);
+    const menu = await this.codeActions(title);
+    await timers.evaluate((held) => {
+      (held as HeldTimers).ask();
+      (held as HeldTimers).takeOnClick();
+    });
+    await this.page.waitForTimeout(1500);
+    await this.choose(menu, title);
   }
 
   /** Runs a code action at the cursor. */
