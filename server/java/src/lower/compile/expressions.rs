@@ -117,14 +117,19 @@ impl<'a> Compiler<'_, 'a> {
     /// The value of a constant, or of an expression of which javac keeps only a constant.
     fn immediate(&mut self, node: Syntax<'a>) -> Option<Constant> {
         let node = node.without_parentheses();
-        self.constant(node).or_else(|| {
+        if let Some(&known) = self.immediates.get(&node) {
+            return known;
+        }
+        let value = self.constant(node).or_else(|| {
             let Ty::Primitive(ty) = self.type_of(node) else { return None };
             if symbol(node) == "!" {
                 return Some(Constant::truth(!self.known_truth(node.part("operand"))?));
             }
             let kept = self.remainder(node)?;
             Some(self.immediate(kept)?.cast(ty))
-        })
+        });
+        self.immediates.insert(node, value);
+        value
     }
 
     /// javac hands the wanted type down to the branches of a choice that has no parentheses.

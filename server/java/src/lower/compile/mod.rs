@@ -46,6 +46,7 @@ struct Compiler<'l, 'a> {
     places: HashMap<Place<'a>, Variable>,
     locals: HashMap<Syntax<'a>, Variable>,
     constants: HashMap<Syntax<'a>, Option<Constant>>,
+    immediates: HashMap<Syntax<'a>, Option<Constant>>,
     /// Of the constants that are being worked out, one within the other.
     depth: usize,
 }
@@ -67,6 +68,7 @@ pub(super) fn compile(lowerer: &Lowerer) -> Listing {
         places: HashMap::new(),
         locals: HashMap::new(),
         constants: HashMap::new(),
+        immediates: HashMap::new(),
         depth: 0,
     };
     compiler.method_number(lowerer.entry);
