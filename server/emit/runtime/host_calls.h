@@ -31,12 +31,12 @@ extern int(fileno)(FILE *);
 static inline int kernlift_is_file(FILE *stream) { return stream && fileno(stream) >= 0; }
 #endif
 
-/* Lets the library use a stream, or all if it is NULL. Input may flush stdout. */
+/* Lets the library use a stream, or all if it is NULL. Reading stdin may flush stdout. */
 static inline FILE *kernlift_stream(kernlift_block *block, void *given) {
     FILE *const stream = (FILE *)given;
     const int saved_errno = errno;
     if (!kernlift_holds_any(block)) return stream;
-    if (!kernlift_is_file(stream) || !kernlift_is_file(stdout)) kernlift_release(block);
+    if (!kernlift_is_file(stream) || (stream == stdin && !kernlift_is_file(stdout))) kernlift_release(block);
 #ifdef __GLIBC__
     /* The program may have given it a buffer. */
     if (stream && stream->_IO_buf_base)

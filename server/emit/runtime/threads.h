@@ -126,7 +126,7 @@ static inline int kernlift_take_census(kernlift_census *census) {
         }
         if (is_complete && is_settled) return 1;
         if (kernlift_count_kind(census, KERNLIFT_THREAD_NEW) > 0) kernlift_probe_threads(census);
-        if (kernlift_count_kind(census, KERNLIFT_THREAD_USER) > 0 && round > 0) break;
+        if (round > 0 && kernlift_count_kind(census, KERNLIFT_THREAD_USER) + kernlift_count_kind(census, KERNLIFT_THREAD_NEW) > 0) break;
     }
     return 0;
 }
