@@ -104,6 +104,15 @@ fn only_a_binding_promise_stands_in_for_a_check() {
 }
 
 #[test]
+fn a_reduction_clause_on_plain_stores_only_moves_for_a_flag() {
+    for (body, moves) in [("if (a[i] > 0) j = 1;", true), ("j = at[i];", false)] {
+        let text = format!("j = 0;\n#pragma omp parallel for reduction(max : j)\n{EACH} {body}");
+        let report = &reports(&text, &["-fopenmp"])[0];
+        assert_eq!(matches!(report.fate, Fate::Offloaded), moves, "{body}: {}", report.reason);
+    }
+}
+
+#[test]
 fn a_block_grows_with_its_functions_and_not_with_their_calls() {
     let size = |depth: usize| {
         let each = "_Pragma(\"omp parallel for\") for (int i = 0; i < n; i++) a[i] += 1;";

@@ -1,7 +1,7 @@
 //! Variables of which each thread has its own, and that show which iterations it has run.
 
 use kernlift_analysis::{Fold, ObjectKind, Purpose, Role, Slot, TracedLoop};
-use kernlift_ir::{Construct, Dialect, Directive, Ownership, Refusal, VarId};
+use kernlift_ir::{Construct, Dialect, Directive, Expr, ExprKind, Ownership, Refusal, Stmt, VarId};
 
 use crate::Plan;
 
@@ -12,6 +12,22 @@ fn combines(written: &str, used: &str) -> bool {
             (written, used),
             ("-", "+") | ("|", "||") | ("||", "|") | ("&", "&&") | ("&&", "&")
         )
+}
+
+/// Whether all that a loop stores in `var` is the truth value that prevails under the operator `written`.
+fn only_sets_flag(selected: &Stmt, var: VarId, written: &str) -> bool {
+    let prevailing = match written {
+        "|" | "||" | "max" => 1,
+        "&" | "&&" | "min" => 0,
+        _ => return false,
+    };
+    let mut is_flag = true;
+    selected.walk_exprs(&mut |node| {
+        if node.target().and_then(Expr::var) == Some(var) {
+            is_flag &= matches!(&node.kind, ExprKind::Assign(_, value) if value.constant() == Some(prevailing));
+        }
+    });
+    is_flag
 }
 
 impl<'p> Plan<'p> {
@@ -79,7 +95,7 @@ impl<'p> Plan<'p> {
                     Role::Reduction { fold: Fold::Operator(op), .. } => {
                         combines(written, op.symbol())
                     }
-                    Role::Private { .. } => !matches!(&**written, "+" | "-" | "*" | "^"),
+                    Role::Private { .. } => only_sets_flag(trace.selected, var, written),
                     Role::Induction => {
                         !(has(|purpose| *purpose == Purpose::Plain)
                             && has(|purpose| *purpose != Purpose::Plain))
