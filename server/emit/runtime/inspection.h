@@ -6,11 +6,13 @@
 #include <setjmp.h>
 
 #include "conflicts.h"
+#include "readable.h"
 
 typedef struct {
     kernlift_call *call;
     jmp_buf escape;          /* out of the iteration that is being inspected */
     kernlift_sparse written; /* for each set of rows, a bit for each byte that the loop writes */
+    kernlift_sparse pages;   /* 1 for those that are known to be readable */
 } kernlift_inspection;
 
 /* Whether any of these bytes of the rows that are the call's array `number` are written. With `writes` they all are from now on. */
@@ -38,6 +40,7 @@ static inline int kernlift_in_range(const kernlift_array *array, uintptr_t start
 static inline void kernlift_begin_inspection(kernlift_call *call, kernlift_inspection *inspection) {
     uint64_t number = 0;
     memset(&inspection->written, 0, sizeof inspection->written);
+    memset(&inspection->pages, 0, sizeof inspection->pages);
     inspection->call = call;
     for (const kernlift_array *rows = call->arrays; rows; rows = rows->next, number++) {
         for (size_t at = 0; at < rows->row_count && kernlift_is_written(rows) && kernlift_ok(call); at++) {
@@ -51,7 +54,10 @@ static inline void kernlift_begin_inspection(kernlift_call *call, kernlift_inspe
     }
 }
 
-static inline void kernlift_end_inspection(kernlift_inspection *inspection) { kernlift_sparse_free(&inspection->written); }
+static inline void kernlift_end_inspection(kernlift_inspection *inspection) {
+    kernlift_sparse_free(&inspection->written);
+    kernlift_sparse_free(&inspection->pages);
+}
 
 /* Gives back the address of a place in `array` that the loop reads or `writes`, or else leaves the iteration. */
 static inline void *kernlift_warily(kernlift_inspection *inspection, const kernlift_array *array, const volatile void *address,
@@ -68,6 +74,19 @@ static inline void *kernlift_warily(kernlift_inspection *inspection, const kernl
     }
     if (!kernlift_ok(inspection->call)) longjmp(inspection->escape, 1);
     return (void *)start;
+}
+
+#define kernlift_will_read(...) kernlift_warily(__VA_ARGS__, 0)
+#define kernlift_will_write(...) kernlift_warily(__VA_ARGS__, 1)
+
+/* The same for a place that only a thread may read, and that need not exist. */
+static inline void *kernlift_may_read(kernlift_inspection *inspection, const kernlift_array *array, const volatile void *address,
+                                      size_t size) {
+    const uintptr_t start = (uintptr_t)address, page = start / KERNLIFT_SMALLEST_PAGE;
+    uint64_t *is_known = (uint64_t *)kernlift_allocated(inspection->call, kernlift_sparse_at(&inspection->pages, page));
+    if (is_known && (!*is_known || (start + size - 1) / KERNLIFT_SMALLEST_PAGE != page || KERNLIFT_IS_POISONED(start, size)))
+        *is_known = (uint64_t)kernlift_exists(inspection->call, array->name, address, size);
+    return kernlift_will_read(inspection, array, address, size);
 }
 
 #endif

@@ -174,17 +174,20 @@ impl Plan<'_> {
         reductions.map(|(&input, _)| Slot::Cell(input)).collect()
     }
 
-    /// Whether an inspection would read memory, or run a loop, that only threads can be kept safe from.
+    /// Whether an access may go to memory that does not exist, and that no formula bounds.
+    pub fn may_be_wild(&self, at: usize) -> bool {
+        let access = &self.trace.accesses[at];
+        let buffer = self.buffers.get(&access.location.object);
+        buffer.is_some_and(|buffer| buffer.may_not_exist && buffer.is_dynamic)
+            && self.speculation.is_unasked(&self.trace, access)
+    }
+
+    /// Whether an inspection would run a loop that may not end, or would have to ask the system
+    /// about each page that it reads where a checked kernel can do without.
     fn speculates_too_far(&self, slice: &Slice) -> bool {
-        let is_unsafe = |&at: &usize| {
-            let access = &self.trace.accesses[at];
-            let buffer = &self.buffers[&access.location.object];
-            buffer.may_not_exist
-                && buffer.is_dynamic
-                && self.speculation.is_unasked(&self.trace, access)
-        };
+        let may_be_checked = !self.has_rows() && self.sharing.claimed.is_empty();
         let mut loops = self.trace.loops.iter().enumerate();
-        slice.reads.iter().any(is_unsafe)
+        (may_be_checked && slice.reads.iter().any(|&at| self.may_be_wild(at)))
             || loops.any(|(at, inner)| self.may_not_end(at) && slice.keeps(inner.frame, inner.stmt))
     }
 

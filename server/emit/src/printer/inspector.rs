@@ -206,14 +206,19 @@ impl<'a> Printer<'a> {
         let is_store = |&at: &usize| self.trace.accesses[at].writes && slice.touched.contains(&at);
         let writes = site.accesses.iter().any(is_store);
         let &at = site.accesses.iter().find(|at| writes || slice.reads.contains(at))?;
+        let is_wild = |&at: &usize| slice.reads.contains(&at) && self.plan.may_be_wild(at);
+        let function = match site.accesses.iter().any(is_wild) {
+            _ if writes => "kernlift_will_write",
+            true => "kernlift_may_read",
+            false => "kernlift_will_read",
+        };
         let arguments = [
             self.hand_on(Use::Inspection),
             self.hand_on(Use::Tracker(self.trace.accesses[at].location.object)),
             address.argument(),
             format!("sizeof({})", self.type_name(&place.ty, Space::Global)),
-            if writes { "KERNLIFT_OUT" } else { "KERNLIFT_IN" }.to_owned(),
         ];
-        Some(Code::call("kernlift_warily", arguments))
+        Some(Code::call(function, arguments))
     }
 
     /// `place`, reported and tested on the way, if it is to be.

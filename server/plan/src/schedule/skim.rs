@@ -58,6 +58,7 @@ impl<'p> Plan<'p> {
         let writes_rows =
             self.buffers.keys().any(|&object| is_rows(object) && trace.is_written(object));
         !reads().any(|access| is_rows(access.location.object))
+            && !slice.reads.iter().any(|&at| self.may_be_wild(at))
             && (is_blind || (!writes_rows && reads().all(|access| self.is_settled(access))))
     }
 
