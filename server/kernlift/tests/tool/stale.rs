@@ -177,6 +177,9 @@ fn a_pasted_guard_never_runs_the_other_loop_and_sync_gives_it_a_kernel() {
     assert_eq!(run().out, "29700\n");
 
     assert!(folder.run("kernlift sync --check .").expect(1).err.contains("calls it too"));
+    assert!(
+        folder.run("kernlift sync --check main.c").expect(1).err.contains("other.c:3: this loop")
+    );
     folder.run("kernlift sync . && kernlift sync --check .").expect(0);
     let run = run();
     assert_eq!((run.out.as_str(), run.err.matches(": done").count()), ("29700\n", 3), "{run:?}");

@@ -1,5 +1,7 @@
 //! `kernlift sync`.
 
+mod surroundings;
+
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -7,9 +9,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 use kernlift_core::call::{Wrapped, wrapper_calls};
-use kernlift_core::{
-    Change, Guarded, Refused, Source, Standing, Target, Text, is_code, may_have_guards, orphans,
-};
+use kernlift_core::{Change, Guarded, Refused, Source, Standing, Target, Text, may_have_guards};
+use path_clean::PathClean;
 
 use super::extract::TargetName;
 use super::files::{files_below, source_files};
@@ -42,6 +43,8 @@ struct Totals {
     stale: usize,
     /// The headers of the wrappers that are counted. Several sources may share one.
     wrappers: BTreeSet<PathBuf>,
+    /// The headers of the kernels that are counted.
+    kernels: BTreeSet<PathBuf>,
 }
 
 impl Sync {
@@ -86,6 +89,7 @@ impl Sync {
             report(self.settle_runtimes(&afterwards));
         }
         self.report_orphans(&afterwards);
+        totals.stale += surroundings::report_unlisted_guards(&listed, &totals.kernels, &afterwards);
         let Totals { current, regenerated, stale, .. } = totals;
         let summary = format!("{current} up to date, {regenerated} regenerated, {stale} stale");
         writeln!(std::io::stdout(), "kernels: {summary}")?;
@@ -107,40 +111,6 @@ impl Sync {
         workspace::write_change(&locate(file), source.text().bytes(), change)
     }
 
-    /// The files in the folders among the paths.
-    fn files_in_folders(&self) -> Vec<PathBuf> {
-        let folders = self.paths.iter().filter(|path| path.is_dir());
-        folders.flat_map(|path| files_below(path, is_code)).flatten().collect()
-    }
-
-    fn report_orphans(&self, workspace: &Workspace) {
-        let files = self.files_in_folders();
-        let orphans =
-            orphans(&files.iter().map(|file| locate(file)).collect::<Vec<_>>(), workspace);
-        for file in files.iter().filter(|file| orphans.contains(&locate(file))) {
-            eprintln!(
-                "{}: this generated file is an orphan, as nothing uses it; delete it",
-                file.display()
-            );
-        }
-    }
-
-    fn settle_runtimes(&self, workspace: &Workspace) -> Result<()> {
-        let beside = self.paths.iter().filter(|path| path.is_file()).flat_map(|path| {
-            files_below(locate(path).parent().unwrap_or(path), is_code).into_iter().flatten()
-        });
-        let files = self.files_in_folders().into_iter().chain(beside).map(|file| locate(&file));
-        let folders = files.filter_map(|file| Some(file.parent()?.to_owned()));
-        for folder in folders.collect::<BTreeSet<_>>() {
-            if let Some(change) = Change::settling_runtime(&folder, workspace) {
-                let _turn = self.take_turn(&folder)?;
-                self.check_within(&change, &folder)?;
-                workspace::write_change(&folder, &[], &change)?;
-            }
-        }
-        Ok(())
-    }
-
     fn file(&self, file: &Path, workspace: &mut Workspace, totals: &mut Totals) -> Result<()> {
         let (name, mut done) = (file.display(), 0);
         let _turn = self.take_turn(&locate(file))?;
@@ -151,6 +121,7 @@ impl Sync {
             let guards = source.guards();
             for guard in guards.iter().skip(done) {
                 done += 1;
+                totals.kernels.insert(guard.header.clean());
                 if self.kernel(file, &source, guard, totals)? {
                     continue 'reading;
                 }
@@ -292,8 +263,16 @@ impl Sync {
             return give_up(&state, None);
         }
         let outcome = match guard.other_caller() {
-            Some(_) => "is called by another loop too, so this one got its own",
-            None => "was regenerated",
+            Some(_) => {
+                let mut kernels =
+                    change.files.iter().filter_map(|file| file.path.file_name()?.to_str());
+                let new = kernels.find(|name| name.ends_with(".c") || name.ends_with(".cu"));
+                format!(
+                    "has another caller, so this loop got its own; add {} to the build",
+                    new.unwrap_or("that")
+                )
+            }
+            None => "was regenerated".to_owned(),
         };
         self.write(file, source, &change)?;
         totals.regenerated += 1;
