@@ -24,6 +24,18 @@ pub(crate) fn leading_piece(text: &str) -> Option<&str> {
     Some(&text[..length.unwrap_or(text.len())])
 }
 
+/// The characters up to the next one that a formatter may move or that begins something else, and at least one.
+fn plain_run(text: &str) -> &str {
+    let (bytes, mut end) = (text.as_bytes(), 1);
+    while end < bytes.len()
+        && bytes[0] != b'+'
+        && !matches!(bytes[end], 0..=b' ' | b'"' | b'\'' | b'/' | b'#' | b'+')
+    {
+        end += 1;
+    }
+    &text[..end]
+}
+
 /// The line that begins at `start`, with those that backslashes join to it and without its ending.
 pub(crate) fn logical_line(text: &str, start: usize) -> Range<usize> {
     let mut end = start;
@@ -50,7 +62,7 @@ pub(crate) fn essence(text: &str) -> String {
             || rest.strip_prefix('#').is_some_and(|line| line.trim_start().starts_with("include"));
         let piece = match is_include {
             true => rest.lines().next().unwrap_or(rest),
-            false => leading_piece(rest).unwrap_or(&rest[..first.len_utf8()]),
+            false => leading_piece(rest).unwrap_or_else(|| plain_run(rest)),
         };
         rest = rest[piece.len()..].trim_start();
         match first {
@@ -59,7 +71,7 @@ pub(crate) fn essence(text: &str) -> String {
             // Java joins literals like this.
             '+' if after_literal && rest.starts_with('"') => {}
             '/' if piece.starts_with("// namespace") => {}
-            '/' if piece.len() > 1 => kept.extend(
+            '/' if piece.starts_with("/*") || piece.starts_with("//") => kept.extend(
                 piece.chars().filter(|&sign| !sign.is_whitespace() && !"/*".contains(sign)),
             ),
             _ => kept.push_str(piece),

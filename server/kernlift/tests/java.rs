@@ -100,11 +100,13 @@ fn check_trace(fixture: &Fixture, outcome: &Outcome) -> Result<()> {
 }
 
 /// This runtime takes the JVM's signals unless it is told not to.
-fn check_on_intel(program: &Program, accepted: &[&Fixture], expected: &Outcome) -> Result<()> {
+fn check_on_intel(program: &Program, original: &Program, accepted: &[&Fixture]) -> Result<()> {
     let is_all = env::var_os("KERNLIFT_JAVA_INTEL").is_some();
     let sample =
         accepted.iter().copied().filter(|fixture| is_all || fixture.setting("intel").is_some());
     let sample = sample.collect_vec();
+    // The classes draw their numbers from one sequence.
+    let expected = &with_classes(original, &sample).output()?;
     // The JVM would load the system's C++ library first, which is too old for this build.
     let library = intel_vendors().join("../../../lib/libstdc++.so.6");
     let run = with_classes(program, &sample).on_intel().env("LD_PRELOAD", library);
@@ -161,7 +163,7 @@ fn try_all<'f>(
         ensure!(failures.is_empty(), "{} failed:\n\n{}", failures.len(), failures.join("\n\n"));
     }
     if target == Target::OpenCl {
-        check_on_intel(&program, &accepted, &expected)?;
+        check_on_intel(&program, &original, &accepted)?;
     }
     Ok((accepted, first.context("there are runs")?))
 }

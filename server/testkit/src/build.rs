@@ -13,6 +13,23 @@ use crate::{Program, Target, native, succeed, tool};
 pub(crate) const WARNINGS: [&str; 4] = ["-Wall", "-Wextra", "-Wno-unknown-pragmas", "-Werror"];
 const LIBRARIES: [&str; 2] = ["-lm", "-pthread"];
 
+/// A header's text with a prototype for each of its functions. The body of one ends on its first
+/// line, or with a brace that begins a line.
+pub(crate) fn prototypes(header: &str) -> String {
+    let (mut result, mut rest) = (String::new(), header);
+    while let Some((before, function)) = rest.split_once("static inline ") {
+        let (head, after) = function.split_at(function.find(['{', ';']).unwrap_or(function.len()));
+        let line = after.lines().next().unwrap_or_default();
+        let length = match line.matches('{').count() == line.matches('}').count() {
+            true => line.len(),
+            false => after.find("\n}").map_or(after.len(), |end| end + 2),
+        };
+        result += &format!("{before}{head};");
+        rest = &after[length..];
+    }
+    result + rest
+}
+
 /// The program made of all the `.c` and `.cu` files in and below a folder, as they are when a
 /// method is called. Warnings are errors, and nothing is written to the folder.
 #[derive(Clone)]
@@ -106,6 +123,14 @@ impl Build {
         let mut command = self.compiler(compiler, false);
         let sources = self.sources("c")?.into_iter();
         let sources = sources.filter(|source| !self.lenient || self.is_generated(source));
+        if self.shares_runtime {
+            let (kernels, others): (Vec<_>, Vec<_>) =
+                sources.partition(|source| self.is_generated(source));
+            let declarations = self.shared_runtime(Target::OpenCl)?.0;
+            succeed(command.args(["-fsyntax-only", "-include"]).arg(declarations).args(kernels))?;
+            let mut command = self.compiler(compiler, self.lenient);
+            return succeed(command.arg("-fsyntax-only").args(others)).map(drop);
+        }
         succeed(command.arg("-fsyntax-only").args(sources)).map(drop)
     }
 
@@ -136,8 +161,7 @@ impl Build {
                 Target::OpenCl => ("runtime.c", ""),
                 Target::Cuda => ("runtime.cu", "#include <cuda_runtime.h>\n"),
             };
-            let external =
-                text.replace("static inline ", "extern inline __attribute__((gnu_inline)) ");
+            let external = prototypes(&text);
             fs::write(&declarations, format!("#pragma GCC system_header\n{first}{external}"))?;
             fs::write(folder.join(source), text.replace("static inline ", ""))?;
             Build::new(&folder).lenient().compile(Path::new(source), &unfinished)?;

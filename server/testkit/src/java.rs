@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::build::WARNINGS;
+use crate::build::{WARNINGS, prototypes};
 use crate::{Outcome, Program, Target, native, succeed};
 
 /// Runs the `main` of each class that it is given, and names each first, on both streams.
@@ -57,6 +57,21 @@ pub fn joined_cuda(folder: &Path) -> Result<String> {
     Ok(all)
 }
 
+/// The folder's OpenCL runtime as one source for all the kernels. The header beside it has prototypes.
+fn shared_runtime(folder: &Path, beside: &Path) -> Result<PathBuf> {
+    let state = "KERNLIFT_THREAD_LOCAL kernlift_java_state kernlift_java;";
+    let text =
+        fs::read_to_string(folder.join("kernlift_runtime/java_opencl.h")).unwrap_or_default();
+    let text = text.replace("\nKERNLIFT_JVM_COLD ", "\nstatic inline ");
+    let declarations =
+        prototypes(&text).replace(&format!("static {state}"), &format!("extern {state}"));
+    let definitions = text.replace("static inline ", "").replace(&format!("static {state}"), state);
+    let source = beside.with_file_name("runtime.c");
+    fs::write(source.with_extension("h"), format!("#pragma GCC system_header\n{declarations}"))?;
+    fs::write(&source, definitions)?;
+    Ok(source)
+}
+
 fn build_library(folder: &Path, target: Target, output: &Path) -> Result<()> {
     let (headers, device) = native::device(target)?;
     let mut gcc = Command::new("gcc");
@@ -74,7 +89,16 @@ fn build_library(folder: &Path, target: Target, output: &Path) -> Result<()> {
         "-fno-sanitize-recover=all",
     ]);
     match target {
-        Target::OpenCl => gcc.args(files(folder, "c")?),
+        Target::OpenCl => {
+            let runtime = shared_runtime(folder, output)?;
+            let (object, mut compile) = (runtime.with_extension("o"), Command::new("gcc"));
+            compile.args(["-c", "-w", "-fPIC", "-ffp-contract=off"]).args(jni_flags()?);
+            succeed(compile.arg(&runtime).arg("-o").arg(&object))?;
+            gcc.arg("-include")
+                .arg(runtime.with_extension("h"))
+                .arg(object)
+                .args(files(folder, "c")?)
+        }
         Target::Cuda => {
             let joined = output.with_extension("cpp");
             fs::write(

@@ -32,10 +32,13 @@ int main(int argc, char **argv) {
 "#;
 pub const OUTPUT: &str = "14850\n";
 
-/// `kernlift` is the binary under test, and `nvcc` is the test kit's.
+/// `kernlift` is the binary under test, and `nvcc` is the test kit's. Optimising the runtime would take
+/// most of a test's time, so that is left to those that call `gcc`, and to the editors'.
 const PRELUDE: &str = r#"
 kernlift() { "$0" "$@"; }
 nvcc() { command "$NVCC" "$@"; }
+cc() { command cc "$@" -O0; }
+export NVCC_APPEND_FLAGS=-Xcompiler=-O0
 "#;
 
 pub struct Folder(TempDir);
