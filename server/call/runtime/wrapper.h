@@ -51,6 +51,7 @@ static inline void kernlift_uses(kernlift_array *array, long long first, long lo
     if (first >= end) return;
     if (first < 0) kernlift_fail(array->call, "the kernel would use %s[%lld]", array->name, first);
     kernlift_cover(array, 0, end);
+    kernlift_range_exists(array);
 }
 
 /* The size of a group's own array. */

@@ -4,12 +4,14 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
+use kernlift_emit::manifest::Manifest;
+use path_clean::PathClean;
 
-use crate::Source;
 use crate::guarded::file_name;
 use crate::project::folder_of;
 use crate::source::span;
 use crate::text::Text;
+use crate::{Flag, Source};
 
 const C_SUFFIX: &str = "_on_device";
 const JAVA_SUFFIX: &str = "Kernel";
@@ -30,7 +32,7 @@ pub(crate) struct Call {
 /// A call of a launcher whose kernel cannot be compared with a loop.
 pub struct StrayCall {
     pub call: Range<usize>,
-    /// Whether it is compiled, so that a stale kernel could run.
+    /// Whether a stale kernel could run: it is compiled, or has been edited and other flags would compile it.
     pub is_live: bool,
     pub message: String,
 }
@@ -74,7 +76,17 @@ impl Source<'_> {
         }
         let file = format!("{name}_kernel.h");
         let included = self.text.includes().find(|path| Path::new(path).ends_with(&file));
-        let header = folder.join(included.unwrap_or(&file));
+        let beside = folder.join(included.unwrap_or(&file));
+        let on_include_path = || {
+            let flags = Flag::of(&self.path, self.project);
+            let mut places = flags
+                .iter()
+                .filter_map(Flag::include_folder)
+                .map(|folder| folder.join(included.unwrap_or(&file)).clean());
+            places.find(|path| included.is_some() && self.project.exists(path))
+        };
+        let header =
+            if self.project.exists(&beside) { beside } else { on_include_path().unwrap_or(beside) };
         (launcher.ends_with(C_SUFFIX) && (included.is_some() || self.project.exists(&header)))
             .then_some(header)
     }
@@ -105,8 +117,12 @@ impl Source<'_> {
         let described = strays.map(|Call { range, name, header, launcher }| {
             let is_live = self.unit.c().is_none_or(|unit| unit.compiles(span(range.clone())));
             let is_foreign = self.project.read(&header).is_some_and(|bytes| !crate::is_generated(&bytes));
+            let manifest = self.project.read(&header).and_then(|bytes| Manifest::read(&String::from_utf8_lossy(&bytes)));
+            let is_edited = !is_live && manifest.is_some_and(|manifest| !self.is_as_listed(&manifest, &range));
             let launcher = String::from_utf8_lossy(&self.text.bytes()[launcher]);
             let cause = match (is_live, is_foreign) {
+                (false, _) if is_edited => "its guard is switched off by #if, and its loop has changed or something \
+                                            that it uses; run `kernlift sync` with the flags that switch it on".to_owned(),
                 (false, _) => "its guard is switched off by #if".to_owned(),
                 (true, true) => format!(
                     "{} no longer begins with kernlift's stamp; restore it, or delete the file and \
@@ -122,7 +138,7 @@ impl Source<'_> {
                      can be parsed"
                 ),
             };
-            StrayCall { call: range, is_live, message: format!("the kernel {name} cannot be checked: {cause}") }
+            StrayCall { call: range, is_live: is_live || is_edited, message: format!("the kernel {name} cannot be checked: {cause}") }
         });
         described.collect()
     }

@@ -11,7 +11,7 @@ use kernlift_java::is_java_source;
 use crate::{Cache, Project, Refused, Source};
 
 pub(crate) enum Unit {
-    C(kernlift_c::Unit),
+    C(Box<kernlift_c::Unit>),
     Java(kernlift_java::Unit),
 }
 
@@ -49,7 +49,7 @@ impl Unit {
             Some(cache) => kernlift_c::Unit::reparse(path, project, &cache.units),
             None => kernlift_c::Unit::parse(path, project),
         }
-        .map(Unit::C)
+        .map(|unit| Unit::C(unit.into()))
     }
 
     pub fn c(&self) -> Option<&kernlift_c::Unit> {

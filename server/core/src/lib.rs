@@ -35,6 +35,7 @@ mod undo;
 
 pub use build::{
     Advice, EVERY_GPU, Flag, Library, OPENCL_LIBRARY, Recipe, Rules, for_preprocessor,
+    included_files,
 };
 pub use cache::Cache;
 pub use calls::{StrayCall, may_have_guards};
@@ -49,7 +50,7 @@ pub use kernlift_emit::{Options, Target, fingerprint, runtime_files};
 pub use kernlift_ir::{SourceFile, Span, is_generated, limits, same_length_text};
 pub use kernlift_java::is_java_source;
 pub use kernlift_plan::Grounds;
-pub use names::NamePattern;
+pub use names::{NamePattern, RUNTIME};
 pub use orphans::orphans;
 pub use output::OutputFolder;
 pub use project::{Compilation, Project, is_c_source, is_code, is_source};

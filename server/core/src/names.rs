@@ -13,7 +13,7 @@ use crate::{Choices, NewFile, Project, Source};
 const RESERVED: [&str; 2] = ["cl", "kernlift"];
 
 /// How the name of the runtime's folder begins.
-pub(crate) const RUNTIME: &str = "kernlift_runtime";
+pub const RUNTIME: &str = "kernlift_runtime";
 
 const FUNCTION: &str = "{function}";
 

@@ -73,9 +73,8 @@ impl Record {
         let followed = dead.into_iter().chain(lengths).unique().collect_vec();
         let manifest = match lowered {
             Lowered::C(lowered) if source.needs_manifest() => {
-                let followed = [followed, lowered.reader_names(whole)].concat();
-                let mut manifest =
-                    source.manifest(&lowered.copied(whole), call, guarded, &followed);
+                let (copied, readers) = (lowered.copied(whole), lowered.reader_names(whole));
+                let mut manifest = source.manifest(&copied, call, guarded, &followed, &readers);
                 manifest.0.extend(lowered.linkages(whole).iter().map(Line::link));
                 Some(manifest)
             }

@@ -16,6 +16,7 @@ typedef struct {
     int is_linked;                   /* the file is in a module that defines the name */
     int is_legible;                  /* a module names the guard's file, and so all its others */
     int has_other;                   /* that module has the name from elsewhere, or a wrapper of it */
+    int is_system, is_replaced;      /* the name is the library's; that module has a function of its own for it */
 } kernlift_link;
 
 #ifdef __ELF__
@@ -46,7 +47,7 @@ typedef struct {
 #endif
 } kernlift_elf_symbol;
 
-enum { KERNLIFT_SYMBOL_TABLE = 2, KERNLIFT_FILE_SYMBOL = 4 };
+enum { KERNLIFT_SYMBOL_TABLE = 2, KERNLIFT_FILE_SYMBOL = 4, KERNLIFT_GLOBAL_FUNCTION = 0x12 };
 
 /* Some bytes of a file, followed by a zero, or NULL. The caller frees them. */
 static inline void *kernlift_read_part(FILE *file, uintptr_t offset, size_t size) {
@@ -60,7 +61,7 @@ static inline void kernlift_search_symbols(kernlift_link *link, FILE *module, co
                                            const kernlift_elf_section *strings) {
     kernlift_elf_symbol *symbols = (kernlift_elf_symbol *)kernlift_read_part(module, table->offset, table->size);
     char *names = (char *)kernlift_read_part(module, strings->offset, strings->size);
-    int has_file = 0, has_source = 0, defines = 0, wraps = 0;
+    int has_file = 0, has_source = 0, defines = 0, wraps = 0, exports = 0;
     for (size_t at = 0; symbols && names && at < table->size / sizeof *symbols; at++) {
         const char *name = names + (symbols[at].name < strings->size ? symbols[at].name : strings->size);
         if ((symbols[at].info & 15) == KERNLIFT_FILE_SYMBOL) {
@@ -69,12 +70,14 @@ static inline void kernlift_search_symbols(kernlift_link *link, FILE *module, co
             has_source |= strcmp(name, link->source) == 0;
         } else if (symbols[at].section != 0) {
             defines |= strcmp(name, link->name) == 0;
+            exports |= symbols[at].info == KERNLIFT_GLOBAL_FUNCTION && strcmp(name, link->name) == 0;
             wraps |= strncmp(name, "__wrap_", 7) == 0 && strcmp(name + 7, link->name) == 0;
         }
     }
     link->is_linked |= defines && has_file;
     link->is_legible |= has_source;
     link->has_other |= has_source && (wraps || (defines && !has_file));
+    link->is_replaced |= has_source && (wraps || exports);
     free(symbols);
     free(names);
 }
@@ -99,7 +102,7 @@ static inline void kernlift_search_program(kernlift_link *link) {
     enum { line_size = 4352 };
     FILE *maps = fopen("/proc/thread-self/maps", "re"); /* the process's own is empty once main's thread has ended */
     char *line = (char *)malloc(line_size);
-    while (maps && line && !(link->is_linked && link->is_legible) && fgets(line, line_size, maps)) {
+    while (maps && line && !((link->is_linked || link->is_system) && link->is_legible) && fgets(line, line_size, maps)) {
         line[strcspn(line, "\n")] = '\0';
         if (strstr(line, " r-xp ") && strchr(line, '/')) kernlift_search_module(link, strchr(line, '/'));
     }
@@ -111,15 +114,23 @@ static inline void kernlift_search_program(kernlift_link *link) { (void)link; }
 #endif
 
 /* Judges "PROVENANCE NAME FILE/SOURCE", and writes why the kernel may not run, if that is so. The kernel has the name
- * from a file that is `evident` or `presumed` to be linked, or from the `library`, whose function the file replaces. */
+ * from a file that is `evident` or `presumed` to be linked, or from the `library`, whose function the file replaces,
+ * or from the `system`'s library with no such file. */
 static inline void kernlift_judge_link(const char *line, char *objection, size_t size) {
     const char *cure = "list the program's sources in compile_commands.json, and run `kernlift sync`";
     char provenance[16] = "";
     kernlift_link link;
     memset(&link, 0, sizeof link);
+    link.is_system = strncmp(line, "system ", 7) == 0;
+#if defined(__INTEL_COMPILER) || defined(__INTEL_LLVM_COMPILER)
+    if (link.is_system) return; /* their math library is part of the program */
+#endif
     if (sscanf(line, "%15s %255s %255[^/]/%255[^\n]", provenance, link.name, link.file, link.source) == 4)
         kernlift_search_program(&link);
-    if (strcmp(provenance, "library") == 0) {
+    if (link.is_system) {
+        if (link.is_replaced)
+            snprintf(objection, size, "the program has a %.100s of its own, and its kernel the library's; rename that function", link.name);
+    } else if (strcmp(provenance, "library") == 0) {
         if (link.is_linked || !link.is_legible)
             snprintf(objection, size, "%.100s may replace the library's %.100s, which the kernel uses; rename that function",
                      link.file, link.name);

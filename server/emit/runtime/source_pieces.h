@@ -103,14 +103,27 @@ static inline void kernlift_note_unlisted(kernlift_matcher *state, const kernlif
     if (noted) noted->hash = name->hash, noted->marks = marks;
 }
 
+/* A macro that leads to a followed name is followed too. */
+static inline void kernlift_follow_macros(kernlift_matcher *state) {
+    for (int is_growing = state->follows_names; is_growing;) {
+        is_growing = 0;
+        for (int index = 0; index < state->unit->directives.count; index++) {
+            const kernlift_directive *directive = &state->directives[index];
+            for (int at = directive->first + 2; at < directive->end && directive->kind == KERNLIFT_MACRO; at++) {
+                int *marks = kernlift_has_mark(state, &state->words[at], KERNLIFT_FOLLOWED) ? kernlift_marks(state, state->words[directive->first + 1].hash) : NULL;
+                is_growing |= marks && !(*marks & KERNLIFT_FOLLOWED);
+                if (marks) *marks |= KERNLIFT_FOLLOWED;
+            }
+        }
+    }
+}
+
 static inline void kernlift_compare_directives(kernlift_matcher *state) {
     for (int number = 1; number <= state->unit->directives.count; number++) {
         const kernlift_directive *directive = &state->directives[number - 1];
         const kernlift_token *words = state->words + directive->first;
         const int count = directive->end - directive->first;
         if (directive->kind != KERNLIFT_MACRO && directive->kind != KERNLIFT_SETTING) continue;
-        for (int at = 2; at < count && directive->kind == KERNLIFT_MACRO; at++)
-            if (kernlift_has_mark(state, &words[at], KERNLIFT_FOLLOWED)) *kernlift_marks(state, words[1].hash) |= KERNLIFT_FOLLOWED;
         if (kernlift_is_listed(state, directive->hash, directive->position)) {
             int *position = directive->kind == KERNLIFT_MACRO ? KERNLIFT_PUSH(state->unit, int, state->macros) : NULL;
             if (position) *position = directive->position;
@@ -139,7 +152,7 @@ static inline int kernlift_past(const kernlift_matcher *state, int at, int end) 
 static inline int kernlift_is_declaration(const kernlift_token *code, int at, int end) {
     if (at + 2 >= end || code[at].kind != KERNLIFT_WORD || kernlift_is_among(&code[at], "return else goto case do sizeof if for while switch ")) return 0;
     return code[at + 1].kind == KERNLIFT_WORD || code[at + 1].sign == '*' || (code[at + 1].sign == '(' && code[at + 2].sign == '*') ||
-           kernlift_is_among(&code[at], "struct union enum ");
+           kernlift_is_among(&code[at], "struct union enum __attribute__ _Alignas alignas _Atomic typeof __typeof__ char short int long float double ");
 }
 
 /* The sum of the loop's names that a declaration, or a list of parameters, declares. */
@@ -148,7 +161,8 @@ static inline uint32_t kernlift_declared(kernlift_matcher *state, int at, int en
     const int depth = at < end ? code[at].depth : 0;
     uint32_t sum = 0;
     while (at + 1 < end && !(code[at].sign == ';' && code[at].depth == depth)) {
-        if (kernlift_has_mark(state, &code[at], KERNLIFT_IN_LOOP) && kernlift_is_sign(&code[at + 1], "=,;[)}")) sum += code[at].hash;
+        if (kernlift_has_mark(state, &code[at], KERNLIFT_IN_LOOP) && (kernlift_is_sign(&code[at + 1], "=,;[)}") || kernlift_is_among(&code[at + 1], "__attribute__ ")))
+            sum += code[at].hash;
         if (code[at].sign != '=') at = code[at].sign == '[' ? kernlift_past(state, at, end) : at + 1;
         else while (at < end && !kernlift_is_sign(&code[at], ",;}")) at = kernlift_past(state, at, end);
     }
@@ -239,6 +253,16 @@ static inline void kernlift_compare_function(kernlift_matcher *state, int open, 
     kernlift_compare_block(state, outer, body + 1, end - 1);
 }
 
+/* Notes the names that a declaration gives a meaning other than a prototype would. */
+static inline void kernlift_note_redefined(kernlift_matcher *state, int first, int end) {
+    const kernlift_token *code = state->code;
+    int is_renamed = 0;
+    for (int at = first; at < end; at++) is_renamed |= kernlift_is_among(&code[at], "asm __asm __asm__ alias ifunc ");
+    for (int at = first + 1; at + 1 < end; at++)
+        if (is_renamed || (code[at].depth == 0 && kernlift_is_sign(&code[at + 1], "=;,")) || (code[at - 1].sign == '*' && code[at + 1].sign == ')'))
+            kernlift_note_unlisted(state, &code[at], KERNLIFT_CALLED);
+}
+
 static inline void kernlift_compare_declarations(kernlift_matcher *state) {
     const kernlift_token *code = state->code;
     const int count = state->unit->code.count;
@@ -252,7 +276,8 @@ static inline void kernlift_compare_declarations(kernlift_matcher *state) {
             if (is_function || end == count || kernlift_is_sign(&code[last], ";}")) break;
         }
         if (kernlift_is_listed(state, kernlift_fold(state, 1, code, first, end), first)) kernlift_mark_names(state, code, first, end);
-        else if (is_function && open > first) kernlift_note_unlisted(state, &code[open - 1], KERNLIFT_CALLED);
+        else if (!is_function) kernlift_note_redefined(state, first, end);
+        else if (open > first) kernlift_note_unlisted(state, &code[open - 1], KERNLIFT_CALLED);
         if (is_function && kernlift_guard_within(state, last, end)) kernlift_compare_function(state, open, last, end);
     }
 }
@@ -287,6 +312,7 @@ static inline void kernlift_compare_unit(kernlift_matcher *state, const kernlift
     if (state->follows_names) *kernlift_marks(state, kernlift_hash_text("goto", 4)) |= KERNLIFT_FOLLOWED;
 
     kernlift_mark_loops(state);
+    kernlift_follow_macros(state);
     kernlift_compare_directives(state);
     for (int at = 0; at < unit->guards.count; at++) {
         const kernlift_guarded *guarded = &KERNLIFT_NTH(kernlift_guarded, unit->guards, at);

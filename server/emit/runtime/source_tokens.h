@@ -213,7 +213,7 @@ static inline void kernlift_take_directive(kernlift_reader *unit, const kernlift
         directive.kind = KERNLIFT_CONDITION;
     } else if (kernlift_is_among(words, "define undef ") && count > 1) {
         directive.kind = KERNLIFT_MACRO;
-    } else if (kernlift_is_among(words, "pragma ") && unit->depth > 0) {
+    } else if ((is_include || kernlift_is_among(words, "pragma ")) && unit->depth > 0) {
         directive.kind = KERNLIFT_PRAGMA;
         directive.previous = unit->pragma;
     } else if (!is_include && !kernlift_is_among(words, "pragma ")) {

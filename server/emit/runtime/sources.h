@@ -91,13 +91,27 @@ static inline void kernlift_object_to_missing(kernlift_guard *guard, const char 
              "`kernlift sync --check` and -DKERNLIFT_SYNCED", kernlift_line_length(path), path);
 }
 
+/* Whether the unit has the names of a `count` line as often as that says. */
+static inline int kernlift_has_count(kernlift_reader *unit, const char *line) {
+    kernlift_list names = {NULL, 0, 0};
+    long count = strtol(line, NULL, 10);
+    kernlift_tokenize(unit, line, (size_t)kernlift_line_length(line), 0, &names);
+    for (int name = 1; name < names.count; name++) {
+        const uint32_t hash = KERNLIFT_NTH(kernlift_token, names, name).hash;
+        for (int at = 0; at < unit->code.count; at++) count -= KERNLIFT_NTH(kernlift_token, unit->code, at).hash == hash;
+        for (int at = 0; at < unit->words.count; at++) count -= KERNLIFT_NTH(kernlift_token, unit->words, at).hash == hash;
+    }
+    free(names.items);
+    return count == 0;
+}
+
 /* Judges one unit: the file `name` from the folder of the guard's `source`, and the manifest's lines up to the next unit. */
 static inline void kernlift_judge_unit(kernlift_guard *guard, const char *source, const char *name, const char *line,
                                        const char *macro, const struct stat *program) {
     kernlift_reader unit;
     kernlift_matcher state;
     kernlift_list followed = {NULL, 0, 0};
-    const char *rest, *changed = NULL;
+    const char *rest, *changed = NULL, *counted = NULL;
     memset(&unit, 0, sizeof unit);
     memset(&state, 0, sizeof state);
     unit.guard = macro;
@@ -110,6 +124,8 @@ static inline void kernlift_judge_unit(kernlift_guard *guard, const char *source
             else free(path);
         } else if ((rest = kernlift_after_keyword(line, "header ")) != NULL) {
             kernlift_read_source(&unit, kernlift_path_from(source, rest, (size_t)kernlift_line_length(rest)), 1);
+        } else if ((rest = kernlift_after_keyword(line, "count ")) != NULL) {
+            counted = rest;
         } else if ((rest = kernlift_after_keyword(line, "follow ")) != NULL) {
             kernlift_tokenize(&unit, rest, (size_t)kernlift_line_length(rest), 0, &followed);
         } else if (strspn(line, "0123456789abcdef") == 8) {
@@ -122,6 +138,7 @@ static inline void kernlift_judge_unit(kernlift_guard *guard, const char *source
     kernlift_compare_unit(&state, &followed);
     for (int at = state.listed.count; at-- > 0;)
         if (!KERNLIFT_NTH(kernlift_listed, state.listed, at).is_found) changed = KERNLIFT_NTH(kernlift_listed, state.listed, at).name;
+    if (!changed && counted && !kernlift_has_count(&unit, counted)) changed = "the use of errno or of the floating-point flags";
     if (!changed && state.has_intruder) changed = "something that the loop relies on";
     if (unit.is_out_of_memory) snprintf(guard->objection, sizeof guard->objection, "the host is out of memory");
     if (changed && !*guard->objection) {

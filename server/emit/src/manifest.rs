@@ -25,6 +25,8 @@ pub enum Line {
     Header(String),
     /// The variables of which each use in the loop's function matters.
     Follow(String),
+    /// How often the unit has any of some names, and then those names.
+    Count(String),
     /// A name and the file that defines it, in the form of `runtime/linkage.h`.
     Link(String),
     /// A declaration, a directive or a statement, with what to call it in a message.
@@ -39,6 +41,7 @@ impl fmt::Display for Line {
             Line::Folder(path) => write!(out, "folder {path}"),
             Line::Header(path) => write!(out, "header {path}"),
             Line::Follow(names) => write!(out, "follow {names}"),
+            Line::Count(names) => write!(out, "count {names}"),
             Line::Link(link) => write!(out, "link {link}"),
             Line::Piece { key, name } => write!(out, "{key:08x} {name}"),
         }
@@ -51,6 +54,7 @@ impl Line {
             Provenance::Evident => "evident",
             Provenance::Presumed => "presumed",
             Provenance::Library => "library",
+            Provenance::System => "system",
         };
         Line::Link(format!("{provenance} {name} {file}/{source}"))
     }
@@ -62,6 +66,7 @@ impl Line {
             "unit" => Line::Unit(rest),
             "folder" => Line::Folder(rest),
             "header" => Line::Header(rest),
+            "count" => Line::Count(rest),
             "link" => Line::Link(rest),
             "follow" => Line::Follow(rest),
             _ => Line::Piece { key: u32::from_str_radix(word, 16).ok()?, name: rest },

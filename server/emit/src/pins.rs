@@ -13,14 +13,16 @@ pub fn above_macro(pin: &Pin) -> Lines {
         ),
         Pin::NoDevice(dialect) => {
             let feature = dialect.feature().unwrap_or_default();
-            let (header, count) = match dialect {
-                Dialect::OpenAcc => ("openacc", "acc_get_num_devices(acc_device_not_host)"),
-                _ => ("omp", "omp_get_num_devices()"),
+            let (declaration, count) = match dialect {
+                Dialect::OpenAcc => {
+                    ("#include <openacc.h>", "acc_get_num_devices(acc_device_not_host)")
+                }
+                _ => ("int omp_get_num_devices(void);", "omp_get_num_devices()"),
             };
             let define = format!("#define KERNLIFT_NO{feature}_DEVICE");
             format!(
                 "/* If the compiler has a device of its own, the data may be there, and the work is left to it. */\n\
-                 #ifdef {feature}\n#include <{header}.h>\n{define} ({count} == 0)\n#else\n{define} 1\n#endif"
+                 #ifdef {feature}\n{declaration}\n{define} ({count} == 0)\n#else\n{define} 1\n#endif"
             )
         }
         Pin::Linked(symbol) => format!("extern const char {symbol} __attribute__((__weak__));"),
@@ -32,7 +34,14 @@ pub fn above_macro(pin: &Pin) -> Lines {
 /// The branches of the header's `#if` in which `call` declines, as the platform is not the kernel's.
 pub fn other_platforms(footprint: &Footprint, kernel: &str, call: &str) -> String {
     let branches = footprint.pins.iter().filter_map(|pin| {
-        let Pin::Platform { name, holds } = pin else { return None };
+        let (name, holds) = match pin {
+            Pin::Platform { name, holds } => (name.clone(), holds.clone()),
+            Pin::Functions(names) => (
+                names.join(" or "),
+                names.iter().map(|name| format!("!defined({name})")).join(" && "),
+            ),
+            _ => return None,
+        };
         let message = format!(
             "kernlift: {kernel} stays on the CPU, as {name} is not what its kernel was made for"
         );

@@ -6,6 +6,7 @@
 use crate::File;
 use crate::files::manifest_parts;
 use crate::runtime::file;
+use crate::stamp::restamped;
 use crate::text::literal;
 
 const SOURCES: &str = "sources.h";
@@ -53,7 +54,7 @@ pub fn upgrade_java(kernel: &str, appendix: &str) -> (String, File) {
 /// A file of format 1 in format 2, with more text at `at`.
 fn with(text: &str, at: usize, added: &str) -> String {
     let added = if text.contains("\r\n") { added.replace('\n', "\r\n") } else { added.to_owned() };
-    [&text[..at], &added, &text[at..]].concat().replacen(
+    restamped(text, &[&text[..at], &added, &text[at..]].concat()).replacen(
         "kernlift, format 1",
         "kernlift, format 2",
         1,

@@ -40,6 +40,8 @@ pub enum Pin {
     },
     /// The platform decides some constant or type, so the other pins decline instead of stopping the build.
     Lenient,
+    /// Functions that the kernel has copied, and that no macro may replace.
+    Functions(Vec<String>),
     Convention(Convention),
     /// An object, as the guard spells it, that must not be null.
     Present(String),
@@ -88,6 +90,8 @@ pub enum Provenance {
     Presumed,
     /// From the standard library, so that the file must not be part of the program.
     Library,
+    /// The kernel has the library's function, and no file of the project defines it.
+    System,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -1,12 +1,13 @@
 //! Which of the project's files the program has to be linked with, and which it must not.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use itertools::Itertools;
 use kernlift_ir::{Linkage, Pin, Provenance, Refusal, Span};
 
 use super::Used;
-use crate::trail::MAIN;
+use crate::trail::{Extent, MAIN};
 use crate::{Build, Lowered};
 
 fn file_name(path: &Path) -> String {
@@ -23,7 +24,9 @@ fn relied_on(lowered: &Lowered, used: &Used) -> Vec<Linkage> {
         source: file_name(&trail.main().files[0].path),
         provenance: link.provenance,
     });
-    linkages.sorted().dedup().collect()
+    // A file that is known to define a name makes the better message, so it comes first.
+    let linkages = linkages.sorted().dedup();
+    linkages.sorted_by_key(|linkage| linkage.provenance == Provenance::System).collect()
 }
 
 impl Lowered {
@@ -34,10 +37,31 @@ impl Lowered {
     }
 }
 
+/// A flag, or a header that was not read, could make a macro of a function that the kernel has copied.
+fn against_macros(lowered: &Lowered, used: &Used) -> Vec<Pin> {
+    let trail = &lowered.trail;
+    let defined = lowered.program.functions.iter().filter(|function| function.definition.is_ok());
+    let linked = relied_on(lowered, used).into_iter().map(|linkage| linkage.name);
+    let functions: HashSet<String> =
+        defined.map(|function| function.name.clone()).chain(linked).collect();
+    let words = used.extents.iter().flat_map(|Extent { unit, tokens }| {
+        tokens.clone().map(|at| trail.units[*unit].parsed.text(at))
+    });
+    let names =
+        words.filter(|word| functions.contains(*word) && !trail.main().history.contains_key(*word));
+    let names = names.sorted().dedup().collect_vec();
+    names
+        .chunks(4)
+        .map(|names| Pin::Functions(names.iter().map(ToString::to_string).collect()))
+        .collect()
+}
+
 /// Where kernlift wraps the compiler, each object has a symbol that stands for its code.
 pub fn pins(lowered: &Lowered, selected: Span, used: &Used) -> Result<Vec<Pin>, Refusal> {
-    if lowered.build != Build::FileByFile {
-        return Ok(Vec::new());
+    match lowered.build {
+        Build::Unknown => return Ok(against_macros(lowered, used)),
+        Build::AsRead => return Ok(Vec::new()),
+        Build::FileByFile => {}
     }
     let mut linkages = relied_on(lowered, used).into_iter();
     if let Some(Linkage { name, file, .. }) =

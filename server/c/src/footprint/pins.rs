@@ -97,7 +97,7 @@ fn name_of(pin: &Pin) -> &str {
         | Pin::Text { name, .. }
         | Pin::Linked(name)
         | Pin::Present(name) => name,
-        Pin::Unset(_) | Pin::Lenient | Pin::Convention(_) => "",
+        Pin::Unset(_) | Pin::Lenient | Pin::Convention(_) | Pin::Functions(_) => "",
         Pin::NoDevice(dialect) => dialect.feature().unwrap_or_default(),
     }
 }

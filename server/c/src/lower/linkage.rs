@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kernlift_ir::Provenance;
+use kernlift_ir::{MathFunction, Provenance};
 
 use super::Lowerer;
 use crate::Parsed;
@@ -43,6 +43,10 @@ impl Parsed {
         let mut headers = self.files.iter().skip(1).filter(|file| file.path.file_stem() == stem);
         headers.any(|header| other.files.iter().any(|file| file.path == header.path))
     }
+}
+
+fn is_math(name: &str) -> bool {
+    MathFunction::named(name).or_else(|| MathFunction::named(name.strip_suffix('f')?)).is_some()
 }
 
 impl Lowerer<'_> {
@@ -107,6 +111,14 @@ impl Lowerer<'_> {
             None => vec![written.to_owned()],
         };
         for name in names {
+            if is_math(&name) {
+                self.trail.links.push(Link {
+                    name: name.as_str().into(),
+                    file: "-".into(),
+                    provenance: Provenance::System,
+                    place: Extent { unit: self.frame.unit, tokens: at..at + 1 },
+                });
+            }
             let units = self.root.project_defining(&name, self.sources);
             let units =
                 units.iter().chain([&self.root.main]).filter(|unit| !Arc::ptr_eq(unit, &parsed));

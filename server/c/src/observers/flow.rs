@@ -87,6 +87,7 @@ impl Stream {
                 let end = self.statement_end(at + 1, body.end);
                 if end <= target {
                     way.earlier.extend(self.approach(&(at + 1..end), end - 1).earlier);
+                    way.earlier.extend(self.is_identifier(at + 1).then_some(at + 1..end));
                 }
                 at = if target < end { at + 1 } else { end };
                 continue;

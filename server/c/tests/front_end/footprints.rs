@@ -13,7 +13,7 @@ pub fn source(definitions: &str, body: &str) -> String {
 }
 
 pub fn is_about_macros(pin: &Pin) -> bool {
-    !matches!(pin, Pin::Convention(_))
+    !matches!(pin, Pin::Convention(_) | Pin::Functions(_))
 }
 
 pub fn pins(project: &Project) -> String {

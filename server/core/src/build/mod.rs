@@ -11,6 +11,7 @@ pub(crate) use advice::{command_with, shell_command};
 pub(crate) use flag::operand;
 pub use flag::{Flag, for_preprocessor};
 pub use library::Library;
+pub use recipe::included_files;
+pub(crate) use recipe::is_cuda;
 pub use recipe::{EVERY_GPU, OPENCL_LIBRARY, Recipe};
-pub(crate) use recipe::{included_files, is_cuda};
 pub use rules::Rules;

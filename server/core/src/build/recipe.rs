@@ -187,7 +187,7 @@ fn escaped(word: &str, special: &str) -> String {
 }
 
 /// The project's files that `source` includes, at any depth and whatever `#if` says.
-pub(crate) fn included_files(source: &Path, project: &dyn Project) -> BTreeSet<PathBuf> {
+pub fn included_files(source: &Path, project: &dyn Project) -> BTreeSet<PathBuf> {
     let flags = Flag::of(source, project);
     let mut found = BTreeSet::new();
     let mut waiting = vec![source.to_owned()];

@@ -9,9 +9,11 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use itertools::Itertools;
+use kernlift_emit::manifest::{Line, Manifest};
 use kernlift_emit::{Generated, Request, Stamp, Target};
 use kernlift_ir::{Footprint, Refusal, Span, StmtKind};
 use kernlift_plan::Programs;
+use path_clean::PathClean;
 
 use crate::additions::{Additions, spare_braces};
 use crate::block::{Run, is_plain_block};
@@ -19,6 +21,7 @@ use crate::calls::Call;
 use crate::change::{Change, FileChange, Replacement};
 use crate::extract::offload;
 use crate::front::Lowered;
+use crate::project::folder_of;
 use crate::record::{Record, Wording};
 use crate::source::{entry_body, span};
 use crate::{Refused, Source, insert, undo};
@@ -89,9 +92,15 @@ impl Guarded<'_> {
         self.launcher.clone()
     }
 
-    /// The source, and every other file that the guard's function was read from.
-    pub fn sources(&self) -> impl Iterator<Item = &Path> {
-        self.lowered.program().files.iter().map(|file| file.path.as_path())
+    /// The source, every other file that the guard's function was read from, and the sources that
+    /// the kernel was made from.
+    pub fn sources(&self) -> impl Iterator<Item = PathBuf> {
+        let manifest = self.read(&self.header).and_then(|header| Manifest::read(&header));
+        let then = manifest.unwrap_or_default().0.into_iter().filter_map(|line| match line {
+            Line::Unit(name) => Some(folder_of(&self.source.path).join(name).clean()),
+            _ => None,
+        });
+        self.lowered.program().files.iter().map(|file| file.path.clone()).chain(then)
     }
 
     fn kernel_path(&self, target: Target) -> PathBuf {

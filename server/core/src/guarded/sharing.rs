@@ -13,7 +13,7 @@ use crate::change::includes;
 use crate::project::folder_of;
 use crate::source::span;
 use crate::{
-    Choices, Replacement, Source, Text, insert, is_java_source, is_source, may_have_guards, names,
+    Choices, Replacement, Source, Text, insert, is_code, is_java_source, may_have_guards, names,
 };
 
 impl Guarded<'_> {
@@ -45,21 +45,21 @@ impl Guarded<'_> {
             return Some(path.clone());
         }
         let is_java = is_java_source(path);
-        let others = project.neighbours(path).into_iter().chain(if is_java {
-            Vec::new()
-        } else {
-            project.companions(path)
-        });
+        let others = [path, &self.header]
+            .into_iter()
+            .flat_map(|near| project.neighbours(near))
+            .chain(if is_java { Vec::new() } else { project.companions(path) });
         let others = others
-            .filter(|other| other != path && is_source(other) && is_java_source(other) == is_java);
+            .filter(|other| other != path && is_code(other) && is_java_source(other) == is_java);
         others.sorted().dedup().find(|other| {
             let Some(bytes) = project.read(other).filter(|bytes| may_have_guards(bytes)) else {
                 return false;
             };
             let finds_header = folder_of(other) == folder_of(path)
-                || includes(other, bytes.clone())
-                    .iter()
-                    .any(|header| header.clean() == self.header.clean());
+                || includes(other, bytes.clone()).iter().any(|header| {
+                    header.clean() == self.header.clean()
+                        || (header.ends_with(file_name(&self.header)) && !project.exists(header))
+                });
             finds_header && !self.calls_in(&Text::new(bytes)).is_empty()
         })
     }

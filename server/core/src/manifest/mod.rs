@@ -4,6 +4,7 @@
 //! little as is safe, since the kernel stays unused until `sync` after any edit to what it lists.
 
 mod pieces;
+mod recheck;
 mod statements;
 mod tokens;
 
@@ -81,7 +82,7 @@ impl Reading {
                 spans.iter().flat_map(|span| within(tokens, span.range())).map(|token| token.1),
             );
         }
-        let pieces = pieces::list(&self.unit, &self.declarations, guard, positions);
+        let pieces = pieces::list(&self.unit, &self.declarations, guard, positions, &|_| false);
         self.lines.clone().into_iter().chain(pieces)
     }
 }
@@ -97,17 +98,23 @@ fn within(tokens: &[(usize, usize)], range: Range<usize>) -> &[(usize, usize)] {
 
 impl Source<'_> {
     /// For a guard that has this `call` and holds the text at `guarded`. Every use of the `followed`
-    /// variables in its function matters.
+    /// variables in its function matters, and so does any new use of the `readers` of the library's state.
     pub(crate) fn manifest(
         &self,
         copied: &[Copied],
         call: &str,
         guarded: Range<usize>,
         followed: &[&str],
+        readers: &[&str],
     ) -> Manifest {
         let Some((main, others)) = copied.split_first() else { return Manifest::default() };
         let origin = folder_of(&self.path);
         let reading = self.reading.get_or_init(|| Reading::of(main, origin, self.project));
+        let (unit, names) = (&reading.unit, readers.iter().unique().join(" "));
+        let words = unit.code.iter().chain(unit.directives.iter().flat_map(|line| &line.words));
+        let is_reader = |word: &&tokens::Token| word.is_among(&names);
+        let count = if readers.is_empty() { 0 } else { words.filter(is_reader).count() };
+        let followed = &[followed, if count > 0 { readers } else { &[] }].concat();
         let held = within(reading.unit.positions_in(&main.files[0]), guarded);
         let code = held.first().zip(held.last()).map(|(first, last)| first.1..last.1 + 1);
         let mut words = tokens::tokenize(call.as_bytes(), 0);
@@ -117,6 +124,7 @@ impl Source<'_> {
 
         let mut lines = vec![Line::Guard(call[name.start..name.end].to_owned())];
         lines.extend((!followed.is_empty()).then(|| Line::Follow(followed.join(" "))));
+        lines.extend((!readers.is_empty()).then(|| Line::Count(format!("{count} {names}"))));
         lines.extend(reading.describe(main, guard.as_ref()));
         for other in others {
             lines.push(Line::Unit(operand(&other.files[0].path, Some(origin))));
@@ -142,8 +150,13 @@ pub(crate) fn of_wrapper(
     let matter = declarations.iter().filter(|found| {
         kernel.file.target == Target::OpenCl || !found.is_function_without(kernel.name(), &unit)
     });
-    let pieces =
-        pieces::list(&unit, &declarations, None, matter.map(Declaration::position).collect());
+    let pieces = pieces::list(
+        &unit,
+        &declarations,
+        None,
+        matter.map(Declaration::position).collect(),
+        &|_| false,
+    );
     let opening = vec![Line::Guard(wrapper.to_owned()), Line::Unit(operand(path, Some(origin)))];
     Manifest([opening, lines, pieces].concat())
 }

@@ -14,6 +14,8 @@ const AROUND: &str = "the code around the loop";
 const MEANINGFUL: &str =
     "pack STDC scalar_storage_order ms_struct optimize fp float_control pop_macro";
 
+const RENAMING: &str = "asm __asm __asm__ alias ifunc";
+
 /// A guard, which need not have been written yet.
 pub(super) struct Guard {
     /// With their parentheses.
@@ -28,6 +30,8 @@ pub(crate) struct Declaration {
     hash: u32,
     /// For a function, where its parameters and its body begin.
     function: Option<(usize, usize)>,
+    /// It matters wherever one of these is called.
+    defined: Vec<u32>,
 }
 
 impl Declaration {
@@ -61,10 +65,42 @@ pub(super) fn declarations(unit: &Unit) -> Vec<Declaration> {
         };
         let (hash, function) =
             (unit.fold(1, &code[first..end]), is_function.then_some((open, last)));
-        found.push(Declaration { code: first..end, hash, function });
+        let defined = match is_function {
+            true => code[first..open].last().map(|name| name.hash).into_iter().collect(),
+            false => redefined(&code[first..end]),
+        };
+        found.push(Declaration { code: first..end, hash, function, defined });
         first = end;
     }
     found
+}
+
+/// Adds the macros that lead to one of the `names`.
+fn with_macros(mut names: HashSet<u32>, unit: &Unit) -> HashSet<u32> {
+    let mut count = 0;
+    while count < names.len() {
+        count = names.len();
+        for directive in unit.directives.iter().filter(|directive| directive.role == Role::Macro) {
+            if directive.words[2..]
+                .iter()
+                .any(|word| word.kind == Kind::Word && names.contains(&word.hash))
+            {
+                names.insert(directive.words[1].hash);
+            }
+        }
+    }
+    names
+}
+
+/// The names that a declaration gives a meaning other than a prototype would.
+fn redefined(tokens: &[Token]) -> Vec<u32> {
+    let is_renamed = tokens.iter().any(|token| token.is_among(RENAMING));
+    let names = tokens.windows(3).filter(|near| {
+        let is_object = near[1].depth == 0 && near[2].is_sign("=;,");
+        near[1].kind == Kind::Word
+            && (is_renamed || is_object || (near[0].sign, near[2].sign) == (b'*', b')'))
+    });
+    names.map(|near| near[1].hash).collect()
 }
 
 fn is_member(tokens: &[Token], at: usize) -> bool {
@@ -139,6 +175,7 @@ impl Listing<'_> {
         holder: Option<&Declaration>,
         in_loop: &HashSet<u32>,
         copied: &mut BTreeSet<usize>,
+        was_listed: &dyn Fn(u32) -> bool,
     ) {
         let unit = self.unit;
         let mut take = |code: Range<usize>| {
@@ -154,19 +191,12 @@ impl Listing<'_> {
         else {
             return;
         };
-        if take(open..body) {
-            self.list(unit.fold(0, &unit.code[open..body]), open, "the function's parameters");
+        let parameters = unit.fold(0, &unit.code[open..body]);
+        if take(open..body) || was_listed(parameters) {
+            self.list(parameters, open, "the function's parameters");
             self.mark(&unit.code[open..body]);
         }
-        let mut followed = guard.followed.clone();
-        for directive in unit.directives.iter().filter(|directive| directive.role == Role::Macro) {
-            if directive.words[2..]
-                .iter()
-                .any(|word| word.kind == Kind::Word && followed.contains(&word.hash))
-            {
-                followed.insert(directive.words[1].hash);
-            }
-        }
+        let followed = with_macros(guard.followed.clone(), unit);
         let mut walk = Walk {
             unit,
             guarded: guard.code.clone(),
@@ -181,7 +211,7 @@ impl Listing<'_> {
         walk.function(open, body..end);
         walk.surroundings.into_iter().for_each(|hash| self.list(hash, guard.code.start, AROUND));
         for statement in walk.statements {
-            let is_copied = take(statement.code.clone());
+            let is_copied = take(statement.code.clone()) || was_listed(statement.hash);
             if is_copied || statement.is_followed {
                 let name =
                     if is_copied { self.name_of(statement.code.clone()) } else { AROUND.into() };
@@ -209,12 +239,14 @@ impl Listing<'_> {
     }
 }
 
-/// `copied` are the positions of the tokens that the kernel has a copy of.
+/// `copied` are the positions of the tokens that the kernel has a copy of. Where they are not known,
+/// `was_listed` tells the pieces that hold them by their hashes.
 pub(super) fn list(
     unit: &Unit,
     declarations: &[Declaration],
     guard: Option<&Guard>,
     mut copied: BTreeSet<usize>,
+    was_listed: &dyn Fn(u32) -> bool,
 ) -> Vec<Line> {
     let (named, called, marked_directives) = Default::default();
     let mut listing = Listing { unit, named, called, marked_directives, pieces: Vec::new() };
@@ -224,17 +256,17 @@ pub(super) fn list(
         let tokens = variables.map(|at| &unit.code[at]).chain(&guard.arguments);
         in_loop.extend(tokens.filter(|token| token.kind == Kind::Word).map(|token| token.hash));
         let holder = declarations.iter().find(|found| found.code.contains(&guard.code.start));
-        listing.function(guard, holder, &in_loop, &mut copied);
+        listing.function(guard, holder, &in_loop, &mut copied, was_listed);
     }
 
     let (mut directives, mut listed) = (BTreeSet::new(), BTreeSet::new());
     loop {
         let before = directives.len() + listed.len();
         for (index, found) in declarations.iter().enumerate() {
-            let name = found.function.filter(|(open, _)| *open > found.code.start);
-            let is_called =
-                name.is_some_and(|(open, _)| listing.called.contains(&unit.code[open - 1].hash));
-            if (is_called || copied.range(found.code.clone()).next().is_some())
+            let is_called = found.defined.iter().any(|name| listing.called.contains(name));
+            if (is_called
+                || was_listed(found.hash)
+                || copied.range(found.code.clone()).next().is_some())
                 && listed.insert(index)
             {
                 listing.mark(&unit.code[found.code.clone()]);

@@ -5,6 +5,10 @@ use std::ops::Range;
 
 use super::tokens::{Kind, Token, Unit, mix};
 
+/// A statement that begins with one of these is a declaration, whatever follows.
+const DECLARING: &str = "struct union enum __attribute__ _Alignas alignas _Atomic typeof __typeof__ \
+                         char short int long float double";
+
 /// What leads to a statement: the heads of those around it.
 #[derive(Clone, Copy, Default)]
 struct Approach {
@@ -49,7 +53,7 @@ fn is_declaration(code: &[Token]) -> bool {
         && (second.kind == Kind::Word
             || second.sign == b'*'
             || (second.sign, third.sign) == (b'(', b'*')
-            || first.is_among("struct union enum"))
+            || first.is_among(DECLARING))
 }
 
 fn is_one_of(token: &Token, names: &HashSet<u32>) -> bool {
@@ -75,7 +79,9 @@ impl Walk<'_> {
     fn declared(&self, Range { start: mut at, end }: Range<usize>) -> u32 {
         let (code, start, mut sum) = (&self.unit.code, at, 0u32);
         while at + 1 < end && !(code[at].sign == b';' && code[at].depth == code[start].depth) {
-            if is_one_of(&code[at], self.in_loop) && code[at + 1].is_sign("=,;[)}") {
+            if is_one_of(&code[at], self.in_loop)
+                && (code[at + 1].is_sign("=,;[)}") || code[at + 1].is_among("__attribute__"))
+            {
                 sum = sum.wrapping_add(code[at].hash);
             }
             match code[at].sign {

@@ -54,10 +54,10 @@ impl Token {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
     Condition,
-    /// One in a function, which goes with the next token.
+    /// A pragma or an include in a function, which goes with the next token.
     Pragma,
     Macro,
-    /// An include, or a pragma at file scope.
+    /// One at file scope.
     Setting,
 }
 
@@ -279,7 +279,7 @@ impl Unit {
             }
             _ if name.is_among("if ifdef ifndef") => Role::Condition,
             _ if name.is_among("define undef") && words.len() > 1 => Role::Macro,
-            _ if name.is_among("pragma") && self.depth > 0 => {
+            _ if (is_include || name.is_among("pragma")) && self.depth > 0 => {
                 previous = self.pragma;
                 Role::Pragma
             }

@@ -46,6 +46,7 @@ pub(super) fn footprint_pins(footprint: &Footprint) -> Vec<String> {
         | Pin::Present(_)
         | Pin::Unset(_)
         | Pin::Platform { .. }
+        | Pin::Functions(_)
         | Pin::Lenient => None,
         Pin::Convention(convention) => Some(convention_test(*convention)),
         Pin::NoDevice(dialect) => Some(format!("KERNLIFT_NO{}_DEVICE", dialect.feature()?)),

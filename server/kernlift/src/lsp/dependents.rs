@@ -69,7 +69,14 @@ impl Entry {
         let files = || {
             let source = Source::open(source, disk).ok()?;
             let guards = source.guards();
-            Some(guards.iter().flat_map(|guard| guard.sources()).unique().map(real).collect_vec())
+            Some(
+                guards
+                    .iter()
+                    .flat_map(|guard| guard.sources())
+                    .unique()
+                    .map(|file| real(&file))
+                    .collect_vec(),
+            )
         };
         let has_guards = source.is_file() && fs::read(source).is_ok_and(|b| may_have_guards(&b));
         let files = has_guards.then(|| catching(files).ok()?).flatten().unwrap_or_default();

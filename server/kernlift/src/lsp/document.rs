@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, ops};
 
 use itertools::Itertools;
-use kernlift_core::Cache;
+use kernlift_core::{Cache, RUNTIME};
 use line_index::{LineCol, LineIndex, TextSize, WideEncoding, WideLineCol};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use tower_lsp_server::ls_types::{
@@ -16,9 +16,6 @@ use tower_lsp_server::ls_types::{
 use crate::workspace::locate;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-
-/// How the name of the runtime's folder begins. Its files have no stamp.
-const RUNTIME: &str = "kernlift_runtime";
 
 pub fn is_runtime(path: &Path) -> bool {
     let folder = path.parent().and_then(Path::file_name).unwrap_or_default();

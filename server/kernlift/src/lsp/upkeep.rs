@@ -57,10 +57,12 @@ impl Server {
     pub(super) async fn after_changes(&self, paths: impl Iterator<Item = PathBuf>) {
         let _unfinished = self.session.upkeep.saves.read().await;
         let is_new = |path: &PathBuf| {
-            locked(&self.session.upkeep.seen).get(path) != Some(&revision(path))
-                && !is_runtime(path)
-                && !is_git_at_work(path)
-                && !(path.is_file() && fs::read(path).is_ok_and(|bytes| is_generated(&bytes)))
+            let is_seen = locked(&self.session.upkeep.seen).get(path) == Some(&revision(path));
+            let is_ours = || {
+                is_runtime(path)
+                    || (path.is_file() && fs::read(path).is_ok_and(|bytes| is_generated(&bytes)))
+            };
+            !(is_seen || is_git_at_work(path) || is_ours())
         };
         let changed = paths.map(|path| locate(&path)).filter(is_new).collect();
         self.keep_up(changed).await;

@@ -14,7 +14,9 @@ pub fn around(source: &Path) -> impl Iterator<Item = PathBuf> {
     let top = project_top(source).or(source.parent()).unwrap_or(source);
     let mut walk = ignore::WalkBuilder::new(top);
     walk.require_git(false).sort_by_file_name(Ord::cmp);
-    walk.filter_entry(|entry| !entry.file_name().to_string_lossy().starts_with("kernlift_runtime"));
+    walk.filter_entry(|entry| {
+        !entry.file_name().to_string_lossy().starts_with(kernlift_core::RUNTIME)
+    });
     let paths = walk.build().take(MOST_ENTRIES).flatten().map(ignore::DirEntry::into_path);
     paths.filter(|path| is_c_source(path) || path.extension().is_some_and(|found| found == "h"))
 }

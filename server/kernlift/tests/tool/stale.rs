@@ -85,8 +85,27 @@ fn an_edit_to_anything_that_the_loop_uses_is_named_and_keeps_the_kernel_from_run
         (("main.c", "int gain(int);", "int gain(int);\n#define gain(i) 7"), "the macro gain"),
         (("main.c", "int gain(int);", "int gain(int);\nint abs(int x) { return 9; }"), "abs"),
         (("twice.h", "return 2", "\n#ifdef HALF\nreturn x;\n#endif\nreturn 2"), "an #if"),
+        (
+            (
+                "main.c",
+                "int gain(int);",
+                "static int nil(int i) { return 0; }\nstatic int (*gain)(int) = nil;",
+            ),
+            "gain",
+        ),
+        (
+            ("main.c", "    return 0;", "#define LAST VALUE\n#define VALUE t\n    return LAST;"),
+            "kernel fill is stale",
+        ),
         (("main.c", "return 0;", "return t;"), "kernel fill is stale"),
-        (("main.c", "    int i, t = 0;", "    int i, t = 0;\n    int shift = 5;"), "shift"),
+        (
+            (
+                "main.c",
+                "    int i, t = 0;",
+                "    int i, t = 0;\n    int shift __attribute__((unused)) = 5;",
+            ),
+            "shift",
+        ),
     ] {
         with_edit(&folder, edit, || {
             let said = run(&folder).err;
@@ -199,4 +218,70 @@ fn a_wrapper_fails_in_a_program_that_was_built_after_its_kernel_changed() {
     assert_eq!(said("true"), "2\n", "the program is from before the edit");
     assert!(said(build).contains("add has changed; run `kernlift sync`"));
     assert_eq!(said(&format!("kernlift sync . >/dev/null && {build} && rm add.cl")), "3\n");
+}
+
+#[test]
+fn a_caller_that_begins_to_read_errno_sees_what_the_loop_leaves() {
+    let main = "#include <errno.h>\n#include <math.h>\n#include <stdio.h>\ndouble y[99];\n\
+                void roots(void) {\n    for (int i = 0; i < 99; i++) y[i] = sqrt(i - 1.0);\n}\n\
+                int main(void) { roots(); printf(\"%d\\n\", 0); }\n";
+    let folder = Folder::new().with("main.c", main);
+    folder.extract("main.c --lines 6 --target cuda");
+    let build = Build::new(&folder.path("")).sharing_runtime();
+    let run = || build.on_device(Target::Cuda).unwrap().run().output().unwrap();
+    assert_eq!(run().traced("done").count(), 1);
+    folder.edit("main.c", ", 0)", ", errno == EDOM)");
+    let after = run();
+    assert!(after.stdout == "1\n" && after.stderr.contains("use of errno"), "{after:?}");
+}
+
+#[test]
+fn what_replaces_a_math_function_later_is_seen() {
+    let main = "#include <math.h>\n#include <stdio.h>\ndouble y[99];\nint main(void) {\n    \
+                for (int i = 0; i < 99; i++) y[i] = round(i - 2.5);\n    printf(\"%g\\n\", y[0]);\n}\n";
+    let folder = Folder::new().with("main.c", main);
+    folder.extract("main.c --lines 5 --target opencl");
+    folder.write("own.c", "#include <math.h>\ndouble round(double x) { return floor(x + 0.5); }\n");
+    folder.run("gcc -c main_kernel.c").expect(0);
+    for (more, result, launches) in
+        [("", "-3\n", true), ("own.c", "-2\n", false), ("-Dround=rint", "-2\n", false)]
+    {
+        let run = folder
+            .run(&format!("gcc main.c {more} main_kernel.o -lOpenCL -lm && {TRACED} ./a.out"))
+            .expect(0);
+        assert_eq!(
+            (run.out.as_str(), run.err.contains("main: done")),
+            (result, launches),
+            "{run:?}"
+        );
+    }
+}
+
+#[test]
+fn a_check_that_passes_has_seen_every_guard() {
+    let function =
+        "static void fill(int *y) {\n    for (int i = 0; i < 99; i++) y[i] = 2 * i;\n}\n";
+    let check = |folder: &Folder, status| {
+        folder.run("kernlift sync --check main.c -- -I.").expect(status).err
+    };
+
+    let folder = Folder::new().with("fill.h", function).with("main.c", "#include \"fill.h\"\n");
+    folder.extract("fill.h --lines 2 --target opencl");
+    check(&folder, 0);
+    folder.edit("fill.h", "2 * i", "3 * i");
+    assert!(check(&folder, 1).contains("the loop has changed"));
+
+    let folder = Folder::new().with("main.c", format!("#ifdef FEATURE\n{function}#endif\n"));
+    folder.extract("main.c --lines 3 --target opencl -- -DFEATURE");
+    check(&folder, 0);
+    folder.edit("main.c", "2 * i", "3 * i");
+    assert!(check(&folder, 1).contains("the flags that switch it on"));
+
+    let folder = Folder::new().with("main.c", function);
+    folder.extract("main.c --lines 2 --target opencl");
+    folder.write("sub/pasted.c", folder.read("main.c").replace("2 * i", "3 * i"));
+    assert!(check(&folder, 1).contains("pasted.c"));
+    folder.run("kernlift sync . -- -I.").expect(0);
+    check(&folder, 0);
+    assert!(folder.read("fill_kernel.c").contains("2 * i"));
 }

@@ -216,7 +216,7 @@ impl Designer {
             };
             let (old, new) = (named(old), named(new));
             let holders = files.iter().filter(|(_, text)| text.contains(&old));
-            let (file, _) = holders.exactly_one().ok().expect("one file has the text");
+            let Ok((file, _)) = holders.exactly_one() else { panic!("one file has the text") };
             self.case.edit = Some(Edit { file: file.clone(), old, new });
             self.case.kinds.push(kind);
             self.case.has_changed |= !is_harmless;

@@ -52,7 +52,9 @@ impl Sync {
     pub fn run(&self) -> Result<ExitCode> {
         let mut workspace = self.flags.workspace()?;
         let (mut totals, mut failed) = (Totals::default(), false);
-        let files: Vec<_> = self.paths.iter().flat_map(|path| source_files(path)).collect();
+        let mut files: Vec<_> = self.paths.iter().flat_map(|path| source_files(path)).collect();
+        let headers = self.headers_with_guards(files.iter().flatten(), &workspace);
+        files.extend(headers.into_iter().map(Ok));
         // A switch of target may remove a kernel's file that is further down the list.
         let listed: Vec<_> = files.iter().flatten().filter(|f| f.exists()).cloned().collect();
         let mut report = |done: Result<()>| {

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use itertools::Itertools;
 use kernlift_core::{
-    Change, Source, Sources, Standing, is_c_source, is_code, may_have_guards, orphans,
+    Change, Source, Sources, Standing, included_files, is_c_source, is_code, may_have_guards,
+    orphans,
 };
 use path_clean::PathClean;
 
@@ -52,6 +53,32 @@ pub(super) fn report_unlisted_guards(
 }
 
 impl Sync {
+    /// The files with guards that the `sources` include, and the headers with any in the folders.
+    pub(super) fn headers_with_guards<'f>(
+        &self,
+        sources: impl Iterator<Item = &'f PathBuf>,
+        workspace: &Workspace,
+    ) -> Vec<PathBuf> {
+        let sources: BTreeSet<PathBuf> = sources.map(|file| locate(file)).collect();
+        let included = sources
+            .iter()
+            .filter(|file| is_c_source(file))
+            .flat_map(|file| included_files(file, workspace));
+        let headers = self
+            .files_in_folders()
+            .into_iter()
+            .filter(|file| file.extension().is_some_and(|end| end == "h"));
+        let others = headers.chain(included).unique_by(|file| locate(file)).filter(|file| {
+            let includes_kernel =
+                |bytes: &[u8]| String::from_utf8_lossy(bytes).contains("_kernel.h");
+            !sources.contains(&locate(file))
+                && workspace
+                    .read(&locate(file))
+                    .is_some_and(|bytes| may_have_guards(&bytes) && includes_kernel(&bytes))
+        });
+        others.collect()
+    }
+
     /// The files in the folders among the paths.
     fn files_in_folders(&self) -> Vec<PathBuf> {
         let folders = self.paths.iter().filter(|path| path.is_dir());
