@@ -12,6 +12,8 @@ use crate::syntax::root_variable;
 pub struct Reliance {
     /// The statements may change them, and nothing reads them afterwards.
     pub dead: BTreeSet<VarId>,
+    /// The statements may change them, and something may read them afterwards.
+    pub results: BTreeSet<VarId>,
     /// A pointer may lead to them.
     pub exposed: BTreeSet<VarId>,
     /// They gave an array its length.
@@ -47,7 +49,10 @@ pub fn reliance(program: &Program, statements: &[&Stmt]) -> Reliance {
     for var in named {
         let may_change =
             changed.contains(&var) || expressions.iter().any(|expr| takes_address(expr, var));
-        found.dead.extend((may_change && !surroundings.is_live(var)).then_some(var));
+        if may_change {
+            if surroundings.is_live(var) { &mut found.results } else { &mut found.dead }
+                .insert(var);
+        }
         found.exposed.extend(surroundings.is_exposed(var).then_some(var));
         add_lengths(&program[var].ty, &mut found.lengths);
     }

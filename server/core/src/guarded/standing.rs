@@ -103,7 +103,9 @@ impl Guarded<'_> {
             stale("an #if that the loop relies on has changed")
         } else if !self.guard_edits(&generated).is_empty() {
             stale("the guard's arguments are not the kernel's")
-        } else if !self.has_launcher_of(&generated) {
+        } else if !(self.has_launcher_of(&generated)
+            || (is_old && self.hands_back_results(&header)?))
+        {
             stale("the code around the loop has changed")
         } else {
             Ok(Standing::Unconfirmed)
@@ -162,6 +164,20 @@ impl Guarded<'_> {
         let prefix = format!("{}_launch_", self.name);
         text.split(|sign: char| !(sign.is_alphanumeric() || sign == '_'))
             .find(|word| word.starts_with(&prefix))
+    }
+
+    /// Whether a `header` passes the address of each variable that is needed after the loop. Format 1
+    /// records nothing of the code around it, and a new launcher may have other parameters.
+    fn hands_back_results(&self, header: &str) -> Result<bool, Refused> {
+        let program = self.lowered.program();
+        let results = kernlift_plan::reliance(program, &self.held()?.busy()).results;
+        let addressed = header.split('&').skip(1).filter_map(|rest| {
+            rest.split(|sign: char| !(sign.is_alphanumeric() || sign == '_')).next()
+        });
+        let addressed = addressed.collect_vec();
+        let mut scalars =
+            results.into_iter().map(|var| &program[var]).filter(|var| var.ty.array().is_none());
+        Ok(scalars.all(|var| addressed.contains(&var.name.as_str())))
     }
 
     /// Whether the launcher does what a new one would, as far as edits by hand let that be seen.

@@ -53,3 +53,27 @@ fn one_sync_upgrades_a_project_and_keeps_a_kernel_that_was_edited_by_hand() {
     folder.edit("main.c", "* 3", "* 4");
     assert!(folder.run(run).expect(0).out.ends_with("397 4950\n"));
 }
+
+/// `earlier/` is from the first release, whose launcher had other parameters.
+#[test]
+fn an_edited_kernel_is_upgraded_unless_it_lacks_a_result() {
+    let folder = Folder::new()
+        .with("main.c", include_str!("earlier/main.c"))
+        .with("brighten_kernel.h", include_str!("earlier/brighten_kernel.h"))
+        .with(
+            "brighten_kernel.c",
+            include_str!("earlier/brighten_kernel.c").to_owned() + "/* Tuned. */\n",
+        );
+    let runtime = Fixture::root().join("released/0.1.0/kernlift_runtime");
+    folder.run(&format!("cp -r '{}' .", runtime.display())).expect(0);
+    folder.edit("main.c", "return 0", "return last");
+    folder.run("kernlift sync .").expect(1);
+    folder.edit("main.c", "return last", "return 0");
+    folder.run("kernlift sync . && kernlift sync --check .").expect(0);
+    assert!(folder.read("brighten_kernel.c").contains("Tuned"));
+    let run = folder.run("gcc *.c -lOpenCL -lm && KERNLIFT_MODE=device KERNLIFT_TRACE=1 ./a.out");
+    assert!(run.out == "3 0\n" && run.err.contains("brighten: done"), "{run:?}");
+    assert!(
+        folder.run("kernlift undo main.c").expect(1).err.contains("in brighten_kernel.c; --force")
+    );
+}
