@@ -22,10 +22,13 @@ fn lines(text: &str) -> Lines {
 pub fn generate(request: &Request) -> Generated {
     let Request { name, target, footprint, .. } = *request;
     let options = request.options.for_plan(request.plan, target);
-    let launcher = match request.plan {
+    let mut launcher = match request.plan {
         Offload::Loop(plan) => Printer::new(plan, target, name, options).print(footprint),
         Offload::Block(block) => print_block(block, target, name, options, footprint),
     };
+    if matches!(request.plan, Offload::Block(_)) {
+        launcher.body.splice(..0, crate::pins::in_block(footprint));
+    }
     let signature = &launcher.signature;
     // Launchers of one name are the same code, so that the linker may keep any one of them.
     let program = request.program();

@@ -1,7 +1,7 @@
 //! What pins need in a generated header, outside the guard's macro.
 
 use itertools::Itertools;
-use kernlift_ir::{Dialect, Footprint, Pin};
+use kernlift_ir::{Convention, Dialect, Footprint, Pin};
 
 use crate::text::{Lines, literal};
 
@@ -51,4 +51,19 @@ pub fn other_platforms(footprint: &Footprint, kernel: &str, call: &str) -> Strin
         ))
     });
     branches.format("").to_string()
+}
+
+/// A block's host code is compiled with the kernel's file, which need not get the flags of the source.
+pub fn in_block(footprint: &Footprint) -> Vec<String> {
+    let tests = footprint.pins.iter().filter_map(|pin| match pin {
+        Pin::Convention(Convention::Char { signed }) => Some(if *signed { "==" } else { "<" }),
+        _ => None,
+    });
+    let lines = tests.flat_map(|relation| {
+        [
+            format!("if (CHAR_MIN {relation} 0) /* char is not as it is in the source */"),
+            "    return 0;".to_owned(),
+        ]
+    });
+    lines.collect()
 }

@@ -133,3 +133,14 @@ fn cpp_is_refused_but_may_call_a_hand_written_kernel() {
     let rules = folder.run("kernlift build-rules --for make main.cpp").expect(0).out;
     assert!(rules.contains("fill_call"), "{rules}");
 }
+
+#[test]
+fn a_block_needs_the_char_of_its_source() {
+    let main = "#include <stdio.h>\nint u[99];\nint main(void) {\n    for (int t = 200; t < 202; t++) {\n        \
+                u[0] = (char)t;\n        for (int i = 1; i < 99; i++) u[i] += i;\n    }\n    printf(\"%d\\n\", u[0]);\n}\n";
+    let folder = Folder::new().with("main.c", main);
+    folder.extract("main.c --lines 4-7 --target opencl -- -funsigned-char");
+    let build = "gcc -funsigned-char -c main.c && gcc main.o main_kernel.c -lOpenCL -lm";
+    let run = folder.run(&format!("{build} && KERNLIFT_MODE=device ./a.out")).expect(0);
+    assert_eq!(run.out, "201\n");
+}
