@@ -29,6 +29,17 @@ pub fn pins(project: &Project) -> String {
     project.footprint().unwrap().pins.into_iter().filter(is_about_macros).map(pin).join("; ")
 }
 
+/// Each row has definitions, a loop's body, flags, and the pins that these must give.
+pub fn check_pins(rows: &[(&str, &str, &str, &str)]) {
+    let wrong = rows.iter().filter_map(|&(definitions, body, flags, expected)| {
+        let found = pins(&Project::new(source(definitions, body)).flagged(flags));
+        (found != expected)
+            .then(|| format!("{definitions}\n{body}\n   gave {found}\n   not  {expected}\n"))
+    });
+    let wrong: String = wrong.collect();
+    assert!(wrong.is_empty(), "{wrong}");
+}
+
 #[test]
 fn pins_cover_what_flags_can_change() {
     let rows = [
@@ -104,13 +115,7 @@ fn pins_cover_what_flags_can_change() {
             "",
         ),
     ];
-    let wrong = rows.into_iter().filter_map(|(definitions, body, flags, expected)| {
-        let found = pins(&Project::new(source(definitions, body)).flagged(flags));
-        (found != expected)
-            .then(|| format!("{definitions}\n{body}\n   gave {found}\n   not  {expected}\n"))
-    });
-    let wrong: String = wrong.collect();
-    assert!(wrong.is_empty(), "{wrong}");
+    check_pins(&rows);
 }
 
 #[test]

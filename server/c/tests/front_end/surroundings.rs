@@ -2,7 +2,7 @@
 
 use kernlift_ir::ExprKind;
 
-use crate::footprints::{pins, source};
+use crate::footprints::{check_pins, source};
 use crate::project::Project;
 
 /// Why the first loop of `f` is refused by the front end, or nothing.
@@ -123,13 +123,7 @@ fn macros_of_the_system_are_tested_where_the_program_is_built() {
             "",
         ),
     ];
-    let wrong = rows.into_iter().filter_map(|(definitions, body, flags, expected)| {
-        let found = pins(&Project::new(source(definitions, body)).flagged(flags));
-        (found != expected)
-            .then(|| format!("{definitions}\n{body}\n   gave {found}\n   not  {expected}\n"))
-    });
-    let wrong: String = wrong.collect();
-    assert!(wrong.is_empty(), "{wrong}");
+    check_pins(&rows);
 }
 
 #[test]
