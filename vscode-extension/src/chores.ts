@@ -7,7 +7,8 @@ import type { Chore } from "./protocol";
 export async function save(files: string[]): Promise<void> {
   const unsaved: string[] = [];
   for (const document of files.map(openDocument)) {
-    if (document?.isDirty && !(await document.save())) {
+    // `isDirty` is false after an edit that came while the file was being saved. Saving a clean file writes nothing.
+    if (document && !(await document.save())) {
       unsaved.push(vscode.workspace.asRelativePath(document.uri));
     }
   }
