@@ -36,8 +36,10 @@ pub struct Wrapper {
 
 /// The headers that a wrapper for `target` includes.
 pub fn runtime_files(target: Target, caller: &Caller) -> Vec<File> {
-    let own = kernlift_emit::runtime_file(RUNTIME, include_str!("../runtime/wrapper.h"));
-    vec![kernlift_emit::entry_file(target, *caller != Caller::C), own]
+    vec![
+        kernlift_runtime::entry_file(target, *caller != Caller::C),
+        kernlift_runtime::file(RUNTIME),
+    ]
 }
 
 fn lines(text: &str) -> Lines {
@@ -246,7 +248,7 @@ impl Plan<'_> {
         manifest: Option<&Manifest>,
     ) -> Lines {
         let is_c = *caller == Caller::C;
-        let entry = kernlift_emit::entry(self.kernel.file.target, !is_c);
+        let entry = kernlift_runtime::entry(self.kernel.file.target, !is_c);
         let (header, linkage) =
             if is_c { (format!("\"{name}.h\""), "") } else { ("<stdbool.h>".into(), "static ") };
         let error = format!("const char *{name}_error(void) {{ return {REASON}; }}");

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use kernlift_emit::is_unedited_runtime;
 use kernlift_ir::split_preface;
+use kernlift_runtime::is_unedited_runtime;
 
 use crate::guarded::file_name;
 use crate::project::folder_of;

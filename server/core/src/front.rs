@@ -116,8 +116,8 @@ impl Unit {
 
     pub fn runtime_files(&self, target: Target) -> Vec<File> {
         match self {
-            Unit::C(_) => kernlift_emit::runtime_files(target),
-            Unit::Java(_) => vec![kernlift_emit::entry_file(target, true)],
+            Unit::C(_) => kernlift_runtime::runtime_files(target),
+            Unit::Java(_) => vec![kernlift_runtime::entry_file(target, true)],
         }
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use kernlift_emit::{File, is_same_runtime};
 use kernlift_ir::Program;
+use kernlift_runtime::{File, is_same_runtime};
 
 use crate::project::folder_of;
 use crate::{Choices, NewFile, Project, Source};

@@ -10,10 +10,10 @@ use crate::java::{Bridge, class_name};
 use crate::manifest::Manifest;
 use crate::pins::{above_macro, other_platforms};
 use crate::printer::{Launcher, Printer, print_block};
-use crate::runtime::{GUARD, entry};
-use crate::stamp::{Stamp, fingerprint};
+use crate::stamp::Stamp;
 use crate::text::{Lines, block, indented, literal, or_void, paragraphs, wrapped};
-use crate::{File, Generated, Request, Target};
+use crate::{File, Generated, Request, Target, fingerprint};
+use kernlift_runtime::{GUARD, entry};
 
 fn lines(text: &str) -> Lines {
     text.lines().map(str::to_owned).collect()

@@ -1,17 +1,15 @@
-//! Prints a plan as CUDA or OpenCL, and carries the runtime.
+//! Prints a plan as CUDA or OpenCL.
 //!
 //! One printer serves three dialects: CUDA C++, OpenCL C, and the plain C of the launcher.
 
 pub mod call;
 mod files;
 pub mod java;
-mod layout;
 pub mod manifest;
 mod names;
 mod pins;
 mod printer;
 mod reserved;
-mod runtime;
 mod stamp;
 mod text;
 mod upgrade;
@@ -20,35 +18,10 @@ use kernlift_ir::Footprint;
 use kernlift_plan::{Offload, Plan};
 
 pub use files::generate;
-pub use runtime::{
-    entry, entry_file, is_same_runtime, is_unedited_runtime, runtime_file, runtime_files,
-};
-pub use stamp::{FORMAT, Stamp, fingerprint, with_replaced};
+pub use kernlift_runtime::{File, Target, fingerprint};
+pub use stamp::{FORMAT, Stamp, with_replaced};
 pub use text::literal;
 pub use upgrade::{Upgraded, upgrade, upgrade_java};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target {
-    Cuda,
-    OpenCl,
-}
-
-impl Target {
-    /// That of a kernel's file.
-    pub fn extension(self) -> &'static str {
-        match self {
-            Target::Cuda => "cu",
-            Target::OpenCl => "c",
-        }
-    }
-}
-
-/// A file to write, with `\n` line ends.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct File {
-    pub name: String,
-    pub text: String,
-}
 
 /// What the user may choose about a kernel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -67,7 +40,7 @@ pub struct Request<'a> {
     pub options: Options,
     /// An identifier. `saxpy` gives `saxpy_on_device`, `saxpy_kernel.h` and `saxpy_kernel.c`.
     pub name: &'a str,
-    /// The folder, beside the generated files, that holds [`runtime_files`].
+    /// The folder, beside the generated files, that holds the runtime.
     pub runtime_folder: &'a str,
     /// Whether the header has a place for a [`manifest::Manifest`], which its guard hands to the runtime.
     pub has_manifest: bool,

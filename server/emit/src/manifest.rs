@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use kernlift_ir::{Linkage, Provenance};
+use kernlift_runtime::layout::{leading_piece, logical_line};
 
-use crate::layout::{leading_piece, logical_line};
 use crate::text::{Lines, indented, literal};
 
 const SUFFIX: &str = "_manifest";

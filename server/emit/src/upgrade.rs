@@ -3,9 +3,10 @@
 //! It stays with the runtime that it was written for. That one does not look at the sources, so the
 //! guard does before each call.
 
+use kernlift_runtime::file;
+
 use crate::File;
 use crate::files::manifest_parts;
-use crate::runtime::file;
 use crate::stamp::restamped;
 use crate::text::literal;
 

@@ -252,7 +252,7 @@ fn finding_a_row_takes_no_longer_among_many() -> Result<()> {
     let (folder, server) = (tempfile::tempdir()?, Fixture::root().join("../server"));
     let program = folder.path().join("rows");
     let mut gcc = Command::new("gcc");
-    gcc.args(jni_flags()?).arg("-I").arg(server.join("emit/runtime")).arg("-o").arg(&program);
+    gcc.args(jni_flags()?).arg("-I").arg(server.join("runtime/include")).arg("-o").arg(&program);
     succeed(gcc.arg(server.join("testkit/native/java_rows.c")).args(["-lOpenCL", "-lm"]))?;
     let said = succeed(&mut Command::new(program))?.stdout;
     let (arrays, steps): (usize, usize) =

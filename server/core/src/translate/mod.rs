@@ -98,7 +98,7 @@ impl Source<'_> {
 
     /// An extraction leaves out the files that the source's folder has already.
     fn whole_runtime(&self, target: Target, choices: &Choices) -> impl Iterator<Item = NewFile> {
-        let files = kernlift_emit::runtime_files(target);
+        let files = kernlift_runtime::runtime_files(target);
         let parent = choices.folder.below(crate::project::folder_of(&self.path));
         let (name, _) = crate::names::runtime_folder(&parent, &files, self.project);
         let folder = choices.folder.below("".as_ref()).join(name);

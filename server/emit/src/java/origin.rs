@@ -5,7 +5,7 @@ use itertools::Itertools;
 use kernlift_ir::Compiled;
 
 use super::{Bridge, IS_READY, LAUNCH, native, native_name};
-use crate::stamp::fingerprint;
+use crate::fingerprint;
 use crate::text::{Lines, block, indented, literal, paragraphs, wrapped};
 
 /// The header of the runtime that an appendix includes, which needs no other part of it.

@@ -1,15 +1,15 @@
-//! Lists the runtime's headers with their text, for `runtime.rs`.
+//! Lists the runtime's headers with their text, for `lib.rs`.
 
 use std::path::PathBuf;
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=runtime");
+    println!("cargo::rerun-if-changed=include");
     let mut entries = Vec::new();
-    for header in fs::read_dir("runtime")? {
+    for header in fs::read_dir("include")? {
         let name = header?.file_name().display().to_string();
         if name.ends_with(".h") && !name.starts_with('.') {
-            let path = format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/runtime/{name}\")");
+            let path = format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/include/{name}\")");
             entries.push(format!("({name:?}, include_str!({path}))"));
         }
     }

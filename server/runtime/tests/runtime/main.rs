@@ -26,7 +26,7 @@ fn project(targets: &[Target], programs: &[&str]) -> TempDir {
     for &target in targets {
         let folder = root.path().join(target.name());
         fs::create_dir_all(folder.join("kernlift_runtime")).unwrap();
-        for header in fs::read_dir(package.join("runtime")).unwrap().map(Result::unwrap) {
+        for header in fs::read_dir(package.join("include")).unwrap().map(Result::unwrap) {
             copy(&header.path(), &folder.join("kernlift_runtime").join(header.file_name()));
         }
         // Only sources have their launches rewritten, so the dialect is pasted into them.

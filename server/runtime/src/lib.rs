@@ -1,18 +1,52 @@
-//! The runtime's headers, joined so that a project gets two files and not the whole folder.
+//! The C library that generated code calls. Its headers are in `include/`, and are joined so that a
+//! project gets a few files and not the whole folder.
+
+pub mod layout;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
 
+use itertools::Itertools;
 use kernlift_ir::split_preface;
+use sha2::{Digest, Sha256};
 
-use crate::stamp::text_fingerprint;
-use crate::{File, Target};
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Cuda,
+    OpenCl,
+}
 
-/// The name and the text of each file in `runtime/`.
+impl Target {
+    /// That of a kernel's file.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Target::Cuda => "cu",
+            Target::OpenCl => "c",
+        }
+    }
+}
+
+/// A file to write, with `\n` line ends.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct File {
+    pub name: String,
+    pub text: String,
+}
+
+pub fn fingerprint(text: impl AsRef<[u8]>) -> String {
+    Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).join("")
+}
+
+/// Other line ends, or a formatter's layout, are no edit.
+pub fn text_fingerprint(text: &str) -> String {
+    fingerprint(layout::essence(text))
+}
+
+/// The name and the text of each file in `include/`.
 const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 
 /// What the user's own file includes, through the generated header.
-pub(crate) const GUARD: &str = "guard.h";
+pub const GUARD: &str = "guard.h";
 
 /// What a generated kernel file includes.
 pub fn entry(target: Target, is_java: bool) -> &'static str {
@@ -31,7 +65,7 @@ const UNSTAMPED: &str = "bd324d3e4b18bced 25bd928e0c0fcf71 099be5e982a21fdc \
     7ad9da361c01eb3b fce5b37790466712 3c33abe19ed4b00e";
 
 /// A header with a first line by which any release can tell whether it has been edited.
-pub fn runtime_file(name: &str, text: &str) -> File {
+fn runtime_file(name: &str, text: &str) -> File {
     File { name: name.to_owned(), text: format!("{OPENING}{}. */\n{text}", text_fingerprint(text)) }
 }
 
@@ -55,7 +89,8 @@ pub fn is_same_runtime(bytes: &[u8], file: &File) -> bool {
     bytes == file.text.as_bytes() || file.text[OPENING.len()..].starts_with(&fingerprints(bytes).1)
 }
 
-pub(crate) fn file(name: &str) -> File {
+/// A header of `include/`, as a project gets it.
+pub fn file(name: &str) -> File {
     static FILES: Mutex<BTreeMap<String, File>> = Mutex::new(BTreeMap::new());
     let mut files = FILES.lock().unwrap_or_else(PoisonError::into_inner);
     let join = || runtime_file(name, &joined(name, &mut BTreeSet::new()));

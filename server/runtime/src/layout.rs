@@ -3,10 +3,8 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use crate::manifest::Manifest;
-
 /// The comment or the literal with which `text` begins.
-pub(crate) fn leading_piece(text: &str) -> Option<&str> {
+pub fn leading_piece(text: &str) -> Option<&str> {
     let length = match text.as_bytes() {
         [b'/', b'*', ..] => text[2..].find("*/").map(|at| at + 4),
         [b'/', b'/', ..] => text.find('\n'),
@@ -37,7 +35,7 @@ fn plain_run(text: &str) -> &str {
 }
 
 /// The line that begins at `start`, with those that backslashes join to it and without its ending.
-pub(crate) fn logical_line(text: &str, start: usize) -> Range<usize> {
+pub fn logical_line(text: &str, start: usize) -> Range<usize> {
     let mut end = start;
     for line in text[start..].split_inclusive('\n') {
         let content = line.trim_end();
@@ -50,10 +48,8 @@ pub(crate) fn logical_line(text: &str, start: usize) -> Range<usize> {
 }
 
 /// `text` without white space, the order of its includes, the places at which its literals and
-/// comments are broken, and the comment on a namespace's closing brace. Nor does a manifest count.
+/// comments are broken, and the comment on a namespace's closing brace.
 pub(crate) fn essence(text: &str) -> String {
-    let manifest = Manifest::place_in(text).unwrap_or_default();
-    let text = [&text[..manifest.start], &text[manifest.end..]].concat();
     let text = text.replace('\r', "").replace("\\\n", "");
     let (mut kept, mut includes) = (String::new(), BTreeSet::new());
     let (mut rest, mut after_literal) = (text.trim_start(), false);
