@@ -199,6 +199,18 @@ pub struct Access<'p> {
     pub purpose: Purpose,
 }
 
+/// A position that data decide, in a thread's own array or in a member. No range that is copied bounds it.
+#[derive(Clone, Debug)]
+pub struct InnerSubscript<'p> {
+    pub frame: FrameId,
+    pub place: &'p Expr,
+    pub index: Poly,
+    /// The array's, where it is known.
+    pub length: Option<u64>,
+    /// Holds when the place is read or written.
+    pub path: Cond,
+}
+
 /// Storage that is private to one thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Slot {
@@ -311,6 +323,7 @@ pub struct Trace<'p> {
     pub frames: Vec<Frame>,
     /// In the order of the program's text, with calls inlined.
     pub accesses: Vec<Access<'p>>,
+    pub inner_subscripts: Vec<InnerSubscript<'p>>,
     pub updates: Vec<Update<'p>>,
     /// Each loop after those inside it, so that the selected one is last.
     pub loops: Vec<TracedLoop<'p>>,

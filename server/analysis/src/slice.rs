@@ -48,7 +48,7 @@ impl Slice {
         accumulators: &BTreeSet<Slot>,
     ) -> Result<Slice, String> {
         let Slicer { slice, reads, obstacle, .. } =
-            Slicer::run(trace, touched, temporaries, accumulators);
+            Slicer::run(trace, touched, &HashSet::new(), temporaries, accumulators);
         let stale = reads.iter().copied().find(|&read| follows_a_write(trace, read));
         let stale = stale.map(|read| {
             format!(
@@ -59,10 +59,16 @@ impl Slice {
         obstacle.or(stale).map_or(Ok(Slice { reads, ..slice }), Err)
     }
 
-    /// All that has a say in some accesses, whether the launcher could run it or not.
-    pub fn behind(trace: &Trace, touched: BTreeSet<usize>, accumulators: &BTreeSet<Slot>) -> Slice {
+    /// All that has a say in some accesses, and in the subscripts of some `places`, whether the
+    /// launcher could run it or not.
+    pub fn behind(
+        trace: &Trace,
+        touched: BTreeSet<usize>,
+        places: &HashSet<(FrameId, ExprId)>,
+        accumulators: &BTreeSet<Slot>,
+    ) -> Slice {
         let written = trace.object_ids().filter(|&object| trace.is_written(object)).collect();
-        Slicer::run(trace, touched, &written, accumulators).slice
+        Slicer::run(trace, touched, places, &written, accumulators).slice
     }
 
     fn size(&self) -> usize {
@@ -126,6 +132,7 @@ struct Exits {
 
 struct Slicer<'a, 'p> {
     trace: &'a Trace<'p>,
+    places: &'a HashSet<(FrameId, ExprId)>,
     temporaries: &'a BTreeSet<ObjectId>,
     accumulators: &'a BTreeSet<Slot>,
     slice: Slice,
@@ -141,11 +148,13 @@ impl<'a, 'p> Slicer<'a, 'p> {
     fn run(
         trace: &'a Trace<'p>,
         touched: BTreeSet<usize>,
+        places: &'a HashSet<(FrameId, ExprId)>,
         temporaries: &'a BTreeSet<ObjectId>,
         accumulators: &'a BTreeSet<Slot>,
     ) -> Self {
         let mut slicer = Slicer {
             trace,
+            places,
             temporaries,
             accumulators,
             slice: Slice { touched, ..Slice::default() },
@@ -271,6 +280,10 @@ impl<'a, 'p> Slicer<'a, 'p> {
                 self.address(expr);
                 true
             }
+            _ if self.places.contains(&(self.frame, expr.id)) => {
+                self.subscripts(expr);
+                true
+            }
             // It may be all that ends a loop.
             ExprKind::Builtin(Builtin::Throw, _) => {
                 self.slice.whole.insert((self.frame, expr.id));
@@ -388,6 +401,17 @@ impl<'a, 'p> Slicer<'a, 'p> {
                 ));
             }
             _ => drop(self.reads.insert(at)),
+        }
+    }
+
+    /// The same as `address`, but without the variable that `place` is a part of.
+    fn subscripts(&mut self, place: &'p Expr) {
+        for operand in place.operands() {
+            match &operand.kind {
+                ExprKind::Decay(array) => self.subscripts(array),
+                _ if matches!(place.kind, ExprKind::Member(..)) => self.subscripts(operand),
+                _ => self.value(operand),
+            }
         }
     }
 

@@ -41,6 +41,11 @@ impl Speculation {
         }
     }
 
+    /// Adds one operation, without its operands, that a thread may come to with values of no iteration.
+    pub fn include(&mut self, frame: FrameId, expr: &Expr) {
+        self.exprs.insert((frame, expr.id));
+    }
+
     pub fn includes(&self, frame: FrameId, expr: &Expr) -> bool {
         self.exprs.contains(&(frame, expr.id))
     }

@@ -302,7 +302,7 @@ impl Plan<'_> {
         })
     }
 
-    fn needs_extent(&self, at: usize, why: &str) -> Refusal {
+    pub(crate) fn needs_extent(&self, at: usize, why: &str) -> Refusal {
         let access = &self.trace.accesses[at];
         let (text, object) =
             (self.trace.program.excerpt(access.expr.span), &self.trace[access.location.object]);

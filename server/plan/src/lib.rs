@@ -16,6 +16,7 @@ mod rounding;
 mod scalars;
 pub mod schedule;
 mod spread;
+mod strays;
 mod threads;
 mod waves;
 
@@ -122,6 +123,7 @@ impl<'p> Plan<'p> {
         self.check_pointers()?;
         self.place_scalars(surroundings)?;
         self.check_locals()?;
+        self.confine_strays()?;
         self.place_monitors();
         Ok(self)
     }

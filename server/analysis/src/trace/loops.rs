@@ -67,10 +67,11 @@ impl<'p> Tracer<'p, '_> {
             (self.trace.accesses.len(), self.trace.loops.len(), self.stores.len());
         let (checks, certain_depth) = (self.trace.checkpoint(), self.certain_depth);
         let operations = self.trace.operations.len();
-        let follows = self.follows.len();
+        let (follows, subscripts) = (self.follows.len(), self.trace.inner_subscripts.len());
         let mut guess = self.first_guess(stmt, code, &entry)?;
         let round = loop {
             self.follows.truncate(follows);
+            self.trace.inner_subscripts.truncate(subscripts);
             self.trace.operations.truncate(operations);
             self.trace.accesses.truncate(accesses);
             self.trace.loops.truncate(loops);

@@ -6,7 +6,9 @@ use kernlift_ir::{Expr, ExprKind, Length, Type, TypeKind, VarId};
 
 use super::value::{Place, Places, Value};
 use super::{Outcome, Stop, Tracer};
-use crate::model::{Access, FrameId, Home, Location, ObjectKind, Part, Path, Purpose, Slot, Step};
+use crate::model::{
+    Access, FrameId, Home, InnerSubscript, Location, ObjectKind, Part, Path, Purpose, Slot, Step,
+};
 use crate::symbolic::{AtomKind, Cond, Poly};
 use crate::syntax::is_place;
 
@@ -260,7 +262,46 @@ impl<'p> Tracer<'p, '_> {
         Ok(Value::Pointer(places))
     }
 
+    /// The number of positions in a thread's own array, which these fields of a variable lead to.
+    fn private_length(&self, slot: Slot, fields: &[usize]) -> Option<u64> {
+        let array = fields.iter().try_fold(self.trace.slot_type(slot), |ty, &field| {
+            Some(&self.program[ty.record()?].fields[field].ty)
+        })?;
+        // The positions in arrays within its items are added to the same number.
+        let is_flat = array.element().record().is_none_or(|record| {
+            self.program[record].fields.iter().all(|field| field.ty.is_arithmetic())
+        });
+        array.element_count().filter(|_| is_flat)
+    }
+
+    fn record_inner_subscripts(&mut self, expr: &'p Expr, when: &Cond, place: &Place) {
+        let subscripts = match place {
+            Place::Private { slot, fields, index: Some(index) } => {
+                vec![(index, self.private_length(*slot, fields))]
+            }
+            Place::Memory(location) => (location.parts.iter())
+                .filter_map(|part| {
+                    let member = &self.program[part.record].fields[part.field].ty;
+                    Some((part.index.as_ref()?, member.element_count()))
+                })
+                .collect(),
+            _ => Vec::new(),
+        };
+        for (index, length) in subscripts {
+            if !index.atoms().into_iter().all(|atom| self.trace.atoms.is_regular(atom)) {
+                self.trace.inner_subscripts.push(InnerSubscript {
+                    frame: self.frame,
+                    place: expr,
+                    index: index.clone(),
+                    length,
+                    path: self.state.condition().and(when.clone()),
+                });
+            }
+        }
+    }
+
     fn record_access(&mut self, expr: &'p Expr, when: &Cond, place: &Place, writes: bool) {
+        self.record_inner_subscripts(expr, when, place);
         let location = match place {
             Place::Memory(location) => location.clone(),
             Place::Private { slot, .. } => {

@@ -146,6 +146,7 @@ impl<'p, 's> Tracer<'p, 's> {
             objects: Vec::new(),
             frames: vec![Frame { function: program.entry, caller: None }],
             accesses: Vec::new(),
+            inner_subscripts: Vec::new(),
             updates: Vec::new(),
             loops: Vec::new(),
             sites: HashMap::new(),

@@ -244,10 +244,20 @@ impl<'a> Printer<'a> {
     }
 
     fn repetition(&mut self, code: &Loop) -> Lines {
+        if self.side == Side::Host || !self.plan.may_be_misled() || self.is_counted(code) {
+            return self.repetition_while(code, None);
+        }
+        let laps = self.names.made("laps");
+        let is_wanted = self.is_still_wanted(&laps);
+        let lines = self.repetition_while(code, Some(is_wanted));
+        block("", [vec![format!("unsigned {laps} = 0;")], lines].concat())
+    }
+
+    fn repetition_while(&mut self, code: &Loop, is_wanted: Option<Code>) -> Lines {
         let mut test = code.condition.as_ref().map(|condition| self.test(condition));
         if self.side == Side::Device && !self.is_counted(code) {
             let is_sane = self.plan.may_stray().then(|| self.missed().prefixed("!"));
-            let tests = [is_sane, self.has_rounds_left(), test].into_iter().flatten();
+            let tests = [is_sane, is_wanted, self.has_rounds_left(), test].into_iter().flatten();
             test = tests.reduce(|first, rest| apply(BinaryOp::And, &first, &rest));
         }
         let test = test.map(|test| test.text).unwrap_or_default();

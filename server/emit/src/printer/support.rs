@@ -39,6 +39,17 @@ LINKAGE GLOBAL void *kernlift_within(GLOBAL const void *address, kernlift_bounds
     return *missed ? (GLOBAL void *)(bounds.start + bounds.size) : (GLOBAL void *)address;
 }";
 
+const ANY_MISSED: &str = "\
+/* Whether any thread has missed an element of an array, so that this launch is in vain. A loop that
+ * does not seem to end counts as a miss that no wider range can mend. */
+LINKAGE int kernlift_any_missed(kernlift_bounds bounds, unsigned laps) {
+    if (laps >= 1 << 24) {
+        ATOMIC_MIN(&bounds.misses[0], 0);
+        ATOMIC_MAX(&bounds.misses[1], INT_MAX - 1);
+    }
+    return ATOMIC_MAX(&bounds.misses[1], INT_MIN) != INT_MIN;
+}";
+
 const HARMLESS: &str = "\
 /* A subscript into a thread's own array, or 0 if it may be nonsense. */
 LINKAGE WIDE kernlift_unless(const int *missed, WIDE index) {
@@ -92,6 +103,20 @@ impl<'a> Printer<'a> {
     pub(super) fn harmless(&mut self, index: &Code) -> Code {
         let name = self.provide("kernlift_unless", self.spelled(HARMLESS));
         Code::call(&name, [self.hand_on(Use::Missed), index.argument()])
+    }
+
+    /// The test that ends a loop now and then if the launch is in vain, as it may follow stale values for ever.
+    pub(super) fn is_still_wanted(&mut self, laps: &str) -> Code {
+        self.bounds_type();
+        let name = self.provide("kernlift_any_missed", self.spelled(ANY_MISSED));
+        let checked = self.plan.buffers.iter().filter(|(_, buffer)| buffer.is_checked);
+        let tests: Vec<_> = checked
+            .map(|(&object, _)| {
+                Code::call(&name, [self.hand_on(Use::Bounds(object)), laps.to_owned()]).text
+            })
+            .collect();
+        let missed = self.missed().text;
+        Code::atom(format!("(++{laps} % 4096 != 0 || !({missed} = {}))", tests.join(" || ")))
     }
 
     /// The object that the kernel has to check this place against.

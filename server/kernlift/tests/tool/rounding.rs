@@ -21,10 +21,16 @@ int main(void) {
 }
 "#;
 
+/// The same subscript, into a thread's own array.
+fn with_local_array() -> String {
+    let body = "{ int t[4] = {1, 2, 3, 4}; counts[i % 4] += t[(int)(x[i] * scale + shift) - 1]; }";
+    HISTOGRAM.replace("counts[(int)(x[i] * scale + shift)]++;", body)
+}
+
 /// Whether the kernel ran, in a build that prints what it does on the CPU.
 #[track_caller]
-fn launches(target: Target, option: &str, flags: &[&str]) -> bool {
-    let folder = Folder::new().with("main.c", HISTOGRAM);
+fn launches(source: &str, target: Target, option: &str, flags: &[&str]) -> bool {
+    let folder = Folder::new().with("main.c", source);
     folder.extract(&format!("main.c --lines 4 --target {} {option}", target.name()));
     let program = Build::new(&folder.path("")).flags(flags.to_vec()).on_device(target).unwrap();
     let on_cpu = program.run().env("KERNLIFT_MODE", "cpu").output().unwrap();
@@ -35,12 +41,17 @@ fn launches(target: Target, option: &str, flags: &[&str]) -> bool {
 
 #[test]
 fn a_kernel_that_may_fuse_finds_the_loops_subscripts() {
-    assert!(launches(Target::OpenCl, "--fma --fast-math", &[]));
-    assert!(launches(Target::Cuda, "--fma --fast-math", &[]));
+    assert!(launches(HISTOGRAM, Target::OpenCl, "--fma --fast-math", &[]));
+    assert!(launches(HISTOGRAM, Target::Cuda, "--fma --fast-math", &[]));
+}
+
+#[test]
+fn a_kernel_that_may_fuse_stays_within_its_local_arrays() {
+    assert!(launches(&with_local_array(), Target::OpenCl, "--fma", &[]));
 }
 
 #[test]
 fn a_host_that_fuses_gets_its_own_subscripts() {
     // Only a CPU that has the instruction declines.
-    launches(Target::OpenCl, "", &["-O2", "-march=native", "-ffp-contract=fast"]);
+    launches(HISTOGRAM, Target::OpenCl, "", &["-O2", "-march=native", "-ffp-contract=fast"]);
 }

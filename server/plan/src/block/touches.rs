@@ -174,6 +174,8 @@ impl<'p> Block<'p> {
     pub fn fetched_to_inspect(&self, plan: &Plan) -> BTreeSet<ObjectId> {
         match self.needs_results(plan) {
             true => BTreeSet::new(),
+            // The runtime tells the other inspections of results that were written as another type.
+            false if !plan.may_recall() && !plan.inspects_warily() => plan.read_by_inspection(),
             false => self.among_results(plan, plan.read_by_inspection()),
         }
     }

@@ -26,7 +26,7 @@ pub(super) fn contains(stmt: &Stmt, expr: &Expr) -> bool {
     found
 }
 
-pub(super) fn may_divide_by_zero(node: &Expr) -> bool {
+pub(crate) fn may_divide_by_zero(node: &Expr) -> bool {
     matches!(&node.kind,
         ExprKind::Binary(Divide | Remainder, _, by) | ExprKind::Update { op: Divide | Remainder, value: by, .. }
             if by.ty.int().is_some() && by.constant().is_none())

@@ -14,6 +14,7 @@ use kernlift_analysis::{Fold, FrameId, ObjectId, Purpose};
 use kernlift_ir::BinaryOp;
 
 use self::body::Body;
+pub(crate) use self::body::may_divide_by_zero;
 pub use self::held::{Held, Step};
 pub use self::reads::SharedRead;
 pub use self::skim::Skim;
