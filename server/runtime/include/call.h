@@ -94,6 +94,10 @@ typedef struct kernlift_array {
     kernlift_row *rows;
     size_t row_count, row_capacity;
     kernlift_sparse row_of_slot;
+    int is_mapped;           /* a wary inspection keeps `occupied` for these rows, which are written */
+    kernlift_sparse occupied; /* a bit for each byte that lies in one of them */
+
+    struct kernlift_undo_log *undo_log; /* of what the parts of a split loop store, if they may be taken back */
 } kernlift_array;
 
 /* A value for one of the user's variables. */
@@ -394,6 +398,7 @@ static inline void kernlift_free_array(kernlift_array *array) {
     kernlift_clear(&array->part_written);
     kernlift_sparse_free(&array->claims);
     kernlift_sparse_free(&array->row_of_slot);
+    kernlift_sparse_free(&array->occupied);
 }
 
 #endif

@@ -76,6 +76,16 @@ extern int kernlift_fast_math_host;
 __attribute__((__weak__)) int kernlift_fast_math_host = 1;
 #endif
 
+/* And whether it fuses a product and a sum, which no macro says. */
+#if defined(__ELF__) && !defined(__cplusplus) && \
+    (defined(__FP_FAST_FMA) || defined(__FMA__) || defined(__FMA4__) || defined(__ARM_FEATURE_FMA))
+int kernlift_source_fuses(void);
+__attribute__((__weak__)) int kernlift_source_fuses(void) {
+    const volatile double kernlift_root = 1 + (double)1 / (1 << 30), kernlift_square = 1 + (double)1 / (1 << 29);
+    return kernlift_root * kernlift_root - kernlift_square > 0;
+}
+#endif
+
 #endif
 
 #include "flags.h"

@@ -10,69 +10,41 @@
 
 typedef struct {
     kernlift_call *call;
-    jmp_buf escape;          /* out of the iteration that is being inspected */
-    kernlift_sparse written; /* for each set of rows, a bit for each byte that the loop writes */
-    kernlift_sparse pages;   /* 1 for those that are known to be readable */
+    jmp_buf escape;        /* out of the iteration that is being inspected */
+    kernlift_sparse pages; /* 1 for those that are known to be readable */
 } kernlift_inspection;
-
-/* Whether any of these bytes of the rows that are the call's array `number` are written. With `writes` they all are from now on. */
-static inline int kernlift_mark_rows(kernlift_inspection *inspection, uint64_t number, uintptr_t start, size_t size, int writes) {
-    int is_written = 0;
-    while (size > 0) {
-        const size_t room = 64 - start % 64, part = size < room ? size : room;
-        const uint64_t bits = ~(uint64_t)0 >> (64 - part) << start % 64;
-        uint64_t *word = kernlift_sparse_at(&inspection->written, (number << 52) + start / 64);
-        if (!kernlift_allocated(inspection->call, word)) return 1;
-        is_written |= (*word & bits) != 0;
-        if (writes) *word |= bits;
-        start += part;
-        size -= part;
-    }
-    return is_written;
-}
 
 static inline int kernlift_in_range(const kernlift_array *array, uintptr_t start, size_t size) {
     return array->base && array->first < array->end && array->base + (uintptr_t)array->first * array->element_size < start + size &&
            start < array->base + (uintptr_t)array->end * array->element_size;
 }
 
-/* Notes the rows that formulas have shown to be written. */
+/* From here on, rows that are written fail the call as soon as they overlap. */
 static inline void kernlift_begin_inspection(kernlift_call *call, kernlift_inspection *inspection) {
-    uint64_t number = 0;
-    memset(&inspection->written, 0, sizeof inspection->written);
     memset(&inspection->pages, 0, sizeof inspection->pages);
     inspection->call = call;
-    for (const kernlift_array *rows = call->arrays; rows; rows = rows->next, number++) {
-        for (size_t at = 0; at < rows->row_count && kernlift_is_written(rows) && kernlift_ok(call); at++) {
-            const kernlift_row *row = &rows->rows[at];
-            uintptr_t start;
-            size_t size;
-            if (kernlift_locate(rows, row->pointer, row->first, row->end, &start, &size) &&
-                kernlift_mark_rows(inspection, number, start, size, 1))
-                kernlift_fail(call, "two rows of %s overlap", rows->name);
-        }
+    for (kernlift_array *rows = call->arrays; rows; rows = rows->next) {
+        if (!rows->table || !kernlift_is_written(rows)) continue;
+        for (size_t at = 0; at < rows->row_count && kernlift_ok(call); at++)
+            kernlift_occupy(rows, &rows->rows[at], rows->rows[at].first, rows->rows[at].end);
+        rows->is_mapped = 1;
     }
 }
 
-static inline void kernlift_end_inspection(kernlift_inspection *inspection) {
-    kernlift_sparse_free(&inspection->written);
-    kernlift_sparse_free(&inspection->pages);
-}
+static inline void kernlift_end_inspection(kernlift_inspection *inspection) { kernlift_sparse_free(&inspection->pages); }
 
 /* Gives back the address of a place in `array` that the loop reads or `writes`, or else leaves the iteration. */
 static inline void *kernlift_warily(kernlift_inspection *inspection, const kernlift_array *array, const volatile void *address,
                                     size_t size, int writes) {
     const uintptr_t start = (uintptr_t)address;
-    uint64_t number = 0;
-    for (const kernlift_array *other = inspection->call->arrays; other; other = other->next, number++) {
-        if (other == array) {
-            if (writes && array->table) kernlift_mark_rows(inspection, number, start, size, 1);
-        } else if (other->table ? !writes && kernlift_is_written(other) && kernlift_mark_rows(inspection, number, start, size, 0)
-                                : (writes || kernlift_is_written(other)) && kernlift_in_range(other, start, size)) {
+    for (kernlift_array *other = inspection->call->arrays; other; other = other->next) {
+        if (other == array) continue;
+        if (other->table ? !writes && other->is_mapped && kernlift_is_occupied(other, start, size, 0)
+                         : (writes || kernlift_is_written(other)) && kernlift_in_range(other, start, size))
             kernlift_fail(inspection->call, "%s and %s overlap", writes ? other->name : array->name, writes ? array->name : other->name);
-        }
     }
     if (!kernlift_ok(inspection->call)) longjmp(inspection->escape, 1);
+    if (!writes) kernlift_will_inspect(inspection->call, start, size);
     return (void *)start;
 }
 

@@ -8,22 +8,41 @@
 
 #include "call.h"
 
+/* guard.h defines this in a source that is compiled for a CPU with fused operations. */
+#ifdef __ELF__
+#ifdef __cplusplus
+extern "C" {
+#endif
+extern KERNLIFT_WEAK int kernlift_source_fuses(void);
+#ifdef __cplusplus
+}
+#endif
+#endif
+
+/* Whether this file does, or a source of the user's, which may have other flags. */
+static inline int kernlift_host_fuses(void) {
+    const volatile double root = 1 + 1.0 / (1 << 30), rounded_square = 1 + 1.0 / (1 << 29);
+#ifdef __ELF__
+    int (*volatile in_source)(void) = kernlift_source_fuses;
+    if (in_source && in_source()) return 1;
+#endif
+    return root * root - rounded_square > 0;
+}
+
 /* These three fail the call in a build whose loop may compute a subscript otherwise than as it is written. */
 static inline void kernlift_require_no_excess_precision(kernlift_call *call) {
     if (FLT_EVAL_METHOD != 0 && FLT_EVAL_METHOD != 16) kernlift_fail(call, "a subscript depends on the host's excess precision");
 }
 
 static inline void kernlift_require_no_fusing(kernlift_call *call) {
-    const volatile double root = 1 + 1.0 / (1 << 30), rounded_square = 1 + 1.0 / (1 << 29);
-    if (root * root - rounded_square > 0) kernlift_fail(call, "a subscript may depend on fused arithmetic (build with -ffp-contract=off)");
+    if (kernlift_host_fuses()) kernlift_fail(call, "a subscript may depend on fused arithmetic (build with -ffp-contract=off)");
 }
 
 static inline void kernlift_require_no_regrouping(kernlift_call *call) {
-#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__)
-    kernlift_fail(call, "a subscript may depend on how fast math regroups its arithmetic");
-#else
-    (void)call;
+#ifndef __RECIPROCAL_MATH__
+    if (!kernlift_is_fast_math_program()) return;
 #endif
+    kernlift_fail(call, "a subscript may depend on how fast math regroups its arithmetic");
 }
 
 #ifdef __CUDACC__

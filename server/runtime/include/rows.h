@@ -5,7 +5,10 @@
 #ifndef KERNLIFT_ROWS_H
 #define KERNLIFT_ROWS_H
 
-#include "call.h"
+#include "windows.h"
+
+/* A wary inspection lets a row grow by no more bytes than this at once. */
+#define KERNLIFT_MAX_LEAP ((size_t)1 << 30)
 
 /* Declares the rows whose pointers lie in `table`, which may itself be a set of rows. */
 static inline void kernlift_declare_rows(kernlift_call *call, kernlift_array *rows, const char *name,
@@ -34,6 +37,7 @@ static inline kernlift_row *kernlift_row_at(kernlift_array *rows, const volatile
         row = &rows->rows[rows->row_count];
         memset(row, 0, sizeof *row);
         row->slot = (uintptr_t)slot;
+        kernlift_will_inspect(rows->call, row->slot, sizeof row->pointer);
         memcpy(&row->pointer, (const void *)row->slot, sizeof row->pointer);
         if (!rows->table->table) kernlift_touch(rows->table, slot);
         *number = ++rows->row_count;
@@ -48,10 +52,42 @@ static inline void kernlift_cover_row(kernlift_array *rows, const volatile void 
     if (row) kernlift_extend(&row->first, &row->end, first, end);
 }
 
+/* Whether any of these bytes lie in one of the rows. With `adds` they all do from now on. */
+static inline int kernlift_is_occupied(kernlift_array *rows, uintptr_t start, size_t size, int adds) {
+    int is_occupied = 0;
+    while (size > 0) {
+        const size_t left = 64 - start % 64, part = size < left ? size : left;
+        const uint64_t bits = ~(uint64_t)0 >> (64 - part) << start % 64;
+        uint64_t *word = kernlift_sparse_at(&rows->occupied, start / 64);
+        if (!kernlift_allocated(rows->call, word)) return 1;
+        is_occupied |= (*word & bits) != 0;
+        if (adds) *word |= bits;
+        start += part;
+        size -= part;
+    }
+    return is_occupied;
+}
+
+/* Notes that a row holds the elements [first, end) as well. Fails the call if another does. */
+static inline void kernlift_occupy(kernlift_array *rows, const kernlift_row *row, long long first, long long end) {
+    uintptr_t start;
+    size_t size;
+    if (first >= end || !kernlift_locate(rows, row->pointer, first, end, &start, &size)) return;
+    if (rows->is_mapped && size > KERNLIFT_MAX_LEAP)
+        kernlift_fail(rows->call, "an index into %s is too far from the others", rows->name);
+    else if (kernlift_is_occupied(rows, start, size, 1))
+        kernlift_fail(rows->call, "two rows of %s overlap", rows->name);
+}
+
 /* Widens a row to the element that holds an address, and returns that element's index. */
-static inline long long kernlift_reach(const kernlift_array *rows, kernlift_row *row, uintptr_t address) {
-    const long long index = kernlift_index(rows, row->pointer, address);
-    kernlift_extend(&row->first, &row->end, index, index + (index < LLONG_MAX));
+static inline long long kernlift_reach(kernlift_array *rows, kernlift_row *row, uintptr_t address) {
+    const long long index = kernlift_index(rows, row->pointer, address), end = index + (index < LLONG_MAX);
+    const int is_empty = row->first == row->end;
+    if (rows->is_mapped && (is_empty || index < row->first))
+        kernlift_occupy(rows, row, index, is_empty ? end : row->first);
+    else if (rows->is_mapped)
+        kernlift_occupy(rows, row, row->end, end);
+    kernlift_extend(&row->first, &row->end, index, end);
     return index;
 }
 

@@ -51,6 +51,22 @@ static inline void *kernlift_more_partials(kernlift_call *call, size_t size) {
     return parts->partials + parts->partials_size - size;
 }
 
+/* The bytes of an array that the parts so far have changed, as they were before. Other threads may own the rest. */
+typedef struct kernlift_undo_log {
+    kernlift_interval range;
+    unsigned char *before, *is_changed; /* each has an entry for every byte of `range` */
+} kernlift_undo_log;
+
+static inline void kernlift_log_changes(const kernlift_array *array) {
+    const kernlift_undo_log *log = array->undo_log;
+    const size_t offset = array->segments->host - log->range.start;
+    for (size_t at = 0; at < array->size; at++) {
+        if (array->snapshot[at] == array->staged[at] || log->is_changed[offset + at]) continue;
+        log->before[offset + at] = array->snapshot[at];
+        log->is_changed[offset + at] = 1;
+    }
+}
+
 /* Stores the results of the part that has run. */
 static inline void kernlift_leave_part(kernlift_call *call) {
     kernlift_download(call);
@@ -60,6 +76,7 @@ static inline void kernlift_leave_part(kernlift_call *call) {
             void *kept = kernlift_more_partials(call, array->size);
             if (kept) memcpy(kept, array->staged, array->size);
         } else if (array->staged) {
+            if (array->undo_log) kernlift_log_changes(array);
             kernlift_store(array);
         }
         call->parts.has_stored |= array->direction != KERNLIFT_PARTIALS && !array->is_output;

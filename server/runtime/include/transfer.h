@@ -4,6 +4,7 @@
 
 #include "conflicts.h"
 #include "policy.h"
+#include "readable.h"
 
 /* How often a kernel may run while it finds the ranges of its checked arrays. */
 #define KERNLIFT_MAX_ROUNDS 64
@@ -201,6 +202,9 @@ static inline int kernlift_check_ranges(kernlift_call *call) {
     for (kernlift_array *array = call->arrays; array && kernlift_ok(call); array = array->next) {
         kernlift_measure(array);
         is_open |= array->checked;
+        /* A quick inspection does not ask for each value, as a wrong one does no harm until here. */
+        if (array->is_inspected && array->segment_count > 0 && kernlift_is_behind(call->block, kernlift_range_of(array)))
+            kernlift_fail(call, "%s has been written on the device as another type", array->name);
     }
     if (kernlift_ok(call)) kernlift_check_overlap(call);
     call->retracts |= is_open;
@@ -245,9 +249,14 @@ static inline int kernlift_cover_misses(kernlift_array *array) {
  * elements that it did not have, so that the launcher uploads and launches again. */
 static inline int kernlift_widen(kernlift_call *call) {
     kernlift_array *array;
-    int widened = 0;
-    for (array = call->arrays; array && kernlift_ok(call); array = array->next)
-        if (array->misses) widened |= kernlift_cover_misses(array);
+    int widened = 0, may_mislead = 0;
+    for (array = call->arrays; array; array = array->next) may_mislead |= array->checked && kernlift_is_written(array);
+    for (array = call->arrays; array && kernlift_ok(call); array = array->next) {
+        if (!array->misses || !kernlift_cover_misses(array)) continue;
+        widened = 1;
+        /* Until all stores are found, one may overlap a value that a thread has followed. */
+        if (may_mislead) kernlift_range_exists(array);
+    }
     if (!widened || !kernlift_ok(call)) return 0;
     if (++call->rounds == KERNLIFT_MAX_ROUNDS)
         return kernlift_fail(call, "the ranges still grow after %d launches", KERNLIFT_MAX_ROUNDS);

@@ -18,6 +18,7 @@ typedef struct {
     int is_dense;        /* the loop writes all of the range, so that no other thread does */
     unsigned char *copy; /* of `range` on the host */
     kernlift_interval range;
+    kernlift_undo_log log; /* in place of a copy, for a split loop that may write only some of the range */
     kernlift_saved *saved;
     size_t saved_count, saved_capacity;
 } kernlift_backup;
@@ -64,6 +65,19 @@ static inline void kernlift_place_apart(kernlift_array *array) {
     array->call->retracts = retracts;
 }
 
+static inline void kernlift_log_parts(kernlift_backup *backup) {
+    kernlift_array *array = backup->array;
+    kernlift_undo_log *log = &backup->log;
+    if (!array->undo_log) {
+        log->range = kernlift_bytes_of(array, array->whole_first, array->whole_end);
+        log->before = (unsigned char *)kernlift_allocated(array->call, calloc(2, log->range.end - log->range.start));
+        if (!log->before) return;
+        log->is_changed = log->before + (log->range.end - log->range.start);
+        array->undo_log = log;
+    }
+    if (array->in_place) kernlift_place_apart(array);
+}
+
 /* Stands between an upload and its launch. Returns whether the call is still good. */
 static inline int kernlift_back_up(kernlift_backup *backup) {
     kernlift_array *array = backup->array;
@@ -72,7 +86,7 @@ static inline int kernlift_back_up(kernlift_backup *backup) {
     if (kernlift_is_split(call) && backup->is_dense)
         kernlift_save_on_host(backup, kernlift_bytes_of(array, array->whole_first, array->whole_end));
     else if (kernlift_is_split(call))
-        kernlift_fail_for_room(call);
+        kernlift_log_parts(backup);
     else if (array->window)
         kernlift_save_window(backup);
     else if (array->in_place && backup->is_dense)
@@ -106,6 +120,8 @@ static inline void kernlift_restore_saved(kernlift_block *block, const kernlift_
 static inline void kernlift_restore(const kernlift_backup *backup) {
     kernlift_block *block = backup->array->call->block;
     if (backup->copy) memcpy((void *)backup->range.start, backup->copy, backup->range.end - backup->range.start);
+    for (uintptr_t at = 0; backup->log.before && at < backup->log.range.end - backup->log.range.start; at++)
+        if (backup->log.is_changed[at]) *(unsigned char *)(backup->log.range.start + at) = backup->log.before[at];
     if (backup->saved_count > 0) kernlift_release(block);
     for (size_t at = backup->saved_count; at > 0; at--) kernlift_restore_saved(block, &backup->saved[at - 1], kernlift_unit(backup->array));
 }
@@ -117,6 +133,7 @@ static inline void kernlift_end_backup(kernlift_backup *backup) {
     }
     free(backup->saved);
     free(backup->copy);
+    free(backup->log.before);
 }
 
 #endif

@@ -164,7 +164,19 @@ static inline void kernlift_hand_over(kernlift_block *block, kernlift_interval r
     }
 }
 
-/* The same for all that a step's loop does with an array. */
+/* Lets a launcher read a place, which an earlier step may have written through any name, and as any type. */
+static inline void kernlift_will_inspect(const kernlift_call *call, uintptr_t start, size_t size) {
+    if (call->block) kernlift_hand_over(call->block, kernlift_interval_at(start, size), 0);
+}
+
+/* Whether the host lacks a result within `range`. */
+static inline int kernlift_is_behind(const kernlift_block *block, kernlift_interval range) {
+    for (const kernlift_window *window = block->windows; window; window = window->next)
+        if (kernlift_meets_any(&window->newer, range)) return 1;
+    return 0;
+}
+
+/* Like kernlift_hand_over, for all that a step's loop does with an array. */
 static inline void kernlift_hand_over_array(const kernlift_array *array) {
     for (size_t at = 0; at < array->segment_count; at++)
         kernlift_hand_over(array->call->block, kernlift_interval_at(array->segments[at].host, array->segments[at].size),
