@@ -4,13 +4,15 @@ use std::path::PathBuf;
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=include");
     let mut entries = Vec::new();
-    for header in fs::read_dir("include")? {
-        let name = header?.file_name().display().to_string();
-        if name.ends_with(".h") && !name.starts_with('.') {
-            let path = format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/include/{name}\")");
-            entries.push(format!("({name:?}, include_str!({path}))"));
+    for folder in ["include", "library"] {
+        println!("cargo::rerun-if-changed={folder}");
+        for header in fs::read_dir(folder)? {
+            let name = header?.file_name().display().to_string();
+            if name.ends_with(".h") && !name.starts_with('.') {
+                let path = format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/{folder}/{name}\")");
+                entries.push(format!("({name:?}, include_str!({path}))"));
+            }
         }
     }
     entries.sort();

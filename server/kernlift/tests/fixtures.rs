@@ -244,7 +244,7 @@ impl Case {
     }
 
     fn check_programs(&self, expected: &Outcome) -> Result<()> {
-        let build = self.build().sharing_runtime();
+        let build = self.build();
         let program = build.on_device(self.target)?;
         let run = match self.target == Target::Cuda || self.is_for_pocl() {
             true => program.run(),
@@ -392,7 +392,7 @@ impl Case {
         self.fixture.write(original.path())?;
         let unchanged = Build::new(original.path()).flags(self.fixture.words("flags"));
         let expected = unchanged.flags(flags.clone()).on_cpu()?.run().output()?;
-        match self.build().sharing_runtime().flags(flags).on_device(self.target) {
+        match self.build().flags(flags).on_device(self.target) {
             Ok(program) => self.compare("rebuilt", program.run().output(), &expected).map(drop),
             Err(error) => {
                 let pinned = |line: &str| {

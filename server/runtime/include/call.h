@@ -7,13 +7,8 @@
 #define KERNLIFT_CALL_H
 
 #include "caller.h"
-#include "intervals.h"
 #include "sparse.h"
 
-/* Threads in a work group. */
-#ifndef KERNLIFT_GROUP
-#define KERNLIFT_GROUP 128
-#endif
 #define KERNLIFT_MAX_COLUMNS 8
 #define KERNLIFT_MAX_PENDING 64
 /* A launcher's formulas are exact for 64-bit values up to this size, and it declines larger ones. */
@@ -38,6 +33,21 @@ enum {
     KERNLIFT_PARTIALS,      /* nothing: it holds each work group's share of the reductions */
     KERNLIFT_CHECKED = 16   /* added to a direction: the kernel reports accesses outside the range */
 };
+
+typedef struct {
+    uintptr_t start, end;
+} kernlift_interval;
+
+/* In order, with a gap between each two. A set of all zero bytes is empty. */
+typedef struct {
+    kernlift_interval *items;
+    int count, capacity;
+} kernlift_intervals;
+
+static inline kernlift_interval kernlift_interval_at(uintptr_t start, size_t size) {
+    const kernlift_interval interval = {start, start + size};
+    return interval;
+}
 
 /* A run of host bytes, and its place in an array's device buffer. */
 typedef struct {
@@ -137,9 +147,20 @@ typedef struct {
     size_t waiting_count, waiting_capacity;
 } kernlift_parts;
 
+/* What the macros and the flags of a kernel's file say, which the library cannot see. */
+typedef struct {
+    int group;       /* KERNLIFT_GROUP */
+    double min_work; /* KERNLIFT_MIN_WORK */
+    int is_synced;   /* KERNLIFT_SYNCED */
+    int is_fast_math;
+    const char *source, *manifest; /* of the guard that the thread has come through, or NULL */
+    struct kernlift_code *code;    /* for CUDA, whether the devices can run the file's kernels */
+} kernlift_unit;
+
 typedef struct kernlift_call {
     const char *name;
     const char *launcher; /* the generated function, whose name tells apart kernels of one name */
+    kernlift_unit unit;
     int failed, launched, downloaded, rounds;
     int measured;  /* the ranges are all that the loop touches */
     int retracts;  /* the launcher may decline after its kernel has run */
@@ -159,6 +180,7 @@ typedef struct kernlift_call {
     const char *objection;        /* why it does not start */
     struct kernlift_block *block; /* of which it is a step */
     kernlift_array *arrays;
+    struct kernlift_binding *bindings; /* which hold those of its table */
     kernlift_parts parts;
     struct kernlift_memo *memo; /* of the inspection that is under way */
     double launch_started;      /* while it is being tuned */
@@ -187,55 +209,19 @@ static inline long long kernlift_outside_in(long long *low, long long *high) {
 
 static inline int kernlift_ok(const kernlift_call *call) { return !call->failed; }
 
-static inline int kernlift_is_split(const kernlift_call *call) {
-    return call->parts.stage == KERNLIFT_FITTING || call->parts.stage == KERNLIFT_IN_PARTS;
-}
-
-static inline int kernlift_is_spread(const kernlift_call *call) { return call->parts.stage >= KERNLIFT_PLACING; }
-
-KERNLIFT_PRINTF(2, 3) static inline void kernlift_trace(const kernlift_call *call, const char *format, ...) {
-    char line[3 * KERNLIFT_REASON_SIZE];
-    va_list values;
-    if (!call->trace) return;
-    /* Printing to stderr directly takes more stack than a small thread has. */
-    snprintf(line, KERNLIFT_REASON_SIZE, "kernlift: %s: ", call->name);
-    va_start(values, format);
-    vsnprintf(line + strlen(line), 2 * KERNLIFT_REASON_SIZE - 1, format, values);
-    va_end(values);
-    fputs(strcat(line, "\n"), stderr);
-}
-
 /* Gives up on the device for this call. The first reason is kept. Returns 0. */
-KERNLIFT_PRINTF(2, 3) static inline int kernlift_fail(kernlift_call *call, const char *format, ...) {
-    va_list values;
-    if (call->failed) return 0;
-    call->failed = 1;
-    va_start(values, format);
-    vsnprintf(call->reason, sizeof call->reason, format, values);
-    va_end(values);
-    return 0;
-}
+KERNLIFT_PRINTF(2, 3) KERNLIFT_API int kernlift_fail(kernlift_call *call, const char *format, ...)
+    KERNLIFT_SYMBOL(fail);
 
-/* Gives the program's thread back what it had when the call was reset. */
-static inline void kernlift_yield(kernlift_call *call) {
-    errno = call->saved_errno;
-    kernlift_restore_caller(&call->caller);
-}
-
-/* Why a device would not compute as the calling thread does, or NULL. */
-static inline const char *kernlift_objection_to_modes(const kernlift_call *call, int exactness) {
-    const int deviations = exactness == KERNLIFT_INTEGRAL ? 0 : kernlift_deviations(call->caller.floats);
-    if (deviations & KERNLIFT_ROUNDS_OTHERWISE) return "the rounding mode or precision is not the default";
-    if (deviations & KERNLIFT_TRAPS) return "the program traps on floating-point exceptions";
-    if ((deviations & KERNLIFT_FLUSHES) && exactness != KERNLIFT_RELAXED && !kernlift_is_fast_math_program())
-        return "the program flushes denormals to zero";
-    return NULL;
-}
+/* Fails the call, and names a condition without its casts to long long. Returns 0. */
+KERNLIFT_API int kernlift_fail_check(kernlift_call *call, const char *condition) KERNLIFT_SYMBOL(fail_check);
 
 /* Fails the call unless a condition holds. Returns whether the call is still good. */
 static inline int kernlift_require(kernlift_call *call, int holds, const char *condition) {
-    return holds ? kernlift_ok(call) : kernlift_fail(call, "the check `%s` failed", condition);
+    return holds ? kernlift_ok(call) : kernlift_fail_check(call, condition);
 }
+
+#define KERNLIFT_REQUIRE(call, ...) kernlift_require(call, !!(__VA_ARGS__), #__VA_ARGS__)
 
 /* Passes on the result of an allocation, and fails the call if there is none. */
 static inline void *kernlift_allocated(kernlift_call *call, void *memory) {
@@ -244,35 +230,13 @@ static inline void *kernlift_allocated(kernlift_call *call, void *memory) {
 }
 
 /* Enlarges a full list. Returns NULL, leaving the list as it was, if that fails. */
-static inline void *kernlift_grow(kernlift_call *call, void *list, size_t *capacity, size_t item_size) {
-    const size_t larger = *capacity ? 2 * *capacity : 8;
-    list = kernlift_allocated(call, larger > SIZE_MAX / 2 / item_size ? NULL : realloc(list, larger * item_size));
-    if (list) *capacity = larger;
-    return list;
-}
+KERNLIFT_API void *kernlift_grow(kernlift_call *call, void *list, size_t *capacity, size_t item_size)
+    KERNLIFT_SYMBOL(grow);
 
 /* Adds an array, with an empty range, to the call. `layout` describes an element for verification:
  * a scalar such as "f4", "i8" or "u1", or a struct's leaves as in "mass:f8@0 position:f8@8*3". */
-static inline void kernlift_declare(kernlift_call *call, kernlift_array *array, const char *name,
-                                    const volatile void *base, size_t element_size, int direction,
-                                    const char *layout) {
-    kernlift_array **last = &call->arrays;
-    memset(array, 0, sizeof *array);
-    array->call = call;
-    array->name = name;
-    array->layout = layout;
-    array->base = (uintptr_t)base;
-    array->element_size = element_size;
-    array->direction = direction & ~KERNLIFT_CHECKED;
-    array->checked = (direction & KERNLIFT_CHECKED) != 0;
-    array->is_output = direction == KERNLIFT_OUT;
-    array->copies = 1;
-    array->lowest = UINTPTR_MAX;
-    if (element_size == 0) kernlift_fail(call, "the elements of %s are empty", name);
-    while (*last) last = &(*last)->next;
-    *last = array;
-    call->array_count++;
-}
+KERNLIFT_API void kernlift_declare(kernlift_call *call, kernlift_array *array, const char *name,
+                                   const volatile void *base, size_t element_size, int direction, const char *layout) KERNLIFT_SYMBOL(declare);
 
 /* Gives the length of an inner dimension, outermost first, so that messages can say C[3][5]. */
 static inline void kernlift_columns(kernlift_array *array, long long count) {
@@ -296,19 +260,8 @@ static inline void kernlift_cover(kernlift_array *array, long long first, long l
     if (first < end) kernlift_extend(&array->first, &array->end, first, end);
 }
 
-/* The bytes of the elements [first, end) that lie in the call's whole range. */
-static inline kernlift_interval kernlift_bytes_of(const kernlift_array *array, long long first, long long end) {
-    first = kernlift_max(first, array->whole_first);
-    end = kernlift_max(first, kernlift_min(end, array->whole_end));
-    return kernlift_interval_at(array->base + (uintptr_t)first * array->element_size, (size_t)(end - first) * array->element_size);
-}
-
 /* Says that the current part of the iterations may touch [first, end), and besides that only what other such calls name. */
-static inline void kernlift_narrow(kernlift_array *array, long long first, long long end) {
-    array->slides = 1;
-    if (first < end) kernlift_extend(&array->part_first, &array->part_end, first, end);
-    if (kernlift_is_spread(array->call)) kernlift_add_interval(&array->part_used, kernlift_bytes_of(array, first, end));
-}
+KERNLIFT_API void kernlift_narrow(kernlift_array *array, long long first, long long end) KERNLIFT_SYMBOL(narrow);
 
 /* Adds a scalar that is not copied, but that a pointer of the loop's may lead to. */
 static inline void kernlift_watch(kernlift_call *call, kernlift_array *array, const char *name,
@@ -345,60 +298,12 @@ static inline void *kernlift_touch(kernlift_array *array, const volatile void *a
     return (void *)(uintptr_t)address;
 }
 
-/* Finds where the elements [first, end) behind `base` lie. Fails the call if they cannot exist. */
-static inline int kernlift_locate(const kernlift_array *array, uintptr_t base, long long first, long long end,
-                                  uintptr_t *start, size_t *size) {
-    const long long limit = (long long)(SIZE_MAX / 8 / array->element_size);
-    *start = base + (uintptr_t)first * array->element_size;
-    *size = ((size_t)end - (size_t)first) * array->element_size;
-    if (!base) return kernlift_fail(array->call, "%s is a null pointer", array->name);
-#ifdef KERNLIFT_EXISTS
-    if (!KERNLIFT_EXISTS(base, first, end, array->element_size))
-        return kernlift_fail(array->call, "an index into %s is out of bounds", array->name);
-#endif
-    if (first < -limit || end > limit || (first < 0) != (*start < base) || *start + *size < *start)
-        return kernlift_fail(array->call, "the range of %s, %lld to %lld, is too large", array->name, first, end);
-    return 1;
-}
-
 /* Notes a value that kernlift_finish stores in one of the user's variables if all goes well. */
-static inline void kernlift_result(kernlift_call *call, const char *name, const volatile void *address,
-                                   const void *value, size_t size, const char *layout) {
-    kernlift_scalar *scalar;
-    if (size > sizeof scalar->value) kernlift_fail(call, "%s is too large for a result", name);
-    if (!kernlift_ok(call) || size > sizeof scalar->value) return;
-    if (call->scalar_count == call->scalar_capacity) {
-        void *larger = kernlift_grow(call, call->scalars, &call->scalar_capacity, sizeof *scalar);
-        if (!larger) return;
-        call->scalars = (kernlift_scalar *)larger;
-    }
-    scalar = &call->scalars[call->scalar_count++];
-    scalar->name = name;
-    scalar->layout = layout;
-    scalar->address = (uintptr_t)address;
-    scalar->size = size;
-    memcpy(scalar->value, value, size);
-}
+KERNLIFT_API void kernlift_result(kernlift_call *call, const char *name, const volatile void *address,
+                                  const void *value, size_t size, const char *layout) KERNLIFT_SYMBOL(result);
 
 static inline int kernlift_is_written(const kernlift_array *array) {
     return array->direction != KERNLIFT_IN && array->direction != KERNLIFT_WATCH;
-}
-
-static inline int kernlift_is_watched(const kernlift_array *array) {
-    return array->direction == KERNLIFT_WATCH || array->direction == KERNLIFT_WATCH_WRITTEN;
-}
-
-/* Frees what an array owns on the host. */
-static inline void kernlift_free_array(kernlift_array *array) {
-    free(array->segments);
-    free(array->snapshot);
-    free(array->staged);
-    free(array->rows);
-    kernlift_clear(&array->part_used);
-    kernlift_clear(&array->part_written);
-    kernlift_sparse_free(&array->claims);
-    kernlift_sparse_free(&array->row_of_slot);
-    kernlift_sparse_free(&array->occupied);
 }
 
 #endif

@@ -132,7 +132,8 @@ extern KERNLIFT_WEAK int kernlift_fast_math_host;
 #endif
 #endif
 
-/* Such a program flushes from its start, and its compiler promises no particular result. */
+/* Whether this file, or one with a guard, is compiled with it. Such a program flushes from its start, and its compiler
+ * promises no particular result. */
 static inline int kernlift_is_fast_math_program(void) {
 #if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__)
     return 1;

@@ -2,82 +2,39 @@
 #ifndef KERNLIFT_CUDA_H
 #define KERNLIFT_CUDA_H
 
-#include "cuda_device.h"
-#include "cuda_groups.h"
+#ifdef KERNLIFT_CPU_ONLY
+typedef int kernlift_nothing_to_build;
+#else
+#include <float.h>
+#include <math.h>
+
+#include <cuda_runtime.h>
+
+#include "table.h"
 
 /* The launch bound of a kernel whose groups tuning may enlarge. */
-#define KERNLIFT_LARGEST_GROUP (KERNLIFT_GROUP > 512 ? KERNLIFT_GROUP : 512)
+#define KERNLIFT_LARGEST_GROUP_OF(group) ((group) > 512 ? (group) : 512)
+#define KERNLIFT_LARGEST_GROUP KERNLIFT_LARGEST_GROUP_OF(KERNLIFT_GROUP)
 
-static inline void *kernlift_device_allocate(kernlift_call *call, size_t size) {
-    void *buffer = NULL;
-    if (!kernlift_return_to_device(call)) return NULL;
-    const cudaError_t status = cudaMalloc(&buffer, size);
-    kernlift_check(call, "cudaMalloc", status);
-    return status == cudaSuccess ? buffer : NULL;
-}
+/* A file's kernels are loaded together, so a device that has code for one has it for all. */
+struct kernlift_code {
+    const void *probe;
+    long errors[KERNLIFT_MAX_DEVICES]; /* atomic; of loading it, plus one, or 0 until that has been tried */
+};
 
-static inline void kernlift_device_write(kernlift_call *call, void *buffer, size_t offset, const void *host,
-                                         size_t size) {
-    if (!kernlift_return_to_device(call)) return;
-    kernlift_check(call, "cudaMemcpy", cudaMemcpy((char *)buffer + offset, host, size, cudaMemcpyHostToDevice));
-}
+/* The library has no device code, so that a C++ compiler can build it. */
+#ifdef KERNLIFT_LIBRARY
+static inline kernlift_code *kernlift_code_of_unit(void) { return NULL; }
+#else
+#include "cuda_groups.h"
 
-static inline void kernlift_device_read(kernlift_call *call, void *buffer, size_t offset, void *host, size_t size) {
-    if (!kernlift_return_to_device(call)) return;
-    kernlift_check(call, "cudaMemcpy", cudaMemcpy(host, (char *)buffer + offset, size, cudaMemcpyDeviceToHost));
-}
+static __global__ void kernlift_probe_kernel() {}
 
-/* CUDA takes no pitch of 2 GiB or more. */
-static inline void kernlift_copy_strips(kernlift_call *call, char *target, size_t target_pitch, const char *source,
-                                        size_t source_pitch, kernlift_strips strips, cudaMemcpyKind kind) {
-    if (!kernlift_return_to_device(call)) return;
-    if (strips.pitch <= INT_MAX) {
-        kernlift_check(call, "cudaMemcpy2D",
-                       cudaMemcpy2D(target, target_pitch, source, source_pitch, strips.width, (size_t)strips.count, kind));
-        return;
-    }
-    for (size_t at = 0; at < (size_t)strips.count && kernlift_ok(call); at++)
-        kernlift_check(call, "cudaMemcpy", cudaMemcpy(target + at * target_pitch, source + at * source_pitch, strips.width, kind));
+static inline kernlift_code *kernlift_code_of_unit(void) {
+    static kernlift_code code = {(const void *)kernlift_probe_kernel, {0}};
+    return &code;
 }
-
-static inline void kernlift_device_write_strips(kernlift_call *call, void *buffer, size_t offset, const void *host,
-                                                kernlift_strips strips) {
-    kernlift_copy_strips(call, (char *)buffer + offset, strips.pitch, (const char *)host, strips.pitch, strips,
-                         cudaMemcpyHostToDevice);
-}
-
-static inline void kernlift_device_read_strips(kernlift_call *call, void *buffer, size_t offset, void *host,
-                                               kernlift_strips strips) {
-    kernlift_copy_strips(call, (char *)host, strips.width, (char *)buffer + offset, strips.pitch, strips,
-                         cudaMemcpyDeviceToHost);
-}
-
-static inline void kernlift_device_copy(kernlift_call *call, void *target, size_t to, void *source, size_t from,
-                                        size_t size) {
-    if (!kernlift_return_to_device(call)) return;
-    kernlift_check(call, "cudaMemcpy",
-                   cudaMemcpy((char *)target + to, (char *)source + from, size, cudaMemcpyDeviceToDevice));
-}
-
-/* No CUDA device counts as sharing the host's memory. */
-static inline void *kernlift_device_share(kernlift_call *call, void *, size_t, int) {
-    kernlift_fail(call, "the device cannot use the host's memory");
-    return NULL;
-}
-
-static inline void kernlift_device_wait(kernlift_call *call) {
-    const int own = call->device;
-    for (call->device = call->block ? call->block->team_size - 1 : 0; call->device >= 0; call->device--) {
-        kernlift_return_to_device(call);
-        kernlift_check(call, "a kernel", cudaStreamSynchronize(0));
-    }
-    call->device = own;
-}
-
-/* A failure here can only leak memory, so the results stand. */
-static inline void kernlift_device_free(void *buffer) {
-    if (cudaFree(buffer) != cudaSuccess) (void)cudaGetLastError();
-}
+#endif
 
 /* The device pointer that stands for an array's base: element `origin` is the start of the buffer. */
 static inline void *kernlift_pointer(const kernlift_array *array) {
@@ -90,40 +47,50 @@ typedef struct {
     dim3 grid, block;
 } kernlift_shape;
 
+static inline dim3 kernlift_dim3(const long long counts[3]) {
+    return dim3((unsigned)counts[0], (unsigned)counts[1], (unsigned)counts[2]);
+}
+
 /* The launch of a kernel that finds its x * y * z iterations in the way that `by` names. The grid may be too short
  * in y and z, so kernels stride over those. If the call fails, the grid is empty and launching it runs nothing. */
-static inline kernlift_shape kernlift_shape_for(kernlift_call *call, int by, long long x, long long y, long long z) {
-    const long long counts[3] = {x, y, z}, limits[3] = {1024, 1024, 64};
-    kernlift_spread grid;
-    kernlift_shape shape = {dim3(0), dim3(1)};
-    if (!kernlift_return_to_device(call) || !kernlift_choose_grid(call, by, counts, KERNLIFT_LARGEST_GROUP, limits, &grid))
-        return shape;
-    for (int at = 0; at < 3; at++) {
-        /* A kernel that numbers its iterations with an int must not count past its end. */
-        const long long last = at == 0 ? grid.groups[0] * grid.group[0] - 1 : counts[at] + 65535 * grid.group[at];
-        if (counts[at] <= INT_MAX ? last <= INT_MAX : at > 0 || grid.groups[0] <= INT_MAX) continue;
-        kernlift_fail(call, "%lld threads are too many", counts[at]);
-        return shape;
-    }
-    shape.block = dim3((unsigned)grid.group[0], (unsigned)grid.group[1], (unsigned)grid.group[2]);
-    shape.grid = dim3((unsigned)grid.groups[0], (unsigned)kernlift_min(grid.groups[1], 65535),
-                      (unsigned)kernlift_min(grid.groups[2], 65535));
-    call->launch_started = kernlift_now();
-    return shape;
-}
+KERNLIFT_API kernlift_shape kernlift_shape_for(kernlift_call *call, int by, long long x, long long y, long long z)
+    KERNLIFT_SYMBOL(shape_for);
 
 /* Checks the launch just made, and waits for its kernel unless the call defers that. */
-static inline void kernlift_launched(kernlift_call *call) {
-    const cudaError_t status = cudaGetLastError();
-    if (kernlift_ok(call)) kernlift_note_launch(call, status);
-    if (!kernlift_check(call, "the launch", status)) return;
-    call->enqueued = 1;
-    if (call->defers)
-        kernlift_owner(call)->pending_count = 1;
-    else
-        kernlift_check(call, "the kernel", cudaStreamSynchronize(0));
-    call->launched = kernlift_ok(call);
-    kernlift_report_launch(call);
+KERNLIFT_API void kernlift_launched(kernlift_call *call) KERNLIFT_SYMBOL(launched);
+
+/* A kernel with the sizes of its parameters, and what launches it. */
+struct kernlift_entry {
+    void (*kernel)(void);
+    void (*start)(void (*kernel)(void), kernlift_shape shape, void **values);
+    const size_t *sizes; /* with 0 after the last */
+
+    void *address() { return this; }
+};
+
+template <class Kernel> static inline void kernlift_start_kernel(void (*kernel)(void), kernlift_shape shape, void **values) {
+    cudaLaunchKernel<Kernel>((Kernel *)kernel, shape.grid, shape.block, values, 0, 0);
 }
 
+template <class... Parameters> static inline kernlift_entry kernlift_entry_of(void (*kernel)(Parameters...)) {
+    static const size_t sizes[] = {sizeof(Parameters)..., 0};
+    return {(void (*)(void))kernel, kernlift_start_kernel<void(Parameters...)>, sizes};
+}
+
+#define KERNLIFT_KERNEL(kernel) kernlift_entry_of(kernel).address()
+
+#ifndef KERNLIFT_ONLY_DECLARES
+#include "../library/optimisation.h"
+
+KERNLIFT_BEGIN_COLD
+#include "../library/cuda_launch.h"
+KERNLIFT_END_COLD
+#endif
+#endif
+
+#endif
+
+/* Threads in a work group. */
+#ifndef KERNLIFT_GROUP
+#define KERNLIFT_GROUP 128
 #endif

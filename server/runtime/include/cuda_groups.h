@@ -4,7 +4,7 @@
 
 #include <cuda_runtime.h>
 
-#include "shapes.h"
+#include "mapping.h"
 
 #define KERNLIFT_WITH(type, index, value) \
     for (type index = (type)(value), kernlift_once = ((void)index, 1); kernlift_once; kernlift_once = 0)
@@ -26,9 +26,10 @@
     KERNLIFT_WITH(long long, row, kernlift_at / count) KERNLIFT_WITH(type, index, kernlift_at - row * count)
 
 /* Combines the values of a block's threads in order: within each warp, and then from warp to warp. */
-template <class Part, Part (*combine)(Part, Part)> static __device__ void kernlift_combine(Part own, Part *partials) {
-    const int warp = KERNLIFT_GROUP < 32 ? KERNLIFT_GROUP : 32;
-    __shared__ Part of_warps[KERNLIFT_GROUP / warp];
+template <int group, class Part, Part (*combine)(Part, Part)>
+static __device__ void kernlift_combine(Part own, Part *partials) {
+    const int warp = group < 32 ? group : 32;
+    __shared__ Part of_warps[group / warp];
     for (int width = 1; width < warp; width *= 2) {
         unsigned words[(sizeof own + 3) / 4] = {0};
         Part later;
@@ -40,10 +41,10 @@ template <class Part, Part (*combine)(Part, Part)> static __device__ void kernli
     if (threadIdx.x % warp == 0) of_warps[threadIdx.x / warp] = own;
     __syncthreads();
     if (threadIdx.x > 0) return;
-    for (int at = 1; at < KERNLIFT_GROUP / warp; at++) own = combine(own, of_warps[at]);
+    for (int at = 1; at < group / warp; at++) own = combine(own, of_warps[at]);
     partials[blockIdx.x] = own;
 }
 
-#define KERNLIFT_COMBINE(type, combine, partials, ...) kernlift_combine<type, combine>(type{__VA_ARGS__}, partials)
+#define KERNLIFT_COMBINE(type, combine, partials, ...) kernlift_combine<KERNLIFT_GROUP, type, combine>(type{__VA_ARGS__}, partials)
 
 #endif

@@ -6,7 +6,24 @@
 #include <setjmp.h>
 
 #include "conflicts.h"
-#include "readable.h"
+
+/* No system has smaller pages. */
+#define KERNLIFT_SMALLEST_PAGE 4096
+
+/* AddressSanitizer knows where objects end within a page. */
+#ifdef __ELF__
+extern void *kernlift_first_poisoned(void *start, size_t size) __asm__("__asan_region_is_poisoned") KERNLIFT_WEAK;
+#define KERNLIFT_IS_POISONED(start, size) (kernlift_first_poisoned && kernlift_first_poisoned((void *)(start), size))
+#else
+#define KERNLIFT_IS_POISONED(start, size) 0
+#endif
+
+/* Fails the call unless a variable can be read. Returns whether the call is still good. */
+KERNLIFT_API int kernlift_exists(kernlift_call *call, const char *name, const volatile void *address, size_t size)
+    KERNLIFT_SYMBOL(exists);
+
+/* The same for an array's range as it is by now, or for its rows. */
+KERNLIFT_API void kernlift_range_exists(kernlift_array *array) KERNLIFT_SYMBOL(range_exists);
 
 typedef struct {
     kernlift_call *call;
@@ -20,18 +37,10 @@ static inline int kernlift_in_range(const kernlift_array *array, uintptr_t start
 }
 
 /* From here on, rows that are written fail the call as soon as they overlap. */
-static inline void kernlift_begin_inspection(kernlift_call *call, kernlift_inspection *inspection) {
-    memset(&inspection->pages, 0, sizeof inspection->pages);
-    inspection->call = call;
-    for (kernlift_array *rows = call->arrays; rows; rows = rows->next) {
-        if (!rows->table || !kernlift_is_written(rows)) continue;
-        for (size_t at = 0; at < rows->row_count && kernlift_ok(call); at++)
-            kernlift_occupy(rows, &rows->rows[at], rows->rows[at].first, rows->rows[at].end);
-        rows->is_mapped = 1;
-    }
-}
+KERNLIFT_API void kernlift_begin_inspection(kernlift_call *call, kernlift_inspection *inspection)
+    KERNLIFT_SYMBOL(begin_inspection);
 
-static inline void kernlift_end_inspection(kernlift_inspection *inspection) { kernlift_sparse_free(&inspection->pages); }
+KERNLIFT_API void kernlift_end_inspection(kernlift_inspection *inspection) KERNLIFT_SYMBOL(end_inspection);
 
 /* Gives back the address of a place in `array` that the loop reads or `writes`, or else leaves the iteration. */
 static inline void *kernlift_warily(kernlift_inspection *inspection, const kernlift_array *array, const volatile void *address,

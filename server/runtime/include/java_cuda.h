@@ -1,4 +1,16 @@
 /* kernlift runtime for Java and CUDA. Generated files include only this header. */
-#include "java_arrays.h"
-#include "cuda.h"
+#ifdef KERNLIFT_CPU_ONLY
+typedef int kernlift_nothing_to_build;
+#else
 #include "java.h"
+
+#ifndef KERNLIFT_ONLY_DECLARES
+#include "../library/java_arrays.h"
+#endif
+#include "cuda.h"
+#ifndef KERNLIFT_ONLY_DECLARES
+#include "../library/java_call.h"
+#endif
+
+#include "java_launcher.h"
+#endif

@@ -1,11 +1,55 @@
-/* kernlift runtime for OpenCL 1.2 and later: builds and launches kernels. Generated files include
- * only this header. */
+/* kernlift runtime for OpenCL 1.2 and later. Generated files include only this header. */
 #ifndef KERNLIFT_OPENCL_H
 #define KERNLIFT_OPENCL_H
 
-#include "block.h"
-#include "opencl_device.h"
-#include "opencl_prelude.h"
+#ifdef KERNLIFT_CPU_ONLY
+typedef int kernlift_nothing_to_build;
+#else
+#include <float.h>
+#include <math.h>
+
+#ifndef CL_TARGET_OPENCL_VERSION
+#define CL_TARGET_OPENCL_VERSION 120
+#endif
+#ifndef CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#endif
+#ifdef __APPLE__
+#ifndef CL_SILENCE_DEPRECATION
+#define CL_SILENCE_DEPRECATION
+#endif
+#include <OpenCL/opencl.h>
+#else
+#include <CL/cl.h>
+#endif
+
+#include "table.h"
+
+/* What a kernel needs from its device. */
+enum {
+    KERNLIFT_NEEDS_DOUBLE = 1,
+    KERNLIFT_NEEDS_FLOAT = 2,                /* with denormals, infinities and NaNs */
+    KERNLIFT_NEEDS_EXACT_FLOAT_DIVISION = 4, /* and square root */
+    KERNLIFT_NEEDS_ATOMICS_64 = 8,
+    KERNLIFT_NEEDS_DIVISION_MACROS = 32, /* those of opencl_prelude.h, which can do with doubles instead */
+    KERNLIFT_NEEDS_ANY = 47,
+    KERNLIFT_FAST_MATH = 16, /* not a need, but leave to trade accuracy for speed */
+    /* With either of these, the runtime gives the source its pragmas: for FP_CONTRACT, and for the extensions that it needs. */
+    KERNLIFT_UNFUSED = 64,
+    KERNLIFT_FUSED = 128
+};
+
+/* Each of these is one string of a source. The host's macros are not expanded in it. */
+#ifdef __GNUC__
+#define KERNLIFT_OF_ANY_LENGTH __extension__
+#else
+#define KERNLIFT_OF_ANY_LENGTH
+#endif
+#define KERNLIFT_CODE(...) KERNLIFT_OF_ANY_LENGTH("" #__VA_ARGS__ "\n")
+#define KERNLIFT_CPU_CODE(...) KERNLIFT_OF_ANY_LENGTH("#ifdef KERNLIFT_ON_CPU\n" #__VA_ARGS__ "\n#endif\n")
+#define KERNLIFT_GPU_CODE(...) KERNLIFT_OF_ANY_LENGTH("#ifndef KERNLIFT_ON_CPU\n" #__VA_ARGS__ "\n#endif\n")
+#define KERNLIFT_DEFINE(name, ...) KERNLIFT_OF_ANY_LENGTH("#define " #name " " #__VA_ARGS__ "\n")
+#define KERNLIFT_DEFINE_CALL(name, parameters, ...) KERNLIFT_OF_ANY_LENGTH("#define " #name #parameters " " #__VA_ARGS__ "\n")
 
 #define KERNLIFT_MAX_VARIANTS 16
 
@@ -30,10 +74,7 @@ typedef struct {
 #define KERNLIFT_PART_OF(built, name, source, needs) {name, source, needs, built, 0, "", {{0, NULL, 0, {0}, 0, 0}}}
 #define KERNLIFT_PROGRAM(name, source, needs) KERNLIFT_PART_OF(NULL, name, source, needs)
 
-typedef struct {
-    const void *value;
-    size_t size;
-} kernlift_argument;
+#define KERNLIFT_KERNEL(program) (&(program))
 
 #define KERNLIFT_VALUE(lvalue) {(const void *)&(lvalue), sizeof(lvalue)}
 #define KERNLIFT_BUFFER(array) {&(array).buffer, sizeof(cl_mem)}
@@ -41,243 +82,32 @@ typedef struct {
 #define KERNLIFT_FIRST(array) {&(array).origin, sizeof(cl_long)}
 #define KERNLIFT_END(array) {&(array).end, sizeof(cl_long)}
 
+static inline struct kernlift_code *kernlift_code_of_unit(void) { return NULL; }
+
 /* Says which kernel the call will launch, before anything is inspected or copied for it. Fails the call if that is
  * known not to run. Otherwise the device is chosen to suit it. */
-static inline int kernlift_can_run(kernlift_call *call, kernlift_program *program) {
-    call->needs = program->needs;
-    if (KERNLIFT_LOAD(program->is_broken)) return kernlift_fail(call, "%s", program->problem);
-    if (KERNLIFT_LOAD(kernlift_device_driver()->status) == KERNLIFT_RUNNING) kernlift_check_needs(call, call->needs);
-    return kernlift_ok(call);
-}
-
-static inline void kernlift_trace_build_log(const kernlift_call *call, cl_program built) {
-    const cl_device_id device = kernlift_state(call->device)->device;
-    size_t size = 0;
-    char *text;
-    if (!call->trace) return;
-    if (clGetProgramBuildInfo(built, device, CL_PROGRAM_BUILD_LOG, 0, NULL, &size) != CL_SUCCESS) return;
-    text = (char *)calloc(size + 1, 1);
-    if (text && clGetProgramBuildInfo(built, device, CL_PROGRAM_BUILD_LOG, size, text, NULL) == CL_SUCCESS)
-        fprintf(stderr, "kernlift: %s: compiler output:\n%s\n", call->name, text);
-    free(text);
-}
-
-/* Adds lines that end in NULL to `list`, unless that is NULL. Returns the new count. */
-static inline cl_uint kernlift_add_lines(const char **list, cl_uint count, const char *const *lines) {
-    for (; *lines; lines++, count++)
-        if (list) list[count] = *lines;
-    return count;
-}
-
-/* A kernel's source, after the preludes that it uses. */
-static inline cl_uint kernlift_list_lines(const char **list, const kernlift_call *call, const kernlift_program *program) {
-    const int has_sums = (program->needs & (KERNLIFT_NEEDS_FLOAT | KERNLIFT_NEEDS_DOUBLE)) && !(program->needs & KERNLIFT_FAST_MATH);
-    cl_uint count = 0;
-    /* A hand-written kernel is built as it is. */
-    if (kernlift_state(call->device)->reorders && has_sums && !call->insists) count = kernlift_add_lines(list, count, kernlift_order_prelude);
-    if (program->needs & KERNLIFT_NEEDS_DIVISION_MACROS) count = kernlift_add_lines(list, count, kernlift_division_prelude);
-    if (program->needs & KERNLIFT_BY_ANY) count = kernlift_add_lines(list, count, kernlift_prelude);
-    return kernlift_add_lines(list, count, program->source);
-}
-
-/* NULL after a failure. */
-static inline cl_program kernlift_create_program(kernlift_call *call, const kernlift_program *program) {
-    const char **lines = (const char **)kernlift_allocated(call, calloc(kernlift_list_lines(NULL, call, program) + 1, sizeof *lines));
-    cl_int status = CL_SUCCESS;
-    cl_program created;
-    if (!lines) return NULL;
-    created = clCreateProgramWithSource(kernlift_state(call->device)->context, kernlift_list_lines(lines, call, program), lines, NULL, &status);
-    free(lines);
-    return kernlift_check(call, "clCreateProgramWithSource", status) ? created : NULL;
-}
-
-/* NULL after a failure. */
-static inline cl_program kernlift_compile(kernlift_call *call, const kernlift_program *program) {
-    const kernlift_opencl *state = kernlift_state(call->device);
-    const cl_program built = kernlift_create_program(call, program);
-    const int divides = program->needs & (KERNLIFT_NEEDS_EXACT_FLOAT_DIVISION | KERNLIFT_NEEDS_DIVISION_MACROS);
-    char options[KERNLIFT_REASON_SIZE] = "-cl-std=CL1.2 -w";
-    if (!built) return NULL;
-
-    if (program->needs & KERNLIFT_FAST_MATH)
-        kernlift_append(options, " -cl-unsafe-math-optimizations");
-    else if (divides && (state->features & KERNLIFT_NEEDS_EXACT_FLOAT_DIVISION))
-        kernlift_append(options, " -cl-fp32-correctly-rounded-divide-sqrt");
-    else if (divides)
-        kernlift_append(options, " -DKERNLIFT_THROUGH_DOUBLES");
-    if (kernlift_opencl_2.flushes) kernlift_append(options, " -cl-denorms-are-zero");
-    kernlift_append(options, " -DKERNLIFT_GROUP=%d -DKERNLIFT_SQUARE=%d%s", KERNLIFT_GROUP, KERNLIFT_SQUARE,
-                    state->is_cpu ? " -DKERNLIFT_ON_CPU" : "");
-    kernlift_trace(call, "build %s", program->name);
-    if (kernlift_check(call, "clBuildProgram", clBuildProgram(built, 1, &state->device, options, NULL, NULL))) return built;
-    kernlift_trace_build_log(call, built);
-    clReleaseProgram(built);
-    return NULL;
-}
-
-static inline void kernlift_build(kernlift_call *call, kernlift_program *program) {
-    const int device = call->device;
-    const cl_program built = program->built && program->built[device] ? program->built[device] : kernlift_compile(call, program);
-    cl_int status = CL_SUCCESS;
-    if (!built) return;
-    program->on[device].kernel = clCreateKernel(built, program->name, &status);
-    if (kernlift_check(call, "clCreateKernel", status))
-        kernlift_check(call, "clGetKernelWorkGroupInfo",
-                       clGetKernelWorkGroupInfo(program->on[device].kernel, kernlift_state(device)->device, CL_KERNEL_WORK_GROUP_SIZE,
-                                                sizeof(size_t), &program->on[device].group_limit, NULL));
-    if (program->built)
-        program->built[device] = built;
-    else
-        clReleaseProgram(built);
-}
-
-/* Remembers why the call has failed, for a kernel that would fail again. */
-static inline void kernlift_give_up_job(kernlift_call *call, void *context) {
-    kernlift_program *program = (kernlift_program *)context;
-    if (KERNLIFT_LOAD(program->is_broken)) return;
-    kernlift_append(program->problem, "%s", call->reason);
-    KERNLIFT_STORE(program->is_broken, 1);
-}
-
-static inline void kernlift_build_job(kernlift_call *call, void *context) {
-    kernlift_program *program = (kernlift_program *)context;
-    kernlift_process process;
-    if (!kernlift_can_run(call, program) || KERNLIFT_LOAD(program->on[call->device].is_built) || !kernlift_may_compile(call)) return;
-    kernlift_save_process(&process);
-    kernlift_build(call, program);
-    kernlift_restore_process(&process, NULL);
-    if (kernlift_ok(call))
-        KERNLIFT_STORE(program->on[call->device].is_built, 1);
-    else
-        kernlift_give_up_job(call, program);
-}
-
-/* Builds the kernel unless that has been tried. Returns whether it can be launched. */
-static inline int kernlift_prepare(kernlift_call *call, kernlift_program *program) {
-    if (kernlift_can_run(call, program) && !KERNLIFT_LOAD(program->on[call->device].is_built))
-        kernlift_drive_setup(call, kernlift_build_job, program);
-    return kernlift_ok(call);
-}
-
-/* How long a kernel ran by the device's clock, or a negative number if the queue does not say. */
-static inline double kernlift_kernel_seconds(cl_event event) {
-    cl_ulong start = 0, end = 0;
-    if (clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL) != CL_SUCCESS ||
-        clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL) != CL_SUCCESS)
-        return -1;
-    return (double)(end - start) * 1e-9;
-}
-
-/* Queues a kernel whose arguments are set. */
-static inline void kernlift_queue(kernlift_call *call, cl_kernel kernel, const size_t global[3], const size_t local[3]) {
-    const cl_uint dimensions = global[2] > 1 ? 3 : global[1] > 1 ? 2 : 1;
-    kernlift_call *owner = kernlift_owner(call);
-    cl_event event = NULL;
-    if (kernlift_check(call, "clEnqueueNDRangeKernel",
-                       clEnqueueNDRangeKernel(kernlift_state(call->device)->queue, kernel, dimensions, NULL, global, local, 0, NULL, &event))) {
-        owner->pending[owner->pending_count++] = event;
-        call->launched = call->enqueued = 1;
-        if (kernlift_is_spread(call)) kernlift_check(call, "clFlush", clFlush(kernlift_state(call->device)->queue));
-    }
-}
-
-/* Runs a kernel whose arguments are set, and waits for it. */
-static inline void kernlift_run(kernlift_call *call, cl_kernel kernel, const size_t global[3], const size_t local[3]) {
-    const kernlift_opencl *state = kernlift_state(call->device);
-    const cl_uint dimensions = global[2] > 1 ? 3 : global[1] > 1 ? 2 : 1;
-    const double started = kernlift_now();
-    kernlift_action sigfpe;
-    const int lent = state->sigfpe.handler && kernlift_sigaction(KERNLIFT_SIGFPE, &state->sigfpe, &sigfpe) == 0;
-    cl_event event = NULL;
-    cl_int status;
-
-    status = clEnqueueNDRangeKernel(state->queue, kernel, dimensions, NULL, global, local, 0, NULL, &event);
-    if (kernlift_check(call, "clEnqueueNDRangeKernel", status)) {
-        call->enqueued = 1;
-        /* Unlike clFinish, this reports a kernel that ended abnormally. */
-        call->launched = kernlift_check(call, "clWaitForEvents", clWaitForEvents(1, &event));
-        if (!call->launched) clFinish(state->queue);
-        if (call->launched && call->trial) {
-            /* Some drivers finish compiling during the launch. */
-            const double seconds = kernlift_kernel_seconds(event);
-            if (seconds >= 0) call->setup_seconds += kernlift_now() - started - seconds;
-        }
-        clReleaseEvent(event);
-    }
-    if (lent) kernlift_sigaction(KERNLIFT_SIGFPE, &sigfpe, NULL);
-}
-
-/* One launch of a kernel that is built. Without `local`, the driver chooses the size of a group. */
-typedef struct {
-    kernlift_program *program;
-    const kernlift_argument *arguments;
-    size_t argument_count;
-    const size_t *global, *local;
-} kernlift_dispatch;
-
-/* What PoCL compiles a kernel again for, as it launches it: the size of a group, and whether the grid is large. */
-static inline uint64_t kernlift_variant(const kernlift_dispatch *dispatch) {
-    const size_t *global = dispatch->global, *group = dispatch->local ? dispatch->local : global;
-    const int is_large = global[0] >= 65535 || global[1] >= 65535 || global[2] >= 65535;
-    return (((uint64_t)group[0] * 1000003 + group[1]) * 1000003 + group[2]) * 2 + (uint64_t)is_large;
-}
-
-static inline void kernlift_dispatch_job(kernlift_call *call, void *context) {
-    const kernlift_dispatch *dispatch = (const kernlift_dispatch *)context;
-    const cl_kernel kernel = dispatch->program->on[call->device].kernel;
-    const uint64_t variant = kernlift_variant(dispatch);
-    uint64_t *variants = dispatch->program->on[call->device].variants;
-    int is_new = 1;
-    kernlift_children children;
-    for (int at = 0; at < KERNLIFT_MAX_VARIANTS; at++) is_new &= variants[at] != variant;
-    for (size_t at = 0; at < dispatch->argument_count && kernlift_ok(call); at++)
-        kernlift_check(call, "clSetKernelArg", clSetKernelArg(kernel, (cl_uint)at, dispatch->arguments[at].size, dispatch->arguments[at].value));
-    if (!kernlift_ok(call) || (is_new && !kernlift_may_compile(call))) return;
-
-    if (is_new) kernlift_allow_children(&children);
-    call->launch_started = kernlift_now();
-    (call->defers ? kernlift_queue : kernlift_run)(call, kernel, dispatch->global, dispatch->local);
-    kernlift_report_launch(call);
-    if (kernlift_ok(call)) KERNLIFT_STORE(dispatch->program->on[call->device].latest, (long)(variant & LONG_MAX));
-    if (!is_new) return;
-    /* The events of queued kernels report their failures. */
-    if (call->defers) clFinish(kernlift_state(call->device)->queue);
-    kernlift_restore_children(&children);
-    if (kernlift_ok(call)) variants[dispatch->program->on[call->device].variant_count++ % KERNLIFT_MAX_VARIANTS] = variant;
-}
+KERNLIFT_API int kernlift_can_run(kernlift_call *call, kernlift_program *program) KERNLIFT_SYMBOL(can_run);
 
 /* Runs a kernel on x * y * z iterations, and waits for it unless the call defers that. */
-static inline void kernlift_launch(kernlift_call *call, kernlift_program *program, const kernlift_argument *arguments,
-                                   size_t argument_count, long long x, long long y, long long z) {
-    const kernlift_opencl *state = kernlift_state(call->device);
-    const long long counts[3] = {x, y, z};
-    const double started = kernlift_now();
-    kernlift_spread grid = {{1, 1, 1}, {1, 1, 1}};
-    size_t global[3], local[3];
-    kernlift_dispatch dispatch = {program, arguments, argument_count, global, local};
-    if (!kernlift_ok(call) || !kernlift_prepare(call, program)) return;
+KERNLIFT_API void kernlift_launch(kernlift_call *call, kernlift_program *program, const kernlift_argument *arguments,
+                                  size_t argument_count, long long x, long long y, long long z) KERNLIFT_SYMBOL(launch);
 
-    if (state->is_cpu && (program->needs & KERNLIFT_BY_ANY)) {
-        kernlift_choose_chunks(call, program->needs, counts, state->cores, &grid);
-    } else {
-        const long long limit = (long long)program->on[call->device].group_limit;
-        kernlift_choose_grid(call, program->needs, counts, limit, state->group_limits, &grid);
-        /* The groups of a reduction or of tiles have one size, which will never fit. */
-        if (!kernlift_ok(call) && grid.group[0] * grid.group[1] > limit) kernlift_drive(call, kernlift_give_up_job, program);
-    }
-    call->setup_seconds += kernlift_now() - started;
-    for (int at = 0; at < 3; at++) {
-        const long long limit = state->address_bits < 64 || sizeof(size_t) < 8 ? 0xffffffffLL : LLONG_MAX;
-        if (grid.groups[at] > limit / grid.group[at]) kernlift_fail(call, "%lld work items are too many", counts[at]);
-        local[at] = (size_t)grid.group[at];
-        global[at] = (size_t)grid.groups[at] * local[at];
-    }
-    if (kernlift_owner(call)->pending_count == KERNLIFT_MAX_PENDING) kernlift_settle(call);
-    if (!kernlift_ok(call)) return;
-    if (call->defers && KERNLIFT_LOAD(program->on[call->device].latest) == (long)(kernlift_variant(&dispatch) & LONG_MAX))
-        kernlift_drive_briefly(call, kernlift_dispatch_job, &dispatch);
-    else
-        kernlift_drive(call, kernlift_dispatch_job, &dispatch);
-}
+/* Runs a kernel and waits for it. Without `in_groups`, the driver chooses the size of a group. */
+KERNLIFT_API void kernlift_launch_grid(kernlift_call *call, kernlift_program *program,
+                                       const kernlift_argument *arguments, size_t argument_count, const kernlift_grid *grid, int in_groups) KERNLIFT_SYMBOL(launch_grid);
 
+#ifndef KERNLIFT_ONLY_DECLARES
+#include "../library/optimisation.h"
+
+KERNLIFT_BEGIN_COLD
+#include "../library/opencl_launch.h"
+KERNLIFT_END_COLD
+#endif
+#endif
+
+#endif
+
+/* Threads in a work group. */
+#ifndef KERNLIFT_GROUP
+#define KERNLIFT_GROUP 128
 #endif

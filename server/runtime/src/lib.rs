@@ -1,5 +1,5 @@
-//! The C library that generated code calls. Its headers are in `include/`, and are joined so that a
-//! project gets a few files and not the whole folder.
+//! The C library that generated code calls. `include/` has its interface and what has to be inlined,
+//! and `library/` the rest. They are joined, so that a project gets a few files and not the folders.
 
 pub mod layout;
 
@@ -42,7 +42,7 @@ pub fn text_fingerprint(text: &str) -> String {
     fingerprint(layout::essence(text))
 }
 
-/// The name and the text of each file in `include/`.
+/// The name and the text of each file in those folders.
 const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 
 /// What the user's own file includes, through the generated header.
@@ -89,11 +89,43 @@ pub fn is_same_runtime(bytes: &[u8], file: &File) -> bool {
     bytes == file.text.as_bytes() || file.text[OPENING.len()..].starts_with(&fingerprints(bytes).1)
 }
 
-/// A header of `include/`, as a project gets it.
+/// `text` with the number that tells its library from every other (`include/export.h`).
+fn with_release(text: &str) -> String {
+    let release = format!("0x{}", text_fingerprint(text));
+    format!(
+        "#if defined(KERNLIFT_RELEASE) && KERNLIFT_RELEASE != {release}\n\
+         #error \"kernlift: two runtimes meet in one file; print the rules of `kernlift build-rules` again\"\n\
+         #endif\n#define KERNLIFT_RELEASE {release}\n\n{text}"
+    )
+}
+
+/// An `#include` of the CUDA kernel at `path`, whose macros do not reach the kernels after it.
+pub fn included_alone(path: &str, text: &str) -> String {
+    let defined = text.lines().filter_map(|line| {
+        let directive = line.trim_start().strip_prefix('#')?;
+        match directive.split([' ', '\t', '(']).filter(|word| !word.is_empty()).next_tuple()? {
+            ("define" | "undef", name) => Some(name),
+            _ => None,
+        }
+    });
+    let names = defined.chain(["KERNLIFT_GROUP"]).unique().collect_vec();
+    let pragmas =
+        |way| names.iter().map(|name| format!("#pragma {way}_macro(\"{name}\")\n")).join("");
+    format!("{}#include \"{path}\"\n{}", pragmas("push"), pragmas("pop"))
+}
+
+/// A header as a project gets it.
 pub fn file(name: &str) -> File {
     static FILES: Mutex<BTreeMap<String, File>> = Mutex::new(BTreeMap::new());
     let mut files = FILES.lock().unwrap_or_else(PoisonError::into_inner);
-    let join = || runtime_file(name, &joined(name, &mut BTreeSet::new()));
+    let join = || {
+        let text = joined(name, &mut BTreeSet::new());
+        let entries = [Target::Cuda, Target::OpenCl].into_iter().cartesian_product([false, true]);
+        match entries.map(|(target, is_java)| entry(target, is_java)).contains(&name) {
+            true => runtime_file(name, &with_release(&text)),
+            false => runtime_file(name, &text),
+        }
+    };
     files.entry(name.to_owned()).or_insert_with(join).clone()
 }
 
@@ -120,7 +152,7 @@ fn joined(name: &str, seen: &mut BTreeSet<&'static str>) -> String {
     lines
         .map(|line| {
             match line.strip_prefix("#include \"").and_then(|rest| rest.strip_suffix('"')) {
-                Some(included) => joined(included, seen),
+                Some(path) => joined(path.rsplit('/').next().unwrap_or(path), seen),
                 None => format!("{line}\n"),
             }
         })

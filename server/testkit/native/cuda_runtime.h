@@ -11,6 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <utility>
+
 #define __global__
 #define __device__
 #define __host__
@@ -96,6 +98,15 @@ Launch<Parameters...> cuda_launch(void (*kernel)(Parameters...), dim3 grid, dim3
     return {kernel, grid, block, shared_bytes};
 }
 
+template <class... Parameters, size_t... at>
+void launch_with(Launch<Parameters...> launch, void **values, std::index_sequence<at...>) {
+    launch(*static_cast<Parameters *>(values[at])...);
+}
+
+template <class... Parameters> void launch_with(Launch<Parameters...> launch, void **values) {
+    launch_with(launch, values, std::index_sequence_for<Parameters...>());
+}
+
 template <class To, class From> To bits(From from) {
     To to;
     memcpy(&to, &from, sizeof to);
@@ -103,6 +114,11 @@ template <class To, class From> To bits(From from) {
 }
 
 } // namespace cuda_host
+
+/* Its error is left to cudaGetLastError. */
+template <class Kernel> void cudaLaunchKernel(Kernel *kernel, dim3 grid, dim3 block, void **values, size_t shared_bytes, cudaStream_t) {
+    cuda_host::launch_with(cuda_host::cuda_launch(kernel, grid, block, shared_bytes), values);
+}
 
 /* Threads take turns, so plain updates are atomic. The overloads are those that CUDA has. */
 #define CUDA_HOST_ATOMIC(name, T, next) \

@@ -6,28 +6,16 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use sha2::{Digest, Sha256};
 
+use crate::library::Library;
 use crate::{Program, Target, native, succeed, tool};
 
 pub(crate) const WARNINGS: [&str; 4] = ["-Wall", "-Wextra", "-Wno-unknown-pragmas", "-Werror"];
 const LIBRARIES: [&str; 2] = ["-lm", "-pthread"];
+const SANITIZING: [&str; 2] = ["-g1", "-fsanitize=address"];
 
-/// A header's text with a prototype for each of its functions. The body of one ends on its first
-/// line, or with a brace that begins a line.
-pub(crate) fn prototypes(header: &str) -> String {
-    let (mut result, mut rest) = (String::new(), header);
-    while let Some((before, function)) = rest.split_once("static inline ") {
-        let (head, after) = function.split_at(function.find(['{', ';']).unwrap_or(function.len()));
-        let line = after.lines().next().unwrap_or_default();
-        let length = match line.matches('{').count() == line.matches('}').count() {
-            true => line.len(),
-            false => after.find("\n}").map_or(after.len(), |end| end + 2),
-        };
-        result += &format!("{before}{head};");
-        rest = &after[length..];
-    }
-    result + rest
+fn is_cuda(source: &Path) -> bool {
+    source.extension().is_some_and(|extension| extension == "cu")
 }
 
 /// The program made of all the `.c` and `.cu` files in and below a folder, as they are when a
@@ -38,7 +26,7 @@ pub struct Build {
     flags: Vec<String>,
     linked: Vec<OsString>,
     lenient: bool,
-    shares_runtime: bool,
+    is_plain: bool,
 }
 
 impl Build {
@@ -48,7 +36,7 @@ impl Build {
             flags: Vec::new(),
             linked: Vec::new(),
             lenient: false,
-            shares_runtime: false,
+            is_plain: false,
         }
     }
 
@@ -70,10 +58,9 @@ impl Build {
         self
     }
 
-    /// Links a copy of the runtime that is compiled once, which takes most of a small program's
-    /// build. It is the one in the folder's `kernlift_runtime`, and no macro may configure it.
-    pub fn sharing_runtime(mut self) -> Build {
-        self.shares_runtime = true;
+    /// Has each kernel's file compile its own copy of the runtime, and not call one library.
+    pub fn plain(mut self) -> Build {
+        self.is_plain = true;
         self
     }
 
@@ -99,16 +86,16 @@ impl Build {
         let mut link = Command::new("gcc");
         link.args(&self.flags).arg("-fsanitize=address").arg("-o").arg(program.path());
         let sources = [self.sources("c")?, self.sources("cu")?].concat();
-        let mut for_kernels = self.clone();
-        for &target in targets.iter().filter(|_| self.shares_runtime) {
-            let (declarations, object) = self.shared_runtime(target)?;
-            for_kernels =
-                for_kernels.flags(["-include".to_owned(), declarations.display().to_string()]);
-            link.arg(object);
+        let mut flags = Vec::new();
+        for &target in targets {
+            let Some(library) = self.library(target) else { continue };
+            link.arg(library.object(target, &SANITIZING)?);
+            flags.push((target == Target::Cuda, library.flag));
         }
         for (number, source) in sources.iter().enumerate() {
             let object = program.path().with_file_name(format!("{number}.o"));
-            if self.is_generated(source) { &for_kernels } else { self }.compile(source, &object)?;
+            let flag = flags.iter().find(|(for_cuda, _)| *for_cuda == is_cuda(source));
+            self.clone().flags(flag.map(|(_, flag)| flag)).compile(source, &object)?;
             link.arg(object);
         }
         for &target in targets {
@@ -123,14 +110,7 @@ impl Build {
         let mut command = self.compiler(compiler, false);
         let sources = self.sources("c")?.into_iter();
         let sources = sources.filter(|source| !self.lenient || self.is_generated(source));
-        if self.shares_runtime {
-            let (kernels, others): (Vec<_>, Vec<_>) =
-                sources.partition(|source| self.is_generated(source));
-            let declarations = self.shared_runtime(Target::OpenCl)?.0;
-            succeed(command.args(["-fsyntax-only", "-include"]).arg(declarations).args(kernels))?;
-            let mut command = self.compiler(compiler, self.lenient);
-            return succeed(command.arg("-fsyntax-only").args(others)).map(drop);
-        }
+        command.args(self.library(Target::OpenCl).map(|library| library.flag));
         succeed(command.arg("-fsyntax-only").args(sources)).map(drop)
     }
 
@@ -148,38 +128,22 @@ impl Build {
         Ok(())
     }
 
-    /// A header whose functions are only declared, and the object file that defines them.
-    fn shared_runtime(&self, target: Target) -> Result<(PathBuf, PathBuf)> {
-        let text =
-            fs::read_to_string(self.folder.join(format!("kernlift_runtime/{}.h", target.name())))?;
-        let folder = native::device(target)?.0.join(&format!("{:x}", Sha256::digest(&text))[..16]);
-        let [declarations, object, unfinished] =
-            ["runtime.h", "runtime.o", "new.o"].map(|name| folder.join(name));
-        let _lock = native::locked(&folder)?;
-        if !object.exists() {
-            let (source, first) = match target {
-                Target::OpenCl => ("runtime.c", ""),
-                Target::Cuda => ("runtime.cu", "#include <cuda_runtime.h>\n"),
-            };
-            let external = prototypes(&text);
-            fs::write(&declarations, format!("#pragma GCC system_header\n{first}{external}"))?;
-            fs::write(folder.join(source), text.replace("static inline ", ""))?;
-            Build::new(&folder).lenient().compile(Path::new(source), &unfinished)?;
-            fs::rename(unfinished, &object)?;
-        }
-        Ok((declarations, object))
+    fn library(&self, target: Target) -> Option<Library> {
+        let included = self.flags.iter().filter_map(|flag| flag.strip_prefix("-I"));
+        let folders =
+            [self.folder.clone()].into_iter().chain(included.map(|name| self.folder.join(name)));
+        let folders: Vec<_> = folders.filter(|_| !self.is_plain).collect();
+        Library::find(folders.iter().map(PathBuf::as_path), &format!("{}.h", target.name()))
     }
 
     fn compile(&self, source: &Path, object: &Path) -> Result<()> {
         let mut gcc = self.compiler("gcc", self.lenient && !self.is_generated(source));
-        gcc.args(["-g1", "-fsanitize=address", "-c", "-o"]).arg(object);
-        if source.extension().is_some_and(|extension| extension == "cu") {
+        gcc.args(SANITIZING).args(["-c", "-o"]).arg(object);
+        if is_cuda(source) {
             let (original, rewritten) = (self.folder.join(source), object.with_extension("cpp"));
             let text = native::rewrite_launches(&String::from_utf8_lossy(&fs::read(&original)?));
             fs::write(&rewritten, format!("#line 1 {source:?}\n{text}"))?;
-            // nvcc includes its header before any other. C++14's <math.h> is the quicker to read.
-            gcc.args(["-std=gnu++14", "-fno-exceptions", "-include", "cuda_runtime.h", "-isystem"]);
-            gcc.arg(native::device(Target::Cuda)?.0);
+            gcc.args(native::CUDA_FLAGS).arg(native::device(Target::Cuda)?.0);
             gcc.arg("-iquote").args(original.parent()).arg(rewritten);
         } else {
             // The program looks for its sources where the compiler found them.

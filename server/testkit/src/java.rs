@@ -7,7 +7,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::build::{WARNINGS, prototypes};
+use crate::build::WARNINGS;
+use crate::library::Library;
 use crate::{Outcome, Program, Target, native, succeed};
 
 /// Runs the `main` of each class that it is given, and names each first, on both streams.
@@ -44,7 +45,7 @@ fn files(folder: &Path, extension: &str) -> Result<Vec<PathBuf>> {
     Ok(all)
 }
 
-/// All the CUDA kernels in a folder as one file, since the runtime takes far longer to compile than any.
+/// All the CUDA kernels in a folder as one file, since a compiler takes far longer to start than to compile one.
 pub fn joined_cuda(folder: &Path) -> Result<String> {
     let mut all = String::new();
     for path in files(folder, "cu")? {
@@ -57,27 +58,15 @@ pub fn joined_cuda(folder: &Path) -> Result<String> {
     Ok(all)
 }
 
-/// The folder's OpenCL runtime as one source for all the kernels. The header beside it has prototypes.
-fn shared_runtime(folder: &Path, beside: &Path) -> Result<PathBuf> {
-    let state = "KERNLIFT_THREAD_LOCAL kernlift_java_state kernlift_java;";
-    let text =
-        fs::read_to_string(folder.join("kernlift_runtime/java_opencl.h")).unwrap_or_default();
-    let text = text.replace("\nKERNLIFT_JVM_COLD ", "\nstatic inline ");
-    let declarations =
-        prototypes(&text).replace(&format!("static {state}"), &format!("extern {state}"));
-    let definitions = text.replace("static inline ", "").replace(&format!("static {state}"), state);
-    let source = beside.with_file_name("runtime.c");
-    fs::write(source.with_extension("h"), format!("#pragma GCC system_header\n{declarations}"))?;
-    fs::write(&source, definitions)?;
-    Ok(source)
-}
-
 fn build_library(folder: &Path, target: Target, output: &Path) -> Result<()> {
     let (headers, device) = native::device(target)?;
-    let mut gcc = Command::new("gcc");
+    let (jni, mut gcc) = (jni_flags()?, Command::new("gcc"));
+    if let Some(library) = Library::find([folder], &format!("java_{}.h", target.name())) {
+        gcc.arg(library.object(target, &["-fPIC", &jni[0], &jni[1]])?).arg(library.flag);
+    }
     gcc.args(["-shared", "-fPIC", "-ffp-contract=off"])
         .args(WARNINGS)
-        .args(jni_flags()?)
+        .args(jni)
         .arg("-o")
         .arg(output);
     // Random programs have these faults themselves.
@@ -89,16 +78,7 @@ fn build_library(folder: &Path, target: Target, output: &Path) -> Result<()> {
         "-fno-sanitize-recover=all",
     ]);
     match target {
-        Target::OpenCl => {
-            let runtime = shared_runtime(folder, output)?;
-            let (object, mut compile) = (runtime.with_extension("o"), Command::new("gcc"));
-            compile.args(["-c", "-w", "-fPIC", "-ffp-contract=off"]).args(jni_flags()?);
-            succeed(compile.arg(&runtime).arg("-o").arg(&object))?;
-            gcc.arg("-include")
-                .arg(runtime.with_extension("h"))
-                .arg(object)
-                .args(files(folder, "c")?)
-        }
+        Target::OpenCl => gcc.args(files(folder, "c")?),
         Target::Cuda => {
             let joined = output.with_extension("cpp");
             fs::write(
@@ -106,13 +86,12 @@ fn build_library(folder: &Path, target: Target, output: &Path) -> Result<()> {
                 native::rewrite_launches(&joined_cuda(folder)?)
                     + "extern \"C\" void nothing() {}\n",
             )?;
-            gcc.args(["-std=gnu++14", "-fno-exceptions", "-include", "cuda_runtime.h"]);
             // A JVM runs without the address sanitizer, which the stand-in tells about its buffers.
             gcc.args(
                 ["poison", "unpoison"]
                     .map(|own| format!("-Wl,--defsym=__asan_{own}_memory_region=nothing")),
             );
-            gcc.arg("-isystem").arg(headers).arg("-iquote").arg(folder).arg(joined)
+            gcc.args(native::CUDA_FLAGS).arg(headers).arg("-iquote").arg(folder).arg(joined)
         }
     };
     succeed(gcc.arg(device).args(native::link_flags(target)).args(["-lm", "-pthread"])).map(drop)

@@ -22,6 +22,7 @@
 mod build;
 mod fixture;
 mod java;
+mod library;
 mod native;
 mod program;
 mod tool;

@@ -20,6 +20,11 @@ const FILES: [(&str, &str); 4] = [
     ("opencl_shim.c", OPENCL_SHIM),
 ];
 
+/// With these and the stand-in's folder, gcc compiles CUDA. nvcc includes its header before any
+/// other, and C++14's <math.h> is the quicker to read.
+pub(crate) const CUDA_FLAGS: [&str; 5] =
+    ["-std=gnu++14", "-fno-exceptions", "-include", "cuda_runtime.h", "-isystem"];
+
 /// A folder that lasts from one test run to the next.
 pub(crate) fn cache() -> Result<PathBuf> {
     Ok(std::env::current_exe()?.with_file_name("testkit-cache"))

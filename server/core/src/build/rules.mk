@@ -29,17 +29,37 @@ else
 ifneq ($(KERNLIFT_OPENCL),)
 KERNLIFT_OBJECTS += $(KERNLIFT_OPENCL:.c=.o)
 KERNLIFT_LIBS += $(OPENCL_LIBS)
+
+# The runtime is compiled once. A kernel that has another release of it keeps to its own.
+kernlift_release := $(shell sed -n 's/.*define  *KERNLIFT_RELEASE  *\(0x[0-9a-f]*\).*/\1/p' $(wildcard $(KERNLIFT_RUNTIME)) /dev/null)
+ifneq ($(kernlift_release),)
+KERNLIFT_OBJECTS += kernlift_opencl.o
+$(KERNLIFT_OPENCL:.c=.o): override CFLAGS += -DKERNLIFT_LINKED=$(kernlift_release)
+$(KERNLIFT_OPENCL:.c=.o): $(KERNLIFT_RUNTIME)
+kernlift_opencl.o: $(KERNLIFT_RUNTIME)
+	echo '#include "$(KERNLIFT_RUNTIME)"' | $(CC) $(CPPFLAGS) $(CFLAGS) $(TARGET_ARCH) -DKERNLIFT_LIBRARY -x c -c - -o $@
 endif
-ifneq ($(KERNLIFT_CUDA),)
+endif
+ifneq ($(KERNLIFT_CUDA)$(KERNLIFT_JOINED),)
 kernlift_nvcc := $(dir $(shell command -v $(firstword $(NVCC)) 2>/dev/null))
 CUDA_LIBS ?= -L$(kernlift_nvcc)../lib64 -L$(kernlift_nvcc)../lib -lcudart_static -lstdc++ -ldl -lrt
 # A driver that is older than the toolkit needs machine code for its GPU.
 kernlift_gpus = $(if $(filter -arch% -gencode% --gpu-architecture% --generate-code%,$(NVCC) $(NVCCFLAGS)),,-arch=all-major)
-KERNLIFT_OBJECTS += $(KERNLIFT_CUDA:=.o)
+kernlift_compile = $(NVCC) $(KERNLIFT_ARITHMETIC) $(kernlift_gpus) -Xcompiler -ffp-contract=off $(filter -D% -U% -I%,$(CPPFLAGS) $(CFLAGS)) $(NVCCFLAGS)
+KERNLIFT_OBJECTS += $(KERNLIFT_CUDA:=.o) $(KERNLIFT_JOINED)
 KERNLIFT_LIBS += $(CUDA_LIBS)
 
 $(KERNLIFT_CUDA:=.o): %.o: %
-	$(NVCC) $(KERNLIFT_ARITHMETIC) $(kernlift_gpus) -Xcompiler -ffp-contract=off $(filter -D% -U% -I%,$(CPPFLAGS) $(CFLAGS)) $(NVCCFLAGS) -c $< -o $@
+	$(kernlift_compile) -c $< -o $@
+
+# nvcc takes far longer to start than to compile a kernel, so it gets them as one file. Each keeps its macros to itself.
+$(KERNLIFT_JOINED):
+	@for file in $(filter %.cu,$^); do \
+	  names="KERNLIFT_GROUP $$(sed -nE 's/^[[:blank:]]*#[[:blank:]]*(define|undef)[[:blank:]]+([A-Za-z0-9_]+).*/\2/p' $$file)"; \
+	  printf '#pragma push_macro("%s")\n' $$names; echo "#include \"$$file\""; printf '#pragma pop_macro("%s")\n' $$names; \
+	done > .$(@:.o=.cu)
+	$(kernlift_compile) -c .$(@:.o=.cu) -o $@
+	@rm .$(@:.o=.cu)
 endif
 KERNLIFT_LIBS += -lm -pthread
 
@@ -47,6 +67,7 @@ KERNLIFT_LIBS += -lm -pthread
 # file records which way they were built, so that they are built again when that changes.
 kernlift_mode := $(if $(filter true : echo,$(notdir $(firstword $(KERNLIFT)))),unchecked,checked)
 ifeq ($(kernlift_mode),checked)
+KERNLIFT_CFLAGS += -DKERNLIFT_SYNCED
 $(KERNLIFT_OBJECTS): override CFLAGS += -DKERNLIFT_SYNCED
 endif
 $(KERNLIFT_OBJECTS): .kernlift-built-$(kernlift_mode) | kernlift-check

@@ -4,9 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
+use kernlift_emit::Stamp;
+use kernlift_runtime::{Target, entry_file, is_same_runtime};
 
 use super::flag::operand;
 use super::recipe::{Recipe, arithmetic, included_files, is_cuda};
+use crate::change::includes;
 use crate::{Project, is_generated};
 
 /// What a template has in place of the project's files.
@@ -17,6 +20,8 @@ pub struct Rules {
     /// The sources that call kernels, with the generated headers through which they do.
     callers: BTreeMap<PathBuf, Vec<PathBuf>>,
     opencl: BTreeSet<PathBuf>,
+    /// The header of the runtime that is compiled once for those.
+    runtime: Option<PathBuf>,
     cuda: BTreeMap<PathBuf, CudaFile>,
 }
 
@@ -24,6 +29,26 @@ struct CudaFile {
     arithmetic: &'static str,
     /// The user's own, of a hand-written kernel.
     headers: BTreeSet<PathBuf>,
+    /// Whether it is compiled as one file with the others that have its arithmetic.
+    is_joined: bool,
+}
+
+/// The runtime that a kernel's file includes, if that is this release's.
+fn current_runtime(kernel: &Path, target: Target, project: &dyn Project) -> Option<PathBuf> {
+    let entry = entry_file(target, false);
+    let is_current = |path: &PathBuf| {
+        path.ends_with(&entry.name)
+            && project.read(path).is_some_and(|bytes| is_same_runtime(&bytes, &entry))
+    };
+    includes(kernel, project.read(kernel)?).into_iter().find(is_current)
+}
+
+/// Only kernels as they were generated are known to keep their names to themselves.
+fn may_be_joined(kernel: &Path, project: &dyn Project) -> bool {
+    let stamp =
+        project.read(kernel).and_then(|bytes| Stamp::read(&String::from_utf8_lossy(&bytes)));
+    stamp.is_some_and(|stamp| !stamp.is_edited)
+        && current_runtime(kernel, Target::Cuda, project).is_some()
 }
 
 impl Rules {
@@ -44,10 +69,27 @@ impl Rules {
             rules.cuda.extend(cuda.into_iter().map(|file| {
                 let arithmetic = arithmetic(options.get(&file).copied().unwrap_or_default());
                 let headers = included_files(&file, project);
-                (file, CudaFile { arithmetic, headers })
+                (file, CudaFile { arithmetic, headers, is_joined: false })
             }));
         }
+        rules.runtime =
+            rules.opencl.iter().find_map(|file| current_runtime(file, Target::OpenCl, project));
+        // Kernels of one name may be the same code, which a file cannot define twice.
+        let mut names = BTreeSet::new();
+        for (path, file) in &mut rules.cuda {
+            file.is_joined = may_be_joined(path, project) && names.insert(path.file_name());
+        }
         (!rules.callers.is_empty()).then_some(rules)
+    }
+
+    fn apart(&self) -> impl Iterator<Item = (&PathBuf, &CudaFile)> {
+        self.cuda.iter().filter(|(_, file)| !file.is_joined)
+    }
+
+    /// The CUDA files that are compiled as one, by their arithmetic.
+    fn joined(&self) -> BTreeMap<&'static str, Vec<&PathBuf>> {
+        let joined = self.cuda.iter().filter(|(_, file)| file.is_joined);
+        joined.map(|(path, file)| (file.arithmetic, path)).into_group_map().into_iter().collect()
     }
 
     /// For a `make` that runs in `folder`. Fails, with the reason, for a path that it cannot take.
@@ -66,14 +108,24 @@ impl Rules {
         let mut lines = vec![
             format!("KERNLIFT_CALLERS ={}", words(&mut self.callers.keys())?),
             format!("KERNLIFT_OPENCL ={}", words(&mut self.opencl.iter())?),
-            format!("KERNLIFT_CUDA ={}", words(&mut self.cuda.keys())?),
+            format!("KERNLIFT_RUNTIME ={}", words(&mut self.runtime.iter())?),
+            format!("KERNLIFT_CUDA ={}", words(&mut self.apart().map(|(path, _)| path))?),
+            format!(
+                "KERNLIFT_JOINED ={}",
+                self.joined().keys().map(|flag| format!(" {}.o", joined_name(flag))).join("")
+            ),
             String::new(),
         ];
         for (source, headers) in &self.callers {
             let object = word(&source.with_extension("o"))?;
             lines.push(format!("{object}:{}", words(&mut headers.iter())?));
         }
-        for (file, CudaFile { arithmetic, headers }) in &self.cuda {
+        for (arithmetic, files) in self.joined() {
+            let name = joined_name(arithmetic);
+            lines.push(format!("{name}.o: KERNLIFT_ARITHMETIC = {arithmetic}"));
+            lines.push(format!("{name}.o:{}", words(&mut files.into_iter())?));
+        }
+        for (file, CudaFile { arithmetic, headers, .. }) in self.apart() {
             lines.push(format!("{}.o: KERNLIFT_ARITHMETIC = {arithmetic}", word(file)?));
             if !headers.is_empty() {
                 lines.push(format!("{}.o:{}", word(file)?, words(&mut headers.iter())?));
@@ -98,14 +150,21 @@ impl Rules {
             items.map(|items| format!("set(KERNLIFT_{name}{items})"))
         };
         let flags = self.cuda.values().map(|file| format!(" {}", file.arithmetic)).join("");
+        let joined = self.cuda.iter().filter(|(_, file)| file.is_joined);
         let lines = [
             list("CALLERS", &mut self.callers.keys())?,
             list("OPENCL", &mut self.opencl.iter())?,
+            list("RUNTIME", &mut self.runtime.iter())?,
             list("CUDA", &mut self.cuda.keys())?,
+            list("JOINED", &mut joined.map(|(path, _)| path))?,
             format!("set(KERNLIFT_ARITHMETIC{flags}) # one flag for each CUDA file"),
         ];
         Ok(include_str!("rules.cmake").replace(FILES, &lines.join("\n")))
     }
+}
+
+fn joined_name(arithmetic: &str) -> String {
+    format!("kernlift_{}", arithmetic.trim_start_matches('-').replace('=', "_"))
 }
 
 fn unfit(system: &str, odd: char, name: &str) -> String {

@@ -1,6 +1,8 @@
 //! `kernlift cc`: a compiler that offloads what directives mark. Each object that it makes holds
 //! its own kernels, so that archives and linkers need to know nothing of them.
 
+mod cache;
+mod kernels;
 mod line;
 mod object;
 mod scratch;
@@ -11,7 +13,6 @@ use std::process::{Command, ExitCode};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use itertools::Itertools;
 use kernlift_core::{Compilation, Flag, Target};
 
 use crate::cli::TargetName;
@@ -71,6 +72,8 @@ struct Job<'a> {
     workspace: Workspace,
     /// The names of the kernels so far.
     taken: BTreeSet<String>,
+    /// A command that links compiles its kernels together, once all its sources have been.
+    kernels: Vec<kernels::Kernel>,
 }
 
 impl Cc {
@@ -117,7 +120,7 @@ impl Cc {
         }
         let sources = line.words(Role::Source).map(|name| locate(Path::new(name))).collect();
         let workspace = Workspace::of_command(Compilation { directory, arguments }, sources);
-        Job { cc: self, line, workspace, taken: BTreeSet::new() }.run()
+        Job { cc: self, line, workspace, taken: BTreeSet::new(), kernels: Vec::new() }.run()
     }
 
     /// What a program with kernels is linked with.
@@ -144,12 +147,20 @@ fn cuda_folders() -> Result<Vec<String>> {
     Ok(lists.flatten().collect())
 }
 
+/// The arguments for objects, at a place where `-x` has named a `language`.
+fn as_objects(objects: &[PathBuf], language: Option<&str>) -> Vec<String> {
+    let names = objects.iter().map(|object| object.to_string_lossy().into_owned());
+    let choosing =
+        |name: &str| language.map(|_| ["-x".to_owned(), name.to_owned()]).into_iter().flatten();
+    choosing("none").chain(names).chain(choosing(language.unwrap_or_default())).collect()
+}
+
 impl Job<'_> {
     /// Compiles the sources that need kernlift, and leaves the rest of the command to the compiler.
     fn run(mut self) -> Result<()> {
         let scratch =
             scratch::folder(&self.cc.command).context("cannot create a temporary folder")?;
-        let mut temporaries = Vec::new();
+        let (mut temporaries, mut after_objects) = (Vec::new(), (0, None));
         let is_linking = !self.line.has("-c");
         let (mut rest, mut inputs) = (Vec::new(), self.line.inputs());
         for (position, argument) in self.line.0.clone().into_iter().enumerate() {
@@ -174,16 +185,15 @@ impl Job<'_> {
             if !self.compile(&source, is_cpp, &object, &folder)? {
                 rest.extend(argument.words);
             } else if is_linking {
-                let object = object.to_string_lossy();
-                let words = match &argument.language {
-                    Some(language) => vec!["-x", "none", &object, "-x", language],
-                    None => vec![&*object],
-                };
-                rest.extend(words.into_iter().map_into());
+                rest.extend(as_objects(&[object], argument.language.as_deref()));
+                after_objects = (rest.len(), argument.language);
             } else {
                 inputs -= 1;
             }
         }
+        let objects = self.compile_kernels(&self.kernels, scratch.path())?;
+        let (position, language) = after_objects;
+        rest.splice(position..position, as_objects(&objects, language.as_deref()));
         if is_linking && !self.line.has("-r") {
             rest.extend(self.cc.libraries(self.line.has("-static"))?);
         }

@@ -1,48 +1,30 @@
 //! Makes one object of one source and its kernels.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use kernlift_core::{
-    Choices, Fate, Flag, Options, Recipe, Report, Source, Target, Translation, is_generated,
-    may_have_directives,
+    Choices, Fate, Report, Source, Translation, is_generated, may_have_directives,
 };
 
+use super::kernels::Kernel;
 use super::line::Role;
 use super::scratch::{backdate, renaming};
 use super::{Failed, Job, run};
 use crate::cli::{describe, refuse_wrong};
-use crate::compiler::Compiler;
 use crate::isolate::catching;
 use crate::workspace::locate;
 
-/// How the options begin that choose the machine, and so hold for all that goes into one object.
-const FOR_MACHINE: [&str; 8] =
-    ["-m", "-target", "--target", "--sysroot", "-isysroot", "-arch", "-B", "-fcf-protection"];
 /// With one of these, each run of gcc adds to a dependency file.
 const DEPENDENCY_VARIABLES: [&str; 2] = ["DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"];
 
-fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+pub(super) fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(path))
         .and_then(|()| fs::write(path, bytes))
         .with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// Whether a flag of the user's is also for the kernel's file, which has its own standard,
-/// optimisation and macros.
-fn is_for_kernels(flag: &Flag) -> bool {
-    let starts = |word: &str, prefixes: &[&str]| prefixes.iter().any(|own| word.starts_with(own));
-    match flag {
-        Flag::Macro(word) => starts(&word[2..], &["KERNLIFT_", "CL_", "NDEBUG"]),
-        Flag::Compile(word) => {
-            !starts(word, &["-O", "-std=", "-ansi", "-fopenmp", "-fopenacc", "-m"])
-        }
-        Flag::Path(option, _) => matches!(*option, "-I" | "-isystem" | "-idirafter"),
-        Flag::Library(_) | Flag::Other(_) => false,
-    }
 }
 
 fn for_make(path: &Path) -> String {
@@ -118,11 +100,14 @@ impl Job<'_> {
                 command.arg("-iquote").arg(source.folder_in_includes());
             }
         }
-        let kernels = translation.kernels.iter().map(|kernel| folder.join(kernel)).collect_vec();
         run(command.args(["-c", "-x", "c"]).arg(input).arg("-o").arg(object))?;
         let [renamed, _] = renaming(&self.line, &folder, &name);
-        let finished = listed
-            .and_then(|()| self.add_kernels(object, &kernels, choices.options, renamed, scratch));
+        let kernels = translation.kernels.iter().map(|name| Kernel {
+            path: folder.join(name),
+            options: choices.options,
+            renaming: renamed.clone(),
+        });
+        let finished = listed.and_then(|()| self.add_kernels(object, kernels.collect(), scratch));
         // Make would take an object that lacks its kernels for finished.
         if finished.is_err() && object.is_file() {
             fs::remove_file(object)?;
@@ -141,7 +126,7 @@ impl Job<'_> {
     }
 
     /// The compiler, for a file that the user's build is not to hear of.
-    fn compiler_for_copies(&self) -> Command {
+    pub(super) fn compiler_for_copies(&self) -> Command {
         let mut command = self.cc.compiler();
         for name in DEPENDENCY_VARIABLES {
             command.env_remove(name);
@@ -149,52 +134,16 @@ impl Job<'_> {
         command
     }
 
-    fn machine_flags(&self) -> impl Iterator<Item = &String> {
-        let own = self.line.all(Role::Compile);
-        let chosen =
-            own.filter(|own| FOR_MACHINE.iter().any(|start| own.words[0].starts_with(start)));
-        chosen.flat_map(|own| &own.words)
-    }
-
-    fn add_kernels(
-        &self,
-        object: &Path,
-        kernels: &[PathBuf],
-        options: Options,
-        renaming: String,
-        scratch: &Path,
-    ) -> Result<()> {
+    fn add_kernels(&mut self, object: &Path, kernels: Vec<Kernel>, scratch: &Path) -> Result<()> {
         if kernels.is_empty() || !object.is_file() {
             return Ok(());
         }
-        let here = std::env::current_dir()?;
-        let mut flags = Flag::parse(&self.line.compiling(), &here, &self.workspace);
-        flags.retain(is_for_kernels);
-        flags.extend(["-fPIC".to_owned(), renaming].map(Flag::Compile));
-        for kernel in kernels {
-            let options = [(kernel.clone(), options)].into();
-            let recipe = Recipe {
-                kernels: vec![kernel.clone()],
-                flags: flags.clone(),
-                options,
-                ..Recipe::default()
-            };
-            let mut command = self.compiler_for_copies();
-            command.args(self.machine_flags()).args(recipe.compiling(&here));
-            if recipe.needs_nvcc() {
-                let nvcc = Compiler::of(Target::Cuda)?;
-                let help = nvcc.command().arg("--help").output().with_context(|| nvcc.absence())?;
-                command = nvcc.building(recipe.compiling(&here));
-                // Its temporary files and some symbols are otherwise named after its process.
-                command.args(["--keep", "--keep-dir"]).arg(kernel.parent().unwrap_or(scratch));
-                if String::from_utf8_lossy(&help.stdout).contains("--frandom-seed") {
-                    command.arg("--frandom-seed=1");
-                }
-            }
-            run(command.args(["-c", "-o"]).arg(kernel.with_extension("o")))?;
+        if !self.line.has("-c") {
+            self.kernels.extend(kernels);
+            return Ok(());
         }
+        let parts = self.compile_kernels(&kernels, scratch)?;
         let merged = scratch.join("merged.o");
-        let parts = kernels.iter().map(|kernel| kernel.with_extension("o"));
         let mut linker = self.cc.compiler();
         run(linker
             .args(self.machine_flags())

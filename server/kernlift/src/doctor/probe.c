@@ -62,6 +62,7 @@ int main(void) {
     static kernlift_call call;
     void *buffer = NULL;
     int answer = 0;
+    call.unit = KERNLIFT_UNIT;
     call.name = call.launcher = "probe";
     kernlift_start_driver(&call);
     list_devices();

@@ -118,7 +118,7 @@ fn cuda_is_built_with_each_files_arithmetic(
     let folder = project(system, &kernels);
     files.iter().for_each(|(name, text)| folder.write(name, text));
     let log = folder.run(build).expect(0).out;
-    for (file, flag) in [("scale_kernel.cu", "--fmad=true"), ("add.cu", "--fmad=false")] {
+    for (file, flag) in [("fmad_true.cu", "--fmad=true"), ("add.cu", "--fmad=false")] {
         let words = [file, flag, "-arch=all-major", "-ffp-contract=off"];
         assert!(log.lines().any(|line| words.iter().all(|word| line.contains(word))), "{log}");
     }

@@ -171,7 +171,7 @@ fn loops_and_blocks_of_both_targets_give_the_new_result() {
     {
         let folder = project();
         folder.extract(&format!("main.c --lines {lines} --target {}", target.name()));
-        let build = Build::new(&folder.path("")).flags(["-Iinclude"]).lenient().sharing_runtime();
+        let build = Build::new(&folder.path("")).flags(["-Iinclude"]).lenient();
         for launches in [true, false] {
             let outcome = build.on_device(target).unwrap().run().output().unwrap();
             outcome.matches(&build.on_cpu().unwrap().run().output().unwrap(), 0.0).unwrap();
@@ -227,7 +227,7 @@ fn a_caller_that_begins_to_read_errno_sees_what_the_loop_leaves() {
                 int main(void) { roots(); printf(\"%d\\n\", 0); }\n";
     let folder = Folder::new().with("main.c", main);
     folder.extract("main.c --lines 6 --target cuda");
-    let build = Build::new(&folder.path("")).sharing_runtime();
+    let build = Build::new(&folder.path(""));
     let run = || build.on_device(Target::Cuda).unwrap().run().output().unwrap();
     assert_eq!(run().traced("done").count(), 1);
     folder.edit("main.c", ", 0)", ", errno == EDOM)");

@@ -173,7 +173,7 @@ fn files_of_both_targets_link_with_one_context_each() {
         let name = format!("more_{}", source.file_name().unwrap().display());
         std::fs::copy(&source, source.with_file_name(name)).unwrap();
     }
-    let program = build(&project).on_devices(&Target::ALL).unwrap();
+    let program = build(&project).plain().on_devices(&Target::ALL).unwrap();
     let outcome = program.run().arg("once").output().unwrap();
     assert_calls(&outcome, 4, &[]);
     assert_eq!(outcome.traced("device").count(), 2);

@@ -10,15 +10,17 @@ const COMPILERS: [&str; 2] = ["gcc", "clang"];
 
 #[test]
 fn the_opencl_runtime_is_clean_in_every_dialect() {
-    let project = project(&[Target::OpenCl], &["guarded", "indirect", "rows"]);
+    let project = project(&[Target::OpenCl], &["guarded", "indirect", "rows", "tables"]);
     for compiler in COMPILERS {
         for flags in [
             &["-std=c99", "-Wshadow"][..],
+            &["-std=c99", "-DKERNLIFT_LINKED"],
+            &["-std=c99", "-DKERNLIFT_LIBRARY"],
             &["-std=c99", "-D_POSIX_C_SOURCE=1", "-DKERNLIFT_VERIFY"],
             &["-std=c11", "-D_XOPEN_SOURCE=700", "-DCL_TARGET_OPENCL_VERSION=300"],
             &["-std=gnu17", "-D_GNU_SOURCE", "-DKERNLIFT_VERIFY"],
         ] {
-            let build = build(&project).flags(["-pedantic"]).flags(flags.iter().copied());
+            let build = build(&project).plain().flags(["-pedantic"]).flags(flags.iter().copied());
             build.check_syntax(compiler).unwrap();
         }
     }
@@ -26,7 +28,7 @@ fn the_opencl_runtime_is_clean_in_every_dialect() {
 
 #[test]
 fn the_cuda_runtime_compiles_with_nvcc() {
-    let project = project(&[Target::Cuda], &["ranges", "verified"]);
+    let project = project(&[Target::Cuda], &["tables", "verified"]);
     build(&project).flags(["-DKERNLIFT_VERIFY", "-O2"]).check_with_nvcc().unwrap();
 }
 

@@ -4,6 +4,7 @@ mod calls;
 mod cuda;
 mod data;
 mod headers;
+mod tables;
 mod verify;
 
 use std::fs;
@@ -26,8 +27,9 @@ fn project(targets: &[Target], programs: &[&str]) -> TempDir {
     for &target in targets {
         let folder = root.path().join(target.name());
         fs::create_dir_all(folder.join("kernlift_runtime")).unwrap();
-        for header in fs::read_dir(package.join("include")).unwrap().map(Result::unwrap) {
-            copy(&header.path(), &folder.join("kernlift_runtime").join(header.file_name()));
+        let header = kernlift_runtime::file(&format!("{}.h", target.name()));
+        for file in [header, kernlift_runtime::file(kernlift_runtime::GUARD)] {
+            fs::write(folder.join("kernlift_runtime").join(file.name), file.text).unwrap();
         }
         // Only sources have their launches rewritten, so the dialect is pasted into them.
         let dialect = fs::read_to_string(sources.join("dialect.h")).unwrap();
@@ -47,7 +49,7 @@ fn build(project: &TempDir) -> Build {
     Build::new(project.path()).flags(["-Wno-unused-parameter"])
 }
 
-const PROGRAMS: [&str; 6] = ["calls", "flawed", "indirect", "lengthy", "ranges", "rows"];
+const PROGRAMS: [&str; 7] = ["calls", "flawed", "indirect", "lengthy", "ranges", "rows", "tables"];
 
 /// The program with all cases but those of verification, for each of `Target::ALL`. Tests that run
 /// at the same time share it, and the last of them removes it.

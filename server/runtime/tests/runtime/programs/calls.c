@@ -64,7 +64,7 @@ KERNEL(idle, 0, (int n) { (void)n; })
 CASE(much_work) {
     const int n = 1;
     kernlift_call call;
-    CHECK(kernlift_begin(&call, "idle", 1, KERNLIFT_START_WORK, KERNLIFT_EXACT));
+    CHECK(kernlift_begin(&call, "idle", 1, 2000 * KERNLIFT_MIN_WORK, KERNLIFT_EXACT));
     if (kernlift_upload(&call)) LAUNCH(idle, n, 1, 1, VALUE(n));
     CHECK(kernlift_finish(&call));
 }

@@ -1,0 +1,43 @@
+/* kernlift runtime: the settings of the kernel's file that includes this, which each call hands to the library. */
+#ifndef KERNLIFT_UNIT_H
+#define KERNLIFT_UNIT_H
+
+#include "call.h"
+
+/* A call with less work stays on the CPU. */
+#ifndef KERNLIFT_MIN_WORK
+#define KERNLIFT_MIN_WORK 2e6
+#endif
+/* The same for a launch whose data is on the device already. */
+#define KERNLIFT_MIN_LAUNCH(min_work) ((min_work) / 4.0)
+
+/* The file and the manifest of the guard that this thread has come through. */
+static inline const char **kernlift_last_guard(void) {
+    static KERNLIFT_THREAD_LOCAL const char *caller[2];
+    return caller;
+}
+
+/* What a guard calls before its launcher. */
+#define KERNLIFT_GUARD_HOOK(launcher)                                                         \
+    KERNLIFT_LAUNCHER int kernlift_guard_##launcher(const char *file, const char *manifest) { \
+        kernlift_last_guard()[0] = file;                                                      \
+        kernlift_last_guard()[1] = manifest;                                                  \
+        return 1;                                                                             \
+    }
+
+/* opencl.h and cuda.h define this. */
+static inline struct kernlift_code *kernlift_code_of_unit(void);
+
+static inline kernlift_unit kernlift_unit_with(int group) {
+    kernlift_unit unit = {group, KERNLIFT_MIN_WORK, 0, kernlift_is_fast_math_program(),
+                          kernlift_last_guard()[0], kernlift_last_guard()[1], kernlift_code_of_unit()};
+#ifdef KERNLIFT_SYNCED
+    unit.is_synced = 1;
+#endif
+    return unit;
+}
+
+/* Several kernels' files may be compiled as one, each with its own KERNLIFT_GROUP. */
+#define KERNLIFT_UNIT kernlift_unit_with(KERNLIFT_GROUP)
+
+#endif

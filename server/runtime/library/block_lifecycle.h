@@ -1,0 +1,110 @@
+/* kernlift runtime: the start and the end of a block, and what its steps recall. */
+#ifndef KERNLIFT_BLOCK_LIFECYCLE_H
+#define KERNLIFT_BLOCK_LIFECYCLE_H
+
+#include "host_calls.h"
+#include "lifecycle.h"
+
+#ifdef KERNLIFT_VERIFY
+static inline int kernlift_is_verifying(void) { return kernlift_variable("KERNLIFT_VERIFY_REPORT") != NULL; }
+#else
+static inline int kernlift_is_verifying(void) { return 0; }
+#endif
+
+KERNLIFT_API int kernlift_open_in(kernlift_unit unit, const char *launcher, kernlift_block *block, const char *name, double work) {
+    kernlift_call *call = &block->call;
+    kernlift_reset(call, unit, launcher, name, NULL, work);
+    if (kernlift_get_settings()->mode == KERNLIFT_MODE_CPU)
+        call->objection = "KERNLIFT_MODE is cpu";
+    else if (kernlift_is_auto(call) && work == 0 && call->unit.min_work > 0 && !kernlift_is_verifying())
+        call->objection = KERNLIFT_TOO_LITTLE;
+    else if (!kernlift_check_driver(call) || !kernlift_check_sources(call))
+        call->objection = call->reason;
+    if (call->objection) kernlift_trace(call, "fallback: %s", call->objection);
+    block->windows = NULL;
+    block->memos = NULL;
+    memset(&block->locals, 0, sizeof block->locals);
+    block->spare_count = block->distribution_count = 0;
+    block->team_size = 1;
+    call->block = block;
+    kernlift_yield(call);
+    return !call->objection;
+}
+
+KERNLIFT_API int kernlift_close(kernlift_block *block) {
+    block->call.saved_errno = errno;
+    kernlift_save_caller(&block->call.caller);
+    kernlift_settle(&block->call);
+    kernlift_vacate(block);
+    kernlift_clear(&block->locals);
+    kernlift_device_leave();
+    kernlift_yield(&block->call);
+    return 1;
+}
+
+KERNLIFT_API int kernlift_fetch(kernlift_block *block) {
+    for (kernlift_window *window = block->windows; window; window = window->next)
+        kernlift_fetch_range(block, window, window->used);
+    return 1;
+}
+
+KERNLIFT_API void kernlift_fetch_array(const kernlift_array *array) {
+    const uintptr_t start = array->base + (uintptr_t)array->first * array->element_size;
+    if (kernlift_ok(array->call) && array->first < array->end)
+        kernlift_hand_over(array->call->block, kernlift_interval_at(start, (size_t)(array->end - array->first) * array->element_size), 0);
+}
+
+KERNLIFT_API int kernlift_block_is_alone(kernlift_block *block) {
+    const int is_alone = kernlift_is_alone();
+    if (!is_alone) kernlift_trace(&block->call, "fallback: another thread may update the shared data");
+    errno = block->call.saved_errno;
+    return is_alone;
+}
+
+KERNLIFT_API void kernlift_local(kernlift_block *block, uintptr_t address, size_t size) {
+    kernlift_add_interval(&block->locals, kernlift_interval_at(address, size));
+}
+
+KERNLIFT_API int kernlift_on_cpu(kernlift_block *block) {
+    kernlift_call call;
+    kernlift_reset(&call, block->call.unit, block->call.launcher, block->call.name, block, block->call.work);
+    if (!kernlift_is_auto(&call) || call.work >= KERNLIFT_START_WORK(&call)) kernlift_start_driver(&call);
+    kernlift_yield(&call);
+    return KERNLIFT_LOAD(kernlift_device_driver()->status) == KERNLIFT_RUNNING && kernlift_device_driver()->shares_memory;
+}
+
+KERNLIFT_API void kernlift_given(kernlift_call *call, const void *value, size_t size) {
+    if (!call->memo) call->memo = (kernlift_memo *)kernlift_allocated(call, calloc(1, sizeof *call->memo));
+    if (call->memo) kernlift_ask(call->memo, value, size);
+}
+
+KERNLIFT_API int kernlift_recall(kernlift_call *call) {
+    const kernlift_memo *own = call->memo, *known = call->block->memos;
+    int at = 0;
+    kernlift_given(call, call->name, strlen(call->name));
+    for (const kernlift_array *array = call->arrays; array; array = array->next) {
+        KERNLIFT_GIVEN(call, array->base);
+        KERNLIFT_GIVEN(call, array->first);
+        KERNLIFT_GIVEN(call, array->end);
+    }
+    if (!own || !kernlift_ok(call)) return 0;
+    while (known && (known->size != own->size || memcmp(known->question, own->question, own->size) != 0)) known = known->next;
+    if (!known) return 0;
+    for (kernlift_array *array = call->arrays; array; array = array->next, at++) {
+        array->first = known->ranges[at][0];
+        array->end = known->ranges[at][1];
+    }
+    kernlift_free_memo(call->memo);
+    call->memo = NULL;
+    kernlift_trace(call, "recall the ranges found before");
+    return 1;
+}
+
+KERNLIFT_API int kernlift_finish_checks(kernlift_call *call) {
+    if (!kernlift_check_ranges(call)) return kernlift_finish(call);
+    kernlift_free_call(call);
+    kernlift_yield(call);
+    return 1;
+}
+
+#endif

@@ -1,0 +1,410 @@
+/* kernlift runtime: one call of a native method.
+ *
+ * It runs the launcher twice. The first attempt has no copies, and ends where the launcher finds the
+ * work worth a start, so that a short loop pays for none. Host code that meets what Java would throw
+ * at jumps out of the launcher. */
+#ifndef KERNLIFT_JAVA_CALL_H
+#define KERNLIFT_JAVA_CALL_H
+
+#include "block_lifecycle.h"
+#include "java_arrays.h"
+#include "java_caller.h"
+#include "table_launch.h"
+
+/* With more arrays than this, a call copies them without asking first. */
+#define KERNLIFT_JAVA_FEW_STUBS 32
+
+typedef struct {
+    JNIEnv *env;
+    const char *name;
+    kernlift_java_origin *origin; /* NULL for a hand-written kernel */
+    int stage;
+    int is_lost;     /* a kernel may still be working on the copies */
+    int is_verified; /* the loop is running, and the next call compares its results */
+    jmp_buf escape;
+    char reason[KERNLIFT_REASON_SIZE]; /* why it was taken */
+    kernlift_call *call; /* what is open */
+    kernlift_block *block;
+
+    kernlift_java_copy *copies, **buckets; /* the latter by the JVM's hash code of the array */
+    size_t bucket_count, array_count;
+    jclass system;
+    jmethodID hash;
+
+    /* These stand for the arrays in the first attempt, and for the few elements that it reads. */
+    union {
+        kernlift_java_copy head;
+        unsigned char room[KERNLIFT_JAVA_HEAD];
+    } stubs[KERNLIFT_JAVA_FEW_STUBS];
+    int stub_count;
+    jvalue peeked[16];
+    unsigned peek_count;
+} kernlift_java_state;
+
+static KERNLIFT_THREAD_LOCAL kernlift_java_state kernlift_java;
+
+static inline void kernlift_java_trace(const char *reason) {
+    snprintf(kernlift_java.reason, sizeof kernlift_java.reason, "%s", reason);
+    if (kernlift_get_settings()->trace) fprintf(stderr, "kernlift: %s: fallback: %s\n", kernlift_java.name, reason);
+}
+
+static inline void kernlift_java_recover(const char *reason) {
+    kernlift_java_trace(reason);
+    kernlift_java.is_lost = 1;
+    longjmp(kernlift_java.escape, 1);
+}
+
+/* Gives up on the device. Does not return. */
+static inline void kernlift_java_abandon(const char *subject, const char *what) {
+    kernlift_call *call = kernlift_java.call;
+    char reason[KERNLIFT_REASON_SIZE] = "";
+    kernlift_append(reason, "%s %s", subject, what);
+    if (call) {
+        kernlift_fail(call, "%s", reason);
+        kernlift_finish(call);
+    }
+    if (kernlift_java.block) kernlift_close(kernlift_java.block);
+    if (!call || kernlift_java.block) kernlift_java_trace(reason);
+    longjmp(kernlift_java.escape, 1);
+}
+
+KERNLIFT_API void kernlift_java_throw(void) { kernlift_java_abandon("the code", "would throw an exception"); }
+
+KERNLIFT_API long long kernlift_java_quotient(long long a, long long b) {
+    if (b == 0) kernlift_java_abandon("a divisor", "is zero");
+    return b == 0 || b == -1 ? (long long)(0 - (unsigned long long)a) : a / b;
+}
+
+KERNLIFT_API long long kernlift_java_remainder(long long a, long long b) {
+    if (b == 0) kernlift_java_abandon("a divisor", "is zero");
+    return b == 0 || b == -1 ? 0 : a % b;
+}
+
+static inline void *kernlift_java_allocated(void *memory) {
+    if (!memory) kernlift_java_abandon("the host", "is out of memory");
+    return memory;
+}
+
+KERNLIFT_API jint kernlift_java_length(jarray array, const char *name) {
+    if (!array) kernlift_java_abandon(name, "is null, or has a row that is");
+    return KERNLIFT_JNI(kernlift_java.env)->GetArrayLength(kernlift_java.env, array);
+}
+
+static inline kernlift_java_copy *kernlift_java_new_copy(jint length, int kind, int dimensions) {
+    const size_t size = kernlift_java_size(kind, dimensions);
+    kernlift_java_copy *copy = (kernlift_java_copy *)kernlift_java_allocated(
+        (size_t)length > SIZE_MAX / 2 / size ? NULL : malloc(KERNLIFT_JAVA_HEAD + (size_t)length * size));
+    memset(copy, 0, sizeof *copy);
+    copy->next = kernlift_java.copies;
+    copy->length = length;
+    copy->kind = kind;
+    copy->dimensions = dimensions;
+    return kernlift_java.copies = copy;
+}
+
+static inline unsigned kernlift_java_hash(jarray array) {
+    JNIEnv *env = kernlift_java.env;
+    jint hash = 0;
+    if (!kernlift_java.buckets) {
+        kernlift_java.system = KERNLIFT_JNI(env)->FindClass(env, "java/lang/System");
+        kernlift_java.hash = !kernlift_java.system ? NULL :
+            KERNLIFT_JNI(env)->GetStaticMethodID(env, kernlift_java.system, "identityHashCode", "(Ljava/lang/Object;)I");
+    }
+    if (kernlift_java.hash) hash = KERNLIFT_JNI(env)->CallStaticIntMethod(env, kernlift_java.system, kernlift_java.hash, array);
+    if (kernlift_jvm_threw(env)) kernlift_java_abandon("the JVM", "is out of memory or stack");
+    return (unsigned)hash;
+}
+
+static inline void kernlift_java_file(kernlift_java_copy *copy) {
+    kernlift_java_copy **bucket = &kernlift_java.buckets[copy->hash % kernlift_java.bucket_count];
+    copy->next_alike = *bucket;
+    *bucket = copy;
+}
+
+/* Keeps more buckets than arrays, so that finding one takes no longer among many. */
+static inline void kernlift_java_grow_buckets(void) {
+    const size_t count = 4 * kernlift_java.array_count + 61;
+    void *buckets;
+    if (kernlift_java.array_count < kernlift_java.bucket_count) return;
+    buckets = kernlift_java_allocated(calloc(count, sizeof(void *)));
+    free(kernlift_java.buckets);
+    kernlift_java.buckets = (kernlift_java_copy **)buckets;
+    kernlift_java.bucket_count = count;
+    for (kernlift_java_copy *copy = kernlift_java.copies; copy; copy = copy->next)
+        if (copy->object) kernlift_java_file(copy);
+}
+
+static inline void kernlift_java_keep_snapshot(kernlift_java_copy *copy) {
+    const size_t size = (size_t)copy->length * kernlift_java_size(copy->kind, 1);
+    if (copy->dimensions > 1) {
+        for (jint at = 0; at < copy->length; at++)
+            kernlift_java_keep_snapshot(kernlift_java_head(((void **)kernlift_java_elements(copy))[at]));
+    } else if (!copy->snapshot) {
+        copy->snapshot = (unsigned char *)memcpy(kernlift_java_allocated(malloc(size + 1)), kernlift_java_elements(copy), size);
+    }
+}
+
+/* One array has one copy, however often it is passed or stands in a table. */
+static inline kernlift_java_copy *kernlift_java_copy_of(jarray array, const char *name, int kind, int dimensions) {
+    JNIEnv *env = kernlift_java.env;
+    const jint length = kernlift_java_length(array, name);
+    const unsigned hash = kernlift_java_hash(array);
+    kernlift_java_copy *copy;
+    kernlift_java_grow_buckets();
+    for (copy = kernlift_java.buckets[hash % kernlift_java.bucket_count]; copy; copy = copy->next_alike)
+        if (copy->hash == hash && KERNLIFT_JNI(env)->IsSameObject(env, copy->object, array)) return copy;
+    copy = kernlift_java_new_copy(length, kind, dimensions);
+    copy->object = (jarray)kernlift_java_allocated(KERNLIFT_JNI(env)->NewGlobalRef(env, array));
+    copy->hash = hash;
+    kernlift_java_file(copy);
+    kernlift_java.array_count++;
+    if (dimensions == 1) kernlift_java_read(env, array, kind, 0, length, kernlift_java_elements(copy));
+    for (jint at = 0; dimensions > 1 && at < length; at++) {
+        const jarray row = kernlift_java_row(env, array, at);
+        ((void **)kernlift_java_elements(copy))[at] = kernlift_java_elements(kernlift_java_copy_of(row, name, kind, dimensions - 1));
+        KERNLIFT_JNI(env)->DeleteLocalRef(env, row);
+    }
+    return copy;
+}
+
+/* Ends the first attempt, so that the second begins. Does not return. */
+static inline void kernlift_java_want(void) {
+    kernlift_java.stage = KERNLIFT_JAVA_WANTED;
+    longjmp(kernlift_java.escape, 1);
+}
+
+static inline void *kernlift_java_stub(jarray array, const char *name, int kind, int dimensions, int depth) {
+    kernlift_java_copy *stub;
+    if (kernlift_java.stub_count == KERNLIFT_JAVA_FEW_STUBS) kernlift_java_want();
+    stub = &kernlift_java.stubs[kernlift_java.stub_count++].head;
+    stub->object = array;
+    stub->length = kernlift_java_length(array, name);
+    stub->kind = kind;
+    stub->dimensions = dimensions;
+    stub->depth = depth;
+    return kernlift_java_elements(stub);
+}
+
+KERNLIFT_API void *kernlift_java_array(jarray array, const char *name, int kind, int dimensions, int direction) {
+    kernlift_java_copy *copy;
+    if (kernlift_java.stage == KERNLIFT_JAVA_ASKING) return kernlift_java_stub(array, name, kind, dimensions, 0);
+    copy = kernlift_java_copy_of(array, name, kind, dimensions);
+    if (direction == KERNLIFT_UPDATE) kernlift_java_keep_snapshot(copy);
+    return kernlift_java_elements(copy);
+}
+
+KERNLIFT_API const void *kernlift_java_record(jarray array, const char *name, int kind, size_t size) {
+    const void *elements = kernlift_java_array(array, name, kind, 1, KERNLIFT_IN);
+    if (kernlift_java_count(elements, size) < 1) kernlift_java_abandon(name, "is too short");
+    return elements;
+}
+
+static inline void *kernlift_java_lengths_in(kernlift_java_copy *table, int depth) {
+    unsigned char *lengths = kernlift_java_elements(kernlift_java_new_copy(table->length, 'I', depth));
+    for (jint at = 0; at < table->length; at++) {
+        kernlift_java_copy *row = kernlift_java_head(((void **)kernlift_java_elements(table))[at]);
+        if (depth == 1)
+            ((jint *)lengths)[at] = row->length;
+        else
+            ((void **)lengths)[at] = kernlift_java_lengths_in(row, depth - 1);
+    }
+    return lengths;
+}
+
+KERNLIFT_API void *kernlift_java_lengths(jarray array, const char *name, int kind, int dimensions, int depth) {
+    if (kernlift_java.stage == KERNLIFT_JAVA_ASKING) return kernlift_java_stub(array, name, kind, dimensions, depth);
+    return kernlift_java_lengths_in(kernlift_java_copy_of(array, name, kind, dimensions), depth);
+}
+
+/* An element that the launcher counts its iterations with, before there are copies. */
+static inline void *kernlift_java_peek(const kernlift_java_copy *stub, jint index) {
+    JNIEnv *env = kernlift_java.env;
+    jvalue *value = &kernlift_java.peeked[kernlift_java.peek_count++ % 16];
+    if ((stub->depth ? stub->depth : stub->dimensions) > 1) kernlift_java_want();
+    if (stub->depth) {
+        const jarray row = kernlift_java_row(env, stub->object, index);
+        value->i = kernlift_java_length(row, "an array");
+        KERNLIFT_JNI(env)->DeleteLocalRef(env, row);
+    } else {
+        kernlift_java_read(env, stub->object, stub->kind, index, 1, value);
+    }
+    return value;
+}
+
+KERNLIFT_API void *kernlift_java_item(const void *elements, long long index, size_t size) {
+    if (!elements || index < 0 || index >= kernlift_java_head(elements)->length) kernlift_java_abandon("an index", "is out of bounds");
+    if (kernlift_java.stage == KERNLIFT_JAVA_ASKING) return kernlift_java_peek(kernlift_java_head(elements), (jint)index);
+    return (void *)((uintptr_t)elements + (size_t)index * size);
+}
+
+/* Ends the first attempt. To pay, the work has to outweigh copying the arrays from Java and back. */
+static inline void kernlift_java_weigh(const kernlift_call *call) {
+    double bytes = 0;
+    const int is_open = !kernlift_is_auto(call) || call->unit.min_work == 0 || call->work < 0 || kernlift_is_verifying();
+    for (int at = 0; at < kernlift_java.stub_count && !is_open; at++) {
+        const kernlift_java_copy *stub = &kernlift_java.stubs[at].head;
+        if (!stub->depth) bytes += kernlift_java_bytes(kernlift_java.env, stub->object, stub->kind, stub->dimensions);
+    }
+    if (!is_open && 4 * bytes > call->work)
+        kernlift_java_abandon("copying", "would take longer than the loop (KERNLIFT_MODE=device overrides this)");
+    kernlift_java_want();
+}
+
+KERNLIFT_API int kernlift_java_begun(kernlift_call *call, int goes_on) {
+    if (goes_on && kernlift_java.stage == KERNLIFT_JAVA_ASKING) kernlift_java_weigh(call);
+    kernlift_java.call = goes_on ? call : NULL;
+    return goes_on;
+}
+
+KERNLIFT_API int kernlift_java_opened(kernlift_block *block, int goes_on) {
+    if (goes_on && kernlift_java.stage == KERNLIFT_JAVA_ASKING) kernlift_java_weigh(&block->call);
+    kernlift_java.block = goes_on ? block : NULL;
+    return goes_on;
+}
+
+KERNLIFT_API void kernlift_declare_flag(kernlift_call *call, kernlift_java_flag *flag) {
+    flag->before.head.length = flag->before.head.dimensions = 1;
+    flag->before.head.kind = 'I';
+    flag->is_set = 0;
+    kernlift_declare(call, &flag->array, "the flag for exceptions", &flag->is_set, sizeof flag->is_set, KERNLIFT_UPDATE, "i4");
+    kernlift_cover(&flag->array, 0, 1);
+}
+
+KERNLIFT_API int kernlift_finish_unless(kernlift_call *call, const kernlift_java_flag *flag) {
+    int is_done;
+    if (kernlift_ok(call) && kernlift_download(call) && (flag->array.staged ? *(const int *)flag->array.staged : flag->is_set))
+        kernlift_java.stage = KERNLIFT_JAVA_OVER;
+    if (kernlift_java.stage == KERNLIFT_JAVA_OVER && call->trial) kernlift_fail(call, "the code would throw an exception");
+    call->trace &= kernlift_java.stage != KERNLIFT_JAVA_OVER;
+    kernlift_java.call = NULL;
+    is_done = kernlift_finish(call);
+    if (kernlift_java.stage == KERNLIFT_JAVA_OVER || flag->is_set) kernlift_java_throw();
+    return is_done;
+}
+
+KERNLIFT_API int kernlift_java_finish(kernlift_call *call) {
+    kernlift_java.call = NULL;
+    return kernlift_finish(call);
+}
+
+KERNLIFT_API int kernlift_java_finish_checks(kernlift_call *call) {
+    kernlift_java.call = NULL;
+    return kernlift_finish_checks(call);
+}
+
+KERNLIFT_API int kernlift_java_run_table(kernlift_unit unit, const char *launcher, kernlift_block *block, const char *name,
+                                         void *kernel, const kernlift_parameter *table, size_t rows, long long count,
+                                         double work, int exactness) {
+    kernlift_call call;
+    if (!kernlift_java_begun(&call, kernlift_begin_call(unit, launcher, &call, block, name, count, work, exactness))) return 0;
+    kernlift_launch_each(&call, kernel, table, rows, count);
+    return kernlift_java_finish(&call);
+}
+
+KERNLIFT_API int kernlift_java_close(kernlift_block *block) {
+    kernlift_java.block = NULL;
+    return kernlift_close(block);
+}
+
+KERNLIFT_API jmp_buf *kernlift_java_escape(void) { return &kernlift_java.escape; }
+
+static inline void kernlift_java_free(void) {
+    while (kernlift_java.copies) {
+        kernlift_java_copy *copy = kernlift_java.copies;
+        kernlift_java.copies = copy->next;
+        if (copy->object) KERNLIFT_JNI(kernlift_java.env)->DeleteGlobalRef(kernlift_java.env, copy->object);
+        free(copy->snapshot);
+        if (!kernlift_java.is_lost) free(copy);
+    }
+    free(kernlift_java.buckets);
+    kernlift_java.buckets = NULL;
+    kernlift_java.bucket_count = kernlift_java.array_count = 0;
+    kernlift_java.is_lost = 0;
+}
+
+#ifdef KERNLIFT_VERIFY
+/* `kernlift verify` has a guard call again after its loop. That call compares the loop's results. */
+static inline void kernlift_java_open_trial(void) {
+    if (!kernlift_java.is_verified) {
+        kernlift_hook(0);
+        return;
+    }
+    for (kernlift_java_copy *copy = kernlift_java.copies; copy; copy = copy->next)
+        if (copy->snapshot) kernlift_java_read(kernlift_java.env, copy->object, copy->kind, 0, copy->length, kernlift_java_elements(copy));
+    kernlift_java.stage = KERNLIFT_JAVA_OVER;
+}
+
+/* Returns whether the copies are kept for that second call. */
+static inline int kernlift_java_close_trial(void) {
+    const kernlift_trial *trial = kernlift_current_trial;
+    kernlift_java.is_verified = trial && !kernlift_java.is_verified && kernlift_java.stage != KERNLIFT_JAVA_DONE;
+    if (!kernlift_java.is_verified) return kernlift_hook(1);
+    /* A variable that the guard cannot pass compares as equal. */
+    for (size_t at = 0; at < trial->scalar_count; at++)
+        memcpy((void *)trial->scalars[at].address, trial->scalars[at].value, trial->scalars[at].size);
+    return 1;
+}
+#else
+static inline void kernlift_java_open_trial(void) {}
+static inline int kernlift_java_close_trial(void) { return 0; }
+#endif
+
+KERNLIFT_API void kernlift_java_enter(JNIEnv *env, jclass owner, const char *name, kernlift_java_origin *origin, int stage) {
+    (void)owner;
+    kernlift_java.env = env;
+    kernlift_java.name = name;
+    kernlift_java.origin = origin;
+    kernlift_java.stage = stage;
+    kernlift_java.reason[0] = '\0';
+    kernlift_java.stub_count = 0;
+    kernlift_java_open_trial();
+}
+
+KERNLIFT_API int kernlift_java_next(void) {
+    kernlift_java.call = NULL;
+    kernlift_java.block = NULL;
+    if (kernlift_java.stage == KERNLIFT_JAVA_WANTED && kernlift_java.origin && !kernlift_java_may_launch(kernlift_java.env, kernlift_java.origin))
+        kernlift_java.stage = KERNLIFT_JAVA_OVER;
+    if (kernlift_java.stage != KERNLIFT_JAVA_ENTERED && kernlift_java.stage != KERNLIFT_JAVA_WANTED) return 0;
+    kernlift_java.stage++;
+    return 1;
+}
+
+KERNLIFT_API void kernlift_java_launched(int is_done) { kernlift_java.stage = is_done ? KERNLIFT_JAVA_DONE : KERNLIFT_JAVA_OVER; }
+
+KERNLIFT_API void kernlift_java_give_integer(jlongArray numbers, jint at, jlong value) {
+    if (kernlift_java.stage == KERNLIFT_JAVA_DONE) kernlift_java_write(kernlift_java.env, numbers, 'J', at, 1, &value);
+}
+
+KERNLIFT_API void kernlift_java_give_real(jlongArray numbers, jint at, double value) {
+    jlong bits;
+    memcpy(&bits, &value, sizeof bits);
+    kernlift_java_give_integer(numbers, at, bits);
+}
+
+KERNLIFT_API void kernlift_java_give_array(jobjectArray arrays, jint at, const void *elements) {
+    JNIEnv *env = kernlift_java.env;
+    if (kernlift_java.stage != KERNLIFT_JAVA_DONE) return;
+    KERNLIFT_JNI(env)->SetObjectArrayElement(env, arrays, at, elements ? kernlift_java_head(elements)->object : NULL);
+    KERNLIFT_JNI(env)->ExceptionCheck(env);
+}
+
+KERNLIFT_API jboolean kernlift_java_leave(void) {
+    const int is_done = kernlift_java.stage == KERNLIFT_JAVA_DONE;
+    for (kernlift_java_copy *copy = kernlift_java.copies; copy && is_done; copy = copy->next)
+        if (copy->snapshot) kernlift_java_store(kernlift_java.env, copy);
+    if (!kernlift_java_close_trial()) kernlift_java_free();
+    return is_done ? JNI_TRUE : JNI_FALSE;
+}
+
+KERNLIFT_API void kernlift_java_leave_or_throw(const char *reason) {
+    JNIEnv *env = kernlift_java.env;
+    char message[2 * KERNLIFT_REASON_SIZE];
+    jclass exception;
+    if (kernlift_java_leave()) return;
+    snprintf(message, sizeof message, "%s: %s", kernlift_java.name, *kernlift_java.reason ? kernlift_java.reason : reason);
+    exception = KERNLIFT_JNI(env)->FindClass(env, "java/lang/IllegalStateException");
+    if (exception) KERNLIFT_JNI(env)->ThrowNew(env, exception, message);
+}
+
+#endif

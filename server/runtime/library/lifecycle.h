@@ -1,0 +1,102 @@
+/* kernlift runtime: the start and the end of a call. */
+#ifndef KERNLIFT_LIFECYCLE_H
+#define KERNLIFT_LIFECYCLE_H
+
+#include "inspector.h"
+#include "parts.h"
+#include "readable.h"
+#include "staleness.h"
+#include "threads.h"
+#include "undo.h"
+
+#ifdef KERNLIFT_VERIFY
+#include "verify.h"
+#else
+static inline void kernlift_begin_trial(kernlift_call *call, int exactness) { (void)call, (void)exactness; }
+static inline void kernlift_keep_trial(kernlift_call *call) { (void)call; }
+#endif
+
+static inline void kernlift_free_call(kernlift_call *call) {
+    for (kernlift_array *array = call->arrays; array; array = array->next) kernlift_free_array(array);
+    free(call->bindings);
+    free(call->scalars);
+    free(call->parts.partials);
+    free(call->parts.waiting);
+    kernlift_free_memo(call->memo);
+}
+
+/* Whether a kernel has changed data that the loop would need if it took over. */
+static inline int kernlift_is_committed(const kernlift_call *call) {
+    for (const kernlift_array *array = call->arrays; array && call->enqueued; array = array->next)
+        if (array->in_place && kernlift_is_written(array) && (array->window || !array->is_output)) return 1;
+    return call->parts.has_stored;
+}
+
+/* Leaves a block's data where the host's code, or after a failure the loop, expects it. */
+static inline void kernlift_end_step(kernlift_call *call) {
+    kernlift_collect_waiting(call);
+    if (!kernlift_ok(call) && !call->measured) kernlift_release(call->block);
+    for (const kernlift_array *array = call->arrays; array; array = array->next) {
+        if (!kernlift_ok(call) && call->measured) kernlift_hand_over_array(array);
+        if (kernlift_ok(call) && array->window && kernlift_is_written(array)) {
+            kernlift_interval range = kernlift_range_of(array);
+            const kernlift_intervals whole = kernlift_set_of(&range);
+            kernlift_note_written(array, &whole);
+        }
+    }
+    if (call->block->windows) kernlift_guard_results(call->block);
+}
+
+KERNLIFT_API int kernlift_finish(kernlift_call *call) {
+    if (kernlift_ok(call) && kernlift_download(call) && !call->trial) kernlift_commit(call);
+    if (call->launches > 1) kernlift_settle(call);
+    if (!kernlift_ok(call) && kernlift_is_committed(call)) kernlift_stop(call);
+    if (call->block) kernlift_end_step(call);
+    for (kernlift_array *array = call->arrays; array; array = array->next) kernlift_evict(array);
+    if (call->trial) kernlift_keep_trial(call);
+    kernlift_free_call(call);
+    if (!call->block) kernlift_device_leave();
+    if (kernlift_ok(call))
+        kernlift_trace(call, "done");
+    else
+        kernlift_trace(call, "fallback: %s", call->reason);
+    kernlift_yield(call);
+    return kernlift_ok(call) && !call->trial;
+}
+
+static inline void kernlift_reset(kernlift_call *call, kernlift_unit unit, const char *launcher, const char *name,
+                                  kernlift_block *block, double work) {
+    const int saved_errno = errno;
+    memset(call, 0, offsetof(kernlift_call, reason));
+    kernlift_save_caller(&call->caller);
+    call->unit = unit;
+    call->launcher = launcher;
+    call->name = name;
+    call->block = block;
+    call->work = work;
+    call->launches = 1;
+    call->trace = kernlift_get_settings()->trace;
+    call->saved_errno = saved_errno;
+}
+
+KERNLIFT_API int kernlift_begin_call(kernlift_unit unit, const char *launcher, kernlift_call *call, kernlift_block *block,
+                                     const char *name, long long iterations, double work, int exactness) {
+    kernlift_reset(call, unit, launcher, name, block, work);
+    kernlift_begin_trial(call, exactness);
+    call->measured = iterations <= 0;
+    if (kernlift_get_settings()->mode == KERNLIFT_MODE_CPU)
+        call->objection = "KERNLIFT_MODE is cpu";
+    else if (iterations <= 0)
+        call->objection = "the loop has no iterations";
+    else if (!(call->objection = kernlift_objection_to_modes(call, exactness)))
+        call->objection = kernlift_objection_to_work(call);
+
+    if (call->objection && !call->trace && !call->trial && !kernlift_holds_any(block)) {
+        kernlift_yield(call);
+        return 0;
+    }
+    if (call->objection) kernlift_fail(call, "%s", call->objection);
+    return kernlift_check_driver(call) && (block || kernlift_check_sources(call)) ? 1 : kernlift_finish(call);
+}
+
+#endif

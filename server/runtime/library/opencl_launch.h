@@ -1,0 +1,292 @@
+/* kernlift runtime: builds and launches OpenCL kernels. */
+#ifndef KERNLIFT_OPENCL_LAUNCH_H
+#define KERNLIFT_OPENCL_LAUNCH_H
+
+#include "block_lifecycle.h"
+#include "opencl_device.h"
+#include "opencl_prelude.h"
+#include "table_launch.h"
+#include "wrappers.h"
+
+KERNLIFT_API int kernlift_can_run(kernlift_call *call, kernlift_program *program) {
+    call->needs = program->needs;
+    if (KERNLIFT_LOAD(program->is_broken)) return kernlift_fail(call, "%s", program->problem);
+    if (KERNLIFT_LOAD(kernlift_device_driver()->status) == KERNLIFT_RUNNING) kernlift_check_needs(call, call->needs);
+    return kernlift_ok(call);
+}
+
+static inline void kernlift_trace_build_log(const kernlift_call *call, cl_program built) {
+    const cl_device_id device = kernlift_state(call->device)->device;
+    size_t size = 0;
+    char *text;
+    if (!call->trace) return;
+    if (clGetProgramBuildInfo(built, device, CL_PROGRAM_BUILD_LOG, 0, NULL, &size) != CL_SUCCESS) return;
+    text = (char *)calloc(size + 1, 1);
+    if (text && clGetProgramBuildInfo(built, device, CL_PROGRAM_BUILD_LOG, size, text, NULL) == CL_SUCCESS)
+        fprintf(stderr, "kernlift: %s: compiler output:\n%s\n", call->name, text);
+    free(text);
+}
+
+/* Adds lines that end in NULL to `list`, unless that is NULL. Returns the new count. */
+static inline cl_uint kernlift_add_lines(const char **list, cl_uint count, const char *const *lines) {
+    for (; *lines; lines++, count++)
+        if (list) list[count] = *lines;
+    return count;
+}
+
+static inline cl_uint kernlift_add_pragmas(const char **list, cl_uint count, int needs) {
+    const char *lines[4] = {NULL, NULL, NULL, NULL}, **next = lines;
+    if (!(needs & (KERNLIFT_UNFUSED | KERNLIFT_FUSED))) return count;
+    if (needs & KERNLIFT_NEEDS_DOUBLE) *next++ = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
+    if (needs & KERNLIFT_NEEDS_ATOMICS_64) *next++ = "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n";
+    *next = needs & KERNLIFT_UNFUSED ? "#pragma OPENCL FP_CONTRACT OFF\n" : "#pragma OPENCL FP_CONTRACT ON\n";
+    return kernlift_add_lines(list, count, lines);
+}
+
+/* A kernel's source, after the preludes that it uses. */
+static inline cl_uint kernlift_list_lines(const char **list, const kernlift_call *call, const kernlift_program *program) {
+    const int has_sums = (program->needs & (KERNLIFT_NEEDS_FLOAT | KERNLIFT_NEEDS_DOUBLE)) && !(program->needs & KERNLIFT_FAST_MATH);
+    cl_uint count = 0;
+    /* A hand-written kernel is built as it is. */
+    if (kernlift_state(call->device)->reorders && has_sums && !call->insists) count = kernlift_add_lines(list, count, kernlift_order_prelude);
+    if (program->needs & KERNLIFT_NEEDS_DIVISION_MACROS) count = kernlift_add_lines(list, count, kernlift_division_prelude);
+    if (program->needs & KERNLIFT_BY_ANY) count = kernlift_add_lines(list, count, kernlift_prelude);
+    return kernlift_add_lines(list, kernlift_add_pragmas(list, count, program->needs), program->source);
+}
+
+/* NULL after a failure. */
+static inline cl_program kernlift_create_program(kernlift_call *call, const kernlift_program *program) {
+    const char **lines = (const char **)kernlift_allocated(call, calloc(kernlift_list_lines(NULL, call, program) + 1, sizeof *lines));
+    cl_int status = CL_SUCCESS;
+    cl_program created;
+    if (!lines) return NULL;
+    created = clCreateProgramWithSource(kernlift_state(call->device)->context, kernlift_list_lines(lines, call, program), lines, NULL, &status);
+    free(lines);
+    return kernlift_check(call, "clCreateProgramWithSource", status) ? created : NULL;
+}
+
+/* NULL after a failure. */
+static inline cl_program kernlift_compile(kernlift_call *call, const kernlift_program *program) {
+    const kernlift_opencl *state = kernlift_state(call->device);
+    const cl_program built = kernlift_create_program(call, program);
+    const int divides = program->needs & (KERNLIFT_NEEDS_EXACT_FLOAT_DIVISION | KERNLIFT_NEEDS_DIVISION_MACROS);
+    char options[KERNLIFT_REASON_SIZE] = "-cl-std=CL1.2 -w";
+    if (!built) return NULL;
+
+    if (program->needs & KERNLIFT_FAST_MATH)
+        kernlift_append(options, " -cl-unsafe-math-optimizations");
+    else if (divides && (state->features & KERNLIFT_NEEDS_EXACT_FLOAT_DIVISION))
+        kernlift_append(options, " -cl-fp32-correctly-rounded-divide-sqrt");
+    else if (divides)
+        kernlift_append(options, " -DKERNLIFT_THROUGH_DOUBLES");
+    if (kernlift_opencl_2.flushes) kernlift_append(options, " -cl-denorms-are-zero");
+    kernlift_append(options, " -DKERNLIFT_GROUP=%d -DKERNLIFT_SQUARE=%d%s", call->unit.group,
+                    KERNLIFT_SQUARE_OF(call->unit.group), state->is_cpu ? " -DKERNLIFT_ON_CPU" : "");
+    kernlift_trace(call, "build %s", program->name);
+    if (kernlift_check(call, "clBuildProgram", clBuildProgram(built, 1, &state->device, options, NULL, NULL))) return built;
+    kernlift_trace_build_log(call, built);
+    clReleaseProgram(built);
+    return NULL;
+}
+
+static inline void kernlift_build(kernlift_call *call, kernlift_program *program) {
+    const int device = call->device;
+    const cl_program built = program->built && program->built[device] ? program->built[device] : kernlift_compile(call, program);
+    cl_int status = CL_SUCCESS;
+    if (!built) return;
+    program->on[device].kernel = clCreateKernel(built, program->name, &status);
+    if (kernlift_check(call, "clCreateKernel", status))
+        kernlift_check(call, "clGetKernelWorkGroupInfo",
+                       clGetKernelWorkGroupInfo(program->on[device].kernel, kernlift_state(device)->device, CL_KERNEL_WORK_GROUP_SIZE,
+                                                sizeof(size_t), &program->on[device].group_limit, NULL));
+    if (program->built)
+        program->built[device] = built;
+    else
+        clReleaseProgram(built);
+}
+
+/* Remembers why the call has failed, for a kernel that would fail again. */
+static inline void kernlift_give_up_job(kernlift_call *call, void *context) {
+    kernlift_program *program = (kernlift_program *)context;
+    if (KERNLIFT_LOAD(program->is_broken)) return;
+    kernlift_append(program->problem, "%s", call->reason);
+    KERNLIFT_STORE(program->is_broken, 1);
+}
+
+static inline void kernlift_build_job(kernlift_call *call, void *context) {
+    kernlift_program *program = (kernlift_program *)context;
+    kernlift_process process;
+    if (!kernlift_can_run(call, program) || KERNLIFT_LOAD(program->on[call->device].is_built) || !kernlift_may_compile(call)) return;
+    kernlift_save_process(&process);
+    kernlift_build(call, program);
+    kernlift_restore_process(&process, NULL);
+    if (kernlift_ok(call))
+        KERNLIFT_STORE(program->on[call->device].is_built, 1);
+    else
+        kernlift_give_up_job(call, program);
+}
+
+/* Builds the kernel unless that has been tried. Returns whether it can be launched. */
+static inline int kernlift_prepare(kernlift_call *call, kernlift_program *program) {
+    if (kernlift_can_run(call, program) && !KERNLIFT_LOAD(program->on[call->device].is_built))
+        kernlift_drive_setup(call, kernlift_build_job, program);
+    return kernlift_ok(call);
+}
+
+/* How long a kernel ran by the device's clock, or a negative number if the queue does not say. */
+static inline double kernlift_kernel_seconds(cl_event event) {
+    cl_ulong start = 0, end = 0;
+    if (clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL) != CL_SUCCESS ||
+        clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL) != CL_SUCCESS)
+        return -1;
+    return (double)(end - start) * 1e-9;
+}
+
+/* Queues a kernel whose arguments are set. */
+static inline void kernlift_queue(kernlift_call *call, cl_kernel kernel, const size_t global[3], const size_t local[3]) {
+    const cl_uint dimensions = global[2] > 1 ? 3 : global[1] > 1 ? 2 : 1;
+    kernlift_call *owner = kernlift_owner(call);
+    cl_event event = NULL;
+    if (kernlift_check(call, "clEnqueueNDRangeKernel",
+                       clEnqueueNDRangeKernel(kernlift_state(call->device)->queue, kernel, dimensions, NULL, global, local, 0, NULL, &event))) {
+        owner->pending[owner->pending_count++] = event;
+        call->launched = call->enqueued = 1;
+        if (kernlift_is_spread(call)) kernlift_check(call, "clFlush", clFlush(kernlift_state(call->device)->queue));
+    }
+}
+
+/* Runs a kernel whose arguments are set, and waits for it. */
+static inline void kernlift_run(kernlift_call *call, cl_kernel kernel, const size_t global[3], const size_t local[3]) {
+    const kernlift_opencl *state = kernlift_state(call->device);
+    const cl_uint dimensions = global[2] > 1 ? 3 : global[1] > 1 ? 2 : 1;
+    const double started = kernlift_now();
+    kernlift_action sigfpe;
+    const int lent = state->sigfpe.handler && kernlift_sigaction(KERNLIFT_SIGFPE, &state->sigfpe, &sigfpe) == 0;
+    cl_event event = NULL;
+    cl_int status;
+
+    status = clEnqueueNDRangeKernel(state->queue, kernel, dimensions, NULL, global, local, 0, NULL, &event);
+    if (kernlift_check(call, "clEnqueueNDRangeKernel", status)) {
+        call->enqueued = 1;
+        /* Unlike clFinish, this reports a kernel that ended abnormally. */
+        call->launched = kernlift_check(call, "clWaitForEvents", clWaitForEvents(1, &event));
+        if (!call->launched) clFinish(state->queue);
+        if (call->launched && call->trial) {
+            /* Some drivers finish compiling during the launch. */
+            const double seconds = kernlift_kernel_seconds(event);
+            if (seconds >= 0) call->setup_seconds += kernlift_now() - started - seconds;
+        }
+        clReleaseEvent(event);
+    }
+    if (lent) kernlift_sigaction(KERNLIFT_SIGFPE, &sigfpe, NULL);
+}
+
+/* One launch of a kernel that is built. Without `local`, the driver chooses the size of a group. */
+typedef struct {
+    kernlift_program *program;
+    const kernlift_argument *arguments;
+    size_t argument_count;
+    const size_t *global, *local;
+} kernlift_dispatch;
+
+/* What PoCL compiles a kernel again for, as it launches it: the size of a group, and whether the grid is large. */
+static inline uint64_t kernlift_variant(const kernlift_dispatch *dispatch) {
+    const size_t *global = dispatch->global, *group = dispatch->local ? dispatch->local : global;
+    const int is_large = global[0] >= 65535 || global[1] >= 65535 || global[2] >= 65535;
+    return (((uint64_t)group[0] * 1000003 + group[1]) * 1000003 + group[2]) * 2 + (uint64_t)is_large;
+}
+
+static inline void kernlift_dispatch_job(kernlift_call *call, void *context) {
+    const kernlift_dispatch *dispatch = (const kernlift_dispatch *)context;
+    const cl_kernel kernel = dispatch->program->on[call->device].kernel;
+    const uint64_t variant = kernlift_variant(dispatch);
+    uint64_t *variants = dispatch->program->on[call->device].variants;
+    int is_new = 1;
+    kernlift_children children;
+    for (int at = 0; at < KERNLIFT_MAX_VARIANTS; at++) is_new &= variants[at] != variant;
+    for (size_t at = 0; at < dispatch->argument_count && kernlift_ok(call); at++)
+        kernlift_check(call, "clSetKernelArg", clSetKernelArg(kernel, (cl_uint)at, dispatch->arguments[at].size, dispatch->arguments[at].value));
+    if (!kernlift_ok(call) || (is_new && !kernlift_may_compile(call))) return;
+
+    if (is_new) kernlift_allow_children(&children);
+    call->launch_started = kernlift_now();
+    (call->defers ? kernlift_queue : kernlift_run)(call, kernel, dispatch->global, dispatch->local);
+    kernlift_report_launch(call);
+    if (kernlift_ok(call)) KERNLIFT_STORE(dispatch->program->on[call->device].latest, (long)(variant & LONG_MAX));
+    if (!is_new) return;
+    /* The events of queued kernels report their failures. */
+    if (call->defers) clFinish(kernlift_state(call->device)->queue);
+    kernlift_restore_children(&children);
+    if (kernlift_ok(call)) variants[dispatch->program->on[call->device].variant_count++ % KERNLIFT_MAX_VARIANTS] = variant;
+}
+
+KERNLIFT_API void kernlift_launch(kernlift_call *call, kernlift_program *program, const kernlift_argument *arguments,
+                                  size_t argument_count, long long x, long long y, long long z) {
+    const kernlift_opencl *state = kernlift_state(call->device);
+    const long long counts[3] = {x, y, z};
+    const double started = kernlift_now();
+    kernlift_spread grid = {{1, 1, 1}, {1, 1, 1}};
+    size_t global[3], local[3];
+    kernlift_dispatch dispatch = {program, arguments, argument_count, global, local};
+    if (!kernlift_ok(call) || !kernlift_prepare(call, program)) return;
+
+    if (state->is_cpu && (program->needs & KERNLIFT_BY_ANY)) {
+        kernlift_choose_chunks(call, program->needs, counts, state->cores, &grid);
+    } else {
+        const long long limit = (long long)program->on[call->device].group_limit;
+        kernlift_choose_grid(call, program->needs, counts, limit, state->group_limits, &grid);
+        /* The groups of a reduction or of tiles have one size, which will never fit. */
+        if (!kernlift_ok(call) && grid.group[0] * grid.group[1] > limit) kernlift_drive(call, kernlift_give_up_job, program);
+    }
+    call->setup_seconds += kernlift_now() - started;
+    for (int at = 0; at < 3; at++) {
+        const long long limit = state->address_bits < 64 || sizeof(size_t) < 8 ? 0xffffffffLL : LLONG_MAX;
+        if (grid.groups[at] > limit / grid.group[at]) kernlift_fail(call, "%lld work items are too many", counts[at]);
+        local[at] = (size_t)grid.group[at];
+        global[at] = (size_t)grid.groups[at] * local[at];
+    }
+    if (kernlift_owner(call)->pending_count == KERNLIFT_MAX_PENDING) kernlift_settle(call);
+    if (!kernlift_ok(call)) return;
+    if (call->defers && KERNLIFT_LOAD(program->on[call->device].latest) == (long)(kernlift_variant(&dispatch) & LONG_MAX))
+        kernlift_drive_briefly(call, kernlift_dispatch_job, &dispatch);
+    else
+        kernlift_drive(call, kernlift_dispatch_job, &dispatch);
+}
+
+KERNLIFT_API void kernlift_launch_grid(kernlift_call *call, kernlift_program *program,
+                                       const kernlift_argument *arguments, size_t argument_count,
+                                       const kernlift_grid *grid, int in_groups) {
+    size_t global[3], local[3];
+    kernlift_dispatch dispatch = {program, arguments, argument_count, global, in_groups ? local : NULL};
+    for (int at = 0; at < 3; at++) {
+        const long long count = grid->groups[at] * grid->block[at];
+        if (count > 0xffffffffLL && (kernlift_state(call->device)->address_bits < 64 || sizeof(size_t) < 8))
+            kernlift_fail(call, "%lld work items are too many", count);
+        global[at] = (size_t)count;
+        local[at] = (size_t)grid->block[at];
+    }
+    if (!kernlift_ok(call) || !kernlift_prepare(call, program)) return;
+    if (local[0] * local[1] * local[2] > program->on[call->device].group_limit) {
+        kernlift_fail(call, "the device runs this kernel in groups of at most %lld", (long long)program->on[call->device].group_limit);
+        return;
+    }
+    kernlift_trace_launch(call, grid->threads, grid->block);
+    kernlift_drive(call, kernlift_dispatch_job, &dispatch);
+}
+
+static inline int kernlift_device_can_run(kernlift_call *call, void *kernel) { return kernlift_can_run(call, (kernlift_program *)kernel); }
+
+static inline size_t kernlift_device_pass(const kernlift_array *array, int has_origin, kernlift_argument *arguments, void **pointer) {
+    (void)pointer;
+    kernlift_pass_value(arguments, &array->buffer, sizeof(cl_mem));
+    return 1 + (has_origin ? kernlift_pass_value(arguments + 1, &array->origin, sizeof(cl_long)) : 0);
+}
+
+/* The program has its shape. */
+static inline void kernlift_device_launch(kernlift_call *call, void *kernel, const kernlift_argument *arguments, size_t count,
+                                          int shape, const long long threads[3]) {
+    (void)shape;
+    kernlift_launch(call, (kernlift_program *)kernel, arguments, count, threads[0], threads[1], threads[2]);
+}
+
+#endif

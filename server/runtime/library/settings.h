@@ -1,0 +1,41 @@
+/* kernlift runtime: reads the settings from the environment. */
+#ifndef KERNLIFT_SETTINGS_H
+#define KERNLIFT_SETTINGS_H
+
+#include "../include/platform.h"
+
+static inline int kernlift_lower_case(int letter) { return letter >= 'A' && letter <= 'Z' ? letter + 32 : letter; }
+
+/* The bytes that a text such as "512M" stands for, or 0. */
+static inline double kernlift_parse_bytes(const char *text) {
+    const char *units = "kmg", *unit = text + strspn(text, "0123456789");
+    const char *found = *unit ? strchr(units, kernlift_lower_case(*unit)) : NULL;
+    if (*unit && (!found || unit[1])) return 0;
+    return (double)strtoull(text, NULL, 10) * (found ? (double)(1L << 10 * (found - units + 1)) : 1);
+}
+
+static inline void kernlift_read_settings(kernlift_settings *settings) {
+    const char *mode = kernlift_variable("KERNLIFT_MODE");
+    const char *trace = kernlift_variable("KERNLIFT_TRACE");
+    const char *memory = kernlift_variable("KERNLIFT_MEMORY");
+    if (memory && !((settings->memory = kernlift_parse_bytes(memory)) > 0))
+        fprintf(stderr, "kernlift: KERNLIFT_MEMORY is \"%s\", not a size such as 512M; ignoring it\n", memory);
+    settings->trace = trace && strcmp(trace, "0") != 0;
+    if (!mode || strcmp(mode, "auto") == 0)
+        settings->mode = KERNLIFT_MODE_AUTO;
+    else if (strcmp(mode, "device") == 0)
+        settings->mode = KERNLIFT_MODE_DEVICE;
+    else if (strcmp(mode, "cpu") == 0)
+        settings->mode = KERNLIFT_MODE_CPU;
+    else
+        fprintf(stderr, "kernlift: KERNLIFT_MODE is \"%s\", not auto, device or cpu; using auto\n", mode);
+}
+
+KERNLIFT_API void kernlift_load_settings(void) {
+    kernlift_lock();
+    if (!KERNLIFT_LOAD(kernlift_settings_1.known)) kernlift_read_settings(&kernlift_settings_1);
+    KERNLIFT_STORE(kernlift_settings_1.known, 1);
+    kernlift_unlock();
+}
+
+#endif

@@ -1,0 +1,126 @@
+/* kernlift runtime: the backups with which a launch is taken back. */
+#ifndef KERNLIFT_UNDO_H
+#define KERNLIFT_UNDO_H
+
+#include "parts.h"
+
+/* A part of a window as it was before a launch, on the same device. */
+typedef struct kernlift_saved {
+    const kernlift_window *window;
+    kernlift_interval range;
+    void *buffer;
+    int device;
+} kernlift_saved;
+
+KERNLIFT_API void kernlift_begin_backup(kernlift_backup *backup, kernlift_array *array) {
+    memset(backup, 0, sizeof *backup);
+    backup->array = array;
+    backup->is_dense = array->direction == KERNLIFT_INOUT;
+}
+
+static inline void kernlift_save_window(kernlift_backup *backup) {
+    const kernlift_array *array = backup->array;
+    kernlift_call *call = array->call;
+    kernlift_saved *saved;
+    kernlift_array spare;
+    if (backup->saved_count == backup->saved_capacity) {
+        void *larger = kernlift_grow(call, backup->saved, &backup->saved_capacity, sizeof *saved);
+        if (!larger) return;
+        backup->saved = (kernlift_saved *)larger;
+    }
+    spare.call = call;
+    kernlift_allocate(&spare, array->size);
+    if (!spare.buffer) return;
+    saved = &backup->saved[backup->saved_count++];
+    saved->window = array->window;
+    saved->range = kernlift_range_of(array);
+    saved->buffer = spare.buffer;
+    saved->device = call->device;
+    kernlift_device_copy(call, saved->buffer, 0, array->buffer, saved->range.start - array->window->room.start, array->size);
+}
+
+static inline void kernlift_save_on_host(kernlift_backup *backup, kernlift_interval range) {
+    backup->range = range;
+    backup->copy = (unsigned char *)kernlift_allocated(backup->array->call, malloc(range.end - range.start));
+    if (backup->copy) memcpy(backup->copy, (const void *)range.start, range.end - range.start);
+}
+
+/* Lets the kernel work on a copy after all, of which only the changes are stored. */
+static inline void kernlift_place_apart(kernlift_array *array) {
+    const int retracts = array->call->retracts;
+    kernlift_evict(array);
+    array->call->retracts = 1;
+    kernlift_place(array);
+    array->call->retracts = retracts;
+}
+
+static inline void kernlift_log_parts(kernlift_backup *backup) {
+    kernlift_array *array = backup->array;
+    kernlift_undo_log *log = &backup->log;
+    if (!array->undo_log) {
+        log->range = kernlift_bytes_of(array, array->whole_first, array->whole_end);
+        log->before = (unsigned char *)kernlift_allocated(array->call, calloc(2, log->range.end - log->range.start));
+        if (!log->before) return;
+        log->is_changed = log->before + (log->range.end - log->range.start);
+        array->undo_log = log;
+    }
+    if (array->in_place) kernlift_place_apart(array);
+}
+
+KERNLIFT_API int kernlift_back_up(kernlift_backup *backup) {
+    kernlift_array *array = backup->array;
+    kernlift_call *call = array->call;
+    if (backup->copy || array->segment_count == 0) return kernlift_ok(call);
+    if (kernlift_is_split(call) && backup->is_dense)
+        kernlift_save_on_host(backup, kernlift_bytes_of(array, array->whole_first, array->whole_end));
+    else if (kernlift_is_split(call))
+        kernlift_log_parts(backup);
+    else if (array->window)
+        kernlift_save_window(backup);
+    else if (array->in_place && backup->is_dense)
+        kernlift_save_on_host(backup, kernlift_range_of(array));
+    else if (array->in_place)
+        kernlift_place_apart(array);
+    return kernlift_ok(call);
+}
+
+KERNLIFT_API void kernlift_take_back(kernlift_call *call, const char *reason) {
+    kernlift_fail(call, "%s", reason);
+    call->enqueued = call->parts.has_stored = 0;
+}
+
+/* Gives the host back the values that a kernel has changed in a window. */
+static inline void kernlift_restore_saved(kernlift_block *block, const kernlift_saved *saved, size_t unit) {
+    kernlift_call *call = &block->call;
+    const size_t size = saved->range.end - saved->range.start;
+    unsigned char *before = (unsigned char *)kernlift_allocated(call, calloc(2, size));
+    call->device = saved->device;
+    if (kernlift_ok(call)) kernlift_device_enter(call);
+    if (kernlift_ok(call)) kernlift_device_read(call, saved->buffer, 0, before, size);
+    if (kernlift_ok(call))
+        kernlift_device_read(call, saved->window->buffer, saved->range.start - saved->window->room.start, before + size, size);
+    if (!before || !kernlift_ok(call)) kernlift_stop(call);
+    kernlift_store_changes((unsigned char *)saved->range.start, before + size, before, size, unit);
+    free(before);
+}
+
+KERNLIFT_API void kernlift_restore(const kernlift_backup *backup) {
+    kernlift_block *block = backup->array->call->block;
+    if (backup->copy) memcpy((void *)backup->range.start, backup->copy, backup->range.end - backup->range.start);
+    for (uintptr_t at = 0; backup->log.before && at < backup->log.range.end - backup->log.range.start; at++)
+        if (backup->log.is_changed[at]) *(unsigned char *)(backup->log.range.start + at) = backup->log.before[at];
+    if (backup->saved_count > 0) kernlift_release(block);
+    for (size_t at = backup->saved_count; at > 0; at--) kernlift_restore_saved(block, &backup->saved[at - 1], kernlift_unit_of_change(backup->array));
+}
+
+KERNLIFT_API void kernlift_end_backup(kernlift_backup *backup) {
+    for (size_t at = 0; at < backup->saved_count; at++) {
+        const kernlift_saved *saved = &backup->saved[at];
+        kernlift_keep_spare(backup->array->call->block, saved->buffer, saved->range.end - saved->range.start, saved->device);
+    }
+    free(backup->saved);
+    free(backup->copy);
+    free(backup->log.before);
+}
+
+#endif

@@ -1,0 +1,200 @@
+/* kernlift runtime: the data that a block keeps on the device between its kernels.
+ *
+ * A window is a device buffer that stands for a stretch of host addresses, so that it does not
+ * matter through which pointer an array is reached. It knows which bytes the device holds, and which
+ * of those the host lacks. Once the host lacks some, a failure to fetch them ends the program. */
+#ifndef KERNLIFT_WINDOWS_H
+#define KERNLIFT_WINDOWS_H
+
+#include "device.h"
+#include "memos.h"
+
+KERNLIFT_END_COLD
+
+#define KERNLIFT_MAX_WINDOWS 64
+/* After this many small fetches with no launch between them, the whole window comes back. */
+#define KERNLIFT_MAX_PEEKS 16
+
+typedef struct kernlift_window {
+    struct kernlift_window *next;
+    const char *name;
+    uintptr_t base;          /* the pointer through which it was last reached */
+    kernlift_interval used;  /* overlaps that of no other window on its device */
+    kernlift_interval room;  /* what the buffer stands for */
+    int device;
+    void *buffer;
+    unsigned char *shadow;   /* for `room`: the host's bytes as they last travelled */
+    size_t unit;             /* the size of the numbers in it, or 1 */
+    kernlift_intervals held; /* current on the device */
+    kernlift_intervals newer; /* of that, what is out of date on the host and on other devices */
+    int peeks, holes; /* since the last launch: the host's fetches, and the gaps that its writes have made in `held` */
+} kernlift_window;
+
+static inline kernlift_call *kernlift_owner(kernlift_call *call) { return call->block ? &call->block->call : call; }
+
+static inline void kernlift_stop(const kernlift_call *call) { kernlift_end_program(call->name, call->reason); }
+
+/* Whether a call's kernel can work on the host's memory as it is. */
+static inline int kernlift_shares_memory(const kernlift_call *call) {
+    return kernlift_device_driver()->shares_memory && !(call->block && call->block->team_size > 1);
+}
+
+/* Waits for the kernels that have only been queued. */
+static inline void kernlift_settle(kernlift_call *call) {
+    kernlift_call *owner = kernlift_owner(call);
+    if (owner->pending_count == 0) return;
+    kernlift_device_wait(owner);
+    owner->pending_count = 0;
+    if (call->block && !kernlift_ok(owner)) kernlift_stop(owner);
+}
+
+/* Stores each piece of `unit` bytes that differs between `before` and `after`. */
+static inline void kernlift_store_units(unsigned char *host, const unsigned char *before, const unsigned char *after,
+                                        size_t size, size_t unit) {
+    for (size_t at = 0; at < size; at += unit)
+        if (memcmp(before + at, after + at, unit) != 0) memcpy(host + at, after + at, unit);
+}
+
+/* Stores what a kernel has changed. Other threads may own the rest. */
+static inline void kernlift_store_changes(unsigned char *host, const unsigned char *before, const unsigned char *after,
+                                          size_t size, size_t unit) {
+    if (unit == 8 && size % 8 == 0)
+        kernlift_store_units(host, before, after, size, 8);
+    else if (unit == 4 && size % 4 == 0)
+        kernlift_store_units(host, before, after, size, 4);
+    else
+        kernlift_store_units(host, before, after, size, 1);
+}
+
+/* An element that is one number changes as a whole, which is quicker to find than its bytes. */
+static inline size_t kernlift_unit_of_change(const kernlift_array *array) {
+    return array->layout && strlen(array->layout) == 2 ? array->element_size : 1;
+}
+
+static inline void kernlift_fetch_strips(kernlift_block *block, kernlift_window *window, uintptr_t start,
+                                         kernlift_strips strips) {
+    kernlift_call *call = &block->call;
+    const size_t size = strips.width * (size_t)strips.count, offset = start - window->room.start;
+    unsigned char *fetched = (unsigned char *)kernlift_allocated(call, malloc(size));
+    kernlift_settle(call);
+    kernlift_trace(call, "copy %s to the host: %llu bytes", window->name, (unsigned long long)size);
+    call->device = window->device;
+    if (kernlift_ok(call)) kernlift_device_enter(call);
+    if (kernlift_ok(call) && strips.count > 1) kernlift_device_read_strips(call, window->buffer, offset, fetched, strips);
+    if (kernlift_ok(call) && strips.count == 1) kernlift_device_read(call, window->buffer, offset, fetched, size);
+    if (!fetched || !kernlift_ok(call)) kernlift_stop(call);
+    for (size_t at = 0; at < (size_t)strips.count; at++) {
+        const uintptr_t host = start + at * strips.pitch;
+        unsigned char *before = window->shadow + (host - window->room.start), *after = fetched + at * strips.width;
+        kernlift_store_changes((unsigned char *)host, before, after, strips.width, host % window->unit ? 1 : window->unit);
+        memcpy(before, after, strips.width);
+    }
+    free(fetched);
+}
+
+/* Brings the host up to date with a window, within `wanted`. */
+static inline void kernlift_fetch_set(kernlift_block *block, kernlift_window *window, const kernlift_intervals *wanted) {
+    const int saved_errno = errno;
+    kernlift_intervals parts = kernlift_within(wanted, &window->newer);
+    kernlift_caller caller;
+    kernlift_save_caller(&caller);
+    for (int at = 0; at < parts.count; at++) {
+        const kernlift_strips strips = kernlift_take_strips(&parts, at);
+        if (strips.width > 0) kernlift_fetch_strips(block, window, parts.items[at].start, strips);
+    }
+    if (parts.count > 0) kernlift_remove_all(&window->newer, wanted);
+    kernlift_clear(&parts);
+    kernlift_restore_caller(&caller);
+    errno = saved_errno;
+}
+
+/* The same for the host's own code, which tends to go on to the next element. */
+static inline void kernlift_fetch_range(kernlift_block *block, kernlift_window *window, kernlift_interval range) {
+    const kernlift_intervals wanted = kernlift_set_of(&range);
+    if (!kernlift_meets_any(&window->newer, range)) return;
+    if (++window->peeks > KERNLIFT_MAX_PEEKS) range = window->used;
+    kernlift_fetch_set(block, window, &wanted);
+}
+
+static inline void kernlift_empty_window(kernlift_block *block, kernlift_window *window) {
+    kernlift_fetch_range(block, window, window->used);
+    window->held.count = window->holes = 0;
+}
+
+KERNLIFT_API void kernlift_hand_over(kernlift_block *block, kernlift_interval range, int writes) {
+    if (writes) kernlift_forget(&block->memos, range);
+    for (kernlift_window *window = block->windows; window; window = window->next) {
+        if (!kernlift_meet(window->used, range)) continue;
+        kernlift_fetch_range(block, window, range);
+        if (!writes) continue;
+        window->holes -= window->held.count;
+        kernlift_remove_interval(&window->held, range);
+        window->holes += window->held.count;
+        if (window->holes > 2 * KERNLIFT_MAX_PEEKS || window->peeks > KERNLIFT_MAX_PEEKS) kernlift_empty_window(block, window);
+    }
+}
+
+/* Whether the host lacks a result within `range`. */
+static inline int kernlift_is_behind(const kernlift_block *block, kernlift_interval range) {
+    for (const kernlift_window *window = block->windows; window; window = window->next)
+        if (kernlift_meets_any(&window->newer, range)) return 1;
+    return 0;
+}
+
+/* Like kernlift_hand_over, for all that a step's loop does with an array. */
+static inline void kernlift_hand_over_array(const kernlift_array *array) {
+    for (size_t at = 0; at < array->segment_count; at++)
+        kernlift_hand_over(array->call->block, kernlift_interval_at(array->segments[at].host, array->segments[at].size),
+                           kernlift_is_written(array));
+}
+
+KERNLIFT_API int kernlift_release(kernlift_block *block) {
+    if (block->call.cleanup.is_pushed) kernlift_cleanup_pop(block->call.cleanup.record, 0);
+    block->call.cleanup.is_pushed = 0;
+    while (block->memos) kernlift_drop_memo(&block->memos);
+    for (kernlift_window *window = block->windows; window; window = window->next) kernlift_empty_window(block, window);
+    return 0;
+}
+
+static inline void kernlift_free_window(kernlift_window *window) {
+    if (window->buffer) kernlift_device_free(window->buffer);
+    kernlift_clear(&window->held);
+    kernlift_clear(&window->newer);
+    free(window->shadow);
+    free(window);
+}
+
+static inline void kernlift_close_windows(kernlift_block *block) {
+    kernlift_release(block);
+    while (block->windows) {
+        kernlift_window *window = block->windows;
+        block->windows = window->next;
+        kernlift_free_window(window);
+    }
+}
+
+/* Frees all the device memory that a block holds. */
+static inline void kernlift_vacate(kernlift_block *block) {
+    kernlift_close_windows(block);
+    while (block->spare_count > 0) kernlift_device_free(block->spares[--block->spare_count].buffer);
+}
+
+static inline void kernlift_unwind_block(void *context) {
+    kernlift_block *block = (kernlift_block *)context;
+    block->call.cleanup.is_pushed = 0;
+    kernlift_vacate(block);
+}
+
+/* The thread may be cancelled in the block's host code, at a printf for one, while the host lacks results. */
+static inline void kernlift_guard_results(kernlift_block *block) {
+#ifndef KERNLIFT_RECOVER
+    if (!block->call.cleanup.is_pushed) kernlift_cleanup_push(block->call.cleanup.record, kernlift_unwind_block, block);
+    block->call.cleanup.is_pushed = 1;
+#else
+    (void)block;
+#endif
+}
+
+KERNLIFT_BEGIN_COLD
+
+#endif
