@@ -5,7 +5,7 @@
 #ifndef KERNLIFT_CHILDREN_H
 #define KERNLIFT_CHILDREN_H
 
-#include "system.h"
+#include "last_thread.h"
 
 #ifdef KERNLIFT_LINUX
 /* A compiler needs this much, and `ulimit -s` may have made the default less. */
@@ -50,8 +50,47 @@ static inline void kernlift_restore_children(const kernlift_children *saved) {
         while (kernlift_waitpid(-1, NULL, no_hang) > 0) {}
     kernlift_kill(kernlift_getpid(), KERNLIFT_SIGCHLD);
 }
+
+/* Whether a thread is in wait(), or in another call that takes whichever child ends first. */
+static inline int kernlift_waits_for_any(long id) {
+#if defined(__x86_64__)
+    const long wait4 = 61, waitid = 247, waitpid = wait4;
+#elif defined(__i386__)
+    const long wait4 = 114, waitid = 284, waitpid = 7;
+#elif defined(__powerpc64__)
+    const long wait4 = 114, waitid = 272, waitpid = 7;
+#else
+    const long wait4 = 260, waitid = 95, waitpid = wait4;
+#endif
+    const int by_process = 1, by_descriptor = 3;
+    char path[64], line[64], *rest;
+    long number;
+    int which;
+    snprintf(path, sizeof path, "/proc/self/task/%ld/syscall", id);
+    kernlift_read_start(path, line, sizeof line);
+    number = strtol(line, &rest, 10);
+    which = (int)strtoull(rest, NULL, 16);
+    return number == waitid ? which != by_process && which != by_descriptor : (number == wait4 || number == waitpid) && which <= 0;
+}
+
+/* The number of the program's own threads, or of those that pass a test. */
+static inline int kernlift_count_threads(int (*test)(long id)) {
+    void *folder = kernlift_opendir("/proc/self/task");
+    int count = 0;
+    if (!folder) return 0;
+    for (const kernlift_dirent *thread; (thread = kernlift_readdir(folder)) != NULL;) {
+        const long id = atol(thread->name);
+        count += id > 0 && (!test || test(id)) && !kernlift_is_driver_thread(id);
+    }
+    kernlift_closedir(folder);
+    return count;
+}
+
+/* Whether one of them would take a child from the driver or the runtime. */
+static inline int kernlift_is_reaping(void) { return kernlift_count_threads(kernlift_waits_for_any) > 0; }
 #else
 typedef int kernlift_children;
+static inline int kernlift_is_reaping(void) { return 0; }
 static inline void kernlift_allow_children(kernlift_children *saved) { *saved = 0; }
 static inline void kernlift_restore_children(const kernlift_children *saved) { (void)saved; }
 #endif

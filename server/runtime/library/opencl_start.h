@@ -2,6 +2,7 @@
 #ifndef KERNLIFT_OPENCL_START_H
 #define KERNLIFT_OPENCL_START_H
 
+#include "generator.h"
 #include "opencl_choice.h"
 #include "opencl_signals.h"
 #include "shortages.h"
@@ -58,6 +59,7 @@ static inline void kernlift_connect_first(kernlift_call *call) {
     kernlift_opencl *found = (kernlift_opencl *)kernlift_allocated(call, malloc(KERNLIFT_MAX_DEVICES * sizeof *found));
     const int count = found ? kernlift_inspect_devices(found) : 0;
     kernlift_choice choice;
+    kernlift_lend_generator();
     while (kernlift_ok(call)) {
         kernlift_choose_devices(call, found, count, &choice);
         if (!kernlift_ok(call)) break;
@@ -110,6 +112,7 @@ typedef struct {
 static inline void kernlift_save_process(kernlift_process *process) {
     kernlift_allow_children(&process->children);
     kernlift_save_signals(&process->signals);
+    kernlift_lend_generator();
 }
 
 static inline void kernlift_restore_process(const kernlift_process *process, kernlift_action *driver_sigfpe) {
@@ -117,18 +120,22 @@ static inline void kernlift_restore_process(const kernlift_process *process, ker
     /* A JVM takes that signal on other threads at any time. */
     driver_sigfpe = NULL;
 #endif
+    kernlift_restore_generator();
     kernlift_restore_signals(&process->signals, driver_sigfpe);
     kernlift_restore_children(&process->children);
     atexit(kernlift_exiting);
 }
 
 static inline void kernlift_device_open(kernlift_call *call) {
-    const int shortages = kernlift_opencl_2.shortages = kernlift_find_shortages(0);
+    int shortages = kernlift_find_shortages(0);
+    const int may_start_children = !kernlift_is_reaping();
     kernlift_process process;
+    if (!shortages && may_start_children && kernlift_has_broken_linker()) shortages = KERNLIFT_SHORT_OF_LINKER;
+    kernlift_opencl_2.shortages = shortages;
     kernlift_opencl_2.flushes = call->unit.is_fast_math && call->flushes;
     if (shortages) {
         kernlift_allow_children(&process.children);
-        if (!kernlift_survives(call, kernlift_try_driver))
+        if (!may_start_children || !kernlift_survives(call, kernlift_try_driver))
             kernlift_fail(call, "no OpenCL device works in a process with %s", kernlift_describe_shortage(shortages));
         kernlift_restore_children(&process.children);
         if (!kernlift_ok(call)) return;
@@ -156,10 +163,17 @@ static inline int kernlift_device_join(kernlift_call *call) {
     return kernlift_ok(call) && kernlift_admit(&state->driver);
 }
 
+static inline int kernlift_runs_linker(cl_platform_id platform) {
+    char name[KERNLIFT_REASON_SIZE] = "";
+    return clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL) != CL_SUCCESS || strstr(name, "Portable Computing Language");
+}
+
 /* Fails the call if a compilation might abort for a shortage that has come about since the driver started. */
 static inline int kernlift_may_compile(kernlift_call *call) {
     const int shortages = kernlift_find_shortages(1) & ~(kernlift_opencl_2.shortages & ~KERNLIFT_CONSUMABLES);
     if (shortages) kernlift_fail(call, "no kernel is compiled in a process that now has %s", kernlift_describe_shortage(shortages));
+    if (kernlift_state(call->device)->is_cpu && kernlift_runs_linker(kernlift_state(call->device)->platform) && kernlift_is_reaping())
+        kernlift_fail(call, "no kernel is compiled while another thread waits for any child, as it would take the driver's linker");
     return kernlift_ok(call);
 }
 

@@ -24,7 +24,7 @@ static inline const char *kernlift_describe_shortage(int shortages) {
            : shortages & KERNLIFT_SHORT_OF_FILES     ? "few file descriptors"
            : shortages & KERNLIFT_SHORT_OF_FILE_SIZE ? "a limit on the size of files"
            : shortages & KERNLIFT_SHORT_OF_PROCESSES ? "a limit on the number of processes"
-           : shortages & KERNLIFT_SHORT_OF_LINKER    ? "no ld on the path"
+           : shortages & KERNLIFT_SHORT_OF_LINKER    ? "no ld on the path that works"
                                                      : "a cache folder that is full or read-only";
 }
 
@@ -61,6 +61,30 @@ static inline int kernlift_finds_linker(void) {
         folder += length;
     }
     return 0;
+}
+
+/* Whether the OpenCL loader may find PoCL. */
+static inline int kernlift_may_have_pocl(void) {
+    const int is_told = kernlift_variable("OCL_ICD_VENDORS") || kernlift_variable("OCL_ICD_FILENAMES") || kernlift_variable("CONDA_PREFIX");
+    void *folder = is_told ? NULL : kernlift_opendir("/etc/OpenCL/vendors");
+    int is_listed = 0;
+    if (!folder) return 1;
+    for (const kernlift_dirent *entry; (entry = kernlift_readdir(folder)) != NULL;) is_listed |= strstr(entry->name, "pocl") != NULL;
+    kernlift_closedir(folder);
+    return is_listed;
+}
+
+/* Whether the linker that PoCL would run fails to make an empty library. For the drivers' thread. */
+static inline int kernlift_has_broken_linker(void) {
+    kernlift_children children;
+    FILE *linker;
+    int status;
+    if (!kernlift_may_have_pocl()) return 0;
+    kernlift_allow_children(&children);
+    linker = kernlift_popen("exec ld -shared -lm -o /dev/null </dev/null >/dev/null 2>&1", "re");
+    status = linker ? kernlift_pclose(linker) : -1;
+    kernlift_restore_children(&children);
+    return status != 0;
 }
 
 static inline int kernlift_has_cache(void) {
@@ -138,6 +162,7 @@ static inline int kernlift_survives(kernlift_call *call, kernlift_job job) {
     return status == 0;
 }
 #else
+static inline int kernlift_has_broken_linker(void) { return 0; }
 static inline int kernlift_find_shortages(int is_running) { return (void)is_running, 0; }
 static inline int kernlift_survives(kernlift_call *call, kernlift_job job) { return (void)call, (void)job, 1; }
 #endif

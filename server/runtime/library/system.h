@@ -59,6 +59,8 @@ extern int kernlift_getpid(void) __asm__("getpid");
 extern int kernlift_fork(void) __asm__("fork");
 extern int kernlift_waitpid(int process, int *status, int options) __asm__("waitpid");
 extern int kernlift_waitid(int kind, int process, int *information, int options) __asm__("waitid");
+extern FILE *kernlift_popen(const char *command, const char *mode) __asm__("popen");
+extern int kernlift_pclose(FILE *stream) __asm__("pclose");
 extern int kernlift_prctl(int option, ...) __asm__("prctl");
 extern long kernlift_sysconf(int name) __asm__("sysconf");
 extern unsigned long kernlift_getauxval(unsigned long name) __asm__("getauxval");

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -42,6 +43,37 @@ static void reap(int number) {
     while (waitpid(-1, NULL, WNOHANG) > 0) {}
 }
 
+static pid_t waiter;
+
+static void *waiting(void *child) {
+    __atomic_store_n(&waiter, gettid(), __ATOMIC_RELAXED);
+    /* It has to get the program's own child, and no other. */
+    if (wait(NULL) != *(pid_t *)child) exit(1);
+    return NULL;
+}
+
+static int is_waiting(void) {
+    char path[64];
+    long call = 0;
+    FILE *file;
+    snprintf(path, sizeof path, "/proc/self/task/%d/syscall", __atomic_load_n(&waiter, __ATOMIC_RELAXED));
+    if (!(file = fopen(path, "r"))) return 0;
+    if (fscanf(file, "%ld", &call) != 1) call = 0;
+    fclose(file);
+    return call == SYS_wait4;
+}
+
+static int is_over;
+
+static void *drawing(void *nothing) {
+    char state[128];
+    struct random_data copy = {0};
+    initstate_r(1, state, sizeof state, &copy);
+    for (int32_t expected; !__atomic_load_n(&is_over, __ATOMIC_RELAXED); usleep(500))
+        if (random_r(&copy, &expected) != 0 || rand() != expected) exit(1);
+    return nothing;
+}
+
 static void limit(int resource, rlim_t amount) { setrlimit(resource, &(struct rlimit){amount, amount}); }
 
 int main(int argc, char **argv) {
@@ -68,6 +100,20 @@ int main(int argc, char **argv) {
         usleep(50000);
         sigwait(&signals, &number);
         return children || signal(SIGCHLD, SIG_DFL) != reap || signal(SIGUSR1, SIG_DFL) != SIG_DFL;
+    } else if (!strcmp(scene, "drawing")) {
+        pthread_create(&thread, NULL, drawing, NULL);
+        in_thread(NULL);
+        __atomic_store_n(&is_over, 1, __ATOMIC_RELAXED);
+        pthread_join(thread, NULL);
+    } else if (!strcmp(scene, "waiting")) {
+        pid_t child = fork();
+        if (child == 0) alarm(300), _exit(pause());
+        pthread_create(&thread, NULL, waiting, &child);
+        while (!is_waiting()) usleep(1000);
+        add();
+        kill(child, SIGKILL);
+        pthread_join(thread, NULL);
+        twice();
     } else if (!strcmp(scene, "main_exits")) {
         pthread_create(&thread, NULL, after_main, NULL);
         pthread_exit(NULL);

@@ -27,18 +27,20 @@ fn run(folder: &Folder, setup: &str, scene: &str) -> (usize, String) {
 fn the_program_goes_on_in_any_surroundings() {
     let folder = extracted();
     // Only a kernel that is not in the cache makes PoCL compile and run a linker.
-    for scene in ["small_stack", "signals"] {
+    for scene in ["small_stack", "signals", "drawing"] {
         folder.run("rm -rf cache").expect(0);
         assert_eq!(run(&folder, ":", scene).0, 2, "{scene}");
     }
     for (setup, scene, launched, reason) in [
         (":", "main_exits", 2, ""),
+        (":", "waiting", 1, "another thread waits for any child"),
         (":", "at_exit", 1, "the program is exiting"),
         (":", "later_limit", 1, "now has a limit on the size of files"),
         ("ulimit -f 100000", "plain", 2, ""),
         ("ulimit -f 4", "plain", 0, "a limit on the size of files"),
         ("ulimit -v 400000", "plain", 0, "little address space"),
         ("unset PATH", "plain", 0, "no ld on the path"),
+        ("ln -s /bin/false ld; PATH=$PWD:$PATH", "plain", 0, "no ld on the path that works"),
         ("POCL_CACHE_DIR=/proc", "plain", 0, "fallback"),
     ] {
         let (done, trace) = run(&folder, setup, scene);

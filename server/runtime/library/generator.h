@@ -1,0 +1,79 @@
+/* kernlift runtime: keeps an OpenCL driver away from the program's random numbers.
+ *
+ * Some drivers seed and call rand(), so they are lent a generator of their own. But a process has only one at a time,
+ * so another thread would draw from that too. While there is one, only a driver that can seed gets it. */
+#ifndef KERNLIFT_GENERATOR_H
+#define KERNLIFT_GENERATOR_H
+
+#include "children.h"
+
+#if defined(__GLIBC__) && defined(KERNLIFT_LINUX)
+/* The starts of a struct dl_phdr_info, and of what it leads to. */
+typedef struct {
+#if UINTPTR_MAX > UINT32_MAX
+    uint32_t type, flags;
+    uint64_t offset, address, rest[4];
+#else
+    uint32_t type, offset, address, rest[5];
+#endif
+} kernlift_elf_segment;
+
+typedef struct {
+    uintptr_t base;
+    const char *path;
+    const kernlift_elf_segment *segments;
+    uint16_t segment_count;
+} kernlift_loaded;
+
+extern int kernlift_each_loaded(int (*visit)(kernlift_loaded *, size_t, void *), void *context) __asm__("dl_iterate_phdr");
+extern void *kernlift_find_bytes(const void *bytes, size_t size, const void *wanted, size_t length) __asm__("memmem");
+
+/* Whether a shared library, other than the C library, has the name of a function that seeds among its symbols. */
+static inline int kernlift_can_seed(kernlift_loaded *library, size_t size, void *nothing) {
+    enum { dynamic_segment = 2, names_tag = 5, size_tag = 10 };
+    uintptr_t names = 0;
+    (void)nothing;
+    if (!*library->path || strstr(library->path, "/libc.so")) return 0;
+    for (int at = 0; at < library->segment_count; at++) {
+        if (library->segments[at].type != dynamic_segment) continue;
+        for (const uintptr_t *entry = (const uintptr_t *)(library->base + library->segments[at].address); entry[0]; entry += 2) {
+            /* The loader has relocated this unless the segment is read-only. */
+            if (entry[0] == names_tag) names = entry[1] < library->base ? library->base + entry[1] : entry[1];
+            if (entry[0] == size_tag) size = entry[1];
+        }
+    }
+    return names && (kernlift_find_bytes((const void *)names, size, "srand", sizeof "srand") ||
+                     kernlift_find_bytes((const void *)names, size, "srandom", sizeof "srandom"));
+}
+
+static inline int kernlift_needs_generator(void) { return kernlift_count_threads(NULL) <= 1 || kernlift_each_loaded(kernlift_can_seed, NULL); }
+#else
+static inline int kernlift_needs_generator(void) { return 1; }
+#endif
+
+#ifdef __GLIBC__
+extern char *kernlift_initstate(unsigned seed, char *state, size_t size) __asm__("initstate");
+extern char *kernlift_setstate(char *state) __asm__("setstate");
+
+/* The state of the program's generator, while a driver has another. Only a job on the drivers' thread uses it. */
+static inline char **kernlift_own_generator(void) {
+    static char *state;
+    return &state;
+}
+
+/* This is called again once further drivers may have been loaded. */
+static inline void kernlift_lend_generator(void) {
+    static int32_t state[32];
+    if (!*kernlift_own_generator() && kernlift_needs_generator()) *kernlift_own_generator() = kernlift_initstate(1, (char *)state, sizeof state);
+}
+
+static inline void kernlift_restore_generator(void) {
+    if (*kernlift_own_generator()) kernlift_setstate(*kernlift_own_generator());
+    *kernlift_own_generator() = NULL;
+}
+#else
+static inline void kernlift_lend_generator(void) {}
+static inline void kernlift_restore_generator(void) {}
+#endif
+
+#endif
