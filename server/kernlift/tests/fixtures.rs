@@ -22,17 +22,21 @@
 //! | `devices` | it also runs on two and three devices, which all get work and move at most this many bytes of arrays |
 //! | `by-hand` | the kernels of this name in `algorithms/by_hand` give the same result, as does OpenMP |
 //! | `snapshot` | `yes`: the edited source and the generated files are kept as snapshots |
+//!
+//! Code is always generated and looked at. It is built and run only if that has not passed already with the
+//! same files and tools; otherwise the test shows as ignored. `KERNLIFT_RUN_ALL=1` runs them all.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Mutex;
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use anyhow::{Context, Result, bail, ensure};
 use ignore::WalkBuilder;
-use kernlift_testkit::{Build, Fixture, Outcome, Program, Run, Target};
-use libtest_mimic::{Arguments, Trial};
+use itertools::Itertools;
+use kernlift_testkit::{Build, Fixture, Inputs, Outcome, Program, Run, Target};
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use tempfile::TempDir;
 
 const KERNLIFT: &str = env!("CARGO_BIN_EXE_kernlift");
@@ -50,26 +54,31 @@ fn main() -> ExitCode {
         if is_other || path.extension().is_none_or(|found| found != "c") {
             continue;
         }
+        let original = Arc::<OnceLock<_>>::default();
         for target in Target::ALL {
             let stem = path.with_extension("").display().to_string().replace('/', "::");
             let (name, path) = (format!("{stem}::{}", target.name()), Fixture::root().join(&path));
-            trials.push(Trial::test(name.clone(), move || {
-                Ok(Case::new(name, &path, target)
-                    .and_then(Case::judge)
-                    .map_err(|e| format!("{e:#}"))?)
+            let original = original.clone();
+            trials.push(Trial::ignorable_test(name.clone(), move || {
+                completion(Case::new(name, &path, target).and_then(|case| case.judge(&original)))
             }));
         }
     }
     assert!(!trials.is_empty(), "there are no fixtures");
     let arguments = Arguments::from_args();
     let conclusion = libtest_mimic::run(&arguments, trials);
-    let files = std::mem::take(&mut *FOR_NVCC.lock().unwrap());
-    if files.is_empty() {
-        return conclusion.exit_code();
-    }
-    let trial =
-        Trial::test("nvcc", move || Ok(check_with_nvcc(files).map_err(|e| format!("{e:#}"))?));
-    let compiled = libtest_mimic::run(&Arguments { filter: None, ..arguments }, vec![trial]);
+    let mut kernels = std::mem::take(&mut *FOR_NVCC.lock().unwrap());
+    let Some(runtime) = kernels.remove(RUNTIME) else { return conclusion.exit_code() };
+    // Two batches keep two cores busy.
+    let batches = kernels.into_iter().into_group_map_by(|(namespace, _)| namespace.len() % 2);
+    let trials = batches.into_iter().map(|(number, kernels)| {
+        let (name, runtime) = (format!("nvcc::batch_{number}"), runtime.clone());
+        let kernels: String = kernels.into_iter().map(|(_, text)| text).collect();
+        Trial::ignorable_test(name.clone(), move || {
+            completion(check_with_nvcc(&name, &runtime, &kernels))
+        })
+    });
+    let compiled = libtest_mimic::run(&Arguments { filter: None, ..arguments }, trials.collect());
     if conclusion.has_failed() { conclusion.exit_code() } else { compiled.exit_code() }
 }
 
@@ -78,12 +87,31 @@ fn main() -> ExitCode {
 static FOR_NVCC: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
 const RUNTIME: &str = "kernlift_runtime/cuda.h";
 
-fn check_with_nvcc(mut files: BTreeMap<String, String>) -> Result<()> {
+fn check_with_nvcc(name: &str, runtime: &str, kernels: &str) -> Result<bool> {
     let folder = tempfile::tempdir()?;
     fs::create_dir(folder.path().join("kernlift_runtime"))?;
-    fs::write(folder.path().join(RUNTIME), files.remove(RUNTIME).context("there is no runtime")?)?;
-    fs::write(folder.path().join("all.cu"), files.into_values().collect::<String>())?;
-    Build::new(folder.path()).check_with_nvcc()
+    fs::write(folder.path().join(RUNTIME), runtime)?;
+    fs::write(folder.path().join("all.cu"), kernels)?;
+    let build = Build::new(folder.path()).flags(["-DKERNLIFT_LINKED"]);
+    inputs().with_folder(folder.path())?.unless_passed(name, || build.check_with_nvcc())
+}
+
+/// What every result depends on, besides its own files.
+fn inputs() -> Inputs {
+    static SHARED: LazyLock<Inputs> = LazyLock::new(|| {
+        let inputs = Inputs::of_tools().with(include_str!("fixtures.rs"));
+        let folders =
+            ["algorithms/by_hand", "../bench/tuned"].map(|name| Fixture::root().join(name));
+        folders.iter().fold(inputs, |inputs, folder| inputs.with_folder(folder).unwrap())
+    });
+    SHARED.clone()
+}
+
+fn completion(has_run: Result<bool>) -> Result<Completion, Failed> {
+    Ok(match has_run.map_err(|error| format!("{error:#}"))? {
+        true => Completion::Completed,
+        false => Completion::ignored_with("it has passed with the same code and tools"),
+    })
 }
 
 /// The files in and below a folder, relative to it.
@@ -112,27 +140,46 @@ impl Case {
         Ok(Case { name, fixture, target, folder })
     }
 
-    fn judge(self) -> Result<()> {
+    /// Gives false if its programs have not been run again. The targets share the `original` output.
+    fn judge(self, original: &OnceLock<Result<Outcome, String>>) -> Result<bool> {
         let expect = self.fixture.setting("expect").unwrap_or_default();
         ensure!(["device", "refuse", "either"].contains(&expect), "`expect` is missing or unknown");
         let before = self.contents()?;
-        let expected = self.build().on_cpu()?.run().output().context("the original")?;
-        ensure!(!expected.stdout.is_empty(), "the original prints nothing to compare");
         let verdicts = self.fixture.check_verdicts(Path::new(KERNLIFT), self.folder.path());
-        self.check_by_hand(&expected)?;
 
-        match (self.generate()?, expect) {
+        let refusal = self.generate()?;
+        match (&refusal, expect) {
             (Some(refusal), "device") => bail!("refused: {refusal}"),
-            (Some(refusal), _) => self.check_refusal(&refusal, &before)?,
+            (Some(refusal), _) => self.check_refusal(refusal, &before)?,
             (None, "refuse") => bail!("accepted a loop that must be refused"),
-            (None, _) => {
+            (None, _) => self.keep_for_nvcc()?,
+        }
+        let inputs = inputs().with(format!("{:?}{}", self.fixture.settings, self.fixture.text));
+        let has_run = inputs.with_folder(self.folder.path())?.unless_passed(&self.name, || {
+            let expected =
+                original.get_or_init(|| self.original(&[]).map_err(|error| format!("{error:#}")));
+            let expected = expected.clone().map_err(anyhow::Error::msg).context("the original")?;
+            ensure!(!expected.stdout.is_empty(), "the original prints nothing to compare");
+            self.check_by_hand(&expected)?;
+            if refusal.is_none() {
                 self.check_programs(&expected)?;
                 self.check_rebuild()?;
-                self.check_words()?;
-                self.check_snapshot(&before)?;
             }
+            Ok(())
+        })?;
+        if refusal.is_none() {
+            self.check_words()?;
+            self.check_snapshot(&before)?;
         }
-        verdicts
+        verdicts.map(|()| has_run || refusal.is_some())
+    }
+
+    /// What the program prints as it was written, with some further flags.
+    fn original(&self, flags: &[&str]) -> Result<Outcome> {
+        let folder = tempfile::tempdir()?;
+        self.fixture.write(folder.path())?;
+        let build = Build::new(folder.path()).flags(self.fixture.words("flags"));
+        build.flags(flags.iter().copied()).on_cpu()?.run().output()
     }
 
     /// Gives a refusal's message.
@@ -276,10 +323,9 @@ impl Case {
                 self.compare("built CPU-only", build.on_cpu()?.run().output(), expected)?;
                 build.check_syntax("clang")
             }
-            Target::Cuda => {
-                self.compare("in reverse order", program.run().reversed().output(), expected)?;
-                self.keep_for_nvcc()
-            }
+            Target::Cuda => self
+                .compare("in reverse order", program.run().reversed().output(), expected)
+                .map(drop),
         }
     }
 
@@ -388,10 +434,7 @@ impl Case {
         if flags.is_empty() {
             return Ok(());
         }
-        let original = tempfile::tempdir()?;
-        self.fixture.write(original.path())?;
-        let unchanged = Build::new(original.path()).flags(self.fixture.words("flags"));
-        let expected = unchanged.flags(flags.clone()).on_cpu()?.run().output()?;
+        let expected = self.original(&flags)?;
         match self.build().flags(flags).on_device(self.target) {
             Ok(program) => self.compare("rebuilt", program.run().output(), &expected).map(drop),
             Err(error) => {

@@ -4,7 +4,8 @@
 
 #ifdef KERNLIFT_CPU_ONLY
 typedef int kernlift_nothing_to_build;
-#else
+#endif
+#ifndef KERNLIFT_CPU_ONLY
 #include <float.h>
 #include <math.h>
 

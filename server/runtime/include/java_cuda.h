@@ -1,7 +1,8 @@
 /* kernlift runtime for Java and CUDA. Generated files include only this header. */
 #ifdef KERNLIFT_CPU_ONLY
 typedef int kernlift_nothing_to_build;
-#else
+#endif
+#ifndef KERNLIFT_CPU_ONLY
 #include "java.h"
 
 #ifndef KERNLIFT_ONLY_DECLARES

@@ -91,7 +91,7 @@ pub fn is_same_runtime(bytes: &[u8], file: &File) -> bool {
 
 /// `text` with the number that tells its library from every other (`include/export.h`).
 fn with_release(text: &str) -> String {
-    let release = format!("0x{}", text_fingerprint(text));
+    let release = format!("0x{}", fingerprint(text));
     format!(
         "#if defined(KERNLIFT_RELEASE) && KERNLIFT_RELEASE != {release}\n\
          #error \"kernlift: two runtimes meet in one file; print the rules of `kernlift build-rules` again\"\n\
@@ -139,22 +139,28 @@ pub fn entry_file(target: Target, is_java: bool) -> File {
     file(entry(target, is_java))
 }
 
-/// A header with each of ours that it includes in place of its first `#include`.
+/// A header with each of ours that it includes in place of its first `#include`. Those at its
+/// start go before it instead, as a formatter's time multiplies with each level of `#if`.
 fn joined(name: &str, seen: &mut BTreeSet<&'static str>) -> String {
     let &(name, text) = HEADERS
         .iter()
         .find(|(header, _)| *header == name)
         .expect("the runtime includes only its own headers");
-    let lines = text.lines().filter({
-        let is_new = seen.insert(name);
-        move |_| is_new
-    });
-    lines
-        .map(|line| {
-            match line.strip_prefix("#include \"").and_then(|rest| rest.strip_suffix('"')) {
-                Some(path) => joined(path.rsplit('/').next().unwrap_or(path), seen),
-                None => format!("{line}\n"),
+    if !seen.insert(name) {
+        return String::new();
+    }
+    let (mut before, mut own, mut is_at_start) = (String::new(), String::new(), true);
+    let guard = format!("#ifndef KERNLIFT_{}", name.to_uppercase().replace('.', "_"));
+    for line in text.lines() {
+        is_at_start &= line == guard || !(line.starts_with("#if") || line.ends_with([';', '{']));
+        match line.strip_prefix("#include \"").and_then(|rest| rest.strip_suffix('"')) {
+            Some(path) => {
+                let included = joined(path.rsplit('/').next().unwrap_or(path), seen);
+                if is_at_start { &mut before } else { &mut own }.push_str(&included);
             }
-        })
-        .collect()
+            None if line.is_empty() && own.ends_with("\n\n") => {}
+            None => own.extend([line, "\n"]),
+        }
+    }
+    before + &own + "\n"
 }

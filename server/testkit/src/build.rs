@@ -1,5 +1,6 @@
 //! Compiles the sources in a folder.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -69,7 +70,7 @@ impl Build {
     pub fn on_cpu(&self) -> Result<Program> {
         let program = Program::new()?;
         let mut gcc = self.compiler("gcc", self.lenient);
-        gcc.args(["-O1", "-DKERNLIFT_CPU_ONLY"]);
+        gcc.args(["-O1", "-DKERNLIFT_CPU_ONLY"]).args(native::linker());
         gcc.args(self.sources("c")?.into_iter().filter(|source| !self.is_generated(source)));
         succeed(gcc.args(&self.linked).args(LIBRARIES).arg("-o").arg(program.path()))?;
         Ok(program)
@@ -84,18 +85,22 @@ impl Build {
     pub fn on_devices(&self, targets: &[Target]) -> Result<Program> {
         let program = Program::new()?;
         let mut link = Command::new("gcc");
-        link.args(&self.flags).arg("-fsanitize=address").arg("-o").arg(program.path());
+        link.args(&self.flags)
+            .args(native::linker())
+            .arg("-fsanitize=address")
+            .arg("-o")
+            .arg(program.path());
         let sources = [self.sources("c")?, self.sources("cu")?].concat();
-        let mut flags = Vec::new();
-        for &target in targets {
-            let Some(library) = self.library(target) else { continue };
-            link.arg(library.object(target, &SANITIZING)?);
-            flags.push((target == Target::Cuda, library.flag));
+        let libraries = Target::ALL
+            .map(|target| targets.contains(&target).then(|| self.library(target)).flatten());
+        for (target, library) in Target::ALL.into_iter().zip(&libraries) {
+            link.args(
+                library.as_ref().map(|library| library.object(target, &SANITIZING)).transpose()?,
+            );
         }
         for (number, source) in sources.iter().enumerate() {
             let object = program.path().with_file_name(format!("{number}.o"));
-            let flag = flags.iter().find(|(for_cuda, _)| *for_cuda == is_cuda(source));
-            self.clone().flags(flag.map(|(_, flag)| flag)).compile(source, &object)?;
+            self.compile(source, libraries[usize::from(is_cuda(source))].as_ref(), &object)?;
             link.arg(object);
         }
         for &target in targets {
@@ -107,11 +112,20 @@ impl Build {
 
     /// Has a compiler, such as clang, look through the `.c` files.
     pub fn check_syntax(&self, compiler: &str) -> Result<()> {
-        let mut command = self.compiler(compiler, false);
-        let sources = self.sources("c")?.into_iter();
-        let sources = sources.filter(|source| !self.lenient || self.is_generated(source));
-        command.args(self.library(Target::OpenCl).map(|library| library.flag));
-        succeed(command.arg("-fsyntax-only").args(sources)).map(drop)
+        let library = self.library(Target::OpenCl);
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for source in self.sources("c")? {
+            if !self.lenient || self.is_generated(&source) {
+                groups
+                    .entry(self.runtime_flags(compiler, &source, library.as_ref(), &[])?)
+                    .or_default()
+                    .push(source);
+            }
+        }
+        groups.into_iter().try_for_each(|(flags, sources)| {
+            let mut command = self.compiler(compiler, false);
+            succeed(command.args(flags).arg("-fsyntax-only").args(sources)).map(drop)
+        })
     }
 
     /// Compiles the `.cu` files with the real nvcc, for its default architecture.
@@ -136,9 +150,32 @@ impl Build {
         Library::find(folders.iter().map(PathBuf::as_path), &format!("{}.h", target.name()))
     }
 
-    fn compile(&self, source: &Path, object: &Path) -> Result<()> {
+    /// How a source gets the runtime. The build's own flags might change what is in its header.
+    fn runtime_flags(
+        &self,
+        compiler: &str,
+        source: &Path,
+        library: Option<&Library>,
+        more: &[&str],
+    ) -> Result<Vec<OsString>> {
+        let Some(library) = library else { return Ok(Vec::new()) };
+        let mut flags = vec![library.flag.clone().into()];
+        let is_harmless = |flag: &String| flag.starts_with("-W") || flag.starts_with("-I");
+        if self.flags.iter().all(is_harmless) && library.can_precede(&self.folder.join(source)) {
+            let target = if is_cuda(source) { Target::Cuda } else { Target::OpenCl };
+            flags.extend(library.precompiled(
+                compiler,
+                target,
+                &[&["-ffp-contract=off"], more].concat(),
+            )?);
+        }
+        Ok(flags)
+    }
+
+    fn compile(&self, source: &Path, library: Option<&Library>, object: &Path) -> Result<()> {
         let mut gcc = self.compiler("gcc", self.lenient && !self.is_generated(source));
         gcc.args(SANITIZING).args(["-c", "-o"]).arg(object);
+        gcc.args(self.runtime_flags("gcc", source, library, &SANITIZING)?);
         if is_cuda(source) {
             let (original, rewritten) = (self.folder.join(source), object.with_extension("cpp"));
             let text = native::rewrite_launches(&String::from_utf8_lossy(&fs::read(&original)?));

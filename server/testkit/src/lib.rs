@@ -24,12 +24,14 @@ mod fixture;
 mod java;
 mod library;
 mod native;
+mod passed;
 mod program;
 mod tool;
 
 pub use build::Build;
 pub use fixture::Fixture;
 pub use java::{build_java, jni_flags, joined_cuda};
+pub use passed::Inputs;
 pub use program::{Outcome, Program, Run};
 pub use tool::{execute, intel_vendors, nvcc, succeed};
 

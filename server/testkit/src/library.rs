@@ -1,5 +1,6 @@
 //! The runtime as a library, which is compiled once as it would take most of a small program's build.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -29,11 +30,58 @@ impl Library {
         })
     }
 
+    fn folder(&self, target: Target, flags: &[&str]) -> Result<PathBuf> {
+        let digest = Sha256::digest(flags.concat() + &self.header);
+        Ok(native::device(target)?.0.join(&format!("{digest:x}")[..16]))
+    }
+
+    /// The arguments with which `compiler`, given these flags, reads the runtime's header
+    /// precompiled. That is half of its work on a kernel's file.
+    pub fn precompiled(
+        &self,
+        compiler: &str,
+        target: Target,
+        flags: &[&str],
+    ) -> Result<[OsString; 2]> {
+        let folder = self.folder(target, &[flags, &[compiler]].concat())?;
+        let (header, compiled) = (folder.join("runtime.h"), folder.join("runtime.h.gch"));
+        let _lock = native::locked(&folder)?;
+        if !compiled.exists() {
+            let mut command = Command::new(compiler);
+            command.current_dir(&folder).args(flags).arg(&self.flag);
+            let mut language = "-xc-header";
+            if target == Target::Cuda {
+                command.args(native::CUDA_FLAGS).arg(native::device(target)?.0);
+                language = "-xc++-header";
+            }
+            fs::write(&header, &self.header)?;
+            succeed(command.arg(language).arg(&header).arg("-onew.gch"))?;
+            fs::rename(folder.join("new.gch"), &compiled)?;
+        }
+        Ok(match compiler {
+            "clang" => ["-include-pch".into(), compiled.into()],
+            _ => ["-include".into(), header.into()],
+        })
+    }
+
+    /// Whether a source has nothing before this runtime that would change it.
+    pub fn can_precede(&self, source: &Path) -> bool {
+        let text = fs::read_to_string(source).unwrap_or_default();
+        let Some((before, after)) = text.split_once("#include \"kernlift_runtime/") else {
+            return false;
+        };
+        let runtime = source
+            .with_file_name("kernlift_runtime")
+            .join(after.split('"').next().unwrap_or_default());
+        !before.contains("#define")
+            && !before.contains("#undef")
+            && fs::read_to_string(runtime).is_ok_and(|text| text == self.header)
+    }
+
     /// Its object file for a test device.
     pub fn object(&self, target: Target, flags: &[&str]) -> Result<PathBuf> {
         let device = native::device(target)?.0;
-        let digest = Sha256::digest(flags.concat() + &self.header);
-        let folder = device.join(&format!("{digest:x}")[..16]);
+        let folder = self.folder(target, flags)?;
         let _lock = native::locked(&folder)?;
         if !folder.join("library.o").exists() {
             let mut gcc = Command::new("gcc");

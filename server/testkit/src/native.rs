@@ -59,6 +59,13 @@ pub(crate) fn device(target: Target) -> Result<(PathBuf, PathBuf)> {
     Ok((folder, object))
 }
 
+/// The flag for a linker that takes a third of the usual one's time, if there is one.
+pub(crate) fn linker() -> Option<&'static str> {
+    static HAS_GOLD: LazyLock<bool> =
+        LazyLock::new(|| succeed(Command::new("ld.gold").arg("--version")).is_ok());
+    HAS_GOLD.then_some("-fuse-ld=gold")
+}
+
 /// The flags that link a program to a target's device.
 pub(crate) fn link_flags(target: Target) -> Vec<String> {
     static WRAPPED: LazyLock<Regex> = LazyLock::new(|| {

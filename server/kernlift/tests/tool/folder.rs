@@ -33,10 +33,14 @@ int main(int argc, char **argv) {
 pub const OUTPUT: &str = "14850\n";
 
 /// `kernlift` is the binary under test, and `nvcc` is the test kit's. Optimising the runtime would take
-/// most of a test's time, so that is left to those that call `gcc`, and to the editors'.
+/// most of a test's time, so that is left to those that call `gcc`, and to the editors'. So would
+/// compiling for every GPU, which is left to Make and `kernlift cc`.
 const PRELUDE: &str = r#"
 kernlift() { "$0" "$@"; }
-nvcc() { command "$NVCC" "$@"; }
+nvcc() {
+    for word; do shift; [ "$word" = -arch=all-major ] || set -- "$@" "$word"; done
+    command "$NVCC" "$@"
+}
 cc() { command cc "$@" -O0; }
 export NVCC_APPEND_FLAGS=-Xcompiler=-O0
 "#;

@@ -139,7 +139,9 @@ fn make_builds_cuda() {
 fn cmake_builds_cuda() {
     let files =
         [("CMakeLists.txt", CMAKE_TOP), ("src/CMakeLists.txt", CMAKE_LIBRARY), ("empty.c", "")];
-    let build = format!("{CMAKE} && make VERBOSE=1");
+    // Make's test compiles for every GPU. The last of such options counts.
+    let build =
+        format!("{CMAKE} && NVCC_APPEND_FLAGS=\"$NVCC_APPEND_FLAGS -arch=sm_80\" make VERBOSE=1");
     let folder = cuda_is_built_with_each_files_arithmetic("cmake", &build, &files);
     let flags = "cat src/CMakeFiles/work_kernlift_cuda.dir/flags.make";
     let log =

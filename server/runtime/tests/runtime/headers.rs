@@ -28,8 +28,9 @@ fn the_opencl_runtime_is_clean_in_every_dialect() {
 
 #[test]
 fn the_cuda_runtime_compiles_with_nvcc() {
-    let project = project(&[Target::Cuda], &["tables", "verified"]);
-    build(&project).flags(["-DKERNLIFT_VERIFY", "-O2"]).check_with_nvcc().unwrap();
+    for (program, flag) in [("verified", "-DKERNLIFT_VERIFY"), ("tables", "-DKERNLIFT_LINKED")] {
+        build(&project(&[Target::Cuda], &[program])).flags([flag, "-O2"]).check_with_nvcc().unwrap();
+    }
 }
 
 #[test]
