@@ -33,8 +33,8 @@ pub use cache::Cache;
 use companions::Companions;
 pub use directive::Written;
 pub use flags::Flags;
-pub use footprint::Copied;
 use footprint::SystemMacros;
+pub use footprint::{Copied, Dependencies};
 pub use inputs::same_bytes;
 use observers::{Observation, Readers, State};
 use stream::Stream;
@@ -217,6 +217,7 @@ impl Unit {
         let states = State::ALL.into_iter().filter(|state| state.may_be_set_by(&program));
         Lowered {
             observations: states.map(|state| self.observation(entry, state, sources)).collect(),
+            hidden: self.hidden_by_includers(&trail.links, sources),
             program,
             trail,
             include_offset: self.include_offset(index),
@@ -267,6 +268,8 @@ pub struct Lowered {
     pub program: Program,
     trail: Trail,
     observations: Vec<Observation>,
+    /// The external names that a file which includes this one has for something else.
+    hidden: Vec<(stream::Text, PathBuf)>,
     include_offset: usize,
     build: Build,
 }

@@ -236,7 +236,8 @@ impl Extractor<'_> {
         // The advice is the last extraction's, which knows the others.
         let last = all.last()?;
         last.files.iter().for_each(|file| draft.remove(&source.path.with_file_name(&file.path)));
-        let advice = source.advice(&last.kernel, self.choices.options);
+        let files = all.iter().flat_map(|edits| &edits.files);
+        let advice = source.advice(&last.kernel, files, self.choices.options);
         let first = all.into_iter().reduce(|mut first, next| {
             first.files.extend(next.files);
             first

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use kernlift_emit::manifest::needs_checked_build;
 use kernlift_emit::{File, Options, Request, Target};
 use kernlift_ir::{Footprint, Refusal, Stmt, StmtKind};
 use kernlift_plan::{Grounds, Offload, Plan, Programs};
@@ -62,11 +63,18 @@ impl Edits {
 
 impl Source<'_> {
     /// How to build once the source calls a new `kernel`, whose path is relative to its folder.
-    pub(crate) fn advice(&self, kernel: &Path, options: Options) -> Advice {
+    /// It is among the `new` files.
+    pub(crate) fn advice<'f>(
+        &self,
+        kernel: &Path,
+        mut new: impl Iterator<Item = &'f NewFile>,
+        options: Options,
+    ) -> Advice {
+        let vouches = new.any(|file| needs_checked_build(&file.text));
         let path = folder_of(&self.path).join(kernel);
         match self.library() {
             Some(library) => library.with(path, options).advice(&self.path),
-            None => Advice::new(&self.path, &path, options, self.project),
+            None => Advice::new(&self.path, &path, options, vouches, self.project),
         }
     }
 }
@@ -164,7 +172,7 @@ impl Site<'_> {
         taken: &BTreeSet<String>,
     ) -> Extraction {
         let edits = self.edits(plan, footprint, target, choices, taken);
-        let advice = self.source.advice(&edits.kernel, choices.options);
+        let advice = self.source.advice(&edits.kernel, edits.files.iter(), choices.options);
         edits.with_advice(advice)
     }
 

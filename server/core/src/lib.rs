@@ -42,7 +42,7 @@ pub use calls::{StrayCall, may_have_guards};
 pub use change::{Change, FileChange, Replacement};
 pub use each::{Batch, Function, Moved, Skipped, Survey};
 pub use extract::{Choices, Extraction, NewFile, Outlook};
-pub use guarded::{Guarded, Standing};
+pub use guarded::{Guarded, Status};
 pub use insert::{Insertion, apply};
 pub use insight::{Candidate, Insight};
 pub use kernlift_c::{Build, Flags, Sources, same_bytes};

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use kernlift_emit::manifest::{Line, Manifest};
+use kernlift_emit::manifest::Manifest;
 use kernlift_emit::{Generated, Stamp, fingerprint};
 use kernlift_ir::{Footprint, Pin};
 
@@ -73,10 +73,7 @@ impl Record {
         let followed = dead.into_iter().chain(lengths).unique().collect_vec();
         let manifest = match lowered {
             Lowered::C(lowered) if source.needs_manifest() => {
-                let (copied, readers) = (lowered.copied(whole), lowered.reader_names(whole));
-                let mut manifest = source.manifest(&copied, call, guarded, &followed, &readers);
-                manifest.0.extend(lowered.linkages(whole).iter().map(Line::link));
-                Some(manifest)
+                Some(source.manifest(&lowered.dependencies(whole), call, guarded, &followed))
             }
             _ => None,
         };

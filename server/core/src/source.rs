@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use kernlift_ir::{FileId, Program, Refusal, SourceFile, Span, Stmt, StmtKind};
 
 use crate::front::Unit;
-use crate::manifest::Reading;
+use crate::manifest::Readings;
 use crate::{Cache, Library, Project, Text};
 
 pub struct Source<'p> {
@@ -16,7 +16,7 @@ pub struct Source<'p> {
     pub(crate) text: Arc<Text>,
     pub(crate) unit: Unit,
     pub(crate) cache: Option<&'p Cache>,
-    pub(crate) reading: OnceLock<Reading>,
+    pub(crate) readings: Readings,
 }
 
 /// A refusal, with the files that its spans point into.
@@ -54,7 +54,14 @@ impl<'p> Source<'p> {
             Some(cache) => cache.text(bytes),
             None => Arc::new(Text::new(bytes)),
         };
-        Ok(Source { path: path.to_owned(), project, text, unit, cache, reading: OnceLock::new() })
+        Ok(Source {
+            path: path.to_owned(),
+            project,
+            text,
+            unit,
+            cache,
+            readings: Readings::default(),
+        })
     }
 
     pub fn text(&self) -> &Text {

@@ -92,7 +92,7 @@ pub(crate) fn manifest_parts(name: &str, symbol: &str) -> (Lines, String) {
          #define {manifest} \"\"\n\
          int kernlift_guard_{symbol}(const char *, const char *);"
     );
-    (lines(&text), format!("kernlift_guard_{symbol}(__FILE__, {manifest})"))
+    (lines(&text), format!("kernlift_guard_{symbol}(KERNLIFT_HERE, {manifest})"))
 }
 
 fn header(request: &Request, launcher: &Launcher, symbol: &str, call: &str) -> Lines {

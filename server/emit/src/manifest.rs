@@ -15,7 +15,8 @@ const SUFFIX: &str = "_manifest";
 /// Paths start from the folder of the guard's file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Line {
-    /// The guard's macro. The lines after it describe the file that uses it.
+    /// The guard's macro, and what the loop may set: `errno`, `flags` or `signgam`. The lines after
+    /// it describe the file that uses the macro.
     Guard(String),
     /// Another source, which the lines after it describe.
     Unit(String),
@@ -25,8 +26,18 @@ pub enum Line {
     Header(String),
     /// The variables of which each use in the loop's function matters.
     Follow(String),
-    /// How often the unit has any of some names, and then those names.
-    Count(String),
+    /// The functions that the kernel has from the unit, or through it.
+    Calls(String),
+    /// How often the unit names a way to read what the loop may set, if it does at all.
+    Count(usize),
+    /// The same for a source with a call that leads to the loop.
+    Caller { count: usize, path: String },
+    /// A header that a build could have taken for one of the unit's, and that says otherwise.
+    Rival(String),
+    /// Where to look for further definitions of what the kernel has from other sources.
+    Project(String),
+    /// A source that has one, and was not taken for part of the program.
+    Other(String),
     /// A name and the file that defines it, in the form of `runtime/linkage.h`.
     Link(String),
     /// A declaration, a directive or a statement, with what to call it in a message.
@@ -41,7 +52,12 @@ impl fmt::Display for Line {
             Line::Folder(path) => write!(out, "folder {path}"),
             Line::Header(path) => write!(out, "header {path}"),
             Line::Follow(names) => write!(out, "follow {names}"),
-            Line::Count(names) => write!(out, "count {names}"),
+            Line::Calls(names) => write!(out, "calls {names}"),
+            Line::Count(count) => write!(out, "count {count}"),
+            Line::Caller { count, path } => write!(out, "caller {count} {path}"),
+            Line::Rival(path) => write!(out, "rival {path}"),
+            Line::Project(path) => write!(out, "project {path}"),
+            Line::Other(path) => write!(out, "other {path}"),
             Line::Link(link) => write!(out, "link {link}"),
             Line::Piece { key, name } => write!(out, "{key:08x} {name}"),
         }
@@ -66,7 +82,15 @@ impl Line {
             "unit" => Line::Unit(rest),
             "folder" => Line::Folder(rest),
             "header" => Line::Header(rest),
-            "count" => Line::Count(rest),
+            "calls" => Line::Calls(rest),
+            "count" => Line::Count(rest.parse().ok()?),
+            "caller" => {
+                let (count, path) = rest.split_once(' ')?;
+                Line::Caller { count: count.parse().ok()?, path: path.to_owned() }
+            }
+            "rival" => Line::Rival(rest),
+            "project" => Line::Project(rest),
+            "other" => Line::Other(rest),
             "link" => Line::Link(rest),
             "follow" => Line::Follow(rest),
             _ => Line::Piece { key: u32::from_str_radix(word, 16).ok()?, name: rest },
@@ -144,6 +168,12 @@ impl Manifest {
             false => all.collect(),
         }
     }
+}
+
+/// Whether the kernel of a header runs only in a build that vouches for the sources.
+pub fn needs_checked_build(header: &str) -> bool {
+    let lines = Manifest::read(header).unwrap_or_default().0;
+    lines.iter().any(|line| matches!(line, Line::Rival(_)))
 }
 
 /// How the name of a piece that defines a macro begins.

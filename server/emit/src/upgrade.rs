@@ -11,13 +11,14 @@ use crate::stamp::restamped;
 use crate::text::literal;
 
 const SOURCES: &str = "sources.h";
+const ORIGIN: &str = "source_origin.h";
 
 pub struct Upgraded {
     /// With a place for the manifest.
     pub header: String,
     pub kernel: String,
     /// For the folder of the kernel's runtime.
-    pub runtime: File,
+    pub runtime: [File; 2],
 }
 
 /// `None` if the header no longer defines the guard's macro.
@@ -33,7 +34,7 @@ pub fn upgrade(
         .or_else(|| header.rfind(&format!("#define {name}_on_device")))?;
     let (manifest, handover) = manifest_parts(name, symbol);
     let guard = format!(
-        "{}\n#define {symbol}(...) ({handover} ? {symbol}(__VA_ARGS__) : 0)\n\n",
+        "#include \"{runtime_folder}/{ORIGIN}\"\n{}\n#define {symbol}(...) ({handover} ? {symbol}(__VA_ARGS__) : 0)\n\n",
         manifest.join("\n")
     );
     let check = format!(
@@ -43,7 +44,7 @@ pub fn upgrade(
     Some(Upgraded {
         header: with(header, about, &guard),
         kernel: with(kernel, kernel.len(), &check),
-        runtime: file(SOURCES),
+        runtime: [file(SOURCES), file(ORIGIN)],
     })
 }
 

@@ -92,7 +92,7 @@ fn stamps(bytes: &[u8]) {
     let guards = source.guards();
     source.stray_calls(&guards);
     for guard in guards {
-        drop((guard.standing(), guard.regenerate(None), guard.undo()));
+        drop((guard.status(), guard.regenerate(None), guard.undo()));
     }
     drop(Wrapped::at(&path("k_call.h"), &project).map(|wrapper| wrapper.staleness()));
 }

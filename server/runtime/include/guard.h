@@ -89,3 +89,4 @@ __attribute__((__weak__)) int kernlift_source_fuses(void) {
 #endif
 
 #include "flags.h"
+#include "source_origin.h"

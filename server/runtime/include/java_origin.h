@@ -22,10 +22,10 @@ typedef struct {
     /* "FINGERPRINTS: NAME" for the loop, each method that it reaches, and the guard, and then NULL. */
     const char *const *parts;
     struct kernlift_java_site *sites;
-    long is_ready, is_told;
+    long is_told;
 } kernlift_java_origin;
 
-#define KERNLIFT_JAVA_ORIGIN(name, result_count, parts) {name, result_count, parts, NULL, 0, 0}
+#define KERNLIFT_JAVA_ORIGIN(name, result_count, parts) {name, result_count, parts, NULL, 0}
 
 /* Whether a guard may evaluate its arguments, which could initialise a class or call a getter. */
 KERNLIFT_API jboolean kernlift_java_is_ready(JNIEnv *env, jclass owner, kernlift_java_origin *origin)

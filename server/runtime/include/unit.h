@@ -17,9 +17,19 @@ static inline const char **kernlift_last_guard(void) {
     return caller;
 }
 
-/* What a guard calls before its launcher. */
+/* Traces a call that a guard leaves to its loop, as a flag has changed what that means. */
+static inline int kernlift_decline_for_flags(const char *name) {
+    const int saved_errno = errno;
+    if (kernlift_get_settings()->trace)
+        fprintf(stderr, "kernlift: %s: fallback: the source is compiled with flags that change what its types or operators mean\n", name);
+    errno = saved_errno;
+    return 0;
+}
+
+/* What a guard calls before its launcher. One that declines gives no file, and the kernel's name. */
 #define KERNLIFT_GUARD_HOOK(launcher)                                                         \
     KERNLIFT_LAUNCHER int kernlift_guard_##launcher(const char *file, const char *manifest) { \
+        if (!file) return kernlift_decline_for_flags(manifest);                               \
         kernlift_last_guard()[0] = file;                                                      \
         kernlift_last_guard()[1] = manifest;                                                  \
         return 1;                                                                             \

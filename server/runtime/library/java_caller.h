@@ -172,7 +172,6 @@ KERNLIFT_JVM_COLD int kernlift_java_admits(JNIEnv *env, kernlift_java_origin *or
     jvmtiEnv *tool = kernlift_java_tool(env);
     const kernlift_java_site *site = kernlift_java_site_of(env, tool, origin, is_launch);
     const char *objection = site ? site->objection : "this JVM does not show its code; use one that has the tool interface, JVM TI";
-    int is_for_good = 1;
     if (*objection && !KERNLIFT_LOAD(origin->is_told)) {
         kernlift_lock();
         if (!origin->is_told) fprintf(stderr, "kernlift: %s runs on the CPU: %s\n", origin->name, objection);
@@ -182,10 +181,8 @@ KERNLIFT_JVM_COLD int kernlift_java_admits(JNIEnv *env, kernlift_java_origin *or
     for (int at = 0; !*objection && at < site->premise_count; at++) {
         const kernlift_java_premise *premise = &site->premises[at];
         if (!premise->is_awaited || kernlift_jvm_is_initialised(tool, (jclass)premise->object)) continue;
-        is_for_good = 0;
         if (!premise->is_initialising || !kernlift_jvm_is_initialising(env, tool, (jclass)premise->object)) objection = premise->reason;
     }
-    if (!*objection && is_for_good) KERNLIFT_STORE(origin->is_ready, 1);
     if (*objection && kernlift_get_settings()->trace) fprintf(stderr, "kernlift: %s: fallback: %s\n", origin->name, objection);
     return !*objection;
 }
@@ -205,11 +202,11 @@ KERNLIFT_API jboolean kernlift_java_is_ready(JNIEnv *env, jclass owner, kernlift
     {
         /* The guard asks again after its loop, and has to get the same answer. */
         static KERNLIFT_THREAD_LOCAL int is_again, answer;
-        if ((is_again = !is_again)) answer = KERNLIFT_LOAD(origin->is_ready) || kernlift_java_admits(env, origin, 0);
+        if ((is_again = !is_again)) answer = kernlift_java_admits(env, origin, 0);
         return (jboolean)answer;
     }
 #else
-    return KERNLIFT_LOAD(origin->is_ready) || (kernlift_get_settings()->mode != KERNLIFT_MODE_CPU && kernlift_java_admits(env, origin, 0));
+    return kernlift_get_settings()->mode != KERNLIFT_MODE_CPU && kernlift_java_admits(env, origin, 0);
 #endif
 }
 

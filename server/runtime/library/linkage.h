@@ -16,8 +16,56 @@ typedef struct {
     int is_linked;                   /* the file is in a module that defines the name */
     int is_legible;                  /* a module names the guard's file, and so all its others */
     int has_other;                   /* that module has the name from elsewhere, or a wrapper of it */
-    int is_system, is_replaced;      /* the name is the library's; that module has a function of its own for it */
+    int is_replaced;                 /* that module, or the guard's, has a function of its own for it */
+    int is_whole;                    /* that module has main too */
+    int has_file;                    /* some module names the file */
+    char provenance[16];
 } kernlift_link;
+
+/* The executable, or a library. */
+typedef struct kernlift_module {
+    struct kernlift_module *next;
+    void *symbols;
+    char *names;
+    size_t symbols_size, names_size;
+    int holds_guard, is_read;
+    char path[1];
+} kernlift_module;
+
+/* The modules of this process, whose symbols are read when they are first searched. Linux alone lists them. */
+static inline kernlift_module *kernlift_list_modules(const void *in_guard) {
+    enum { line_size = 4352 };
+    FILE *maps = fopen("/proc/thread-self/maps", "re"); /* the process's own is empty once main's thread has ended */
+    char *line = (char *)malloc(line_size), *rest;
+    kernlift_module *modules = NULL;
+    while (maps && line && fgets(line, line_size, maps)) {
+        const unsigned long long low = strtoull(line, &rest, 16), high = strtoull(rest + 1, &rest, 16);
+        const int holds_guard = low <= (uintptr_t)in_guard && (uintptr_t)in_guard < high;
+        const char *path = strchr(line, '/');
+        kernlift_module *module = modules;
+        line[strcspn(line, "\n")] = '\0';
+        if (!path || !(holds_guard || strncmp(rest, " r-xp", 5) == 0)) continue;
+        while (module && strcmp(module->path, path) != 0) module = module->next;
+        if (!module && (module = (kernlift_module *)calloc(1, sizeof *module + strlen(path))) != NULL) {
+            memcpy((char *)module + offsetof(kernlift_module, path), path, strlen(path));
+            module->next = modules;
+            modules = module;
+        }
+        if (module) module->holds_guard |= holds_guard;
+    }
+    free(line);
+    if (maps) fclose(maps);
+    return modules;
+}
+
+static inline void kernlift_free_modules(kernlift_module *module) {
+    for (kernlift_module *next; module; module = next) {
+        next = module->next;
+        free(module->symbols);
+        free(module->names);
+        free(module);
+    }
+}
 
 #ifdef __ELF__
 typedef struct {
@@ -47,7 +95,7 @@ typedef struct {
 #endif
 } kernlift_elf_symbol;
 
-enum { KERNLIFT_SYMBOL_TABLE = 2, KERNLIFT_FILE_SYMBOL = 4, KERNLIFT_GLOBAL_FUNCTION = 0x12 };
+enum { KERNLIFT_SYMBOL_TABLE = 2, KERNLIFT_DYNAMIC_TABLE = 11, KERNLIFT_FILE_SYMBOL = 4, KERNLIFT_GLOBAL_FUNCTION = 0x12 };
 
 /* Some bytes of a file, followed by a zero, or NULL. The caller frees them. */
 static inline void *kernlift_read_part(FILE *file, uintptr_t offset, size_t size) {
@@ -57,99 +105,95 @@ static inline void *kernlift_read_part(FILE *file, uintptr_t offset, size_t size
     return NULL;
 }
 
-static inline void kernlift_search_symbols(kernlift_link *link, FILE *module, const kernlift_elf_section *table,
-                                           const kernlift_elf_section *strings) {
-    kernlift_elf_symbol *symbols = (kernlift_elf_symbol *)kernlift_read_part(module, table->offset, table->size);
-    char *names = (char *)kernlift_read_part(module, strings->offset, strings->size);
-    int has_file = 0, has_source = 0, defines = 0, wraps = 0, exports = 0;
-    for (size_t at = 0; symbols && names && at < table->size / sizeof *symbols; at++) {
-        const char *name = names + (symbols[at].name < strings->size ? symbols[at].name : strings->size);
-        if ((symbols[at].info & 15) == KERNLIFT_FILE_SYMBOL) {
+/* Of a stripped module that holds the guard, it reads what that exports. */
+static inline void kernlift_read_symbols(kernlift_module *module) {
+    FILE *file = fopen(module->path, "rbe");
+    kernlift_elf_header header;
+    kernlift_elf_section *sections = NULL, *table = NULL;
+    module->is_read = 1;
+    if (!file) return;
+    if (fread(&header, sizeof header, 1, file) == 1 && memcmp(header.magic, "\177ELF", 4) == 0 && header.section_size == sizeof *sections)
+        sections = (kernlift_elf_section *)kernlift_read_part(file, header.sections, header.section_count * sizeof *sections);
+    for (int at = 0; sections && at < header.section_count; at++)
+        if (sections[at].type == KERNLIFT_SYMBOL_TABLE || (sections[at].type == KERNLIFT_DYNAMIC_TABLE && module->holds_guard && !table))
+            table = &sections[at];
+    if (table && table->link < header.section_count) {
+        module->symbols = kernlift_read_part(file, table->offset, module->symbols_size = table->size);
+        module->names = (char *)kernlift_read_part(file, sections[table->link].offset, module->names_size = sections[table->link].size);
+    }
+    free(sections);
+    fclose(file);
+}
+
+static inline void kernlift_search_module(kernlift_link *link, kernlift_module *module) {
+    int has_file = 0, has_source = 0, has_main = 0, defines = 0, wraps = 0, exports = 0;
+    if (!module->is_read) kernlift_read_symbols(module);
+    for (size_t at = 0; module->symbols && module->names && at < module->symbols_size / sizeof(kernlift_elf_symbol); at++) {
+        const kernlift_elf_symbol *symbol = (const kernlift_elf_symbol *)module->symbols + at;
+        const char *name = module->names + (symbol->name < module->names_size ? symbol->name : module->names_size);
+        if ((symbol->info & 15) == KERNLIFT_FILE_SYMBOL) {
             if (strrchr(name, '/')) name = strrchr(name, '/') + 1;
             has_file |= strcmp(name, link->file) == 0;
             has_source |= strcmp(name, link->source) == 0;
-        } else if (symbols[at].section != 0) {
+        } else if (symbol->section != 0) {
+            has_main |= strcmp(name, "main") == 0;
             defines |= strcmp(name, link->name) == 0;
-            exports |= symbols[at].info == KERNLIFT_GLOBAL_FUNCTION && strcmp(name, link->name) == 0;
+            exports |= symbol->info == KERNLIFT_GLOBAL_FUNCTION && strcmp(name, link->name) == 0;
             wraps |= strncmp(name, "__wrap_", 7) == 0 && strcmp(name + 7, link->name) == 0;
         }
     }
+    link->has_file |= has_file;
     link->is_linked |= defines && has_file;
     link->is_legible |= has_source;
+    link->is_whole |= has_source && has_main;
     link->has_other |= has_source && (wraps || (defines && !has_file));
-    link->is_replaced |= has_source && (wraps || exports);
-    free(symbols);
-    free(names);
-}
-
-static inline void kernlift_search_module(kernlift_link *link, const char *path) {
-    FILE *module = fopen(path, "rbe");
-    kernlift_elf_header header;
-    kernlift_elf_section *sections = NULL;
-    if (!module) return;
-    if (fread(&header, sizeof header, 1, module) == 1 && memcmp(header.magic, "\177ELF", 4) == 0 &&
-        header.section_size == sizeof *sections)
-        sections = (kernlift_elf_section *)kernlift_read_part(module, header.sections, header.section_count * sizeof *sections);
-    for (int at = 0; sections && at < header.section_count; at++)
-        if (sections[at].type == KERNLIFT_SYMBOL_TABLE && sections[at].link < header.section_count)
-            kernlift_search_symbols(link, module, &sections[at], &sections[sections[at].link]);
-    free(sections);
-    fclose(module);
-}
-
-/* Searches the executable and its libraries. */
-static inline void kernlift_search_program(kernlift_link *link) {
-    enum { line_size = 4352 };
-    FILE *maps = fopen("/proc/thread-self/maps", "re"); /* the process's own is empty once main's thread has ended */
-    char *line = (char *)malloc(line_size);
-    while (maps && line && !((link->is_linked || link->is_system) && link->is_legible) && fgets(line, line_size, maps)) {
-        line[strcspn(line, "\n")] = '\0';
-        if (strstr(line, " r-xp ") && strchr(line, '/')) kernlift_search_module(link, strchr(line, '/'));
-    }
-    free(line);
-    if (maps) fclose(maps);
+    link->is_replaced |= (has_source || module->holds_guard) && (wraps || exports);
 }
 #else
-static inline void kernlift_search_program(kernlift_link *link) { (void)link; }
+static inline void kernlift_search_module(kernlift_link *link, kernlift_module *module) { (void)link, (void)module; }
 #endif
 
-/* Judges "PROVENANCE NAME FILE/SOURCE", and writes why the kernel may not run, if that is so. The kernel has the name
- * from a file that is `evident` or `presumed` to be linked, or from the `library`, whose function the file replaces,
- * or from the `system`'s library with no such file. */
-static inline void kernlift_judge_link(const char *line, char *objection, size_t size) {
-    const char *cure = "list the program's sources in compile_commands.json, and run `kernlift sync`";
-    char provenance[16] = "";
-    kernlift_link link;
-    memset(&link, 0, sizeof link);
-    link.is_system = strncmp(line, "system ", 7) == 0;
-#if defined(__INTEL_COMPILER) || defined(__INTEL_LLVM_COMPILER)
-    if (link.is_system) return; /* their math library is part of the program */
-#endif
-    if (sscanf(line, "%15s %255s %255[^/]/%255[^\n]", provenance, link.name, link.file, link.source) == 4)
-        kernlift_search_program(&link);
-    if (link.is_system) {
-        if (link.is_replaced)
-            snprintf(objection, size, "the program has a %.100s of its own, and its kernel the library's; rename that function", link.name);
-    } else if (strcmp(provenance, "library") == 0) {
-        if (link.is_linked || !link.is_legible)
-            snprintf(objection, size, "%.100s may replace the library's %.100s, which the kernel uses; rename that function",
-                     link.file, link.name);
-    } else if (link.has_other) {
-        snprintf(objection, size, "its kernel has %.100s from %.100s, but the program has another; %s", link.name, link.file, cure);
-    } else if (!link.is_linked && strcmp(provenance, "evident") != 0) {
-        snprintf(objection, size, "the program's symbols do not show that it has %.100s from %.100s, as its kernel does; %s",
-                 link.name, link.file, cure);
-    }
+static inline void kernlift_search_program(kernlift_link *link, kernlift_module *modules) {
+    for (; modules; modules = modules->next) kernlift_search_module(link, modules);
 }
 
-/* Judges each link of a manifest, until there is an objection. */
-#ifdef __GNUC__
-__attribute__((__cold__))
+/* Copies the last part of a path that ends with its line. */
+static inline void kernlift_copy_file_name(char name[KERNLIFT_NAME_SIZE], const char *path) {
+    size_t start = strcspn(path, "\n");
+    while (start > 0 && path[start - 1] != '/' && path[start - 1] != '\\') start--;
+    snprintf(name, KERNLIFT_NAME_SIZE, "%.*s", (int)strcspn(path + start, "\n"), path + start);
+}
+
+/* Looks up the next `link PROVENANCE NAME FILE/SOURCE` after `at`, and gives its line or NULL. The kernel has the name
+ * from a file that is `evident` or `presumed` to be linked, or from the `library`, whose function the file replaces,
+ * or from the `system`'s library with no such file. `compiled` is the source that the compiler was given, or NULL. */
+static inline const char *kernlift_next_link(kernlift_link *link, const char *at, const char *compiled, kernlift_module *modules) {
+    if (!(at = strstr(at, "\nlink "))) return NULL;
+    memset(link, 0, sizeof *link);
+    sscanf(at, " link %15s %255s %255[^/]/%255[^\n]", link->provenance, link->name, link->file, link->source);
+    if (compiled) kernlift_copy_file_name(link->source, compiled);
+    kernlift_search_program(link, modules);
+    return at + 1;
+}
+
+/* Writes why the kernel may not run, if that is so. */
+static inline void kernlift_judge_link(const kernlift_link *link, char *objection, size_t size) {
+    const char *cure = "list the program's sources in compile_commands.json, and run `kernlift sync`";
+    if (strcmp(link->provenance, "system") == 0) {
+#if !defined(__INTEL_COMPILER) && !defined(__INTEL_LLVM_COMPILER) /* their math library is part of the program */
+        if (link->is_replaced)
+            snprintf(objection, size, "the program has a %.100s of its own, and its kernel the library's; rename that function", link->name);
 #endif
-static inline void kernlift_judge_links(const char *manifest, char *objection, size_t size) {
-    const char *keyword = "\nlink ";
-    for (const char *at = strstr(manifest, keyword); at && !*objection; at = strstr(at + 1, keyword))
-        kernlift_judge_link(at + strlen(keyword), objection, size);
+    } else if (strcmp(link->provenance, "library") == 0) {
+        if (link->is_linked || !link->is_legible)
+            snprintf(objection, size, "%.100s may replace the library's %.100s, which the kernel uses; rename that function",
+                     link->file, link->name);
+    } else if (link->has_other) {
+        snprintf(objection, size, "its kernel has %.100s from %.100s, but the program has another; %s", link->name, link->file, cure);
+    } else if (!link->is_linked && strcmp(link->provenance, "evident") != 0) {
+        snprintf(objection, size, "the program's symbols do not show that it has %.100s from %.100s, as its kernel does; %s",
+                 link->name, link->file, cure);
+    }
 }
 
 #endif

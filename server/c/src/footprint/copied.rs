@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use kernlift_ir::{Length, SourceFile, Span, Type};
+use kernlift_ir::{Length, Linkage, SourceFile, Span, Type};
 
-use super::Used;
-use crate::Lowered;
+use super::{Used, linkage};
+use crate::stream::Tokens;
+use crate::syntax::outline::GlobalKind;
 use crate::trail::{EntityId, Extent, MAIN};
+use crate::{Lowered, Parsed};
 
 /// One source with its headers.
 pub struct Copied {
@@ -17,6 +19,19 @@ pub struct Copied {
     pub folders: Vec<PathBuf>,
     /// Into `files`: each token, or use of a macro, of the declarations that the selection uses.
     pub spans: Vec<Span>,
+    /// The functions that the selection and those declarations name, in order.
+    pub calls: Vec<String>,
+}
+
+/// What some statements take from the program around them.
+#[derive(Default)]
+pub struct Dependencies {
+    /// For the file being edited, and then for each other source that the statements use.
+    pub copied: Vec<Copied>,
+    /// What a program checks in its own symbols.
+    pub linkages: Vec<Linkage>,
+    /// The names by which an edit could come to read what the statements leave in the library.
+    pub readers: Vec<&'static str>,
 }
 
 fn has_variable_length(ty: &Type) -> bool {
@@ -41,13 +56,38 @@ fn is_passed(lowered: &Lowered, entity: EntityId) -> bool {
         && var.is_some_and(|var| var.constant.is_none() && !has_variable_length(&var.ty))
 }
 
+/// The functions that some tokens name, declared or not.
+fn functions_in(parsed: &Parsed, tokens: Tokens) -> Vec<&str> {
+    let (mut names, mut at) = (Vec::new(), parsed.skip_attributes(tokens.start));
+    while at < tokens.end {
+        let name = parsed.text(at);
+        let is_function = match parsed.outline.declarations(name).first().map(|first| first.kind) {
+            Some(GlobalKind::Function) => true,
+            Some(GlobalKind::Typedef | GlobalKind::Enumerator) => false,
+            Some(GlobalKind::Variable) | None => parsed.text(at + 1) == "(",
+        };
+        if is_function && parsed.is_identifier(at) && !matches!(parsed.before(at), "." | "->") {
+            names.push(name.trim_start_matches("__generic_").trim_start_matches("__builtin_"));
+        }
+        at = parsed.skip_attributes(at + 1);
+    }
+    names
+}
+
 impl Lowered {
-    /// For the file being edited, and then for each other source that the statements at `selected` use.
-    pub fn copied(&self, selected: Span) -> Vec<Copied> {
+    pub fn dependencies(&self, selected: Span) -> Dependencies {
+        let Some(tokens) = self.trail.tokens_of(selected) else { return Dependencies::default() };
+        let used = Used::of(&self.trail, tokens);
+        Dependencies {
+            copied: self.copied(&used),
+            linkages: linkage::relied_on(self, &used),
+            readers: self.reader_names(selected),
+        }
+    }
+
+    fn copied(&self, used: &Used) -> Vec<Copied> {
         let trail = &self.trail;
-        let Some(tokens) = trail.tokens_of(selected) else { return Vec::new() };
-        let entities = Used::of(trail, tokens).entities.into_iter();
-        let entities = entities.filter(|&entity| !is_passed(self, entity));
+        let entities = used.entities.iter().filter(|&&entity| !is_passed(self, entity));
         let extents = entities.flat_map(|entity| &trail.entities[entity.0]).collect_vec();
         let path = |unit: &usize| &trail.units[*unit].parsed.files[0].path;
         let others = extents.iter().map(|extent| extent.unit).filter(|&unit| unit != MAIN);
@@ -57,10 +97,13 @@ impl Lowered {
             let tokens = extents.iter().filter(|extent| extent.unit == unit);
             let tokens = tokens.flat_map(|extent| extent.tokens.clone());
             let flags = &parsed.flags;
+            let code = used.in_unit(unit).filter(|tokens| tokens.start < parsed.code_end);
+            let calls = code.flat_map(|tokens| functions_in(parsed, tokens.clone()));
             Copied {
                 files: parsed.files.clone(),
                 folders: [&flags.quote_folders[..], &flags.folders, &flags.system_folders].concat(),
                 spans: tokens.map(|at| parsed.written(at)).dedup().collect(),
+                calls: calls.sorted().dedup().map(str::to_owned).collect(),
             }
         });
         copied.collect()

@@ -1,20 +1,21 @@
 //! Which of the project's files the program has to be linked with, and which it must not.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use kernlift_ir::{Linkage, Pin, Provenance, Refusal, Span};
 
 use super::Used;
-use crate::trail::{Extent, MAIN};
-use crate::{Build, Lowered};
+use crate::stream::Text;
+use crate::trail::{Extent, Link, MAIN};
+use crate::{Build, Lowered, Sources, Unit};
 
 fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn relied_on(lowered: &Lowered, used: &Used) -> Vec<Linkage> {
+pub(super) fn relied_on(lowered: &Lowered, used: &Used) -> Vec<Linkage> {
     let trail = &lowered.trail;
     let needed =
         trail.links.iter().filter(|link| used.touches(link.place.unit, &link.place.tokens));
@@ -29,12 +30,44 @@ fn relied_on(lowered: &Lowered, used: &Used) -> Vec<Linkage> {
     linkages.sorted_by_key(|linkage| linkage.provenance == Provenance::System).collect()
 }
 
-impl Lowered {
-    /// What a program checks in its own symbols, for the statements at `selected`.
-    pub fn linkages(&self, selected: Span) -> Vec<Linkage> {
-        let used = self.trail.tokens_of(selected).map(|tokens| Used::of(&self.trail, tokens));
-        used.map(|used| relied_on(self, &used)).unwrap_or_default()
+impl Unit {
+    /// The `links` whose names mean something else in a file that includes this one, each with that file.
+    pub(crate) fn hidden_by_includers(
+        &self,
+        links: &[Link],
+        sources: &dyn Sources,
+    ) -> Vec<(Text, PathBuf)> {
+        let in_main = links.iter().map(|link| &link.name).unique();
+        let names = in_main.filter(|name| self.main.definition(name).is_none()).collect_vec();
+        if names.is_empty() {
+            return Vec::new();
+        }
+        let name = file_name(&self.main.files[0].path);
+        let mut units =
+            self.project_mentioning(&[&format!("{name}\""), &format!("{name}>")], sources);
+        units.retain(|unit| {
+            unit.files[1..].iter().any(|file| file.bytes == self.main.files[0].bytes)
+        });
+        let pairs = names.into_iter().cartesian_product(&units);
+        let hidden = pairs.filter(|(name, unit)| unit.is_static(name) || unit.is_renamed(name));
+        hidden.map(|(name, unit)| (name.clone(), unit.files[0].path.clone())).collect()
     }
+}
+
+/// Refuses a loop in a header whose function is another one where the header is included.
+fn check_includers(lowered: &Lowered, selected: Span, used: &Used) -> Result<(), Refusal> {
+    let in_main = |name: &str| {
+        let main = lowered.trail.main();
+        used.in_unit(MAIN).any(|tokens| tokens.clone().any(|at| main.text(at) == name))
+    };
+    let Some((name, includer)) = lowered.hidden.iter().find(|(name, _)| in_main(name)) else {
+        return Ok(());
+    };
+    let includer = file_name(includer);
+    let reason = format!(
+        "the loop calls {name}, and {includer}, which includes this file, has its own {name}"
+    );
+    Err(Refusal::unsupported(selected, reason).help(format!("rename the one in {includer}")))
 }
 
 /// A flag, or a header that was not read, could make a macro of a function that the kernel has copied.
@@ -58,6 +91,7 @@ fn against_macros(lowered: &Lowered, used: &Used) -> Vec<Pin> {
 
 /// Where kernlift wraps the compiler, each object has a symbol that stands for its code.
 pub fn pins(lowered: &Lowered, selected: Span, used: &Used) -> Result<Vec<Pin>, Refusal> {
+    check_includers(lowered, selected, used)?;
     match lowered.build {
         Build::Unknown => return Ok(against_macros(lowered, used)),
         Build::AsRead => return Ok(Vec::new()),

@@ -21,7 +21,7 @@ use kernlift_ir::{Footprint, Refusal, Span};
 use crate::Lowered;
 use crate::stream::{Tokens, contains};
 use crate::trail::{EntityId, Extent, MAIN, Trail};
-pub use copied::Copied;
+pub use copied::{Copied, Dependencies};
 pub use system::SystemMacros;
 
 /// The selection, then every declaration that it uses, in the order of their first use.

@@ -19,8 +19,7 @@ impl Lowered {
         setter
     }
 
-    /// The names by which an edit could come to read what the statements at `selected` leave in the library.
-    pub fn reader_names(&self, selected: Span) -> Vec<&'static str> {
+    pub(super) fn reader_names(&self, selected: Span) -> Vec<&'static str> {
         let states = self.observations.iter().map(|observation| observation.state);
         let set = states.filter(|&state| self.setter(state, selected).is_some());
         set.flat_map(State::standard_readers).copied().collect()

@@ -27,7 +27,7 @@ impl Parsed {
         self.is_declared_with(name, &["weak", "selectany"]) || self.has_pragma_for("weak", name)
     }
 
-    pub(super) fn is_renamed(&self, name: &str) -> bool {
+    pub(crate) fn is_renamed(&self, name: &str) -> bool {
         self.is_declared_with(name, &RENAMING) || self.has_pragma_for("redefine_extname", name)
     }
 

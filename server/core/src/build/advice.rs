@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
+use kernlift_emit::manifest::needs_checked_build;
 
 use super::flag::{Flag, operand, quoted};
 use super::recipe::{Recipe, arithmetic, included_files, is_cuda};
@@ -18,11 +19,12 @@ pub struct Advice {
 }
 
 impl Advice {
-    /// For `source` once it calls the new `kernel`.
+    /// For `source` once it calls the new `kernel`, which may need a build that `vouches` for the sources.
     pub(crate) fn new(
         source: &Path,
         kernel: &Path,
         options: Options,
+        vouches: bool,
         project: &dyn Project,
     ) -> Advice {
         let folder = folder_of(source);
@@ -39,7 +41,14 @@ impl Advice {
             output.as_mut_os_string().push(".out");
         }
 
-        let command = shell_command(&recipe, folder, &output);
+        let headers =
+            recipe.kernels.iter().filter_map(|path| project.read(&path.with_extension("h")));
+        let mut headers =
+            headers.map(|bytes| needs_checked_build(&String::from_utf8_lossy(&bytes)));
+        let command = match vouches || headers.contains(&true) {
+            true => checked_command(&recipe, folder, &output),
+            false => shell_command(&recipe, folder, &output),
+        };
         let mut cpu_only = Recipe { kernels: Vec::new(), ..recipe.clone() };
         cpu_only.flags.push(Flag::Macro("-DKERNLIFT_CPU_ONLY".to_owned()));
         let cpu_command = shell_command(&cpu_only, folder, &output);
@@ -75,6 +84,20 @@ impl Advice {
         );
         Advice { command, text }
     }
+}
+
+/// A command that checks the kernels with the flags of the build, and then vouches for them.
+fn checked_command(recipe: &Recipe, folder: &Path, output: &Path) -> String {
+    let sources = recipe.sources.iter().map(|path| operand(path, Some(folder)));
+    let flags = recipe
+        .flags
+        .iter()
+        .filter(|flag| flag.include_folder().is_some() || recipe.apart.is_empty());
+    let flags = flags.flat_map(|flag| flag.arguments(Some(folder)));
+    let check = sources.chain(["--".to_owned()]).chain(flags).map(|word| quoted(&word)).join(" ");
+    let mut checked = recipe.clone();
+    checked.flags.push(Flag::Macro("-DKERNLIFT_SYNCED".to_owned()));
+    format!("kernlift sync --check {check} && {}", shell_command(&checked, folder, output))
 }
 
 /// The command that builds `source` together with `more` files, which need not exist yet.

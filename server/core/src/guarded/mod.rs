@@ -2,8 +2,10 @@
 
 mod regenerate;
 mod sharing;
-mod standing;
+mod status;
+mod upgrade;
 
+use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -24,8 +26,8 @@ use crate::front::Lowered;
 use crate::project::folder_of;
 use crate::record::{Record, Wording};
 use crate::source::{entry_body, span};
-use crate::{Refused, Source, insert, undo};
-pub use standing::Standing;
+use crate::{Refused, Source, Text, insert, names, undo};
+pub use status::Status;
 
 pub struct Guarded<'s> {
     source: &'s Source<'s>,
@@ -42,7 +44,15 @@ pub struct Guarded<'s> {
     pub name: String,
     /// For Java, the class.
     pub header: PathBuf,
+    status: OnceCell<Result<Status, Refused>>,
+    last_generated: RefCell<Option<(Destination, Rc<Fresh>)>>,
 }
+
+/// A kernel's name, target and runtime folder.
+type Destination = (String, Target, String);
+
+/// What an extraction of the loop would give now.
+type Fresh = (Generated, Footprint);
 
 impl Source<'_> {
     /// The guards that extractions left, in order.
@@ -79,6 +89,8 @@ impl Source<'_> {
                     launcher,
                     name,
                     header,
+                    status: OnceCell::new(),
+                    last_generated: RefCell::new(None),
                 }));
             });
         }
@@ -191,12 +203,28 @@ impl Guarded<'_> {
         ))
     }
 
-    fn generate(
-        &self,
-        name: &str,
-        target: Target,
-        runtime: &str,
-    ) -> Result<(Generated, Footprint), Refused> {
+    /// The folder of the runtime that the kernel includes.
+    fn runtime_folder(&self) -> Option<String> {
+        let text = Text::new(self.source.project.read(&self.kernel()?.1)?);
+        let mut folders = text.includes().filter_map(|name| Some(name.split_once('/')?.0));
+        folders.find(|folder| folder.starts_with(names::RUNTIME)).map(str::to_owned)
+    }
+
+    /// With the kernel's present name and runtime.
+    fn generate_in_place(&self, target: Target) -> Result<Rc<Fresh>, Refused> {
+        self.generate(
+            &self.name,
+            target,
+            self.runtime_folder().as_deref().unwrap_or(names::RUNTIME),
+        )
+    }
+
+    fn generate(&self, name: &str, target: Target, runtime: &str) -> Result<Rc<Fresh>, Refused> {
+        let destination = (name.to_owned(), target, runtime.to_owned());
+        let last = self.last_generated.borrow().clone();
+        if let Some((_, fresh)) = last.filter(|(known, _)| *known == destination) {
+            return Ok(fresh);
+        }
         let run = self.held()?;
         let programs = Programs::default();
         let (mut plan, footprint) = offload(&programs, &self.lowered, &run)?;
@@ -210,7 +238,9 @@ impl Guarded<'_> {
             runtime_folder: runtime,
             has_manifest: self.source.needs_manifest(),
         });
-        Ok((generated, footprint))
+        let fresh = Rc::new((generated, footprint));
+        self.last_generated.replace(Some((destination, fresh.clone())));
+        Ok(fresh)
     }
 
     fn file_change(&self, path: PathBuf, after: Option<String>) -> FileChange {

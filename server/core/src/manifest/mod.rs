@@ -3,34 +3,57 @@
 //! The program has no preprocessor, so a manifest is about tokens as they are written. It lists as
 //! little as is safe, since the kernel stays unused until `sync` after any edit to what it lists.
 
+mod callers;
+mod declarations;
+mod names;
 mod pieces;
 mod recheck;
+mod rivals;
 mod statements;
 mod tokens;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use itertools::Itertools;
-use kernlift_c::Copied;
+use kernlift_c::{Copied, Dependencies};
 use kernlift_call::Kernel;
-use kernlift_emit::manifest::{Line, Manifest};
-use kernlift_ir::SourceFile;
+use kernlift_emit::manifest::{Line, MACRO, Manifest};
+use kernlift_ir::{Linkage, Provenance, SourceFile};
 use path_clean::PathClean;
 
 use crate::build::operand;
 use crate::project::folder_of;
 use crate::{Project, Source, Target};
-use pieces::{Declaration, Guard};
+use callers::Callers;
+use declarations::Declaration;
+use names::Names;
+use pieces::Guard;
 use tokens::Unit;
 
 /// A source as a program will read it.
-pub(crate) struct Reading {
+struct Reading {
     unit: Unit,
+    names: Names,
     declarations: Vec<Declaration>,
+    folders: Vec<PathBuf>,
     /// Where its headers are.
     lines: Vec<Line>,
+}
+
+/// What the manifests of one source share, each part read when it is first needed.
+#[derive(Default)]
+pub(crate) struct Readings {
+    source: OnceLock<Reading>,
+    callers: OnceLock<Callers>,
+    project_files: OnceLock<Vec<PathBuf>>,
+}
+
+/// A file of which nothing is copied.
+fn alone(file: SourceFile, folders: Vec<PathBuf>) -> Copied {
+    Copied { files: vec![file], folders, spans: Vec::new(), calls: Vec::new() }
 }
 
 /// Installed headers differ between machines, and nobody edits them.
@@ -60,21 +83,21 @@ impl Reading {
         if !unnamed.is_empty() {
             unit = Unit::read(source, &unnamed, &folders, project);
         }
-        let folders = folders.iter().map(|path| folder_line(path, Some(origin)));
+        let lines = folders.iter().map(|path| folder_line(path, Some(origin)));
         let headers =
             unnamed.iter().map(|header| Line::Header(operand(&header.path, Some(origin))));
+        let (lines, names) = (lines.chain(headers).collect(), Names::of(&unit));
         Reading {
-            declarations: pieces::declarations(&unit),
+            declarations: declarations::declarations(&unit, &names),
             unit,
-            lines: folders.chain(headers).collect(),
+            names,
+            folders,
+            lines,
         }
     }
 
-    fn describe(
-        &self,
-        copied: &Copied,
-        guard: Option<&Guard>,
-    ) -> impl Iterator<Item = Line> + use<> {
+    /// The positions of the tokens that are `copied`.
+    fn positions(&self, copied: &Copied) -> BTreeSet<usize> {
         let mut positions = BTreeSet::new();
         for (file, spans) in copied.spans.iter().into_group_map_by(|span| span.file) {
             let tokens = self.unit.positions_in(&copied.files[file.0 as usize]);
@@ -82,8 +105,18 @@ impl Reading {
                 spans.iter().flat_map(|span| within(tokens, span.range())).map(|token| token.1),
             );
         }
-        let pieces = pieces::list(&self.unit, &self.declarations, guard, positions, &|_| false);
-        self.lines.clone().into_iter().chain(pieces)
+        positions
+    }
+
+    fn describe(
+        &self,
+        guard: Option<&Guard>,
+        calls: &[String],
+        copied: BTreeSet<usize>,
+    ) -> Vec<Line> {
+        let called = (!calls.is_empty()).then(|| Line::Calls(calls.join(" ")));
+        let pieces = pieces::list(self, guard, calls, copied, &|_| false);
+        self.lines.iter().cloned().chain(called).chain(pieces).collect()
     }
 }
 
@@ -98,44 +131,90 @@ fn within(tokens: &[(usize, usize)], range: Range<usize>) -> &[(usize, usize)] {
 
 impl Source<'_> {
     /// For a guard that has this `call` and holds the text at `guarded`. Every use of the `followed`
-    /// variables in its function matters, and so does any new use of the `readers` of the library's state.
+    /// variables in its function matters.
     pub(crate) fn manifest(
         &self,
-        copied: &[Copied],
+        Dependencies { copied, linkages, readers }: &Dependencies,
         call: &str,
         guarded: Range<usize>,
         followed: &[&str],
-        readers: &[&str],
     ) -> Manifest {
         let Some((main, others)) = copied.split_first() else { return Manifest::default() };
         let origin = folder_of(&self.path);
-        let reading = self.reading.get_or_init(|| Reading::of(main, origin, self.project));
-        let (unit, names) = (&reading.unit, readers.iter().unique().join(" "));
-        let words = unit.code.iter().chain(unit.directives.iter().flat_map(|line| &line.words));
-        let is_reader = |word: &&tokens::Token| word.is_among(&names);
-        let count = if readers.is_empty() { 0 } else { words.filter(is_reader).count() };
-        let followed = &[followed, if count > 0 { readers } else { &[] }].concat();
+        let reading = self.readings.source.get_or_init(|| Reading::of(main, origin, self.project));
+        let (states, readers) = callers::states(readers);
+        let count = if readers.is_empty() { 0 } else { callers::count(&reading.unit, &readers) };
+        let followed = &[followed, if count > 0 { &readers } else { &[] }].concat();
         let held = within(reading.unit.positions_in(&main.files[0]), guarded);
         let code = held.first().zip(held.last()).map(|(first, last)| first.1..last.1 + 1);
-        let mut words = tokens::tokenize(call.as_bytes(), 0);
-        let name = words.remove(0);
-        let guard =
-            code.map(|code| Guard { arguments: words, code, followed: pieces::followed(followed) });
+        let guard = code.map(|code| Guard { call: call.as_bytes(), code, followed });
+        let name = call.split('(').next().unwrap_or_default().trim();
 
-        let mut lines = vec![Line::Guard(call[name.start..name.end].to_owned())];
+        let mut lines = vec![Line::Guard([name].iter().chain(&states).join(" "))];
         lines.extend((!followed.is_empty()).then(|| Line::Follow(followed.join(" "))));
-        lines.extend((!readers.is_empty()).then(|| Line::Count(format!("{count} {names}"))));
-        lines.extend(reading.describe(main, guard.as_ref()));
+        lines.extend((count > 0).then_some(Line::Count(count)));
+        lines.extend(self.describe(reading, main, guard.as_ref()));
+        if let Some(guard) = guard.filter(|_| !readers.is_empty()) {
+            let callers =
+                self.readings.callers.get_or_init(|| Callers::of(&self.path, self.project));
+            let callers = callers.leading_to(reading, guard.code.start, &readers, self.project);
+            let line = |(path, count): (PathBuf, _)| Line::Caller {
+                count,
+                path: operand(&path, Some(origin)),
+            };
+            lines.extend(callers.into_iter().map(line));
+        }
         for other in others {
             lines.push(Line::Unit(operand(&other.files[0].path, Some(origin))));
-            lines.extend(Reading::of(other, origin, self.project).describe(other, None));
+            lines.extend(self.describe(&Reading::of(other, origin, self.project), other, None));
         }
+        lines.extend(linkages.iter().map(Line::link));
+        lines.extend(self.other_definitions(others, linkages));
         Manifest(lines)
+    }
+
+    /// The lines for one unit.
+    fn describe(&self, reading: &Reading, copied: &Copied, guard: Option<&Guard>) -> Vec<Line> {
+        let positions = reading.positions(copied);
+        let lines = reading.describe(guard, &copied.calls, positions.clone());
+        // The guard pins the macros of its own unit.
+        let macros = lines.iter().filter(|_| guard.is_none()).filter_map(|line| match line {
+            Line::Piece { name, .. } => name.strip_prefix(MACRO),
+            _ => None,
+        });
+        let files = || {
+            &self.readings.project_files.get_or_init(|| self.project.project_files(&self.path))[..]
+        };
+        let rivals = reading.rival_headers(&positions, &macros.collect_vec(), files, self.project);
+        let line = |path: PathBuf| Line::Rival(operand(&path, Some(folder_of(&self.path))));
+        lines.into_iter().chain(rivals.into_iter().map(line)).collect()
+    }
+
+    /// The lines by which a program knows a definition that is new to the project.
+    fn other_definitions(&self, units: &[Copied], linkages: &[Linkage]) -> Vec<Line> {
+        let is_copied = |linkage: &&Linkage| {
+            matches!(linkage.provenance, Provenance::Evident | Provenance::Presumed)
+        };
+        let names = linkages.iter().filter(is_copied).map(|linkage| &linkage.name).collect_vec();
+        if names.is_empty() || units.is_empty() {
+            return Vec::new();
+        }
+        let (origin, units) = (folder_of(&self.path), units.iter().map(|unit| &unit.files[0]));
+        let paths = units.clone().map(|file| file.path.as_path()).collect_vec();
+        let top = rivals::top_of(&self.path, &paths, self.project);
+        let others = rivals::sources_below(top, self.project).into_iter().filter(|file| {
+            units.clone().all(|unit| unit.bytes != file.bytes)
+                && names.iter().any(|name| rivals::may_define(file, name, self.project))
+        });
+        let others = others.map(|file| Line::Other(operand(&file.path, Some(origin))));
+        let project =
+            (top != origin).then(|| Line::Project(format!("{}/", operand(top, Some(origin)))));
+        project.into_iter().chain(others).collect()
     }
 }
 
 /// For the `wrapper`, in the folder `origin`, of a hand-written kernel. Of the functions in a CUDA
-/// file, only those that the kernel calls matter.
+/// file, only those that the kernel reaches matter.
 pub(crate) fn of_wrapper(
     wrapper: &str,
     kernel: &Kernel,
@@ -145,20 +224,33 @@ pub(crate) fn of_wrapper(
 ) -> Manifest {
     let path = &kernel.file.path;
     let file = SourceFile { path: path.clone(), bytes: project.read(path).unwrap_or_default() };
-    let copied = Copied { files: vec![file], folders, spans: Vec::new() };
-    let Reading { unit, declarations, lines } = Reading::of(&copied, origin, project);
-    let matter = declarations.iter().filter(|found| {
-        kernel.file.target == Target::OpenCl || !found.is_function_without(kernel.name(), &unit)
-    });
-    let pieces = pieces::list(
-        &unit,
-        &declarations,
-        None,
-        matter.map(Declaration::position).collect(),
-        &|_| false,
-    );
+    let reading = Reading::of(&alone(file, folders), origin, project);
+    let unit = &reading.unit;
+    let mut rest = reading.declarations.iter().collect_vec();
+    let is_root = |found: &mut &Declaration| {
+        kernel.file.target == Target::OpenCl
+            || found.function.is_none()
+            || found.head(unit).any(|token| token.is_among(kernel.name()))
+    };
+    let (mut reached, mut next) = (rest.extract_if(.., is_root).collect_vec(), 0);
+    while let Some(&found) = reached.get(next) {
+        let words = reading.names.with_replacements(unit, found.tokens(unit));
+        let is_named = |other: &mut &Declaration| {
+            other
+                .function
+                .is_some_and(|(open, _)| open > 0 && words.contains(&unit.code[open - 1].hash))
+        };
+        reached.extend(rest.extract_if(.., is_named));
+        next += 1;
+    }
+    let callees = reached.iter().flat_map(|found| found.callees(unit));
+    let callees =
+        callees.filter(|word| !word.is_among(names::STATEMENTS) && !word.is_among(names::TYPES));
+    let calls = callees.map(|word| unit.spelling(word)).sorted().dedup().collect_vec();
+    let lines =
+        reading.describe(None, &calls, reached.iter().map(|found| found.code.start).collect());
     let opening = vec![Line::Guard(wrapper.to_owned()), Line::Unit(operand(path, Some(origin)))];
-    Manifest([opening, lines, pieces].concat())
+    Manifest([opening, lines].concat())
 }
 
 /// A manifest for the copy of a source from `origin`. It leads back to the files that are not `copied`.
@@ -170,6 +262,11 @@ pub(crate) fn relocated(manifest: Manifest, origin: &Path, copied: &BTreeSet<Pat
     let lines = manifest.0.into_iter().flat_map(|line| match line {
         Line::Unit(name) => vec![Line::Unit(moved(name))],
         Line::Header(name) => vec![Line::Header(moved(name))],
+        Line::Other(name) => vec![Line::Other(moved(name))],
+        Line::Project(name) => vec![Line::Project(format!("{}/", moved(name)))],
+        Line::Caller { count, path } => vec![Line::Caller { count, path: moved(path) }],
+        // The copy has the header that was read, and its own command.
+        Line::Rival(name) if !copied.contains(&origin.join(&name).clean()) => Vec::new(),
         Line::Folder(ref name) => {
             let original = folder_line(&origin.join(name).clean(), None);
             vec![line, original]

@@ -6,14 +6,13 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use kernlift_c::Copied;
 use kernlift_emit::manifest::{Line, Manifest};
 use kernlift_ir::SourceFile;
 use path_clean::PathClean;
 
 use super::pieces::{self, Guard};
-use super::tokens::{mix, tokenize};
-use super::{Reading, within};
+use super::tokens::mix;
+use super::{Reading, alone, within};
 use crate::Source;
 use crate::project::folder_of;
 
@@ -48,8 +47,7 @@ impl Source<'_> {
             bytes: self.project.read(&path).unwrap_or_default(),
             path,
         };
-        let mut copied =
-            Copied { files: vec![read(self.path.clone())], folders: Vec::new(), spans: Vec::new() };
+        let mut copied = alone(read(self.path.clone()), Vec::new());
         let mut followed = Vec::new();
         for line in lines {
             match line {
@@ -57,26 +55,24 @@ impl Source<'_> {
                 Line::Header(name) => copied.files.push(read(origin.join(name).clean())),
                 Line::Folder(name) => copied.folders.push(origin.join(name)),
                 Line::Follow(names) => followed = names.split(' ').collect_vec(),
+                Line::Calls(names) => copied.calls = names.split(' ').map(str::to_owned).collect(),
                 _ => {}
             }
         }
-        let Reading { unit, declarations, .. } = Reading::of(&copied, origin, self.project);
+        let reading = Reading::of(&copied, origin, self.project);
         let mut guard = None;
         if !matches!(lines[0], Line::Unit(_)) {
             // No build compiles what stands under `#if 0`, and it has no tokens.
-            let held = within(unit.positions_in(&copied.files[0]), self.guarded_after(call));
+            let held =
+                within(reading.unit.positions_in(&copied.files[0]), self.guarded_after(call));
             let Some((first, last)) = held.first().zip(held.last()) else { return true };
-            let arguments = tokenize(&self.text.bytes()[call.clone()], 0).split_off(1);
-            guard = Some(Guard {
-                arguments,
-                code: first.1..last.1 + 1,
-                followed: pieces::followed(&followed),
-            });
+            let call = &self.text.bytes()[call.clone()];
+            guard = Some(Guard { call, code: first.1..last.1 + 1, followed: &followed });
         }
         let listed = keys(lines);
         let was_listed =
             |hash| (0..=listed.len() as u32).any(|macros| listed.contains(&mix(hash, macros)));
-        keys(&pieces::list(&unit, &declarations, guard.as_ref(), BTreeSet::new(), &was_listed))
+        keys(&pieces::list(&reading, guard.as_ref(), &copied.calls, BTreeSet::new(), &was_listed))
             == listed
     }
 }

@@ -1,13 +1,9 @@
-//! Cuts the function that holds a loop into statements, as `runtime/source_pieces.h` does.
+//! Cuts the function that holds a loop into statements, as the runtime's `source_statements.h` does.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
-use super::tokens::{Kind, Token, Unit, mix};
-
-/// A statement that begins with one of these is a declaration, whatever follows.
-const DECLARING: &str = "struct union enum __attribute__ _Alignas alignas _Atomic typeof __typeof__ \
-                         char short int long float double";
+use super::names::{Names, Opening, QUALIFIERS, TYPES, Wanted, exposed, is_one_of};
+use super::tokens::{Kind, Unit, mix};
 
 /// What leads to a statement: the heads of those around it.
 #[derive(Clone, Copy, Default)]
@@ -31,11 +27,12 @@ pub(super) struct Statement {
 
 pub(super) struct Walk<'a> {
     pub unit: &'a Unit,
+    pub names: &'a Names,
     /// What the guard holds.
     pub guarded: Range<usize>,
     /// The names in that, and in the guard's arguments.
-    pub in_loop: &'a HashSet<u32>,
-    pub followed: &'a HashSet<u32>,
+    pub in_loop: &'a Wanted,
+    pub followed: &'a Wanted,
     /// The declarations, and the statements that are followed.
     pub statements: Vec<Statement>,
     /// Of the pragmas around the loop, and of how its names are declared and given out.
@@ -46,20 +43,6 @@ pub(super) struct Walk<'a> {
     pub resets: u32,
 }
 
-fn is_declaration(code: &[Token]) -> bool {
-    let [first, second, third, ..] = code else { return false };
-    first.kind == Kind::Word
-        && !first.is_among("return else goto case do sizeof if for while switch")
-        && (second.kind == Kind::Word
-            || second.sign == b'*'
-            || (second.sign, third.sign) == (b'(', b'*')
-            || first.is_among(DECLARING))
-}
-
-fn is_one_of(token: &Token, names: &HashSet<u32>) -> bool {
-    token.kind == Kind::Word && names.contains(&token.hash)
-}
-
 impl Walk<'_> {
     /// `open` is where the parameters begin, and `body` has the braces.
     pub fn function(&mut self, open: usize, body: Range<usize>) {
@@ -68,55 +51,67 @@ impl Walk<'_> {
             (body.start..body.end.saturating_sub(3)).filter(|at| !self.guarded.contains(at));
         let operands = outside.filter(|&at| code[at].sign == b'&');
         let names = operands.map(|at| at + 1 + usize::from(code[at + 1].sign == b'('));
-        let whole = names
-            .filter(|&at| is_one_of(&code[at], self.in_loop) && !code[at + 1].is_among("[ ->"));
+        let whole = names.filter(|&at| {
+            is_one_of(&code[at], &self.in_loop.names) && !code[at + 1].is_among("[ ->")
+        });
         self.addresses = whole.fold(0, |sum: u32, at| sum.wrapping_add(code[at].hash));
         let outer = Approach { declared: self.declared(open..body.start), ..Approach::default() };
         self.block(outer, body.start + 1..body.end - 1);
     }
 
-    /// The sum of the loop's names that a declaration, or a list of parameters, declares.
-    fn declared(&self, Range { start: mut at, end }: Range<usize>) -> u32 {
-        let (code, start, mut sum) = (&self.unit.code, at, 0u32);
-        while at + 1 < end && !(code[at].sign == b';' && code[at].depth == code[start].depth) {
-            if is_one_of(&code[at], self.in_loop)
-                && (code[at + 1].is_sign("=,;[)}") || code[at + 1].is_among("__attribute__"))
-            {
-                sum = sum.wrapping_add(code[at].hash);
+    /// The sum of the loop's names that a statement, or a list of parameters, could declare.
+    fn declared(&self, code: Range<usize>) -> u32 {
+        let (tokens, mut sum, mut has_type) = (&self.unit.code[code], 0u32, false);
+        for at in exposed(tokens, "[") {
+            let (token, next) = (&tokens[at], tokens.get(at + 1));
+            let is_inner = token.depth > tokens[0].depth;
+            if token.sign == b';' && !is_inner {
+                break;
             }
-            match code[at].sign {
-                b'=' => {
-                    while at < end && !code[at].is_sign(",;}") {
-                        at = self.unit.past(at..end);
-                    }
-                }
-                b'[' => at = self.unit.past(at..end),
-                _ => at += 1,
+            has_type &= !(token.is_sign(";{") || (token.sign == b',' && is_inner));
+            if token.kind != Kind::Word || token.is_among(QUALIFIERS) {
+                continue;
+            }
+            let is_type = token.is_among(TYPES)
+                || next.is_some_and(|next| {
+                    next.sign == b'*' || (next.kind == Kind::Word && !has_type)
+                });
+            has_type = true;
+            if self.names.leads_to(token, tokens, self.in_loop) {
+                sum = sum.wrapping_add(self.names.definitions_of(self.unit, token));
+            }
+            if !is_type && is_one_of(token, &self.in_loop.names) {
+                sum = sum.wrapping_add(token.hash);
             }
         }
         sum
     }
 
     fn advance(&self, approach: &mut Approach, code: Range<usize>) {
-        let tokens = &self.unit.code[code];
-        approach.path = self.unit.fold(approach.path, tokens);
+        let unit = self.unit;
+        let tokens = &unit.code[code.clone()];
+        approach.path = unit.fold(approach.path, tokens);
+        let rest = code.end..unit.code.len();
+        let has_arguments = unit.code.get(code.end).is_some_and(|next| next.sign == b'(');
+        let around = &unit.code[code.start..if has_arguments { unit.past(rest) } else { code.end }];
         let counters = &approach.counters[..approach.counter_count];
-        approach.is_followed |= tokens
-            .iter()
-            .any(|token| is_one_of(token, self.followed) && !counters.contains(&token.hash));
+        approach.is_followed |= tokens.iter().any(|token| {
+            (is_one_of(token, &self.followed.names) && !counters.contains(&token.hash))
+                || self.names.leads_to(token, around, self.followed)
+        });
     }
 
     /// Takes the parentheses of a `for`, which may declare a name of the loop or set a followed one.
     fn enter_for(&mut self, approach: &mut Approach, head: Range<usize>) {
         let tokens = &self.unit.code[head.clone()];
-        if is_declaration(&tokens[1..]) {
+        if self.names.opening(&tokens[1..]) != Opening::Plain {
             approach.declared =
                 approach.declared.wrapping_add(self.declared(head.start + 1..head.end));
         }
         let [_, counter, operator, rest @ ..] = tokens else { return };
         let end = rest.iter().find(|token| token.sign == b';' || token.hash == counter.hash);
         if operator.sign == b'='
-            && is_one_of(counter, self.followed)
+            && is_one_of(counter, &self.followed.names)
             && end.is_some_and(|end| end.sign == b';')
             && let Some(free) = approach.counters.get_mut(approach.counter_count)
         {
@@ -140,27 +135,58 @@ impl Walk<'_> {
         }
     }
 
+    /// Where a statement that may be a declaration ends. Fails, with the end of its head, for one
+    /// that leads to a block or to the guard.
+    fn declaration_end(&self, Range { start, end }: Range<usize>) -> Result<usize, usize> {
+        let (unit, mut next) = (self.unit, start + 1);
+        if next < end && unit.code[next].sign == b'(' {
+            next = unit.past(next..end);
+        }
+        if next < end && unit.code[next].sign == b'{' && !unit.code[start].is_among(QUALIFIERS) {
+            return Err(next);
+        }
+        next = unit.past(start..end);
+        while next < end && unit.code[next - 1].sign != b';' {
+            next = unit.past(next..end);
+        }
+        if (start..next).contains(&self.guarded.start) { Err(self.guarded.start) } else { Ok(next) }
+    }
+
     /// Braces around one statement make no difference, as an extraction may add them.
     fn block(&mut self, mut outer: Approach, Range { start: mut at, end }: Range<usize>) {
         let unit = self.unit;
-        let (code, mut approach, mut start) = (&unit.code, outer, at);
+        let (code, mut approach, mut start, mut first) = (&unit.code, outer, at, at);
         while at < end {
             let pragma = unit.hash_of(code[at].pragma);
             if pragma != 0 {
                 approach.pragmas = mix(approach.pragmas, pragma);
             }
             let mut next = unit.past(at..end);
+            let mut declaration = None;
+            match (at == first && at != self.guarded.start)
+                .then(|| self.names.opening(&code[at..end]))
+            {
+                Some(Opening::Prefix(length)) => {
+                    first = at + length;
+                    approach.declared = approach.declared.wrapping_add(self.declared(at..first));
+                }
+                Some(Opening::Doubtful) => {
+                    let stop = self.declaration_end(at..end);
+                    let declared = self.declared(at..stop.unwrap_or_else(|head| head));
+                    approach.declared = approach.declared.wrapping_add(declared);
+                    outer.declared = outer.declared.wrapping_add(declared);
+                    declaration = stop.ok();
+                }
+                _ => {}
+            }
             if at == self.guarded.start {
                 let mut hash = mix(mix(approach.pragmas, approach.declared), self.addresses);
                 if !self.followed.is_empty() {
                     hash = mix(mix(hash, approach.path), self.next_ordinal());
                 }
                 (self.surroundings, next) = (Some(hash), self.guarded.end);
-            } else if at == start && is_declaration(&code[at..end]) {
-                while next < end && code[next - 1].sign != b';' {
-                    next = unit.past(next..end);
-                }
-                outer.declared = outer.declared.wrapping_add(self.declared(at..next));
+            } else if let Some(stop) = declaration {
+                next = stop;
                 self.advance(&mut approach, at..next);
                 self.statement(approach, at..next, true);
             } else if code[at].sign == b'{' {
@@ -176,7 +202,7 @@ impl Walk<'_> {
                 }
                 self.statement(approach, start..next, false);
             }
-            (approach, start, at) = (outer, next, next);
+            (approach, start, first, at) = (outer, next, next, next);
         }
     }
 }

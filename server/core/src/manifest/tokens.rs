@@ -1,5 +1,5 @@
 //! Reads a source and its headers as tokens, with no macro expanded and every branch of an `#if`
-//! taken but `#if 0`. `runtime/source_tokens.h` does the same in the built program, and the two must agree.
+//! taken but `#if 0`. The runtime's `source_tokens.h` does the same in the built program, and the two must agree.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -31,6 +31,7 @@ pub(super) struct Token {
     pub start: usize,
     pub end: usize,
     begins_line: bool,
+    pub has_lower_case: bool,
     /// The brackets around it.
     pub depth: usize,
     /// The innermost `#if` around it, and the pragma before it.
@@ -41,9 +42,9 @@ pub(super) struct Token {
 impl Token {
     /// Whether it is one of the `choices`, which have spaces between them.
     pub fn is_among(&self, choices: &str) -> bool {
-        choices.split(' ').any(|choice| {
-            choice.len() == self.end - self.start && hash_text(choice.as_bytes()) == self.hash
-        })
+        let mut choices = choices.as_bytes().split(|&byte| byte == b' ');
+        choices
+            .any(|choice| choice.len() == self.end - self.start && hash_text(choice) == self.hash)
     }
 
     pub fn is_sign(&self, signs: &str) -> bool {
@@ -84,6 +85,8 @@ pub(crate) struct Unit {
     /// The index of the file with these bytes.
     known: HashMap<Arc<[u8]>, usize>,
     folders: Vec<PathBuf>,
+    /// The headers that were found in one of those, each with its name in the `#include`.
+    pub(super) searched: Vec<(SourceFile, PathBuf)>,
     depth: usize,
     condition: Option<usize>,
     pragma: Option<usize>,
@@ -148,6 +151,7 @@ pub(super) fn tokenize(bytes: &[u8], file: usize) -> Vec<Token> {
                 start,
                 end,
                 begins_line,
+                has_lower_case: rest[..length].iter().any(u8::is_ascii_lowercase),
                 ..Token::default()
             });
         }
@@ -199,8 +203,12 @@ impl Unit {
         self.known.get(&file.bytes).map_or(&[], |&index| &self.positions[index])
     }
 
+    pub(super) fn bytes_of(&self, token: &Token) -> &[u8] {
+        &self.files[token.file].bytes[token.start..token.end]
+    }
+
     pub(super) fn spelling(&self, token: &Token) -> String {
-        String::from_utf8_lossy(&self.files[token.file].bytes[token.start..token.end]).into_owned()
+        String::from_utf8_lossy(self.bytes_of(token)).into_owned()
     }
 
     pub(super) fn hash_of(&self, directive: Option<usize>) -> u32 {
@@ -320,7 +328,7 @@ impl Unit {
         }
     }
 
-    fn find_header(&self, name: &Token, project: &dyn Project) -> Option<SourceFile> {
+    fn find_header(&mut self, name: &Token, project: &dyn Project) -> Option<SourceFile> {
         let includer = &self.files[name.file];
         let (close, beside) = match (name.kind, name.sign) {
             (Kind::Literal, _) => (b'"', Some(folder_of(&includer.path))),
@@ -331,10 +339,16 @@ impl Unit {
             .split(|&byte| byte == close || byte == b'\n')
             .next()?;
         let written = Path::new(str::from_utf8(written).ok()?);
-        let folders = beside.into_iter().chain(self.folders.iter().map(PathBuf::as_path));
-        folders
-            .map(|folder| folder.join(written).clean())
-            .find_map(|path| Some(SourceFile { bytes: project.read(&path)?, path }))
+        let read = |folder: &Path| {
+            let path = folder.join(written).clean();
+            Some(SourceFile { bytes: project.read(&path)?, path })
+        };
+        if let Some(header) = beside.and_then(read) {
+            return Some(header);
+        }
+        let header = self.folders.iter().find_map(|folder| read(folder))?;
+        self.searched.push((header.clone(), written.to_owned()));
+        Some(header)
     }
 
     /// Leaves out a guard that begins with `tokens`, so that an extraction is no edit. Gives how

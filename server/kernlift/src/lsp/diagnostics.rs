@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use kernlift_core::{
-    Guarded, Refused, Span, Standing, may_have_directives, may_have_guards, same_length_text,
+    Guarded, Refused, Span, Status, may_have_directives, may_have_guards, same_length_text,
 };
 use tokio::sync::Mutex;
 use tower_lsp_server::ls_types::{
@@ -74,9 +74,9 @@ pub fn staleness(snapshot: &Snapshot, guard: &Guarded) -> Option<(Diagnostic, bo
         return Some((warning(refused.explanation()), false));
     }
     let stale = format!("the kernel {} is stale", guard.name);
-    match guard.standing() {
-        Ok(Standing::Current | Standing::Unconfirmed | Standing::Unsaved) => None,
-        Ok(Standing::Stale(cause) | Standing::OtherFlags(cause)) => {
+    match guard.status() {
+        Ok(Status::Current | Status::Unconfirmed | Status::Unsaved) => None,
+        Ok(Status::Stale(cause) | Status::OtherFlags(cause)) => {
             Some((warning(format!("{stale}: {cause}")), true))
         }
         Err(refused) => {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kernlift_core::{Change, Guarded, Source, Standing, Target};
+use kernlift_core::{Change, Guarded, Source, Status, Target};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tower_lsp_server::jsonrpc::Result;
@@ -103,7 +103,7 @@ fn plan_change(snapshot: &Snapshot, order: &Order, is_undo: bool) -> Outcome<Cha
         return change;
     }
     with_guard(snapshot, order, |guard| {
-        if let Ok(Standing::Unsaved) = guard.standing() {
+        if let Ok(Status::Unsaved) = guard.status() {
             return Err("a file of the kernel is empty; save all files first".to_owned());
         }
         let target = order.target.map(|chosen| chosen.0);

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use kernlift_core::{Change, FileChange, Guarded, Source, Standing, may_have_guards};
+use kernlift_core::{Change, FileChange, Guarded, Source, Status, may_have_guards};
 
 use super::Server;
 use crate::workspace;
@@ -82,13 +82,13 @@ impl Server {
 impl Report {
     /// What regenerates a stale kernel, if that can be done without asking.
     fn plan(&mut self, guard: &Guarded) -> Option<Change> {
-        let change = match guard.check_format().and_then(|()| guard.standing()) {
-            Ok(Standing::Current) => return None,
-            Ok(Standing::Unsaved | Standing::OtherFlags(_)) => {
+        let change = match guard.check_format().and_then(|()| guard.status()) {
+            Ok(Status::Current) => return None,
+            Ok(Status::Unsaved | Status::OtherFlags(_)) => {
                 self.is_left_stale = true;
                 return None;
             }
-            Ok(Standing::Stale(_) | Standing::Unconfirmed) => guard.regenerate(None),
+            Ok(Status::Stale(_) | Status::Unconfirmed) => guard.regenerate(None),
             Err(refused) => Err(refused),
         };
         let obstacle = match change.map(|change| (change.losses(), change)) {

@@ -69,6 +69,10 @@ fn an_edited_kernel_is_upgraded_unless_it_lacks_a_result() {
     folder.edit("main.c", "return 0", "return last");
     folder.run("kernlift sync .").expect(1);
     folder.edit("main.c", "return last", "return 0");
+    let pointing = "last = 0;\n    if (image->width == 1) image->pixels = (unsigned char *)&last;";
+    folder.edit("main.c", "last = 0;", pointing);
+    folder.run("kernlift sync .").expect(1);
+    folder.edit("main.c", pointing, "last = 0;");
     folder.run("kernlift sync . && kernlift sync --check .").expect(0);
     assert!(folder.read("brighten_kernel.c").contains("Tuned"));
     let run = folder.run("gcc *.c -lOpenCL -lm && KERNLIFT_MODE=device KERNLIFT_TRACE=1 ./a.out");

@@ -146,6 +146,186 @@ fn other_edits_leave_it_running() {
     assert!(said.contains("fill: done") && said.contains("fill_2: done"), "{said}");
 }
 
+/// Whether the kernel ran, in a program that prints what it does without kernels.
+fn launches(folder: &Folder, compile: &str, objection: &str) -> bool {
+    let expected =
+        folder.run(&format!("{compile} -DKERNLIFT_CPU_ONLY -lm && ./a.out")).expect(0).out;
+    let run = folder.run(&format!("{compile} {BUILD} && {TRACED} ./a.out")).expect(0);
+    assert_eq!(run.out, expected, "{compile}: {}", run.err);
+    assert!(run.err.contains(objection), "{compile}: {}", run.err);
+    run.err.contains("fill: done")
+}
+
+/// With the loop of `fill` in a file extracted, and its kernel compiled.
+fn with_kernel(folder: Folder, file: &str) -> Folder {
+    folder.extract(&format!("{file} --function fill --target opencl"));
+    folder.run("gcc -c fill_kernel.c").expect(0);
+    folder
+}
+
+#[test]
+fn syntax_that_is_not_known_to_be_harmless_counts_as_a_change() {
+    let main = "#include <stdio.h>\n#include <stdlib.h>\n#define JOIN(a, b) a##b\n#define STEP2 2\n\
+        #define DEFINE(name) int name(int x) { return 9; }\n\
+        #define EACH(k) for (int k = 0; k < 2; k++)\n\
+        typedef int whole;\nint out[64], shift = 1, other(int);\nDEFINE(unused)\n\
+        static int shifted(int x) {\n#include \"round.inc\"\nreturn x + shift * JOIN(STEP, 2); }\n\
+        DEFINE(spare)\nint unrelated(void) { return 1; }\n/* file */\n\
+        void fill(int n) {\n/* block */\nfor (int i = 0; i < n; i++) out[i] = shifted(i) + abs(i);\n}\n\
+        int other(int x) { return -x; }\nint main(void) { fill(64); printf(\"%d\\n\", out[7]); }\n";
+    let folder = Folder::new().with("main.c", main).with("round.inc", "x = 3 * x + 1;\n");
+    let folder = with_kernel(folder, "main.c");
+    let compile = "gcc -w -fno-builtin main.c";
+    let (file, block) = ("/* file */", "/* block */");
+    for (old, new) in [
+        (file, "DEFINE(abs)"),
+        (file, "DEFINE(JOIN(a, bs))"),
+        (file, "#define MINE DEFINE(abs)\nMINE"),
+        (file, "int (abs)(int x) { return 9; }"),
+        (file, "int abs(x) int x; { return 9; }"),
+        (file, "#pragma redefine_extname abs other"),
+        (block, "whole (shift) = 5;"),
+        (block, "whole (shift); shift = 5;"),
+        (block, "#define LOCAL int shift = 5\nLOCAL;"),
+        (block, "#define LOCAL(name) int name = 5\nLOCAL(shift);"),
+        (block, "int JOIN(sh, ift) = 5;"),
+        (block, "#define UNUSED __attribute__((unused))\nint shift UNUSED = 5;"),
+        (block, "again: int shift = 5;"),
+        (block, "EACH(shift)"),
+        ("STEP2 2", "STEP2 3"),
+        ("#include \"round.inc\"", "#include \"round.inc\"\n#include \"round.inc\""),
+    ] {
+        with_edit(&folder, ("main.c", old, new), || {
+            assert!(!launches(&folder, compile, "has changed"), "{new}");
+        });
+    }
+    for (old, new) in [
+        ("return 1;", "return abs(shifted(2));"),
+        (file, "#pragma GCC diagnostic ignored \"-Wall\"\nDEFINE(more)\nint (*chosen)(int) = abs;"),
+        (
+            block,
+            "const whole twice = 2 * n; other(n); printf(\"%d\", n); EACH(k) out[k] = n; n *= 1;",
+        ),
+    ] {
+        folder.edit("main.c", old, new);
+    }
+    assert!(launches(&folder, compile, ""));
+}
+
+const FILL: &str =
+    "int out[64];\nvoid fill(int n) {\n    for (int i = 0; i < n; i++) out[i] = gain(i);\n}\n";
+const SHOW: &str = "#include <stdio.h>\nint main(void) { fill(64); printf(\"%d\\n\", out[7]); }\n";
+
+fn gain(factor: u8) -> String {
+    format!("int gain(int i) {{ return {factor} * i; }}\n")
+}
+
+#[test]
+fn a_header_with_a_namesake_needs_a_build_that_vouches() {
+    let folder = Folder::new()
+        .with("main.c", format!("#include \"gain.h\"\n{FILL}{SHOW}"))
+        .with("compile_flags.txt", "-Ia\n")
+        .with("a/gain.h", gain(2))
+        .with("same/gain.h", gain(2))
+        .with("unrelated/gain.h", "int volume;\n");
+    let folder = with_kernel(folder, "main.c");
+    assert!(launches(&folder, "gcc -Isame main.c", ""));
+    folder.write("b/gain.h", gain(3));
+    folder.run("kernlift undo main.c").expect(0);
+    let command = folder.extract("main.c --function fill --target opencl");
+    assert!(!launches(&folder, "gcc -Ib main.c", "built with b/gain.h"));
+    let run = folder.run(&format!("{command} && {TRACED} ./main")).expect(0);
+    assert!(run.out.ends_with("\n14\n") && run.err.contains("fill: done"), "{run:?}");
+}
+
+#[test]
+fn a_loop_in_a_header_runs_only_where_its_names_mean_the_same() {
+    let folder = Folder::new()
+        .with("fill.h", format!("int gain(int);\n{FILL}"))
+        .with("gain.c", gain(2))
+        .with("main.c", format!("int gain(int), loud(int gain);\n#include \"fill.h\"\n{SHOW}"));
+    let folder = with_kernel(folder, "fill.h");
+    assert!(launches(&folder, "gcc -O1 main.c gain.c", ""));
+    folder.edit("main.c", "int gain(int),", &format!("static {}int", gain(3)));
+    assert!(!launches(&folder, "gcc -O1 main.c gain.c", "has its own gain"));
+    let said = folder.run("kernlift sync --check main.c").expect(1).err;
+    assert!(said.contains("main.c, which includes this file, has its own gain"), "{said}");
+}
+
+#[test]
+fn a_read_of_errno_in_a_file_that_leads_to_the_loop_is_seen() {
+    let fill = FILL.replace("gain(i)", "log(i + 0.0) > 1");
+    let folder = Folder::new()
+        .with("fill.c", format!("#include <math.h>\n{fill}"))
+        .with("step.c", "void fill(int);\nvoid step(int n) { fill(n); }\n")
+        .with("test.c", "void fill(int);\nint main(void) { fill(1); }\n")
+        .with(
+            "main.c",
+            format!(
+                "#include <errno.h>\n#include <fenv.h>\nextern int out[];\nvoid step(int);\n{}",
+                SHOW.replace("fill", "step")
+            ),
+        );
+    let folder = with_kernel(folder, "fill.c");
+    let compile = "gcc main.c step.c fill.c";
+    folder.edit("test.c", "fill(1);", "fill(1); perror(0);");
+    assert!(launches(&folder, compile, ""));
+    for read in ["errno", "fetestexcept(FE_DIVBYZERO)"] {
+        with_edit(&folder, ("main.c", "out[7]", read), || {
+            assert!(!launches(&folder, compile, "flags in main.c has changed"));
+        });
+    }
+}
+
+#[test]
+fn an_edited_copy_is_not_taken_for_the_original() {
+    let folder = Folder::new().with("main.c", format!("static {}{FILL}{SHOW}", gain(2)));
+    let folder = with_kernel(folder, "main.c");
+    let dated = |second: u8, file: &str| format!("touch -d '2020-02-29 12:00:0{second}' {file}");
+    folder.run(&dated(0, "main.c")).expect(0);
+    for compiler in ["TZ=NPT-5:45 gcc", "clang", "SOURCE_DATE_EPOCH=9 gcc"] {
+        assert!(launches(&folder, &format!("{compiler} -Wdate-time -Werror main.c"), ""));
+    }
+    let moved = Folder::new();
+    folder.run(&format!("cp -pr . '{}'", moved.path("").display())).expect(0);
+    assert!(moved.run(&format!("{TRACED} ./a.out")).err.contains("fill: done"));
+
+    folder.run(&format!("cp -r '{}' copy", moved.path("").display())).expect(0);
+    folder.edit("copy/main.c", "2 * i", "3 * i");
+    for (second, objection) in [(1, "another copy or version"), (0, "copy/main.c")] {
+        let build =
+            format!("(cd copy && {} && gcc main.c {BUILD} -o ../a.out)", dated(second, "main.c"));
+        let run = folder.run(&format!("{build} && {TRACED} ./a.out")).expect(0);
+        assert!(run.out == "21\n" && run.err.contains(objection), "{run:?}");
+    }
+}
+
+#[test]
+fn a_definition_that_comes_into_the_project_later_is_seen() {
+    let with_header = |factor| format!("#include <gain.h>\n{}", gain(factor));
+    let folder = Folder::new()
+        .with("main.c", format!("#include <gain.h>\n{FILL}{SHOW}"))
+        .with("compile_flags.txt", "-I.\n")
+        .with("gain.h", "int gain(int);\n")
+        .with("gain.c", with_header(2))
+        .with(".gitignore", "old\n")
+        .with("old/gain.c", with_header(1));
+    let folder = with_kernel(folder, "main.c");
+    folder.write("same/gain.c", with_header(2));
+    assert!(launches(&folder, "gcc -I. -s main.c gain.c", ""));
+    folder.write("loud.c", with_header(3));
+    assert!(launches(&folder, "gcc -I. main.c gain.c", ""));
+    for flag in ["-s", "-flto"] {
+        assert!(!launches(
+            &folder,
+            &format!("gcc -I. {flag} main.c loud.c"),
+            "loud.c defines gain too"
+        ));
+    }
+    folder.write("new/gain.c", with_header(4));
+    assert!(!launches(&folder, "gcc -I. main.c new/gain.c", "new/gain.c defines gain too"));
+}
+
 #[test]
 fn a_program_that_cannot_see_what_it_was_built_from_stays_on_the_cpu() {
     let folder = extracted();
@@ -243,9 +423,12 @@ fn what_replaces_a_math_function_later_is_seen() {
     folder.extract("main.c --lines 5 --target opencl");
     folder.write("own.c", "#include <math.h>\ndouble round(double x) { return floor(x + 0.5); }\n");
     folder.run("gcc -c main_kernel.c").expect(0);
-    for (more, result, launches) in
-        [("", "-3\n", true), ("own.c", "-2\n", false), ("-Dround=rint", "-2\n", false)]
-    {
+    for (more, result, launches) in [
+        ("", "-3\n", true),
+        ("own.c", "-2\n", false),
+        ("-s own.c", "-2\n", false),
+        ("-Dround=rint", "-2\n", false),
+    ] {
         let run = folder
             .run(&format!("gcc main.c {more} main_kernel.o -lOpenCL -lm && {TRACED} ./a.out"))
             .expect(0);

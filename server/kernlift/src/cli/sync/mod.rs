@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 use kernlift_core::call::{Wrapped, wrapper_calls};
-use kernlift_core::{Change, Guarded, Refused, Source, Standing, Target, Text, may_have_guards};
+use kernlift_core::{Change, Guarded, Refused, Source, Status, Target, Text, may_have_guards};
 use path_clean::PathClean;
 
 use super::extract::TargetName;
@@ -225,11 +225,11 @@ impl Sync {
         }
         let target = self.target.map(Target::from);
         let is_switched = target.is_some() && target != guard.kernel().map(|(own, _)| own);
-        let cause = match guard.standing() {
-            Ok(Standing::Current | Standing::Unconfirmed) if is_switched => {
+        let cause = match guard.status() {
+            Ok(Status::Current | Status::Unconfirmed) if is_switched => {
                 "it is for the other target".to_owned()
             }
-            Ok(Standing::Unconfirmed) if !self.check => {
+            Ok(Status::Unconfirmed) if !self.check => {
                 let change = match guard.regenerate(None) {
                     Ok(change) => change,
                     Err(refused) => return give_up("cannot be brought up to date", Some(refused)),
@@ -242,12 +242,12 @@ impl Sync {
                 )?;
                 return Ok(false);
             }
-            Ok(Standing::Current | Standing::Unconfirmed) => {
+            Ok(Status::Current | Status::Unconfirmed) => {
                 totals.current += 1;
                 return Ok(false);
             }
-            Ok(Standing::Unsaved) => "one of its files is empty".to_owned(),
-            Ok(Standing::Stale(cause) | Standing::OtherFlags(cause)) => cause,
+            Ok(Status::Unsaved) => "one of its files is empty".to_owned(),
+            Ok(Status::Stale(cause) | Status::OtherFlags(cause)) => cause,
             Err(refused) => {
                 let state = "is stale, and its loop can no longer be extracted";
                 return give_up(state, Some(refused));

@@ -6,8 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use itertools::Itertools;
 use kernlift_core::{
-    Change, Source, Sources, Standing, included_files, is_c_source, is_code, may_have_guards,
-    orphans,
+    Change, Source, Sources, Status, included_files, is_c_source, is_code, may_have_guards, orphans,
 };
 use path_clean::PathClean;
 
@@ -39,7 +38,7 @@ pub(super) fn report_unlisted_guards(
         let Ok(source) = Source::open(&file, workspace) else { continue };
         for guard in source.guards().iter().filter(|guard| kernels.contains(&guard.header.clean()))
         {
-            if !matches!(guard.standing(), Ok(Standing::Current)) {
+            if !matches!(guard.status(), Ok(Status::Current)) {
                 let (name, line) = (file.display(), source.text().line(guard.call.start));
                 eprintln!(
                     "{name}:{line}: this loop calls the kernel {} too; run `kernlift sync` on its file",

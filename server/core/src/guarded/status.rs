@@ -11,9 +11,11 @@ use crate::record::Record;
 use crate::{Refused, Text, names};
 
 const OTHER_FLAGS: &str = "it was extracted with other -D flags";
+pub(super) const OTHER_ARGUMENTS: &str = "the guard's arguments are not the kernel's";
+pub(super) const OTHER_SURROUNDINGS: &str = "the code around the loop has changed";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum Status {
     Current,
     /// The kernel is right, but its header does not show that to a build that has not been checked.
     Unconfirmed,
@@ -38,25 +40,30 @@ impl Guarded<'_> {
     }
 
     /// Fails, with the reason, where the kernel is stale and the loop can no longer be extracted.
-    pub fn standing(&self) -> Result<Standing, Refused> {
-        let standing = self.standing_alone()?;
-        let is_shared = match standing {
-            Standing::Unsaved => false,
-            Standing::Current => self.is_repeated(),
+    pub fn status(&self) -> Result<Status, Refused> {
+        self.status.get_or_init(|| self.status_among_callers()).clone()
+    }
+
+    fn status_among_callers(&self) -> Result<Status, Refused> {
+        let status = self.status_alone()?;
+        let is_shared = match status {
+            Status::Unsaved => false,
+            Status::Current => self.is_repeated(),
             _ => true,
         };
         Ok(match is_shared.then(|| self.other_caller()).flatten() {
             Some(other) => {
-                Standing::Stale(format!("another loop, in {}, calls it too", file_name(&other)))
+                Status::Stale(format!("another loop, in {}, calls it too", file_name(&other)))
             }
-            None => standing,
+            None => status,
         })
     }
 
-    fn standing_alone(&self) -> Result<Standing, Refused> {
+    fn status_alone(&self) -> Result<Status, Refused> {
         let target = self.kernel().map_or(Target::OpenCl, |(target, _)| target);
-        let (generated, footprint) = self.generate(&self.name, target, "")?;
-        let stale = |cause: &str| Ok(Standing::Stale(cause.to_owned()));
+        let fresh = self.generate_in_place(target)?;
+        let (generated, footprint) = &*fresh;
+        let stale = |cause: &str| Ok(Status::Stale(cause.to_owned()));
         if self.kernels().next().is_none() {
             return stale("its file is missing");
         }
@@ -64,57 +71,47 @@ impl Guarded<'_> {
         for path in self.paths() {
             match self.stamp_of(&path) {
                 Ok(stamp) => stamps.push(stamp),
-                Err(standing) => return Ok(standing),
+                Err(status) => return Ok(status),
             }
         }
         let header = self.read(&self.header).unwrap_or_default();
-        let (then, now) = (Record::read(&header), self.record(&footprint, &self.wording())?);
+        let (then, now) = (Record::read(&header), self.record(footprint, &self.wording())?);
         let changed =
             self.source.unit.java().map(|_| java::changes(&header, &generated.header.text));
         if let Some(names) = changed.filter(|names| !names.is_empty()) {
             return stale(&have_changed(&names.iter().map(String::as_str).collect_vec()));
         }
-        if !stamps.iter().all(|stamp| stamp.is_current(&footprint)) {
-            return match stamps.iter().any(|stamp| stamp.is_current(&footprint)) {
+        if !stamps.iter().all(|stamp| stamp.is_current(footprint)) {
+            return match stamps.iter().any(|stamp| stamp.is_current(footprint)) {
                 true => stale("its header and its kernel were made from different loops"),
-                false => Ok(self.after_edit(then.as_ref(), &now, &header, &generated)),
+                false => Ok(self.after_edit(then.as_ref(), &now, &header, generated)),
             };
         }
-        let is_edited = stamps.iter().any(|stamp| stamp.is_edited);
-        let is_old = stamps.iter().any(|stamp| stamp.format < FORMAT);
-        let needs_class = is_old && self.source.unit.java().is_some();
-        if needs_class && is_edited && !stamps[0].is_edited && self.has_launcher_of(&generated) {
-            return Ok(Standing::Unconfirmed);
-        }
-        if needs_class || (is_old && !is_edited) {
-            return stale(
-                "it is from a release whose programs cannot tell that a loop has been edited",
-            );
+        if stamps.iter().any(|stamp| stamp.format < FORMAT) {
+            return self.status_of_earlier_format(&stamps, &header, generated);
         }
         // Only an edit is a reason to compare the kernel with a new one, which may differ by release.
         let conditions = then.as_ref().filter(|then| then.conditions != now.conditions);
         if let Some(then) = then.as_ref().filter(|then| !then.differs_from(&now)) {
             return Ok(match conditions.is_some() && then.flags != now.flags {
-                true => Standing::OtherFlags(OTHER_FLAGS.to_owned()),
-                false => Standing::Current,
+                true => Status::OtherFlags(OTHER_FLAGS.to_owned()),
+                false => Status::Current,
             });
         }
         if conditions.is_some() {
             stale("an #if that the loop relies on has changed")
-        } else if !self.guard_edits(&generated).is_empty() {
-            stale("the guard's arguments are not the kernel's")
-        } else if !(self.has_launcher_of(&generated)
-            || (is_old && self.hands_back_results(&header)?))
-        {
-            stale("the code around the loop has changed")
+        } else if !self.guard_edits(generated).is_empty() {
+            stale(OTHER_ARGUMENTS)
+        } else if !self.has_launcher_of(generated) {
+            stale(OTHER_SURROUNDINGS)
         } else {
-            Ok(Standing::Unconfirmed)
+            Ok(Status::Unconfirmed)
         }
     }
 
-    /// Fails, with the kernel's standing, for a file that is not whole.
-    fn stamp_of(&self, path: &Path) -> Result<Stamp, Standing> {
-        let missing = |name: &str| Standing::Stale(format!("{name} is missing"));
+    /// Fails, with the kernel's status, for a file that is not whole.
+    fn stamp_of(&self, path: &Path) -> Result<Stamp, Status> {
+        let missing = |name: &str| Status::Stale(format!("{name} is missing"));
         let text = self.read(path).ok_or_else(|| missing(&file_name(path)))?;
         let included = Text::new(text.as_bytes().into());
         let mut runtime = included.includes().filter(|name| name.starts_with(names::RUNTIME));
@@ -124,11 +121,11 @@ impl Guarded<'_> {
             return Err(missing(lost));
         }
         if text.lines().any(|line| line.starts_with("<<<<<<< ")) {
-            return Err(Standing::Stale(format!("{} has a merge's conflict", file_name(path))));
+            return Err(Status::Stale(format!("{} has a merge's conflict", file_name(path))));
         }
         Stamp::read(&text).ok_or_else(|| match text.is_empty() {
-            true => Standing::Unsaved,
-            false => Standing::Stale(format!("{} has lost its first line", file_name(path))),
+            true => Status::Unsaved,
+            false => Status::Stale(format!("{} has lost its first line", file_name(path))),
         })
     }
 
@@ -139,23 +136,23 @@ impl Guarded<'_> {
         now: &Record,
         header: &str,
         generated: &Generated,
-    ) -> Standing {
+    ) -> Status {
         let manifests = then.and_then(|then| then.manifest.as_ref()).zip(now.manifest.as_ref());
         let Some((old, new)) = manifests else {
-            return Standing::Stale("the loop has changed, or something that it uses".to_owned());
+            return Status::Stale("the loop has changed, or something that it uses".to_owned());
         };
         let pieces = old.changes(new);
         if !pieces.is_empty() {
-            return Standing::Stale(have_changed(&pieces));
+            return Status::Stale(have_changed(&pieces));
         }
         let pins = changed_pins(header, &generated.header.text);
         match (then.is_some_and(|then| then.flags != now.flags), &pins[..]) {
-            (true, []) => Standing::OtherFlags(OTHER_FLAGS.to_owned()),
-            (true, _) => Standing::OtherFlags(format!("{} with the -D flags", have_changed(&pins))),
-            (false, []) => Standing::Stale(
+            (true, []) => Status::OtherFlags(OTHER_FLAGS.to_owned()),
+            (true, _) => Status::OtherFlags(format!("{} with the -D flags", have_changed(&pins))),
+            (false, []) => Status::Stale(
                 "a declaration, or a flag, that the loop relies on has changed".to_owned(),
             ),
-            (false, _) => Standing::Stale(have_changed(&pins)),
+            (false, _) => Status::Stale(have_changed(&pins)),
         }
     }
 
@@ -166,22 +163,8 @@ impl Guarded<'_> {
             .find(|word| word.starts_with(&prefix))
     }
 
-    /// Whether a `header` passes the address of each variable that is needed after the loop. Format 1
-    /// records nothing of the code around it, and a new launcher may have other parameters.
-    fn hands_back_results(&self, header: &str) -> Result<bool, Refused> {
-        let program = self.lowered.program();
-        let results = kernlift_plan::reliance(program, &self.held()?.busy()).results;
-        let addressed = header.split('&').skip(1).filter_map(|rest| {
-            rest.split(|sign: char| !(sign.is_alphanumeric() || sign == '_')).next()
-        });
-        let addressed = addressed.collect_vec();
-        let mut scalars =
-            results.into_iter().map(|var| &program[var]).filter(|var| var.ty.array().is_none());
-        Ok(scalars.all(|var| addressed.contains(&var.name.as_str())))
-    }
-
     /// Whether the launcher does what a new one would, as far as edits by hand let that be seen.
-    fn has_launcher_of(&self, generated: &Generated) -> bool {
+    pub(super) fn has_launcher_of(&self, generated: &Generated) -> bool {
         let symbol = self.symbol_in(&generated.header.text).unwrap_or_default();
         self.paths().iter().all(|path| {
             let text = self.read(path).unwrap_or_default();
