@@ -4,6 +4,7 @@
 //! | setting | meaning |
 //! | --- | --- |
 //! | `expect` | `device`: kernels must run; `refuse`: must be refused; `either`: refused, or right |
+//! | `outcome` | for `either`, which it is today, so that a change shows: `refused`, or `accepted` with a number of `fallbacks` |
 //! | `names` | a refusal's first line has one of these words, which bars separate |
 //! | `verdict` | what `scan` says of the first loop of each selection |
 //! | `tolerance` | relative; without it the output must be identical |
@@ -41,7 +42,7 @@ use tempfile::TempDir;
 
 const KERNLIFT: &str = env!("CARGO_BIN_EXE_kernlift");
 
-const SETTINGS: &str = "expect names verdict tolerance flags with rebuild-with fallbacks \
+const SETTINGS: &str = "expect outcome names verdict tolerance flags with rebuild-with fallbacks \
                         min-items min-launches max-moved max-builds min-recalls memory faults oclgrind \
                         intel generates left devices by-hand snapshot";
 
@@ -144,6 +145,12 @@ impl Case {
     fn judge(self, original: &OnceLock<Result<Outcome, String>>) -> Result<bool> {
         let expect = self.fixture.setting("expect").unwrap_or_default();
         ensure!(["device", "refuse", "either"].contains(&expect), "`expect` is missing or unknown");
+        let expect = match (expect, self.fixture.setting("outcome")) {
+            ("either", Some("refused")) => "refuse",
+            ("either", Some("accepted")) if self.fixture.setting("fallbacks").is_some() => "device",
+            ("either", _) | (_, Some(_)) => bail!("`either`, and nothing else, needs an `outcome`"),
+            _ => expect,
+        };
         let before = self.contents()?;
         let verdicts = self.fixture.check_verdicts(Path::new(KERNLIFT), self.folder.path());
 
