@@ -1,26 +1,34 @@
 //! Whether the rest of the function can tell what the loop left in a variable.
 
+use std::collections::BTreeSet;
+
 use kernlift_ir::{
-    BinaryOp, Expr, ExprKind, FuncId, LoopKind, Program, Stmt, StmtKind, Storage, VarId,
+    BinaryOp, Escapes, Expr, ExprKind, FuncId, LoopKind, Program, Stmt, StmtId, StmtKind, Storage,
+    VarId,
 };
 
-use crate::syntax::{root_variable, statements};
+use crate::syntax::statements;
 
 pub struct Surroundings<'p> {
     program: &'p Program,
+    escapes: &'p Escapes,
     /// From the function's body down to the selected loop.
     nest: Vec<&'p Stmt>,
+    /// That loop, and the statements in it.
+    inside: BTreeSet<StmtId>,
     /// Whether the sections of data clauses count as extents.
     pub(crate) has_sections: bool,
 }
 
 fn nest<'p>(stmt: &'p Stmt, selected: &Stmt) -> Option<Vec<&'p Stmt>> {
-    if std::ptr::eq(stmt, selected) {
+    if stmt.id == selected.id {
         return Some(vec![stmt]);
     }
-    Some(
-        [vec![stmt], stmt.children().into_iter().find_map(|child| nest(child, selected))?].concat(),
-    )
+    // Spans only say where to look first: a macro's or a rewriting's statements may lie anywhere.
+    let (likely, others): (Vec<_>, Vec<_>) =
+        stmt.children().into_iter().partition(|child| child.span.contains(selected.span));
+    let inner = likely.into_iter().chain(others).find_map(|child| nest(child, selected))?;
+    Some([vec![stmt], inner].concat())
 }
 
 fn mentions(node: &Expr, var: VarId) -> bool {
@@ -36,18 +44,20 @@ impl<'p> Surroundings<'p> {
     }
 
     pub fn within(program: &'p Program, function: FuncId, selected: &'p Stmt) -> Surroundings<'p> {
-        let body = program[function].definition.as_ref().ok().map(|found| &found.body);
-        let nest = body
-            .and_then(|body| nest(body, selected))
-            .expect("the loop is a statement of the function, not a copy");
-        Surroundings { program, nest, has_sections: false }
+        Surroundings::find(program, function, selected).expect("the loop is in the function")
     }
 
     /// The same for a statement of any function.
     pub fn anywhere(program: &'p Program, stmt: &Stmt) -> Option<Surroundings<'p>> {
-        let mut bodies = program.functions.iter().flat_map(|function| &function.definition);
-        let nest = bodies.find_map(|definition| nest(&definition.body, stmt))?;
-        Some(Surroundings { program, nest, has_sections: false })
+        let mut functions = (0..program.functions.len() as u32).map(FuncId);
+        functions.find_map(|function| Surroundings::find(program, function, stmt))
+    }
+
+    fn find(program: &'p Program, function: FuncId, stmt: &Stmt) -> Option<Surroundings<'p>> {
+        let (nest, mut inside) = (nest(program.body(function)?, stmt)?, BTreeSet::new());
+        nest.last()?.walk(&mut |inner| inside.extend([inner.id]));
+        let escapes = &program.escapes[function.0 as usize];
+        Some(Surroundings { program, escapes, nest, inside, has_sections: false })
     }
 
     /// For judging the sections. No plan rests on one, as a host runs the loop whatever they say.
@@ -55,34 +65,18 @@ impl<'p> Surroundings<'p> {
         Surroundings { has_sections: true, ..self }
     }
 
-    fn statements_outside(&self) -> Vec<&'p Stmt> {
-        let mut found = Vec::new();
-        for pair in self.nest.windows(2) {
-            found.push(pair[0]);
-            for child in
-                pair[0].children().into_iter().filter(|child| !std::ptr::eq(*child, pair[1]))
-            {
-                child.walk(&mut |stmt| found.push(stmt));
-            }
-        }
-        found
-    }
-
     /// Whether a pointer from outside the loop may lead to the variable.
     pub fn is_exposed(&self, var: VarId) -> bool {
         self.program[var].storage == Storage::Static
-            || self.statements_outside().into_iter().any(|stmt| match &stmt.kind {
-                StmtKind::Unsupported(unsupported) => unsupported.mentions.contains(&var),
-                _ if !self.program.language.has_addresses() => false,
-                _ => stmt.expressions().into_iter().any(|expr| takes_address(expr, var)),
-            })
+            || self.escapes.variables.get(&var).is_some_and(|at| !at.is_subset(&self.inside))
     }
 
     /// Whether the function changes the variable anywhere, its declaration aside.
     pub fn is_reassigned(&self, var: VarId) -> bool {
         let mut found = !self.program[var].ty.is_const && self.is_exposed(var);
-        self.nest[0]
-            .walk_exprs(&mut |node| found |= node.target().and_then(root_variable) == Some(var));
+        self.nest[0].walk_exprs(&mut |node| {
+            found |= node.target().and_then(Expr::root_variable) == Some(var)
+        });
         found
     }
 
@@ -91,7 +85,7 @@ impl<'p> Surroundings<'p> {
         let selected = self.nest[self.nest.len() - 1];
         let holds_only_it = |stmt: &&&Stmt| {
             !self.program.directives.is_empty()
-                && matches!(statements(stmt)[..], [only] if std::ptr::eq(only, selected))
+                && matches!(statements(stmt)[..], [only] if only.id == selected.id)
         };
         let wrappers = self.nest.iter().rev().take_while(holds_only_it);
         let mut directives = wrappers.flat_map(|stmt| self.program.directives_on(stmt));
@@ -103,7 +97,7 @@ impl<'p> Surroundings<'p> {
         if self.is_exposed(var) || self.program.lengths(var).any(|length| self.is_live(length)) {
             return true;
         }
-        if self.statements_outside().iter().any(|stmt| matches!(stmt.kind, StmtKind::Goto(_))) {
+        if !self.escapes.gotos.is_subset(&self.inside) {
             return true;
         }
         // A jump may skip any assignment, so each stretch that can follow is read on its own.
@@ -116,8 +110,7 @@ impl<'p> Surroundings<'p> {
                 }
                 StmtKind::If { .. } => false,
                 _ => {
-                    let later =
-                        pair[0].children().into_iter().skip_while(|s| !std::ptr::eq(*s, pair[1]));
+                    let later = pair[0].children().into_iter().skip_while(|s| s.id != pair[1].id);
                     later.skip(1).any(|stmt| scan.runs(stmt))
                 }
             }
@@ -129,22 +122,6 @@ impl<'p> Surroundings<'p> {
 pub fn reads_first(statements: &[&Stmt], var: VarId) -> bool {
     let mut scan = Scan { var, is_set: false };
     statements.iter().any(|stmt| scan.runs(stmt))
-}
-
-pub(crate) fn takes_address(expr: &Expr, var: VarId) -> bool {
-    match &expr.kind {
-        ExprKind::AddressOf(place) | ExprKind::Decay(place)
-            if root_variable(place) == Some(var) =>
-        {
-            true
-        }
-        ExprKind::Unsupported(_) => mentions(expr, var),
-        // `a[i]` uses the address of `a` without letting it out.
-        ExprKind::Index(base, index) if matches!(base.kind, ExprKind::Decay(_)) => {
-            base.operands().into_iter().chain([&**index]).any(|operand| takes_address(operand, var))
-        }
-        _ => expr.operands().into_iter().any(|operand| takes_address(operand, var)),
-    }
 }
 
 /// Looks for a read of a variable that no assignment surely precedes.

@@ -20,7 +20,8 @@ pub struct ObjectId(pub usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LoopId(pub usize);
 
-/// One call of a function, by the chain of calls that leads to it.
+/// One call of a function, by the chain of calls that leads to it. In a loop with very many calls,
+/// those of a function that only computes with numbers may share one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FrameId(pub usize);
 

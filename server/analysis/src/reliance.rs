@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use kernlift_ir::{Length, Program, Stmt, Storage, Type, VarId};
+use kernlift_ir::{Expr, Length, Program, Stmt, Storage, Type, VarId};
 
-use crate::liveness::{Surroundings, takes_address};
-use crate::syntax::root_variable;
+use crate::liveness::Surroundings;
 
 /// Each has local variables from outside the statements.
 #[derive(Default)]
@@ -33,12 +32,14 @@ fn add_lengths(ty: &Type, lengths: &mut BTreeSet<VarId>) {
 pub fn reliance(program: &Program, statements: &[&Stmt]) -> Reliance {
     let mut found = Reliance::default();
     let Some(last) = statements.last() else { return found };
-    let (mut named, mut changed, mut expressions) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+    let (mut named, mut changed) = (BTreeSet::new(), BTreeSet::new());
     for stmt in statements {
-        stmt.walk(&mut |inner| expressions.extend(inner.expressions()));
+        stmt.walk(&mut |inner| {
+            changed.extend(inner.expressions().into_iter().flat_map(Expr::lent_variables))
+        });
         stmt.walk_exprs(&mut |node| {
             named.extend(node.var());
-            changed.extend(node.target().and_then(root_variable));
+            changed.extend(node.target().and_then(Expr::root_variable));
         });
     }
     named.retain(|&var| {
@@ -47,9 +48,7 @@ pub fn reliance(program: &Program, statements: &[&Stmt]) -> Reliance {
     });
     let surroundings = Surroundings::of(program, last);
     for var in named {
-        let may_change =
-            changed.contains(&var) || expressions.iter().any(|expr| takes_address(expr, var));
-        if may_change {
+        if changed.contains(&var) {
             if surroundings.is_live(var) { &mut found.results } else { &mut found.dead }
                 .insert(var);
         }

@@ -1,9 +1,8 @@
 //! The part of an iteration that decides where some accesses go, for the launcher to run alone.
 
-use std::collections::{BTreeSet, HashSet};
-use std::ptr::from_ref;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use kernlift_ir::{BinaryOp, Builtin, Expr, ExprId, ExprKind, Stmt, StmtKind};
+use kernlift_ir::{BinaryOp, Builtin, Expr, ExprId, ExprKind, Stmt, StmtId, StmtKind};
 
 use crate::dependence::{Encounter, subscript_pairs};
 use crate::explain;
@@ -20,7 +19,7 @@ pub struct Slice {
     slots: BTreeSet<Slot>,
     /// The temporaries that it has to fill.
     objects: BTreeSet<ObjectId>,
-    statements: HashSet<(FrameId, *const Stmt)>,
+    statements: HashSet<(FrameId, StmtId)>,
     /// Expressions with anything in them that has to run.
     active: HashSet<(FrameId, ExprId)>,
     /// Expressions that have to run as they are.
@@ -84,7 +83,7 @@ impl Slice {
     }
 
     pub fn keeps(&self, frame: FrameId, stmt: &Stmt) -> bool {
-        self.statements.contains(&(frame, from_ref(stmt)))
+        self.statements.contains(&(frame, stmt.id))
     }
 
     pub fn is_active(&self, frame: FrameId, expr: &Expr) -> bool {
@@ -142,6 +141,8 @@ struct Slicer<'a, 'p> {
     /// The reads of shared memory that the slice performs.
     reads: BTreeSet<usize>,
     obstacle: Option<String>,
+    /// For each frame that this round has been through, whether anything in it runs.
+    visited: HashMap<FrameId, bool>,
 }
 
 impl<'a, 'p> Slicer<'a, 'p> {
@@ -162,10 +163,12 @@ impl<'a, 'p> Slicer<'a, 'p> {
             depth: 0,
             reads: BTreeSet::new(),
             obstacle: None,
+            visited: HashMap::new(),
         };
         let code = trace.selected.as_loop().expect("only loops are traced");
         loop {
             let before = slicer.slice.size();
+            slicer.visited.clear();
             slicer.statement(&code.body, Exits::default());
             slicer.sequence(code.init.iter().collect(), Exits::default());
             if slicer.slice.size() == before {
@@ -215,7 +218,7 @@ impl<'a, 'p> Slicer<'a, 'p> {
                 let runs = code.condition.as_ref().map_or(runs, |test| self.effects(test) | runs);
                 if runs {
                     code.condition.iter().for_each(|test| self.value(test));
-                    self.slice.statements.insert((self.frame, from_ref(&code.body)));
+                    self.slice.statements.insert((self.frame, code.body.id));
                 }
                 self.depth -= 1;
                 code.init.iter().any(|init| self.statement(init, exits)) | runs
@@ -231,7 +234,7 @@ impl<'a, 'p> Slicer<'a, 'p> {
             _ => self.sequence(stmt.children(), exits),
         };
         if is_kept {
-            self.slice.statements.insert((self.frame, from_ref(stmt)));
+            self.slice.statements.insert((self.frame, stmt.id));
         }
         is_kept
     }
@@ -320,9 +323,13 @@ impl<'a, 'p> Slicer<'a, 'p> {
         let Ok(definition) = &self.trace.program[self.trace[frame].function].definition else {
             return false;
         };
+        if let Some(&is_kept) = self.visited.get(&frame) {
+            return is_kept;
+        }
         let caller = std::mem::replace(&mut self.frame, frame);
         let is_kept = self.statement(&definition.body, Exits::default());
         self.frame = caller;
+        self.visited.insert(frame, is_kept);
         is_kept
     }
 

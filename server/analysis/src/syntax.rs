@@ -1,9 +1,8 @@
 //! Questions that the shape of the code answers.
 
-use kernlift_ir::{Expr, ExprKind, Program, Stmt, StmtKind, Storage, Type, VarId};
+use std::collections::{BTreeSet, HashMap};
 
-/// Calls deeper than this count as having effects.
-const DEEPEST_CALL: usize = 8;
+use kernlift_ir::{Expr, ExprKind, FuncId, Program, Stmt, StmtKind, Storage, Type, VarId};
 
 /// The statements of a block, or the one statement, without those that do nothing.
 pub fn statements(stmt: &Stmt) -> Vec<&Stmt> {
@@ -35,6 +34,16 @@ pub fn declared(stmt: &Stmt) -> Vec<VarId> {
         }
     });
     found
+}
+
+/// The variables that a statement declares, assigns or takes the address of.
+pub fn changed_in(stmt: &Stmt) -> BTreeSet<VarId> {
+    let mut changed = BTreeSet::from_iter(declared(stmt));
+    stmt.walk_exprs(&mut |node| match &node.kind {
+        ExprKind::AddressOf(place) => changed.extend(place.root_variable()),
+        _ => changed.extend(node.target().and_then(Expr::root_variable)),
+    });
+    changed
 }
 
 /// The branch that an `if` with a constant condition takes. The other is never looked at, so that
@@ -74,37 +83,34 @@ pub fn same_node(a: &Expr, b: &Expr) -> bool {
     same_kind && same_type
 }
 
-/// The variable of which a place is a part, where no pointer leads to it.
-pub fn root_variable(place: &Expr) -> Option<VarId> {
-    match &place.kind {
-        ExprKind::Var(var) => Some(*var),
-        ExprKind::Member(base, _) => root_variable(base),
-        ExprKind::Index(base, _) | ExprKind::Deref(base) => match &base.kind {
-            ExprKind::Decay(array) => root_variable(array),
-            _ => None,
-        },
-        _ => None,
-    }
-}
-
 /// Whether evaluating `expr` changes nothing.
 pub fn is_pure(program: &Program, expr: &Expr) -> bool {
-    !expr.any(&|node| node.target().is_some() || has_effects(program, node, DEEPEST_CALL))
+    let (mut known, mut found) = (HashMap::new(), false);
+    expr.walk(&mut |node| {
+        found = found || node.target().is_some() || has_effects(program, node, &mut known);
+    });
+    !found
 }
 
 /// Whether `node` is a call that may change more than the callee's own variables.
-fn has_effects(program: &Program, node: &Expr, depth: usize) -> bool {
+fn has_effects(program: &Program, node: &Expr, known: &mut HashMap<FuncId, bool>) -> bool {
     let ExprKind::Call(function, _) = node.kind else { return false };
-    let (Ok(definition), 1..) = (&program[function].definition, depth) else { return true };
-    let is_own = |place: &Expr| {
-        root_variable(place).is_some_and(|var| program[var].storage != Storage::Static)
+    let Some(body) = program.body(function) else { return true };
+    if let Some(&found) = known.get(&function) {
+        return found;
+    }
+    // This is what a recursive call finds.
+    known.insert(function, true);
+    let is_local = |place: &Expr| {
+        place.root_variable().is_some_and(|var| program[var].storage != Storage::Static)
     };
     let mut found = false;
-    definition.body.walk_exprs(&mut |inner| {
+    body.walk_exprs(&mut |inner| {
         found = found
-            || inner.target().is_some_and(|place| !is_own(place))
-            || has_effects(program, inner, depth - 1);
+            || inner.target().is_some_and(|place| !is_local(place))
+            || has_effects(program, inner, known);
     });
+    known.insert(function, found);
     found
 }
 

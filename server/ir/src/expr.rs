@@ -8,6 +8,11 @@ use crate::{Builtin, FuncId, Span, Type, VarId};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ExprId(pub u32);
 
+impl ExprId {
+    /// For an expression that [`crate::Program::number`] has yet to see.
+    pub const NEW: ExprId = ExprId(u32::MAX);
+}
+
 #[derive(Clone, Debug)]
 pub struct Expr {
     pub id: ExprId,
@@ -241,6 +246,19 @@ impl Expr {
 
     pub fn var(&self) -> Option<VarId> {
         if let ExprKind::Var(var) = self.kind { Some(var) } else { None }
+    }
+
+    /// The variable of which this place is a part, where no pointer leads to it.
+    pub fn root_variable(&self) -> Option<VarId> {
+        match &self.kind {
+            ExprKind::Var(var) => Some(*var),
+            ExprKind::Member(base, _) => base.root_variable(),
+            ExprKind::Index(base, _) | ExprKind::Deref(base) => match &base.kind {
+                ExprKind::Decay(array) => array.root_variable(),
+                _ => None,
+            },
+            _ => None,
+        }
     }
 
     /// This expression without the conversions that the language put around it.

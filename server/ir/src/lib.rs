@@ -7,12 +7,15 @@
 mod builtin;
 mod bytecode;
 mod directive;
+mod dump;
 mod edit;
+mod escapes;
 mod expr;
 mod footprint;
 mod generated;
 mod language;
 pub mod limits;
+mod numbering;
 mod program;
 mod refusal;
 mod source;
@@ -24,17 +27,22 @@ pub use bytecode::{Access, Bytecode, Compiled};
 pub use directive::{
     Claim, Construct, Dialect, Directive, Distribution, Ownership, Schedule, Section, TeamSize,
 };
+pub use dump::Dump;
 pub use edit::{edit_expr, edit_exprs, edit_stmt};
+pub use escapes::Escapes;
 pub use expr::{BinaryOp, Expr, ExprId, ExprKind, Initializer, Origin, UnaryOp, Unsupported};
 pub use footprint::{Convention, Footprint, Linkage, Pin, Provenance};
 pub use generated::{is_generated, is_runtime, split_preface};
 pub use language::{Bindings, Language};
+pub use numbering::LastIds;
 pub use program::{
     Definition, FuncId, Function, FunctionSite, Program, Prototype, Storage, Var, VarId,
 };
 pub use refusal::{Note, Refusal, RefusalKind};
 pub use source::{FileId, SourceFile, Span, same_length_text};
-pub use stmt::{Assertion, Comments, Declaration, Loop, LoopKind, Stmt, StmtKind, SwitchCase};
+pub use stmt::{
+    Assertion, Comments, Declaration, Loop, LoopKind, Stmt, StmtId, StmtKind, SwitchCase,
+};
 pub use types::{
     Field, FloatType, IntType, Layout, Length, Rank, Record, RecordId, Type, TypeKind,
 };

@@ -20,6 +20,8 @@ pub const MEMBERS: usize = 10_000;
 pub const CALL_DEPTH: usize = 64;
 /// In one loop, counting those in a function again for each call of that.
 pub const CALLS: usize = 2000;
+/// The same, where all but [`CALLS`] of them are among functions that only compute with numbers.
+pub const PURE_CALLS: usize = 100_000;
 /// The reads and writes of array elements in one loop, counted like calls.
 pub const ACCESSES: usize = 2500;
 /// The pairs of accesses to one array that have to be compared. Long conditions count extra.

@@ -5,8 +5,8 @@ use std::ops::Index;
 use std::sync::Arc;
 
 use crate::{
-    Directive, FileId, FloatType, Initializer, Language, Layout, Length, Record, RecordId,
-    SourceFile, Span, Stmt, Type, TypeKind,
+    Directive, Escapes, FileId, FloatType, Initializer, Language, LastIds, Layout, Length, Record,
+    RecordId, SourceFile, Span, Stmt, Type, TypeKind,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -90,6 +90,9 @@ pub struct Program {
     /// Set for the loops of a block. Generated code declares the automatic variables around them,
     /// and gets the static ones from a guard that stands here.
     pub viewpoint: Option<Span>,
+    pub last_ids: LastIds,
+    /// One for each function, once the program is [finished](Program::finish).
+    pub escapes: Vec<Escapes>,
 }
 
 impl Program {
@@ -106,6 +109,8 @@ impl Program {
             type_macros: BTreeSet::new(),
             pointer_size,
             viewpoint: None,
+            last_ids: LastIds::default(),
+            escapes: Vec::new(),
         }
     }
 

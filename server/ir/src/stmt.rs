@@ -11,8 +11,19 @@ pub struct Comments {
     pub beside: Option<String>,
 }
 
+/// Unique among the statements of one program. A statement keeps it in a copy of the program, and
+/// through each transformation that leaves it in place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StmtId(pub u32);
+
+impl StmtId {
+    /// For a statement that [`crate::Program::number`] has yet to see.
+    pub const NEW: StmtId = StmtId(u32::MAX);
+}
+
 #[derive(Clone, Debug)]
 pub struct Stmt {
+    pub id: StmtId,
     pub kind: StmtKind,
     pub span: Span,
     pub comments: Comments,
@@ -93,6 +104,18 @@ pub enum StmtKind {
 }
 
 impl Stmt {
+    pub fn new(kind: StmtKind, span: Span) -> Stmt {
+        Stmt { id: StmtId::NEW, kind, span, comments: Comments::default() }
+    }
+
+    /// This statement, or the one in it that has the `id`.
+    pub fn find(&self, id: StmtId) -> Option<&Stmt> {
+        if self.id == id {
+            return Some(self);
+        }
+        self.children().into_iter().find_map(|child| child.find(id))
+    }
+
     pub fn as_loop(&self) -> Option<&Loop> {
         if let StmtKind::Loop(found) = &self.kind { Some(found) } else { None }
     }

@@ -3,9 +3,9 @@
 //! A plan is plain data. Whatever can refuse a loop does so here or earlier, so that every plan can
 //! be printed for every target.
 
-mod balance;
 mod block;
 mod buffers;
+mod cost;
 mod describe;
 mod locals;
 mod monitors;
@@ -27,12 +27,12 @@ use kernlift_analysis::{
 };
 use kernlift_ir::{Program, Refusal, Stmt};
 
-pub use balance::TYPICAL_COUNT;
 pub use block::{
-    Amount, Argument, Block, Callee, Estimate, LibraryFunction, Offload, Passing, Programs, Stage,
-    Step, Sync, Touch, has_loops, is_text, offload, reaches, stream_name,
+    Argument, Block, Callee, LibraryFunction, Offload, Passing, Programs, Stage, Step, Sync, Touch,
+    has_loops, is_text, offload, reaches, stream_name,
 };
 pub use buffers::{Buffer, Direction, Inspection, Pass};
+pub use cost::{Amount, Estimate, Work};
 pub use kernlift_analysis::{Reliance, false_promises, reliance};
 pub use monitors::{Hazard, Monitor, Monitors};
 pub use obedience::reconcile;

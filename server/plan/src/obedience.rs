@@ -8,11 +8,11 @@ mod privatised;
 use std::collections::BTreeSet;
 
 use kernlift_analysis::Surroundings;
+use kernlift_analysis::syntax::changed_in;
 use kernlift_ir::{
     Construct, Dialect, Directive, ExprKind, FuncId, Ownership, Pin, Program, Refusal, Stmt, VarId,
 };
 
-use crate::block::changed_in;
 use crate::{Block, Callee, Offload, Passing};
 
 /// Functions of which it cannot be told how many threads have called them.

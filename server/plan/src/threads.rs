@@ -87,7 +87,7 @@ impl<'p> Plan<'p> {
             .trace
             .loops
             .iter()
-            .position(|found| std::ptr::eq(found.stmt, stmt) && found.frame == FrameId::ROOT)?;
+            .position(|found| found.stmt.id == stmt.id && found.frame == FrameId::ROOT)?;
         let (inner, code) = (self.trace.loops[traced].clone(), stmt.as_loop()?);
         let count = inner
             .count

@@ -1,47 +1,14 @@
 //! Calls, which are traced as if their code stood in the caller.
 
-use std::collections::HashMap;
 use std::iter::successors;
 use std::mem::{replace, take};
 
 use kernlift_ir::limits::{CALL_DEPTH, CALLS};
-use kernlift_ir::{BinaryOp, Expr, ExprKind, FuncId, Program, Refusal, StmtKind};
+use kernlift_ir::{Definition, Expr, FuncId, Refusal};
 
 use super::value::Value;
 use super::{Outcome, Stop, Tracer};
 use crate::model::{Frame, FrameId, Slot};
-
-/// How many calls a function makes, however its tests come out. This is far quicker than to trace them.
-fn sure_calls(program: &Program, function: FuncId, known: &mut HashMap<FuncId, usize>) -> usize {
-    if let Some(&count) = known.get(&function) {
-        return count;
-    }
-    known.insert(function, 0);
-    let is_conditional = |node: &Expr| {
-        matches!(
-            node.kind,
-            ExprKind::Choice(..) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..)
-        )
-    };
-    let mut waiting = Vec::from_iter(program[function].definition.iter().map(|found| &found.body));
-    let mut count = 0usize;
-    while let Some(stmt) = waiting.pop() {
-        if matches!(stmt.kind, StmtKind::If { .. } | StmtKind::Switch { .. }) {
-            break;
-        }
-        for expr in stmt.expressions().into_iter().filter(|expr| !expr.any(&is_conditional)) {
-            expr.walk(&mut |node| {
-                if let ExprKind::Call(callee, _) = node.kind {
-                    count =
-                        count.saturating_add(sure_calls(program, callee, known)).saturating_add(1);
-                }
-            });
-        }
-        waiting.extend(stmt.children().into_iter().rev());
-    }
-    known.insert(function, count);
-    count
-}
 
 impl<'p> Tracer<'p, '_> {
     pub(super) fn call(
@@ -60,12 +27,9 @@ impl<'p> Tracer<'p, '_> {
         if self.trace.calls(self.frame).len() == CALL_DEPTH {
             return self.too_large(&format!("its calls go more than {CALL_DEPTH} deep"));
         }
-        let is_new =
-            self.frame == FrameId::ROOT && !self.frames.contains_key(&(self.frame, expr.id));
-        if self.trace.frames.len() > CALLS + 1
-            || (is_new && sure_calls(self.program, function, &mut HashMap::new()) > CALLS)
-        {
-            return self.too_large(&format!("it makes more than {CALLS} calls"));
+        let is_full = self.trace.frames.len() > CALLS + 1;
+        if let Some(limit) = self.shared.exceeded_limit().or(is_full.then_some(CALLS)) {
+            return self.too_large(&format!("it makes more than {limit} calls"));
         }
         if definition.parameters.len() != arguments.len() {
             return Err(self.uncallable(expr, &callee.name, "takes another number of arguments"));
@@ -79,12 +43,42 @@ impl<'p> Tracer<'p, '_> {
         });
         let values: Vec<Value> = values.collect::<Outcome<_>>()?;
         let frames = &mut self.trace.frames;
-        let frame = *self.frames.entry((self.frame, expr.id)).or_insert_with(|| {
+        let add_frame = || {
             frames.push(Frame { function, caller: Some((self.frame, expr.span)) });
             FrameId(frames.len() - 1)
-        });
+        };
+        let is_shared = self.shared.includes(function);
+        let frame = match is_shared {
+            true => *self.shared.frames.entry(function).or_insert_with(add_frame),
+            false => *self.frames.entry((self.frame, expr.id)).or_insert_with(add_frame),
+        };
         self.site(expr).callee = Some(frame);
+        if !is_shared {
+            let result = self.run_frame(frame, definition, values)?;
+            return self.read_out(expr, result);
+        }
+        if !self.shared.traced.contains(&function) {
+            self.shared.traced.push(function);
+            let types = definition.parameters.iter().map(|&var| &self.program[var].ty);
+            let unknowns =
+                types.collect::<Vec<_>>().into_iter().map(|ty| self.unknown(ty)).collect();
+            // What is found there must hold for each call, and not only on the way to this one.
+            let path = take(&mut self.state.path);
+            let is_speculating = replace(&mut self.is_speculating, true);
+            self.run_frame(frame, definition, unknowns)?;
+            (self.state.path, self.is_speculating) = (path, is_speculating);
+        }
+        Ok(self.unknown(&expr.ty))
+    }
 
+    /// Traces a function's body on these values of its parameters, and gives its result.
+    fn run_frame(
+        &mut self,
+        frame: FrameId,
+        definition: &'p Definition,
+        values: Vec<Value>,
+    ) -> Outcome<Value> {
+        let callee = &self.program[self.trace[frame].function];
         let (caller, jumps) = (replace(&mut self.frame, frame), take(&mut self.jumps));
         let (path, header) =
             (self.state.path.clone(), (take(&mut self.insists), self.postponed.take()));
@@ -102,7 +96,7 @@ impl<'p> Tracer<'p, '_> {
 
         let result = self.state.values.remove(&Slot::Result(frame));
         self.state.values.retain(|slot, _| !matches!(slot, Slot::Local(own, _) if *own == frame));
-        self.read_out(expr, result.unwrap_or(Value::Unknown))
+        Ok(result.unwrap_or(Value::Unknown))
     }
 
     fn uncallable(&self, expr: &Expr, name: &str, why: &str) -> Stop {

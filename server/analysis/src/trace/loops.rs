@@ -44,7 +44,7 @@ struct Round {
 
 impl<'p> Tracer<'p, '_> {
     pub(super) fn run_loop(&mut self, stmt: &'p Stmt, code: &'p Loop) -> Outcome<()> {
-        let is_selected = std::ptr::eq(stmt, self.trace.selected);
+        let is_selected = stmt.id == self.trace.selected.id;
         if is_selected {
             self.check_selected(code)?;
             self.insists = true;
@@ -66,11 +66,12 @@ impl<'p> Tracer<'p, '_> {
         let (accesses, loops, stores) =
             (self.trace.accesses.len(), self.trace.loops.len(), self.stores.len());
         let (checks, certain_depth) = (self.trace.checkpoint(), self.certain_depth);
-        let operations = self.trace.operations.len();
+        let (operations, shared) = (self.trace.operations.len(), self.shared.traced.len());
         let (follows, subscripts) = (self.follows.len(), self.trace.inner_subscripts.len());
         let mut guess = self.first_guess(stmt, code, &entry)?;
         let round = loop {
             self.follows.truncate(follows);
+            self.shared.traced.truncate(shared);
             self.trace.inner_subscripts.truncate(subscripts);
             self.trace.operations.truncate(operations);
             self.trace.accesses.truncate(accesses);
@@ -86,7 +87,7 @@ impl<'p> Tracer<'p, '_> {
         };
         self.decisions
             .carried
-            .insert((self.frame, stmt.span), guess.shapes.keys().copied().collect());
+            .insert((self.frame, stmt.id), guess.shapes.keys().copied().collect());
         if is_selected && !round.count.as_ref().is_some_and(|count| self.trace.atoms.on_host(count))
         {
             return Err(self.uncountable(code));
@@ -168,7 +169,7 @@ impl<'p> Tracer<'p, '_> {
     /// Guesses from an earlier trace of this loop and from its step, to save rounds.
     fn first_guess(&mut self, stmt: &Stmt, code: &'p Loop, entry: &State) -> Outcome<Guess> {
         let mut slots =
-            self.decisions.carried.get(&(self.frame, stmt.span)).cloned().unwrap_or_default();
+            self.decisions.carried.get(&(self.frame, stmt.id)).cloned().unwrap_or_default();
         code.body.walk_exprs(&mut |node| {
             slots.extend(node.target().and_then(Expr::var).map(|var| Slot::Local(self.frame, var)))
         });

@@ -3,6 +3,7 @@
 //! Some facts are needed before they are found, such as that a variable is written further down.
 //! The trace then notes the fact in its [`Decisions`] and starts again.
 
+mod call_trees;
 mod calls;
 mod expressions;
 mod integers;
@@ -16,8 +17,9 @@ mod value;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use kernlift_ir::{Expr, ExprId, Program, Refusal, Span, Stmt, VarId};
+use kernlift_ir::{Expr, ExprId, Program, Refusal, Span, Stmt, StmtId, VarId};
 
+use self::call_trees::SharedFrames;
 use self::validity::Follow;
 use self::value::{State, Value};
 use crate::liveness::Surroundings;
@@ -50,7 +52,7 @@ struct Decisions {
     /// Scalars that look like accumulators in one statement, but are used in other ways too.
     plain: BTreeSet<InputId>,
     /// What each loop was last seen to change.
-    carried: HashMap<(FrameId, Span), BTreeSet<Slot>>,
+    carried: HashMap<(FrameId, StmtId), BTreeSet<Slot>>,
 }
 
 /// The states that have jumped to the end of an enclosing construct.
@@ -80,6 +82,7 @@ struct Tracer<'p, 's> {
     jumps: Jumps,
     frame: FrameId,
     frames: HashMap<(FrameId, ExprId), FrameId>,
+    shared: SharedFrames,
     /// The labels that a `goto` may reach from here: further down in an enclosing block.
     labels_ahead: Vec<&'p str>,
     level: Option<LoopId>,
@@ -111,7 +114,8 @@ pub fn trace<'p>(
     selected: &'p Stmt,
     surroundings: &Surroundings<'p>,
 ) -> Result<Trace<'p>, Refusal> {
-    let mut tracer = Tracer::new(program, selected, surroundings);
+    let shared = SharedFrames::of(program, selected);
+    let mut tracer = Tracer { shared, ..Tracer::new(program, selected, surroundings) };
     loop {
         match tracer.run() {
             Ok(()) => return Ok(tracer.trace),
@@ -121,12 +125,15 @@ pub fn trace<'p>(
                     trace: Trace { inputs, objects, frames: known, .. },
                     decisions,
                     frames,
+                    mut shared,
                     effort,
                     ..
                 } = tracer;
+                shared.traced.clear();
                 tracer = Tracer {
                     decisions,
                     frames,
+                    shared,
                     effort,
                     ..Tracer::new(program, selected, surroundings)
                 };
@@ -172,6 +179,7 @@ impl<'p, 's> Tracer<'p, 's> {
             jumps: Jumps::default(),
             frame: FrameId::ROOT,
             frames: HashMap::new(),
+            shared: SharedFrames::default(),
             labels_ahead: Vec::new(),
             level: None,
             declared: BTreeSet::new(),

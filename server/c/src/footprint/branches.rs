@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use kernlift_ir::{Expr, Program, Span, Storage};
 
-use super::Used;
+use super::{Used, code};
 use crate::stream::{Conditional, Invocation, Text, Tokens};
 use crate::syntax::Meaning;
 use crate::syntax::declaration::{Keyword, keyword};
@@ -124,14 +124,12 @@ fn reads(skipped: &[Text], name: &str) -> bool {
 /// needed afterwards decides what a launcher hands back.
 fn assigned_outside(program: &Program, selected: Span) -> Vec<&str> {
     let mut names = Vec::new();
-    if let Ok(definition) = &program[program.entry].definition {
-        definition.body.walk_exprs(&mut |expr| {
+    for stmt in code::selected(program, selected) {
+        stmt.walk_exprs(&mut |expr| {
             let target = expr.target().and_then(Expr::var).map(|var| &program[var]);
             let outer =
                 target.filter(|var| var.storage != Storage::Static && !selected.contains(var.span));
-            names.extend(
-                outer.filter(|_| selected.contains(expr.span)).map(|var| var.name.as_str()),
-            );
+            names.extend(outer.map(|var| var.name.as_str()));
         });
     }
     names

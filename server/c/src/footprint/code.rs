@@ -2,22 +2,33 @@
 
 use std::collections::HashSet;
 
-use kernlift_ir::{ExprKind, FuncId, Program, Span, Stmt};
+use kernlift_ir::{ExprKind, Program, Span, Stmt};
 
-/// The selected statements, and the bodies of the functions that they reach.
-pub fn reached(program: &Program, selected: Span) -> Vec<&Stmt> {
-    let body = |function: FuncId| program[function].definition.iter().map(|found| &found.body);
-    let (mut statements, mut around) = (Vec::new(), Vec::from_iter(body(program.entry)));
+/// The outermost statements within `span`.
+pub fn selected(program: &Program, span: Span) -> Vec<&Stmt> {
+    let (mut statements, mut around) = (Vec::new(), Vec::from_iter(program.body(program.entry)));
     while let Some(stmt) = around.pop() {
-        match selected.contains(stmt.span) {
+        let own = stmt.span;
+        // A statement's parts lie within it, unless some come from another file.
+        let is_apart = own.file == span.file && (own.end <= span.start || span.end <= own.start);
+        match span.contains(own) {
             true => statements.push(stmt),
+            false if is_apart => {}
             false => around.extend(stmt.children()),
         }
     }
+    statements
+}
+
+/// The selected statements, and the bodies of the functions that they reach.
+pub fn reached(program: &Program, span: Span) -> Vec<&Stmt> {
+    let mut statements = selected(program, span);
     let (mut called, mut next) = (HashSet::new(), 0);
     while let Some(stmt) = statements.get(next).copied() {
         stmt.walk_exprs(&mut |expr| match expr.kind {
-            ExprKind::Call(callee, _) if called.insert(callee) => statements.extend(body(callee)),
+            ExprKind::Call(callee, _) if called.insert(callee) => {
+                statements.extend(program.body(callee))
+            }
             _ => {}
         });
         next += 1;

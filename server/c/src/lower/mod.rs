@@ -30,9 +30,7 @@ mod types;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use kernlift_ir::{
-    Comments, Expr, ExprId, ExprKind, FuncId, Program, Span, Stmt, StmtKind, Type, VarId,
-};
+use kernlift_ir::{Expr, ExprId, ExprKind, FuncId, Program, Span, Stmt, StmtKind, Type, VarId};
 
 use crate::stream::{Text, Tokens};
 use crate::syntax::outline::Global;
@@ -61,7 +59,7 @@ fn fail<T>(reason: impl Into<String>) -> Outcome<T> {
 }
 
 fn bare_statement(span: Span, kind: StmtKind) -> Stmt {
-    Stmt { kind, span, comments: Comments::default() }
+    Stmt::new(kind, span)
 }
 
 /// What has to stand before the statement that is being lowered.
@@ -164,6 +162,7 @@ pub fn lower(
     }
     lowerer.complete_records();
     order::reject_conflicts(&mut lowerer.program);
+    lowerer.program.finish(lowerer.expressions);
     lowerer.trail.functions = lowerer.files[MAIN].functions.keys().copied().collect();
     lowerer.trail.searches = lowerer.searches.into_keys().collect();
     (lowerer.program, lowerer.trail)

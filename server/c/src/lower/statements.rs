@@ -93,7 +93,7 @@ impl Lowerer<'_> {
             let is_loop = matches!(kind, StmtKind::Loop(_));
             self.trail.statements.push(Statement { span, tokens, is_loop });
         }
-        Stmt { kind, span, comments }
+        Stmt { comments, ..Stmt::new(kind, span) }
     }
 
     fn statement_kind(&mut self, node: &Node) -> Outcome<StmtKind> {

@@ -1,9 +1,8 @@
 //! Preprocessing, constants, types and layouts, compared with gcc's.
 
 use itertools::Itertools;
-use kernlift_ir::Pin;
+use kernlift_ir::{Dump, Pin};
 
-use crate::print::Printer;
 use crate::project::Project;
 
 const MACROS: &str = r#"
@@ -91,7 +90,7 @@ fn check_constants(flags: &str, constants: &[String]) {
             _ => None,
         });
         let (value, ty) = found.unwrap_or_else(|| panic!("{constant} is not folded"));
-        let ty = Printer(&lowered.program).ty(ty);
+        let ty = Dump(&lowered.program).ty(ty);
         format!("_Static_assert(K{n} == {value} && _Generic(K{n}, {ty}: 1, default: 0), \"\");\n")
     });
     let checked = text + &assertions.collect::<String>();

@@ -1,9 +1,8 @@
 //! Fingerprints, pins and what they refuse.
 
 use itertools::Itertools;
-use kernlift_ir::Pin;
+use kernlift_ir::{Dump, Pin};
 
-use crate::print::Printer;
 use crate::project::{Project, loops};
 
 pub fn source(definitions: &str, body: &str) -> String {
@@ -22,7 +21,7 @@ pub fn pins(project: &Project) -> String {
         Pin::Condition { holds, .. } => holds,
         Pin::Platform { holds, .. } => format!("where {holds}"),
         Pin::Value { name, value, .. } => format!("{name} is {value}"),
-        Pin::Type { name, ty } => format!("{name} is {}", Printer(&lowered.program).ty(&ty)),
+        Pin::Type { name, ty } => format!("{name} is {}", Dump(&lowered.program).ty(&ty)),
         Pin::Text { name, text } => format!("{name} reads {text}"),
         other => format!("{other:?}"),
     };

@@ -1,9 +1,8 @@
 //! What has no node of its own in the IR, and is lowered to others.
 
-use kernlift_ir::Pin;
+use kernlift_ir::{Dump, Pin};
 
 use crate::lowering::{check, printed};
-use crate::print::Printer;
 use crate::project::{Project, loops};
 
 const MACROS: &str = "\
@@ -71,7 +70,7 @@ fn replacements_are_out_of_reach_of_macros_and_stand_at_their_call() {
     let program = project.lower().program;
     let body = &program.functions[1].definition.as_ref().unwrap().body;
     assert!(
-        Printer(&program).stmts(std::slice::from_ref(body)).contains("(*whole) = trunc<float>(x)")
+        Dump(&program).stmts(std::slice::from_ref(body)).contains("(*whole) = trunc<float>(x)")
     );
     body.walk_exprs(&mut |expr| assert_eq!(program.excerpt(expr.span), "modff(n, p)"));
     assert!(!project.footprint().unwrap().pins.iter().any(crate::footprints::is_about_macros));

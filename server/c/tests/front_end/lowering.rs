@@ -2,9 +2,8 @@
 
 use std::collections::HashSet;
 
-use kernlift_ir::{ExprKind, StmtKind};
+use kernlift_ir::{Dump, ExprKind, StmtKind};
 
-use crate::print::Printer;
 use crate::project::{Project, body, loops};
 
 const HEAD: &str = "
@@ -21,7 +20,7 @@ pub fn printed(project: &Project) -> String {
     let mut ids = HashSet::new();
     body(&lowered).walk_exprs(&mut |expr| assert!(ids.insert(expr.id)));
     let StmtKind::Block(statements) = &body(&lowered).kind else { panic!("a body is a block") };
-    Printer(&lowered.program).stmts(statements)
+    Dump(&lowered.program).stmts(statements)
 }
 
 /// Each row is some statements and what they become.
@@ -262,7 +261,7 @@ fn parameters_keep_their_rows_and_names() {
     let program = Project::new(text).lower().program;
     let [_, a, b] = &program.vars[..] else { panic!("three parameters") };
     assert_eq!(
-        [&a.ty, &b.ty].map(|ty| Printer(&program).ty(ty)),
+        [&a.ty, &b.ty].map(|ty| Dump(&program).ty(ty)),
         ["*[n]double", "const *const double"]
     );
     assert_eq!(

@@ -5,7 +5,6 @@ mod footprints;
 mod idioms;
 mod lowering;
 mod placement;
-mod print;
 mod project;
 mod surroundings;
 mod units;

@@ -26,10 +26,7 @@ fn units_share_structs_and_external_variables() {
     assert_eq!((named("count").count(), named("own").count()), (1, 2));
     let table = named("table").next().unwrap();
     assert_eq!(table.ty.element_count(), Some(2));
-    assert_eq!(
-        crate::print::Printer(&program).initializer(table.constant.as_ref().unwrap()),
-        "{4, 5}"
-    );
+    assert_eq!(kernlift_ir::Dump(&program).initializer(table.constant.as_ref().unwrap()), "{4, 5}");
 }
 
 #[test]

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use kernlift_analysis::{AtomId, AtomKind, Check, InputId, Poly, Role, Slot};
+use kernlift_analysis::{AtomId, Check, InputId, Poly, Role, Slot};
 use kernlift_ir::{BinaryOp, ExprKind, Footprint, Type};
-use kernlift_plan::{Space, TYPICAL_COUNT};
+use kernlift_plan::{Space, Work};
 
 use super::block::Exits;
 use super::expressions::apply;
@@ -201,37 +201,7 @@ impl<'a> Printer<'a> {
 
     /// Roughly how many operations the loop takes, from its deepest nest.
     fn work(&mut self) -> String {
-        let (trace, outer) = (self.trace, self.trace.outermost());
-        let is_at_hand = |count: &&Poly| {
-            let is_passed = |input: InputId| !trace.may_not_exist(input);
-            count.atoms().into_iter().all(
-                |atom| matches!(trace.atoms[atom].kind, AtomKind::Input(input) if is_passed(input)),
-            )
-        };
-        let nests = trace.loops.iter().map(|inner| {
-            let around = trace.loops.iter().filter(|found| {
-                found.id != outer.id && trace.atoms.is_within(Some(inner.id), found.id)
-            });
-            let counts = around.map(|found| {
-                found.count.as_ref().filter(is_at_hand).cloned().unwrap_or(TYPICAL_COUNT.into())
-            });
-            let (fixed, open): (Vec<_>, Vec<_>) =
-                counts.partition(|count| count.constant().is_some());
-            (
-                open,
-                fixed
-                    .iter()
-                    .flat_map(Poly::constant)
-                    .fold(self.plan.saving(inner), |product, count| {
-                        product.saturating_mul(count.max(1))
-                    }),
-            )
-        });
-        let (open, operations) = nests
-            .max_by_key(|(open, operations)| {
-                operations.saturating_mul(1 << (8 * open.len().min(8)))
-            })
-            .unwrap_or_default();
+        let Work { operations, counts: open } = self.plan.work();
         let counts = [Code::atom(self.count_name(0))]
             .into_iter()
             .chain(open.iter().map(|count| self.formula(count)).collect_vec());

@@ -167,10 +167,11 @@ pub fn lower<'a>(classes: Classes<'a>, entry: Syntax<'a>, block: Option<Span>) -
     lowerer.add_function(entry, &lowerer.frame.result.clone());
     lowerer.define();
     lowerer.trail.listing = compile::compile(&lowerer);
-    let Lowerer { mut program, trail, files, lengths, .. } = lowerer;
+    let Lowerer { mut program, trail, files, lengths, expressions, .. } = lowerer;
     program.files = files.iter().map(|file| file.source.clone()).collect();
     program.language = Language::Java(Bindings { package: classes.main.package(), lengths });
     lengths::drop_unused(&mut program);
+    program.finish(expressions);
     (program, trail)
 }
 

@@ -18,7 +18,7 @@ pub(super) fn declarations(vars: Vec<VarId>, values: Vec<Expr>) -> Vec<Declarati
 
 impl<'a> Lowerer<'a> {
     pub(super) fn stmt(&mut self, kind: StmtKind, at: Syntax<'a>) -> Stmt {
-        Stmt { kind, span: self.span(at), comments: Comments::default() }
+        Stmt::new(kind, self.span(at))
     }
 
     pub(super) fn function_body(&mut self, node: Syntax<'a>) -> Stmt {
@@ -64,9 +64,9 @@ impl<'a> Lowerer<'a> {
         let Some(label) = self.frame.labels.get(&(target, is_after)).cloned() else { return stmt };
         let (span, comments) = (stmt.span, Comments::default());
         let end = kernlift_ir::Span { start: span.end, ..span };
-        let empty = Stmt { kind: StmtKind::Empty, span: end, comments: comments.clone() };
+        let empty = Stmt { comments: comments.clone(), ..Stmt::new(StmtKind::Empty, end) };
         let labeled = Stmt { kind: StmtKind::Labeled(label, Box::new(empty.clone())), ..empty };
-        Stmt { kind: StmtKind::Block(vec![stmt, labeled]), span, comments }
+        Stmt { comments, ..Stmt::new(StmtKind::Block(vec![stmt, labeled]), span) }
     }
 
     /// A `break` or a `continue` of `target`.

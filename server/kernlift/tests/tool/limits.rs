@@ -58,7 +58,7 @@ fn code_beyond_a_limit_is_refused() {
             "512 cases",
         ),
         (String::new(), numbered(400, |at| format!("a[i + {at}] = 1;")), "uses a in 400 ways"),
-        (calls(40, "G(x) ^ G(x)"), "a[i] = g40(i);".into(), "more than 2000 calls"),
+        (calls(40, "G(x) ^ G(x)"), "a[i] = g40(i);".into(), "more than 100000 calls"),
         (calls(100, "G(x)"), "a[i] = g100(i);".into(), "calls"),
         (" ".repeat(17 << 20), String::new(), "16 MiB"),
     ];

@@ -1,34 +1,15 @@
-//! Distribution: a nest becomes one nest for each array that it writes.
+//! Whether a nest may become one nest for each array that it writes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use kernlift_analysis::syntax::statements;
+use kernlift_analysis::syntax::{changed_in, statements};
 use kernlift_analysis::{Cell, FrameId, InputId, ObjectId, Verdict, carried, survey};
-use kernlift_ir::{ExprId, FuncId, Program, Stmt, StmtKind};
+use kernlift_ir::{ExprId, FuncId, Stmt};
+use kernlift_transform::{assignments, distribute};
 
-use super::loops::{Header, changed_in, sequence, with_body};
 use super::steps::{Finder, Stage, Step};
 use crate::Plan;
-
-/// The assignments of a nest that has nothing but these and counting loops.
-fn assignments<'s>(program: &Program, stmt: &'s Stmt) -> Option<Vec<&'s Stmt>> {
-    let Some(code) = stmt.as_loop() else {
-        let is_store = matches!(&stmt.kind, StmtKind::Expr(expr) if expr.target().is_some());
-        return is_store.then(|| vec![stmt]);
-    };
-    Header::of(program, stmt).filter(|header| !changed_in(&code.body).contains(&header.counter))?;
-    let inner = statements(&code.body).into_iter().map(|part| assignments(program, part));
-    Some(inner.collect::<Option<Vec<_>>>()?.concat())
-}
-
-/// The nest with only the assignments that are `kept`.
-fn reduced(stmt: &Stmt, kept: &impl Fn(&Stmt) -> bool) -> Option<Stmt> {
-    let Some(code) = stmt.as_loop() else { return kept(stmt).then(|| stmt.clone()) };
-    let parts =
-        statements(&code.body).into_iter().filter_map(|part| reduced(part, kept)).collect_vec();
-    (!parts.is_empty()).then(|| with_body(stmt, code, sequence(&code.body, parts)))
-}
 
 fn ids(stmt: &Stmt) -> BTreeSet<ExprId> {
     let mut found = BTreeSet::new();
@@ -94,7 +75,7 @@ impl<'p> Finder<'p> {
     /// The loop as several stages, if each of them is parallel, as written or inside out.
     pub fn distributed(&mut self, function: FuncId, stmt: &'p Stmt) -> Option<Step<'p>> {
         let all = assignments(self.program, stmt).filter(|all| all.len() > 1)?;
-        let (view, own) = self.seen(function, stmt);
+        let (view, own) = self.seen(function, stmt.id);
         let (mut whole, surroundings) = Plan::new(survey(view, own).ok()?);
         let groups = whole.groups(&all).filter(|groups| groups.len() > 1)?;
         let counters = changed_in(stmt);
@@ -110,7 +91,8 @@ impl<'p> Finder<'p> {
             |object| !whole.buffers[object].is_dynamic && whole.trace[*object].table().is_none();
         whole.buffers.keys().all(has_formulas).then_some(())?;
         let stages = groups.iter().map(|group| {
-            let part = reduced(stmt, &|assignment| ids(assignment).is_subset(group))?;
+            let kept = all.iter().filter(|assignment| ids(assignment).is_subset(group));
+            let part = distribute(stmt, &kept.map(|assignment| assignment.id).collect())?;
             let plan = (self.independent(function, stmt, part.clone()))
                 .or_else(|| self.turned_inside_out(function, stmt, &part))?;
             Some(Stage { stmt: self.replaced(function, stmt, part).1, plan, on_cpu: None })

@@ -6,11 +6,9 @@
 
 mod calls;
 mod distribute;
-mod estimate;
-mod guards;
 mod interchange;
 mod library;
-mod loops;
+mod pivot;
 mod steps;
 mod touches;
 mod variables;
@@ -18,19 +16,17 @@ mod variables;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
-use kernlift_analysis::syntax::{early_exit, has};
+use kernlift_analysis::syntax::has;
 use kernlift_ir::{Distribution, ExprId, FuncId, Program, Refusal, Span, Stmt, StmtKind, VarId};
 
 pub use self::calls::{Callee, is_text, stream_name};
-pub use self::estimate::{Amount, Estimate};
 pub use self::library::{Argument, LibraryFunction};
-pub(crate) use self::loops::changed_in;
 use self::steps::Finder;
 pub use self::steps::{Stage, Step, has_loops, reaches};
 pub use self::touches::{Sync, Touch};
 pub use self::variables::Passing;
 use crate::spread::distributions;
-use crate::{Grounds, Plan};
+use crate::{Estimate, Grounds, Plan};
 
 /// Owns the rewritten programs that plans refer to.
 #[derive(Default)]
@@ -98,7 +94,7 @@ pub fn offload<'p>(
     if steps.is_empty() {
         return Err(no_steps());
     }
-    let is_around = |only: &Stmt| only.as_loop().is_some() && !std::ptr::eq(steps[0].stmt, only);
+    let is_around = |only: &Stmt| only.as_loop().is_some() && steps[0].stmt.id != only.id;
     let mut block = Block {
         hindrance: first_refusal
             .clone()
@@ -152,15 +148,10 @@ fn has_label(stmt: &Stmt, label: &str) -> bool {
     has(stmt, |inner| matches!(&inner.kind, StmtKind::Labeled(own, _) if own == label))
 }
 
-/// Whether anything in a loop's body ends an iteration early.
-fn has_jumps(body: &Stmt) -> bool {
-    early_exit(body).is_some() || kernlift_analysis::syntax::continues(body)
-}
-
 impl<'p> Block<'p> {
     /// The step that stands for a statement of the host's code, by its position in `steps`.
     pub fn step_at(&self, stmt: &Stmt) -> Option<usize> {
-        self.steps.iter().position(|step| std::ptr::eq(step.stmt, stmt))
+        self.steps.iter().position(|step| step.stmt.id == stmt.id)
     }
 
     /// The block's own statements and the bodies of the functions that it has copies of.

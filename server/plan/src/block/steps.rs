@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
 use kernlift_analysis::syntax::{settled_branch, statements};
-use kernlift_ir::{Construct, ExprKind, FuncId, Program, Refusal, Span, Stmt, edit_stmt};
+use kernlift_ir::{Construct, ExprKind, FuncId, Program, Refusal, Span, Stmt, StmtId};
+use kernlift_transform::{Sunk, sink};
 
 use super::Programs;
 use super::calls::{Callee, Calls};
@@ -87,17 +88,9 @@ pub(super) struct Finder<'p> {
     is_directed: bool,
 }
 
-fn body(program: &Program, function: FuncId) -> &Stmt {
-    &program[function].definition.as_ref().expect("only defined functions are searched").body
-}
-
-/// The position of `wanted` among the statements of `root`, inner ones first.
-fn position(root: &Stmt, wanted: &Stmt) -> usize {
-    inner_first(root).iter().position(|stmt| std::ptr::eq(*stmt, wanted)).expect("it is in there")
-}
-
-fn inner_first(stmt: &Stmt) -> Vec<&Stmt> {
-    stmt.children().into_iter().flat_map(inner_first).chain([stmt]).collect()
+fn in_entry(program: &Program, id: StmtId) -> (&Program, &Stmt) {
+    let found = program.body(program.entry).and_then(|body| body.find(id));
+    (program, found.expect("the statement is in that function"))
 }
 
 fn is_parallel(program: &Program, stmt: &Stmt) -> bool {
@@ -162,31 +155,18 @@ impl<'p> Finder<'p> {
     }
 
     /// A statement of `function` in a program that has that function for its entry.
-    pub fn seen(&mut self, function: FuncId, stmt: &Stmt) -> (&'p Program, &'p Stmt) {
+    pub fn seen(&mut self, function: FuncId, id: StmtId) -> (&'p Program, &'p Stmt) {
         if !self.views.contains_key(&function) {
             self.views.insert(function, self.programs.0.alloc(self.view(function)));
         }
-        let view = self.views[&function];
-        (view, inner_first(body(view, function))[position(body(self.program, function), stmt)])
+        in_entry(self.views[&function], id)
     }
 
     /// `new` in a program in which it has taken the place of `old`, a statement of `function`.
     pub fn replaced(&self, function: FuncId, old: &Stmt, new: Stmt) -> (&'p Program, &'p Stmt) {
-        let at = position(body(self.program, function), old);
-        let moved = at + inner_first(&new).len() - inner_first(old).len();
-        let (mut view, mut new, mut count) = (self.view(function), Some(new), 0);
-        for definition in view.functions[function.0 as usize].definition.iter_mut() {
-            edit_stmt(&mut definition.body, &mut |stmt| {
-                if count == at
-                    && let Some(new) = new.take()
-                {
-                    *stmt = new;
-                }
-                count += 1;
-            });
-        }
-        let view = self.programs.0.alloc(view);
-        (view, inner_first(body(view, function))[moved])
+        let mut view = self.view(function);
+        let id = view.replace(function, old.id, new);
+        in_entry(self.programs.0.alloc(view), id)
     }
 
     /// The plan of a loop that is selected alone, if one launcher does all. Else finds its steps.
@@ -213,7 +193,7 @@ impl<'p> Finder<'p> {
     }
 
     pub fn as_written(&mut self, function: FuncId, stmt: &Stmt) -> Option<Plan<'p>> {
-        let (view, own) = self.seen(function, stmt);
+        let (view, own) = self.seen(function, stmt.id);
         let planned = plan(view, own);
         planned.map_err(|refusal| self.refusals.push((stmt.span, refusal))).ok()
     }
@@ -251,10 +231,7 @@ impl<'p> Finder<'p> {
         self.search_loop(function, stmt);
         let is_unasked = |step: &Step| {
             let is_welcome = step.stages.iter().all(|stage| self.needs_no_leave(&stage.plan));
-            std::ptr::eq(step.stmt, stmt)
-                && self.is_directed
-                && !self.is_marked(stmt)
-                && !is_welcome
+            step.stmt.id == stmt.id && self.is_directed && !self.is_marked(stmt) && !is_welcome
         };
         if self.steps.get(known).is_some_and(is_unasked) {
             self.steps.truncate(known);
@@ -301,7 +278,7 @@ impl<'p> Finder<'p> {
             }
             return self.add(step, direct);
         }
-        let (view, own) = self.seen(function, stmt);
+        let (view, own) = self.seen(function, stmt.id);
         match direct.or_else(|| waves(view, own)) {
             Some(plan) => self.steps.push(Step::single(function, stmt, plan)),
             None => self.search_nest(function, stmt),
@@ -316,9 +293,15 @@ impl<'p> Finder<'p> {
         }
     }
 
-    pub fn is_parallel(&mut self, function: FuncId, stmt: &Stmt) -> bool {
-        let (view, own) = self.seen(function, stmt);
-        is_parallel(view, own)
+    /// Waves for a nest that sets a row's border before its inner loop, as an edit distance does.
+    fn bordered_waves(&mut self, function: FuncId, stmt: &'p Stmt) -> Option<Step<'p>> {
+        let Sunk { nest, inner } = sink(self.program, stmt)?;
+        let (view, inner) = self.seen(function, inner);
+        (!is_parallel(view, inner)).then_some(())?;
+        let (view, nest) = self.replaced(function, stmt, nest);
+        // The launcher checks that rows of one length are not empty, and so have a first iteration.
+        let plan = plan_waves(view, nest).filter(|plan| !plan.levels[1].is_ragged)?;
+        Some(Step::single(function, stmt, plan))
     }
 
     fn search_inside(&mut self, function: FuncId, stmt: &'p Stmt) {
@@ -337,7 +320,7 @@ impl<'p> Finder<'p> {
         }
         for callee in called {
             if self.calls.reach(callee) == Ok(Callee::Copied) && self.searched.insert(callee) {
-                self.search(callee, body(self.program, callee));
+                self.program.body(callee).into_iter().for_each(|body| self.search(callee, body));
             }
         }
         stmt.children().into_iter().for_each(|child| self.search(function, child));

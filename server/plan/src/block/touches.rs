@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
-use kernlift_analysis::syntax::{is_place, root_variable, settled_branch};
+use kernlift_analysis::syntax::{is_place, settled_branch};
 use kernlift_analysis::{AtomKind, ObjectId, ObjectKind, Path, Poly};
 use kernlift_ir::{
     Expr, ExprId, ExprKind, FuncId, Program, Rank, RecordId, Refusal, Stmt, StmtKind, Storage,
@@ -347,7 +347,7 @@ impl Marker<'_, '_> {
             };
             let owner =
                 if let ExprKind::Member(base, _) = &expr.kind { base.ty.record() } else { None };
-            let root = root_variable(expr);
+            let root = expr.root_variable();
             if !root.is_some_and(is_own) && block.needs_mark(&expr.ty, owner, touch, root.is_none())
             {
                 self.touches.insert(expr.id, touch);

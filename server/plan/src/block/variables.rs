@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use kernlift_analysis::syntax::{declared, is_pure};
+use kernlift_analysis::syntax::{changed_in, declared, is_pure};
 use kernlift_analysis::{Surroundings, reads_first};
 use kernlift_ir::{Expr, ExprKind, Length, Ownership, Refusal, Span, Stmt, Storage, Type, VarId};
 
-use super::loops::changed_in;
 use super::{Block, is_text, stream_name};
 use crate::scalars::declared_register;
 use crate::spread::{distributions, variables};

@@ -4,7 +4,7 @@
 use std::cell::Cell;
 
 use kernlift_analysis::Surroundings;
-use kernlift_analysis::syntax::{is_place, root_variable};
+use kernlift_analysis::syntax::is_place;
 use kernlift_ir::{
     Construct, Dialect, Directive, Expr, ExprKind, Ownership, Program, Stmt, Storage,
 };
@@ -14,7 +14,7 @@ use crate::{Block, Plan, reaches};
 /// Whether a statement uses memory that another caller of its function may reach too.
 fn uses_shared_memory(program: &Program, directive: &Directive, stmt: &Stmt) -> bool {
     let is_shared = |place: &Expr| {
-        root_variable(place).is_none_or(|var| {
+        place.root_variable().is_none_or(|var| {
             let around = Surroundings::anywhere(program, stmt);
             !program[var].ty.is_const && around.is_none_or(|around| around.is_exposed(var))
         })

@@ -186,8 +186,7 @@ impl<'a, 'p> Body<'a, 'p> {
     }
 
     pub fn traced(&self, stmt: &Stmt) -> Option<usize> {
-        let is_it =
-            |found: &TracedLoop| std::ptr::eq(found.stmt, stmt) && found.frame == FrameId::ROOT;
+        let is_it = |found: &TracedLoop| found.stmt.id == stmt.id && found.frame == FrameId::ROOT;
         self.trace.loops.iter().position(is_it)
     }
 

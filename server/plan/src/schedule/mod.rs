@@ -2,7 +2,6 @@
 //! or their order, and whatever is in doubt stays as the user wrote it.
 
 mod body;
-mod cost;
 mod held;
 mod lanes;
 mod reads;

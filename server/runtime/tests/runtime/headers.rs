@@ -29,7 +29,10 @@ fn the_opencl_runtime_is_clean_in_every_dialect() {
 #[test]
 fn the_cuda_runtime_compiles_with_nvcc() {
     for (program, flag) in [("verified", "-DKERNLIFT_VERIFY"), ("tables", "-DKERNLIFT_LINKED")] {
-        build(&project(&[Target::Cuda], &[program])).flags([flag, "-O2"]).check_with_nvcc().unwrap();
+        build(&project(&[Target::Cuda], &[program]))
+            .flags([flag, "-O2"])
+            .check_with_nvcc()
+            .unwrap();
     }
 }
 

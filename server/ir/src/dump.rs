@@ -1,14 +1,15 @@
 //! A compact notation for the IR, with every operation in parentheses.
 
 use itertools::Itertools;
-use kernlift_ir::{
-    Assertion, Builtin, Expr, ExprKind, FloatType, Initializer, Length, Origin, Program, Rank,
-    Stmt, StmtKind, Type, TypeKind, UnaryOp,
+
+use crate::{
+    Assertion, Builtin, Expr, ExprKind, FloatType, Initializer, Length, Loop, Origin, Program,
+    Rank, Stmt, StmtKind, Type, TypeKind, UnaryOp,
 };
 
-pub struct Printer<'a>(pub &'a Program);
+pub struct Dump<'a>(pub &'a Program);
 
-impl Printer<'_> {
+impl Dump<'_> {
     /// Arithmetic types are spelled as in C.
     pub fn ty(&self, ty: &Type) -> String {
         let name = match &*ty.kind {
@@ -91,7 +92,7 @@ impl Printer<'_> {
         })
     }
 
-    fn unsupported(&self, found: &kernlift_ir::Unsupported) -> String {
+    fn unsupported(&self, found: &crate::Unsupported) -> String {
         format!("?<{}>", found.mentions.iter().map(|&var| &self.0[var].name).join(" "))
     }
 
@@ -120,10 +121,36 @@ impl Printer<'_> {
             Assertion::Malformed(..) => "malformed ".into(),
             Assertion::Directed(_) => "directed ".into(),
             Assertion::Extent(section) => {
-                let kernlift_ir::Section { pointer, first, count, .. } = &**section;
+                let crate::Section { pointer, first, count, .. } = &**section;
                 format!("{}[{}:{}] ", self.expr(pointer), self.expr(first), self.expr(count))
             }
         }
+    }
+
+    /// The same as [`Dump::stmt`], but with a line for each statement, indented in loops and branches.
+    pub fn lines(&self, stmt: &Stmt) -> String {
+        let inside =
+            |body: &Stmt| self.lines(body).lines().map(|line| format!("    {line}\n")).join("");
+        match &stmt.kind {
+            StmtKind::Block(body) => body.iter().map(|child| self.lines(child)).join(""),
+            StmtKind::Loop(found) => format!("{}\n{}", self.header(found), inside(&found.body)),
+            StmtKind::If { condition, yes, no } => {
+                let no = no.iter().map(|no| format!("else\n{}", inside(no))).join("");
+                format!("if {}\n{}{no}", self.expr(condition), inside(yes))
+            }
+            _ => self.stmt(stmt) + "\n",
+        }
+    }
+
+    fn header(&self, found: &Loop) -> String {
+        format!(
+            "{}{:?}({}|{}|{})",
+            found.assertions.iter().map(|assertion| self.assertion(assertion)).join(""),
+            found.kind,
+            self.stmts(found.init.as_slice()),
+            self.list(found.condition.as_slice()),
+            self.list(found.step.as_slice()),
+        )
     }
 
     pub fn stmt(&self, stmt: &Stmt) -> String {
@@ -148,15 +175,7 @@ impl Printer<'_> {
                 let no = no.iter().map(|no| format!(" else {}", self.stmt(no))).join("");
                 format!("(if {} {}{no})", self.expr(condition), self.stmt(yes))
             }
-            StmtKind::Loop(found) => format!(
-                "{}{:?}({}|{}|{}) {}",
-                found.assertions.iter().map(|assertion| self.assertion(assertion)).join(""),
-                found.kind,
-                self.stmts(found.init.as_slice()),
-                optional(&found.condition),
-                optional(&found.step),
-                self.stmt(&found.body)
-            ),
+            StmtKind::Loop(found) => format!("{} {}", self.header(found), self.stmt(&found.body)),
             StmtKind::Switch { selector, cases } => {
                 let mut cases = cases.iter().map(|case| {
                     format!(

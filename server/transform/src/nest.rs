@@ -1,18 +1,17 @@
-//! Reading and rebuilding the loops of a nest, for the passes that rewrite it.
+//! Reading and rebuilding the loops of a nest.
 
-use std::collections::BTreeSet;
-
-use kernlift_analysis::syntax::{declared, is_pure, root_variable, same_node};
+use kernlift_analysis::syntax::{changed_in, is_pure, same_node};
 use kernlift_ir::{
-    Declaration, Expr, ExprKind, Initializer, Loop, LoopKind, Program, Stmt, StmtKind, VarId,
+    BinaryOp, Declaration, Expr, ExprId, ExprKind, Initializer, IntType, Loop, LoopKind, Program,
+    Stmt, StmtKind, VarId, edit_expr,
 };
 
 /// The header of a `for` loop that only counts.
-pub(super) struct Header<'s> {
+pub struct Header<'s> {
     pub counter: VarId,
     pub start: &'s Expr,
     pub condition: &'s Expr,
-    step: &'s Expr,
+    pub step: &'s Expr,
 }
 
 impl<'s> Header<'s> {
@@ -38,25 +37,43 @@ impl<'s> Header<'s> {
         only_counts.then_some(Header { counter, start, condition, step })
     }
 
-    pub fn step(&self) -> &'s Expr {
-        self.step
-    }
-
     fn parts(&self) -> [&'s Expr; 3] {
         [self.start, self.condition, self.step]
     }
 
-    pub fn any(&self, test: &impl Fn(&Expr) -> bool) -> bool {
+    pub(crate) fn any(&self, test: &impl Fn(&Expr) -> bool) -> bool {
         self.parts().iter().any(|part| part.any(test))
     }
 
+    /// Whether it reads no array, and no variable but the counter that `stmt` changes.
+    pub(crate) fn is_unchanged_by(&self, stmt: &Stmt) -> bool {
+        let changed = changed_in(stmt);
+        !self.any(&|node| match node.kind {
+            ExprKind::Index(..) | ExprKind::Call(..) => true,
+            ExprKind::Deref(_) => node.ty.record().is_none(),
+            _ => node.var().is_some_and(|var| var != self.counter && changed.contains(&var)),
+        })
+    }
+
+    /// `if (counter op value) body`
+    pub(crate) fn guarding(&self, op: BinaryOp, value: &Expr, body: Stmt) -> Stmt {
+        let node =
+            |kind, ty| Expr { id: ExprId::NEW, kind, ty, span: value.span, origins: Vec::new() };
+        let counter = node(ExprKind::Var(self.counter), value.ty.clone());
+        let mut value = value.clone();
+        edit_expr(&mut value, &mut |copied| copied.id = ExprId::NEW);
+        let comparison = ExprKind::Binary(op, Box::new(counter), Box::new(value));
+        let (condition, span) = (node(comparison, IntType::INT.into()), body.span);
+        Stmt::new(StmtKind::If { condition, yes: Box::new(body), no: None }, span)
+    }
+
     /// Whether the two count alike, with counters of one name and type.
-    pub fn is_like(&self, other: &Header, program: &Program) -> bool {
+    pub(crate) fn is_like(&self, other: &Header, program: &Program) -> bool {
         fn alike(a: &Expr, b: &Expr, counters: [Option<VarId>; 2]) -> bool {
             let mut operands = a.operands().into_iter().zip(b.operands());
             let is_same = match (&a.kind, &b.kind) {
-                (ExprKind::Step { op: own, .. }, ExprKind::Step { op, .. })
-                | (ExprKind::Update { op: own, .. }, ExprKind::Update { op, .. }) => own == op,
+                (ExprKind::Step { op: a, .. }, ExprKind::Step { op: b, .. })
+                | (ExprKind::Update { op: a, .. }, ExprKind::Update { op: b, .. }) => a == b,
                 (ExprKind::Assign(..), ExprKind::Assign(..)) => true,
                 _ if a.var() == counters[0] || b.var() == counters[1] => {
                     [a.var(), b.var()] == counters
@@ -65,35 +82,27 @@ impl<'s> Header<'s> {
             };
             is_same && operands.all(|(a, b)| alike(a, b, counters))
         }
-        let (own, theirs) = (&program[self.counter], &program[other.counter]);
+        let (ours, theirs) = (&program[self.counter], &program[other.counter]);
         let counters = [Some(self.counter), Some(other.counter)];
-        own.name == theirs.name
-            && own.ty.same_as(&theirs.ty)
+        ours.name == theirs.name
+            && ours.ty.same_as(&theirs.ty)
             && self.parts().into_iter().zip(other.parts()).all(|(a, b)| alike(a, b, counters))
     }
 }
 
-/// The variables that a statement declares, assigns or takes the address of.
-pub(crate) fn changed_in(stmt: &Stmt) -> BTreeSet<VarId> {
-    let mut changed = BTreeSet::new();
-    stmt.walk_exprs(&mut |node| match &node.kind {
-        ExprKind::AddressOf(place) => changed.extend(root_variable(place)),
-        _ => changed.extend(node.target().and_then(root_variable)),
-    });
-    changed.extend(declared(stmt));
-    changed
-}
-
-pub(super) fn with_body(stmt: &Stmt, code: &Loop, body: Stmt) -> Stmt {
+/// The loop `stmt`, whose parts are `code`, around another body. What was promised of it is dropped.
+pub(crate) fn with_body(stmt: &Stmt, code: &Loop, body: Stmt) -> Stmt {
     let Loop { kind, init, condition, step, .. } = code;
     let (init, condition, step) = (init.clone(), condition.clone(), step.clone());
     let code = Loop { kind: *kind, init, condition, step, body, assertions: Vec::new() };
-    Stmt { kind: StmtKind::Loop(Box::new(code)), span: stmt.span, comments: stmt.comments.clone() }
+    let kind = StmtKind::Loop(Box::new(code));
+    Stmt { id: stmt.id, kind, span: stmt.span, comments: stmt.comments.clone() }
 }
 
-pub(super) fn sequence(like: &Stmt, mut parts: Vec<Stmt>) -> Stmt {
+/// One statement that runs `parts`, in the place of `like`.
+pub(crate) fn sequence(like: &Stmt, mut parts: Vec<Stmt>) -> Stmt {
     match parts.len() {
         1 => parts.remove(0),
-        _ => Stmt { kind: StmtKind::Block(parts), span: like.span, comments: Default::default() },
+        _ => Stmt::new(StmtKind::Block(parts), like.span),
     }
 }

@@ -2,27 +2,18 @@
 
 use std::collections::HashMap;
 
-use kernlift_analysis::syntax::settled_branch;
+use kernlift_analysis::syntax::{changed_in, settled_branch};
+use kernlift_analysis::{AtomId, AtomKind, Poly};
 use kernlift_ir::{BinaryOp, Expr, ExprKind, FuncId, Initializer, Stmt, StmtKind, VarId};
+use kernlift_transform::Header;
 
-use super::loops::{Header, changed_in};
-use super::{Block, Callee, Passing};
-use crate::balance::{CALL, TYPICAL_COUNT};
+use super::{Amount, TYPICAL_COUNT, Work};
+use crate::{Block, Callee, Passing, Plan, Step};
 
-/// A formula with more terms than this is cut short.
-const MOST_TERMS: usize = 24;
 /// With more kinds of work than this, the steps are left to judge for themselves.
 const MOST_ESTIMATES: usize = 256;
 /// A function is estimated for this many different arguments. Further calls count like the last of them.
 const MOST_CONTEXTS: usize = 4;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Amount {
-    Number(i128),
-    /// An integer variable from outside, as it is before the block.
-    Variable(VarId),
-    Operation(BinaryOp, Box<Amount>, Box<Amount>),
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Estimate {
@@ -32,43 +23,6 @@ pub struct Estimate {
     pub work: Amount,
 }
 
-impl Amount {
-    fn with(self, op: BinaryOp, other: Amount) -> Amount {
-        use {Amount::Number, BinaryOp::*};
-        match (op, self, other) {
-            (Divide, own, Number(0 | 1))
-            | (Add | Subtract, own, Number(0))
-            | (Multiply, own, Number(1)) => own,
-            (Add, Number(0), own) | (Multiply, Number(1), own) => own,
-            (_, Number(a), Number(b)) => {
-                Number(op.apply(a, b).unwrap_or(a).clamp(-1 << 60, 1 << 60))
-            }
-            // What is added to a size hardly matters.
-            (Add | Subtract, own, Number(-8..=8)) | (Add, Number(-8..=8), own) => own,
-            (Add, a, b) if a == b => Number(2).with(Multiply, a),
-            (Multiply, Number(a), Amount::Operation(Multiply, b, rest))
-                if matches!(*b, Number(_)) =>
-            {
-                Number(a).with(Multiply, *b).with(Multiply, *rest)
-            }
-            (Add | Multiply, a, b)
-                if a.terms() < b.terms() && a.terms() + b.terms() > MOST_TERMS =>
-            {
-                b
-            }
-            (_, a, b) if a.terms() + b.terms() > MOST_TERMS => a,
-            (_, a, b) => Amount::Operation(op, a.into(), b.into()),
-        }
-    }
-
-    fn terms(&self) -> usize {
-        match self {
-            Amount::Operation(_, left, right) => left.terms() + right.terms(),
-            _ => 1,
-        }
-    }
-}
-
 /// The lowest and the highest value of each local variable of which these are known.
 type Known = HashMap<VarId, [Amount; 2]>;
 
@@ -76,24 +30,8 @@ struct Estimator<'b, 'p> {
     block: &'b Block<'p>,
     /// What is known of the variables from outside.
     outer: Known,
-    steps: Summaries<Vec<Estimate>>,
-    work: Summaries<Amount>,
-}
-
-/// What one call of a function amounts to, for each of the contexts that it has been estimated in.
-struct Summaries<T>(HashMap<FuncId, Vec<(Known, T)>>);
-
-impl<T: Clone> Summaries<T> {
-    fn get(&self, function: FuncId, known: &Known) -> Option<T> {
-        let all = self.0.get(&function)?;
-        let found = all.iter().find(|(context, _)| context == known).or(all.get(MOST_CONTEXTS - 1));
-        found.map(|(_, summary)| summary.clone())
-    }
-
-    fn keep(&mut self, function: FuncId, known: Known, summary: T) -> T {
-        self.0.entry(function).or_default().push((known, summary.clone()));
-        summary
-    }
+    /// What one call of a function amounts to, for each of the contexts that it has been estimated in.
+    summaries: HashMap<FuncId, Vec<(Known, Vec<Estimate>)>>,
 }
 
 /// Adds what runs `repeats` times. Steps with the same work count as one that runs more often.
@@ -109,7 +47,7 @@ fn add(all: &mut Vec<Estimate>, parts: Vec<Estimate>, repeats: &Amount) -> Optio
 }
 
 impl Block<'_> {
-    pub(super) fn estimate(&self) -> Option<Vec<Estimate>> {
+    pub(crate) fn estimate(&self) -> Option<Vec<Estimate>> {
         let is_settled =
             |var: VarId| self.statements.iter().all(|stmt| !changed_in(stmt).contains(&var));
         let outer = self.variables.iter().filter(|(var, passing)| {
@@ -119,8 +57,8 @@ impl Block<'_> {
         });
         let mut known: Known =
             outer.map(|(&var, _)| (var, [0, 1].map(|_| Amount::Variable(var)))).collect();
-        let (steps, work) = (Summaries(HashMap::new()), Summaries(HashMap::new()));
-        let mut estimator = Estimator { block: self, outer: known.clone(), steps, work };
+        let mut estimator =
+            Estimator { block: self, outer: known.clone(), summaries: HashMap::new() };
         let mut all = Vec::new();
         for stmt in &self.statements {
             add(
@@ -159,7 +97,50 @@ fn bounds(expr: &Expr, known: &Known) -> Option<[Amount; 2]> {
     }
 }
 
-impl<'p> Estimator<'_, 'p> {
+impl Plan<'_> {
+    /// The lowest or the highest value of an atom.
+    fn atom_bound(&self, atom: AtomId, known: &Known, is_highest: bool) -> Option<Amount> {
+        match &self.trace.atoms[atom].kind {
+            AtomKind::Input(input) => {
+                let path = Some(&self.trace[*input].path).filter(|path| path.steps.is_empty())?;
+                Some(known.get(&path.root)?[usize::from(is_highest)].clone())
+            }
+            AtomKind::Floor(dividend, divisor) => {
+                let dividend = self.bound(dividend, known, is_highest)?;
+                Some(dividend.with(BinaryOp::Divide, Amount::Number(divisor.constant()?)))
+            }
+            _ => None,
+        }
+    }
+
+    /// The same for a formula, if no atom is negative.
+    fn bound(&self, poly: &Poly, known: &Known, is_highest: bool) -> Option<Amount> {
+        let (added, taken): (Vec<_>, Vec<_>) = poly.terms().partition(|(_, factor)| *factor > 0);
+        added.into_iter().chain(taken).try_fold(Amount::Number(0), |sum, (atoms, factor)| {
+            let term = atoms.iter().try_fold(Amount::Number(factor.abs()), |product, &atom| {
+                let value = self.atom_bound(atom, known, is_highest == (factor > 0))?;
+                Some(product.with(BinaryOp::Multiply, value))
+            })?;
+            Some(sum.with(if factor > 0 { BinaryOp::Add } else { BinaryOp::Subtract }, term))
+        })
+    }
+
+    /// The most work that the loop has. `None` if its number of iterations cannot be told. An
+    /// inspection is left out, as a block recalls what that has found.
+    fn work_within(&self, known: &Known) -> Option<Amount> {
+        let Work { operations, counts } = self.serial_work();
+        let inner = counts
+            .iter()
+            .map(|count| self.bound(count, known, true).unwrap_or(Amount::Number(TYPICAL_COUNT)));
+        let counts = inner.chain([self.bound(&self.levels[0].threads, known, true)?]);
+        Some(
+            counts
+                .fold(Amount::Number(operations), |all, count| all.with(BinaryOp::Multiply, count)),
+        )
+    }
+}
+
+impl Estimator<'_, '_> {
     /// The most iterations that a loop has. Notes the values of its counter.
     fn count(&self, stmt: &Stmt, known: &mut Known) -> Option<Amount> {
         let header = Header::of(self.block.program, stmt)?;
@@ -173,7 +154,7 @@ impl<'p> Estimator<'_, 'p> {
             _ => return None,
         };
         known.insert(header.counter, [low.clone(), high.clone()]);
-        let stride = header.step().operands().get(1).and_then(|by| by.constant()).unwrap_or(1);
+        let stride = header.step.operands().get(1).and_then(|by| by.constant()).unwrap_or(1);
         Some(
             high.with(BinaryOp::Subtract, low).with(BinaryOp::Divide, Amount::Number(stride.abs())),
         )
@@ -191,8 +172,8 @@ impl<'p> Estimator<'_, 'p> {
 
     fn is_fixed(&self, function: FuncId, var: VarId) -> bool {
         let mut is_assigned = false;
-        for own in self.block.program[function].definition.iter() {
-            own.body.walk_exprs(&mut |node| {
+        if let Some(body) = self.block.program.body(function) {
+            body.walk_exprs(&mut |node| {
                 is_assigned |= node.target().and_then(Expr::var) == Some(var)
             });
         }
@@ -205,12 +186,12 @@ impl<'p> Estimator<'_, 'p> {
         for expr in stmt.expressions() {
             expr.walk(&mut |node| {
                 let ExprKind::Call(callee, arguments) = &node.kind else { return };
-                let (Ok(own), Some(Callee::Copied)) =
+                let (Ok(definition), Some(Callee::Copied)) =
                     (&self.block.program[*callee].definition, self.block.callees.get(callee))
                 else {
                     return;
                 };
-                let given = own
+                let given = definition
                     .parameters
                     .iter()
                     .zip(arguments)
@@ -223,20 +204,26 @@ impl<'p> Estimator<'_, 'p> {
         found
     }
 
-    fn body(&self, function: FuncId) -> Option<&'p Stmt> {
-        self.block.program[function].definition.as_ref().ok().map(|own| &own.body)
+    fn summary(&mut self, function: FuncId, known: Known) -> Option<Vec<Estimate>> {
+        let all = self.summaries.entry(function).or_default();
+        let found =
+            all.iter().find(|(context, _)| *context == known).or(all.get(MOST_CONTEXTS - 1));
+        if let Some((_, summary)) = found {
+            return Some(summary.clone());
+        }
+        let summary =
+            self.host(function, self.block.program.body(function)?, &mut known.clone())?;
+        self.summaries.entry(function).or_default().push((known, summary.clone()));
+        Some(summary)
     }
 
     /// Fails where the number of a step's iterations cannot be told.
     fn host(&mut self, function: FuncId, stmt: &Stmt, known: &mut Known) -> Option<Vec<Estimate>> {
         let block = self.block;
         if let Some(step) = block.step_at(stmt) {
-            self.count(stmt, known)?;
-            let stages = block.steps[step].stages.iter();
-            let lanes =
-                stages.map(|own| own.on_cpu.as_ref().unwrap_or(&own.plan).host_lanes()).min()?;
-            let work =
-                self.work(function, stmt, known).with(BinaryOp::Divide, Amount::Number(lanes));
+            let Step { stages, separable, .. } = &block.steps[step];
+            let as_written = separable.as_ref().or(stages[0].on_cpu.as_ref());
+            let work = as_written.unwrap_or(&stages[0].plan).work_within(known)?;
             return Some(vec![Estimate { repeats: Amount::Number(1), work }]);
         }
         if let Some(branch) = settled_branch(stmt) {
@@ -245,47 +232,11 @@ impl<'p> Estimator<'_, 'p> {
         self.declare(function, stmt, known);
         let (repeats, mut all) = (self.count(stmt, known).unwrap_or(Amount::Number(1)), Vec::new());
         for (callee, given) in self.calls(stmt, known) {
-            let steps = self.steps.get(callee, &given).or_else(|| {
-                let steps = self.host(callee, self.body(callee)?, &mut given.clone())?;
-                Some(self.steps.keep(callee, given, steps))
-            });
-            add(&mut all, steps?, &repeats)?;
+            add(&mut all, self.summary(callee, given)?, &repeats)?;
         }
         for child in stmt.children() {
             add(&mut all, self.host(function, child, known)?, &repeats)?;
         }
         Some(all)
-    }
-
-    fn work(&mut self, function: FuncId, stmt: &Stmt, known: &mut Known) -> Amount {
-        self.declare(function, stmt, known);
-        let count = stmt.as_loop().map_or(Amount::Number(1), |_| {
-            self.count(stmt, known).unwrap_or(Amount::Number(TYPICAL_COUNT))
-        });
-        let mut operations = 0;
-        for expr in stmt.expressions() {
-            expr.walk(&mut |node| {
-                operations += if matches!(node.kind, ExprKind::Builtin(..)) {
-                    CALL
-                } else {
-                    i128::from(node.operands().len() > 1)
-                };
-            });
-        }
-        let mut parts = vec![Amount::Number(operations)];
-        for (callee, given) in self.calls(stmt, known) {
-            parts.extend(self.work.get(callee, &given).or_else(|| {
-                let work = self.work(callee, self.body(callee)?, &mut given.clone());
-                Some(self.work.keep(callee, given, work))
-            }));
-        }
-        parts.extend(stmt.children().into_iter().map(|child| self.work(function, child, known)));
-        // Beside a loop whose count varies, a fixed amount hardly matters.
-        let (fixed, open): (Vec<_>, Vec<_>) =
-            parts.into_iter().partition(|part| matches!(part, Amount::Number(_)));
-        let parts = if open.is_empty() { fixed } else { open };
-        let total =
-            parts.into_iter().fold(Amount::Number(0), |all, part| all.with(BinaryOp::Add, part));
-        total.with(BinaryOp::Multiply, count)
     }
 }

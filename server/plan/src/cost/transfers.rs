@@ -2,26 +2,9 @@
 
 use itertools::Itertools;
 use kernlift_analysis::{AtomId, AtomKind, ObjectId, Poly};
-use kernlift_ir::{ExprKind, Stmt};
 
+use super::{TYPICAL_COUNT, TYPICAL_SIZE, Work};
 use crate::{Direction, Plan};
-
-/// The value that a size is taken to have if only the running program knows it.
-const TYPICAL_SIZE: f64 = 1024.0;
-/// How often a loop is taken to run if its count cannot be told.
-pub const TYPICAL_COUNT: i128 = 16;
-/// The operations that a call counts as.
-pub(crate) const CALL: i128 = 16;
-
-/// The operations in one pass through a statement.
-pub(crate) fn operations(stmt: &Stmt) -> i128 {
-    let mut total = 0;
-    stmt.walk_exprs(&mut |node| {
-        let is_call = matches!(node.kind, ExprKind::Builtin(..) | ExprKind::Call(..));
-        total += if is_call { CALL } else { i128::from(node.operands().len() > 1) };
-    });
-    total
-}
 
 impl Plan<'_> {
     fn typical(&self, poly: &Poly) -> f64 {
@@ -44,20 +27,13 @@ impl Plan<'_> {
         found.high.map_or(value, |high| value.min(high as f64))
     }
 
-    /// The operations of the loop's heaviest nest.
     fn typical_work(&self) -> f64 {
-        let trace = &self.trace;
-        let nests = trace.loops.iter().map(|inner| {
-            let around =
-                trace.loops.iter().filter(|own| trace.atoms.is_within(Some(inner.id), own.id));
-            let counts =
-                around.map(|own| own.count.as_ref().map_or(0.0, |count| self.typical(count)));
-            let runs: f64 = counts
-                .map(|count| if count < 1.0 { TYPICAL_COUNT as f64 } else { count })
-                .product();
-            runs * operations(inner.stmt) as f64
-        });
-        nests.fold(0.0, f64::max)
+        let Work { operations, counts } = self.serial_work();
+        let counts =
+            counts.iter().chain([&self.levels[0].threads]).map(|count| self.typical(count));
+        // A difference of two sizes comes out as nothing.
+        let counts = counts.map(|count| if count < 1.0 { TYPICAL_COUNT as f64 } else { count });
+        counts.product::<f64>() * operations as f64
     }
 
     fn typical_elements(&self, object: ObjectId) -> f64 {

@@ -1,0 +1,170 @@
+//! The cost model: how much a device can save on a loop. In doubt it errs on the side of the CPU.
+//!
+//! A loop's [`Work`] is a formula in its sizes. The launcher evaluates that for `auto`, a block puts
+//! in what it knows before it starts (`block.rs`), and advice puts in typical values (`transfers.rs`).
+
+mod amount;
+mod block;
+mod transfers;
+
+use std::collections::HashMap;
+
+use kernlift_analysis::{AtomId, AtomKind, Poly, Slot, TracedLoop, is_covered};
+use kernlift_ir::{ExprKind, FuncId, Program, Stmt};
+
+pub use self::amount::Amount;
+pub use self::block::Estimate;
+use crate::{Pass, Plan};
+
+/// How often a loop is taken to run if its count cannot be told.
+const TYPICAL_COUNT: i128 = 16;
+/// The value that a size is taken to have if only the running program knows it.
+const TYPICAL_SIZE: f64 = 1024.0;
+/// The operations that a call counts as, at least.
+const CALL: i128 = 16;
+/// How many times quicker a loop is that the user's compiler vectorises.
+const LANES: i128 = 8;
+/// The operations that the launcher takes to inspect one access, and to check it for conflicts.
+const INSPECTION: i128 = 50;
+const CONFLICT_CHECK: i128 = 150;
+/// No estimate is larger.
+const MOST: i128 = 1 << 60;
+
+/// The operations of a loop's heaviest nest: `operations`, times each of `counts`, times the
+/// iterations of the loop itself.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Work {
+    pub operations: i128,
+    /// A launcher can evaluate these before it has checked anything.
+    pub counts: Vec<Poly>,
+}
+
+/// The operations in one pass through a statement, and through what it calls.
+fn operations(program: &Program, stmt: &Stmt, callees: &mut HashMap<FuncId, i128>) -> i128 {
+    let mut total = 0;
+    stmt.walk_exprs(&mut |node| {
+        total += match node.kind {
+            ExprKind::Builtin(..) => CALL,
+            ExprKind::Call(callee, _) => callees.get(&callee).copied().unwrap_or_else(|| {
+                callees.insert(callee, CALL);
+                let inside = program.body(callee).map(|body| operations(program, body, callees));
+                let cost = inside.unwrap_or_default().clamp(CALL, MOST);
+                callees.insert(callee, cost);
+                cost
+            }),
+            _ => i128::from(node.operands().len() > 1),
+        };
+    });
+    total
+}
+
+impl Plan<'_> {
+    /// What a launch saves the CPU: the loop's work, less that of inspecting it.
+    pub fn work(&self) -> Work {
+        let thorough = (self.inspection.as_ref())
+            .filter(|inspection| matches!(inspection.pass, Pass::All) && self.skim().is_none());
+        self.work_less(|inner| {
+            let touched =
+                thorough.iter().flat_map(|all| all.slice.touched.range(inner.accesses.clone()));
+            let cost =
+                |at| if self.sharing.claimed.contains(at) { CONFLICT_CHECK } else { INSPECTION };
+            touched.map(cost).sum()
+        })
+    }
+
+    /// The loop's work on the CPU.
+    fn serial_work(&self) -> Work {
+        self.work_less(|_| 0)
+    }
+
+    /// `overhead` gives what to take off each iteration of a loop.
+    fn work_less(&self, overhead: impl Fn(&TracedLoop) -> i128) -> Work {
+        let (trace, mut callees) = (&self.trace, HashMap::new());
+        let nests = trace.loops.iter().map(|inner| {
+            let (each, lanes) =
+                (operations(trace.program, inner.stmt, &mut callees), self.lanes_in(inner));
+            let operations = ((each + lanes - 1) / lanes - overhead(inner)).max(0);
+            let mut work = Work { operations, counts: Vec::new() };
+            let around = trace.loops.iter().filter(|outer| {
+                outer.id != trace.outermost().id && trace.atoms.is_within(Some(inner.id), outer.id)
+            });
+            let mut shares = 1i128;
+            for outer in around {
+                let count = self.largest_count(outer);
+                // A count that follows an outer counter is half its largest on average.
+                if count.is_some() && count != outer.count {
+                    shares = shares.saturating_mul(2);
+                }
+                let count = count.unwrap_or(TYPICAL_COUNT.into());
+                match count.constant() {
+                    Some(fixed) => {
+                        work.operations = work.operations.saturating_mul(fixed.max(1)).min(MOST)
+                    }
+                    None => work.counts.push(count),
+                }
+            }
+            Work { operations: (work.operations + shares - 1) / shares, ..work }
+        });
+        let weight = |work: &Work| work.operations.min(MOST) << (8 * work.counts.len().min(8));
+        nests.max_by_key(weight).unwrap_or_default()
+    }
+
+    /// Whether a launcher can evaluate an atom from its arguments alone, whatever these are.
+    fn is_at_hand(&self, atom: AtomId) -> bool {
+        let all = |poly: &Poly| poly.atoms().into_iter().all(|atom| self.is_at_hand(atom));
+        match &self.trace.atoms[atom].kind {
+            AtomKind::Input(input) => !self.trace.may_not_exist(*input),
+            AtomKind::Floor(dividend, divisor) => all(dividend) && divisor.constant().is_some(),
+            _ => false,
+        }
+    }
+
+    /// The most iterations that a loop has, where that follows from the launcher's arguments.
+    fn largest_count(&self, traced: &TracedLoop) -> Option<Poly> {
+        let mut count = traced.count.clone()?;
+        for outer in &self.trace.loops {
+            if outer.id != traced.id && count.mentions(outer.iteration) {
+                let (slope, rest) = count.split(outer.iteration)?;
+                count = match slope.constant()? {
+                    ..0 => rest,
+                    _ => rest + slope * self.largest_count(outer)?,
+                };
+            }
+        }
+        count.atoms().into_iter().all(|atom| self.is_at_hand(atom)).then_some(count)
+    }
+
+    /// How many times quicker a loop may be than its operations suggest.
+    fn lanes_in(&self, inner: &TracedLoop) -> i128 {
+        let trace = &self.trace;
+        let has_loop = trace.has_inner_loop(inner.id);
+        let mut calls_library = false;
+        inner.stmt.walk_exprs(&mut |node| {
+            calls_library |=
+                matches!(node.kind, ExprKind::Builtin(builtin, _) if !builtin.is_exact());
+        });
+        // A compiler may not reorder a sum of floats.
+        let is_sum = |slot: &Slot| {
+            matches!(slot, Slot::Local(..)) && trace.slot_type(*slot).float().is_some()
+        };
+        let is_in_step = |at: usize| {
+            let access = &trace.accesses[at];
+            let is_float = access.expr.ty.float().is_some();
+            if let Some(input) = trace[access.location.object].cell() {
+                let is_changed = inner.written.contains(&Slot::Cell(input));
+                return access.writes || !is_float || !is_changed || is_covered(trace, at, inner);
+            }
+            access.location.offset.split(inner.iteration).is_some_and(|(step, rest)| {
+                step.constant().is_some_and(|step| {
+                    step.abs() <= 4 && !(step == 0 && access.writes && is_float)
+                }) && rest.atoms().into_iter().all(|atom| trace.atoms.is_regular(atom))
+            })
+        };
+        let may_vectorise = inner.count.is_some()
+            && !has_loop
+            && !calls_library
+            && !inner.written.iter().any(is_sum)
+            && inner.accesses.clone().all(is_in_step);
+        if may_vectorise { LANES } else { 1 }
+    }
+}

@@ -1,0 +1,17 @@
+//! Loop transformations, from IR to IR, one to a file.
+//!
+//! Each looks only at the shape of the code, and says what else has to hold for its result to mean
+//! the same. `plan` puts the result in a copy of the program ([`kernlift_ir::Program::replace`]), and
+//! has the one dependence test judge it there. What a transformation keeps, keeps its ID.
+
+mod distribute;
+mod interchange;
+mod nest;
+mod sink;
+mod split;
+
+pub use distribute::{assignments, distribute};
+pub use interchange::{Interchange, interchanges, interchanges_within};
+pub use nest::Header;
+pub use sink::{Sunk, sink};
+pub use split::Splitter;

@@ -1,0 +1,183 @@
+//! Each transformation on a few lines of C.
+
+use insta::assert_snapshot;
+use itertools::Itertools;
+use kernlift_ir::{Dump, Program, Stmt};
+use kernlift_snippet::{body, c_body, first_loop, table};
+use kernlift_transform::{
+    Splitter, assignments, distribute, interchanges, interchanges_within, sink,
+};
+
+/// What a transformation makes of the first loop. Each result is put in that loop's place.
+fn shown(transform: impl Fn(&Program, &Stmt) -> Vec<Stmt>) -> impl Fn(&str) -> String {
+    move |source| {
+        let program = c_body(source);
+        let old = first_loop(&program);
+        let results = transform(&program, old).into_iter().map(|new| {
+            let mut copy = program.clone();
+            let id = copy.replace(copy.entry, old.id, new);
+            let (mut statements, mut expressions) = (Vec::new(), Vec::new());
+            body(&copy).walk(&mut |stmt| statements.push(stmt.id));
+            body(&copy).walk_exprs(&mut |expr| expressions.push(expr.id));
+            assert!(statements.iter().all_unique() && expressions.iter().all_unique());
+            Dump(&copy).lines(body(&copy).find(id).unwrap())
+        });
+        results.reduce(|all, next| all + "--\n" + &next).unwrap_or("stays".to_owned())
+    }
+}
+
+fn inside_out(program: &Program, nest: &Stmt) -> Vec<Stmt> {
+    interchanges(program, nest).map(|found| found.nest).collect()
+}
+
+fn within(program: &Program, nest: &Stmt) -> Vec<Stmt> {
+    interchanges_within(program, nest).map(|found| found.nest).collect()
+}
+
+fn one_nest_each(program: &Program, nest: &Stmt) -> Vec<Stmt> {
+    let all = assignments(program, nest).unwrap_or_default();
+    all.iter().filter_map(|assignment| distribute(nest, &[assignment.id].into())).collect()
+}
+
+fn at_each_pivot(program: &Program, nest: &Stmt) -> Vec<Stmt> {
+    let Some(splitter) = Splitter::of(program, nest) else { return Vec::new() };
+    splitter.pivots().into_iter().flat_map(|pivot| splitter.split_at(pivot)).collect()
+}
+
+fn sunk(program: &Program, nest: &Stmt) -> Vec<Stmt> {
+    Vec::from_iter(sink(program, nest).map(|found| found.nest))
+}
+
+#[test]
+fn an_inner_loop_moves_to_the_top() {
+    let cases = [
+        "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) a[j] = b[i];",
+        "for (int i = 0; i < n; i++) { for (int j = 0; j < m; j++) a[j] = b[i]; for (int j = 0; j < m; j++) c[j] = a[j]; }",
+    ];
+    assert_snapshot!(table(&cases, shown(inside_out)), @r"
+    for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) a[j] = b[i];
+        For(j: int = 0;|(j < m)|(j++))
+            For(i: int = 0;|(i < n)|(i++))
+                a[j] = b[i];
+    for (int i = 0; i < n; i++) { for (int j = 0; j < m; j++) a[j] = b[i]; for (int j = 0; j < m; j++) c[j] = a[j]; }
+        For(j: int = 0;|(j < m)|(j++))
+            For(i: int = 0;|(i < n)|(i++))
+                a[j] = b[i];
+                c[j] = a[j];
+    ");
+}
+
+#[test]
+fn a_loop_stays_below_what_it_depends_on() {
+    let cases = [
+        "for (int i = 0; i < n; i++) for (int j = 0; j < i; j++) a[j] = b[i];",
+        "for (int i = 0; i < n; i++) for (int j = 0; j < p[0]; j++) a[j] = b[i];",
+        "for (int i = 0; i < n; i++) { for (int j = 0; j < m; j++) a[j] = b[i]; c[i] = a[0]; }",
+        "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) { if (p[j]) break; a[j] = b[i]; }",
+        "for (int i = 0; i < n; i++) { for (int j = 0; j < m; j++) a[j] = b[i]; for (int j = 1; j < m; j++) c[j] = b[i]; }",
+    ];
+    assert_snapshot!(table(&cases, shown(inside_out)), @r"
+    for (int i = 0; i < n; i++) for (int j = 0; j < i; j++) a[j] = b[i];
+        stays
+    for (int i = 0; i < n; i++) for (int j = 0; j < p[0]; j++) a[j] = b[i];
+        stays
+    for (int i = 0; i < n; i++) { for (int j = 0; j < m; j++) a[j] = b[i]; c[i] = a[0]; }
+        stays
+    for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) { if (p[j]) break; a[j] = b[i]; }
+        stays
+    for (int i = 0; i < n; i++) { for (int j = 0; j < m; j++) a[j] = b[i]; for (int j = 1; j < m; j++) c[j] = b[i]; }
+        stays
+    ");
+}
+
+#[test]
+fn loops_are_fused_below_one_that_stays() {
+    let cases = [
+        "for (int i = 0; i < n; i++) { for (int j = 0; j < m; j++) a[j] = b[i]; for (int l = 0; l < k; l++) for (int j = 0; j < m; j++) c[j] = b[l]; }",
+        "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) a[j] = b[i];",
+    ];
+    assert_snapshot!(table(&cases, shown(within)), @r"
+    for (int i = 0; i < n; i++) { for (int j = 0; j < m; j++) a[j] = b[i]; for (int l = 0; l < k; l++) for (int j = 0; j < m; j++) c[j] = b[l]; }
+        For(i: int = 0;|(i < n)|(i++))
+            For(j: int = 0;|(j < m)|(j++))
+                a[j] = b[i];
+                For(l: int = 0;|(l < k)|(l++))
+                    c[j] = b[l];
+    for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) a[j] = b[i];
+        stays
+    ");
+}
+
+#[test]
+fn a_nest_is_distributed_over_its_assignments() {
+    let cases = [
+        "for (int i = 0; i < n; i++) { c[i] = b[i]; for (int j = 0; j < m; j++) a[j] = c[i]; }",
+        "for (int i = 0; i < n; i++) { if (p[i]) c[i] = b[i]; a[i] = c[i]; }",
+    ];
+    assert_snapshot!(table(&cases, shown(one_nest_each)), @r"
+    for (int i = 0; i < n; i++) { c[i] = b[i]; for (int j = 0; j < m; j++) a[j] = c[i]; }
+        For(i: int = 0;|(i < n)|(i++))
+            c[i] = b[i];
+        --
+        For(i: int = 0;|(i < n)|(i++))
+            For(j: int = 0;|(j < m)|(j++))
+                a[j] = c[i];
+    for (int i = 0; i < n; i++) { if (p[i]) c[i] = b[i]; a[i] = c[i]; }
+        stays
+    ");
+}
+
+#[test]
+fn a_loop_is_split_at_a_pivot() {
+    let cases = [
+        "for (int i = 0; i < n; i++) a[i] = a[k];",
+        "for (int i = 0; i < n; i += 2) a[i] = a[k];",
+        "for (int i = 0; i < n; i++) a[i] = a[k++];",
+    ];
+    assert_snapshot!(table(&cases, shown(at_each_pivot)), @r"
+    for (int i = 0; i < n; i++) a[i] = a[k];
+        For(i: int = 0;|(i < n)|(i++))
+            if (i < k)
+                a[i] = a[k];
+        --
+        For(i: int = 0;|(i < n)|(i++))
+            if (i == k)
+                a[i] = a[k];
+        --
+        For(i: int = 0;|(i < n)|(i++))
+            if (i > k)
+                a[i] = a[k];
+    for (int i = 0; i < n; i += 2) a[i] = a[k];
+        stays
+    for (int i = 0; i < n; i++) a[i] = a[k++];
+        stays
+    ");
+}
+
+#[test]
+fn a_border_sinks_into_its_row() {
+    let cases = [
+        "for (int i = 0; i < n; i++) { int at = i * m; p[at] = i; for (int j = 1; j < m; j++) p[at + j] = p[at + j - 1]; }",
+        "for (int i = 0; i < n; i++) { int j = 3; p[j] = i; for (int j = 0; j < m; j++) q[j] = p[j]; }",
+    ];
+    assert_snapshot!(table(&cases, shown(sunk)), @r"
+    for (int i = 0; i < n; i++) { int at = i * m; p[at] = i; for (int j = 1; j < m; j++) p[at + j] = p[at + j - 1]; }
+        For(i: int = 0;|(i < n)|(i++))
+            at: int = (i * m);
+            For(j: int = 1;|(j < m)|(j++))
+                if (j == 1)
+                    p[at] = i;
+                p[(at + j)] = p[((at + j) - 1)];
+    for (int i = 0; i < n; i++) { int j = 3; p[j] = i; for (int j = 0; j < m; j++) q[j] = p[j]; }
+        stays
+    ");
+}
+
+#[test]
+fn the_loops_of_one_macro_are_told_apart() {
+    let source = "\n#define TWICE(s) for (int j = 0; j < m; j++) s; for (int j = 0; j < m; j++) s\n\
+                  for (int i = 0; i < n; i++) { TWICE(a[j] += b[i]); }";
+    let program = c_body(source);
+    let found = interchanges(&program, first_loop(&program)).next().unwrap();
+    assert_eq!(found.fused.iter().unique().count(), 2);
+}
