@@ -179,6 +179,8 @@ pub struct Stream {
     pub events: Vec<MacroEvent>,
     /// The indices of the events for each name.
     pub history: FxHashMap<Text, Vec<usize>>,
+    /// The bodies of the macros that were looked up in the machine's own headers.
+    pub learnt: FxHashMap<Text, String>,
     pub conditionals: Vec<Conditional>,
     pub pragmas: Vec<Pragma>,
     pub includes: Vec<Include>,

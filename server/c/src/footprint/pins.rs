@@ -281,6 +281,9 @@ impl<'a> Finder<'a> {
         {
             self.pin_text(unit, name, definition, time);
         }
+        if let Some(body) = stream.learnt.get(name) {
+            self.push(Pin::Platform { name: name.to_string(), holds: format!("{name} == {body}") });
+        }
         if stream.is_hint(name, time) {
             return Ok(());
         }

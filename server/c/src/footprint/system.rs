@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::Sources;
+use crate::preprocess::places;
 use crate::stream::{Provider, Role, Stream, Text};
 
 /// How the macros begin by which a compiler tells what it is, and what it compiles for.
@@ -43,14 +44,6 @@ pub struct SystemMacros(HashMap<Text, BTreeSet<Text>>);
 struct Header {
     defines: Vec<Text>,
     includes: Vec<PathBuf>,
-}
-
-/// The places where a header of this name may lie.
-fn places(name: &str) -> impl Iterator<Item = PathBuf> {
-    let multiarch = format!("/usr/include/{}-linux-gnu", std::env::consts::ARCH);
-    ["/usr/local/include".into(), multiarch, "/usr/include".into()]
-        .into_iter()
-        .map(move |folder| Path::new(&folder).join(name))
 }
 
 fn read_header(path: &Path, tested: &HashSet<Text>, sources: &dyn Sources) -> Option<Header> {

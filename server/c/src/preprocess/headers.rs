@@ -85,7 +85,11 @@ impl Reader<'_> {
         let is_new = self.stream.system_headers.iter().all(|(known, _)| &**known != name);
         if is_new && !name.ends_with("_kernel.h") {
             // Its first event tells a condition that follows it from one that precedes it.
-            let guard = format!("#undef __included\n{}", signature(name).unwrap_or_default());
+            let mut guard = format!("#undef __included\n{}", signature(name).unwrap_or_default());
+            for (constant, body) in self.notes.learnt.get(name).into_iter().flatten() {
+                guard += &format!("\n#define {constant} {body}");
+                self.stream.learnt.insert(constant.clone(), body.clone());
+            }
             self.stream.system_headers.push((name.into(), self.stream.events.len() + 1));
             self.read_text(&format!("<before {name}>"), &guard, Provider::Library)?;
         }

@@ -5,6 +5,7 @@ mod conditionals;
 mod engine;
 mod growth;
 mod headers;
+mod machine;
 mod preamble;
 
 use std::collections::{HashMap, HashSet};
@@ -22,13 +23,34 @@ use conditionals::Open;
 use engine::{Engine, Raw, span_of, spell};
 use headers::Header;
 use kernlift_ir::limits::{INCLUDE_DEPTH, UNIT_TOKENS};
+use machine::Learnt;
+pub use machine::places;
 pub use preamble::{Preamble, resume};
 
 const MOST_INCLUDES: usize = 20_000;
 
 pub fn preprocess(path: &Path, flags: &Flags, sources: &dyn Sources) -> Result<Stream, String> {
-    let (reader, main, start) = Reader::start(path, read_main(path, sources)?, flags, sources)?;
+    corrected(read_unit(path, flags, sources, Learnt::new())?, flags, sources)
+}
+
+fn read_unit(
+    path: &Path,
+    flags: &Flags,
+    sources: &dyn Sources,
+    learnt: Learnt,
+) -> Result<Stream, String> {
+    let bytes = read_main(path, sources)?;
+    let (reader, main, start) = Reader::start(path, bytes, flags, sources, learnt)?;
     Ok(reader.finish(&main, start)?.0)
+}
+
+/// The unit once more, if the machine's headers define a name that it tests.
+fn corrected(stream: Stream, flags: &Flags, sources: &dyn Sources) -> Result<Stream, String> {
+    let learnt = machine::learn(&stream, sources);
+    match learnt.is_empty() {
+        true => Ok(stream),
+        false => read_unit(&stream.files[0].path, flags, sources, learnt),
+    }
 }
 
 fn read_main(path: &Path, sources: &dyn Sources) -> Result<Arc<[u8]>, String> {
@@ -87,6 +109,7 @@ struct Notes {
     pragma_tokens: Vec<Token>,
     includes: usize,
     main_offset: Option<u32>,
+    learnt: Learnt,
 }
 
 fn texts(raw: &[Raw]) -> Vec<Text> {
@@ -104,13 +127,14 @@ impl<'a> Reader<'a> {
         bytes: Arc<[u8]>,
         flags: &'a Flags,
         sources: &'a dyn Sources,
+        learnt: Learnt,
     ) -> Result<(Reader<'a>, Arc<[Raw]>, usize), String> {
         let mut reader = Reader {
             sources,
             flags,
             engine: Engine::new(flags.version() > 201_710),
             stream: Stream::default(),
-            notes: Notes::default(),
+            notes: Notes { learnt, ..Notes::default() },
             open: Vec::new(),
             depth: 0,
         };

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use kernlift_ir::FileId;
 
 use super::engine::{Engine, Raw};
-use super::{Notes, Reader, lines, read_main};
+use super::{Learnt, Notes, Reader, corrected, lines, read_main};
 use crate::stream::Stream;
 use crate::{Flags, Sources};
 
@@ -76,7 +76,7 @@ pub fn resume(
             (Reader { sources, flags, engine, stream, notes, open, depth: 0 }, main, length)
         }
         None => {
-            let mut fresh = Reader::start(path, bytes, flags, sources)?;
+            let mut fresh = Reader::start(path, bytes, flags, sources, Learnt::new())?;
             fresh.0.engine.set_checkpoint();
             fresh
         }
@@ -87,5 +87,5 @@ pub fn resume(
     reader.notes.files.insert(path.into(), main.clone());
     let (whole, engine) = reader.finish(&main, length)?;
     *kept = Some(Preamble { flags: flags.clone(), end: end(&main, length), engine, stream, notes });
-    Ok(whole)
+    corrected(whole, flags, sources)
 }

@@ -56,7 +56,7 @@ fn macros_of_the_system_are_tested_where_the_program_is_built() {
             "",
             "where !(__BYTE_ORDER == __BIG_ENDIAN)",
         ),
-        ("#include <unistd.h>", "#ifdef R_OK\na[i]++;\n#endif", "", "where !defined(R_OK)"),
+        ("#include <unistd.h>", "#ifdef R_OK\na[i]++;\n#endif", "", "where defined(R_OK)"),
         (
             "#ifdef __clang__\n#define OP -\n#else\n#define OP +\n#endif",
             "n OP 1;",
