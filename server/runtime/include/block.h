@@ -7,7 +7,7 @@
 
 #include "unit.h"
 
-#define KERNLIFT_MAX_SPARES 8
+#define KERNLIFT_MAX_POOLED 8
 #define KERNLIFT_MAX_DISTRIBUTIONS 32
 
 /* How an array is dealt out to the devices. Positions are in bytes from `base`. */
@@ -29,11 +29,11 @@ typedef struct kernlift_block {
         void *buffer;
         size_t size;
         int device;
-    } spares[KERNLIFT_MAX_SPARES]; /* buffers that a step has freed, for the next */
-    int spare_count;
+    } pool[KERNLIFT_MAX_POOLED]; /* buffers that a step has freed, for the next */
+    int pool_size;
     kernlift_distribution distributions[KERNLIFT_MAX_DISTRIBUTIONS];
     int distribution_count;
-    int team_size; /* 1 until a step has started the driver */
+    int device_count; /* 1 until a step has started the driver */
 } kernlift_block;
 
 /* Whether a block has to hear of what the host does. */
@@ -80,7 +80,7 @@ KERNLIFT_API void kernlift_local(kernlift_block *block, uintptr_t address, size_
 KERNLIFT_API void kernlift_given(kernlift_call *call, const void *value, size_t size) KERNLIFT_SYMBOL(given);
 #define KERNLIFT_GIVEN(call, value) kernlift_given(call, &(value), sizeof(value))
 
-static inline void kernlift_given_elements(kernlift_array *array) { array->is_inspected = 1; }
+static inline void kernlift_given_elements(kernlift_array *array) { array->inspected.is_read = 1; }
 
 /* Sets the ranges that an inspection has found before, if nothing that it was given has changed. Returns whether it did. */
 KERNLIFT_API int kernlift_recall(kernlift_call *call) KERNLIFT_SYMBOL(recall);

@@ -63,51 +63,78 @@ typedef struct {
     intptr_t offset; /* what stands for the pointer on the device */
 } kernlift_row;
 
-typedef struct kernlift_array {
-    long long first, end; /* the range in use; both 0 while it is empty */
-    void *buffer;         /* on the device; starts at element `origin` */
+/* Where an array lies on the device. */
+typedef struct {
+    void *buffer; /* starts at element `origin` */
     long long origin;
     size_t allocated;               /* the size of a buffer of its own */
     int in_place;                   /* the buffer is the host's memory, or a window */
     int is_borrowed;                /* the buffer is that of another array, whose range holds this one's */
     struct kernlift_window *window; /* of the block */
-    void *misses;         /* on the device; the lowest and highest index that a checked access missed */
+    void *misses;                   /* a buffer with the lowest and highest index that a checked access missed */
+} kernlift_placement;
 
+/* The host's bytes that belong to an array, and their copies on the way to the device and back. */
+typedef struct {
+    kernlift_segment *segments; /* in address order; one for a plain array */
+    size_t segment_count;
+    size_t size;             /* of them all */
+    unsigned char *snapshot; /* what was uploaded, for KERNLIFT_UPDATE */
+    unsigned char *staged;   /* what was downloaded */
+} kernlift_staging;
+
+/* What the current part of the iterations uses of an array, in a call that is split or spread. */
+typedef struct {
+    int slides;                                /* each part has a range of its own */
+    long long first, end;                      /* that range */
+    long long whole_first, whole_end;          /* that of all the iterations */
+    kernlift_intervals used, written;          /* on several devices, more closely than the range */
+    long long pitch, first_column, end_column; /* and of those only these columns, if the pitch is set */
+    struct kernlift_undo_log *undo_log;        /* of what the parts store, if they may be taken back */
+} kernlift_partition;
+
+/* What the inspector has found out about an array, besides its range. */
+typedef struct {
+    int is_read;               /* by the inspector itself */
+    uintptr_t lowest, highest; /* of the addresses that are not part of the range yet */
+    kernlift_sparse accesses;  /* for each element, the first iteration to use it (conflicts.h) */
+    long long first_iteration; /* from which those are counted */
+} kernlift_inspected;
+
+/* The rows of an array that lies behind pointers. */
+typedef struct {
+    kernlift_row *items;
+    size_t count, capacity;
+    kernlift_sparse by_slot;  /* a row's position plus one */
+    int is_mapped;            /* a guarded inspection keeps `occupied`, as the rows are written */
+    kernlift_sparse occupied; /* a bit for each byte that lies in one of them */
+} kernlift_row_set;
+
+/* The lengths of an array's inner dimensions, for messages. */
+typedef struct {
+    long long lengths[KERNLIFT_MAX_COLUMNS];
+    int count;
+} kernlift_dimensions;
+
+typedef struct kernlift_array {
     struct kernlift_call *call;
     struct kernlift_array *next;
     const char *name, *layout;
     uintptr_t base;
     size_t element_size;
+    long long first, end; /* the range in use; both 0 while it is empty */
     int direction, checked;
-    int is_by_row; /* partial results, one for each row of a wavefront */
-    int slides;    /* each part of the iterations has its own range, which these hold */
-    int is_output; /* the loop overwrites it without reading */
-    int is_inspected; /* the inspection reads it */
-    long long part_first, part_end, whole_first, whole_end;
-    kernlift_intervals part_used, part_written; /* on several devices, more closely than that range */
-    long long pitch, first_column, end_column;  /* and of those only these columns, if the pitch is set */
-    long long copies;
-    long long columns[KERNLIFT_MAX_COLUMNS];
-    int column_count;
-
-    kernlift_segment *segments; /* in address order; one for a plain array */
-    size_t segment_count;
-    size_t size;             /* of the range, in bytes */
-    unsigned char *snapshot; /* what was uploaded, for KERNLIFT_UPDATE */
-    unsigned char *staged;   /* what was downloaded */
-
-    uintptr_t lowest, highest; /* of the addresses that have been skimmed */
-    kernlift_sparse claims;
-    long long first_claimant;
-
+    int is_output;                /* the loop overwrites it without reading */
+    int is_by_row;                /* partial results, one for each row of a wavefront */
+    long long copies;             /* on the device, of a privatised array */
     struct kernlift_array *table; /* for rows: the array that holds their pointers */
-    kernlift_row *rows;
-    size_t row_count, row_capacity;
-    kernlift_sparse row_of_slot;
-    int is_mapped;           /* a wary inspection keeps `occupied` for these rows, which are written */
-    kernlift_sparse occupied; /* a bit for each byte that lies in one of them */
 
-    struct kernlift_undo_log *undo_log; /* of what the parts of a split loop store, if they may be taken back */
+    kernlift_dimensions inner;
+    kernlift_inspected inspected;
+    kernlift_row_set rows;
+    kernlift_partition part;
+    kernlift_staging host;
+    kernlift_placement device;
 } kernlift_array;
 
 /* A value for one of the user's variables. */
@@ -140,7 +167,7 @@ typedef struct {
     size_t partials_size;
 
     /* On several devices (spread.h). Positions are in bytes, along the dimension that is distributed. */
-    int may_spread, has_made_room;
+    int may_spread, has_retried;
     struct kernlift_distribution *owner; /* that of the array whose elements the iterations go with, or NULL */
     long long position, stride;          /* of the first iteration's element, and from one to the next */
     kernlift_waiting *waiting;
@@ -164,10 +191,10 @@ typedef struct kernlift_call {
     int failed, launched, downloaded, rounds;
     int measured;  /* the ranges are all that the loop touches */
     int retracts;  /* the launcher may decline after its kernel has run */
-    int insists;   /* it uses the device whether that pays or not */
+    int is_forced;   /* it uses the device whether that pays or not */
     int defers;    /* a launch need not be waited for */
     int enqueued;  /* a kernel may have run */
-    int device;    /* the one of the team that it is working with */
+    int device;    /* the one of the chosen devices that it is working with */
     int needs;     /* what its kernel needs from an OpenCL device, if that is known */
     int flushes;   /* its thread flushes denormals to zero */
     int is_driven; /* it is on the drivers' thread */
@@ -187,7 +214,7 @@ typedef struct kernlift_call {
     const char *freedom;        /* what tuning can choose about its last launch */
     kernlift_scalar *scalars;
     size_t scalar_count, scalar_capacity;
-    struct kernlift_trial *trial; /* set while the call is being verified */
+    struct kernlift_verification *verification; /* set while the call is being verified */
     double setup_seconds;         /* of such a call, spent on start-up and compilation */
     char reason[KERNLIFT_REASON_SIZE];
     void *pending[KERNLIFT_MAX_PENDING]; /* the events of kernels that have not been waited for */
@@ -240,7 +267,7 @@ KERNLIFT_API void kernlift_declare(kernlift_call *call, kernlift_array *array, c
 
 /* Gives the length of an inner dimension, outermost first, so that messages can say C[3][5]. */
 static inline void kernlift_columns(kernlift_array *array, long long count) {
-    if (count > 0 && array->column_count < KERNLIFT_MAX_COLUMNS) array->columns[array->column_count++] = count;
+    if (count > 0 && array->inner.count < KERNLIFT_MAX_COLUMNS) array->inner.lengths[array->inner.count++] = count;
 }
 
 /* Gives a scratch array consecutive copies on the device. The last one stands for the host's. */

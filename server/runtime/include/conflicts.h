@@ -11,17 +11,17 @@ KERNLIFT_API void kernlift_fail_for_conflict(const kernlift_array *array, uintpt
                                              long long other) KERNLIFT_SYMBOL(fail_for_conflict);
 
 /* Notes a use of the element `key`. Its entry holds its first user, and in bit 0 whether that wrote. */
-static inline void kernlift_note_claim(kernlift_array *array, uint64_t key, uintptr_t address, long long iteration,
+static inline void kernlift_note_access(kernlift_array *array, uint64_t key, uintptr_t address, long long iteration,
                                        int writes) {
-    uint64_t *entry, claimant;
-    if (array->claims.used == 0) array->first_claimant = iteration;
-    claimant = (uint64_t)iteration - (uint64_t)array->first_claimant + 1;
-    entry = kernlift_sparse_at(&array->claims, key);
+    uint64_t *entry, number;
+    if (array->inspected.accesses.used == 0) array->inspected.first_iteration = iteration;
+    number = (uint64_t)iteration - (uint64_t)array->inspected.first_iteration + 1;
+    entry = kernlift_sparse_at(&array->inspected.accesses, key);
     if (!kernlift_allocated(array->call, entry)) return;
-    if (*entry == 0 || *entry >> 1 == claimant) {
-        *entry |= claimant << 1 | (writes != 0);
+    if (*entry == 0 || *entry >> 1 == number) {
+        *entry |= number << 1 | (writes != 0);
     } else if (writes || *entry & 1) {
-        kernlift_fail_for_conflict(array, address, array->first_claimant + (long long)(*entry >> 1) - 1, iteration);
+        kernlift_fail_for_conflict(array, address, array->inspected.first_iteration + (long long)(*entry >> 1) - 1, iteration);
     }
 }
 
@@ -32,7 +32,7 @@ static inline void *kernlift_claim(kernlift_array *array, const volatile void *a
     if (kernlift_ok(array->call)) {
         const long long index = kernlift_index(array, array->base, (uintptr_t)address);
         kernlift_cover(array, index, index + (index < LLONG_MAX));
-        kernlift_note_claim(array, (uint64_t)index, (uintptr_t)address, iteration, writes);
+        kernlift_note_access(array, (uint64_t)index, (uintptr_t)address, iteration, writes);
     }
     return (void *)(uintptr_t)address;
 }
@@ -44,7 +44,7 @@ static inline void *kernlift_claim_row(kernlift_array *rows, const volatile void
     if (row) {
         const long long index = kernlift_reach(rows, row, (uintptr_t)address);
         const uint64_t key = row->pointer / rows->element_size + (uint64_t)index;
-        kernlift_note_claim(rows, key, (uintptr_t)address, iteration, writes);
+        kernlift_note_access(rows, key, (uintptr_t)address, iteration, writes);
     }
     return (void *)(uintptr_t)address;
 }
@@ -52,7 +52,7 @@ static inline void *kernlift_claim_row(kernlift_array *rows, const volatile void
 /* Like kernlift_ok, but first fails the call if the ranges found so far overlap. An inspection asks
  * before each iteration, as it must not follow a value that the loop would have changed by then. */
 static inline int kernlift_apart(kernlift_call *call) {
-    for (kernlift_array *array = call->arrays; array; array = array->next) kernlift_take_skimmed(array);
+    for (kernlift_array *array = call->arrays; array; array = array->next) kernlift_cover_noted(array);
     for (const kernlift_array *a = call->arrays; a; a = a->next) {
         if (!kernlift_is_written(a) || !a->base || a->first == a->end) continue;
         const uintptr_t start = a->base + (uintptr_t)a->first * a->element_size;

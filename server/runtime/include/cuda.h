@@ -39,10 +39,10 @@ static inline kernlift_code *kernlift_code_of_unit(void) {
 
 /* The device pointer that stands for an array's base: element `origin` is the start of the buffer. */
 static inline void *kernlift_pointer(const kernlift_array *array) {
-    return (void *)((uintptr_t)array->buffer - (uintptr_t)array->origin * array->element_size);
+    return (void *)((uintptr_t)array->device.buffer - (uintptr_t)array->device.origin * array->element_size);
 }
 
-static inline int *kernlift_misses(const kernlift_array *array) { return (int *)array->misses; }
+static inline int *kernlift_misses(const kernlift_array *array) { return (int *)array->device.misses; }
 
 typedef struct {
     dim3 grid, block;

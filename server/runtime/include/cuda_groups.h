@@ -27,22 +27,22 @@
 
 /* Combines the values of a block's threads in order: within each warp, and then from warp to warp. */
 template <int group, class Part, Part (*combine)(Part, Part)>
-static __device__ void kernlift_combine(Part own, Part *partials) {
+static __device__ void kernlift_combine(Part value, Part *partials) {
     const int warp = group < 32 ? group : 32;
     __shared__ Part of_warps[group / warp];
     for (int width = 1; width < warp; width *= 2) {
-        unsigned words[(sizeof own + 3) / 4] = {0};
+        unsigned words[(sizeof value + 3) / 4] = {0};
         Part later;
-        memcpy(words, &own, sizeof own);
+        memcpy(words, &value, sizeof value);
         for (unsigned &word : words) word = __shfl_down_sync(~0u >> (32 - warp), word, width);
         memcpy(&later, words, sizeof later);
-        own = combine(own, later);
+        value = combine(value, later);
     }
-    if (threadIdx.x % warp == 0) of_warps[threadIdx.x / warp] = own;
+    if (threadIdx.x % warp == 0) of_warps[threadIdx.x / warp] = value;
     __syncthreads();
     if (threadIdx.x > 0) return;
-    for (int at = 1; at < group / warp; at++) own = combine(own, of_warps[at]);
-    partials[blockIdx.x] = own;
+    for (int at = 1; at < group / warp; at++) value = combine(value, of_warps[at]);
+    partials[blockIdx.x] = value;
 }
 
 #define KERNLIFT_COMBINE(type, combine, partials, ...) kernlift_combine<KERNLIFT_GROUP, type, combine>(type{__VA_ARGS__}, partials)

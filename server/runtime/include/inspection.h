@@ -1,4 +1,4 @@
-/* kernlift runtime: a wary inspection, which stops at the first value that the loop would have
+/* kernlift runtime: a guarded inspection, which stops at the first value that the loop would have
  * changed by then through another name. To follow it might lead anywhere. */
 #ifndef KERNLIFT_INSPECTION_H
 #define KERNLIFT_INSPECTION_H
@@ -43,12 +43,12 @@ KERNLIFT_API void kernlift_begin_inspection(kernlift_call *call, kernlift_inspec
 KERNLIFT_API void kernlift_end_inspection(kernlift_inspection *inspection) KERNLIFT_SYMBOL(end_inspection);
 
 /* Gives back the address of a place in `array` that the loop reads or `writes`, or else leaves the iteration. */
-static inline void *kernlift_warily(kernlift_inspection *inspection, const kernlift_array *array, const volatile void *address,
+static inline void *kernlift_guarded_access(kernlift_inspection *inspection, const kernlift_array *array, const volatile void *address,
                                     size_t size, int writes) {
     const uintptr_t start = (uintptr_t)address;
     for (kernlift_array *other = inspection->call->arrays; other; other = other->next) {
         if (other == array) continue;
-        if (other->table ? !writes && other->is_mapped && kernlift_is_occupied(other, start, size, 0)
+        if (other->table ? !writes && other->rows.is_mapped && kernlift_is_occupied(other, start, size, 0)
                          : (writes || kernlift_is_written(other)) && kernlift_in_range(other, start, size))
             kernlift_fail(inspection->call, "%s and %s overlap", writes ? other->name : array->name, writes ? array->name : other->name);
     }
@@ -57,8 +57,8 @@ static inline void *kernlift_warily(kernlift_inspection *inspection, const kernl
     return (void *)start;
 }
 
-#define kernlift_will_read(...) kernlift_warily(__VA_ARGS__, 0)
-#define kernlift_will_write(...) kernlift_warily(__VA_ARGS__, 1)
+#define kernlift_will_read(...) kernlift_guarded_access(__VA_ARGS__, 0)
+#define kernlift_will_write(...) kernlift_guarded_access(__VA_ARGS__, 1)
 
 /* The same for a place that only a thread may read, and that need not exist. */
 static inline void *kernlift_may_read(kernlift_inspection *inspection, const kernlift_array *array, const volatile void *address,

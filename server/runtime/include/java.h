@@ -62,7 +62,7 @@ KERNLIFT_API long long kernlift_java_remainder(long long a, long long b) KERNLIF
 typedef struct {
     union {
         kernlift_java_copy head;
-        unsigned char room[KERNLIFT_JAVA_HEAD];
+        unsigned char padding[KERNLIFT_JAVA_HEAD];
     } before;
     int is_set;
     kernlift_array array;

@@ -12,7 +12,7 @@
 #include "rounding.h"
 
 /* Whether a call may go straight to its loop, before anything is set up: that takes as long as a short loop. */
-static inline int kernlift_is_trifling(const kernlift_block *block, double work) {
+static inline int kernlift_is_tiny(const kernlift_block *block, double work) {
 #ifdef KERNLIFT_VERIFY
     return (void)block, (void)work, 0;
 #else
@@ -30,7 +30,7 @@ KERNLIFT_API int kernlift_begin_call(kernlift_unit unit, const char *launcher, k
  * starts no driver. */
 static inline int kernlift_begin_with(int group, const char *launcher, kernlift_call *call, kernlift_block *block,
                                       const char *name, long long iterations, double work, int exactness) {
-    if (kernlift_is_trifling(block, work)) return 0;
+    if (kernlift_is_tiny(block, work)) return 0;
     return kernlift_begin_call(kernlift_unit_with(group), launcher, call, block, name, iterations, work, exactness);
 }
 

@@ -28,7 +28,7 @@ KERNLIFT_API void kernlift_declare_row_partials(kernlift_call *call, kernlift_ar
                                                 long long rows) KERNLIFT_SYMBOL(declare_row_partials);
 
 /* The downloaded elements of an array of partial results. */
-static inline const void *kernlift_results(const kernlift_array *array) { return array->staged; }
+static inline const void *kernlift_results(const kernlift_array *array) { return array->host.staged; }
 
 /* The rows that have an iteration in a wave: number `wave - skew * row` of their `columns`. */
 static inline long long kernlift_first_row(long long wave, long long skew, long long columns) {

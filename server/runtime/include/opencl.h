@@ -78,9 +78,9 @@ typedef struct {
 #define KERNLIFT_KERNEL(program) (&(program))
 
 #define KERNLIFT_VALUE(lvalue) {(const void *)&(lvalue), sizeof(lvalue)}
-#define KERNLIFT_BUFFER(array) {&(array).buffer, sizeof(cl_mem)}
-#define KERNLIFT_MISSES(array) {&(array).misses, sizeof(cl_mem)}
-#define KERNLIFT_FIRST(array) {&(array).origin, sizeof(cl_long)}
+#define KERNLIFT_BUFFER(array) {&(array).device.buffer, sizeof(cl_mem)}
+#define KERNLIFT_MISSES(array) {&(array).device.misses, sizeof(cl_mem)}
+#define KERNLIFT_FIRST(array) {&(array).device.origin, sizeof(cl_long)}
 #define KERNLIFT_END(array) {&(array).end, sizeof(cl_long)}
 
 static inline struct kernlift_code *kernlift_code_of_unit(void) { return NULL; }

@@ -12,24 +12,24 @@ KERNLIFT_API void kernlift_declare_rows(kernlift_call *call, kernlift_array *row
 static inline kernlift_row *kernlift_row_at(kernlift_array *rows, const volatile void *slot) {
     uint64_t *number;
     if (!kernlift_ok(rows->call)) return NULL;
-    number = kernlift_sparse_at(&rows->row_of_slot, (uintptr_t)slot / sizeof(void *));
+    number = kernlift_sparse_at(&rows->rows.by_slot, (uintptr_t)slot / sizeof(void *));
     if (!kernlift_allocated(rows->call, number)) return NULL;
     if (*number == 0) {
         kernlift_row *row;
-        if (rows->row_count == rows->row_capacity) {
-            void *larger = kernlift_grow(rows->call, rows->rows, &rows->row_capacity, sizeof *row);
+        if (rows->rows.count == rows->rows.capacity) {
+            void *larger = kernlift_grow(rows->call, rows->rows.items, &rows->rows.capacity, sizeof *row);
             if (!larger) return NULL;
-            rows->rows = (kernlift_row *)larger;
+            rows->rows.items = (kernlift_row *)larger;
         }
-        row = &rows->rows[rows->row_count];
+        row = &rows->rows.items[rows->rows.count];
         memset(row, 0, sizeof *row);
         row->slot = (uintptr_t)slot;
         kernlift_will_inspect(rows->call, row->slot, sizeof row->pointer);
         memcpy(&row->pointer, (const void *)row->slot, sizeof row->pointer);
         if (!rows->table->table) kernlift_touch(rows->table, slot);
-        *number = ++rows->row_count;
+        *number = ++rows->rows.count;
     }
-    return &rows->rows[*number - 1];
+    return &rows->rows.items[*number - 1];
 }
 
 /* Widens the row whose pointer is stored at `slot` to hold [first, end). */
@@ -45,7 +45,7 @@ static inline int kernlift_is_occupied(kernlift_array *rows, uintptr_t start, si
     while (size > 0) {
         const size_t left = 64 - start % 64, part = size < left ? size : left;
         const uint64_t bits = ~(uint64_t)0 >> (64 - part) << start % 64;
-        uint64_t *word = kernlift_sparse_at(&rows->occupied, start / 64);
+        uint64_t *word = kernlift_sparse_at(&rows->rows.occupied, start / 64);
         if (!kernlift_allocated(rows->call, word)) return 1;
         is_occupied |= (*word & bits) != 0;
         if (adds) *word |= bits;
@@ -63,9 +63,9 @@ KERNLIFT_API void kernlift_occupy(kernlift_array *rows, const kernlift_row *row,
 static inline long long kernlift_reach(kernlift_array *rows, kernlift_row *row, uintptr_t address) {
     const long long index = kernlift_index(rows, row->pointer, address), end = index + (index < LLONG_MAX);
     const int is_empty = row->first == row->end;
-    if (rows->is_mapped && (is_empty || index < row->first))
+    if (rows->rows.is_mapped && (is_empty || index < row->first))
         kernlift_occupy(rows, row, index, is_empty ? end : row->first);
-    else if (rows->is_mapped)
+    else if (rows->rows.is_mapped)
         kernlift_occupy(rows, row, row->end, end);
     kernlift_extend(&row->first, &row->end, index, end);
     return index;

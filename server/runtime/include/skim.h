@@ -11,17 +11,17 @@
 /* Like kernlift_touch. */
 static inline void *kernlift_skim(kernlift_array *array, const volatile void *address) {
     const uintptr_t at = (uintptr_t)address;
-    array->lowest = at < array->lowest ? at : array->lowest;
-    array->highest = at > array->highest ? at : array->highest;
+    array->inspected.lowest = at < array->inspected.lowest ? at : array->inspected.lowest;
+    array->inspected.highest = at > array->inspected.highest ? at : array->inspected.highest;
     return (void *)at;
 }
 
-static inline void kernlift_take_skimmed(kernlift_array *array) {
-    if (array->lowest > array->highest) return;
-    kernlift_touch(array, (const void *)array->lowest);
-    kernlift_touch(array, (const void *)array->highest);
-    array->lowest = UINTPTR_MAX;
-    array->highest = 0;
+static inline void kernlift_cover_noted(kernlift_array *array) {
+    if (array->inspected.lowest > array->inspected.highest) return;
+    kernlift_touch(array, (const void *)array->inspected.lowest);
+    kernlift_touch(array, (const void *)array->inspected.highest);
+    array->inspected.lowest = UINTPTR_MAX;
+    array->inspected.highest = 0;
 }
 
 /* Ranges of an inner loop's counter that follow each other, as [first, end). */

@@ -57,7 +57,7 @@ KERNLIFT_API int kernlift_run_table(kernlift_unit unit, const char *launcher, ke
 #define KERNLIFT_RUN(...) KERNLIFT_RUN_IN(__func__, NULL, __VA_ARGS__)
 #define KERNLIFT_RUN_STEP(block, ...) KERNLIFT_RUN_IN((block)->call.launcher, block, __VA_ARGS__)
 #define KERNLIFT_RUN_IN(launcher, block, name, kernel, table, count, work, exactness)         \
-    (!kernlift_is_trifling(block, work) &&                                                    \
+    (!kernlift_is_tiny(block, work) &&                                                    \
      kernlift_run_table(KERNLIFT_UNIT, launcher, block, name, KERNLIFT_KERNEL(kernel), table, \
                         sizeof(table) / sizeof *(table), count, work, exactness))
 

@@ -49,7 +49,7 @@ KERNLIFT_API int kernlift_fail_check(kernlift_call *call, const char *condition)
 }
 
 /* Gives the program's thread back what it had when the call was reset. */
-static inline void kernlift_yield(kernlift_call *call) {
+static inline void kernlift_restore_thread(kernlift_call *call) {
     errno = call->saved_errno;
     kernlift_restore_caller(&call->caller);
 }
@@ -85,7 +85,7 @@ KERNLIFT_API void kernlift_declare(kernlift_call *call, kernlift_array *array, c
     array->checked = (direction & KERNLIFT_CHECKED) != 0;
     array->is_output = direction == KERNLIFT_OUT;
     array->copies = 1;
-    array->lowest = UINTPTR_MAX;
+    array->inspected.lowest = UINTPTR_MAX;
     if (element_size == 0) kernlift_fail(call, "the elements of %s are empty", name);
     while (*last) last = &(*last)->next;
     *last = array;
@@ -94,15 +94,15 @@ KERNLIFT_API void kernlift_declare(kernlift_call *call, kernlift_array *array, c
 
 /* The bytes of the elements [first, end) that lie in the call's whole range. */
 static inline kernlift_interval kernlift_bytes_of(const kernlift_array *array, long long first, long long end) {
-    first = kernlift_max(first, array->whole_first);
-    end = kernlift_max(first, kernlift_min(end, array->whole_end));
+    first = kernlift_max(first, array->part.whole_first);
+    end = kernlift_max(first, kernlift_min(end, array->part.whole_end));
     return kernlift_interval_at(array->base + (uintptr_t)first * array->element_size, (size_t)(end - first) * array->element_size);
 }
 
 KERNLIFT_API void kernlift_narrow(kernlift_array *array, long long first, long long end) {
-    array->slides = 1;
-    if (first < end) kernlift_extend(&array->part_first, &array->part_end, first, end);
-    if (kernlift_is_spread(array->call)) kernlift_add_interval(&array->part_used, kernlift_bytes_of(array, first, end));
+    array->part.slides = 1;
+    if (first < end) kernlift_extend(&array->part.first, &array->part.end, first, end);
+    if (kernlift_is_spread(array->call)) kernlift_add_interval(&array->part.used, kernlift_bytes_of(array, first, end));
 }
 
 /* Finds where the elements [first, end) behind `base` lie. Fails the call if they cannot exist. */
@@ -145,15 +145,15 @@ static inline int kernlift_is_watched(const kernlift_array *array) {
 
 /* Frees what an array owns on the host. */
 static inline void kernlift_free_array(kernlift_array *array) {
-    free(array->segments);
-    free(array->snapshot);
-    free(array->staged);
-    free(array->rows);
-    kernlift_clear(&array->part_used);
-    kernlift_clear(&array->part_written);
-    kernlift_sparse_free(&array->claims);
-    kernlift_sparse_free(&array->row_of_slot);
-    kernlift_sparse_free(&array->occupied);
+    free(array->host.segments);
+    free(array->host.snapshot);
+    free(array->host.staged);
+    free(array->rows.items);
+    kernlift_clear(&array->part.used);
+    kernlift_clear(&array->part.written);
+    kernlift_sparse_free(&array->inspected.accesses);
+    kernlift_sparse_free(&array->rows.by_slot);
+    kernlift_sparse_free(&array->rows.occupied);
 }
 
 #endif

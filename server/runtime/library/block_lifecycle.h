@@ -24,21 +24,21 @@ KERNLIFT_API int kernlift_open_in(kernlift_unit unit, const char *launcher, kern
     block->windows = NULL;
     block->memos = NULL;
     memset(&block->locals, 0, sizeof block->locals);
-    block->spare_count = block->distribution_count = 0;
-    block->team_size = 1;
+    block->pool_size = block->distribution_count = 0;
+    block->device_count = 1;
     call->block = block;
-    kernlift_yield(call);
+    kernlift_restore_thread(call);
     return !call->objection;
 }
 
 KERNLIFT_API int kernlift_close(kernlift_block *block) {
     block->call.saved_errno = errno;
     kernlift_save_caller(&block->call.caller);
-    kernlift_settle(&block->call);
-    kernlift_vacate(block);
+    kernlift_synchronise(&block->call);
+    kernlift_evict_block(block);
     kernlift_clear(&block->locals);
     kernlift_device_leave();
-    kernlift_yield(&block->call);
+    kernlift_restore_thread(&block->call);
     return 1;
 }
 
@@ -69,7 +69,7 @@ KERNLIFT_API int kernlift_on_cpu(kernlift_block *block) {
     kernlift_call call;
     kernlift_reset(&call, block->call.unit, block->call.launcher, block->call.name, block, block->call.work);
     if (!kernlift_is_auto(&call) || call.work >= KERNLIFT_START_WORK(&call)) kernlift_start_driver(&call);
-    kernlift_yield(&call);
+    kernlift_restore_thread(&call);
     return KERNLIFT_LOAD(kernlift_device_driver()->status) == KERNLIFT_RUNNING && kernlift_device_driver()->shares_memory;
 }
 
@@ -79,7 +79,7 @@ KERNLIFT_API void kernlift_given(kernlift_call *call, const void *value, size_t 
 }
 
 KERNLIFT_API int kernlift_recall(kernlift_call *call) {
-    const kernlift_memo *own = call->memo, *known = call->block->memos;
+    const kernlift_memo *asked = call->memo, *known = call->block->memos;
     int at = 0;
     kernlift_given(call, call->name, strlen(call->name));
     for (const kernlift_array *array = call->arrays; array; array = array->next) {
@@ -87,8 +87,8 @@ KERNLIFT_API int kernlift_recall(kernlift_call *call) {
         KERNLIFT_GIVEN(call, array->first);
         KERNLIFT_GIVEN(call, array->end);
     }
-    if (!own || !kernlift_ok(call)) return 0;
-    while (known && (known->size != own->size || memcmp(known->question, own->question, own->size) != 0)) known = known->next;
+    if (!asked || !kernlift_ok(call)) return 0;
+    while (known && (known->size != asked->size || memcmp(known->question, asked->question, asked->size) != 0)) known = known->next;
     if (!known) return 0;
     for (kernlift_array *array = call->arrays; array; array = array->next, at++) {
         array->first = known->ranges[at][0];
@@ -103,7 +103,7 @@ KERNLIFT_API int kernlift_recall(kernlift_call *call) {
 KERNLIFT_API int kernlift_finish_checks(kernlift_call *call) {
     if (!kernlift_check_ranges(call)) return kernlift_finish(call);
     kernlift_free_call(call);
-    kernlift_yield(call);
+    kernlift_restore_thread(call);
     return 1;
 }
 

@@ -173,12 +173,12 @@ static inline void kernlift_compare_spot(kernlift_comparison *comparison, kernli
 static inline void kernlift_compare_leaf(kernlift_comparison *comparison, kernlift_findings *findings,
                                          kernlift_spot *spot) {
     const kernlift_array *array = spot->array;
-    for (size_t number = 0; number < array->segment_count; number++) {
-        const kernlift_segment *segment = &array->segments[number];
+    for (size_t number = 0; number < array->host.segment_count; number++) {
+        const kernlift_segment *segment = &array->host.segments[number];
         for (size_t at = 0; at < segment->size; at += array->element_size) {
             spot->element = segment->host + at;
             for (spot->position = 0; spot->position < spot->leaf.count; spot->position++)
-                kernlift_compare_spot(comparison, findings, spot, array->staged + segment->offset + at);
+                kernlift_compare_spot(comparison, findings, spot, array->host.staged + segment->offset + at);
         }
     }
 }
@@ -210,9 +210,9 @@ static inline void kernlift_compare_scalar(kernlift_comparison *comparison, kern
     variable.name = scalar->name;
     variable.layout = scalar->layout;
     variable.element_size = scalar->size;
-    variable.segments = &segment;
-    variable.segment_count = 1;
-    variable.staged = scalar->value;
+    variable.host.segments = &segment;
+    variable.host.segment_count = 1;
+    variable.host.staged = scalar->value;
     kernlift_compare_array(comparison, &variable);
 }
 

@@ -13,21 +13,21 @@ typedef struct {
 } kernlift_cuda;
 
 typedef struct {
-    kernlift_team team;
+    kernlift_device_set all;
     kernlift_cuda others[KERNLIFT_MAX_TEAM - 1];
-} kernlift_cuda_team;
+} kernlift_cuda_devices;
 
 extern "C" {
 KERNLIFT_SHARED(kernlift_cuda, kernlift_cuda_2);
-KERNLIFT_SHARED(kernlift_cuda_team, kernlift_cuda_team_2);
+KERNLIFT_SHARED(kernlift_cuda_devices, kernlift_cuda_devices_2);
 }
 
 static inline kernlift_driver *kernlift_device_driver(void) { return &kernlift_cuda_2.driver; }
 
-static inline kernlift_team *kernlift_device_team(void) { return &kernlift_cuda_team_2.team; }
+static inline kernlift_device_set *kernlift_device_all(void) { return &kernlift_cuda_devices_2.all; }
 
 static inline kernlift_cuda *kernlift_state(int device) {
-    return device > 0 ? &kernlift_cuda_team_2.others[device - 1] : &kernlift_cuda_2;
+    return device > 0 ? &kernlift_cuda_devices_2.others[device - 1] : &kernlift_cuda_2;
 }
 
 static inline void kernlift_load_code(kernlift_call *call, void *context) {
@@ -69,13 +69,13 @@ static inline int kernlift_make_current(kernlift_call *call, int device) {
 /* This comes before the upload. A hand-written kernel may lie in a file that was built for other devices than this. */
 static inline void kernlift_device_enter(kernlift_call *call) {
     const int device = kernlift_state(call->device)->device;
-    if (kernlift_make_current(call, device) && !call->insists) kernlift_check_code(call, device);
+    if (kernlift_make_current(call, device) && !call->is_forced) kernlift_check_code(call, device);
     kernlift_recall_failure(call);
 }
 
 /* Among several devices, another may have been used last. Returns 0 if the call has failed. */
 static inline int kernlift_return_to_device(kernlift_call *call) {
-    if (call->block && call->block->team_size > 1) kernlift_make_current(call, kernlift_state(call->device)->device);
+    if (call->block && call->block->device_count > 1) kernlift_make_current(call, kernlift_state(call->device)->device);
     return kernlift_ok(call);
 }
 
@@ -143,7 +143,7 @@ static inline void kernlift_device_open(kernlift_call *call) {
 }
 
 static inline int kernlift_device_join(kernlift_call *call) {
-    return kernlift_open_chosen(call) && kernlift_admit(&kernlift_state(call->device)->driver);
+    return kernlift_open_chosen(call) && kernlift_limit_device_set(&kernlift_state(call->device)->driver);
 }
 
 #endif

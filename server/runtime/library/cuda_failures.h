@@ -58,7 +58,7 @@ static inline void kernlift_note_launch(const kernlift_call *call, cudaError_t s
     kernlift_failing_kernel *kernel = kernlift_find_failing(call);
     const int is_lasting = kernlift_lacks_code(status);
     if (status == cudaSuccess && kernel) KERNLIFT_STORE(kernel->failures, 0);
-    if (status == cudaSuccess || (call->insists && !is_lasting)) return;
+    if (status == cudaSuccess || (call->is_forced && !is_lasting)) return;
     kernlift_lock();
     if (!(kernel = kernlift_find_failing(call)) && kernlift_failing_count < KERNLIFT_MAX_FAILING_KERNELS) {
         kernel = &kernlift_failing_kernels[kernlift_failing_count];

@@ -64,12 +64,12 @@ static inline void *kernlift_device_share(kernlift_call *call, void *, size_t, i
 }
 
 static inline void kernlift_device_wait(kernlift_call *call) {
-    const int own = call->device;
-    for (call->device = call->block ? call->block->team_size - 1 : 0; call->device >= 0; call->device--) {
+    const int current = call->device;
+    for (call->device = call->block ? call->block->device_count - 1 : 0; call->device >= 0; call->device--) {
         kernlift_return_to_device(call);
         kernlift_check(call, "a kernel", cudaStreamSynchronize(0));
     }
-    call->device = own;
+    call->device = current;
 }
 
 /* A failure here can only leak memory, so the results stand. */
@@ -79,7 +79,7 @@ static inline void kernlift_device_free(void *buffer) {
 
 KERNLIFT_API kernlift_shape kernlift_shape_for(kernlift_call *call, int by, long long x, long long y, long long z) {
     const long long counts[3] = {x, y, z}, limits[3] = {1024, 1024, 64};
-    kernlift_spread grid;
+    kernlift_geometry grid;
     kernlift_shape shape = {dim3(0), dim3(1)};
     if (!kernlift_return_to_device(call) || !kernlift_choose_grid(call, by, counts, KERNLIFT_LARGEST_GROUP_OF(call->unit.group), limits, &grid))
         return shape;

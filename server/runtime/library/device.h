@@ -9,7 +9,7 @@
 /* The back ends define these. Those that take a call work on its device, and fail it when that reports an error. */
 static inline void kernlift_device_open(kernlift_call *call);  /* once a process, on the drivers' thread */
 static inline int kernlift_device_join(kernlift_call *call);   /* opens a further one, if it is there; on that thread too */
-static inline kernlift_team *kernlift_device_team(void);
+static inline kernlift_device_set *kernlift_device_all(void);
 static inline void kernlift_device_enter(kernlift_call *call); /* before a thread uses the device */
 static inline void kernlift_device_leave(void);                /* before it returns to the program's own code */
 static inline void *kernlift_device_allocate(kernlift_call *call, size_t size);
@@ -67,37 +67,37 @@ static inline void kernlift_start_driver(kernlift_call *call) {
     call->setup_seconds += kernlift_now() - started;
 }
 
-static inline void kernlift_start_team_job(kernlift_call *joining, void *context) {
-    kernlift_team *team = (kernlift_team *)context;
+static inline void kernlift_open_devices_job(kernlift_call *joining, void *context) {
+    kernlift_device_set *all = (kernlift_device_set *)context;
     long size = 1;
-    if (KERNLIFT_LOAD(team->size) > 0) return;
-    team->memory = kernlift_device_driver()->memory;
-    team->largest_buffer = kernlift_device_driver()->largest_buffer;
+    if (KERNLIFT_LOAD(all->size) > 0) return;
+    all->memory = kernlift_device_driver()->memory;
+    all->largest_buffer = kernlift_device_driver()->largest_buffer;
     for (joining->device = 1; kernlift_device_join(joining); joining->device++) size++;
     if (!kernlift_ok(joining)) kernlift_trace(joining, "no further device: %s", joining->reason);
-    KERNLIFT_STORE(team->size, size);
+    KERNLIFT_STORE(all->size, size);
 }
 
 /* The number of devices for distributed arrays, once the driver runs. The first call in a process opens them. */
-static inline int kernlift_start_team(kernlift_call *call) {
-    kernlift_team *team = kernlift_device_team();
-    if (KERNLIFT_LOAD(team->size) == 0) {
+static inline int kernlift_open_devices(kernlift_call *call) {
+    kernlift_device_set *all = kernlift_device_all();
+    if (KERNLIFT_LOAD(all->size) == 0) {
         kernlift_call joining;
         memset(&joining, 0, sizeof joining);
         joining.unit = call->unit;
         joining.name = call->name;
         joining.trace = call->trace;
-        kernlift_drive_setup(&joining, kernlift_start_team_job, team);
+        kernlift_drive_setup(&joining, kernlift_open_devices_job, all);
         kernlift_device_enter(call);
     }
-    return (int)kernlift_max(1, KERNLIFT_LOAD(team->size));
+    return (int)kernlift_max(1, KERNLIFT_LOAD(all->size));
 }
 
-/* Lowers the team's limits to those of a device that has joined it. Returns 1. */
-static inline int kernlift_admit(const kernlift_driver *joined) {
-    kernlift_team *team = kernlift_device_team();
-    if (joined->memory < team->memory) team->memory = joined->memory;
-    if (joined->largest_buffer < team->largest_buffer) team->largest_buffer = joined->largest_buffer;
+/* Lowers the set's limits to those of a device that has joined it. Returns 1. */
+static inline int kernlift_limit_device_set(const kernlift_driver *joined) {
+    kernlift_device_set *all = kernlift_device_all();
+    if (joined->memory < all->memory) all->memory = joined->memory;
+    if (joined->largest_buffer < all->largest_buffer) all->largest_buffer = joined->largest_buffer;
     return 1;
 }
 

@@ -9,7 +9,7 @@ enum { KERNLIFT_UNSTARTED, KERNLIFT_RUNNING, KERNLIFT_UNUSABLE };
 
 typedef struct {
     long status;       /* atomic */
-    long forgone;      /* atomic; the work that has stayed on the CPU because it had not started */
+    long declined_work;      /* atomic; the work that has stayed on the CPU because it had not started */
     int shares_memory; /* whether a kernel can work on the host's memory as it is */
     double memory, largest_buffer; /* in bytes */
     double launch_limit;           /* the operations of a launch that a watchdog is sure to let finish, or 0 */
@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     long size;                     /* atomic; 0 until the others have been opened */
     double memory, largest_buffer; /* of the smallest */
-} kernlift_team;
+} kernlift_device_set;
 
 static inline kernlift_driver *kernlift_device_driver(void);
 

@@ -134,13 +134,13 @@ static inline int kernlift_has_stack(void) {
     static KERNLIFT_THREAD_LOCAL void *bottom;
     static KERNLIFT_THREAD_LOCAL size_t size;
     pthread_attr_t attributes;
-    uintptr_t room;
+    uintptr_t left;
     if (!bottom && kernlift_get_thread_attributes(pthread_self(), &attributes) == 0) {
         kernlift_get_stack(&attributes, &bottom, &size);
         pthread_attr_destroy(&attributes);
     }
-    room = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)bottom;
-    return room >= KERNLIFT_BRIEF_STACK && room < size;
+    left = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)bottom;
+    return left >= KERNLIFT_BRIEF_STACK && left < size;
 }
 
 static inline void kernlift_run_here(kernlift_call *call, kernlift_job job, void *context) {

@@ -1,4 +1,4 @@
-/* kernlift runtime: the start and the end of a wary inspection. */
+/* kernlift runtime: the start and the end of a guarded inspection. */
 #ifndef KERNLIFT_INSPECTOR_H
 #define KERNLIFT_INSPECTOR_H
 
@@ -10,9 +10,9 @@ KERNLIFT_API void kernlift_begin_inspection(kernlift_call *call, kernlift_inspec
     inspection->call = call;
     for (kernlift_array *rows = call->arrays; rows; rows = rows->next) {
         if (!rows->table || !kernlift_is_written(rows)) continue;
-        for (size_t at = 0; at < rows->row_count && kernlift_ok(call); at++)
-            kernlift_occupy(rows, &rows->rows[at], rows->rows[at].first, rows->rows[at].end);
-        rows->is_mapped = 1;
+        for (size_t at = 0; at < rows->rows.count && kernlift_ok(call); at++)
+            kernlift_occupy(rows, &rows->rows.items[at], rows->rows.items[at].first, rows->rows.items[at].end);
+        rows->rows.is_mapped = 1;
     }
 }
 

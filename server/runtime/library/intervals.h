@@ -93,8 +93,8 @@ static inline void kernlift_remove_all(kernlift_intervals *set, const kernlift_i
 /* A new set of what of `wanted` is in `set`. */
 static inline kernlift_intervals kernlift_within(const kernlift_intervals *wanted, const kernlift_intervals *set) {
     kernlift_intervals both = {NULL, 0, 0};
-    for (int own = 0; own < wanted->count; own++) {
-        const kernlift_interval range = wanted->items[own];
+    for (int item = 0; item < wanted->count; item++) {
+        const kernlift_interval range = wanted->items[item];
         for (int at = kernlift_first_above(set, range.start); at < set->count && set->items[at].start < range.end; at++)
             kernlift_add_interval(&both, kernlift_common(range, set->items[at]));
     }
@@ -104,8 +104,8 @@ static inline kernlift_intervals kernlift_within(const kernlift_intervals *wante
 /* A new set of what of `wanted` is not in `set`. */
 static inline kernlift_intervals kernlift_outside(const kernlift_intervals *wanted, const kernlift_intervals *set) {
     kernlift_intervals rest = {NULL, 0, 0};
-    for (int own = 0; own < wanted->count; own++) {
-        kernlift_interval range = wanted->items[own];
+    for (int item = 0; item < wanted->count; item++) {
+        kernlift_interval range = wanted->items[item];
         for (int at = kernlift_first_above(set, range.start); at < set->count && set->items[at].start < range.end; at++) {
             const kernlift_interval gap = {range.start, set->items[at].start};
             kernlift_add_interval(&rest, gap);

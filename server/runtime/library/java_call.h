@@ -34,7 +34,7 @@ typedef struct {
     /* These stand for the arrays in the first attempt, and for the few elements that it reads. */
     union {
         kernlift_java_copy head;
-        unsigned char room[KERNLIFT_JAVA_HEAD];
+        unsigned char padding[KERNLIFT_JAVA_HEAD];
     } stubs[KERNLIFT_JAVA_FEW_STUBS];
     int stub_count;
     jvalue peeked[16];
@@ -272,9 +272,9 @@ KERNLIFT_API void kernlift_declare_flag(kernlift_call *call, kernlift_java_flag 
 
 KERNLIFT_API int kernlift_finish_unless(kernlift_call *call, const kernlift_java_flag *flag) {
     int is_done;
-    if (kernlift_ok(call) && kernlift_download(call) && (flag->array.staged ? *(const int *)flag->array.staged : flag->is_set))
+    if (kernlift_ok(call) && kernlift_download(call) && (flag->array.host.staged ? *(const int *)flag->array.host.staged : flag->is_set))
         kernlift_java.stage = KERNLIFT_JAVA_OVER;
-    if (kernlift_java.stage == KERNLIFT_JAVA_OVER && call->trial) kernlift_fail(call, "the code would throw an exception");
+    if (kernlift_java.stage == KERNLIFT_JAVA_OVER && call->verification) kernlift_fail(call, "the code would throw an exception");
     call->trace &= kernlift_java.stage != KERNLIFT_JAVA_OVER;
     kernlift_java.call = NULL;
     is_done = kernlift_finish(call);
@@ -324,7 +324,7 @@ static inline void kernlift_java_free(void) {
 
 #ifdef KERNLIFT_VERIFY
 /* `kernlift verify` has a guard call again after its loop. That call compares the loop's results. */
-static inline void kernlift_java_open_trial(void) {
+static inline void kernlift_java_open_verification(void) {
     if (!kernlift_java.is_verified) {
         kernlift_hook(0);
         return;
@@ -335,18 +335,18 @@ static inline void kernlift_java_open_trial(void) {
 }
 
 /* Returns whether the copies are kept for that second call. */
-static inline int kernlift_java_close_trial(void) {
-    const kernlift_trial *trial = kernlift_current_trial;
-    kernlift_java.is_verified = trial && !kernlift_java.is_verified && kernlift_java.stage != KERNLIFT_JAVA_DONE;
+static inline int kernlift_java_close_verification(void) {
+    const kernlift_verification *verification = kernlift_current_verification;
+    kernlift_java.is_verified = verification && !kernlift_java.is_verified && kernlift_java.stage != KERNLIFT_JAVA_DONE;
     if (!kernlift_java.is_verified) return kernlift_hook(1);
     /* A variable that the guard cannot pass compares as equal. */
-    for (size_t at = 0; at < trial->scalar_count; at++)
-        memcpy((void *)trial->scalars[at].address, trial->scalars[at].value, trial->scalars[at].size);
+    for (size_t at = 0; at < verification->scalar_count; at++)
+        memcpy((void *)verification->scalars[at].address, verification->scalars[at].value, verification->scalars[at].size);
     return 1;
 }
 #else
-static inline void kernlift_java_open_trial(void) {}
-static inline int kernlift_java_close_trial(void) { return 0; }
+static inline void kernlift_java_open_verification(void) {}
+static inline int kernlift_java_close_verification(void) { return 0; }
 #endif
 
 KERNLIFT_API void kernlift_java_enter(JNIEnv *env, jclass owner, const char *name, kernlift_java_origin *origin, int stage) {
@@ -357,7 +357,7 @@ KERNLIFT_API void kernlift_java_enter(JNIEnv *env, jclass owner, const char *nam
     kernlift_java.stage = stage;
     kernlift_java.reason[0] = '\0';
     kernlift_java.stub_count = 0;
-    kernlift_java_open_trial();
+    kernlift_java_open_verification();
 }
 
 KERNLIFT_API int kernlift_java_next(void) {
@@ -393,7 +393,7 @@ KERNLIFT_API jboolean kernlift_java_leave(void) {
     const int is_done = kernlift_java.stage == KERNLIFT_JAVA_DONE;
     for (kernlift_java_copy *copy = kernlift_java.copies; copy && is_done; copy = copy->next)
         if (copy->snapshot) kernlift_java_store(kernlift_java.env, copy);
-    if (!kernlift_java_close_trial()) kernlift_java_free();
+    if (!kernlift_java_close_verification()) kernlift_java_free();
     return is_done ? JNI_TRUE : JNI_FALSE;
 }
 

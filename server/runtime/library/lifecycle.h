@@ -12,8 +12,8 @@
 #ifdef KERNLIFT_VERIFY
 #include "verify.h"
 #else
-static inline void kernlift_begin_trial(kernlift_call *call, int exactness) { (void)call, (void)exactness; }
-static inline void kernlift_keep_trial(kernlift_call *call) { (void)call; }
+static inline void kernlift_begin_verification(kernlift_call *call, int exactness) { (void)call, (void)exactness; }
+static inline void kernlift_keep_verification(kernlift_call *call) { (void)call; }
 #endif
 
 static inline void kernlift_free_call(kernlift_call *call) {
@@ -28,7 +28,7 @@ static inline void kernlift_free_call(kernlift_call *call) {
 /* Whether a kernel has changed data that the loop would need if it took over. */
 static inline int kernlift_is_committed(const kernlift_call *call) {
     for (const kernlift_array *array = call->arrays; array && call->enqueued; array = array->next)
-        if (array->in_place && kernlift_is_written(array) && (array->window || !array->is_output)) return 1;
+        if (array->device.in_place && kernlift_is_written(array) && (array->device.window || !array->is_output)) return 1;
     return call->parts.has_stored;
 }
 
@@ -38,7 +38,7 @@ static inline void kernlift_end_step(kernlift_call *call) {
     if (!kernlift_ok(call) && !call->measured) kernlift_release(call->block);
     for (const kernlift_array *array = call->arrays; array; array = array->next) {
         if (!kernlift_ok(call) && call->measured) kernlift_hand_over_array(array);
-        if (kernlift_ok(call) && array->window && kernlift_is_written(array)) {
+        if (kernlift_ok(call) && array->device.window && kernlift_is_written(array)) {
             kernlift_interval range = kernlift_range_of(array);
             const kernlift_intervals whole = kernlift_set_of(&range);
             kernlift_note_written(array, &whole);
@@ -48,20 +48,20 @@ static inline void kernlift_end_step(kernlift_call *call) {
 }
 
 KERNLIFT_API int kernlift_finish(kernlift_call *call) {
-    if (kernlift_ok(call) && kernlift_download(call) && !call->trial) kernlift_commit(call);
-    if (call->launches > 1) kernlift_settle(call);
+    if (kernlift_ok(call) && kernlift_download(call) && !call->verification) kernlift_commit(call);
+    if (call->launches > 1) kernlift_synchronise(call);
     if (!kernlift_ok(call) && kernlift_is_committed(call)) kernlift_stop(call);
     if (call->block) kernlift_end_step(call);
     for (kernlift_array *array = call->arrays; array; array = array->next) kernlift_evict(array);
-    if (call->trial) kernlift_keep_trial(call);
+    if (call->verification) kernlift_keep_verification(call);
     kernlift_free_call(call);
     if (!call->block) kernlift_device_leave();
     if (kernlift_ok(call))
         kernlift_trace(call, "done");
     else
         kernlift_trace(call, "fallback: %s", call->reason);
-    kernlift_yield(call);
-    return kernlift_ok(call) && !call->trial;
+    kernlift_restore_thread(call);
+    return kernlift_ok(call) && !call->verification;
 }
 
 static inline void kernlift_reset(kernlift_call *call, kernlift_unit unit, const char *launcher, const char *name,
@@ -82,7 +82,7 @@ static inline void kernlift_reset(kernlift_call *call, kernlift_unit unit, const
 KERNLIFT_API int kernlift_begin_call(kernlift_unit unit, const char *launcher, kernlift_call *call, kernlift_block *block,
                                      const char *name, long long iterations, double work, int exactness) {
     kernlift_reset(call, unit, launcher, name, block, work);
-    kernlift_begin_trial(call, exactness);
+    kernlift_begin_verification(call, exactness);
     call->measured = iterations <= 0;
     if (kernlift_get_settings()->mode == KERNLIFT_MODE_CPU)
         call->objection = "KERNLIFT_MODE is cpu";
@@ -91,8 +91,8 @@ KERNLIFT_API int kernlift_begin_call(kernlift_unit unit, const char *launcher, k
     else if (!(call->objection = kernlift_objection_to_modes(call, exactness)))
         call->objection = kernlift_objection_to_work(call);
 
-    if (call->objection && !call->trace && !call->trial && !kernlift_holds_any(block)) {
-        kernlift_yield(call);
+    if (call->objection && !call->trace && !call->verification && !kernlift_holds_any(block)) {
+        kernlift_restore_thread(call);
         return 0;
     }
     if (call->objection) kernlift_fail(call, "%s", call->objection);

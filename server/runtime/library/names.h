@@ -15,19 +15,19 @@ KERNLIFT_PRINTF(2, 3) static inline void kernlift_append(char *text, const char 
 
 static inline void kernlift_append_subscripts(char *text, const kernlift_array *array, long long index) {
     long long inner[KERNLIFT_MAX_COLUMNS];
-    for (int at = array->column_count - 1; at >= 0; at--) {
-        const long long outer = kernlift_floor_div(index, array->columns[at]);
-        inner[at] = index - outer * array->columns[at];
+    for (int at = array->inner.count - 1; at >= 0; at--) {
+        const long long outer = kernlift_floor_div(index, array->inner.lengths[at]);
+        inner[at] = index - outer * array->inner.lengths[at];
         index = outer;
     }
     kernlift_append(text, "[%lld]", index);
-    for (int at = 0; at < array->column_count; at++) kernlift_append(text, "[%lld]", inner[at]);
+    for (int at = 0; at < array->inner.count; at++) kernlift_append(text, "[%lld]", inner[at]);
 }
 
 /* Appends the name of the element that holds an address. */
 static inline void kernlift_append_element(char *text, const kernlift_array *array, uintptr_t address) {
-    for (size_t at = 0; at < array->row_count; at++) {
-        const kernlift_row *row = &array->rows[at];
+    for (size_t at = 0; at < array->rows.count; at++) {
+        const kernlift_row *row = &array->rows.items[at];
         const long long index = kernlift_index(array, row->pointer, address);
         if (row->first <= index && index < row->end) {
             /* Rows are named like "images[].pixels", and the table's element fills the brackets. */

@@ -24,14 +24,14 @@ typedef struct {
 } kernlift_opencl;
 
 typedef struct {
-    kernlift_team team;
+    kernlift_device_set all;
     kernlift_opencl devices[KERNLIFT_MAX_TEAM];
     int count;     /* of those that are chosen */
     int shortages; /* those with which the driver has been tried */
     int flushes;   /* the program is built with -ffast-math and flushes denormals, so kernels may too */
-} kernlift_opencl_team;
+} kernlift_opencl_devices;
 
-KERNLIFT_SHARED(kernlift_opencl_team, kernlift_opencl_2);
+KERNLIFT_SHARED(kernlift_opencl_devices, kernlift_opencl_2);
 
 static inline kernlift_opencl *kernlift_state(int device) { return &kernlift_opencl_2.devices[device]; }
 
@@ -67,16 +67,16 @@ static inline cl_uint kernlift_list_devices(cl_device_id devices[KERNLIFT_MAX_DE
     cl_uint platform_count = 0, count = 0;
     if (clGetPlatformIDs(KERNLIFT_MAX_DEVICES, platforms, &platform_count) != CL_SUCCESS) return 0;
     for (cl_uint at = 0; at < platform_count && at < KERNLIFT_MAX_DEVICES && count < KERNLIFT_MAX_DEVICES; at++) {
-        const cl_uint room = KERNLIFT_MAX_DEVICES - count;
+        const cl_uint left = KERNLIFT_MAX_DEVICES - count;
         cl_uint found = 0;
-        if (clGetDeviceIDs(platforms[at], CL_DEVICE_TYPE_ALL, room, devices + count, &found) == CL_SUCCESS)
-            count += found < room ? found : room;
+        if (clGetDeviceIDs(platforms[at], CL_DEVICE_TYPE_ALL, left, devices + count, &found) == CL_SUCCESS)
+            count += found < left ? found : left;
     }
     return count;
 }
 
 /* Why no kernel can be built for a device, or NULL. */
-static inline const char *kernlift_unfitness(kernlift_call *call, cl_device_id device) {
+static inline const char *kernlift_why_unusable(kernlift_call *call, cl_device_id device) {
     char *version = kernlift_query_text(call, device, CL_DEVICE_OPENCL_C_VERSION);
     const int is_old = version && (strncmp(version, "OpenCL C 1.0", 12) == 0 || strncmp(version, "OpenCL C 1.1", 12) == 0);
     cl_bool is_available, has_compiler;
@@ -108,7 +108,7 @@ static inline void kernlift_inspect_device(kernlift_call *call, kernlift_opencl 
     const uint16_t one = 1;
     char *name = kernlift_query_text(call, state->device, CL_DEVICE_NAME);
     char *extensions = kernlift_query_text(call, state->device, CL_DEVICE_EXTENSIONS);
-    const char *unfitness = kernlift_unfitness(call, state->device);
+    const char *unfitness = kernlift_why_unusable(call, state->device);
     cl_device_fp_config single;
     cl_bool little_endian, has_watchdog = CL_FALSE;
     cl_ulong memory, largest_buffer;

@@ -121,7 +121,7 @@ static inline void kernlift_device_copy(kernlift_call *call, void *target, size_
 }
 
 static inline void kernlift_wait_job(kernlift_call *call, void *nothing) {
-    const int devices = call->block ? call->block->team_size : 1;
+    const int devices = call->block ? call->block->device_count : 1;
     /* One wait cannot have the events of several contexts. */
     const int batch = devices > 1 ? 1 : call->pending_count;
     cl_event events[KERNLIFT_MAX_PENDING];

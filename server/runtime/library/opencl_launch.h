@@ -48,7 +48,7 @@ static inline cl_uint kernlift_list_lines(const char **list, const kernlift_call
     const int has_sums = (program->needs & (KERNLIFT_NEEDS_FLOAT | KERNLIFT_NEEDS_DOUBLE)) && !(program->needs & KERNLIFT_FAST_MATH);
     cl_uint count = 0;
     /* A hand-written kernel is built as it is. */
-    if (kernlift_state(call->device)->reorders && has_sums && !call->insists) count = kernlift_add_lines(list, count, kernlift_order_prelude);
+    if (kernlift_state(call->device)->reorders && has_sums && !call->is_forced) count = kernlift_add_lines(list, count, kernlift_order_prelude);
     if (program->needs & KERNLIFT_NEEDS_DIVISION_MACROS) count = kernlift_add_lines(list, count, kernlift_division_prelude);
     if (program->needs & KERNLIFT_BY_ANY) count = kernlift_add_lines(list, count, kernlift_prelude);
     return kernlift_add_lines(list, kernlift_add_pragmas(list, count, program->needs), program->source);
@@ -171,7 +171,7 @@ static inline void kernlift_run(kernlift_call *call, cl_kernel kernel, const siz
         /* Unlike clFinish, this reports a kernel that ended abnormally. */
         call->launched = kernlift_check(call, "clWaitForEvents", clWaitForEvents(1, &event));
         if (!call->launched) clFinish(state->queue);
-        if (call->launched && call->trial) {
+        if (call->launched && call->verification) {
             /* Some drivers finish compiling during the launch. */
             const double seconds = kernlift_kernel_seconds(event);
             if (seconds >= 0) call->setup_seconds += kernlift_now() - started - seconds;
@@ -225,7 +225,7 @@ KERNLIFT_API void kernlift_launch(kernlift_call *call, kernlift_program *program
     const kernlift_opencl *state = kernlift_state(call->device);
     const long long counts[3] = {x, y, z};
     const double started = kernlift_now();
-    kernlift_spread grid = {{1, 1, 1}, {1, 1, 1}};
+    kernlift_geometry grid = {{1, 1, 1}, {1, 1, 1}};
     size_t global[3], local[3];
     kernlift_dispatch dispatch = {program, arguments, argument_count, global, local};
     if (!kernlift_ok(call) || !kernlift_prepare(call, program)) return;
@@ -245,7 +245,7 @@ KERNLIFT_API void kernlift_launch(kernlift_call *call, kernlift_program *program
         local[at] = (size_t)grid.group[at];
         global[at] = (size_t)grid.groups[at] * local[at];
     }
-    if (kernlift_owner(call)->pending_count == KERNLIFT_MAX_PENDING) kernlift_settle(call);
+    if (kernlift_owner(call)->pending_count == KERNLIFT_MAX_PENDING) kernlift_synchronise(call);
     if (!kernlift_ok(call)) return;
     if (call->defers && KERNLIFT_LOAD(program->on[call->device].latest) == (long)(kernlift_variant(&dispatch) & LONG_MAX))
         kernlift_drive_briefly(call, kernlift_dispatch_job, &dispatch);
@@ -278,8 +278,8 @@ static inline int kernlift_device_can_run(kernlift_call *call, void *kernel) { r
 
 static inline size_t kernlift_device_pass(const kernlift_array *array, int has_origin, kernlift_argument *arguments, void **pointer) {
     (void)pointer;
-    kernlift_pass_value(arguments, &array->buffer, sizeof(cl_mem));
-    return 1 + (has_origin ? kernlift_pass_value(arguments + 1, &array->origin, sizeof(cl_long)) : 0);
+    kernlift_pass_value(arguments, &array->device.buffer, sizeof(cl_mem));
+    return 1 + (has_origin ? kernlift_pass_value(arguments + 1, &array->device.origin, sizeof(cl_long)) : 0);
 }
 
 /* The program has its shape. */

@@ -9,7 +9,7 @@
 
 static inline kernlift_driver *kernlift_device_driver(void) { return &kernlift_state(0)->driver; }
 
-static inline kernlift_team *kernlift_device_team(void) { return &kernlift_opencl_2.team; }
+static inline kernlift_device_set *kernlift_device_all(void) { return &kernlift_opencl_2.all; }
 
 /* Whether a buffer over the host's memory is that memory, even at an address that is hardly aligned. */
 static inline int kernlift_probe_sharing(const kernlift_opencl *state) {
@@ -38,7 +38,7 @@ static inline int kernlift_connect(kernlift_call *call) {
     if (state->driver.problem[0]) return kernlift_fail(call, "%s", state->driver.problem);
     state->context = clCreateContext(on_platform, 1, &state->device, NULL, NULL, &status);
     if (!kernlift_check(call, "clCreateContext", status)) return 0;
-    state->queue = clCreateCommandQueue(state->context, state->device, call->trial ? CL_QUEUE_PROFILING_ENABLE : 0, &status);
+    state->queue = clCreateCommandQueue(state->context, state->device, call->verification ? CL_QUEUE_PROFILING_ENABLE : 0, &status);
     if (!kernlift_check(call, "clCreateCommandQueue", status)) {
         clReleaseContext(state->context);
         return 0;
@@ -49,7 +49,7 @@ static inline int kernlift_connect(kernlift_call *call) {
 }
 
 /* Copies what is known of a device, around the fields that other threads look at while the driver starts. */
-static inline void kernlift_adopt(kernlift_opencl *state, const kernlift_opencl *found) {
+static inline void kernlift_copy_description(kernlift_opencl *state, const kernlift_opencl *found) {
     const size_t start = offsetof(kernlift_driver, shares_memory);
     memcpy((char *)state + start, (const char *)found + start, sizeof *state - start);
 }
@@ -64,7 +64,7 @@ static inline void kernlift_connect_first(kernlift_call *call) {
         kernlift_choose_devices(call, found, count, &choice);
         if (!kernlift_ok(call)) break;
         kernlift_opencl_2.count = choice.chosen_count;
-        for (int at = 0; at < choice.chosen_count; at++) kernlift_adopt(kernlift_state(at), &found[choice.chosen[at]]);
+        for (int at = 0; at < choice.chosen_count; at++) kernlift_copy_description(kernlift_state(at), &found[choice.chosen[at]]);
         if (kernlift_connect(call) || found[choice.chosen[0]].driver.problem[0]) break;
         kernlift_append(found[choice.chosen[0]].driver.problem, "%s", call->reason);
         call->failed = 0;
@@ -160,7 +160,7 @@ static inline int kernlift_device_join(kernlift_call *call) {
     kernlift_save_process(&process);
     kernlift_connect(call);
     kernlift_restore_process(&process, &state->sigfpe);
-    return kernlift_ok(call) && kernlift_admit(&state->driver);
+    return kernlift_ok(call) && kernlift_limit_device_set(&state->driver);
 }
 
 static inline int kernlift_runs_linker(cl_platform_id platform) {

@@ -25,11 +25,11 @@ static inline int kernlift_order_spans(const void *left, const void *right) {
 static inline size_t kernlift_list_spans(const kernlift_call *call, kernlift_span *spans) {
     size_t count = 0;
     for (const kernlift_array *array = call->arrays; array; array = array->next) {
-        const size_t pieces = array->table ? array->row_count : array->segment_count;
+        const size_t pieces = array->table ? array->rows.count : array->host.segment_count;
         for (size_t at = 0; spans && at < pieces; at++) {
             kernlift_span *span = &spans[count + at];
-            span->start = array->table ? array->rows[at].start : array->segments[at].host;
-            span->end = span->start + (array->table ? kernlift_row_size(array, &array->rows[at]) : array->size);
+            span->start = array->table ? array->rows.items[at].start : array->host.segments[at].host;
+            span->end = span->start + (array->table ? kernlift_row_size(array, &array->rows.items[at]) : array->host.size);
             span->array = array;
         }
         count += pieces;

@@ -9,7 +9,7 @@
 
 KERNLIFT_API int kernlift_upload(kernlift_call *call) {
     int can_split;
-    if (kernlift_is_spread(call)) return kernlift_upload_share(call);
+    if (kernlift_is_spread(call)) return kernlift_upload_partition(call);
     if (kernlift_is_split(call)) {
         for (kernlift_array *array = call->arrays; array; array = array->next) kernlift_enter_part(array);
         call->parts.is_too_large = !kernlift_fits(call) || kernlift_is_too_long(call);
@@ -18,15 +18,15 @@ KERNLIFT_API int kernlift_upload(kernlift_call *call) {
     if (kernlift_check_ranges(call)) kernlift_start_driver(call);
     if (kernlift_ok(call)) kernlift_weigh_transfers(call);
     if (!kernlift_ok(call) || kernlift_begin_spread(call)) return 0;
-    can_split = call->parts.stage != KERNLIFT_UNDIVIDED && !call->trial && !call->retracts;
+    can_split = call->parts.stage != KERNLIFT_UNDIVIDED && !call->verification && !call->retracts;
     if (kernlift_fits(call) && !(can_split && kernlift_is_too_long(call))) {
         /* The watchdog takes all the device's data with it, so the loop must be able to take over without them. */
         const int is_risky = kernlift_may_time_out(call);
         call->retracts |= is_risky;
-        if (call->block && call->rounds == 0 && (is_risky || !kernlift_has_room(call))) kernlift_vacate(call->block);
+        if (call->block && call->rounds == 0 && (is_risky || !kernlift_fits_beside_block(call))) kernlift_evict_block(call->block);
         return kernlift_place_all(call);
     }
-    if (!can_split) return kernlift_fail_for_room(call);
+    if (!can_split) return kernlift_fail_for_memory(call);
     kernlift_divide(call);
     kernlift_begin_parts(call);
     return 0;
@@ -42,8 +42,8 @@ KERNLIFT_API int kernlift_next_part(kernlift_call *call, long long count, long l
         (kernlift_is_spread(call) ? kernlift_advance_spread : kernlift_advance_split)(call);
     }
     for (kernlift_array *array = call->arrays; array; array = array->next) {
-        array->part_first = array->part_end = array->pitch = array->first_column = array->end_column = 0;
-        array->part_used.count = array->part_written.count = 0;
+        array->part.first = array->part.end = array->part.pitch = array->part.first_column = array->part.end_column = 0;
+        array->part.used.count = array->part.written.count = 0;
     }
     *from = parts->from;
     *to = kernlift_min(parts->from + parts->length, count) - 1;

@@ -15,17 +15,17 @@
 #define KERNLIFT_TOO_LITTLE "too little work to pay for a launch (KERNLIFT_MODE=device overrides this)"
 
 static inline int kernlift_is_auto(const kernlift_call *call) {
-    return kernlift_get_settings()->mode == KERNLIFT_MODE_AUTO && !call->insists && !call->trial;
+    return kernlift_get_settings()->mode == KERNLIFT_MODE_AUTO && !call->is_forced && !call->verification;
 }
 
 /* Whether the driver runs, or should be started for a call that is part of `expected` work. */
 static inline int kernlift_is_due(const kernlift_call *call, double expected) {
     kernlift_driver *driver = kernlift_device_driver();
-    double forgone;
+    double declined_work;
     if (expected >= KERNLIFT_START_WORK(call) || KERNLIFT_LOAD(driver->status) != KERNLIFT_UNSTARTED) return 1;
-    forgone = 1e5 * (double)KERNLIFT_LOAD(driver->forgone) + call->work;
-    if (forgone >= KERNLIFT_START_WORK(call) / 8 && (double)clock() >= KERNLIFT_PATIENCE * (double)CLOCKS_PER_SEC) return 1;
-    KERNLIFT_STORE(driver->forgone, (long)(forgone / 1e5));
+    declined_work = 1e5 * (double)KERNLIFT_LOAD(driver->declined_work) + call->work;
+    if (declined_work >= KERNLIFT_START_WORK(call) / 8 && (double)clock() >= KERNLIFT_PATIENCE * (double)CLOCKS_PER_SEC) return 1;
+    KERNLIFT_STORE(driver->declined_work, (long)(declined_work / 1e5));
     return 0;
 }
 
@@ -47,9 +47,9 @@ static inline void kernlift_weigh_transfers(kernlift_call *call) {
     if (!kernlift_is_auto(call)) return;
     for (const kernlift_array *array = call->arrays; array; array = array->next) {
         const int both_ways = array->direction == KERNLIFT_INOUT || array->direction == KERNLIFT_UPDATE;
-        if (!kernlift_is_watched(array)) bytes += (double)array->size * (1 + both_ways);
-        for (const kernlift_window *window = block ? block->windows : NULL; window && array->segments; window = window->next)
-            is_resident |= kernlift_meets_any(&window->held, kernlift_interval_at(array->segments->host, array->size));
+        if (!kernlift_is_watched(array)) bytes += (double)array->host.size * (1 + both_ways);
+        for (const kernlift_window *window = block ? block->windows : NULL; window && array->host.segments; window = window->next)
+            is_resident |= kernlift_meets_any(&window->valid, kernlift_interval_at(array->host.segments->host, array->host.size));
     }
     if (is_resident || call->unit.min_work == 0) return;
     /* A CPU device has less to gain on each launch, and is waited for. */

@@ -67,7 +67,7 @@ static inline void kernlift_flush_pages(kernlift_pages *pages) {
 
 static inline void kernlift_add_pages(kernlift_pages *pages, uintptr_t start, size_t size) {
     while (size > 0 && pages->is_readable) {
-        const size_t room = KERNLIFT_SMALLEST_PAGE - start % KERNLIFT_SMALLEST_PAGE, part = size < room ? size : room;
+        const size_t left = KERNLIFT_SMALLEST_PAGE - start % KERNLIFT_SMALLEST_PAGE, part = size < left ? size : left;
         if (start + part < start || KERNLIFT_IS_POISONED(start, part)) pages->is_readable = 0;
         pages->waiting[pages->count].start = start;
         pages->waiting[pages->count++].size = 1;
@@ -96,13 +96,13 @@ KERNLIFT_API void kernlift_range_exists(kernlift_array *array) {
     kernlift_pages pages;
     uintptr_t start;
     size_t size;
-    kernlift_take_skimmed(array);
+    kernlift_cover_noted(array);
     if (!kernlift_ok(array->call)) return;
     kernlift_begin_pages(&pages);
     if (!array->table && array->first < array->end && kernlift_locate(array, array->base, array->first, array->end, &start, &size))
         kernlift_add_pages(&pages, start, size);
-    for (size_t at = 0; at < array->row_count; at++) {
-        const kernlift_row *row = &array->rows[at];
+    for (size_t at = 0; at < array->rows.count; at++) {
+        const kernlift_row *row = &array->rows.items[at];
         if (kernlift_locate(array, row->pointer, row->first, row->end, &start, &size)) kernlift_add_pages(&pages, start, size);
     }
     kernlift_end_pages(&pages, array->call, array->name);

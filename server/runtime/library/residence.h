@@ -6,7 +6,7 @@
 #include "windows.h"
 
 static inline kernlift_interval kernlift_range_of(const kernlift_array *array) {
-    return kernlift_interval_at(array->segments->host, array->size);
+    return kernlift_interval_at(array->host.segments->host, array->host.size);
 }
 
 /* Whether the block hears of all that its host code does to an array. One number may be a variable, which that just uses. */
@@ -19,26 +19,26 @@ static inline kernlift_window *kernlift_window_of(const kernlift_array *array) {
     const kernlift_interval range = kernlift_range_of(array);
     for (kernlift_window *window = array->call->block->windows; window; window = window->next)
         if (window->device == array->call->device && window->used.start <= range.start && range.end <= window->used.end)
-            return (range.start - window->room.start) % array->element_size ? NULL : window;
+            return (range.start - window->extent.start) % array->element_size ? NULL : window;
     return NULL;
 }
 
 /* Moves what an old window holds into a new one that covers it. */
-static inline void kernlift_absorb(kernlift_call *call, kernlift_window *window, kernlift_window *old) {
-    if (old->held.count > 0 && kernlift_ok(call)) {
-        const kernlift_interval all = kernlift_hull(old->held.items[0], old->held.items[old->held.count - 1]);
-        kernlift_device_copy(call, window->buffer, all.start - window->room.start, old->buffer, all.start - old->room.start,
+static inline void kernlift_merge_window(kernlift_call *call, kernlift_window *window, kernlift_window *old) {
+    if (old->valid.count > 0 && kernlift_ok(call)) {
+        const kernlift_interval all = kernlift_hull(old->valid.items[0], old->valid.items[old->valid.count - 1]);
+        kernlift_device_copy(call, window->buffer, all.start - window->extent.start, old->buffer, all.start - old->extent.start,
                              all.end - all.start);
     }
-    for (int at = 0; at < old->held.count; at++) {
-        const kernlift_interval part = old->held.items[at];
-        memcpy(window->shadow + (part.start - window->room.start), old->shadow + (part.start - old->room.start),
+    for (int at = 0; at < old->valid.count; at++) {
+        const kernlift_interval part = old->valid.items[at];
+        memcpy(window->shadow + (part.start - window->extent.start), old->shadow + (part.start - old->extent.start),
                part.end - part.start);
     }
     if (!kernlift_ok(call)) kernlift_empty_window(call->block, old);
-    kernlift_add_all(&window->held, &old->held);
-    kernlift_add_all(&window->newer, &old->newer);
-    if (old->unit != window->unit && old->newer.count > 0) window->unit = 1;
+    kernlift_add_all(&window->valid, &old->valid);
+    kernlift_add_all(&window->dirty, &old->dirty);
+    if (old->unit != window->unit && old->dirty.count > 0) window->unit = 1;
     kernlift_free_window(old);
 }
 
@@ -49,7 +49,7 @@ static inline kernlift_window *kernlift_new_window(const kernlift_array *array, 
     kernlift_call *call = array->call;
     kernlift_window *window = (kernlift_window *)kernlift_allocated(call, calloc(1, sizeof *window));
     const size_t slack = before.start < before.end ? (used.end - used.start) / 2 : 0;
-    const size_t below = array->segments->host - used.start + (used.start < before.start && slack < used.start / 2 ? slack : 0);
+    const size_t below = array->host.segments->host - used.start + (used.start < before.start && slack < used.start / 2 ? slack : 0);
     /* Whole multiples of 16 elements keep the other arrays in the window aligned. */
     const size_t step = 16 * array->element_size;
     size_t size;
@@ -57,9 +57,9 @@ static inline kernlift_window *kernlift_new_window(const kernlift_array *array, 
     window->device = call->device;
     window->used = used;
     window->unit = kernlift_unit_of_change(array);
-    window->room.start = array->segments->host - (below + step - 1) / step * step;
-    window->room.end = used.end + (used.end > before.end ? slack : 0);
-    size = window->room.end - window->room.start;
+    window->extent.start = array->host.segments->host - (below + step - 1) / step * step;
+    window->extent.end = used.end + (used.end > before.end ? slack : 0);
+    size = window->extent.end - window->extent.start;
     window->shadow = (unsigned char *)kernlift_allocated(call, malloc(size));
     /* An atomic update of a byte touches the whole word around it. */
     if (kernlift_ok(call)) window->buffer = kernlift_device_allocate(call, (size + 3) / 4 * 4);
@@ -87,8 +87,8 @@ static inline void kernlift_cover_with_window(const kernlift_array *array) {
         }
     }
     if (found) before = found->used;
-    if (met == 1 && found->room.start <= used.start && used.end <= found->room.end &&
-        (array->segments->host - found->room.start) % array->element_size == 0) {
+    if (met == 1 && found->extent.start <= used.start && used.end <= found->extent.end &&
+        (array->host.segments->host - found->extent.start) % array->element_size == 0) {
         found->used = used;
         return;
     }
@@ -99,7 +99,7 @@ static inline void kernlift_cover_with_window(const kernlift_array *array) {
     while ((found = *link) != NULL) {
         if (found->device == device && kernlift_meet(found->used, used)) {
             *link = found->next;
-            kernlift_absorb(array->call, window, found);
+            kernlift_merge_window(array->call, window, found);
         } else {
             link = &found->next;
         }
@@ -114,25 +114,25 @@ static inline int kernlift_attach(kernlift_array *array) {
     window->name = array->name;
     window->base = array->base;
     window->holes = 0;
-    array->window = window;
-    array->buffer = window->buffer;
-    array->in_place = 1;
-    array->origin = array->first - (long long)((array->segments->host - window->room.start) / array->element_size);
+    array->device.window = window;
+    array->device.buffer = window->buffer;
+    array->device.in_place = 1;
+    array->device.origin = array->first - (long long)((array->host.segments->host - window->extent.start) / array->element_size);
     return 1;
 }
 
 /* Sends an array's window what it lacks of the `needed` bytes. */
-static inline void kernlift_supply(const kernlift_array *array, const kernlift_intervals *needed) {
+static inline void kernlift_upload_missing(const kernlift_array *array, const kernlift_intervals *needed) {
     kernlift_call *call = array->call;
-    kernlift_window *window = array->window;
-    kernlift_intervals gaps = kernlift_outside(needed, &window->held);
+    kernlift_window *window = array->device.window;
+    kernlift_intervals gaps = kernlift_outside(needed, &window->valid);
     for (kernlift_window *other = call->block->windows; other; other = other->next)
         if (other->device != window->device && kernlift_meet(other->used, window->used)) kernlift_fetch_set(call->block, other, &gaps);
     for (int at = 0; at < gaps.count; at++)
-        memcpy(window->shadow + (gaps.items[at].start - window->room.start), (const void *)gaps.items[at].start,
+        memcpy(window->shadow + (gaps.items[at].start - window->extent.start), (const void *)gaps.items[at].start,
                gaps.items[at].end - gaps.items[at].start);
     for (int at = 0; at < gaps.count && array->direction != KERNLIFT_OUT && kernlift_ok(call); at++) {
-        const size_t offset = gaps.items[at].start - window->room.start;
+        const size_t offset = gaps.items[at].start - window->extent.start;
         const kernlift_strips strips = kernlift_take_strips(&gaps, at);
         if (strips.width == 0) continue;
         kernlift_trace(call, "copy %s to the device: %llu bytes", array->name, (unsigned long long)(strips.width * (size_t)strips.count));
@@ -141,7 +141,7 @@ static inline void kernlift_supply(const kernlift_array *array, const kernlift_i
         else
             kernlift_device_write(call, window->buffer, offset, window->shadow + offset, strips.width);
     }
-    if (array->direction != KERNLIFT_OUT && kernlift_ok(call)) kernlift_add_all(&window->held, needed);
+    if (array->direction != KERNLIFT_OUT && kernlift_ok(call)) kernlift_add_all(&window->valid, needed);
     kernlift_clear(&gaps);
 }
 
@@ -149,20 +149,20 @@ static inline void kernlift_supply(const kernlift_array *array, const kernlift_i
  * has done so in the same step, the changes of both meet on the host. */
 static inline void kernlift_note_written(const kernlift_array *array, const kernlift_intervals *written) {
     kernlift_block *block = array->call->block;
-    kernlift_window *window = array->window;
+    kernlift_window *window = array->device.window;
     kernlift_intervals contested;
-    if (window->unit != kernlift_unit_of_change(array)) window->unit = window->newer.count > 0 ? 1 : kernlift_unit_of_change(array);
-    if (array->direction == KERNLIFT_OUT) kernlift_add_all(&window->held, written);
-    kernlift_add_all(&window->newer, written);
+    if (window->unit != kernlift_unit_of_change(array)) window->unit = window->dirty.count > 0 ? 1 : kernlift_unit_of_change(array);
+    if (array->direction == KERNLIFT_OUT) kernlift_add_all(&window->valid, written);
+    kernlift_add_all(&window->dirty, written);
     for (kernlift_window *other = block->windows; other; other = other->next) {
         if (other->device == window->device || !kernlift_meet(other->used, window->used)) continue;
         kernlift_fetch_set(block, other, written);
-        kernlift_remove_all(&other->held, written);
+        kernlift_remove_all(&other->valid, written);
     }
-    contested = kernlift_outside(written, &window->held);
+    contested = kernlift_outside(written, &window->valid);
     kernlift_fetch_set(block, window, &contested);
     kernlift_clear(&contested);
-    window->peeks = 0;
+    window->small_fetches = 0;
     kernlift_forget(&block->memos, kernlift_range_of(array));
 }
 

@@ -5,7 +5,7 @@
 
 #include "windows.h"
 
-/* A wary inspection lets a row grow by no more bytes than this at once. */
+/* A guarded inspection lets a row grow by no more bytes than this at once. */
 #define KERNLIFT_MAX_LEAP ((size_t)1 << 30)
 
 KERNLIFT_API void kernlift_declare_rows(kernlift_call *call, kernlift_array *rows, const char *name,
@@ -22,7 +22,7 @@ KERNLIFT_API void kernlift_occupy(kernlift_array *rows, const kernlift_row *row,
     uintptr_t start;
     size_t size;
     if (first >= end || !kernlift_locate(rows, row->pointer, first, end, &start, &size)) return;
-    if (rows->is_mapped && size > KERNLIFT_MAX_LEAP)
+    if (rows->rows.is_mapped && size > KERNLIFT_MAX_LEAP)
         kernlift_fail(rows->call, "an index into %s is too far from the others", rows->name);
     else if (kernlift_is_occupied(rows, start, size, 1))
         kernlift_fail(rows->call, "two rows of %s overlap", rows->name);
@@ -41,22 +41,22 @@ static inline int kernlift_order_rows(const void *left, const void *right) {
 static inline void kernlift_pack_rows(kernlift_array *rows) {
     kernlift_segment *segment = NULL;
     size_t size;
-    if (rows->row_count == 0) return;
-    for (size_t at = 0; at < rows->row_count; at++) {
-        kernlift_row *row = &rows->rows[at];
+    if (rows->rows.count == 0) return;
+    for (size_t at = 0; at < rows->rows.count; at++) {
+        kernlift_row *row = &rows->rows.items[at];
         if (!kernlift_locate(rows, row->pointer, row->first, row->end, &row->start, &size)) return;
     }
-    qsort(rows->rows, rows->row_count, sizeof *rows->rows, kernlift_order_rows);
-    rows->segments = (kernlift_segment *)kernlift_allocated(rows->call, calloc(rows->row_count, sizeof *segment));
-    if (!rows->segments) return;
+    qsort(rows->rows.items, rows->rows.count, sizeof *rows->rows.items, kernlift_order_rows);
+    rows->host.segments = (kernlift_segment *)kernlift_allocated(rows->call, calloc(rows->rows.count, sizeof *segment));
+    if (!rows->host.segments) return;
 
-    for (size_t at = 0; at < rows->row_count; at++) {
-        kernlift_row *row = &rows->rows[at];
+    for (size_t at = 0; at < rows->rows.count; at++) {
+        kernlift_row *row = &rows->rows.items[at];
         size_t inset;
         if (!segment || row->start > segment->host + segment->size) {
-            segment = &rows->segments[rows->segment_count++];
+            segment = &rows->host.segments[rows->host.segment_count++];
             segment->host = row->start;
-            segment->offset = rows->size;
+            segment->offset = rows->host.size;
         }
         inset = row->start - segment->host;
         if (inset % rows->element_size != 0) {
@@ -65,18 +65,18 @@ static inline void kernlift_pack_rows(kernlift_array *rows) {
         }
         size = inset + kernlift_row_size(rows, row);
         if (size > segment->size) segment->size = size;
-        rows->size = segment->offset + segment->size;
+        rows->host.size = segment->offset + segment->size;
         row->offset = (intptr_t)((long long)((segment->offset + inset) / rows->element_size) - row->first);
     }
-    rows->end = (long long)(rows->size / rows->element_size);
+    rows->end = (long long)(rows->host.size / rows->element_size);
 }
 
 /* Where the pointer stored at `slot` lies in `image`, a packed copy of the table. NULL if nowhere. */
 static inline unsigned char *kernlift_slot_in(const kernlift_array *table, unsigned char *image, uintptr_t slot) {
-    size_t low = 0, high = table->segment_count;
+    size_t low = 0, high = table->host.segment_count;
     while (low < high) {
         const size_t middle = low + (high - low) / 2;
-        const kernlift_segment *segment = &table->segments[middle];
+        const kernlift_segment *segment = &table->host.segments[middle];
         if (slot < segment->host)
             high = middle;
         else if (slot - segment->host + sizeof(void *) > segment->size)
@@ -89,15 +89,15 @@ static inline unsigned char *kernlift_slot_in(const kernlift_array *table, unsig
 
 static inline int kernlift_has_rows(const kernlift_array *table) {
     for (const kernlift_array *rows = table->call->arrays; rows; rows = rows->next)
-        if (rows->table == table && rows->row_count > 0) return 1;
+        if (rows->table == table && rows->rows.count > 0) return 1;
     return 0;
 }
 
 /* In `image`, a packed copy of a table, puts the offsets in place of the row pointers, or back. */
 static inline void kernlift_patch(const kernlift_array *table, unsigned char *image, int offsets) {
     for (const kernlift_array *rows = table->call->arrays; rows; rows = rows->next) {
-        for (size_t at = 0; rows->table == table && at < rows->row_count; at++) {
-            const kernlift_row *row = &rows->rows[at];
+        for (size_t at = 0; rows->table == table && at < rows->rows.count; at++) {
+            const kernlift_row *row = &rows->rows.items[at];
             const uintptr_t value = offsets ? (uintptr_t)row->offset : row->pointer;
             unsigned char *place = kernlift_slot_in(table, image, row->slot);
             if (!place) {

@@ -10,7 +10,7 @@
 /* A launch: the work groups along each axis, and the threads of one. */
 typedef struct {
     long long groups[3], group[3];
-} kernlift_spread;
+} kernlift_geometry;
 
 /* The groups among which a GPU shares iterations out: enough to fill it, and more where long runs
  * would take neighbouring threads far apart in memory. */
@@ -45,7 +45,7 @@ KERNLIFT_API void kernlift_trace_launch(const kernlift_call *call, const long lo
 }
 
 /* Checks a grid against the iterations and the partial results, and reports it. */
-static inline int kernlift_accept_grid(kernlift_call *call, const long long counts[3], const kernlift_spread *grid,
+static inline int kernlift_accept_grid(kernlift_call *call, const long long counts[3], const kernlift_geometry *grid,
                                        int is_chunked) {
     kernlift_array *partials = kernlift_find_partials(call);
     if (counts[0] < 1 || counts[1] < 1 || counts[2] < 1) return kernlift_fail(call, "the launch would be empty");
@@ -54,7 +54,7 @@ static inline int kernlift_accept_grid(kernlift_call *call, const long long coun
     if (!kernlift_ok(call)) return 0;
     if (partials) {
         partials->end = grid->groups[0];
-        partials->size = (size_t)partials->end * partials->element_size;
+        partials->host.size = (size_t)partials->end * partials->element_size;
     }
     if (is_chunked)
         kernlift_trace(call, "launch %lld x %lld x %lld threads in %lld x %lld x %lld chunks", counts[0], counts[1],
@@ -84,7 +84,7 @@ static inline long long kernlift_threads_that_fit(kernlift_call *call, long long
 /* The grid for a CPU. Its groups have one thread, so that the driver compiles the kernel once for all
  * sizes. There are a few for each core, and rows are only cut if there are too few of them. */
 static inline int kernlift_choose_chunks(kernlift_call *call, int shape, const long long counts[3], long long cores,
-                                         kernlift_spread *grid) {
+                                         kernlift_geometry *grid) {
     long long wanted = KERNLIFT_CPU_SHARES;
     kernlift_threads_that_fit(call, 1, 0);
     if (!kernlift_find_partials(call)) {
@@ -132,7 +132,7 @@ static inline void kernlift_tune_group(kernlift_call *call, const long long coun
 
 /* The grid for a GPU, whose groups may have `limit` threads in all and `limits` along each axis. */
 static inline int kernlift_choose_grid(kernlift_call *call, int shape, const long long counts[3], long long limit,
-                                       const long long limits[3], kernlift_spread *grid) {
+                                       const long long limits[3], kernlift_geometry *grid) {
     long long *group = grid->group;
     limit = kernlift_threads_that_fit(call, limit, 2 << 20);
     if ((shape & KERNLIFT_BY_ANY & ~KERNLIFT_BY_AXES) || kernlift_find_partials(call)) {

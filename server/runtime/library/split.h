@@ -4,26 +4,26 @@
 #ifndef KERNLIFT_SPLIT_H
 #define KERNLIFT_SPLIT_H
 
-#include "room.h"
+#include "capacity.h"
 
 #define KERNLIFT_MAX_PARTS 65536
 
-static inline int kernlift_fail_for_room(kernlift_call *call) {
+static inline int kernlift_fail_for_memory(kernlift_call *call) {
     return kernlift_fail(call, "the arrays do not fit the device's memory, and the loop cannot be split so that they do");
 }
 
 /* Remembers the ranges of all the iterations. */
 static inline void kernlift_divide(kernlift_call *call) {
     for (kernlift_array *array = call->arrays; array; array = array->next) {
-        array->whole_first = array->first;
-        array->whole_end = array->end;
+        array->part.whole_first = array->first;
+        array->part.whole_end = array->end;
         /* A part need not write all of its range. */
         if (array->direction == KERNLIFT_OUT || array->direction == KERNLIFT_INOUT) array->direction = KERNLIFT_UPDATE;
     }
 }
 
 static inline void kernlift_begin_parts(kernlift_call *call) {
-    if (call->block) kernlift_vacate(call->block);
+    if (call->block) kernlift_evict_block(call->block);
     call->parts.stage = KERNLIFT_FITTING;
     call->parts.is_too_large = 1;
     call->parts.length = call->parts.count;
@@ -33,11 +33,11 @@ static inline void kernlift_begin_parts(kernlift_call *call) {
 /* Gives an array its range for the current part. One that is only read stays on the device while that is the same. */
 static inline void kernlift_enter_part(kernlift_array *array) {
     const long long first = array->first, end = array->end;
-    array->first = array->whole_first;
-    array->end = array->whole_end;
-    if (array->slides) kernlift_clip(array, array->part_first, array->part_end);
+    array->first = array->part.whole_first;
+    array->end = array->part.whole_end;
+    if (array->part.slides) kernlift_clip(array, array->part.first, array->part.end);
     if (array->first != first || array->end != end) kernlift_evict(array);
-    array->size = array->segment_count = 0;
+    array->host.size = array->host.segment_count = 0;
     kernlift_measure(array);
 }
 
@@ -52,11 +52,11 @@ static inline void *kernlift_more_partials(kernlift_call *call, size_t size) {
 }
 
 static inline void kernlift_log_changes(const kernlift_array *array) {
-    const kernlift_undo_log *log = array->undo_log;
-    const size_t offset = array->segments->host - log->range.start;
-    for (size_t at = 0; at < array->size; at++) {
-        if (array->snapshot[at] == array->staged[at] || log->is_changed[offset + at]) continue;
-        log->before[offset + at] = array->snapshot[at];
+    const kernlift_undo_log *log = array->part.undo_log;
+    const size_t offset = array->host.segments->host - log->range.start;
+    for (size_t at = 0; at < array->host.size; at++) {
+        if (array->host.snapshot[at] == array->host.staged[at] || log->is_changed[offset + at]) continue;
+        log->before[offset + at] = array->host.snapshot[at];
         log->is_changed[offset + at] = 1;
     }
 }
@@ -67,16 +67,16 @@ static inline void kernlift_leave_part(kernlift_call *call) {
     for (kernlift_array *array = call->arrays; array && kernlift_ok(call); array = array->next) {
         if (!kernlift_is_written(array) || kernlift_is_watched(array)) continue;
         if (array->direction == KERNLIFT_PARTIALS) {
-            void *kept = kernlift_more_partials(call, array->size);
-            if (kept) memcpy(kept, array->staged, array->size);
-        } else if (array->staged) {
-            if (array->undo_log) kernlift_log_changes(array);
+            void *kept = kernlift_more_partials(call, array->host.size);
+            if (kept) memcpy(kept, array->host.staged, array->host.size);
+        } else if (array->host.staged) {
+            if (array->part.undo_log) kernlift_log_changes(array);
             kernlift_store(array);
         }
         call->parts.has_stored |= array->direction != KERNLIFT_PARTIALS && !array->is_output;
         kernlift_evict(array);
-        free(array->staged);
-        array->staged = NULL;
+        free(array->host.staged);
+        array->host.staged = NULL;
     }
     call->launched = call->downloaded = 0;
 }
@@ -86,7 +86,7 @@ static inline void kernlift_end_parts(kernlift_call *call) {
     kernlift_array *partials = kernlift_find_partials(call);
     call->launched = call->downloaded = 1;
     if (!partials) return;
-    partials->staged = call->parts.partials;
+    partials->host.staged = call->parts.partials;
     partials->end = (long long)(call->parts.partials_size / partials->element_size);
     call->parts.partials = NULL;
 }
@@ -99,7 +99,7 @@ static inline int kernlift_is_too_long(const kernlift_call *call) {
 
 static inline void kernlift_halve_parts(kernlift_call *call) {
     kernlift_parts *parts = &call->parts;
-    if (parts->length == 1 || parts->count / parts->length >= KERNLIFT_MAX_PARTS) kernlift_fail_for_room(call);
+    if (parts->length == 1 || parts->count / parts->length >= KERNLIFT_MAX_PARTS) kernlift_fail_for_memory(call);
     parts->length = kernlift_ceil_div(parts->length, 2);
     parts->from = 0;
     if (kernlift_is_auto(call) && call->work / (double)parts->count * (double)parts->length < call->unit.min_work)

@@ -5,10 +5,10 @@
 #include "policy.h"
 #include "sources.h"
 
-/* Fails a call whose sources have changed, and says so if it would have used a device. A trial keeps the loop's results anyway. */
+/* Fails a call whose sources have changed, and says so if it would have used a device. A verification keeps the loop's results anyway. */
 static inline int kernlift_check_sources(kernlift_call *call) {
     const kernlift_unit *unit = &call->unit;
-    const char *objection = kernlift_ok(call) && unit->source && !call->trial ? kernlift_objection_to_sources(unit->source, unit->manifest, unit->is_synced) : NULL;
+    const char *objection = kernlift_ok(call) && unit->source && !call->verification ? kernlift_objection_to_sources(unit->source, unit->manifest, unit->is_synced) : NULL;
     if (!objection) return kernlift_ok(call);
     if (!KERNLIFT_LOAD(kernlift_has_warned_of_sources_1) && (!kernlift_is_auto(call) || call->work < 0 || kernlift_is_due(call, call->work))) {
         kernlift_start_driver(call);

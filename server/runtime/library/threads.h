@@ -27,12 +27,12 @@ typedef struct {
     int probes, count, answer_count;
     long answers[KERNLIFT_MAX_THREADS];
     kernlift_thread threads[KERNLIFT_MAX_THREADS], earlier[KERNLIFT_MAX_THREADS];
-} kernlift_census;
+} kernlift_thread_list;
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-KERNLIFT_SHARED(kernlift_census, kernlift_census_1);
+KERNLIFT_SHARED(kernlift_thread_list, kernlift_thread_list_1);
 /* Null unless the program has been built with OpenMP or OpenACC. LLVM's library has them too. */
 extern int kernlift_omp_in_parallel(void) __asm__("omp_in_parallel") KERNLIFT_WEAK;
 extern int kernlift_omp_max_threads(void) __asm__("omp_get_max_threads") KERNLIFT_WEAK;
@@ -63,81 +63,81 @@ static inline int kernlift_has_ended(long id) {
 }
 
 /* Brings the list up to date. Returns whether it holds all the threads that there are. */
-static inline int kernlift_list_threads(kernlift_census *census) {
+static inline int kernlift_list_threads(kernlift_thread_list *list) {
     const long total = kernlift_stat_field("/proc/self/stat", KERNLIFT_STAT_THREADS), caller = kernlift_thread_id();
-    const int known = census->count;
+    const int known = list->count;
     void *folder = kernlift_opendir("/proc/self/task");
     if (!folder) return 0;
-    memcpy(census->earlier, census->threads, (size_t)known * sizeof *census->threads);
-    census->count = 0;
-    for (const kernlift_dirent *entry; census->count < KERNLIFT_MAX_THREADS && (entry = kernlift_readdir(folder)) != NULL;) {
+    memcpy(list->earlier, list->threads, (size_t)known * sizeof *list->threads);
+    list->count = 0;
+    for (const kernlift_dirent *entry; list->count < KERNLIFT_MAX_THREADS && (entry = kernlift_readdir(folder)) != NULL;) {
         kernlift_thread thread = {atol(entry->name), KERNLIFT_THREAD_NEW};
         for (int at = 0; at < known; at++)
-            if (census->earlier[at].id == thread.id) thread.kind = census->earlier[at].kind;
+            if (list->earlier[at].id == thread.id) thread.kind = list->earlier[at].kind;
         if (thread.kind == KERNLIFT_THREAD_CALLER) thread.kind = KERNLIFT_THREAD_USER;
         if (thread.id == caller) thread.kind = KERNLIFT_THREAD_CALLER;
-        if (thread.id > 0) census->threads[census->count++] = thread;
+        if (thread.id > 0) list->threads[list->count++] = thread;
     }
     kernlift_closedir(folder);
-    return caller > 0 && census->count == total;
+    return caller > 0 && list->count == total;
 }
 
-static inline int kernlift_count_kind(const kernlift_census *census, int kind) {
+static inline int kernlift_count_kind(const kernlift_thread_list *list, int kind) {
     int count = 0;
-    for (int at = 0; at < census->count; at++) count += census->threads[at].kind == kind;
+    for (int at = 0; at < list->count; at++) count += list->threads[at].kind == kind;
     return count;
 }
 
 /* What each thread of the region runs. */
 static inline void kernlift_answer_probe(void *given) {
-    kernlift_census *census = (kernlift_census *)given;
-    const int at = __atomic_fetch_add(&census->answer_count, 1, __ATOMIC_RELAXED);
-    if (at < KERNLIFT_MAX_THREADS) census->answers[at] = kernlift_thread_id();
+    kernlift_thread_list *list = (kernlift_thread_list *)given;
+    const int at = __atomic_fetch_add(&list->answer_count, 1, __ATOMIC_RELAXED);
+    if (at < KERNLIFT_MAX_THREADS) list->answers[at] = kernlift_thread_id();
 }
 
 /* Finds OpenMP's among the new threads, which the first thread of a process never is. A smaller team
  * than the pool would end threads, and their `threadprivate` variables with them. */
-static inline void kernlift_probe_threads(kernlift_census *census) {
-    const int fresh = kernlift_count_kind(census, KERNLIFT_THREAD_NEW), idle = kernlift_count_kind(census, KERNLIFT_THREAD_IDLE);
-    if (!kernlift_omp_parallel || census->probes == KERNLIFT_MAX_PROBES || census->threads[0].kind == KERNLIFT_THREAD_NEW ||
-        kernlift_count_kind(census, KERNLIFT_THREAD_USER) > 0)
+static inline void kernlift_probe_threads(kernlift_thread_list *list) {
+    const int fresh = kernlift_count_kind(list, KERNLIFT_THREAD_NEW), idle = kernlift_count_kind(list, KERNLIFT_THREAD_IDLE);
+    if (!kernlift_omp_parallel || list->probes == KERNLIFT_MAX_PROBES || list->threads[0].kind == KERNLIFT_THREAD_NEW ||
+        kernlift_count_kind(list, KERNLIFT_THREAD_USER) > 0)
         return;
-    census->answer_count = 0;
-    kernlift_omp_parallel(kernlift_answer_probe, census, (unsigned)(1 + idle + fresh), 0);
-    kernlift_list_threads(census);
-    for (kernlift_thread *thread = census->threads; thread < census->threads + census->count; thread++)
-        for (int at = 0; at < census->answer_count && at < KERNLIFT_MAX_THREADS; at++)
-            if (thread->id == census->answers[at] && thread->kind != KERNLIFT_THREAD_CALLER) thread->kind = KERNLIFT_THREAD_IDLE;
-    census->probes += kernlift_count_kind(census, KERNLIFT_THREAD_NEW) > 0;
-    for (int at = 0; at < census->count; at++)
-        if (census->threads[at].kind == KERNLIFT_THREAD_NEW) census->threads[at].kind = KERNLIFT_THREAD_USER;
+    list->answer_count = 0;
+    kernlift_omp_parallel(kernlift_answer_probe, list, (unsigned)(1 + idle + fresh), 0);
+    kernlift_list_threads(list);
+    for (kernlift_thread *thread = list->threads; thread < list->threads + list->count; thread++)
+        for (int at = 0; at < list->answer_count && at < KERNLIFT_MAX_THREADS; at++)
+            if (thread->id == list->answers[at] && thread->kind != KERNLIFT_THREAD_CALLER) thread->kind = KERNLIFT_THREAD_IDLE;
+    list->probes += kernlift_count_kind(list, KERNLIFT_THREAD_NEW) > 0;
+    for (int at = 0; at < list->count; at++)
+        if (list->threads[at].kind == KERNLIFT_THREAD_NEW) list->threads[at].kind = KERNLIFT_THREAD_USER;
 }
 
 /* Whether all other threads are known not to run the program's code. Holds only on a list that was
  * complete after the last of them was judged, as one may start another before it ends. */
-static inline int kernlift_take_census(kernlift_census *census) {
+static inline int kernlift_classify_threads(kernlift_thread_list *list) {
     for (int round = 0; round < 4; round++) {
-        const int is_complete = kernlift_list_threads(census);
+        const int is_complete = kernlift_list_threads(list);
         int is_settled = 1;
-        for (kernlift_thread *thread = census->threads; thread < census->threads + census->count; thread++) {
+        for (kernlift_thread *thread = list->threads; thread < list->threads + list->count; thread++) {
             if (thread->kind != KERNLIFT_THREAD_NEW && thread->kind != KERNLIFT_THREAD_USER) continue;
             is_settled = 0;
             if (kernlift_is_driver_thread(thread->id) || kernlift_has_ended(thread->id)) thread->kind = KERNLIFT_THREAD_HARMLESS;
         }
         if (is_complete && is_settled) return 1;
-        if (kernlift_count_kind(census, KERNLIFT_THREAD_NEW) > 0) kernlift_probe_threads(census);
-        if (round > 0 && kernlift_count_kind(census, KERNLIFT_THREAD_USER) + kernlift_count_kind(census, KERNLIFT_THREAD_NEW) > 0) break;
+        if (kernlift_count_kind(list, KERNLIFT_THREAD_NEW) > 0) kernlift_probe_threads(list);
+        if (round > 0 && kernlift_count_kind(list, KERNLIFT_THREAD_USER) + kernlift_count_kind(list, KERNLIFT_THREAD_NEW) > 0) break;
     }
     return 0;
 }
 
 KERNLIFT_API int kernlift_is_alone(void) {
-    kernlift_census *census = &kernlift_census_1;
+    kernlift_thread_list *list = &kernlift_thread_list_1;
     int is_alone;
     if (!kernlift_omp_in_parallel) return 1;
-    if (kernlift_omp_in_parallel() || __atomic_test_and_set(&census->is_busy, __ATOMIC_ACQUIRE)) return 0;
-    is_alone = kernlift_take_census(census);
-    __atomic_clear(&census->is_busy, __ATOMIC_RELEASE);
+    if (kernlift_omp_in_parallel() || __atomic_test_and_set(&list->is_busy, __ATOMIC_ACQUIRE)) return 0;
+    is_alone = kernlift_classify_threads(list);
+    __atomic_clear(&list->is_busy, __ATOMIC_RELEASE);
     return is_alone;
 }
 

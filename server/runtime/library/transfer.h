@@ -12,51 +12,51 @@
 /* Works out an array's size, and which host bytes belong to it. */
 static inline void kernlift_measure(kernlift_array *array) {
     uintptr_t start;
-    kernlift_take_skimmed(array);
+    kernlift_cover_noted(array);
     if (array->checked && kernlift_is_written(array)) array->direction = KERNLIFT_UPDATE;
     if (array->table) {
-        if (!array->segments) kernlift_pack_rows(array);
+        if (!array->host.segments) kernlift_pack_rows(array);
     } else if (array->direction == KERNLIFT_PARTIALS) {
         if ((unsigned long long)array->end > SIZE_MAX / 4 / array->element_size)
             kernlift_fail(array->call, "there are too many partial results");
-        array->size = (size_t)array->end * array->element_size;
+        array->host.size = (size_t)array->end * array->element_size;
     } else if (array->first < array->end || array->checked) {
-        if (!kernlift_locate(array, array->base, array->first, array->end, &start, &array->size)) return;
-        if (array->size == 0) return;
-        free(array->segments);
-        array->segments = (kernlift_segment *)kernlift_allocated(array->call, calloc(1, sizeof *array->segments));
-        if (!array->segments) return;
-        array->segments->host = start;
-        array->segments->size = array->size;
-        array->segment_count = 1;
+        if (!kernlift_locate(array, array->base, array->first, array->end, &start, &array->host.size)) return;
+        if (array->host.size == 0) return;
+        free(array->host.segments);
+        array->host.segments = (kernlift_segment *)kernlift_allocated(array->call, calloc(1, sizeof *array->host.segments));
+        if (!array->host.segments) return;
+        array->host.segments->host = start;
+        array->host.segments->size = array->host.size;
+        array->host.segment_count = 1;
     }
 }
 
 /* Where in the device buffer the copy lies that stands for the host's range. */
 static inline size_t kernlift_last_copy(const kernlift_array *array) {
-    return (size_t)(array->copies - 1) * array->size;
+    return (size_t)(array->copies - 1) * array->host.size;
 }
 
 /* Copies an array's range to its buffer, by way of a packed image where one is needed. */
 static inline void kernlift_send(kernlift_array *array) {
     kernlift_call *call = array->call;
-    const void *source = (const void *)array->segments->host;
+    const void *source = (const void *)array->host.segments->host;
     unsigned char *image = NULL;
-    if (array->direction == KERNLIFT_UPDATE || array->segment_count > 1 || kernlift_has_rows(array)) {
-        source = image = (unsigned char *)kernlift_allocated(call, malloc(array->size));
+    if (array->direction == KERNLIFT_UPDATE || array->host.segment_count > 1 || kernlift_has_rows(array)) {
+        source = image = (unsigned char *)kernlift_allocated(call, malloc(array->host.size));
         if (!image) return;
-        for (size_t at = 0; at < array->segment_count; at++) {
-            const kernlift_segment *segment = &array->segments[at];
+        for (size_t at = 0; at < array->host.segment_count; at++) {
+            const kernlift_segment *segment = &array->host.segments[at];
             memcpy(image + segment->offset, (const void *)segment->host, segment->size);
         }
         kernlift_patch(array, image, 1);
     }
     if (kernlift_ok(call)) {
-        kernlift_trace(call, "copy %s to the device: %llu bytes", array->name, (unsigned long long)array->size);
-        kernlift_device_write(call, array->buffer, kernlift_last_copy(array), source, array->size);
+        kernlift_trace(call, "copy %s to the device: %llu bytes", array->name, (unsigned long long)array->host.size);
+        kernlift_device_write(call, array->device.buffer, kernlift_last_copy(array), source, array->host.size);
     }
     if (array->direction == KERNLIFT_UPDATE)
-        array->snapshot = image;
+        array->host.snapshot = image;
     else
         free(image);
 }
@@ -66,22 +66,22 @@ static inline void kernlift_prepare_checks(kernlift_array *array, size_t spare_o
     static const int none[2] = {INT_MAX, INT_MIN};
     kernlift_call *call = array->call;
     void *zero = kernlift_allocated(call, calloc(1, array->element_size));
-    if (zero) kernlift_device_write(call, array->buffer, spare_offset, zero, array->element_size);
+    if (zero) kernlift_device_write(call, array->device.buffer, spare_offset, zero, array->element_size);
     free(zero);
-    if (kernlift_ok(call)) array->misses = kernlift_device_allocate(call, sizeof none);
-    if (kernlift_ok(call)) kernlift_device_write(call, array->misses, 0, none, sizeof none);
+    if (kernlift_ok(call)) array->device.misses = kernlift_device_allocate(call, sizeof none);
+    if (kernlift_ok(call)) kernlift_device_write(call, array->device.misses, 0, none, sizeof none);
 }
 
 /* Whether a kernel can work on an array where it lies for good, and not on a copy that may be dropped. */
 static inline int kernlift_needs_no_copy(const kernlift_array *array) {
     const kernlift_call *call = array->call;
-    return array->segment_count == 1 && !array->table && !kernlift_has_rows(array) && array->copies == 1 &&
-           !array->checked && !kernlift_is_watched(array) && !call->trial && !(call->retracts && kernlift_is_written(array));
+    return array->host.segment_count == 1 && !array->table && !kernlift_has_rows(array) && array->copies == 1 &&
+           !array->checked && !kernlift_is_watched(array) && !call->verification && !(call->retracts && kernlift_is_written(array));
 }
 
 /* Whether an atomic update, which touches the whole word around a byte, could reach past an array's range. */
 static inline int kernlift_has_ragged_ends(const kernlift_array *array) {
-    return kernlift_is_written(array) && array->direction != KERNLIFT_OUT && (array->segments->host | array->size) % 4 != 0;
+    return kernlift_is_written(array) && array->direction != KERNLIFT_OUT && (array->host.segments->host | array->host.size) % 4 != 0;
 }
 
 /* Whether a block can keep an array on the device. */
@@ -90,39 +90,39 @@ static inline int kernlift_may_stay(const kernlift_array *array) {
     const kernlift_window *window;
     if (!block || kernlift_shares_memory(array->call) || kernlift_is_split(array->call) || !kernlift_needs_no_copy(array))
         return 0;
-    window = array->size > 8 ? NULL : kernlift_window_of(array);
+    window = array->host.size > 8 ? NULL : kernlift_window_of(array);
     return kernlift_is_tracked(block, window ? window->used : kernlift_range_of(array));
 }
 
 /* A buffer of an array's own. A block's steps ask for the same sizes again and again. */
 static inline void kernlift_allocate(kernlift_array *array, size_t size) {
     kernlift_block *block = array->call->block;
-    array->allocated = size;
-    for (int at = 0; block && at < block->spare_count; at++) {
-        if (block->spares[at].size != size || block->spares[at].device != array->call->device) continue;
-        array->buffer = block->spares[at].buffer;
-        block->spares[at] = block->spares[--block->spare_count];
+    array->device.allocated = size;
+    for (int at = 0; block && at < block->pool_size; at++) {
+        if (block->pool[at].size != size || block->pool[at].device != array->call->device) continue;
+        array->device.buffer = block->pool[at].buffer;
+        block->pool[at] = block->pool[--block->pool_size];
         return;
     }
-    array->buffer = kernlift_device_allocate(array->call, size);
+    array->device.buffer = kernlift_device_allocate(array->call, size);
 }
 
-static inline void kernlift_keep_spare(kernlift_block *block, void *buffer, size_t size, int device) {
-    if (block->spare_count == KERNLIFT_MAX_SPARES) {
-        kernlift_device_free(block->spares[0].buffer);
-        memmove(block->spares, block->spares + 1, (size_t)--block->spare_count * sizeof *block->spares);
+static inline void kernlift_pool_buffer(kernlift_block *block, void *buffer, size_t size, int device) {
+    if (block->pool_size == KERNLIFT_MAX_POOLED) {
+        kernlift_device_free(block->pool[0].buffer);
+        memmove(block->pool, block->pool + 1, (size_t)--block->pool_size * sizeof *block->pool);
     }
-    block->spares[block->spare_count].buffer = buffer;
-    block->spares[block->spare_count].device = device;
-    block->spares[block->spare_count++].size = size;
+    block->pool[block->pool_size].buffer = buffer;
+    block->pool[block->pool_size].device = device;
+    block->pool[block->pool_size++].size = size;
 }
 
 static inline void kernlift_deallocate(const kernlift_array *array) {
     const kernlift_call *call = array->call;
-    if (!call->block || array->in_place || kernlift_is_split(call))
-        kernlift_device_free(array->buffer);
+    if (!call->block || array->device.in_place || kernlift_is_split(call))
+        kernlift_device_free(array->device.buffer);
     else
-        kernlift_keep_spare(call->block, array->buffer, array->allocated, call->device);
+        kernlift_pool_buffer(call->block, array->device.buffer, array->device.allocated, call->device);
 }
 
 /* Lets the kernel work on an array where it lies. Buffers over overlapping host memory are undefined, so an array
@@ -130,39 +130,39 @@ static inline void kernlift_deallocate(const kernlift_array *array) {
 static inline int kernlift_share(kernlift_array *array) {
     const kernlift_interval range = kernlift_range_of(array);
     for (const kernlift_array *other = array->call->arrays; other; other = other->next) {
-        if (!other->in_place || other->is_borrowed || !kernlift_meet(kernlift_range_of(other), range)) continue;
+        if (!other->device.in_place || other->device.is_borrowed || !kernlift_meet(kernlift_range_of(other), range)) continue;
         const kernlift_interval outer = kernlift_range_of(other);
         if (kernlift_is_split(array->call) || range.start < outer.start || range.end > outer.end) return 0;
         /* A hand-written kernel counts from its buffer's start. */
-        if (array->call->insists ? range.start != outer.start : (range.start - outer.start) % array->element_size != 0) return 0;
-        array->buffer = other->buffer;
-        array->origin = array->first - (long long)((range.start - outer.start) / array->element_size);
-        return array->in_place = array->is_borrowed = 1;
+        if (array->call->is_forced ? range.start != outer.start : (range.start - outer.start) % array->element_size != 0) return 0;
+        array->device.buffer = other->device.buffer;
+        array->device.origin = array->first - (long long)((range.start - outer.start) / array->element_size);
+        return array->device.in_place = array->device.is_borrowed = 1;
     }
-    array->buffer = kernlift_device_share(array->call, (void *)range.start, array->size, kernlift_is_written(array));
-    return array->in_place = 1;
+    array->device.buffer = kernlift_device_share(array->call, (void *)range.start, array->host.size, kernlift_is_written(array));
+    return array->device.in_place = 1;
 }
 
 /* Gives an array its device buffer and contents. */
 static inline void kernlift_place(kernlift_array *array) {
     kernlift_call *call = array->call;
-    const int has_contents = array->direction != KERNLIFT_OUT && array->segment_count > 0;
+    const int has_contents = array->direction != KERNLIFT_OUT && array->host.segment_count > 0;
     size_t used, size;
     if (!array->base && !array->table && array->direction != KERNLIFT_PARTIALS) return;
-    array->origin = array->first;
+    array->device.origin = array->first;
     if (kernlift_may_stay(array) && kernlift_attach(array)) {
         kernlift_interval range = kernlift_range_of(array);
         const kernlift_intervals whole = kernlift_set_of(&range);
-        kernlift_supply(array, &whole);
+        kernlift_upload_missing(array, &whole);
         return;
     }
     if (call->block) kernlift_hand_over_array(array);
     if (kernlift_shares_memory(call) && kernlift_needs_no_copy(array) && !kernlift_has_ragged_ends(array) && kernlift_share(array)) return;
-    if (array->size > 0 && (unsigned long long)array->copies > SIZE_MAX / 2 / array->size) {
+    if (array->host.size > 0 && (unsigned long long)array->copies > SIZE_MAX / 2 / array->host.size) {
         kernlift_fail(call, "%lld copies of %s are too large", array->copies, array->name);
         return;
     }
-    used = (size_t)array->copies * array->size;
+    used = (size_t)array->copies * array->host.size;
     size = used + (array->checked || used == 0 ? array->element_size : 0);
     /* An atomic update of a byte touches the whole word around it. */
     kernlift_allocate(array, (size + 3) / 4 * 4);
@@ -172,12 +172,12 @@ static inline void kernlift_place(kernlift_array *array) {
 
 /* Frees an array's device memory, and with it the kernel's results. */
 static inline void kernlift_evict(kernlift_array *array) {
-    if (array->buffer && !array->window && !array->is_borrowed) kernlift_deallocate(array);
-    if (array->misses) kernlift_device_free(array->misses);
-    free(array->snapshot);
-    array->buffer = array->misses = NULL;
-    array->snapshot = NULL;
-    array->in_place = array->is_borrowed = 0;
+    if (array->device.buffer && !array->device.window && !array->device.is_borrowed) kernlift_deallocate(array);
+    if (array->device.misses) kernlift_device_free(array->device.misses);
+    free(array->host.snapshot);
+    array->device.buffer = array->device.misses = NULL;
+    array->host.snapshot = NULL;
+    array->device.in_place = array->device.is_borrowed = 0;
 }
 
 /* Keeps what a step's inspection has found, if the block will hear of any change to what it read. */
@@ -188,7 +188,7 @@ static inline void kernlift_keep_memo(kernlift_call *call) {
     for (const kernlift_array *array = call->arrays; array; array = array->next, at++) {
         memo->ranges[at][0] = array->first;
         memo->ranges[at][1] = array->end;
-        if (!array->is_inspected || array->segment_count == 0) continue;
+        if (!array->inspected.is_read || array->host.segment_count == 0) continue;
         if (!kernlift_is_tracked(call->block, kernlift_range_of(array))) return;
         kernlift_add_interval(&memo->read, kernlift_range_of(array));
     }
@@ -203,7 +203,7 @@ static inline int kernlift_check_ranges(kernlift_call *call) {
         kernlift_measure(array);
         is_open |= array->checked;
         /* A quick inspection does not ask for each value, as a wrong one does no harm until here. */
-        if (array->is_inspected && array->segment_count > 0 && kernlift_is_behind(call->block, kernlift_range_of(array)))
+        if (array->inspected.is_read && array->host.segment_count > 0 && kernlift_is_behind(call->block, kernlift_range_of(array)))
             kernlift_fail(call, "%s has been written on the device as another type", array->name);
     }
     if (kernlift_ok(call)) kernlift_check_overlap(call);
@@ -214,28 +214,28 @@ static inline int kernlift_check_ranges(kernlift_call *call) {
 }
 
 static inline int kernlift_has_results(const kernlift_array *array) {
-    return kernlift_is_written(array) && array->buffer && array->size > 0 && !array->in_place;
+    return kernlift_is_written(array) && array->device.buffer && array->host.size > 0 && !array->device.in_place;
 }
 
 /* Sends the device the arrays that it does not hold yet. Returns whether the kernel can be launched. */
 static inline int kernlift_place_all(kernlift_call *call) {
     kernlift_array *array;
     for (array = call->arrays; array && kernlift_ok(call); array = array->next)
-        if (!array->buffer && kernlift_may_stay(array)) kernlift_cover_with_window(array);
-    call->defers = !call->trial && !call->retracts && !kernlift_is_split(call) && !kernlift_device_driver()->is_timed &&
+        if (!array->device.buffer && kernlift_may_stay(array)) kernlift_cover_with_window(array);
+    call->defers = !call->verification && !call->retracts && !kernlift_is_split(call) && !kernlift_device_driver()->is_timed &&
                    (call->launches > 1 || (call->block && !kernlift_shares_memory(call)));
     for (array = call->arrays; array && kernlift_ok(call); array = array->next) {
-        if (!array->buffer && !kernlift_is_watched(array)) kernlift_place(array);
+        if (!array->device.buffer && !kernlift_is_watched(array)) kernlift_place(array);
         if (kernlift_has_results(array) && (call->launches == 1 || array->is_by_row)) call->defers = 0;
     }
-    if (kernlift_ok(call) && !call->defers) kernlift_settle(call);
+    if (kernlift_ok(call) && !call->defers) kernlift_synchronise(call);
     return kernlift_ok(call);
 }
 
 /* Widens a checked array's range to the elements that the kernel missed. Returns whether it did. */
 static inline int kernlift_cover_misses(kernlift_array *array) {
     int missed[2] = {INT_MAX, INT_MIN};
-    kernlift_device_read(array->call, array->misses, 0, missed, sizeof missed);
+    kernlift_device_read(array->call, array->device.misses, 0, missed, sizeof missed);
     if (!kernlift_ok(array->call) || missed[0] > missed[1]) return 0;
     if (missed[0] <= INT_MIN + 1 || missed[1] >= INT_MAX - 1)
         return kernlift_fail(array->call, "an index into %s is too far from its known range", array->name);
@@ -250,7 +250,7 @@ KERNLIFT_API int kernlift_widen(kernlift_call *call) {
     int widened = 0, may_mislead = 0;
     for (array = call->arrays; array; array = array->next) may_mislead |= array->checked && kernlift_is_written(array);
     for (array = call->arrays; array && kernlift_ok(call); array = array->next) {
-        if (!array->misses || !kernlift_cover_misses(array)) continue;
+        if (!array->device.misses || !kernlift_cover_misses(array)) continue;
         widened = 1;
         /* Until all stores are found, one may overlap a value that a thread has followed. */
         if (may_mislead) kernlift_range_exists(array);
@@ -265,22 +265,22 @@ KERNLIFT_API int kernlift_widen(kernlift_call *call) {
 }
 
 static inline void kernlift_receive(const kernlift_array *array, void *target) {
-    kernlift_trace(array->call, "copy %s to the host: %llu bytes", array->name, (unsigned long long)array->size);
-    kernlift_device_read(array->call, array->buffer, kernlift_last_copy(array), target, array->size);
+    kernlift_trace(array->call, "copy %s to the host: %llu bytes", array->name, (unsigned long long)array->host.size);
+    kernlift_device_read(array->call, array->device.buffer, kernlift_last_copy(array), target, array->host.size);
 }
 
 KERNLIFT_API int kernlift_download(kernlift_call *call) {
     if (!call->launched) return kernlift_fail(call, "no kernel was launched");
     if (call->downloaded) return kernlift_ok(call);
-    if (call->launches > 1) kernlift_settle(call);
+    if (call->launches > 1) kernlift_synchronise(call);
     call->downloaded = 1;
     for (kernlift_array *array = call->arrays; array && kernlift_ok(call); array = array->next) {
-        if (!kernlift_has_results(array) || (array->direction == KERNLIFT_OUT && !call->trial)) continue;
-        array->staged = (unsigned char *)kernlift_allocated(call, malloc(array->size));
-        if (array->staged) kernlift_receive(array, array->staged);
-        if (kernlift_ok(call) && array->snapshot) {
-            kernlift_patch(array, array->staged, 0);
-            kernlift_patch(array, array->snapshot, 0);
+        if (!kernlift_has_results(array) || (array->direction == KERNLIFT_OUT && !call->verification)) continue;
+        array->host.staged = (unsigned char *)kernlift_allocated(call, malloc(array->host.size));
+        if (array->host.staged) kernlift_receive(array, array->host.staged);
+        if (kernlift_ok(call) && array->host.snapshot) {
+            kernlift_patch(array, array->host.staged, 0);
+            kernlift_patch(array, array->host.snapshot, 0);
         }
     }
     return kernlift_ok(call);
@@ -288,12 +288,12 @@ KERNLIFT_API int kernlift_download(kernlift_call *call) {
 
 /* Writes downloaded results to the user's array. Other threads may own what the kernel left alone. */
 static inline void kernlift_store(const kernlift_array *array) {
-    for (size_t at = 0; at < array->segment_count; at++) {
-        const kernlift_segment *segment = &array->segments[at];
-        const unsigned char *after = array->staged + segment->offset;
+    for (size_t at = 0; at < array->host.segment_count; at++) {
+        const kernlift_segment *segment = &array->host.segments[at];
+        const unsigned char *after = array->host.staged + segment->offset;
         unsigned char *host = (unsigned char *)segment->host;
-        if (array->snapshot)
-            kernlift_store_changes(host, array->snapshot + segment->offset, after, segment->size, kernlift_unit_of_change(array));
+        if (array->host.snapshot)
+            kernlift_store_changes(host, array->host.snapshot + segment->offset, after, segment->size, kernlift_unit_of_change(array));
         else
             memcpy(host, after, segment->size);
     }
@@ -304,10 +304,10 @@ static inline void kernlift_store(const kernlift_array *array) {
 static inline void kernlift_commit(kernlift_call *call) {
     const kernlift_array *array;
     for (array = call->arrays; array && kernlift_ok(call); array = array->next)
-        if (kernlift_has_results(array) && !array->staged) kernlift_receive(array, (void *)array->segments->host);
+        if (kernlift_has_results(array) && !array->host.staged) kernlift_receive(array, (void *)array->host.segments->host);
     if (!kernlift_ok(call)) return;
     for (array = call->arrays; array; array = array->next)
-        if (array->staged) kernlift_store(array);
+        if (array->host.staged) kernlift_store(array);
     for (size_t at = 0; at < call->scalar_count; at++)
         memcpy((void *)call->scalars[at].address, call->scalars[at].value, call->scalars[at].size);
 }

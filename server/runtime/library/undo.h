@@ -29,14 +29,14 @@ static inline void kernlift_save_window(kernlift_backup *backup) {
         backup->saved = (kernlift_saved *)larger;
     }
     spare.call = call;
-    kernlift_allocate(&spare, array->size);
-    if (!spare.buffer) return;
+    kernlift_allocate(&spare, array->host.size);
+    if (!spare.device.buffer) return;
     saved = &backup->saved[backup->saved_count++];
-    saved->window = array->window;
+    saved->window = array->device.window;
     saved->range = kernlift_range_of(array);
-    saved->buffer = spare.buffer;
+    saved->buffer = spare.device.buffer;
     saved->device = call->device;
-    kernlift_device_copy(call, saved->buffer, 0, array->buffer, saved->range.start - array->window->room.start, array->size);
+    kernlift_device_copy(call, saved->buffer, 0, array->device.buffer, saved->range.start - array->device.window->extent.start, array->host.size);
 }
 
 static inline void kernlift_save_on_host(kernlift_backup *backup, kernlift_interval range) {
@@ -57,29 +57,29 @@ static inline void kernlift_place_apart(kernlift_array *array) {
 static inline void kernlift_log_parts(kernlift_backup *backup) {
     kernlift_array *array = backup->array;
     kernlift_undo_log *log = &backup->log;
-    if (!array->undo_log) {
-        log->range = kernlift_bytes_of(array, array->whole_first, array->whole_end);
+    if (!array->part.undo_log) {
+        log->range = kernlift_bytes_of(array, array->part.whole_first, array->part.whole_end);
         log->before = (unsigned char *)kernlift_allocated(array->call, calloc(2, log->range.end - log->range.start));
         if (!log->before) return;
         log->is_changed = log->before + (log->range.end - log->range.start);
-        array->undo_log = log;
+        array->part.undo_log = log;
     }
-    if (array->in_place) kernlift_place_apart(array);
+    if (array->device.in_place) kernlift_place_apart(array);
 }
 
 KERNLIFT_API int kernlift_back_up(kernlift_backup *backup) {
     kernlift_array *array = backup->array;
     kernlift_call *call = array->call;
-    if (backup->copy || array->segment_count == 0) return kernlift_ok(call);
+    if (backup->copy || array->host.segment_count == 0) return kernlift_ok(call);
     if (kernlift_is_split(call) && backup->is_dense)
-        kernlift_save_on_host(backup, kernlift_bytes_of(array, array->whole_first, array->whole_end));
+        kernlift_save_on_host(backup, kernlift_bytes_of(array, array->part.whole_first, array->part.whole_end));
     else if (kernlift_is_split(call))
         kernlift_log_parts(backup);
-    else if (array->window)
+    else if (array->device.window)
         kernlift_save_window(backup);
-    else if (array->in_place && backup->is_dense)
+    else if (array->device.in_place && backup->is_dense)
         kernlift_save_on_host(backup, kernlift_range_of(array));
-    else if (array->in_place)
+    else if (array->device.in_place)
         kernlift_place_apart(array);
     return kernlift_ok(call);
 }
@@ -98,7 +98,7 @@ static inline void kernlift_restore_saved(kernlift_block *block, const kernlift_
     if (kernlift_ok(call)) kernlift_device_enter(call);
     if (kernlift_ok(call)) kernlift_device_read(call, saved->buffer, 0, before, size);
     if (kernlift_ok(call))
-        kernlift_device_read(call, saved->window->buffer, saved->range.start - saved->window->room.start, before + size, size);
+        kernlift_device_read(call, saved->window->buffer, saved->range.start - saved->window->extent.start, before + size, size);
     if (!before || !kernlift_ok(call)) kernlift_stop(call);
     kernlift_store_changes((unsigned char *)saved->range.start, before + size, before, size, unit);
     free(before);
@@ -116,7 +116,7 @@ KERNLIFT_API void kernlift_restore(const kernlift_backup *backup) {
 KERNLIFT_API void kernlift_end_backup(kernlift_backup *backup) {
     for (size_t at = 0; at < backup->saved_count; at++) {
         const kernlift_saved *saved = &backup->saved[at];
-        kernlift_keep_spare(backup->array->call->block, saved->buffer, saved->range.end - saved->range.start, saved->device);
+        kernlift_pool_buffer(backup->array->call->block, saved->buffer, saved->range.end - saved->range.start, saved->device);
     }
     free(backup->saved);
     free(backup->copy);

@@ -10,8 +10,8 @@
 #include "device.h"
 
 /* One guarded loop under verification. */
-typedef struct kernlift_trial {
-    struct kernlift_trial *outer;
+typedef struct kernlift_verification {
+    struct kernlift_verification *outer;
     const char *name; /* NULL until the launcher has begun */
     int exact;
     char declined[KERNLIFT_REASON_SIZE];
@@ -19,16 +19,16 @@ typedef struct kernlift_trial {
     kernlift_array *arrays;
     kernlift_scalar *scalars;
     size_t array_count, scalar_count;
-} kernlift_trial;
+} kernlift_verification;
 
-static KERNLIFT_THREAD_LOCAL kernlift_trial *kernlift_current_trial;
+static KERNLIFT_THREAD_LOCAL kernlift_verification *kernlift_current_verification;
 
-static inline void kernlift_begin_trial(kernlift_call *call, int exactness) {
-    call->trial = kernlift_current_trial;
-    if (!call->trial) return;
-    call->trial->name = call->name;
-    call->trial->exact = exactness == KERNLIFT_EXACT || exactness == KERNLIFT_INTEGRAL;
-    call->trial->started = kernlift_now();
+static inline void kernlift_begin_verification(kernlift_call *call, int exactness) {
+    call->verification = kernlift_current_verification;
+    if (!call->verification) return;
+    call->verification->name = call->name;
+    call->verification->exact = exactness == KERNLIFT_EXACT || exactness == KERNLIFT_INTEGRAL;
+    call->verification->started = kernlift_now();
 }
 
 static inline size_t kernlift_position(const kernlift_call *call, const kernlift_array *wanted) {
@@ -38,26 +38,26 @@ static inline size_t kernlift_position(const kernlift_call *call, const kernlift
 }
 
 /* Takes over a finished call's arrays and results, which must outlive the launcher's frame. */
-static inline void kernlift_keep_trial(kernlift_call *call) {
-    kernlift_trial *trial = call->trial;
-    trial->device_seconds = kernlift_now() - trial->started - call->setup_seconds;
-    trial->arrays = (kernlift_array *)calloc(kernlift_position(call, NULL) + 1, sizeof *trial->arrays);
-    if (kernlift_allocated(call, trial->arrays) && kernlift_ok(call)) {
+static inline void kernlift_keep_verification(kernlift_call *call) {
+    kernlift_verification *verification = call->verification;
+    verification->device_seconds = kernlift_now() - verification->started - call->setup_seconds;
+    verification->arrays = (kernlift_array *)calloc(kernlift_position(call, NULL) + 1, sizeof *verification->arrays);
+    if (kernlift_allocated(call, verification->arrays) && kernlift_ok(call)) {
         for (const kernlift_array *array = call->arrays; array; array = array->next) {
-            kernlift_array *kept = &trial->arrays[trial->array_count++];
+            kernlift_array *kept = &verification->arrays[verification->array_count++];
             *kept = *array;
             kept->call = NULL;
             kept->next = NULL;
-            if (array->table) kept->table = &trial->arrays[kernlift_position(call, array->table)];
+            if (array->table) kept->table = &verification->arrays[kernlift_position(call, array->table)];
         }
-        trial->scalars = call->scalars;
-        trial->scalar_count = call->scalar_count;
+        verification->scalars = call->scalars;
+        verification->scalar_count = call->scalar_count;
         call->arrays = NULL;
         call->scalars = NULL;
     } else {
-        kernlift_append(trial->declined, "%s", call->reason);
+        kernlift_append(verification->declined, "%s", call->reason);
     }
-    trial->loop_started = kernlift_now();
+    verification->loop_started = kernlift_now();
 }
 
 /* A tolerance from the environment, written with a point in any locale. Negative if there is none. */
@@ -93,13 +93,13 @@ static inline void kernlift_write_number(FILE *report, const char *before, doubl
     fprintf(report, "%s%s", before, text);
 }
 
-static inline void kernlift_write_line(FILE *report, const kernlift_trial *trial,
+static inline void kernlift_write_line(FILE *report, const kernlift_verification *verification,
                                        const kernlift_comparison *comparison, double loop_seconds) {
-    kernlift_write_string(report, "{\"kernel\":", trial->name);
-    kernlift_write_string(report, ",\"declined\":", trial->declined);
-    if (!trial->declined[0]) {
-        fprintf(report, ",\"exact\":%s", trial->exact ? "true" : "false");
-        kernlift_write_number(report, ",\"device_seconds\":", trial->device_seconds);
+    kernlift_write_string(report, "{\"kernel\":", verification->name);
+    kernlift_write_string(report, ",\"declined\":", verification->declined);
+    if (!verification->declined[0]) {
+        fprintf(report, ",\"exact\":%s", verification->exact ? "true" : "false");
+        kernlift_write_number(report, ",\"device_seconds\":", verification->device_seconds);
         kernlift_write_number(report, ",\"loop_seconds\":", loop_seconds);
         fprintf(report, ",\"compared\":%llu,\"differing\":%llu", comparison->compared, comparison->differing);
         kernlift_write_number(report, ",\"largest_error\":", comparison->largest_error);
@@ -114,39 +114,39 @@ static inline void kernlift_write_line(FILE *report, const kernlift_trial *trial
     fputs("}\n", report);
 }
 
-static inline void kernlift_report_trial(const kernlift_trial *trial, const char *path) {
-    const double loop_seconds = kernlift_now() - trial->loop_started;
+static inline void kernlift_report_verification(const kernlift_verification *verification, const char *path) {
+    const double loop_seconds = kernlift_now() - verification->loop_started;
     kernlift_comparison comparison;
     FILE *report;
     memset(&comparison, 0, sizeof comparison);
-    comparison.exact = trial->exact;
+    comparison.exact = verification->exact;
     comparison.relative = kernlift_tolerance("KERNLIFT_VERIFY_RELATIVE");
     comparison.absolute = kernlift_tolerance("KERNLIFT_VERIFY_ABSOLUTE");
-    for (size_t at = 0; at < trial->array_count; at++)
-        if (trial->arrays[at].staged) kernlift_compare_array(&comparison, &trial->arrays[at]);
-    for (size_t at = 0; at < trial->scalar_count; at++) kernlift_compare_scalar(&comparison, &trial->scalars[at]);
+    for (size_t at = 0; at < verification->array_count; at++)
+        if (verification->arrays[at].host.staged) kernlift_compare_array(&comparison, &verification->arrays[at]);
+    for (size_t at = 0; at < verification->scalar_count; at++) kernlift_compare_scalar(&comparison, &verification->scalars[at]);
 
     /* A line fits the stream's buffer, so closing appends it in one piece, whoever else writes. */
     report = fopen(path, "a");
-    if (report) kernlift_write_line(report, trial, &comparison, loop_seconds);
+    if (report) kernlift_write_line(report, verification, &comparison, loop_seconds);
     if (!report || fclose(report) != 0) fprintf(stderr, "kernlift: cannot write to %s: %s\n", path, strerror(errno));
 }
 
-/* Opens a trial and returns 1, or after the loop closes it and returns 0. */
+/* Opens a verification and returns 1, or after the loop closes it and returns 0. */
 static inline int kernlift_hook(int after_loop) {
     const int saved_errno = errno;
     const char *path = kernlift_variable("KERNLIFT_VERIFY_REPORT");
-    kernlift_trial *trial = kernlift_current_trial;
-    if (!after_loop && path && (trial = (kernlift_trial *)calloc(1, sizeof *trial)) != NULL) {
-        trial->outer = kernlift_current_trial;
-        kernlift_current_trial = trial;
-    } else if (after_loop && trial) {
-        if (path && trial->name) kernlift_report_trial(trial, path);
-        kernlift_current_trial = trial->outer;
-        for (size_t at = 0; at < trial->array_count; at++) kernlift_free_array(&trial->arrays[at]);
-        free(trial->arrays);
-        free(trial->scalars);
-        free(trial);
+    kernlift_verification *verification = kernlift_current_verification;
+    if (!after_loop && path && (verification = (kernlift_verification *)calloc(1, sizeof *verification)) != NULL) {
+        verification->outer = kernlift_current_verification;
+        kernlift_current_verification = verification;
+    } else if (after_loop && verification) {
+        if (path && verification->name) kernlift_report_verification(verification, path);
+        kernlift_current_verification = verification->outer;
+        for (size_t at = 0; at < verification->array_count; at++) kernlift_free_array(&verification->arrays[at]);
+        free(verification->arrays);
+        free(verification->scalars);
+        free(verification);
     }
     errno = saved_errno;
     return !after_loop;

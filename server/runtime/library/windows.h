@@ -13,21 +13,21 @@ KERNLIFT_END_COLD
 
 #define KERNLIFT_MAX_WINDOWS 64
 /* After this many small fetches with no launch between them, the whole window comes back. */
-#define KERNLIFT_MAX_PEEKS 16
+#define KERNLIFT_MAX_SMALL_FETCHES 16
 
 typedef struct kernlift_window {
     struct kernlift_window *next;
     const char *name;
-    uintptr_t base;          /* the pointer through which it was last reached */
-    kernlift_interval used;  /* overlaps that of no other window on its device */
-    kernlift_interval room;  /* what the buffer stands for */
+    uintptr_t base;           /* the pointer through which it was last reached */
+    kernlift_interval used;   /* overlaps that of no other window on its device */
+    kernlift_interval extent; /* what the buffer stands for */
     int device;
     void *buffer;
-    unsigned char *shadow;   /* for `room`: the host's bytes as they last travelled */
-    size_t unit;             /* the size of the numbers in it, or 1 */
-    kernlift_intervals held; /* current on the device */
-    kernlift_intervals newer; /* of that, what is out of date on the host and on other devices */
-    int peeks, holes; /* since the last launch: the host's fetches, and the gaps that its writes have made in `held` */
+    unsigned char *shadow;    /* for `extent`: the host's bytes as they last travelled */
+    size_t unit;              /* the size of the numbers in it, or 1 */
+    kernlift_intervals valid; /* current on the device */
+    kernlift_intervals dirty; /* of that, what is out of date on the host and on other devices */
+    int small_fetches, holes; /* since the last launch: the host's fetches, and the gaps that its writes have made in `valid` */
 } kernlift_window;
 
 static inline kernlift_call *kernlift_owner(kernlift_call *call) { return call->block ? &call->block->call : call; }
@@ -36,11 +36,11 @@ static inline void kernlift_stop(const kernlift_call *call) { kernlift_end_progr
 
 /* Whether a call's kernel can work on the host's memory as it is. */
 static inline int kernlift_shares_memory(const kernlift_call *call) {
-    return kernlift_device_driver()->shares_memory && !(call->block && call->block->team_size > 1);
+    return kernlift_device_driver()->shares_memory && !(call->block && call->block->device_count > 1);
 }
 
 /* Waits for the kernels that have only been queued. */
-static inline void kernlift_settle(kernlift_call *call) {
+static inline void kernlift_synchronise(kernlift_call *call) {
     kernlift_call *owner = kernlift_owner(call);
     if (owner->pending_count == 0) return;
     kernlift_device_wait(owner);
@@ -74,9 +74,9 @@ static inline size_t kernlift_unit_of_change(const kernlift_array *array) {
 static inline void kernlift_fetch_strips(kernlift_block *block, kernlift_window *window, uintptr_t start,
                                          kernlift_strips strips) {
     kernlift_call *call = &block->call;
-    const size_t size = strips.width * (size_t)strips.count, offset = start - window->room.start;
+    const size_t size = strips.width * (size_t)strips.count, offset = start - window->extent.start;
     unsigned char *fetched = (unsigned char *)kernlift_allocated(call, malloc(size));
-    kernlift_settle(call);
+    kernlift_synchronise(call);
     kernlift_trace(call, "copy %s to the host: %llu bytes", window->name, (unsigned long long)size);
     call->device = window->device;
     if (kernlift_ok(call)) kernlift_device_enter(call);
@@ -85,7 +85,7 @@ static inline void kernlift_fetch_strips(kernlift_block *block, kernlift_window 
     if (!fetched || !kernlift_ok(call)) kernlift_stop(call);
     for (size_t at = 0; at < (size_t)strips.count; at++) {
         const uintptr_t host = start + at * strips.pitch;
-        unsigned char *before = window->shadow + (host - window->room.start), *after = fetched + at * strips.width;
+        unsigned char *before = window->shadow + (host - window->extent.start), *after = fetched + at * strips.width;
         kernlift_store_changes((unsigned char *)host, before, after, strips.width, host % window->unit ? 1 : window->unit);
         memcpy(before, after, strips.width);
     }
@@ -95,14 +95,14 @@ static inline void kernlift_fetch_strips(kernlift_block *block, kernlift_window 
 /* Brings the host up to date with a window, within `wanted`. */
 static inline void kernlift_fetch_set(kernlift_block *block, kernlift_window *window, const kernlift_intervals *wanted) {
     const int saved_errno = errno;
-    kernlift_intervals parts = kernlift_within(wanted, &window->newer);
+    kernlift_intervals parts = kernlift_within(wanted, &window->dirty);
     kernlift_caller caller;
     kernlift_save_caller(&caller);
     for (int at = 0; at < parts.count; at++) {
         const kernlift_strips strips = kernlift_take_strips(&parts, at);
         if (strips.width > 0) kernlift_fetch_strips(block, window, parts.items[at].start, strips);
     }
-    if (parts.count > 0) kernlift_remove_all(&window->newer, wanted);
+    if (parts.count > 0) kernlift_remove_all(&window->dirty, wanted);
     kernlift_clear(&parts);
     kernlift_restore_caller(&caller);
     errno = saved_errno;
@@ -111,14 +111,14 @@ static inline void kernlift_fetch_set(kernlift_block *block, kernlift_window *wi
 /* The same for the host's own code, which tends to go on to the next element. */
 static inline void kernlift_fetch_range(kernlift_block *block, kernlift_window *window, kernlift_interval range) {
     const kernlift_intervals wanted = kernlift_set_of(&range);
-    if (!kernlift_meets_any(&window->newer, range)) return;
-    if (++window->peeks > KERNLIFT_MAX_PEEKS) range = window->used;
+    if (!kernlift_meets_any(&window->dirty, range)) return;
+    if (++window->small_fetches > KERNLIFT_MAX_SMALL_FETCHES) range = window->used;
     kernlift_fetch_set(block, window, &wanted);
 }
 
 static inline void kernlift_empty_window(kernlift_block *block, kernlift_window *window) {
     kernlift_fetch_range(block, window, window->used);
-    window->held.count = window->holes = 0;
+    window->valid.count = window->holes = 0;
 }
 
 KERNLIFT_API void kernlift_hand_over(kernlift_block *block, kernlift_interval range, int writes) {
@@ -127,24 +127,24 @@ KERNLIFT_API void kernlift_hand_over(kernlift_block *block, kernlift_interval ra
         if (!kernlift_meet(window->used, range)) continue;
         kernlift_fetch_range(block, window, range);
         if (!writes) continue;
-        window->holes -= window->held.count;
-        kernlift_remove_interval(&window->held, range);
-        window->holes += window->held.count;
-        if (window->holes > 2 * KERNLIFT_MAX_PEEKS || window->peeks > KERNLIFT_MAX_PEEKS) kernlift_empty_window(block, window);
+        window->holes -= window->valid.count;
+        kernlift_remove_interval(&window->valid, range);
+        window->holes += window->valid.count;
+        if (window->holes > 2 * KERNLIFT_MAX_SMALL_FETCHES || window->small_fetches > KERNLIFT_MAX_SMALL_FETCHES) kernlift_empty_window(block, window);
     }
 }
 
 /* Whether the host lacks a result within `range`. */
 static inline int kernlift_is_behind(const kernlift_block *block, kernlift_interval range) {
     for (const kernlift_window *window = block->windows; window; window = window->next)
-        if (kernlift_meets_any(&window->newer, range)) return 1;
+        if (kernlift_meets_any(&window->dirty, range)) return 1;
     return 0;
 }
 
 /* Like kernlift_hand_over, for all that a step's loop does with an array. */
 static inline void kernlift_hand_over_array(const kernlift_array *array) {
-    for (size_t at = 0; at < array->segment_count; at++)
-        kernlift_hand_over(array->call->block, kernlift_interval_at(array->segments[at].host, array->segments[at].size),
+    for (size_t at = 0; at < array->host.segment_count; at++)
+        kernlift_hand_over(array->call->block, kernlift_interval_at(array->host.segments[at].host, array->host.segments[at].size),
                            kernlift_is_written(array));
 }
 
@@ -158,8 +158,8 @@ KERNLIFT_API int kernlift_release(kernlift_block *block) {
 
 static inline void kernlift_free_window(kernlift_window *window) {
     if (window->buffer) kernlift_device_free(window->buffer);
-    kernlift_clear(&window->held);
-    kernlift_clear(&window->newer);
+    kernlift_clear(&window->valid);
+    kernlift_clear(&window->dirty);
     free(window->shadow);
     free(window);
 }
@@ -174,15 +174,15 @@ static inline void kernlift_close_windows(kernlift_block *block) {
 }
 
 /* Frees all the device memory that a block holds. */
-static inline void kernlift_vacate(kernlift_block *block) {
+static inline void kernlift_evict_block(kernlift_block *block) {
     kernlift_close_windows(block);
-    while (block->spare_count > 0) kernlift_device_free(block->spares[--block->spare_count].buffer);
+    while (block->pool_size > 0) kernlift_device_free(block->pool[--block->pool_size].buffer);
 }
 
 static inline void kernlift_unwind_block(void *context) {
     kernlift_block *block = (kernlift_block *)context;
     block->call.cleanup.is_pushed = 0;
-    kernlift_vacate(block);
+    kernlift_evict_block(block);
 }
 
 /* The thread may be cancelled in the block's host code, at a printf for one, while the host lacks results. */

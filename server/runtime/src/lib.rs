@@ -164,3 +164,16 @@ fn joined(name: &str, seen: &mut BTreeSet<&'static str>) -> String {
     }
     before + &own + "\n"
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kernel_gives_back_each_macro_that_it_changes() {
+        let included =
+            included_alone("a/k.cu", "#undef N\r\n # define N(x) x\n#define M\t1\n#if X\n");
+        let names = included.lines().map(|line| line.split('"').nth(1).unwrap()).join(" ");
+        assert_eq!(names, "N M KERNLIFT_GROUP a/k.cu N M KERNLIFT_GROUP");
+    }
+}

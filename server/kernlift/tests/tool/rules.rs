@@ -72,6 +72,8 @@ fn an_opencl_kernel_runs_and_stops_the_build_while_stale(system: &str, build: &s
     let folder = project(system, &["extract src/main.c --lines 4 --target opencl"]);
     for sum in ["14850\n", "14950\n"] {
         folder.run(build).expect(0);
+        let symbols = folder.run("nm $(find . -name 'scale_kernel*.o')").expect(0).out;
+        assert!(symbols.contains(" U kernlift_"), "the kernel has its own runtime:\n{symbols}");
         let (out, trace) = traced(&folder);
         assert!(out == sum && trace.contains("scale: done"), "{out}{trace}");
         folder.edit("src/main.c", "(real)BY", "(real)BY + 1");
@@ -147,6 +149,19 @@ fn cmake_builds_cuda() {
     let log =
         folder.run(&format!("{CMAKE} -DCMAKE_CUDA_ARCHITECTURES=90 && {flags}")).expect(0).out;
     assert!(log.contains("sm_90") && !log.contains("all-major"), "{log}");
+}
+
+#[test]
+fn generated_cuda_kernels_are_one_file_in_which_each_has_its_own_macros() {
+    let folder = Folder::new().with("src/main.c", PROGRAM).with("Makefile", MAKEFILE);
+    folder.extract("src/main.c --lines 10 --target cuda --block-size 64");
+    folder.extract("src/main.c --function scale --target cuda");
+    folder.run("kernlift build-rules --for make >kernlift.mk").expect(0);
+    folder.edit("src/main_kernel.cu", "\nnamespace", "\n#define LEAK\nnamespace");
+    let check = "\n#if defined(LEAK) || KERNLIFT_GROUP != 128\n#error\n#endif\nnamespace";
+    folder.edit("src/scale_kernel.cu", "\nnamespace", check);
+    let log = folder.run("make KERNLIFT=true NVCCFLAGS=-arch=sm_80 && ./main").expect(0).out;
+    assert!(log.matches("--fmad=false").count() == 1 && log.ends_with("14850\n"), "{log}");
 }
 
 #[test]

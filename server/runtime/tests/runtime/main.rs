@@ -4,6 +4,7 @@ mod calls;
 mod cuda;
 mod data;
 mod headers;
+mod library;
 mod tables;
 mod verify;
 

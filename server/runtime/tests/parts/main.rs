@@ -1,0 +1,19 @@
+//! Unit tests of the library's parts. They are C, in one program that needs no device.
+
+use std::path::Path;
+use std::process::Command;
+
+use kernlift_testkit::succeed;
+
+#[test]
+fn each_part_works_alone() {
+    let (here, scratch) = (Path::new(env!("CARGO_MANIFEST_DIR")), tempfile::tempdir().unwrap());
+    let program = scratch.path().join("parts");
+    let mut gcc = Command::new("gcc");
+    gcc.args(["-std=c99", "-Wall", "-Wextra", "-Werror", "-fsanitize=address,undefined"]);
+    gcc.args(["-fno-sanitize-recover=all", "-o"]).arg(&program);
+    succeed(gcc.arg(here.join("tests/parts/parts.c")).args(["-lOpenCL", "-lm", "-pthread"]))
+        .unwrap();
+    let outcome = succeed(Command::new(program).env("ASAN_OPTIONS", "detect_leaks=0")).unwrap();
+    assert!(outcome.stdout.lines().count() > 1, "no test has run");
+}
