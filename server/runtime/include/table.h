@@ -56,9 +56,24 @@ KERNLIFT_API int kernlift_run_table(kernlift_unit unit, const char *launcher, ke
 /* A whole call, with a thread for each of `count` iterations. Gives what kernlift_finish does. */
 #define KERNLIFT_RUN(...) KERNLIFT_RUN_IN(__func__, NULL, __VA_ARGS__)
 #define KERNLIFT_RUN_STEP(block, ...) KERNLIFT_RUN_IN((block)->call.launcher, block, __VA_ARGS__)
-#define KERNLIFT_RUN_IN(launcher, block, name, kernel, table, count, work, exactness)         \
-    (!kernlift_is_tiny(block, work) &&                                                    \
-     kernlift_run_table(KERNLIFT_UNIT, launcher, block, name, KERNLIFT_KERNEL(kernel), table, \
-                        sizeof(table) / sizeof *(table), count, work, exactness))
+#define KERNLIFT_RUN_IN(launcher, block, name, kernel, table, count, work, exactness)                                   \
+    (!kernlift_is_tiny(block, work) &&                                                                                  \
+     KERNLIFT_WITH_ROWS(table, kernlift_run_table(KERNLIFT_UNIT, launcher, block, name, KERNLIFT_KERNEL(kernel),        \
+                                                  KERNLIFT_ROWS(table), sizeof(table) / sizeof *(table), count, work,   \
+                                                  exactness)))
+
+/* If only a copy's address is taken, a compiler fills in the table after a tiny loop has left. */
+#ifdef __GNUC__
+#define KERNLIFT_ROWS(table) kernlift_copied_rows
+#define KERNLIFT_WITH_ROWS(table, run)                                            \
+    __extension__({                                                               \
+        kernlift_parameter kernlift_copied_rows[sizeof(table) / sizeof *(table)]; \
+        __builtin_memcpy(kernlift_copied_rows, table, sizeof(table));             \
+        run;                                                                      \
+    })
+#else
+#define KERNLIFT_ROWS(table) table
+#define KERNLIFT_WITH_ROWS(table, run) run
+#endif
 
 #endif

@@ -20,7 +20,7 @@ TEST(a_range_grows_to_either_side_of_its_base) {
 
 TEST(a_range_beyond_the_address_space_fails) {
     kernlift_array array;
-    declare(&array, "v", &array, 8, KERNLIFT_IN, LLONG_MAX);
+    declare(&array, "v", &call, 8, KERNLIFT_IN, LLONG_MAX);
     CHECK(!kernlift_check_ranges(&call) && has_failed_with("is too large"));
 }
 
