@@ -32,8 +32,8 @@ impl Additions {
         Additions {
             braces,
             line_break: braces && !guard.begins_line(&source.text),
-            blank_line: include.is_some_and(|own| {
-                own.text.lines().count() > 1 || Additions::above(source, own.offset).blank_line
+            blank_line: include.is_some_and(|line| {
+                line.text.lines().count() > 1 || Additions::above(source, line.offset).blank_line
             }),
         }
     }
@@ -41,7 +41,7 @@ impl Additions {
     pub fn read(source: &Source, header: &Path) -> Additions {
         let bytes = source.project.read(header).unwrap_or_default();
         let added = Stamp::read(&String::from_utf8_lossy(&bytes)).map(|stamp| stamp.additions);
-        let has = |word: &str| added.iter().flatten().any(|own| own == word);
+        let has = |word: &str| added.iter().flatten().any(|recorded| recorded == word);
         Additions { braces: has(BRACES), line_break: has(LINE_BREAK), blank_line: has(BLANK_LINE) }
     }
 
@@ -73,15 +73,15 @@ pub(crate) fn spare_braces(
     let mut blocks = Vec::new();
     function.walk(&mut |stmt| {
         if matches!(stmt.kind, StmtKind::If { .. } | StmtKind::Loop(_)) {
-            blocks.extend(stmt.children().into_iter().map(|own| unlabeled(own).span.range()));
+            blocks.extend(stmt.children().into_iter().map(|child| unlabeled(child).span.range()));
         }
     });
     let text = &source.text;
-    let mut before = text.pieces(0..guard.start).iter().filter(|own| own.kind != Kind::Comment);
-    let open = before.next_back().filter(|own| text.spelling(own) == b"{")?;
+    let mut before = text.pieces(0..guard.start).iter().filter(|piece| piece.kind != Kind::Comment);
+    let open = before.next_back().filter(|piece| text.spelling(piece) == b"{")?;
     let after = text.pieces(guard.end..text.bytes().len());
-    let close = after.first().filter(|own| text.spelling(own) == b"}")?;
-    let next = after[1..].iter().find(|own| own.kind == Kind::Code);
+    let close = after.first().filter(|piece| text.spelling(piece) == b"}")?;
+    let next = after[1..].iter().find(|piece| piece.kind == Kind::Code);
     let captures_else = ends_in_open_if(inner) && next.is_some_and(|n| text.spelling(n) == b"else");
     Some(open.start..close.end).filter(|braces| blocks.contains(braces) && !captures_else)
 }

@@ -35,10 +35,10 @@ impl<'a> Run<'a> {
     /// The outermost statements that lie within `range`, unless it cuts through one.
     pub fn within(program: &'a Program, range: &Range<usize>) -> Option<Run<'a>> {
         let meets = |stmt: &Stmt| {
-            let own = stmt.span.range();
+            let extent = stmt.span.range();
             stmt.span.file == FileId::MAIN
-                && own.start < range.end
-                && range.start < own.end.max(own.start + 1)
+                && extent.start < range.end
+                && range.start < extent.end.max(extent.start + 1)
         };
         let is_inside = |stmt: &&Stmt| {
             range.start <= stmt.span.range().start && stmt.span.range().end <= range.end
@@ -47,8 +47,8 @@ impl<'a> Run<'a> {
         loop {
             let met = sequences(around[around.len() - 1])
                 .into_iter()
-                .map(|own| own.into_iter().filter(|stmt| meets(stmt)).collect_vec());
-            let statements = met.filter(|own| !own.is_empty()).exactly_one().ok()?;
+                .map(|sequence| sequence.into_iter().filter(|stmt| meets(stmt)).collect_vec());
+            let statements = met.filter(|sequence| !sequence.is_empty()).exactly_one().ok()?;
             match statements[..] {
                 [only] if !is_inside(&only) || is_plain_block(program, only) => around.push(only),
                 _ => return statements.iter().all(is_inside).then_some(Run { statements, around }),
@@ -92,7 +92,7 @@ impl<'a> Run<'a> {
     /// Whether it is the statement of a directive that marks its parallel loops itself.
     pub fn is_directed(&self, program: &Program) -> bool {
         matches!(self.busy()[..], [only] if program.directives_on(only).next().is_some()
-            && !program.directives_on(only).any(|own| own.is(Construct::Search)))
+            && !program.directives_on(only).any(|directive| directive.is(Construct::Search)))
     }
 
     /// What is handed to the planner.

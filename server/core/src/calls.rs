@@ -68,9 +68,9 @@ impl Source<'_> {
         let folder = folder_of(&self.path);
         if self.unit.java().is_some() {
             let path = folder.join(format!("{launcher}.java"));
-            let is_users = self.project.read(&path).is_some_and(|own| {
-                !own.is_empty()
-                    && !String::from_utf8_lossy(&own).contains(&format!("{name}_launch_"))
+            let is_users = self.project.read(&path).is_some_and(|class| {
+                !class.is_empty()
+                    && !String::from_utf8_lossy(&class).contains(&format!("{name}_launch_"))
             });
             return (launcher.ends_with(JAVA_SUFFIX) && !is_users).then_some(path);
         }
@@ -146,7 +146,7 @@ impl Source<'_> {
     /// A Java source in which each guard calls its launcher again after its loop, as verifying needs.
     pub fn for_verifying(&self) -> Vec<u8> {
         let (bytes, guards) =
-            (self.text.bytes(), self.unit.java().into_iter().flat_map(|own| own.guards()));
+            (self.text.bytes(), self.unit.java().into_iter().flat_map(|java| java.guards()));
         let insertions = guards.flat_map(|guard| {
             let call = String::from_utf8_lossy(&bytes[guard.call]).split_whitespace().join(" ");
             let texts = [

@@ -110,7 +110,8 @@ pub(crate) fn includes(path: &Path, bytes: Arc<[u8]>) -> Vec<PathBuf> {
 fn unused_runtime(files: &[FileChange], project: &dyn Project) -> Vec<FileChange> {
     let Some(last) = files.last() else { return Vec::new() };
     let is_code = |path: &Path| {
-        path.extension().is_some_and(|own| ["c", "h", "cu"].iter().any(|known| own == *known))
+        path.extension()
+            .is_some_and(|extension| ["c", "h", "cu"].iter().any(|known| extension == *known))
     };
     let written = files.iter().filter_map(|file| Some((&file.path, file.after.as_ref()?)));
     let mut used =

@@ -58,8 +58,9 @@ impl Source<'_> {
     pub fn functions(&self) -> impl Iterator<Item = Function<'_>> {
         self.unit.functions().iter().map(|site| {
             let range = site.span.range();
-            let open = self.text.code(range.clone()).find(|own| self.text.spelling(own) == b"{");
-            Function { name: &site.name, body: open.map_or(range.start, |own| own.end), range }
+            let open =
+                self.text.code(range.clone()).find(|piece| self.text.spelling(piece) == b"{");
+            Function { name: &site.name, body: open.map_or(range.start, |piece| piece.end), range }
         })
     }
 
@@ -73,39 +74,41 @@ impl Source<'_> {
             let lowered = self.unit.lower(function, self.project);
             loops(lowered.program()).iter().map(|found| found.stmt.span).collect_vec()
         });
-        let spans = spans.filter(|own| range.contains(&(own.start as usize)));
+        let spans = spans.filter(|extent| range.contains(&(extent.start as usize)));
         self.loop_words(range.clone()).nth(1).is_some()
             && spans.tuple_windows().any(|(first, next)| !first.contains(next))
     }
 
     fn functions_in(&self, range: &Range<usize>) -> impl Iterator<Item = (usize, Span)> {
         let all = self.unit.functions().iter().map(|site| site.span).enumerate();
-        all.filter(|(_, own)| (own.start as usize) < range.end && range.start < own.end as usize)
+        all.filter(|(_, extent)| {
+            (extent.start as usize) < range.end && range.start < extent.end as usize
+        })
     }
 
     pub fn survey(&self, range: Range<usize>) -> Survey {
         let mut survey = Survey::default();
-        let is_wanted = |own: Span| range.contains(&(own.start as usize));
+        let is_wanted = |extent: Span| range.contains(&(extent.start as usize));
         let skipped =
-            |own: Span, reason| Skipped { line: self.text.line(own.start as usize), reason };
+            |extent: Span, reason| Skipped { line: self.text.line(extent.start as usize), reason };
         for (function, site) in self.functions_in(&range) {
             let lowered = self.unit.lower(function, self.project);
             let mut chosen: Option<Span> = None;
             for found in loops(lowered.program()) {
-                let own = found.stmt.span;
-                let is_gone =
-                    found.launcher().is_some() || chosen.is_some_and(|outer| outer.contains(own));
-                if is_gone || !is_wanted(own) {
+                let extent = found.stmt.span;
+                let is_gone = found.launcher().is_some()
+                    || chosen.is_some_and(|outer| outer.contains(extent));
+                if is_gone || !is_wanted(extent) {
                     continue;
                 }
                 match prepare(&lowered, found.stmt) {
                     Ok(_) => {
-                        chosen = Some(own);
-                        survey.movable.push(own.start as usize);
+                        chosen = Some(extent);
+                        survey.movable.push(extent.start as usize);
                     }
                     Err(refusal) => {
                         let is_for = found.stmt.as_loop().is_some_and(|l| l.kind == LoopKind::For);
-                        survey.refused.extend(is_for.then(|| skipped(own, refusal.reason)));
+                        survey.refused.extend(is_for.then(|| skipped(extent, refusal.reason)));
                     }
                 }
             }
@@ -113,7 +116,7 @@ impl Source<'_> {
             let unread = unread.filter(|refusal| is_wanted(refusal.span));
             survey.refused.extend(unread.map(|refusal| skipped(refusal.span, refusal.reason)));
         }
-        survey.refused.sort_by_key(|own| own.line);
+        survey.refused.sort_by_key(|skipped_loop| skipped_loop.line);
         survey
     }
 

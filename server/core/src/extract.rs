@@ -90,7 +90,8 @@ pub(crate) fn prepare<'p>(
     lowered: &'p Lowered,
     stmt: &'p Stmt,
 ) -> Result<(Plan<'p>, Footprint), Refusal> {
-    let plan = kernlift_plan::plan(lowered.program(), stmt).map_err(|own| lowered.advised(own))?;
+    let plan =
+        kernlift_plan::plan(lowered.program(), stmt).map_err(|refusal| lowered.advised(refusal))?;
     Ok((plan, lowered.footprint(stmt.span)?))
 }
 
@@ -113,8 +114,9 @@ pub(crate) fn offload_as<'p>(
     let (program, whole) =
         (lowered.program(), run.only_loop().map_or(run.span(), |only| only.span));
     // A directive that is not understood may be the cause of any other refusal.
-    let problems =
-        program.directives_within(whole).find_map(|own| Some((own.span, own.problem.as_ref()?)));
+    let problems = program
+        .directives_within(whole)
+        .find_map(|directive| Some((directive.span, directive.problem.as_ref()?)));
     let planned = match problems {
         Some((span, problem)) => Err(Refusal::unsupported(span, problem)),
         None => kernlift_plan::offload(programs, program, run.busy(), is_directed),
@@ -193,8 +195,8 @@ impl Site<'_> {
         let output = choices.folder.below(folder);
         let (runtime_folder, runtime) =
             names::runtime_folder(&output, &source.unit.runtime_files(target), source.project);
-        let mut own = program.directives_on(self.run.busy()[0]);
-        let given = own.find_map(|directive| directive.kernel_name.as_deref());
+        let mut directives = program.directives_on(self.run.busy()[0]);
+        let given = directives.find_map(|directive| directive.kernel_name.as_deref());
         let name = names::kernel_name(source, program, choices, given, taken);
         let mut generated = kernlift_emit::generate(&Request {
             plan: &plan,

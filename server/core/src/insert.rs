@@ -82,13 +82,13 @@ impl Guard<'_> {
         let line_start = text.lines_around(start..start).start;
         let newline = text.newline(start);
         let unit = unit_in(text, self.function.clone());
-        let own = text.indentation(statement.start);
+        let present = text.indentation(statement.start);
         let outer = self.unbraced_parent.map(|parent| text.indentation(parent));
 
         let mut insertions = Vec::new();
         let mut insert = |offset, text| insertions.push(Insertion { offset, text });
         let opening = format!("{opening}{newline}");
-        let (mut indentation, mut deeper) = (own.to_owned(), unit.to_owned());
+        let (mut indentation, mut deeper) = (present.to_owned(), unit.to_owned());
         if begins_line {
             if let Some(outer) = outer {
                 let before = text.pieces(0..start).iter().rfind(|p| p.kind != Kind::Comment);
@@ -97,7 +97,7 @@ impl Guard<'_> {
                     None => insert(line_start, format!("{outer}{{{newline}")),
                 }
             }
-            insert(line_start, format!("{own}{opening}"));
+            insert(line_start, format!("{present}{opening}"));
         } else {
             if outer.is_some() {
                 indentation += unit;

@@ -39,9 +39,12 @@ pub struct Candidate {
 fn candidates(lowered: &Lowered, within: Span) -> Vec<Candidate> {
     let (mut chosen, mut block, mut kernel) = (Vec::new(), None::<Span>, None::<Span>);
     for found in loops(lowered.program()) {
-        let own = found.stmt.span;
-        let is_inside = |outer: Option<Span>| outer.is_some_and(|outer| outer.contains(own));
-        if !within.contains(own) || own == within || found.launcher().is_some() || is_inside(kernel)
+        let extent = found.stmt.span;
+        let is_inside = |outer: Option<Span>| outer.is_some_and(|outer| outer.contains(extent));
+        if !within.contains(extent)
+            || extent == within
+            || found.launcher().is_some()
+            || is_inside(kernel)
         {
             continue;
         }
@@ -56,8 +59,8 @@ fn candidates(lowered: &Lowered, within: Span) -> Vec<Candidate> {
                 Err(_) => continue,
             }
         };
-        *if is_block { &mut block } else { &mut kernel } = Some(own);
-        chosen.push(Candidate { start: own.start as usize, is_block });
+        *if is_block { &mut block } else { &mut kernel } = Some(extent);
+        chosen.push(Candidate { start: extent.start as usize, is_block });
     }
     chosen
 }
@@ -65,15 +68,15 @@ fn candidates(lowered: &Lowered, within: Span) -> Vec<Candidate> {
 impl Source<'_> {
     /// The loops of a function that can be extracted, and have not been.
     pub fn candidates(&self, function: usize) -> Vec<Candidate> {
-        let (own, project) = (self.unit.functions()[function].span, self.project);
+        let (whole, project) = (self.unit.functions()[function].span, self.project);
         let Some((cache, unit)) = self.cache.zip(self.unit.c()) else {
-            return candidates(&self.unit.lower(function, project), own);
+            return candidates(&self.unit.lower(function, project), whole);
         };
-        let origin = own.start as usize;
+        let origin = whole.start as usize;
         let find = || {
             let lowered = unit.lower(function, project);
             let basis = unit.basis(&lowered, project);
-            let loops = candidates(&Lowered::C(lowered), own)
+            let loops = candidates(&Lowered::C(lowered), whole)
                 .into_iter()
                 .map(|found| Candidate { start: found.start - origin, ..found });
             Movable { basis, loops: loops.collect() }
@@ -117,7 +120,9 @@ impl Selected<'_> {
     pub fn marked_for_offload(&self) -> Option<Vec<Insertion>> {
         let (text, run) = (&self.source.text, self.source.unit.c().map(|_| self.run())?);
         let mut around = self.lowered.program().directives_around(run.span());
-        around.all(|own| own.is(Construct::Data) && own.target != run.span()).then_some(())?;
+        around
+            .all(|directive| directive.is(Construct::Data) && directive.target != run.span())
+            .then_some(())?;
         let pragma = self.pragma("offload");
         if run.busy().len() == 1 {
             return Some(vec![pragma]);
@@ -131,9 +136,9 @@ impl Selected<'_> {
 
     /// Puts `#pragma kernlift {words}` on a line before the loop and its other pragmas.
     pub fn pragma(&self, words: &str) -> Insertion {
-        let (text, own) = (&self.source.text, self.nested().stmt.span);
-        let start = self.lowered.guard_start(own);
-        let (newline, indentation) = (text.newline(start), text.indentation(own.start as usize));
+        let (text, extent) = (&self.source.text, self.nested().stmt.span);
+        let start = self.lowered.guard_start(extent);
+        let (newline, indentation) = (text.newline(start), text.indentation(extent.start as usize));
         let line = format!("{indentation}#pragma kernlift {words}{newline}");
         let line_start = text.lines_around(start..start).start;
         match text.pieces(line_start..start).is_empty() {

@@ -59,7 +59,7 @@ pub(crate) fn kernel_name(
     let companions = source.project.companions(&source.path);
     let folders = companions.iter().chain([&source.path]).map(|path| folder_of(path));
     let folders: BTreeSet<_> =
-        folders.flat_map(|own| [own.to_owned(), choices.folder.below(own)]).collect();
+        folders.flat_map(|parent| [parent.to_owned(), choices.folder.below(parent)]).collect();
     // A new header would hide one of its name that the include path supplies.
     let read = program.files.iter().map(|file| file.path.as_path());
     let included: Vec<_> = read.chain(source.text.includes().map(Path::new)).collect();

@@ -30,8 +30,8 @@ impl Selected<'_> {
                 let Nested { stmt, around } = loops(self.lowered.program()).swap_remove(position);
                 Run { statements: vec![stmt], around }
             }
-            What::Block(own) => {
-                Run::within(self.lowered.program(), &own.range()).expect("it was found there")
+            What::Block(extent) => {
+                Run::within(self.lowered.program(), &extent.range()).expect("it was found there")
             }
         }
     }
@@ -74,7 +74,7 @@ impl Source<'_> {
         let function = self.unit.function_around(cursor)?;
         let lowered = self.unit.lower(function, self.project);
         let spans = loops(lowered.program()).into_iter().map(|found| found.stmt.span);
-        spans.rev().find(|own| own.contains(cursor)).map(|own| own.start as usize)
+        spans.rev().find(|extent| extent.contains(cursor)).map(|extent| extent.start as usize)
     }
 
     fn touched(&self, range: Range<usize>) -> Result<Option<Selected<'_>>, Refused> {
@@ -82,8 +82,10 @@ impl Source<'_> {
         let mut functions: Vec<_> =
             functions.filter(|(_, site)| meets(site.span, &range)).collect();
         // A lambda or an inner class's method is a function of its own, inside another.
-        if let Some(own) = self.unit.java().and(self.unit.function_around(span(range.clone()))) {
-            functions.retain(|(function, _)| *function >= own);
+        if let Some(innermost) =
+            self.unit.java().and(self.unit.function_around(span(range.clone())))
+        {
+            functions.retain(|(function, _)| *function >= innermost);
         }
         for &(function, site) in &functions {
             let lowered = self.unit.lower(function, self.project);
@@ -106,14 +108,14 @@ impl Source<'_> {
             };
 
             let chosen = &all[position];
-            let own = chosen.stmt.span;
-            let own_lines = self.text.lines_around(own.range());
+            let extent = chosen.stmt.span;
+            let own_lines = self.text.lines_around(extent.range());
             let mut later_loops = all[position..].iter().filter(|found| is_touched(found));
             let other_functions = functions.iter().map(|(_, site)| site.span);
             let other = later_loops
-                .find(|found| !own.contains(found.stmt.span))
+                .find(|found| !extent.contains(found.stmt.span))
                 .map(|found| found.stmt.span)
-                .or_else(|| other_statement(entry_body(program)?, own, &own_lines, &range))
+                .or_else(|| other_statement(entry_body(program)?, extent, &own_lines, &range))
                 .or_else(|| other_functions.into_iter().find(|&span| !meets(span, &own_lines)));
             if let Some(other) = other {
                 let lines = self.text.lines_around(range.clone());
@@ -123,11 +125,11 @@ impl Source<'_> {
                     }
                 }
                 let reason = "the selection holds parts of several statements; select one loop, or whole statements";
-                return refused(Refusal::unsupported(own, reason).note(other, "also selected"));
+                return refused(Refusal::unsupported(extent, reason).note(other, "also selected"));
             }
             if let Some(launcher) = chosen.launcher() {
                 let reason = format!("this loop has already been extracted, as {launcher}");
-                return refused(Refusal::unsupported(own, reason));
+                return refused(Refusal::unsupported(extent, reason));
             }
             if let Some(region) = sharing_region(program, chosen.stmt) {
                 return self.block(function, &lowered, &region.range());
@@ -164,25 +166,25 @@ impl Source<'_> {
         else {
             return Ok(None);
         };
-        let own = run.span();
+        let extent = run.span();
         let guards =
             run.around.iter().chain(run.statements.iter().filter(|_| run.statements.len() == 1));
         if let Some(launcher) = guards.into_iter().find_map(|stmt| {
             if let StmtKind::Extracted(name, _) = &stmt.kind { Some(name) } else { None }
         }) {
             let reason = format!("this code has already been extracted, as {launcher}");
-            return Err(Refused::new(Refusal::unsupported(own, reason), program));
+            return Err(Refused::new(Refusal::unsupported(extent, reason), program));
         }
         if run.only_loop().is_some() {
-            return self.touched(own.start as usize..own.start as usize + 1);
+            return self.touched(extent.start as usize..extent.start as usize + 1);
         }
         // What is left out of the block is lowered as it will be once it lies outside the guard.
-        let lowered = if own == whole {
+        let lowered = if extent == whole {
             reaching
         } else {
-            self.unit.lower_with_block(function, Some(own), self.project)
+            self.unit.lower_with_block(function, Some(extent), self.project)
         };
-        Ok(Some(Selected { source: self, function, lowered, what: What::Block(own) }))
+        Ok(Some(Selected { source: self, function, lowered, what: What::Block(extent) }))
     }
 
     /// A loop's pragmas and header.
@@ -195,17 +197,21 @@ impl Source<'_> {
 /// The statement of a directive that the selection begins at and keeps within, unless it is a loop.
 fn governed_block(program: &Program, range: &Range<usize>) -> Option<Span> {
     let mut directives = program.directives.iter();
-    let found =
-        directives.find(|own| meets(own.span, range) && range.end <= own.target.range().end)?;
-    let is_loop = loops(program).iter().any(|own| own.stmt.span == found.target);
+    let found = directives.find(|directive| {
+        meets(directive.span, range) && range.end <= directive.target.range().end
+    })?;
+    let is_loop = loops(program).iter().any(|nested| nested.stmt.span == found.target);
     (!is_loop && range.start < found.span.range().end).then_some(found.target)
 }
 
 /// The region whose threads share a loop, and without which the loop cannot move.
 fn sharing_region(program: &Program, stmt: &Stmt) -> Option<Span> {
-    let mut around = program.directives_around(stmt.span).filter(|own| own.target != stmt.span);
-    let region = around.find(|own| own.is(Construct::Threads) || own.is(Construct::Device))?;
-    let outermost = program.directives_around(stmt.span).find(|own| own.is(Construct::Loop))?;
+    let mut around =
+        program.directives_around(stmt.span).filter(|directive| directive.target != stmt.span);
+    let region = around
+        .find(|directive| directive.is(Construct::Threads) || directive.is(Construct::Device))?;
+    let outermost =
+        program.directives_around(stmt.span).find(|directive| directive.is(Construct::Loop))?;
     (outermost.target == stmt.span).then_some(region.target)
 }
 
@@ -219,11 +225,11 @@ fn header_end(text: &Text, whole: Span, body: Span) -> usize {
 /// A selected statement that does something, and neither holds the loop nor shares a line with it.
 fn other_statement(
     stmt: &Stmt,
-    own: Span,
+    chosen: Span,
     own_lines: &Range<usize>,
     selection: &Range<usize>,
 ) -> Option<Span> {
-    if own.contains(stmt.span) || !meets(stmt.span, selection) {
+    if chosen.contains(stmt.span) || !meets(stmt.span, selection) {
         return None;
     }
     let is_idle = match &stmt.kind {
@@ -234,7 +240,9 @@ fn other_statement(
     if !is_idle && !meets(stmt.span, own_lines) {
         return Some(stmt.span);
     }
-    stmt.children().into_iter().find_map(|child| other_statement(child, own, own_lines, selection))
+    stmt.children()
+        .into_iter()
+        .find_map(|child| other_statement(child, chosen, own_lines, selection))
 }
 
 fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {

@@ -93,7 +93,9 @@ impl<'p> Source<'p> {
     pub(crate) fn loop_words(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         let keywords = self.text.for_keywords(range.clone()).map(|at| at..at + "for".len());
         keywords.chain(
-            self.unit.streams().filter(move |own| own.start < range.end && range.start < own.end),
+            self.unit
+                .streams()
+                .filter(move |word| word.start < range.end && range.start < word.end),
         )
     }
 

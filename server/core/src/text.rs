@@ -161,8 +161,9 @@ fn pieces(bytes: &[u8]) -> Vec<Piece> {
             [b'#', ..] if first_on_line => (Kind::Directive, 1),
             // Java's text block.
             [b'"', b'"', b'"', inside @ ..] if matches!(inside, [b'\r' | b'\n', ..]) => {
-                let close =
-                    inside.windows(4).position(|own| own[0] != b'\\' && own[1..] == *b"\"\"\"");
+                let close = inside
+                    .windows(4)
+                    .position(|window| window[0] != b'\\' && window[1..] == *b"\"\"\"");
                 (Kind::Code, close.map_or(rest.len(), |close| close + 7))
             }
             [quote @ (b'"' | b'\''), ..] => (Kind::Code, length_until(rest, Some(*quote))),

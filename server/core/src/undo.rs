@@ -33,10 +33,12 @@ fn remove_code(text: &Text, range: Range<usize>) -> Vec<Replacement> {
         Kind::Directive => line_start(text, text.line(next.start)) - text.newline(next.start).len(),
         _ => next.start,
     });
-    let code = pieces.iter().zip(ends.chain([range.end])).filter(|(own, _)| own.kind == Kind::Code);
-    let joined = code.map(|(own, end)| own.start..end.max(own.end)).coalesce(|left, right| {
-        if left.end == right.start { Ok(left.start..right.end) } else { Err((left, right)) }
-    });
+    let code =
+        pieces.iter().zip(ends.chain([range.end])).filter(|(piece, _)| piece.kind == Kind::Code);
+    let joined =
+        code.map(|(piece, end)| piece.start..end.max(piece.end)).coalesce(|left, right| {
+            if left.end == right.start { Ok(left.start..right.end) } else { Err((left, right)) }
+        });
     joined.map(|range| Replacement::new(range, "")).collect()
 }
 
@@ -69,8 +71,8 @@ pub(crate) fn unguard(
     let ([open, first, .., last, close], Some(inner)) = (text.pieces(body.clone()), inner) else {
         return condition;
     };
-    let mut own = text.pieces(start..body.start).iter().chain(text.pieces(otherwise));
-    let has_comment = own.any(|own| own.kind != Kind::Code);
+    let mut in_guard = text.pieces(start..body.start).iter().chain(text.pieces(otherwise));
+    let has_comment = in_guard.any(|piece| piece.kind != Kind::Code);
     if has_comment || text.spelling(open) != b"{" || text.spelling(close) != b"}" {
         return condition;
     }
@@ -95,7 +97,7 @@ pub(crate) fn unguard(
     let (outer, deeper) = (text.indentation(joined.unwrap_or(start)), text.indentation(inner));
     let step = deeper.strip_prefix(outer).or(deeper.strip_suffix(outer)).unwrap_or_default();
     // A comment that begins on the loop's last line was not indented with it.
-    let end = text.code(open.end..close.start).next_back().map_or(close.start, |own| own.end);
+    let end = text.code(open.end..close.start).next_back().map_or(close.start, |piece| piece.end);
     let last_line = text.line(if text.line(last.start) == text.line(end) { end } else { last.end });
     let steps = (text.line(open.start) + 1..=last_line).filter_map(|line| {
         let range = text.lines(line, line);

@@ -1,22 +1,14 @@
 //! The `kernlift` command and language server.
 
-mod cc;
 mod cli;
-mod compiler;
-mod doctor;
-mod isolate;
 mod lsp;
-mod settings;
-mod subject;
-mod tune;
-mod verify;
-mod workspace;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
+use kernlift_driver::isolate;
 
 /// Moves a loop in a C or Java program onto a GPU.
 #[derive(Parser)]
@@ -42,17 +34,17 @@ enum Command {
     /// Write a copy of some sources in which all that directives mark is offloaded
     Translate(cli::Translate),
     /// Run a C compiler, and offload what directives mark on the way
-    Cc(cc::Cc),
+    Cc(cli::Cc),
     /// Write the wrapper for a hand-written kernel, and insert a call
     Call(cli::Call),
     /// Run a program with each kernel checked against its loop
-    Verify(verify::Verify),
+    Verify(cli::Verify),
     /// Run a program with several launch shapes, and store the best for its device
-    Tune(tune::Tune),
+    Tune(cli::Tune),
     /// Print Make or CMake rules that build the project's kernels
     BuildRules(cli::BuildRules),
     /// List compilers and devices, and say what to install
-    Doctor(doctor::Doctor),
+    Doctor(cli::Doctor),
     /// Print the script with which a shell completes kernlift's commands
     Completions { shell: clap_complete::Shell },
     /// Write the man pages into a folder

@@ -27,15 +27,16 @@ impl Library {
     pub fn beside(source: &Path, package: Option<&str>, project: &dyn Project) -> Library {
         let mut recipe = Recipe::default();
         let is_ours = |path: &Path| {
-            project.read(path).is_some_and(|own| own.is_empty() || is_generated(&own))
+            project.read(path).is_some_and(|bytes| bytes.is_empty() || is_generated(&bytes))
         };
         for path in project.neighbours(source).into_iter().sorted().dedup() {
-            let is_native = path.extension().is_some_and(|own| own == "c" || own == "cu");
+            let is_native =
+                path.extension().is_some_and(|extension| extension == "c" || extension == "cu");
             if is_native && is_ours(&path) && is_ours(&path.with_extension("java")) {
                 let text = project.read(&path).unwrap_or_default();
                 recipe.options.extend(
                     Stamp::read(&String::from_utf8_lossy(&text))
-                        .map(|own| (path.clone(), own.options)),
+                        .map(|stamp| (path.clone(), stamp.options)),
                 );
                 recipe.kernels.extend(crate::call::linked_with(&path, project));
                 recipe.kernels.push(path);
@@ -68,12 +69,13 @@ impl Library {
     /// A shell command that builds it in `folder`.
     pub fn command(&self, folder: &Path) -> String {
         let compiler =
-            if self.recipe.kernels.iter().any(|own| is_cuda(own)) { "nvcc" } else { "cc" };
-        let includes = Library::include_folders().map(|own| format!("-I\"$jdk/{own}\"")).join(" ");
+            if self.recipe.kernels.iter().any(|kernel| is_cuda(kernel)) { "nvcc" } else { "cc" };
+        let includes =
+            Library::include_folders().map(|folder| format!("-I\"$jdk/{folder}\"")).join(" ");
         let arguments = self.recipe.arguments(folder, &folder.join(self.file_name()));
         format!(
             "jdk=$({JDK}) && {compiler} -shared {includes} {}",
-            arguments.iter().map(|own| quoted(own)).join(" ")
+            arguments.iter().map(|word| quoted(word)).join(" ")
         )
     }
 

@@ -65,7 +65,8 @@ impl Recipe {
             .collect_vec();
         sources.retain(|source| !kernels.contains(source));
         let stamp = |path: &Path| Stamp::read(&String::from_utf8_lossy(&project.read(path)?));
-        let options = kernels.iter().filter_map(|own| Some((own.clone(), stamp(own)?.options)));
+        let options =
+            kernels.iter().filter_map(|kernel| Some((kernel.clone(), stamp(kernel)?.options)));
         let meaning =
             |flags: &[Flag]| flags.iter().filter(|flag| flag.has_meaning()).cloned().collect_vec();
         let apart = sources.iter().map(|source| (source.clone(), Flag::of(source, project)));
@@ -102,7 +103,7 @@ impl Recipe {
     pub(super) fn arithmetic(&self) -> &'static str {
         let cuda = self.kernels.iter().chain(&self.sources).filter(|path| is_cuda(path));
         let wishes = cuda.map(|path| self.options.get(path).copied().unwrap_or_default());
-        let strictest = wishes.min_by_key(|own| (own.fast_math, own.fused_multiply_add));
+        let strictest = wishes.min_by_key(|wish| (wish.fast_math, wish.fused_multiply_add));
         arithmetic(strictest.unwrap_or_default())
     }
 
@@ -114,9 +115,9 @@ impl Recipe {
     pub fn arguments(&self, folder: &Path, output: &Path) -> Vec<String> {
         let mut arguments = self.compiling(folder);
         let opencl = self.kernels.iter().any(|kernel| is_c_source(kernel));
-        let own = opencl.then_some(OPENCL_LIBRARY).into_iter().chain(["-lm"]).map(str::to_owned);
+        let needed = opencl.then_some(OPENCL_LIBRARY).into_iter().chain(["-lm"]).map(str::to_owned);
         let libraries = self.flags.iter().filter(|flag| matches!(flag, Flag::Library(_)));
-        arguments.extend(libraries.flat_map(|flag| flag.arguments(None)).chain(own).unique());
+        arguments.extend(libraries.flat_map(|flag| flag.arguments(None)).chain(needed).unique());
         arguments.extend(["-o".to_owned(), operand(output, Some(folder))]);
         arguments
     }

@@ -62,7 +62,8 @@ impl Rules {
                 continue;
             }
             let headers = included_files(source, project).into_iter();
-            let headers = headers.filter(|own| project.read(own).is_some_and(|b| is_generated(&b)));
+            let headers =
+                headers.filter(|header| project.read(header).is_some_and(|b| is_generated(&b)));
             rules.callers.insert(source.clone(), headers.collect());
             let (cuda, opencl): (Vec<_>, Vec<_>) = kernels.into_iter().partition(|k| is_cuda(k));
             rules.opencl.extend(opencl);

@@ -72,7 +72,7 @@ impl<'p> Kernels<'p> {
         let folders = flags.iter().filter_map(Flag::include_folder).map(Path::to_owned).collect();
         let flags = flags.into_iter();
         let flags =
-            flags.filter(|own| matches!(own, Flag::Macro(_)) || own.include_folder().is_some());
+            flags.filter(|flag| matches!(flag, Flag::Macro(_)) || flag.include_folder().is_some());
         let arguments: Vec<_> = flags.flat_map(|flag| flag.arguments(None)).collect();
         let file = KernelFile::read(path, &arguments, project)?;
         Ok(Kernels { file, caller: caller.to_owned(), language, folders, project })
@@ -122,7 +122,7 @@ impl<'p> Kernels<'p> {
             .file
             .kernels()
             .into_iter()
-            .find(|own| own.name() == kernel)
+            .find(|found| found.name() == kernel)
             .ok_or_else(|| Unplanned::Misused(format!("there is no kernel named {kernel}")))?;
         let folder = folder_of(&self.caller);
         let origin =
@@ -143,7 +143,7 @@ impl<'p> Kernels<'p> {
         let manifest = self.manifest(&name, &kernel, folder);
         let Wrapper { header, source } =
             plan.wrapper(&name, &origin, &runtime, &self.language, Some(&manifest));
-        let (mut renewals, own) = (Vec::new(), PathBuf::from(&source.name));
+        let (mut renewals, source_name) = (Vec::new(), PathBuf::from(&source.name));
         for file in [source, header] {
             let (path, text) = (PathBuf::from(&file.name), file.text);
             let Some(before) = self.project.read(&self.beside(&path)) else {
@@ -171,7 +171,7 @@ impl<'p> Kernels<'p> {
             prototype,
             parameters,
             summary: plan.summary(),
-            source: own,
+            source: source_name,
             files,
             renewals,
         })
@@ -185,7 +185,7 @@ impl<'p> Kernels<'p> {
             return build::command_with(&self.caller, sources, self.project);
         };
         let library = Library::beside(&self.caller, package.as_deref(), self.project);
-        let library = sources.fold(library, |all, own| all.with(own, Options::default()));
+        let library = sources.fold(library, |all, path| all.with(path, Options::default()));
         library.command(folder_of(&self.caller))
     }
 }

@@ -36,7 +36,7 @@ impl<'s> Site<'s> {
     }
 
     pub fn has_included(&self, header: &str) -> bool {
-        self.source.text.includes().any(|own| own.rsplit('/').next() == Some(header))
+        self.source.text.includes().any(|included| included.rsplit('/').next() == Some(header))
     }
 
     fn span(&self) -> Range<usize> {
@@ -91,11 +91,11 @@ impl<'s> Site<'s> {
         let is_lacking = |line: &&String| !self.has_included(&line[1..line.len() - 1]);
         let Some(unit) = self.source.unit.c() else { return Vec::new() };
         let offset = unit.include_offset(self.function);
-        let Insertion { offset, text: own } = insert::include(text, offset, "");
+        let Insertion { offset, text: blank } = insert::include(text, offset, "");
         let newline = text.newline(offset);
         let lines =
             lines.iter().filter(is_lacking).map(|line| format!("#include {line}")).join(newline);
-        let insertion = Insertion { offset, text: own.replace("#include \"\"", &lines) };
+        let insertion = Insertion { offset, text: blank.replace("#include \"\"", &lines) };
         Vec::from_iter((!lines.is_empty()).then_some(insertion))
     }
 
@@ -127,7 +127,7 @@ impl<'s> Site<'s> {
         let text = &self.source.text;
         let next = text.code(self.offset..self.span().end).next();
         let mut indentation =
-            text.indentation(next.map_or(self.offset, |own| own.start)).to_owned();
+            text.indentation(next.map_or(self.offset, |piece| piece.start)).to_owned();
         if matches!(next.map(|piece| text.spelling(piece)), Some(b"}" | b"case" | b"default")) {
             indentation += self.unit();
         }
@@ -172,12 +172,12 @@ impl<'s> Site<'s> {
         let lacking = wrapping.parameters.get(given..)?.iter().enumerate();
         let lacking = lacking
             .map(|(at, name)| if given + at == 0 { name.clone() } else { format!(", {name}") });
-        let own = [(name.end, suffix.to_owned()), (end, lacking.collect())].into_iter();
-        let own = own
+        let additions = [(name.end, suffix.to_owned()), (end, lacking.collect())].into_iter();
+        let additions = additions
             .filter(|(_, text)| !text.is_empty())
             .map(|(offset, text)| Insertion { offset, text });
         Some(insert::merged(
-            self.include(&[format!("\"{}.h\"", wrapping.name)]).into_iter().chain(own),
+            self.include(&[format!("\"{}.h\"", wrapping.name)]).into_iter().chain(additions),
         ))
     }
 }

@@ -154,7 +154,7 @@ impl<'p> Wrapped<'p> {
         }
         let kernels = Kernels::read(&self.kernel_file(), maker, *project)?;
         let file = &kernels.file;
-        let kernel = file.kernels().into_iter().find(|own| own.name() == origin.kernel);
+        let kernel = file.kernels().into_iter().find(|found| found.name() == origin.kernel);
         let kernel =
             kernel.ok_or_else(|| format!("{shown} has no kernel named {}", origin.kernel))?;
         let manifest = kernels.manifest(name, &kernel, folder);
@@ -201,9 +201,9 @@ impl<'p> Wrapped<'p> {
             plan.wrapper(name, &origin.file, &runtime_folder, &caller, Some(&manifest));
 
         let runtime = runtime.into_iter().map(|file| (folder.join(file.path), file.text));
-        let own = [source, declaring].map(|file| (folder.join(file.name), file.text));
+        let generated = [source, declaring].map(|file| (folder.join(file.name), file.text));
         let mut files = Vec::new();
-        for (path, text) in runtime.chain(own) {
+        for (path, text) in runtime.chain(generated) {
             let before = project.read(&path);
             let is_edited = match before.as_deref().map(|old| (old, Stamp::read(old))) {
                 None => false,

@@ -63,8 +63,9 @@ impl Source<'_> {
     /// The guards of the functions that meet `range`, each function analysed when its turn comes.
     pub fn guards_near(&self, range: Range<usize>) -> impl Iterator<Item = Guarded<'_>> {
         let sites = self.unit.functions().iter().map(|site| site.span.range()).enumerate();
-        let near = sites.filter(move |(_, own)| own.start <= range.end && range.start <= own.end);
-        near.flat_map(|(function, own)| self.guards_of(function, own))
+        let near =
+            sites.filter(move |(_, extent)| extent.start <= range.end && range.start <= extent.end);
+        near.flat_map(|(function, extent)| self.guards_of(function, extent))
     }
 
     fn guards_of(&self, function: usize, extent: Range<usize>) -> Vec<Guarded<'_>> {
@@ -75,22 +76,24 @@ impl Source<'_> {
             entry.walk(&mut |stmt| {
                 let StmtKind::Extracted(_, body) = &stmt.kind else { return };
                 let condition = stmt.span.start as usize..body.span.start as usize;
-                let own = calls.iter().find(|call| condition.contains(&call.range.start));
+                let matching = calls.iter().find(|call| condition.contains(&call.range.start));
                 let mut sites = self.unit.java().into_iter().flat_map(|unit| unit.guards());
                 let tested =
                     sites.find(|site| site.statement == stmt.span.range()).map(|site| site.call);
-                guards.extend(own.cloned().map(|Call { launcher, range, name, header }| Guarded {
-                    source: self,
-                    function,
-                    lowered: lowered.clone(),
-                    body: body.span,
-                    statement: stmt.span.range(),
-                    call: tested.unwrap_or(range),
-                    launcher,
-                    name,
-                    header,
-                    status: OnceCell::new(),
-                    last_generated: RefCell::new(None),
+                guards.extend(matching.cloned().map(|Call { launcher, range, name, header }| {
+                    Guarded {
+                        source: self,
+                        function,
+                        lowered: lowered.clone(),
+                        body: body.span,
+                        statement: stmt.span.range(),
+                        call: tested.unwrap_or(range),
+                        launcher,
+                        name,
+                        header,
+                        status: OnceCell::new(),
+                        last_generated: RefCell::new(None),
+                    }
                 }));
             });
         }
@@ -263,11 +266,11 @@ impl Guarded<'_> {
             (self.body.range().end..self.statement.end, &otherwise),
         ];
         let differing = parts.into_iter().filter(|(range, new)| {
-            let own = text
+            let present = text
                 .code(range.clone())
                 .filter(|_| !range.is_empty())
                 .flat_map(|piece| text.spelling(piece));
-            own.ne(new.as_bytes().iter().filter(|byte| !byte.is_ascii_whitespace()))
+            present.ne(new.as_bytes().iter().filter(|byte| !byte.is_ascii_whitespace()))
         });
         differing.flat_map(|(range, new)| undo::replace_code(text, range, new)).collect()
     }
@@ -299,15 +302,16 @@ impl Guarded<'_> {
             .map(|stmt| stmt.span.start as usize);
         let added = Additions::read(self.source, &self.header);
         let spare = (entry_body(self.lowered.program()).zip(statements.iter().exactly_one().ok()))
-            .and_then(|(all, own)| spare_braces(self.source, all, &self.statement, own));
+            .and_then(|(all, only)| spare_braces(self.source, all, &self.statement, only));
         let mut edits =
             undo::unguard(text, self.statement.clone(), self.body.range(), inner, spare, added);
         let other = self.other_caller();
         if self.calls_in_file().len() == 1 {
             edits.extend(undo::uninclude(self.source, &self.header, added));
         }
-        let removed = self.paths().into_iter().filter(|own| other.is_none() && project.exists(own));
-        Ok(Change::new(edits, removed.map(|own| self.file_change(own, None)).collect(), *project))
+        let removed =
+            self.paths().into_iter().filter(|path| other.is_none() && project.exists(path));
+        Ok(Change::new(edits, removed.map(|path| self.file_change(path, None)).collect(), *project))
     }
 }
 

@@ -24,7 +24,7 @@ pub struct Mirror<'p> {
 
 fn common_folder<'a>(files: impl Iterator<Item = &'a PathBuf>) -> PathBuf {
     let shared =
-        |a: &'a Path, b: &'a Path| a.ancestors().find(|own| b.starts_with(own)).unwrap_or(a);
+        |a: &'a Path, b: &'a Path| a.ancestors().find(|folder| b.starts_with(folder)).unwrap_or(a);
     files.map(|file| folder_of(file)).reduce(shared).unwrap_or(Path::new("")).to_owned()
 }
 

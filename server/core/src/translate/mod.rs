@@ -45,10 +45,10 @@ pub fn may_have_directives(bytes: &[u8]) -> bool {
 impl Source<'_> {
     /// The functions that are worth a search: those with a directive, or with a loop that may call one.
     fn directed_functions(&self) -> Vec<usize> {
-        let live = self.unit.directives().filter(|own| !own.is_switched_off).collect_vec();
+        let live = self.unit.directives().filter(|written| !written.is_switched_off).collect_vec();
         let sites = self.unit.functions().iter().map(|site| site.span);
         let is_worth = |site: kernlift_ir::Span| {
-            live.iter().any(|own| site.contains(own.span))
+            live.iter().any(|written| site.contains(written.span))
                 || self
                     .text
                     .code(site.range())
@@ -107,15 +107,18 @@ impl Source<'_> {
 
     /// llc writes one of its directives as OpenMP's, and a compiler that knows OpenMP rejects it.
     fn disarmed(&self) -> impl Iterator<Item = Insertion> {
-        let own = self.unit.directives().filter(|own| own.span.file == FileId::MAIN);
-        own.filter(|own| own.dialect == Dialect::Llc && own.name.starts_with("omp")).filter_map(
-            |own| {
-                let at = self.text.bytes()[own.span.range()]
+        let written = self.unit.directives().filter(|written| written.span.file == FileId::MAIN);
+        written
+            .filter(|written| written.dialect == Dialect::Llc && written.name.starts_with("omp"))
+            .filter_map(|written| {
+                let at = self.text.bytes()[written.span.range()]
                     .windows(3)
                     .position(|word| word == b"omp")?;
-                Some(Insertion { offset: own.span.start as usize + at, text: "llc ".to_owned() })
-            },
-        )
+                Some(Insertion {
+                    offset: written.span.start as usize + at,
+                    text: "llc ".to_owned(),
+                })
+            })
     }
 
     /// A name for this version of the file, if other files can call a function of it. A guard tests

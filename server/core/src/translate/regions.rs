@@ -54,8 +54,8 @@ fn draws_in(directive: &Directive) -> bool {
 impl<'p, 'o> Search<'p, 'o> {
     pub fn new(programs: &'p Programs, lowered: &'p Lowered, outcomes: &'o mut Outcomes) -> Self {
         let program = lowered.program();
-        let own = program.directives.iter();
-        outcomes.directives.extend(own.map(|directive| (directive.span, directive.clone())));
+        let written = program.directives.iter();
+        outcomes.directives.extend(written.map(|directive| (directive.span, directive.clone())));
         let wrong = false_promises(program).into_iter();
         outcomes.wrong.extend(wrong.map(|refusal| Refused::new(refusal, program)));
         Search { programs, lowered, program, outcomes, found: Vec::new() }
@@ -94,20 +94,21 @@ impl<'p, 'o> Search<'p, 'o> {
             self.outcomes.regions.push(stmt.span);
             return self.outcomes.kernels.push(kernel);
         }
-        let is_member = |own: &&Stmt| {
-            (own.as_loop().is_some() || self.program.directives_on(own).next().is_some())
-                && self.is_sociable(own)
+        let is_member = |member: &&Stmt| {
+            (member.as_loop().is_some() || self.program.directives_on(member).next().is_some())
+                && self.is_sociable(member)
         };
         let groups: Vec<Vec<&Stmt>> = (sequences(stmt).iter())
             .flat_map(|sequence| {
-                sequence
-                    .chunk_by(|a, b| [a, b].into_iter().all(|own| is_member(own) || is_quiet(own)))
+                sequence.chunk_by(|a, b| {
+                    [a, b].into_iter().all(|member| is_member(member) || is_quiet(member))
+                })
             })
             .flat_map(|chunk| {
                 let start = chunk.iter().position(is_member).unwrap_or(chunk.len());
                 let end = chunk.iter().rposition(is_member).map_or(start, |last| last + 1);
                 let alone =
-                    |part: &[&'p Stmt]| part.iter().map(|&own| vec![own]).collect::<Vec<_>>();
+                    |part: &[&'p Stmt]| part.iter().map(|&member| vec![member]).collect::<Vec<_>>();
                 [alone(&chunk[..start]), vec![chunk[start..end].to_vec()], alone(&chunk[end..])]
                     .concat()
             })
@@ -115,15 +116,16 @@ impl<'p, 'o> Search<'p, 'o> {
         for group in groups {
             match group[..] {
                 [first, .., last] if self.attempt(Span { end: last.span.end, ..first.span }) => {}
-                _ => group.into_iter().for_each(|own| self.search(own)),
+                _ => group.into_iter().for_each(|member| self.search(member)),
             }
         }
     }
 
     fn search(&mut self, stmt: &'p Stmt) {
         let has = |test: fn(&Directive) -> bool| self.program.directives_on(stmt).any(test);
-        let is_region = has(|own| own.is(Construct::Threads) || own.is(Construct::Data));
-        let is_candidate = has(|own| own.asks_for_kernel() || is_ours(own))
+        let is_region =
+            has(|directive| directive.is(Construct::Threads) || directive.is(Construct::Data));
+        let is_candidate = has(|directive| directive.asks_for_kernel() || is_ours(directive))
             || ((is_region || stmt.as_loop().is_some()) && self.is_sociable(stmt));
         if !(is_candidate && self.attempt(stmt.span)) {
             self.search_inside(stmt);
@@ -135,21 +137,27 @@ impl<'p, 'o> Search<'p, 'o> {
         let (program, Some(run)) = (self.program, Run::within(self.program, &span.range())) else {
             return false;
         };
-        let own = program.directives.iter().find(|own| own.target == span && is_ours(own));
-        let is_searched =
-            program.directives.iter().any(|own| own.target == span && own.is(Construct::Search));
+        let directive = program
+            .directives
+            .iter()
+            .find(|directive| directive.target == span && is_ours(directive));
+        let is_searched = program
+            .directives
+            .iter()
+            .any(|directive| directive.target == span && directive.is(Construct::Search));
         let (plan, footprint) = match offload_as(self.programs, self.lowered, &run, !is_searched) {
             Ok(planned) => planned,
             Err(mut refused) => {
                 self.outcomes.refusals.insert(span, refused.clone());
-                if let Some(own) = own.filter(|own| {
-                    own.problem.is_some() || refused.refusal.kind == RefusalKind::Dependent
+                if let Some(directive) = directive.filter(|directive| {
+                    directive.problem.is_some() || refused.refusal.kind == RefusalKind::Dependent
                 }) {
-                    if own.problem.is_none() {
+                    if directive.problem.is_none() {
                         let cause =
                             refused.refusal.clone().note(refused.refusal.span, "it is used here");
-                        let reason = format!("{} is wrong: {}", own.quoted(), cause.reason);
-                        *refused.refusal = kernlift_ir::Refusal { span: own.span, reason, ..cause };
+                        let reason = format!("{} is wrong: {}", directive.quoted(), cause.reason);
+                        *refused.refusal =
+                            kernlift_ir::Refusal { span: directive.span, reason, ..cause };
                     }
                     self.outcomes.wrong.push(refused);
                 }

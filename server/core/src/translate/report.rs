@@ -111,10 +111,15 @@ impl Source<'_> {
         let (span, left) = (written.span, |reason: &str| (Fate::Left, reason.to_owned()));
         let needless = |reason: &str| (Fate::Needless, reason.to_owned());
         let lowered = outcomes.directives.get(&span);
-        if let Some(wrong) = outcomes.wrong.iter().find(|own| span.contains(own.refusal.span)) {
+        if let Some(wrong) =
+            outcomes.wrong.iter().find(|refused| span.contains(refused.refusal.span))
+        {
             return (Fate::Wrong(wrong.clone()), wrong.explanation());
         }
-        match (lowered.map_or(&written.problem, |own| &own.problem), &written.constructs[..]) {
+        match (
+            lowered.map_or(&written.problem, |directive| &directive.problem),
+            &written.constructs[..],
+        ) {
             _ if written.is_switched_off => left(match written.dialect {
                 Dialect::OpenMp => "#if switches it off, as `#ifdef _OPENMP` does without -fopenmp",
                 Dialect::OpenAcc => {
@@ -143,7 +148,7 @@ impl Source<'_> {
     pub fn wrong_directives(&self, function: usize) -> Vec<Refused> {
         let whole = self.unit.functions()[function].span;
         let mut outcomes = Outcomes::default();
-        if self.unit.directives().any(|own| whole.contains(own.span)) {
+        if self.unit.directives().any(|inner| whole.contains(inner.span)) {
             let lowered = self.unit.lower(function, self.project);
             Search::new(&Programs::default(), &lowered, &mut outcomes).judge_own();
         }
@@ -152,10 +157,9 @@ impl Source<'_> {
 
     /// The file's directives that kernlift cannot follow, with the reason.
     pub fn unsupported_directives(&self) -> impl Iterator<Item = (Span, String)> {
-        let own = self
-            .unit
-            .directives()
-            .filter(|own| own.span.file == FileId::MAIN && !own.is_switched_off);
-        own.filter_map(|own| Some((own.span, own.problem?)))
+        let directives = self.unit.directives().filter(|directives| {
+            directives.span.file == FileId::MAIN && !directives.is_switched_off
+        });
+        directives.filter_map(|directives| Some((directives.span, directives.problem?)))
     }
 }

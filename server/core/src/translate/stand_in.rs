@@ -15,7 +15,10 @@ impl Translation {
     pub fn stand_in(&self, source: &Source, name: &str) -> Vec<u8> {
         let text = source.text();
         let bom = after_bom(text.bytes());
-        let guards = self.insertions.iter().filter(|own| own.text.contains(|c| !" \t".contains(c)));
+        let guards = self
+            .insertions
+            .iter()
+            .filter(|insertion| insertion.text.contains(|c| !" \t".contains(c)));
         let numbered = guards.map(|Insertion { offset, text: added }| {
             let line = text.line(*offset);
             let column = offset.saturating_sub(text.lines(line, line).start.max(bom));

@@ -8,9 +8,9 @@ use anyhow::{Result, anyhow, bail, ensure};
 use itertools::Itertools;
 use kernlift_core::call::{Kernels, Section, Settings, Site, Sizes, Unplanned, Wrapping};
 use kernlift_core::{Source, is_generated, is_source};
+use kernlift_driver::workspace::{self, Step, locate};
 
 use super::{CompilerFlags, Format, Output, diff, print_json, refuse};
-use crate::workspace::{self, Step, locate};
 
 #[derive(clap::Args)]
 pub struct Call {
@@ -153,12 +153,12 @@ impl Call {
     ) -> Result<()> {
         let build = self.into.as_ref().map(|_| kernels.build_command(wrapping));
         let (caller, mut out) = (self.caller(), std::io::stdout());
-        let own = (before != after).then(|| Step::replacing(caller, before, after));
+        let in_caller = (before != after).then(|| Step::replacing(caller, before, after));
         let renewed = wrapping.renewals.iter().map(|file| {
             Step::replacing(&caller.with_file_name(&file.path), &file.before, file.text.as_bytes())
         });
         let created = wrapping.files.iter().map(|file| Step::creating(caller, file));
-        let changes = own.into_iter().chain(renewed).chain(created).collect_vec();
+        let changes = in_caller.into_iter().chain(renewed).chain(created).collect_vec();
 
         let mut diff = Vec::new();
         if self.output.diff {
@@ -171,7 +171,7 @@ impl Call {
         match self.output.format {
             Format::Json => {
                 let mut report = serde_json::json!({
-                    "files": changes.iter().map(|own| own.path.display().to_string()).collect_vec(),
+                    "files": changes.iter().map(|step| step.path.display().to_string()).collect_vec(),
                     "build": build,
                     "prototype": wrapping.prototype,
                     "summary": wrapping.summary,

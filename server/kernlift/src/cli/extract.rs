@@ -7,11 +7,11 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, ensure};
 use kernlift_core::{Batch, Choices, Extraction, Moved, Skipped, Source, Target, is_generated};
+use kernlift_driver::workspace::{self, Step, locate};
 use serde_json::json;
 
+use super::settings::SettingOptions;
 use super::{CompilerFlags, Format, Output, diff, print_json, refusal};
-use crate::settings::Settings;
-use crate::workspace::{self, Step, locate};
 
 #[derive(clap::Args)]
 pub struct Extract {
@@ -29,7 +29,7 @@ pub struct Extract {
     #[arg(long)]
     target: TargetName,
     #[command(flatten)]
-    settings: Settings,
+    settings: SettingOptions,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -82,7 +82,7 @@ impl Extract {
         ensure!(first <= count, "{name} has no line {first}: its last is {count}");
 
         let target = Target::from(self.target);
-        let choices = self.settings.choices(&path, Choices::default())?;
+        let choices = self.settings.given().choices(&path, Choices::default())?;
         let selection = source.text().lines(first, last);
         if self.each || self.function.is_some() {
             return self.run_each(&source, selection, &choices);
@@ -189,12 +189,15 @@ impl Extract {
                     report["diff"] = String::from_utf8_lossy(&diff).into();
                 }
                 if let Some(Batch { moved, refused, .. }) = batch {
-                    let kernel =
-                        |own: &Moved| self.file.with_file_name(&own.kernel).display().to_string();
-                    let moved =
-                        moved.iter().map(|own| json!({ "line": own.line, "kernel": kernel(own) }));
-                    let refused =
-                        refused.iter().map(|own| json!({ "line": own.line, "reason": own.reason }));
+                    let kernel = |entry: &Moved| {
+                        self.file.with_file_name(&entry.kernel).display().to_string()
+                    };
+                    let moved = moved
+                        .iter()
+                        .map(|entry| json!({ "line": entry.line, "kernel": kernel(entry) }));
+                    let refused = refused
+                        .iter()
+                        .map(|entry| json!({ "line": entry.line, "reason": entry.reason }));
                     (report["extracted"], report["refused"]) = (moved.collect(), refused.collect());
                 }
                 print_json(&report)?;

@@ -1,31 +1,39 @@
-//! The commands that work on source files.
+//! The commands. Each parses its arguments, calls the core or the driver, and presents the result.
 
 mod call;
+mod cc;
 mod diff;
+mod doctor;
 mod extract;
-mod files;
 mod refusal;
 mod rules;
 mod scan;
+mod settings;
+mod subject;
 mod sync;
 mod table;
 mod translate;
+mod tune;
 mod undo;
+mod verify;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use kernlift_driver::workspace::Workspace;
 
-use crate::workspace::Workspace;
 pub use call::Call;
-pub use extract::{Extract, TargetName};
-pub use files::{c_files, source_files};
+pub use cc::Cc;
+pub use doctor::Doctor;
+pub use extract::Extract;
 pub use rules::BuildRules;
 pub use scan::Scan;
 pub use sync::Sync;
-pub use translate::{Translate, describe, refuse_wrong};
+pub use translate::Translate;
+pub use tune::Tune;
 pub use undo::Undo;
+pub use verify::Verify;
 
 /// The exit status for bad usage, failed I/O and bugs. A refusal or a failed check gives 1.
 pub const ERROR: u8 = 2;

@@ -37,11 +37,12 @@ pub fn explain(refused: &Refused, main: &Path, source: &Source, selection: Range
 /// How far the loop at `start` is parallel, and how to select it.
 fn inner_loop(source: &Source, start: usize) -> (&'static str, String) {
     let selected = source.select(start..start + 1).ok().flatten();
-    let grounds = match selected.as_ref().map(|own| own.outlook().map(|outlook| outlook.grounds)) {
-        Some(Ok(Grounds::Checked)) => "parallel if a check at run time passes",
-        Some(Ok(Grounds::Asserted)) => "parallel, as you assert",
-        _ => "parallel",
-    };
+    let grounds =
+        match selected.as_ref().map(|inner| inner.outlook().map(|outlook| outlook.grounds)) {
+            Some(Ok(Grounds::Checked)) => "parallel if a check at run time passes",
+            Some(Ok(Grounds::Asserted)) => "parallel, as you assert",
+            _ => "parallel",
+        };
     let line = source.text().line(start);
     let before = &source.text().bytes()[source.text().lines(line, line).start..start];
     let label = match before.trim_ascii().is_empty() {

@@ -7,10 +7,10 @@ use std::process::ExitCode;
 use anyhow::{Error, Result};
 use itertools::Itertools;
 use kernlift_core::{Project, Rules};
+use kernlift_driver::files::c_files;
+use kernlift_driver::workspace::locate;
 
-use super::files::c_files;
 use super::{CompilerFlags, refuse};
-use crate::workspace::locate;
 
 #[derive(clap::Args)]
 pub struct BuildRules {

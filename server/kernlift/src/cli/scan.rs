@@ -10,13 +10,13 @@ use anyhow::{Context, Result, anyhow};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
 use kernlift_core::{Finding, Source, is_generated};
+use kernlift_driver::files::source_files;
+use kernlift_driver::isolate::{catching, thread_pool};
+use kernlift_driver::workspace::{Workspace, locate};
 use rayon::prelude::*;
 
-use super::files::source_files;
 use super::table::{self, Row};
 use super::{CompilerFlags, ERROR, Format, print_json};
-use crate::isolate::{catching, thread_pool};
-use crate::workspace::{Workspace, locate};
 
 /// A file gets one more thread for each of these. Each parses the file for itself.
 const BYTES_FOR_A_THREAD: usize = 16 << 10;

@@ -11,12 +11,13 @@ use itertools::Itertools;
 use kernlift_core::{
     Build, Choices, Fate, Mirror, Report, Source, is_c_source, is_generated, may_have_directives,
 };
+use kernlift_driver::files::c_files;
+use kernlift_driver::workspace::{is_product, locate, write_copy};
 use serde_json::json;
 
 use super::extract::TargetName;
-use super::{CompilerFlags, Format, c_files, print_json, refusal};
-use crate::settings::Settings;
-use crate::workspace::{is_product, locate, write_copy};
+use super::settings::SettingOptions;
+use super::{CompilerFlags, Format, print_json, refusal};
 
 #[derive(clap::Args)]
 pub struct Translate {
@@ -29,7 +30,7 @@ pub struct Translate {
     #[arg(long, value_name = "DIR")]
     out_dir: PathBuf,
     #[command(flatten)]
-    settings: Settings,
+    settings: SettingOptions,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
@@ -73,7 +74,7 @@ impl Translate {
     fn files(&self, out: &Path) -> Result<Vec<PathBuf>> {
         let found = self.paths.iter().flat_map(|path| {
             c_files(path).into_iter().filter_ok(move |file| {
-                let mut folders = file.ancestors().skip(1).take_while(|own| own != path);
+                let mut folders = file.ancestors().skip(1).take_while(|folder| folder != path);
                 file == path || !(locate(file).starts_with(out) || folders.any(is_product))
             })
         });
@@ -108,7 +109,7 @@ impl Translate {
             }
             let source =
                 Source::open(&path, &workspace).map_err(|cause| anyhow!("{name}: {cause}"))?;
-            let choices = self.settings.choices(&path, Choices::default())?;
+            let choices = self.settings.given().choices(&path, Choices::default())?;
             let translation = source.translate(self.target.into(), &choices, &mut taken);
             mirror.add(&source, &translation, choices.options);
             reported.push((file, translation.reports));
@@ -162,8 +163,9 @@ impl Translate {
 
 /// Each once, though several sources include its header.
 fn directives(reported: &[Reported]) -> impl Iterator<Item = (&Path, &Report)> {
-    let all =
-        reported.iter().flat_map(|(source, own)| own.iter().map(move |report| (&**source, report)));
+    let all = reported
+        .iter()
+        .flat_map(|(source, reports)| reports.iter().map(move |report| (&**source, report)));
     all.unique_by(|(_, report)| (&report.file, report.line, &report.directive, &report.reason))
 }
 

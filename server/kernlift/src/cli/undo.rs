@@ -6,10 +6,10 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 use kernlift_core::{Guarded, Source};
+use kernlift_driver::workspace::{self, locate};
 
 use super::extract::parse_lines;
 use super::{CompilerFlags, refusal, refuse};
-use crate::workspace::{self, locate};
 
 #[derive(clap::Args)]
 pub struct Undo {

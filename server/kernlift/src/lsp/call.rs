@@ -6,6 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use kernlift_core::call::{Kernels, SUFFIX, Settings, Site, Unplanned, Wrapping, target_of};
 use kernlift_core::{FileChange, Project, Source, Sources, is_generated};
+use kernlift_driver::workspace::{locate, project_top};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tower_lsp_server::jsonrpc::Result;
@@ -19,7 +20,6 @@ use super::commands::{Done, Outcome, argument};
 use super::document::Document;
 use super::fixes::{for_editor, running};
 use super::{Server, Snapshot, edit, proposal, sight, stale};
-use crate::workspace::{locate, project_top};
 
 pub const COMMAND: &str = "kernlift.call";
 pub const KIND: &str = "refactor.rewrite.kernel.call";
@@ -76,7 +76,11 @@ impl Found {
         let version = Some(document.version).filter(|_| !matches!(change, Change::Create));
         let (uri, file, kernel) = (document.uri.clone(), self.file.clone(), self.name.clone());
         let order = Order { uri, position, version, file, kernel, change };
-        Command::new(title, COMMAND.into(), serde_json::to_value(order).ok().map(|own| vec![own]))
+        Command::new(
+            title,
+            COMMAND.into(),
+            serde_json::to_value(order).ok().map(|value| vec![value]),
+        )
     }
 }
 
@@ -97,7 +101,7 @@ fn project_kernels(snapshot: &Snapshot, words: &[&str]) -> Vec<Found> {
     };
     let files = paths.filter(|path| target_of(path).is_some()).filter(is_wanted).sorted();
     let kernels = files.flat_map(|file| {
-        let listed = Kernels::read(&file, &caller, workspace).map(|own| own.list());
+        let listed = Kernels::read(&file, &caller, workspace).map(|kernels| kernels.list());
         let names = listed.into_iter().flatten().map(|(name, _)| name);
         names.map(move |name| Found { file: file.clone(), name })
     });
@@ -135,7 +139,7 @@ pub fn actions(snapshot: &Snapshot, params: &CodeActionParams) -> Vec<CodeAction
     let content = String::from_utf8_lossy(&text.bytes()[line.clone()]).into_owned();
     let is_blank = content.trim().is_empty();
     let callees = content.split('(').rev().skip(1);
-    let callees = callees.filter_map(|own| own.trim_end().rsplit(|c| !is_word(c)).next());
+    let callees = callees.filter_map(|code| code.trim_end().rsplit(|c| !is_word(c)).next());
     let callees =
         callees.filter(|name| !["", "for", "if", "while", "switch", "sizeof"].contains(name));
     let words = callees.map(|name| name.strip_suffix(SUFFIX).unwrap_or(name)).collect_vec();
@@ -177,7 +181,7 @@ pub fn completions(snapshot: &Snapshot, position: Position) -> Option<Vec<Comple
     let (line, end) = (text.line(position.line).start, text.offset(position));
     let before = String::from_utf8_lossy(&text.bytes()[line..end]).into_owned();
     let typed =
-        Some(before.trim_start()).filter(|own| !own.is_empty() && own.chars().all(is_word))?;
+        Some(before.trim_start()).filter(|word| !word.is_empty() && word.chars().all(is_word))?;
     let stem = typed.rsplit_once('_').filter(|(_, end)| SUFFIX[1..].starts_with(end));
     let mut kernels = project_kernels(snapshot, &[stem.map_or(typed, |(stem, _)| stem)]);
     kernels.retain(|kernel| format!("{}{SUFFIX}", kernel.name).starts_with(typed));
@@ -193,7 +197,7 @@ pub fn completions(snapshot: &Snapshot, position: Position) -> Option<Vec<Comple
             (InsertTextFormat::SNIPPET, lines.join("\n").replace('\\', "\\\\"))
         } else {
             let lines = site.statement(&wrapping, &wrapping.parameters.join(", "));
-            (InsertTextFormat::PLAIN_TEXT, lines.iter().map(|own| own.trim()).join(" "))
+            (InsertTextFormat::PLAIN_TEXT, lines.iter().map(|line| line.trim()).join(" "))
         };
         let range = Range::new(text.position(site.offset()), position);
         Some(CompletionItem {

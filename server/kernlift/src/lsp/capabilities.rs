@@ -45,10 +45,10 @@ impl Editor {
         let mut lenses = client.workspace.iter().flat_map(|all| &all.code_lens);
         let mut showing = client.window.iter().flat_map(|all| &all.show_document);
         let hover = client.text_document.iter().flat_map(|all| &all.hover);
-        let mut formats = hover.flat_map(|own| &own.content_format);
+        let mut formats = hover.flat_map(|given| &given.content_format);
         Editor {
-            shows_documents: showing.any(|own| own.support),
-            lacks_markdown: formats.any(|own| !own.contains(&MarkupKind::Markdown)),
+            shows_documents: showing.any(|given| given.support),
+            lacks_markdown: formats.any(|given| !given.contains(&MarkupKind::Markdown)),
             encoding: (!utf8).then_some(WideEncoding::Utf16),
             takes_actions: action.code_action_literal_support.is_some(),
             takes_disabled: action.disabled_support == Some(true),
@@ -57,9 +57,9 @@ impl Editor {
             checks_versions: { edits }.any(|edit| edit.document_changes == Some(true)),
             creates_files: operations.contains(&&ResourceOperationKind::Create),
             deletes_files: operations.contains(&&ResourceOperationKind::Delete),
-            refreshes_lenses: lenses.any(|own| own.refresh_support == Some(true)),
+            refreshes_lenses: lenses.any(|given| given.refresh_support == Some(true)),
             has_extension: client.experimental.iter().any(|all| all["kernliftExtension"] == true),
-            watches_files: watching.any(|own| own.dynamic_registration == Some(true)),
+            watches_files: watching.any(|given| given.dynamic_registration == Some(true)),
         }
     }
 

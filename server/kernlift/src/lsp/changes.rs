@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use kernlift_core::{Change, FileChange, Replacement};
+use kernlift_driver::workspace::{self, Step, locate};
 use tokio::sync::MutexGuard;
 use tower_lsp_server::jsonrpc::Result;
 use tower_lsp_server::ls_types::{
@@ -12,7 +13,6 @@ use tower_lsp_server::ls_types::{
 use super::commands::Outcome;
 use super::document::Document;
 use super::{Server, edit, stale};
-use crate::workspace::{self, Step, locate};
 
 /// The right to change files, for a document that is as the command found it.
 pub struct Permit<'s> {

@@ -4,6 +4,7 @@ use std::sync::Mutex;
 
 use itertools::Itertools;
 use kernlift_core::Change;
+use kernlift_driver::isolate::locked;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -12,7 +13,6 @@ use tower_lsp_server::ls_types::{Command, ExecuteCommandParams, MessageType, Uri
 
 use super::document::Document;
 use super::{Server, call, file_path, orders, scan};
-use crate::isolate::locked;
 
 const SHOW_EXTRACTION: &str = "kernlift.showExtraction";
 const SHOW_REFUSAL: &str = "kernlift.showRefusal";
@@ -74,7 +74,7 @@ pub struct Resolved(Mutex<Vec<Extracted>>);
 impl Resolved {
     pub fn remember(&self, extracted: Extracted) {
         let mut all = locked(&self.0);
-        all.retain(|own| own.kernel != extracted.kernel);
+        all.retain(|known| known.kernel != extracted.kernel);
         all.push(extracted);
     }
 
@@ -85,7 +85,7 @@ impl Resolved {
 
 /// With no argument, it stands for the one of the [`Resolved`] extractions that was applied.
 pub fn show_extraction(extracted: Option<&Extracted>) -> Command {
-    let arguments = extracted.map(|own| vec![json!(own)]);
+    let arguments = extracted.map(|extraction| vec![json!(extraction)]);
     Command::new("Show the kernel".into(), SHOW_EXTRACTION.into(), arguments)
 }
 
@@ -96,7 +96,7 @@ pub fn show_refusal(title: String, explanation: &str) -> Command {
 fn build_message(Extracted { source, build, refused, .. }: &Extracted) -> String {
     let path = file_path(source).unwrap_or_default();
     let folder = path.parent().unwrap_or(&path).display();
-    let stay = refused.iter().map(|own| format!("Left on the CPU, {own}. ")).join("");
+    let stay = refused.iter().map(|reason| format!("Left on the CPU, {reason}. ")).join("");
     format!("{stay}Save all files, then in the folder {folder}, build with: {build}")
 }
 
@@ -128,7 +128,7 @@ impl Server {
         let exists =
             |uri| self.document(uri).is_some() || file_path(uri).is_some_and(|path| path.exists());
         let all = self.session.resolved.take();
-        let found = all.iter().rfind(|own| exists(&own.kernel)).cloned();
+        let found = all.iter().rfind(|extracted| exists(&extracted.kernel)).cloned();
         found.ok_or_else(|| Error::invalid_params("no extraction has been applied"))
     }
 

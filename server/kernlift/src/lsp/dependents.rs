@@ -7,9 +7,8 @@ use std::time::SystemTime;
 
 use itertools::Itertools;
 use kernlift_core::{Source, is_c_source, may_have_guards};
-
-use crate::isolate::catching;
-use crate::workspace::{Workspace, is_product, locate, project_top};
+use kernlift_driver::isolate::catching;
+use kernlift_driver::workspace::{Workspace, is_product, locate, project_top};
 
 /// Every C source may depend on these.
 pub const FLAG_FILES: [&str; 2] = ["compile_commands.json", "compile_flags.txt"];
@@ -65,7 +64,7 @@ struct Entry {
 
 impl Entry {
     fn read(source: &Path, disk: &Workspace) -> Entry {
-        let own = revision(source);
+        let of_source = revision(source);
         let files = || {
             let source = Source::open(source, disk).ok()?;
             let guards = source.guards();
@@ -81,7 +80,7 @@ impl Entry {
         let has_guards = source.is_file() && fs::read(source).is_ok_and(|b| may_have_guards(&b));
         let files = has_guards.then(|| catching(files).ok()?).flatten().unwrap_or_default();
         let files = files.into_iter().map(|file| (file.clone(), revision(&file))).collect();
-        Entry { revision: own, files }
+        Entry { revision: of_source, files }
     }
 
     fn is_current(&self, source: &Path) -> bool {

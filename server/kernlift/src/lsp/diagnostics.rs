@@ -60,8 +60,8 @@ fn places(snapshot: &Snapshot, refused: &Refused) -> Vec<DiagnosticRelatedInform
 /// At the place of the refusal if that is in the document, and else at `asked`.
 pub fn refusal(snapshot: &Snapshot, refused: &Refused, asked: Range) -> Diagnostic {
     let related = places(snapshot, refused);
-    let own = related.iter().find(|place| place.location.uri == snapshot.document.uri);
-    let range = own.map_or(asked, |place| place.location.range);
+    let in_document = related.iter().find(|place| place.location.uri == snapshot.document.uri);
+    let range = in_document.map_or(asked, |place| place.location.range);
     let found = diagnostic(range, DiagnosticSeverity::INFORMATION, refused.explanation());
     Diagnostic { related_information: Some(related), ..found }
 }
@@ -127,9 +127,13 @@ impl Server {
             for document in &open {
                 let mut found = Vec::new();
                 if document.is_source && is_latest() && is_worth_a_look(document) {
-                    let find = |own: &Snapshot| {
-                        Ok([stale_kernels(own), wrappers::warnings(own), directives::findings(own)]
-                            .concat())
+                    let find = |snapshot: &Snapshot| {
+                        Ok([
+                            stale_kernels(snapshot),
+                            wrappers::warnings(snapshot),
+                            directives::findings(snapshot),
+                        ]
+                        .concat())
                     };
                     let work =
                         server.schedule(Urgency::Idle, document.clone(), is_latest.clone(), find);
@@ -138,8 +142,8 @@ impl Server {
                 if !is_latest() {
                     return;
                 }
-                let own = explained.iter().filter(|(about, _)| Arc::ptr_eq(about, document));
-                found.extend(own.map(|(_, diagnostic)| diagnostic.clone()));
+                let asked = explained.iter().filter(|(about, _)| Arc::ptr_eq(about, document));
+                found.extend(asked.map(|(_, diagnostic)| diagnostic.clone()));
                 let old = published.insert(document.uri.clone(), found.clone());
                 if old.unwrap_or_default() != found {
                     let (uri, version) = (document.uri.clone(), Some(document.version));

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use kernlift_core::may_have_directives;
+use kernlift_driver::isolate::catching;
 use tower_lsp_server::ls_types::{
     CodeAction, CodeActionParams, CodeActionResponse, CompletionItem, CompletionItemKind,
     Diagnostic, DiagnosticSeverity, Documentation, Hover, HoverContents, InsertTextFormat,
@@ -11,7 +12,6 @@ use tower_lsp_server::ls_types::{
 use super::actions::is_among;
 use super::sight::open;
 use super::{Snapshot, diagnostics, edit};
-use crate::isolate::catching;
 
 pub const OFFLOAD: &str = "refactor.rewrite.offload";
 
@@ -158,7 +158,7 @@ pub fn hover(snapshot: &Snapshot, at: Position) -> Option<Hover> {
     let line = line_before(snapshot, offset + length);
     let all = after_pragma(&line)?.strip_prefix("kernlift")?;
     let before = all.trim_end_matches(is_word);
-    let (word, _, _, about) = fitting(before).find(|own| own.0 == &all[before.len()..])?;
+    let (word, _, _, about) = fitting(before).find(|entry| entry.0 == &all[before.len()..])?;
     let contents =
         HoverContents::Markup(markdown(snapshot, &format!("**kernlift: {word}**\n\n{about}")));
     Some(Hover { contents, range: Some(text.range(offset + length - word.len()..offset + length)) })
@@ -171,8 +171,8 @@ pub fn findings(snapshot: &Snapshot) -> Vec<Diagnostic> {
         return Vec::new();
     };
     let functions = (0..source.function_count()).take_while(|_| snapshot.turn.proceed());
-    let wrong =
-        functions.flat_map(|own| catching(|| source.wrong_directives(own)).unwrap_or_default());
+    let wrong = functions
+        .flat_map(|function| catching(|| source.wrong_directives(function)).unwrap_or_default());
     let errors = wrong.map(|refused| Diagnostic {
         severity: Some(DiagnosticSeverity::ERROR),
         ..diagnostics::refusal(snapshot, &refused, Range::default())

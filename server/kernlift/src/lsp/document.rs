@@ -7,13 +7,12 @@ use std::{fs, ops};
 
 use itertools::Itertools;
 use kernlift_core::{Cache, RUNTIME};
+use kernlift_driver::workspace::locate;
 use line_index::{LineCol, LineIndex, TextSize, WideEncoding, WideLineCol};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use tower_lsp_server::ls_types::{
     Position, Range, TextDocumentContentChangeEvent, TextDocumentItem, Uri,
 };
-
-use crate::workspace::locate;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -59,10 +58,12 @@ impl Document {
     /// folder by any other spelling than its own: of a drive letter, a host or a link.
     pub fn uri_of(&self, path: &Path) -> Uri {
         let located = locate(&self.path);
-        let near = located.parent().and_then(|own| path.strip_prefix(own).ok()).unwrap_or(path);
+        let near =
+            located.parent().and_then(|folder| path.strip_prefix(folder).ok()).unwrap_or(path);
         let spelled = self.uri.as_str().rsplit_once('/').filter(|_| near.is_relative());
         let spelled = spelled.and_then(|(folder, _)| {
-            let mut names = near.iter().map(|own| percent_encode(own.as_encoded_bytes(), ESCAPED));
+            let mut names =
+                near.iter().map(|name| percent_encode(name.as_encoded_bytes(), ESCAPED));
             format!("{folder}/{}", names.join("/")).parse().ok()
         });
         spelled.or_else(|| Uri::from_file_path(path)).expect("the path is absolute")
@@ -87,8 +88,8 @@ impl Document {
     /// Whether this is the text of a file with these bytes, in any encoding and with any line ends.
     pub fn holds(&self, bytes: &[u8]) -> bool {
         let is_plain = |byte: &&u8| byte.is_ascii() && **byte != b'\r';
-        let own = self.text.as_str().as_bytes().trim_ascii_end();
-        own.iter().filter(is_plain).eq(bytes.trim_ascii_end().iter().filter(is_plain))
+        let buffer = self.text.as_str().as_bytes().trim_ascii_end();
+        buffer.iter().filter(is_plain).eq(bytes.trim_ascii_end().iter().filter(is_plain))
     }
 
     /// Whether it may hold work that the disk has never had.

@@ -28,8 +28,8 @@ fn for_guard(snapshot: &Snapshot, guard: &Guarded, range: Range) -> Vec<CodeActi
         actions.push(CodeAction { diagnostics: Some(vec![diagnostic]), ..fix });
     }
     actions.push(action(REWRITE, "Open kernel", orders::OPEN_KERNEL, None));
-    let own = guard.kernel().map(|(target, _)| target);
-    for offer in OFFERS.iter().filter(|offer| Some(offer.target) != own) {
+    let present = guard.kernel().map(|(target, _)| target);
+    for offer in OFFERS.iter().filter(|offer| Some(offer.target) != present) {
         let title = format!("Switch kernel to {}", offer.name);
         actions.push(action(REWRITE, &title, orders::REGENERATE, Some(offer.target)));
     }
@@ -81,7 +81,8 @@ pub fn list(
     let Snapshot { editor, document, .. } = snapshot;
     let only = params.context.only.as_deref();
     let has_guards = may_have_guards(&document.text.bytes());
-    if !(is_refused || has_guards) || ![QUICK_FIX, REWRITE].iter().any(|own| is_among(own, only)) {
+    if !(is_refused || has_guards) || ![QUICK_FIX, REWRITE].iter().any(|kind| is_among(kind, only))
+    {
         return Vec::new();
     }
     let Ok(source) = snapshot.source() else { return Vec::new() };
@@ -90,7 +91,7 @@ pub fn list(
         None if is_refused => for_refusal(snapshot, &source, params.range),
         None => Vec::new(),
     };
-    let wanted = |own: &CodeAction| own.kind.iter().any(|kind| is_among(kind.as_str(), only));
+    let wanted = |action: &CodeAction| action.kind.iter().any(|kind| is_among(kind.as_str(), only));
     actions.into_iter().filter(wanted).filter_map(|action| for_editor(*editor, action)).collect()
 }
 

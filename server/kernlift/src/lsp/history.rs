@@ -13,13 +13,13 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use itertools::Itertools;
 use kernlift_core::{Change, FileChange, Project, Sources, Target, is_generated, is_java_source};
+use kernlift_driver::isolate::locked;
+use kernlift_driver::workspace::{self, Step, locate};
 
 use super::document::{Document, is_runtime};
 use super::extension::Chore;
 use super::schedule::Urgency;
 use super::{Server, dependents};
-use crate::isolate::locked;
-use crate::workspace::{self, Step, locate};
 
 /// How the names of the files end that may need a generated one: sources, and rules to build them.
 const USERS: [&str; 13] = [

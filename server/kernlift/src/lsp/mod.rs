@@ -31,6 +31,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use kernlift_core::Source;
+use kernlift_driver::isolate::locked;
+use kernlift_driver::workspace::{Disk, Workspace, locate};
 use serde_json::Value;
 use tower_lsp_server::jsonrpc::{Error, ErrorCode, Result};
 use tower_lsp_server::ls_types::{
@@ -43,8 +45,6 @@ use tower_lsp_server::ls_types::{
 };
 use tower_lsp_server::{Client, LanguageServer, LspService};
 
-use crate::isolate::locked;
-use crate::workspace::{Disk, Workspace, locate};
 use actions::Ticket;
 use capabilities::Editor;
 use document::Document;
@@ -308,14 +308,16 @@ impl LanguageServer for Server {
 
     async fn code_lens(&self, params: CodeLensParams) -> Result<Option<Vec<CodeLens>>> {
         let Some(document) = self.document(&params.text_document.uri) else { return Ok(None) };
-        self.schedule(Urgency::Idle, document, || true, |own| Ok(sight::lenses(own))).await
+        self.schedule(Urgency::Idle, document, || true, |snapshot| Ok(sight::lenses(snapshot)))
+            .await
     }
 
     async fn hover(&self, params: HoverParams) -> Result<Option<Hover>> {
         let at = params.text_document_position_params;
         let Some(document) = self.document(&at.text_document.uri) else { return Ok(None) };
-        let hover = move |own: &Snapshot| {
-            Ok(directives::hover(own, at.position).or_else(|| sight::hover(own, at.position)))
+        let hover = move |snapshot: &Snapshot| {
+            Ok(directives::hover(snapshot, at.position)
+                .or_else(|| sight::hover(snapshot, at.position)))
         };
         self.analyse(document, hover).await
     }
@@ -326,7 +328,8 @@ impl LanguageServer for Server {
     ) -> Result<Option<GotoDefinitionResponse>> {
         let at = params.text_document_position_params;
         let Some(document) = self.document(&at.text_document.uri) else { return Ok(None) };
-        let found = self.analyse(document, move |own| Ok(sight::definition(own, at.position)));
+        let found =
+            self.analyse(document, move |snapshot| Ok(sight::definition(snapshot, at.position)));
         Ok(found.await?.map(Into::into))
     }
 
@@ -358,9 +361,9 @@ impl LanguageServer for Server {
     async fn completion(&self, params: CompletionParams) -> Result<Option<CompletionResponse>> {
         let at = params.text_document_position;
         let Some(document) = self.document(&at.text_document.uri) else { return Ok(None) };
-        let complete = move |own: &Snapshot| {
-            Ok(directives::completions(own, at.position)
-                .or_else(|| call::completions(own, at.position)))
+        let complete = move |snapshot: &Snapshot| {
+            Ok(directives::completions(snapshot, at.position)
+                .or_else(|| call::completions(snapshot, at.position)))
         };
         let items = self.analyse(document, complete).await?;
         Ok(items.map(|items| CompletionList { items, ..CompletionList::default() }.into()))

@@ -77,8 +77,8 @@ pub fn command(
 pub fn guard_at<'s>(source: &'s Source, snapshot: &Snapshot, range: Range) -> Option<Guarded<'s>> {
     let near: Vec<_> = source.guards_near(snapshot.document.text.line(range.start.line)).collect();
     near.into_iter().rfind(|guard| {
-        let own = snapshot.document.text.range(guard.statement.clone());
-        (own.start.line..=own.end.line).contains(&range.start.line)
+        let extent = snapshot.document.text.range(guard.statement.clone());
+        (extent.start.line..=extent.end.line).contains(&range.start.line)
     })
 }
 
@@ -122,7 +122,7 @@ fn propose(snapshot: &Snapshot, order: &Order) -> Outcome<Proposal> {
 impl Server {
     fn subject(&self, order: &Order) -> Result<Arc<Document>> {
         let document = self.document(&order.uri);
-        document.filter(|own| order.version.is_none_or(|v| v == own.version)).ok_or_else(stale)
+        document.filter(|open| order.version.is_none_or(|v| v == open.version)).ok_or_else(stale)
     }
 
     pub(super) async fn obey(&self, name: &str, order: Order) -> Result<Reply> {
@@ -159,7 +159,7 @@ impl Server {
         let work = move |snapshot: &Snapshot| {
             Ok(snapshot.source().map(|source| {
                 let selected = source.select(snapshot.document.text.offsets(order.range));
-                let obstacle = selected.map_or_else(Some, |own| own?.obstacle());
+                let obstacle = selected.map_or_else(Some, |selection| selection?.obstacle());
                 obstacle.map(|refused| diagnostics::refusal(snapshot, &refused, order.range))
             }))
         };
@@ -196,7 +196,9 @@ impl Server {
     async fn change(&self, document: Arc<Document>, order: Order, is_undo: bool) -> Result<Reply> {
         let plan = || {
             let order = order.clone();
-            self.analyse(document.clone(), move |own| Ok(plan_change(own, &order, is_undo)))
+            self.analyse(document.clone(), move |snapshot| {
+                Ok(plan_change(snapshot, &order, is_undo))
+            })
         };
         let mut permit = self.permit(&document).await?;
         let change = match plan().await? {
@@ -216,7 +218,10 @@ impl Server {
             };
             let choices = Some(["Cancel", DISCARD].map(item).into());
             let answer = self.client.show_message_request(MessageType::WARNING, question, choices);
-            if !answer.await.is_ok_and(|answer| answer.is_some_and(|own| own.title == DISCARD)) {
+            if !answer
+                .await
+                .is_ok_and(|answer| answer.is_some_and(|choice| choice.title == DISCARD))
+            {
                 return Ok(Err(format!("Nothing was changed, to keep the edits in {names}.")));
             }
             permit = self.permit(&document).await?;

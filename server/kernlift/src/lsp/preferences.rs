@@ -5,13 +5,13 @@ use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
 use kernlift_core::Choices;
+use kernlift_driver::isolate::locked;
+use kernlift_driver::settings::{Settings, unknown_key};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::Server;
 use super::commands::Outcome;
-use crate::isolate::locked;
-use crate::settings::{Settings, unknown_key};
 
 const KEYS: [&str; 6] =
     ["kernelName", "outputFolder", "blockSize", "fusedMultiplyAdd", "fastMath", "codeLens"];
@@ -30,14 +30,14 @@ impl Preferences {
     pub fn update(&self, settings: &Value) -> bool {
         let given = settings.get("kernlift").unwrap_or(settings).as_object().into_iter().flatten();
         // An object is another tool's section.
-        let own = given.filter(|(key, value)| {
+        let wanted = given.filter(|(key, value)| {
             KEYS.contains(&key.as_str()) || !(value.is_object() || *key == SERVER_PATH)
         });
         let mut values = self.values();
         // An unknown key is forgotten once it is no longer sent, which is how it gets mended.
         let mut new = values.clone();
         new.retain(|key, _| KEYS.contains(&key.as_str()) || !settings.is_object());
-        new.extend(own.map(|(key, value)| (key.clone(), value.clone())));
+        new.extend(wanted.map(|(key, value)| (key.clone(), value.clone())));
         std::mem::replace(&mut *values, new) != *values
     }
 
@@ -67,9 +67,9 @@ impl Preferences {
 
     /// The `name`, over the project's settings for `source`, over the editor's.
     pub fn choices_for(&self, source: &Path, name: Option<String>) -> Outcome<Choices> {
-        let own = self.choices().map_err(|cause| complaint(&format!("{cause:#}")))?;
+        let base = self.choices().map_err(|cause| complaint(&format!("{cause:#}")))?;
         let named = Settings { kernel_name: name, ..Settings::default() };
-        named.choices(source, own).map_err(|cause| format!("{cause:#}"))
+        named.choices(source, base).map_err(|cause| format!("{cause:#}"))
     }
 
     pub fn shows_lenses(&self) -> bool {

@@ -6,12 +6,12 @@ use kernlift_core::{
     Batch, Change, Choices, Extraction, FileChange, Insertion, NewFile, Refused, Replacement,
     Skipped, Source, Target, apply,
 };
+use kernlift_driver::workspace::locate;
 use serde::Serialize;
 use tower_lsp_server::ls_types::Uri;
 
 use super::commands::Extracted;
 use super::document::Document;
-use crate::workspace::locate;
 
 pub struct Proposal {
     pub extraction: Extraction,

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use kernlift_core::{Change, FileChange, Guarded, Source, Status, may_have_guards};
+use kernlift_driver::workspace;
 
 use super::Server;
-use crate::workspace;
 
 /// What became of one source's kernels.
 #[derive(Default)]

@@ -4,15 +4,15 @@ use std::path::Path;
 
 use anyhow::anyhow;
 use kernlift_core::{Finding, Source, Sources, is_generated};
+use kernlift_driver::files::source_files;
+use kernlift_driver::isolate::catching;
+use kernlift_driver::workspace::{Workspace, locate};
 use serde::{Deserialize, Serialize};
 use tower_lsp_server::jsonrpc::Result;
 use tower_lsp_server::ls_types::Uri;
 
 use super::schedule::{Turn, Urgency};
 use super::{Server, file_path};
-use crate::cli::source_files;
-use crate::isolate::catching;
-use crate::workspace::{Workspace, locate};
 
 pub const COMMAND: &str = "kernlift.scan";
 

@@ -4,11 +4,11 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 
+use kernlift_driver::isolate::{locked, on_large_stack};
 use tokio::sync::Semaphore;
 use tower_lsp_server::jsonrpc::{ErrorCode, Result};
 
 use super::{error, stale};
-use crate::isolate::{locked, on_large_stack};
 
 /// For each urgency, so that one slow loop holds nothing up, and a burst of keystrokes queues.
 const THREADS: usize = 2;

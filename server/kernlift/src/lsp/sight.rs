@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use kernlift_core::{Candidate, Insight, Source, is_generated, may_have_guards};
+use kernlift_driver::isolate::catching;
 use tower_lsp_server::ls_types::{
     CodeLens, Hover, HoverContents, Location, MarkupContent, MarkupKind, Position,
 };
@@ -9,7 +10,6 @@ use tower_lsp_server::ls_types::{
 use super::Snapshot;
 use super::actions::OFFERS;
 use super::orders::{self, command};
-use crate::isolate::catching;
 
 pub fn open(snapshot: &Snapshot) -> Option<Source<'_>> {
     let document = &snapshot.document;

@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use itertools::Itertools;
 use kernlift_core::{is_generated, is_source};
+use kernlift_driver::isolate::locked;
+use kernlift_driver::workspace::{locate, project_top};
 use tower_lsp_server::ls_types::MessageType;
 
 use super::dependents::{self, Dependencies, Revision, Search, revision};
@@ -15,8 +17,6 @@ use super::extension::Chore;
 use super::regeneration::Report;
 use super::schedule::{Turn, Urgency};
 use super::{Server, edit};
-use crate::isolate::locked;
-use crate::workspace::{locate, project_top};
 
 /// What is in git's folder while it works, or has stopped halfway.
 const GIT_AT_WORK: [&str; 4] = ["index.lock", "rebase-merge", "rebase-apply", "BISECT_LOG"];

@@ -2,6 +2,7 @@
 
 use kernlift_core::call::{Stale, Wrapped, is_wrapper, may_call_wrappers, wrapper_calls};
 use kernlift_core::{Change, Text};
+use kernlift_driver::workspace::locate;
 use tower_lsp_server::ls_types::{
     CodeAction, CodeActionOrCommand, CodeActionParams, Diagnostic, DiagnosticSeverity, Range,
 };
@@ -10,7 +11,6 @@ use super::actions::is_among;
 use super::document::Document;
 use super::fixes::{QUICK_FIX, for_editor, running};
 use super::{Snapshot, diagnostics, orders};
-use crate::workspace::locate;
 
 pub const RENEWED: &str = "Regenerated the wrapper. Check that its calls still fit.";
 
@@ -43,8 +43,8 @@ fn behind(snapshot: &Snapshot, near: Option<Range>) -> Vec<Behind> {
         return Vec::new();
     }
     let check = |wrapped: Wrapped| {
-        let own = calls.iter().filter(|(name, _)| *name == wrapped.name);
-        let calls: Vec<_> = own.map(|(_, call)| *call).collect();
+        let named = calls.iter().filter(|(name, _)| *name == wrapped.name);
+        let calls: Vec<_> = named.map(|(_, call)| *call).collect();
         let stale = calls.first().and_then(|_| wrapped.staleness().transpose())?;
         Some(Behind { name: wrapped.name, calls, stale })
     };
@@ -68,26 +68,27 @@ impl Behind {
 
 pub fn warnings(snapshot: &Snapshot) -> Vec<Diagnostic> {
     let all = behind(snapshot, None);
-    all.iter().flat_map(|own| own.calls.iter().map(|&call| own.warning(call))).collect()
+    all.iter().flat_map(|wrapper| wrapper.calls.iter().map(|&call| wrapper.warning(call))).collect()
 }
 
 pub fn fixes(snapshot: &Snapshot, params: &CodeActionParams) -> Vec<CodeActionOrCommand> {
     if !is_among(QUICK_FIX, params.context.only.as_deref()) {
         return Vec::new();
     }
-    let fix = |own: Behind| {
-        let (title, call) = (format!("Regenerate the wrapper {}", own.name), own.calls[0]);
+    let fix = |wrapper: Behind| {
+        let (title, call) = (format!("Regenerate the wrapper {}", wrapper.name), wrapper.calls[0]);
         let command = orders::command(title, orders::REGENERATE, &snapshot.document, call, None);
-        let diagnostics = Some(vec![own.warning(call)]);
+        let diagnostics = Some(vec![wrapper.warning(call)]);
         for_editor(snapshot.editor, CodeAction { diagnostics, ..running(QUICK_FIX, command) })
     };
     let all = behind(snapshot, Some(params.range)).into_iter();
-    all.filter(|own| own.stale.is_ok()).filter_map(fix).collect()
+    all.filter(|wrapper| wrapper.stale.is_ok()).filter_map(fix).collect()
 }
 
 /// What regenerates the wrapper whose name is at `call`, if one is there and is stale.
 pub fn change_at(snapshot: &Snapshot, call: Range) -> Option<Result<Change, String>> {
-    let found = behind(snapshot, Some(call)).into_iter().find(|own| own.calls.contains(&call))?;
+    let found =
+        behind(snapshot, Some(call)).into_iter().find(|wrapper| wrapper.calls.contains(&call))?;
     Some(found.stale.map(|stale| stale.change))
 }
 

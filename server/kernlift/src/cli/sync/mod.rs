@@ -10,13 +10,13 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow};
 use kernlift_core::call::{Wrapped, wrapper_calls};
 use kernlift_core::{Change, Guarded, Refused, Source, Status, Target, Text, may_have_guards};
+use kernlift_driver::files::{files_below, source_files};
+use kernlift_driver::isolate::catching;
+use kernlift_driver::workspace::{self, Workspace, locate};
 use path_clean::PathClean;
 
 use super::extract::TargetName;
-use super::files::{files_below, source_files};
 use super::{CompilerFlags, ERROR, refusal};
-use crate::isolate::catching;
-use crate::workspace::{self, Workspace, locate};
 
 #[derive(clap::Args)]
 pub struct Sync {
@@ -73,8 +73,9 @@ impl Sync {
             }));
         }
         // No C source leads to a wrapper that only C++ calls, or nothing yet.
-        let is_header =
-            |path: &Path| path.extension().is_some_and(|own| own == "h" || own == "java");
+        let is_header = |path: &Path| {
+            path.extension().is_some_and(|extension| extension == "h" || extension == "java")
+        };
         let headers = self.paths.iter().flat_map(|path| files_below(path, is_header)).flatten();
         for header in headers {
             if let Some(wrapped) = Wrapped::at(&locate(&header), &workspace) {
@@ -185,7 +186,9 @@ impl Sync {
                     self.check_within(&stale.change, user)?;
                     workspace::write_change(&wrapped.header, &[], &stale.change)?;
                     totals.regenerated += 1;
-                    let note = stale.prototype.map(|own| format!("; make its calls fit {own}"));
+                    let note = stale
+                        .prototype
+                        .map(|prototype| format!("; make its calls fit {prototype}"));
                     let note = note.unwrap_or_default();
                     return Ok(writeln!(std::io::stdout(), "{subject} was regenerated{note}")?);
                 }
@@ -224,7 +227,7 @@ impl Sync {
             return give_up("cannot be checked", Some(refused));
         }
         let target = self.target.map(Target::from);
-        let is_switched = target.is_some() && target != guard.kernel().map(|(own, _)| own);
+        let is_switched = target.is_some() && target != guard.kernel().map(|(present, _)| present);
         let cause = match guard.status() {
             Ok(Status::Current | Status::Unconfirmed) if is_switched => {
                 "it is for the other target".to_owned()

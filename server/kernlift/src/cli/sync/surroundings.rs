@@ -8,11 +8,11 @@ use itertools::Itertools;
 use kernlift_core::{
     Change, Source, Sources, Status, included_files, is_c_source, is_code, may_have_guards, orphans,
 };
+use kernlift_driver::files::files_below;
+use kernlift_driver::workspace::{self, Workspace, locate, project_top};
 use path_clean::PathClean;
 
 use super::Sync;
-use crate::cli::files::files_below;
-use crate::workspace::{self, Workspace, locate, project_top};
 
 /// Counts the stale guards, in sources that are not `listed`, that call one of the `kernels`. A build
 /// that vouches for a kernel would run it for them too.

@@ -80,7 +80,7 @@ impl Job<'_> {
         let renaming = Flag::Compile(format!("-ffile-prefix-map={}/=", scratch.display()));
         flags.extend([variant, Flag::Macro("-DKERNLIFT_LINKED".to_owned()), renaming]);
 
-        let is_cuda = Target::from(self.cc.target) == Target::Cuda;
+        let is_cuda = self.cc.target == Target::Cuda;
         let arithmetic =
             |kernel: &Kernel| (kernel.options.fused_multiply_add, kernel.options.fast_math);
         let batches = kernels.chunk_by(|a, b| is_cuda && arithmetic(a) == arithmetic(b));
@@ -130,7 +130,7 @@ impl Job<'_> {
 
     /// The macro that names the runtime's symbols after all that decides its code, and its object.
     fn library(&self, flags: &[Flag], scratch: &Path) -> Result<(Flag, PathBuf)> {
-        let target = Target::from(self.cc.target);
+        let target = self.cc.target;
         let source = scratch.join(STEM).with_extension(target.extension());
         let header = kernlift_runtime::entry_file(target, false);
         write(&scratch.join(&header.name), header.text)?;

@@ -1,17 +1,15 @@
 //! `kernlift doctor`: what this machine can build and run, and what it lacks.
 
-mod probe;
-
 use std::fmt;
 use std::io::Write;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use kernlift_core::Target;
+use kernlift_driver::doctor::{Chosen, Findings, State, examine};
 use serde::Serialize;
 
-use crate::cli::{Format, print_json};
-use probe::{Findings, State};
+use super::{Format, print_json};
 
 #[derive(clap::Args)]
 pub struct Doctor {
@@ -29,7 +27,7 @@ struct Report {
 impl Doctor {
     pub fn run(&self) -> Result<ExitCode> {
         let (opencl, cuda) = (Report::of(Target::OpenCl)?, Report::of(Target::Cuda)?);
-        let verdict = match [&opencl, &cuda].map(|own| own.findings.state == State::Ready) {
+        let verdict = match [&opencl, &cuda].map(|report| report.findings.state == State::Ready) {
             [true, true] => Some("Kernels run here with --target opencl and with --target cuda."),
             [true, false] => Some("Kernels run here with --target opencl."),
             [false, true] => Some("Kernels run here with --target cuda."),
@@ -49,28 +47,23 @@ impl Doctor {
 
 impl Report {
     fn of(target: Target) -> Result<Report> {
-        let mut findings = probe::examine(target)?;
-        if target == Target::Cuda && findings.devices.is_empty() {
-            // The driver alone knows of a GPU that the toolkit is missing for, or cannot use.
-            if let (gpus, None) = probe::ask(Command::new("nvidia-smi").arg("--list-gpus")) {
-                findings.devices = gpus;
-            }
-        }
+        let findings = examine(target)?;
         Ok(Report { advice: advice(target, &findings), findings })
     }
 }
 
-fn advice(target: Target, Findings { state, devices, .. }: &Findings) -> Option<&'static str> {
-    let is_in_use = |own: &&String| own.ends_with(", in use");
-    let in_use = devices.iter().find(is_in_use);
+fn advice(
+    target: Target,
+    Findings { state, devices, chosen, .. }: &Findings,
+) -> Option<&'static str> {
     let is_misnamed = std::env::var_os("KERNLIFT_DEVICE").is_some_and(|name| !name.is_empty());
     Some(match (target, state) {
-        (_, State::Ready) if in_use.is_some_and(|own| own.contains(" (CPU, ")) => {
+        (_, State::Ready) if *chosen == Some(Chosen::Cpu) => {
             "This device is the CPU, which is good for trying kernels. To use a GPU, install its \
              maker's OpenCL driver."
         }
         (_, State::Ready) => return None,
-        (_, State::CannotRun) if is_misnamed && in_use.is_none() => {
+        (_, State::CannotRun) if is_misnamed && chosen.is_none() => {
             "Set KERNLIFT_DEVICE to the number of a device above or to part of its name, or unset it."
         }
         (Target::OpenCl, State::NoCompiler) => {
@@ -111,7 +104,7 @@ fn advice(target: Target, Findings { state, devices, .. }: &Findings) -> Option<
 
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Findings { state, compiler, devices, problem } = &self.findings;
+        let Findings { state, compiler, devices, problem, .. } = &self.findings;
         let state = match state {
             State::NoCompiler => "no compiler",
             State::CannotBuild => "a test kernel does not build",
@@ -120,10 +113,10 @@ impl fmt::Display for Report {
             State::Ready => "ready; a test kernel ran",
         };
         writeln!(out, "{state}")?;
-        let rows = (compiler.iter().map(|own| ("compiler", own.as_str())))
-            .chain(devices.iter().map(|own| ("device", own.as_str())))
-            .chain(problem.iter().map(|own| ("problem", own.as_str())))
-            .chain(self.advice.map(|own| ("advice", own)));
+        let rows = (compiler.iter().map(|words| ("compiler", words.as_str())))
+            .chain(devices.iter().map(|words| ("device", words.as_str())))
+            .chain(problem.iter().map(|words| ("problem", words.as_str())))
+            .chain(self.advice.map(|words| ("advice", words)));
         for (label, text) in rows {
             writeln!(out, "  {label:10}{}", textwrap::wrap(text, 88).join("\n            "))?;
         }

@@ -79,8 +79,9 @@ impl Entry {
         let is_stamped = |path: &Path, wanted: &Option<String>| {
             wanted.is_none()
                 || path.is_file()
-                    && fs::read(path)
-                        .is_ok_and(|own| is_generated(&own) && Some(fingerprint(own)) == *wanted)
+                    && fs::read(path).is_ok_and(|bytes| {
+                        is_generated(&bytes) && Some(fingerprint(bytes)) == *wanted
+                    })
         };
         is_stamped(&self.path, &self.after) && is_stamped(&beside(&self.path, BACKUP), &self.before)
     }
@@ -136,7 +137,9 @@ impl Entry {
 /// Those that lead to `path`, below the folder of `owner`.
 pub fn remove_emptied_folders(owner: &Path, path: &Path) {
     let top = folder_of(owner);
-    for folder in path.ancestors().skip(1).take_while(|own| *own != top && own.starts_with(&top)) {
+    for folder in
+        path.ancestors().skip(1).take_while(|above| *above != top && above.starts_with(&top))
+    {
         // This fails, as it should, for a folder that holds anything.
         let _ = fs::remove_dir(folder);
     }
@@ -161,8 +164,8 @@ fn create(path: &Path, bytes: &[u8], like: Option<&Path>) -> io::Result<()> {
                 .or_else(|_| fchown(&file, None, Some(metadata.gid())));
             // Access control lists are among these. Some others are for the system alone to set.
             for name in xattr::list(like).into_iter().flatten() {
-                let _ =
-                    xattr::get(like, &name).map(|own| own.map(|own| xattr::set(path, &name, &own)));
+                let _ = xattr::get(like, &name)
+                    .map(|value| value.map(|value| xattr::set(path, &name, &value)));
             }
         }
         file.set_permissions(metadata.permissions())?;
@@ -190,7 +193,8 @@ pub fn write(owner: &Path, steps: &[Step]) -> Result<()> {
     });
     let named = serde_json::to_vec(&named.collect::<Vec<_>>())?;
     let entries = steps.iter().map(|step| entry(step, locate(&step.path)));
-    let entries: Vec<_> = entries.map(|own| Entry { path: own.real(&own.path), ..own }).collect();
+    let entries: Vec<_> =
+        entries.map(|entry| Entry { path: entry.real(&entry.path), ..entry }).collect();
     let path = beside(owner, JOURNAL);
     let in_folder = || format!("cannot write in {}", folder_of(owner).display());
     let mut journal = File::create_new(&path).with_context(in_folder)?;
@@ -236,14 +240,15 @@ fn mend(owner: &Path) -> Result<()> {
     // A journal may have come with the project, so its say ends at generated files below its folder.
     let entries = named.into_iter().filter_map(|entry| {
         let path = top.join(&entry.path);
-        let is_below = entry.path.components().all(|own| matches!(own, Component::Normal(_)));
+        let is_below = entry.path.components().all(|part| matches!(part, Component::Normal(_)));
         (is_below && locate(&path) == path).then(|| Entry { path: entry.real(&path), ..entry })
     });
     let entries: Vec<_> = entries.collect();
     let is_unfinished = entries.last().is_some_and(|last| {
         beside(&last.path, DRAFT).exists() || (last.after.is_none() && last.path.exists())
     });
-    for entry in entries.iter().rev().filter(|own| is_unfinished && own.path.starts_with(&top)) {
+    for entry in entries.iter().rev().filter(|found| is_unfinished && found.path.starts_with(&top))
+    {
         if entry.is_generated() {
             entry
                 .take_back()

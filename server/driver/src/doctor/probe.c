@@ -1,5 +1,5 @@
 /* Lists the devices of one target, and runs a kernel through the runtime on the one that a program
- * would use. Prints a line for each device, and fails with the reason on stderr. */
+ * would use. Prints a line for each device and the kind of the chosen one, and fails with the reason on stderr. */
 #ifdef __CUDACC__
 #include "runtime/cuda.h"
 
@@ -66,6 +66,11 @@ int main(void) {
     call.name = call.launcher = "probe";
     kernlift_start_driver(&call);
     list_devices();
+#ifdef __CUDACC__
+    if (kernlift_ok(&call)) puts("chosen=other");
+#else
+    if (kernlift_state(0)->queue) puts(kernlift_state(0)->type & CL_DEVICE_TYPE_CPU ? "chosen=cpu" : "chosen=other");
+#endif
     fflush(stdout);
     if (kernlift_ok(&call)) buffer = kernlift_device_allocate(&call, sizeof answer);
     if (kernlift_ok(&call)) launch(&call, buffer);

@@ -86,8 +86,8 @@ pub fn project_top(path: &Path) -> Option<&Path> {
 /// Fails if an `#include` or a link would take a change for `source` out of its project and of the
 /// folders that the user has `opened`.
 pub fn check_within(change: &Change, source: &Path, opened: &[PathBuf]) -> Result<()> {
-    let own = project_top(source).or(source.parent());
-    let tops: Vec<_> = opened.iter().map(PathBuf::as_path).chain(own).map(identity).collect();
+    let project = project_top(source).or(source.parent());
+    let tops: Vec<_> = opened.iter().map(PathBuf::as_path).chain(project).map(identity).collect();
     let mut paths = change.files.iter().map(|file| identity(&file.path).clean());
     match paths.find(|path| !tops.iter().any(|top| path.starts_with(top))) {
         Some(path) => bail!("{} lies outside the project, so nothing was changed", path.display()),
@@ -135,8 +135,9 @@ impl Workspace {
     fn buffer(&self, path: &Path) -> Option<&Arc<[u8]>> {
         let name = path.file_name()?;
         let mut open = self.buffers.keys().filter_map(|open| open.file_name());
-        let may_be_open =
-            open.any(|own| own.eq_ignore_ascii_case(name)) || !name.is_ascii() || path.is_symlink();
+        let may_be_open = open.any(|open_name| open_name.eq_ignore_ascii_case(name))
+            || !name.is_ascii()
+            || path.is_symlink();
         may_be_open.then(|| self.buffers.get(&identity(path)))?
     }
 
@@ -172,20 +173,20 @@ impl Sources for Workspace {
         let files = match self.database(path) {
             Ok(Some(database)) if database.lists(path) => database.files(),
             _ => {
-                let likely = self.wrapped.iter().flat_map(|own| own.likely_companions(self));
+                let likely = self.wrapped.iter().flat_map(|run| run.likely_companions(self));
                 likely.chain(self.neighbours(path)).collect()
             }
         };
-        let own = identity(path);
+        let source = identity(path);
         let is_users = |file: &PathBuf| self.read(file).is_some_and(|bytes| !is_generated(&bytes));
         let sources = files.into_iter().filter(|file| is_c_source(file)).sorted().dedup();
-        sources.filter(|file| identity(file) != own && is_users(file)).collect()
+        sources.filter(|file| identity(file) != source && is_users(file)).collect()
     }
 
     fn project_files(&self, path: &Path) -> Vec<PathBuf> {
-        let (own, is_listed) = (identity(path), self.is_listed(path));
+        let (source, is_listed) = (identity(path), self.is_listed(path));
         let found = project_files::around(path).filter(|file| match is_c_source(file) {
-            true => !is_listed && identity(file) != own,
+            true => !is_listed && identity(file) != source,
             false => true,
         });
         found.chain(self.companions(path)).sorted().dedup().collect()
@@ -219,7 +220,7 @@ impl Project for Workspace {
 
     fn compilation(&self, path: &Path) -> Result<Compilation, String> {
         if let Some(Wrapped { compilation, sources }) = &self.wrapped
-            && (sources.iter().any(|own| own == path) || !self.is_listed(path))
+            && (sources.iter().any(|source| source == path) || !self.is_listed(path))
         {
             return Ok(compilation.clone());
         }
@@ -233,7 +234,7 @@ impl Project for Workspace {
     }
 
     fn cache(&self, path: &Path) -> Option<&Cache> {
-        self.edited.as_ref().filter(|(own, _)| own == path).map(|(_, cache)| &**cache)
+        self.edited.as_ref().filter(|(edited, _)| edited == path).map(|(_, cache)| &**cache)
     }
 
     fn is_listed(&self, path: &Path) -> bool {

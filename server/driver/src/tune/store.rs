@@ -27,8 +27,8 @@ pub fn update(path: &Path, shapes: &[(&Kernel, Option<&str>)]) -> Result<()> {
     };
     let is_replaced = |line: &str| {
         line.splitn(4, ' ').collect_tuple().is_some_and(|(launcher, name, _, device)| {
-            shapes.iter().any(|(own, _)| {
-                (&*own.launcher, &*own.name, &*own.device) == (launcher, name, device)
+            shapes.iter().any(|(kernel, _)| {
+                (&*kernel.launcher, &*kernel.name, &*kernel.device) == (launcher, name, device)
             })
         })
     };

@@ -12,23 +12,13 @@ const KEYS: [&str; 6] =
     ["version", "kernel-name", "output-folder", "block-size", "fma", "fast-math"];
 
 /// The keys of the file, which are also options of `extract`.
-#[derive(Clone, Default, Deserialize, clap::Args)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Settings {
-    /// The kernel's name, in which {function} stands for the loop's function
-    #[arg(long, value_name = "NAME")]
     pub kernel_name: Option<String>,
-    /// Where the generated files go: a folder below the source's
-    #[arg(long, value_name = "FOLDER")]
     pub output_folder: Option<String>,
-    /// Threads in a block or work group: a power of two, from 8 to 1024
-    #[arg(long, value_name = "N")]
     pub block_size: Option<u32>,
-    /// Allow fused multiply-add, which changes the last digits of results
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub fma: Option<bool>,
-    /// Allow the device's faster and less accurate arithmetic
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub fast_math: Option<bool>,
 }
 
@@ -37,8 +27,8 @@ impl Settings {
     pub fn choices(&self, source: &Path, mut base: Choices) -> Result<Choices> {
         let mut files = source.ancestors().skip(1).map(|folder| folder.join(FILE));
         if let Some(path) = files.find(|path| path.is_file()) {
-            let own = read(&path).and_then(|file| file.over(base));
-            base = own.with_context(|| path.display().to_string())?;
+            let from_file = read(&path).and_then(|file| file.over(base));
+            base = from_file.with_context(|| path.display().to_string())?;
         }
         let choices = self.over(base)?;
         check_folder(source.parent().unwrap_or(source), &choices.folder)?;
@@ -97,12 +87,15 @@ fn read(path: &Path) -> Result<Settings> {
 
 /// What to say of `key`, unless it is among the `known`.
 pub fn unknown_key(key: &str, known: &[&str]) -> Option<String> {
-    let distance = |own: &str| match (key, own) {
+    let distance = |candidate: &str| match (key, candidate) {
         // The file and the editor differ in more than spelling here.
         ("fma", "fusedMultiplyAdd") | ("fused-multiply-add" | "fusedMultiplyAdd", "fma") => 0,
-        _ => strsim::levenshtein(key, own),
+        _ => strsim::levenshtein(key, candidate),
     };
-    let nearest = known.iter().min_by_key(|own| distance(own)).filter(|own| **own != key)?;
+    let nearest = known
+        .iter()
+        .min_by_key(|candidate| distance(candidate))
+        .filter(|candidate| **candidate != key)?;
     Some(format!("unknown key `{key}`; the nearest is `{nearest}`"))
 }
 

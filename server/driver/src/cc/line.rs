@@ -51,7 +51,7 @@ pub struct Argument {
 pub struct Line(pub Vec<Argument>);
 
 fn is_among(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|own| own == word)
+    list.split_whitespace().any(|listed| listed == word)
 }
 
 impl Argument {
@@ -70,8 +70,9 @@ impl Line {
         let mut words = words.into_iter();
         let (mut arguments, mut language) = (Vec::new(), None::<String>);
         while let Some(word) = words.next() {
-            let starts = |prefixes: &[&str]| prefixes.iter().any(|own| word.starts_with(own));
-            let is_c = language.as_ref().map_or(is_c_source(Path::new(&word)), |own| own == "c");
+            let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| word.starts_with(prefix));
+            let is_c =
+                language.as_ref().map_or(is_c_source(Path::new(&word)), |named| named == "c");
             let role = match &*word {
                 "-" => Role::Input,
                 "-c" => Role::Stop,
@@ -92,7 +93,7 @@ impl Line {
             let words = [word].into_iter().chain(operand).collect();
             let argument = Argument { role, words, language: language.clone() };
             if role == Role::Language {
-                language = Some(argument.operand().to_owned()).filter(|own| own != "none");
+                language = Some(argument.operand().to_owned()).filter(|named| named != "none");
             }
             arguments.push(argument);
         }
@@ -118,12 +119,13 @@ impl Line {
     /// Whether it compiles or links something, and is no mistake that the compiler should explain.
     pub fn makes_code(&self) -> bool {
         let is_ambiguous = self.has("-c") && self.output().is_some() && self.inputs() > 1;
-        let is_header = |own: &Argument| {
-            own.language
+        let is_header = |argument: &Argument| {
+            argument
+                .language
                 .as_ref()
-                .map_or(own.words[0].ends_with(".h"), |name| name.ends_with("-header"))
+                .map_or(argument.words[0].ends_with(".h"), |name| name.ends_with("-header"))
         };
-        self.inputs() > self.all(Role::Input).filter(|own| is_header(own)).count()
+        self.inputs() > self.all(Role::Input).filter(|argument| is_header(argument)).count()
             && !is_ambiguous
             && !WITHOUT_OBJECT.iter().any(|option| self.has(option))
     }

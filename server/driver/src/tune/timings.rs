@@ -36,16 +36,6 @@ impl Freedom {
             ],
         }
     }
-
-    pub fn describe(self, shape: &str) -> String {
-        let (x, y) = shape.split_once('x').unwrap_or((shape, "1"));
-        match self {
-            Freedom::Chunks if x == "1" => "1 chunk for each core".to_owned(),
-            Freedom::Chunks => format!("{x} chunks for each core"),
-            Freedom::Plane => format!("groups of {x} x {y}"),
-            Freedom::Line | Freedom::Fixed => format!("groups of {x}"),
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]

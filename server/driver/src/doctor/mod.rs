@@ -24,18 +24,27 @@ pub enum State {
     Ready,
 }
 
+/// The kind of device that a program chooses.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Chosen {
+    Cpu,
+    Other,
+}
+
 #[derive(Serialize)]
 pub struct Findings {
     pub state: State,
     /// Its command and version.
     pub compiler: Option<String>,
     pub devices: Vec<String>,
+    #[serde(skip)]
+    pub chosen: Option<Chosen>,
     /// In the words of whatever failed.
     pub problem: Option<String>,
 }
 
 /// The lines that a command printed, and why it failed if it did.
-pub fn ask(command: &mut Command) -> (Vec<String>, Option<String>) {
+fn ask(command: &mut Command) -> (Vec<String>, Option<String>) {
     let name = command.get_program().display().to_string();
     let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let output = child.and_then(|child| {
@@ -57,23 +66,40 @@ pub fn ask(command: &mut Command) -> (Vec<String>, Option<String>) {
 }
 
 pub fn examine(target: Target) -> Result<Findings> {
+    let mut findings = probe(target)?;
+    if target == Target::Cuda && findings.devices.is_empty() {
+        // The driver alone knows of a GPU that the toolkit is missing for, or cannot use.
+        if let (gpus, None) = ask(Command::new("nvidia-smi").arg("--list-gpus")) {
+            findings.devices = gpus;
+        }
+    }
+    Ok(findings)
+}
+
+fn probe(target: Target) -> Result<Findings> {
     let compiler = Compiler::of(target)?;
     let (lines, problem) = ask(compiler.command().arg("--version"));
-    let mut findings =
-        Findings { state: State::NoCompiler, compiler: None, devices: Vec::new(), problem };
+    let mut findings = Findings {
+        state: State::NoCompiler,
+        compiler: None,
+        devices: Vec::new(),
+        chosen: None,
+        problem,
+    };
     if findings.problem.is_some() {
         return Ok(findings);
     }
     // nvcc's first line has no number.
     let version = lines.iter().find(|line| line.contains(", release ")).or(lines.first());
-    findings.compiler = Some(format!("{}: {}", compiler.program, version.map_or("", |own| own)));
+    findings.compiler = Some(format!("{}: {}", compiler.program, version.map_or("", |line| line)));
 
     let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
     let (name, libraries): (_, &[&str]) = match target {
         Target::Cuda => ("probe.cu", &[]),
         Target::OpenCl => ("probe.c", &[kernlift_core::OPENCL_LIBRARY, "-pthread"]),
     };
-    let [source, program, runtime] = [name, "probe", "runtime"].map(|own| scratch.path().join(own));
+    let [source, program, runtime] =
+        [name, "probe", "runtime"].map(|file| scratch.path().join(file));
     fs::write(&source, include_str!("probe.c"))?;
     fs::create_dir(&runtime)?;
     for file in runtime_files(target) {
@@ -87,11 +113,13 @@ pub fn examine(target: Target) -> Result<Findings> {
         return Ok(Findings { state: State::CannotBuild, problem: Some(problem), ..findings });
     }
 
-    let (devices, problem) = ask(&mut Command::new(program));
+    let (mut devices, problem) = ask(&mut Command::new(program));
+    let chosen = devices.pop_if(|line| line.starts_with("chosen="));
+    let chosen = chosen.map(|line| if line == "chosen=cpu" { Chosen::Cpu } else { Chosen::Other });
     let state = match problem {
         None => State::Ready,
         Some(_) if devices.is_empty() => State::NoDevice,
         Some(_) => State::CannotRun,
     };
-    Ok(Findings { state, devices, problem, ..findings })
+    Ok(Findings { state, devices, chosen, problem, ..findings })
 }

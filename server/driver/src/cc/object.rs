@@ -6,15 +6,12 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
-use kernlift_core::{
-    Choices, Fate, Report, Source, Translation, is_generated, may_have_directives,
-};
+use kernlift_core::{Choices, Fate, Source, Translation, is_generated, may_have_directives};
 
 use super::kernels::Kernel;
 use super::line::Role;
 use super::scratch::{backdate, renaming};
 use super::{Failed, Job, run};
-use crate::cli::{describe, refuse_wrong};
 use crate::isolate::catching;
 use crate::workspace::locate;
 
@@ -48,22 +45,22 @@ impl Job<'_> {
         let translated = catching(|| {
             ensure!(!is_cpp, "this compiler reads it as C++, which kernlift does not read yet");
             let source = Source::open(&path, &self.workspace).map_err(anyhow::Error::msg)?;
-            let translation = source.translate(self.cc.target.into(), &choices, &mut self.taken);
+            let translation = source.translate(self.cc.target, &choices, &mut self.taken);
             anyhow::Ok((source, translation))
         });
-        let (source, translation) = match translated.and_then(|own| own) {
+        let (source, translation) = match translated.and_then(|result| result) {
             Ok(translated) => translated,
             Err(cause) => {
                 if may_have_directives(&bytes) {
-                    eprintln!("{name}: its directives are left on the CPU: {cause:#}");
+                    self.listener.unread(given, &cause);
                 }
                 return Ok(false);
             }
         };
-        if refuse_wrong(&translation.reports, given) {
+        self.listener.translated(given, &translation.reports);
+        if translation.reports.iter().any(|report| matches!(report.fate, Fate::Wrong(_))) {
             return if self.cc.keep_going { Ok(false) } else { Err(Failed(1).into()) };
         }
-        self.report(&translation.reports, given);
         let symbol = source.symbol();
         if translation.reports.is_empty() && symbol.is_none() {
             return Ok(false);
@@ -113,16 +110,6 @@ impl Job<'_> {
             fs::remove_file(object)?;
         }
         finished.map(|()| true)
-    }
-
-    fn report(&self, reports: &[Report], source: &Path) {
-        let are_all_off = reports.iter().all(|report| report.is_switched_off);
-        let is_news = |report: &&Report| {
-            let is_left =
-                matches!(report.fate, Fate::Left) && (are_all_off || !report.is_switched_off);
-            self.cc.verbose || (is_left && !self.cc.quiet)
-        };
-        reports.iter().filter(is_news).for_each(|report| eprintln!("{}", describe(report, source)));
     }
 
     /// The compiler, for a file that the user's build is not to hear of.

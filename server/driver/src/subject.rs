@@ -7,66 +7,51 @@ use std::process::Command;
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use clap::{CommandFactory, FromArgMatches, Parser};
-use kernlift_core::{Flag, Library, Project, Recipe, Source, is_java_source, is_source};
+use kernlift_core::{Flag, Library, Project, Recipe, Source, is_java_source};
 use tempfile::TempDir;
 
 use crate::compiler::{self, Compiler};
 use crate::workspace::{Workspace, locate};
 
-/// What may follow a command when it begins with a source, but for `--args`.
-#[derive(Parser)]
-#[command(no_binary_name = true)]
-struct SourceForm<Options: clap::Args> {
-    #[command(flatten)]
-    options: Options,
-    sources: Vec<PathBuf>,
-    #[arg(last = true)]
-    flags: Vec<String>,
+/// Sources to build, as the user named them, and flags for their compiler.
+struct Build<'a> {
+    sources: &'a [PathBuf],
+    flags: &'a [String],
 }
 
 pub struct Subject {
     scratch: TempDir,
     program: OsString,
     arguments: Vec<OsString>,
-    pub is_built_here: bool,
+    pub(crate) is_built_here: bool,
 }
 
 impl Subject {
-    /// Also gives the options that stand among the sources, if `words` begin with one.
-    pub fn new<Options: clap::Args>(
-        mut words: Vec<OsString>,
-        usage: &'static str,
-    ) -> Result<(Subject, Option<Options>)> {
+    /// A program that has been built for verification.
+    pub fn existing(program: OsString, arguments: Vec<OsString>) -> Result<Subject> {
         let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
-        if !is_source(Path::new(&words[0])) {
-            let program = words.remove(0);
-            return Ok((
-                Subject { scratch, program, arguments: words, is_built_here: false },
-                None,
-            ));
-        }
-        let arguments = take_program_arguments(&mut words);
-        let matches =
-            SourceForm::<Options>::command().override_usage(usage).get_matches_from(words);
-        let form = SourceForm::<Options>::from_arg_matches(&matches)?;
-        if form.sources.iter().any(|source| is_java_source(source)) {
-            let arguments = [form.build_java(scratch.path())?, arguments].concat();
-            return Ok((
-                Subject { scratch, program: "java".into(), arguments, is_built_here: true },
-                Some(form.options),
-            ));
+        Ok(Subject { scratch, program, arguments, is_built_here: false })
+    }
+
+    /// Builds one of C or Java sources.
+    pub fn build(
+        sources: &[PathBuf],
+        flags: &[String],
+        arguments: Vec<OsString>,
+    ) -> Result<Subject> {
+        let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
+        let build = Build { sources, flags };
+        if sources.iter().any(|source| is_java_source(source)) {
+            let arguments = [build.java(scratch.path())?, arguments].concat();
+            return Ok(Subject { scratch, program: "java".into(), arguments, is_built_here: true });
         }
         let program = scratch.path().join("program").with_extension(env::consts::EXE_EXTENSION);
-        form.build(&program)?;
-        Ok((
-            Subject { scratch, program: program.into(), arguments, is_built_here: true },
-            Some(form.options),
-        ))
+        build.c(&program)?;
+        Ok(Subject { scratch, program: program.into(), arguments, is_built_here: true })
     }
 
     /// The command for one run on the device, and the empty file that it gets as `variable`.
-    pub fn reporting(&self, variable: &str) -> Result<(Command, PathBuf)> {
+    pub(crate) fn reporting(&self, variable: &str) -> Result<(Command, PathBuf)> {
         let report = self.scratch.path().join("report");
         fs::write(&report, "").with_context(|| format!("cannot create {}", report.display()))?;
         let mut command = Command::new(&self.program);
@@ -75,15 +60,7 @@ impl Subject {
     }
 }
 
-/// Removes `--args` and what follows it: up to the `--` of the compiler flags, if that comes later.
-fn take_program_arguments(words: &mut Vec<OsString>) -> Vec<OsString> {
-    let position = |wanted: &str| words.iter().position(|word| word == wanted);
-    let Some(start) = position("--args") else { return Vec::new() };
-    let end = position("--").filter(|&end| end > start).unwrap_or(words.len());
-    words.drain(start..end).skip(1).collect()
-}
-
-impl<Options: clap::Args> SourceForm<Options> {
+impl Build<'_> {
     fn located(&self) -> Result<Vec<PathBuf>> {
         let located = self.sources.iter().map(|given| {
             fs::File::open(given).with_context(|| {
@@ -95,7 +72,7 @@ impl<Options: clap::Args> SourceForm<Options> {
     }
 
     /// Builds the classes and their libraries in `scratch`. Gives the arguments of `java`.
-    fn build_java(&self, scratch: &Path) -> Result<Vec<OsString>> {
+    fn java(&self, scratch: &Path) -> Result<Vec<OsString>> {
         let (workspace, mut javac) = (Workspace::default(), Command::new("javac"));
         let (mut main, mut roots, mut libraries) = (None, Vec::new(), BTreeMap::new());
         for (number, path) in self.located()?.iter().enumerate() {
@@ -127,13 +104,13 @@ impl<Options: clap::Args> SourceForm<Options> {
             .arg("-d")
             .arg(scratch);
         let status =
-            javac.args(&self.flags).stdout(io::stderr()).status().context(compiler::NO_JDK)?;
+            javac.args(self.flags).stdout(io::stderr()).status().context(compiler::NO_JDK)?;
         ensure!(status.success(), "javac could not build the program");
         let jdk = compiler::jdk()?;
         for (name, Library { mut recipe, .. }) in libraries {
-            recipe
-                .flags
-                .extend(Library::include_folders().map(|own| Flag::Path("-I", jdk.join(own))));
+            recipe.flags.extend(
+                Library::include_folders().map(|folder| Flag::Path("-I", jdk.join(folder))),
+            );
             compile(&recipe, &scratch.join(name), vec!["-shared".to_owned()])?;
         }
         let mut libraries = OsString::from("-Djava.library.path=");
@@ -141,8 +118,8 @@ impl<Options: clap::Args> SourceForm<Options> {
         Ok(vec![libraries, "-cp".into(), classes, main.into()])
     }
 
-    fn build(&self, program: &Path) -> Result<()> {
-        let (workspace, sources) = (Workspace::with_flags(&self.flags)?, self.located()?);
+    fn c(&self, program: &Path) -> Result<()> {
+        let (workspace, sources) = (Workspace::with_flags(self.flags)?, self.located()?);
         for source in &sources {
             workspace.compilation(source).map_err(anyhow::Error::msg)?;
         }

@@ -1,7 +1,6 @@
 //! Sums up the records that the runtime writes, one for each call of a launcher.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::io::BufRead;
 use std::process::ExitStatus;
 
@@ -9,7 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 /// The runtime's relative error for a NaN on one side only.
-const NAN_MISMATCH: f64 = 1e308;
+pub const NAN_MISMATCH: f64 = 1e308;
 
 #[derive(Deserialize)]
 struct Record {
@@ -20,36 +19,36 @@ struct Record {
 }
 
 #[derive(Default, Deserialize, Serialize)]
-struct Comparison {
-    exact: bool,
-    device_seconds: f64,
-    loop_seconds: f64,
-    compared: u64,
-    differing: u64,
-    largest_error: f64,
-    largest_at: Option<String>,
-    first: Option<Difference>,
+pub struct Comparison {
+    pub exact: bool,
+    pub device_seconds: f64,
+    pub loop_seconds: f64,
+    pub compared: u64,
+    pub differing: u64,
+    pub largest_error: f64,
+    pub largest_at: Option<String>,
+    pub first: Option<Difference>,
 }
 
 #[derive(Deserialize, Serialize)]
-struct Difference {
-    element: String,
-    device: String,
-    r#loop: String,
+pub struct Difference {
+    pub element: String,
+    pub device: String,
+    pub r#loop: String,
     /// Which call of the launcher, counted from 1.
     #[serde(skip_deserializing)]
-    call: u64,
+    pub call: u64,
 }
 
 #[derive(Default, Serialize)]
-struct Kernel {
-    kernel: String,
-    calls: u64,
-    device_calls: u64,
+pub struct Kernel {
+    pub kernel: String,
+    pub calls: u64,
+    pub device_calls: u64,
     /// How often each reason kept the loop on the CPU.
-    declined: BTreeMap<String, u64>,
+    pub declined: BTreeMap<String, u64>,
     #[serde(flatten)]
-    total: Comparison,
+    pub total: Comparison,
 }
 
 #[derive(Serialize)]
@@ -57,7 +56,7 @@ pub struct Report {
     pub passed: bool,
     pub failures: Vec<String>,
     /// In the order of their first calls.
-    kernels: Vec<Kernel>,
+    pub kernels: Vec<Kernel>,
 }
 
 impl Kernel {
@@ -80,7 +79,11 @@ impl Kernel {
 
 impl Report {
     /// `built_here` says that the program is known to have been built for verification.
-    pub fn new(records: impl BufRead, status: ExitStatus, built_here: bool) -> Result<Report> {
+    pub(super) fn new(
+        records: impl BufRead,
+        status: ExitStatus,
+        built_here: bool,
+    ) -> Result<Report> {
         let mut kernels: Vec<Kernel> = Vec::new();
         let mut unreadable = 0;
         for line in records.split(b'\n') {
@@ -120,58 +123,5 @@ impl Report {
             failures.push("no kernel ran on a device, so nothing was checked".to_owned());
         }
         Ok(Report { passed: failures.is_empty(), failures, kernels })
-    }
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.kernels.iter().try_for_each(|kernel| write!(f, "{kernel}"))
-    }
-}
-
-impl fmt::Display for Kernel {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Kernel { kernel, calls, device_calls, declined, total } = self;
-        let Comparison { compared, differing, largest_error, .. } = total;
-        match (device_calls, differing) {
-            (0, _) => writeln!(f, "{kernel}: not checked")?,
-            (_, 0) => writeln!(f, "{kernel}: matches its loop in all {compared} elements")?,
-            _ => writeln!(
-                f,
-                "{kernel}: differs from its loop in {differing} of {compared} elements"
-            )?,
-        }
-        if let Some(Difference { element, device, r#loop, call }) = &total.first {
-            let values = format!("{device} on the device and {} in the loop", r#loop);
-            writeln!(f, "  first difference  {element} is {values} (call {call})")?;
-            if !total.exact {
-                writeln!(
-                    f,
-                    "  note              reordered reductions and math functions differ in their \
-                     last digits; --tolerance sets the limit"
-                )?;
-            }
-        }
-        if *device_calls > 0 {
-            match &total.largest_at {
-                Some(at) if *largest_error >= NAN_MISMATCH => {
-                    writeln!(f, "  largest error     unbounded, at {at}")?
-                }
-                Some(at) => {
-                    writeln!(f, "  largest error     {largest_error:.2e} relative, at {at}")?
-                }
-                None => writeln!(f, "  largest error     {largest_error}")?,
-            }
-            let [device, host] = [total.device_seconds, total.loop_seconds].map(|s| s * 1e3);
-            writeln!(
-                f,
-                "  time              {device:.3} ms on the device, {host:.3} ms in the loop"
-            )?;
-        }
-        writeln!(f, "  calls             {device_calls} of {calls} on the device")?;
-        for (reason, count) in declined {
-            writeln!(f, "                    {count} on the CPU: {reason}")?;
-        }
-        Ok(())
     }
 }

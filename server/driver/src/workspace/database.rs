@@ -91,8 +91,8 @@ impl Database {
         let Compilation { directory, arguments } = match self {
             Database::Flags(compilation) => compilation.clone(),
             Database::Commands(entries, positions) => {
-                let own = positions.get(&identity(source)).map(|&position| &entries[position]);
-                match own.or_else(|| nearest(entries, source)) {
+                let listed = positions.get(&identity(source)).map(|&position| &entries[position]);
+                match listed.or_else(|| nearest(entries, source)) {
                     Some(entry) => entry.compilation()?,
                     None => Compilation::default(),
                 }

@@ -9,13 +9,12 @@ mod scratch;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use kernlift_core::{Compilation, Flag, Target};
+use kernlift_core::{Compilation, Flag, Report, Target};
 
-use crate::cli::TargetName;
 use crate::compiler::Compiler;
 use crate::settings::Settings;
 use crate::workspace::{Workspace, expand_response_files, locate};
@@ -24,24 +23,20 @@ use line::{Line, Role};
 /// Programs that run the command that follows them.
 const LAUNCHERS: [&str; 7] = ["ccache", "sccache", "distcc", "icecc", "env", "nice", "time"];
 
-#[derive(clap::Args)]
 pub struct Cc {
-    #[arg(long)]
-    target: TargetName,
-    /// Report every directive, and not only those that are left on the CPU
-    #[arg(long)]
-    verbose: bool,
-    /// Report only directives that are wrong
-    #[arg(long, conflicts_with = "verbose")]
-    quiet: bool,
-    /// Leave a source with a wrong directive on the CPU, instead of failing
-    #[arg(long)]
-    keep_going: bool,
-    #[command(flatten)]
-    settings: Settings,
-    /// The C compiler, gcc or clang, and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "COMPILER")]
-    command: Vec<String>,
+    pub target: Target,
+    /// A source with a wrong directive stays on the CPU, instead of failing.
+    pub keep_going: bool,
+    pub settings: Settings,
+    /// The C compiler and its arguments.
+    pub command: Vec<String>,
+}
+
+/// Hears what becomes of each source's directives, before the compiler is run on it.
+pub trait Listener {
+    /// The source could not be read, so its directives are left on the CPU.
+    fn unread(&self, source: &Path, cause: &anyhow::Error);
+    fn translated(&self, source: &Path, reports: &[Report]);
 }
 
 /// The end of a run whose cause has been printed: by a compiler, or as a wrong directive.
@@ -68,6 +63,7 @@ fn run(command: &mut Command) -> Result<()> {
 /// One run of the wrapper.
 struct Job<'a> {
     cc: &'a Cc,
+    listener: &'a dyn Listener,
     line: Line,
     workspace: Workspace,
     /// The names of the kernels so far.
@@ -84,7 +80,7 @@ impl Cc {
             word.contains('=') || name.is_some_and(|name| LAUNCHERS.contains(&name))
         };
         let pairs = self.command.windows(2);
-        let launchers = pairs.take_while(|own| is_launcher(&own[0]) && !own[1].starts_with('-'));
+        let launchers = pairs.take_while(|pair| is_launcher(&pair[0]) && !pair[1].starts_with('-'));
         self.command.split_at(launchers.count() + 1)
     }
 
@@ -100,15 +96,16 @@ impl Cc {
         command
     }
 
-    pub fn run(&self) -> Result<ExitCode> {
-        match self.build().map_err(anyhow::Error::downcast) {
-            Ok(()) => Ok(ExitCode::SUCCESS),
-            Err(Ok(Failed(status))) => Ok(status.into()),
+    /// Gives the exit status.
+    pub fn run(&self, listener: &dyn Listener) -> Result<u8> {
+        match self.build(listener).map_err(anyhow::Error::downcast) {
+            Ok(()) => Ok(0),
+            Err(Ok(Failed(status))) => Ok(status),
             Err(Err(error)) => Err(error),
         }
     }
 
-    fn build(&self) -> Result<()> {
+    fn build(&self, listener: &dyn Listener) -> Result<()> {
         let directory = env::current_dir().context("cannot find the current folder")?;
         let arguments = expand_response_files(self.parts().1, &directory)?;
         let line = Line::parse(arguments.clone());
@@ -120,12 +117,13 @@ impl Cc {
         }
         let sources = line.words(Role::Source).map(|name| locate(Path::new(name))).collect();
         let workspace = Workspace::of_command(Compilation { directory, arguments }, sources);
-        Job { cc: self, line, workspace, taken: BTreeSet::new(), kernels: Vec::new() }.run()
+        Job { cc: self, listener, line, workspace, taken: BTreeSet::new(), kernels: Vec::new() }
+            .run()
     }
 
     /// What a program with kernels is linked with.
     fn libraries(&self, is_static: bool) -> Result<Vec<String>> {
-        let (folders, names) = match self.target.into() {
+        let (folders, names) = match self.target {
             // OpenCL has no static library, and a program without kernels needs none.
             Target::OpenCl if is_static => (Vec::new(), &[][..]),
             Target::OpenCl => (Vec::new(), &[kernlift_core::OPENCL_LIBRARY][..]),
