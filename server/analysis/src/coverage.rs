@@ -7,24 +7,24 @@ use crate::model::{Access, LoopId, ObjectId, Part, Trace, TracedLoop};
 use crate::ranges::certain_path;
 use crate::symbolic::{AtomId, Cond, Piece, Poly};
 
-/// The unbroken stretch that a write fills as the loops `own` run, each for the given number of
+/// The unbroken stretch that a write fills as the loops of `runs` run, each for the given number of
 /// iterations. One execution fills `width` elements.
 fn filled(
     trace: &Trace,
     offset: &Poly,
     path: &Cond,
-    own: &[(&TracedLoop, Poly)],
+    runs: &[(&TracedLoop, Poly)],
     width: i128,
 ) -> Option<Piece> {
     let atoms = &trace.atoms;
-    let is_fixed = |atom: AtomId| own.iter().all(|(found, _)| !atoms.varies_in(atom, found.id));
+    let is_fixed = |atom: AtomId| runs.iter().all(|(found, _)| !atoms.varies_in(atom, found.id));
     let is_steady = |poly: &Poly| poly.atoms().into_iter().all(is_fixed);
     let (fixed, moving): (Vec<_>, Vec<_>) =
         path.conjuncts().iter().cloned().partition(|part| part.atoms().into_iter().all(is_fixed));
     let mut when = Cond::all(fixed);
     let mut inside = trace.given.clone().and(when.clone());
     let (mut low, mut steps) = (offset.clone(), Vec::new());
-    for (found, iterations) in own {
+    for (found, iterations) in runs {
         let (factor, rest) = low.split(found.iteration).filter(|(factor, _)| is_steady(factor))?;
         inside = inside.and(Cond::below(
             found.iteration,
@@ -57,16 +57,16 @@ fn whole_runs<'t, 'p>(
     loops.map(|found| Some((found, found.count.clone()?))).collect()
 }
 
-/// The condition that `write`, running through `own`, has filled what `target` touches.
+/// The condition that `write`, running through `runs`, has filled what `target` touches.
 fn covers(
     trace: &Trace,
     write: &Access,
-    own: &[(&TracedLoop, Poly)],
+    runs: &[(&TracedLoop, Poly)],
     target: &Access,
 ) -> Option<Cond> {
     let (ours, theirs) = (&write.location, &target.location);
     let is_steady =
-        |poly: &&Poly| own.iter().all(|(found, _)| trace.atoms.is_fixed_in(poly, found.id));
+        |poly: &&Poly| runs.iter().all(|(found, _)| trace.atoms.is_fixed_in(poly, found.id));
     let others = ours.rows.iter().chain(ours.parts.iter().flat_map(|part| &part.index));
     if ours.rows != theirs.rows
         || !theirs.parts.starts_with(&ours.parts)
@@ -74,7 +74,7 @@ fn covers(
     {
         return None;
     }
-    Some(filled(trace, &ours.offset, &write.path, own, 1)?.holds(&theirs.offset))
+    Some(filled(trace, &ours.offset, &write.path, runs, 1)?.holds(&theirs.offset))
 }
 
 fn is_implied(trace: &Trace, target: &Access, ways: Vec<Cond>) -> bool {
@@ -107,21 +107,21 @@ fn is_part_covered(
         .accesses_of(target.location.object)
         .filter(|(at, found)| found.writes && scope.accesses.contains(at))
     {
-        let Some(mut own) =
+        let Some(mut runs) =
             whole_runs(trace.loops_around(write).filter(|found| !is_around(found.id)))
         else {
             continue;
         };
         if at < read {
-            ways.extend(covers(trace, write, &own, target));
+            ways.extend(covers(trace, write, &runs, target));
         }
         if let Some(shared) = trace
             .loops_around(write)
             .find(|found| is_around(found.id))
             .filter(|found| found.id != scope.id)
         {
-            own.push((shared, shared.iteration.into()));
-            ways.extend(covers(trace, write, &own, target));
+            runs.push((shared, shared.iteration.into()));
+            ways.extend(covers(trace, write, &runs, target));
         }
     }
     is_implied(trace, target, ways)
@@ -172,8 +172,8 @@ fn steady_writes<'t>(trace: &'t Trace, object: ObjectId) -> Vec<(Piece, &'t Vec<
         let path = certain_path(trace, write, writes.iter().map(|(_, other)| *other))
             .unwrap_or(write.path.clone());
         let path = trace.atoms.simplified(&trace.given.clone().and(runs.clone()), &path);
-        let own = whole_runs(trace.loops_around(write).filter(|found| found.id != outer.id));
-        let piece = own.and_then(|own| filled(trace, &write.location.offset, &path, &own, 1));
+        let runs = whole_runs(trace.loops_around(write).filter(|found| found.id != outer.id));
+        let piece = runs.and_then(|runs| filled(trace, &write.location.offset, &path, &runs, 1));
         let is_steady = |piece: &Piece| {
             piece
                 .when
@@ -210,8 +210,8 @@ pub fn overwrites(trace: &Trace, object: ObjectId, range: &[Piece]) -> Option<Co
         .collect_vec();
     certain.iter().find_map(|(write, path)| {
         let is_written = |step: &i128| {
-            certain.iter().any(|(other, own)| {
-                own == path && other.location.offset == &write.location.offset + *step
+            certain.iter().any(|(other, other_path)| {
+                other_path == path && other.location.offset == &write.location.offset + *step
             })
         };
         let width = (1..).find(|step| !is_written(step))?;

@@ -62,8 +62,8 @@ impl Encounter {
                 Cond::at_least(inner, atoms.twin(&inner.into(), of, twins) + &distance * skew)
             }),
         ]);
-        let gaps =
-            subscript_pairs(earlier, later).map(|(own, other)| own - atoms.twin(other, of, twins));
+        let gaps = subscript_pairs(earlier, later)
+            .map(|(subscript, other)| subscript - atoms.twin(other, of, twins));
         Encounter { both, gaps: gaps.collect(), distance }
     }
 

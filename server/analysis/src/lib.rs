@@ -6,8 +6,8 @@
 
 mod coverage;
 mod dependence;
+mod directive_check;
 mod explain;
-mod falsehood;
 mod liveness;
 mod model;
 mod overflow;
@@ -29,7 +29,7 @@ use kernlift_ir::{Program, Refusal, Stmt};
 
 pub use coverage::{is_covered, overwrites};
 pub use dependence::{Verdict, Wave, carried, carried_against};
-pub use falsehood::false_promises;
+pub use directive_check::false_promises;
 pub use liveness::{Surroundings, reads_first};
 pub use model::*;
 pub use ranges::{FROM, ROW, Range, TO};

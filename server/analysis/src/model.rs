@@ -409,7 +409,9 @@ impl<'p> Trace<'p> {
 
     /// Whether a loop has another in it, itself or in a function that it calls.
     pub fn has_inner_loop(&self, outer: LoopId) -> bool {
-        self.loops.iter().any(|own| own.id != outer && self.atoms.is_within(Some(own.id), outer))
+        self.loops
+            .iter()
+            .any(|inner| inner.id != outer && self.atoms.is_within(Some(inner.id), outer))
     }
 
     /// Whether the data decide where an access goes, or if it happens.

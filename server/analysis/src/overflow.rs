@@ -39,7 +39,7 @@ impl Operation<'_> {
             BinaryOp::ShiftLeft => [within(left, 0), within(result, 0)].concat(),
             _ => [result, left, right]
                 .into_iter()
-                .flat_map(|own| within(own, self.ty.lowest()))
+                .flat_map(|poly| within(poly, self.ty.lowest()))
                 .collect(),
         }
     }
@@ -80,7 +80,9 @@ impl<'p> Trace<'p> {
         let mut subscripts = self.accesses.iter().flat_map(|access| access.location.subscripts());
         subscripts.any(|subscript| {
             value.terms().filter(|(atoms, _)| !atoms.is_empty()).all(|(atoms, factor)| {
-                subscript.terms().any(|(own, larger)| own == atoms && factor.abs() <= larger.abs())
+                subscript
+                    .terms()
+                    .any(|(monomial, larger)| monomial == atoms && factor.abs() <= larger.abs())
             })
         })
     }
@@ -89,7 +91,7 @@ impl<'p> Trace<'p> {
     fn is_plain(&mut self, operation: &Operation, limited: &BTreeSet<AtomId>) -> bool {
         let is_trusted = |atom: AtomId| {
             let mut all = self.atoms.closure([atom], |_| true).into_iter();
-            all.all(|own| self.atoms[own].high != Some(INPUT_LIMIT) || limited.contains(&own))
+            all.all(|atom| self.atoms[atom].high != Some(INPUT_LIMIT) || limited.contains(&atom))
         };
         let (margins, path) = (operation.margins(), operation.path.relaxed(is_trusted));
         if !margins.iter().flat_map(Poly::atoms).all(is_trusted) {
@@ -116,7 +118,7 @@ impl<'p> Trace<'p> {
             ]);
             self.require(&check, &format!("the divisor of {text} is neither 0 nor -1"));
         }
-        is_input || divisor.constant().is_some_and(|own| operation.ty.wrap(own) < -1)
+        is_input || divisor.constant().is_some_and(|by| operation.ty.wrap(by) < -1)
     }
 
     /// Fills in `plain` and `may_throw`.
@@ -125,7 +127,7 @@ impl<'p> Trace<'p> {
         let used = self
             .accesses
             .iter()
-            .flat_map(|own| [own.location.subscripts(), own.path.polys()].concat());
+            .flat_map(|access| [access.location.subscripts(), access.path.polys()].concat());
         let limited = self.atoms.closure(used.flat_map(Poly::atoms).collect_vec(), |_| true);
         let mut others = HashSet::new();
         for (number, operation) in operations.iter().enumerate() {
@@ -136,7 +138,7 @@ impl<'p> Trace<'p> {
                 self.may_throw |= operation.divides();
             }
         }
-        let keys = operations.iter().map(|own| (own.frame, own.expr.id));
+        let keys = operations.iter().map(|operation| (operation.frame, operation.expr.id));
         self.plain = keys.filter(|key| !others.contains(key)).collect();
         for frame in self.frame_ids() {
             self.code(frame).walk_exprs(&mut |node| {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kernlift_ir::{Assertion, Claim, Construct, Dialect, Directive, Ownership, Storage, VarId};
+use kernlift_ir::{Assertion, Construct, Dialect, Directive, Ownership, Promise, Storage, VarId};
 
 use crate::coverage::is_covered;
 use crate::liveness::Surroundings;
@@ -10,15 +10,17 @@ use crate::model::{Access, InputId, ObjectId, ObjectKind, Purpose, Trace};
 use crate::sharing::{Evidence, Sharing, evidence, is_covered_throughout};
 
 impl<'p> Trace<'p> {
-    /// The directive that makes a claim about the iterations of `self.loops[of]`.
+    /// The directive that makes a promise about the iterations of `self.loops[of]`.
     pub(crate) fn directive(&self, of: usize) -> Option<&'p Directive> {
         let assertions = &self.loops[of].stmt.as_loop()?.assertions;
         let directives = assertions.iter().filter_map(|assertion| match assertion {
             Assertion::Directed(index) => Some(&self.program.directives[*index]),
             _ => None,
         });
-        let mut claiming = directives.filter(|own| own.problem.is_none());
-        claiming.rfind(|own| matches!(own.claim, Claim::Independent | Claim::Lockstep))
+        let mut sound = directives.filter(|directive| directive.problem.is_none());
+        sound.rfind(|directive| {
+            matches!(directive.promise, Promise::Independent | Promise::Lockstep)
+        })
     }
 
     /// That directive, if it is to be believed. The launcher only tests the conditions of those
@@ -59,18 +61,20 @@ impl<'p> Trace<'p> {
     pub fn is_shared_variable(&self, directive: &Directive, var: VarId) -> bool {
         let program = self.program;
         let around: Vec<_> = program.directives_around(directive.target).collect();
-        let mut regions =
-            around.iter().filter(|own| own.is(Construct::Threads) || own.is(Construct::Device));
+        let mut regions = around.iter().filter(|directive| {
+            directive.is(Construct::Threads) || directive.is(Construct::Device)
+        });
         let is_owned = around
             .iter()
-            .flat_map(|own| own.ownerships(var))
+            .flat_map(|directive| directive.ownerships(var))
             .any(|how| *how != Ownership::Unmapped);
         !is_owned
             && match regions.next() {
                 Some(region) => !region.target.contains(program[var].span),
                 // The threads were started by a caller, and each has called this function.
                 None => {
-                    directive.claim == Claim::Lockstep || program[var].storage == Storage::Static
+                    directive.promise == Promise::Lockstep
+                        || program[var].storage == Storage::Static
                 }
             }
     }
@@ -81,14 +85,14 @@ impl<'p> Trace<'p> {
         let places = calls.chain([access.expr.span]);
         places
             .flat_map(|span| self.program.directives_around(span))
-            .any(|own| own.is(Construct::Exclusive))
+            .any(|directive| directive.is(Construct::Exclusive))
     }
 
     /// Whether a directive says that no iteration of `self.loops[of]` touches what another writes
     /// of an object.
     pub(crate) fn is_promised_apart(&self, of: usize, object: ObjectId) -> bool {
         self.promise(of).is_some_and(|directive| {
-            directive.claim == Claim::Independent
+            directive.promise == Promise::Independent
                 && self.is_shared(directive, object)
                 && !self.accesses_of(object).any(|(_, access)| self.is_exclusive(access))
         })
@@ -119,10 +123,10 @@ impl<'p> Trace<'p> {
             let mut before = self.accesses_of(object).take_while(|(at, _)| *at < read);
             access.writes
                 || is_covered(self, read, self.outermost())
-                || before.any(|(_, own)| {
-                    own.writes
-                        && own.purpose == Purpose::Plain
-                        && (self.depends_on_data(own) || self.depends_on_data(access))
+                || before.any(|(_, earlier)| {
+                    earlier.writes
+                        && earlier.purpose == Purpose::Plain
+                        && (self.depends_on_data(earlier) || self.depends_on_data(access))
                 })
         };
         self.is_listed_private(object) && self.accesses_of(object).all(may_be_set)

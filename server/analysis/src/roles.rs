@@ -77,8 +77,8 @@ pub fn assign(
         } else {
             Role::Preset
         };
-        if let Role::Reduction { companions: own, .. } = &role {
-            companions.extend(own.iter().map(|&companion| (companion, input)));
+        if let Role::Reduction { companions: along, .. } = &role {
+            companions.extend(along.iter().map(|&companion| (companion, input)));
         }
         let is_live = trace.outlives(input, surroundings);
         cells.insert(input, Cell { object, role, is_live });
@@ -180,7 +180,7 @@ fn reduction(trace: &Trace, accesses: &[(usize, &Access)]) -> Option<Role> {
         let update = &trace.updates[at];
         // The best one's value must be the same whenever it is looked up.
         let changes = |node: &Expr| {
-            let is_position = update.occurrences.iter().any(|own| own.id == node.id);
+            let is_position = update.occurrences.iter().any(|place| place.id == node.id);
             trace.site(frame, node).is_some_and(|site| {
                 let is_written = |&at: &usize| trace.is_written(trace.accesses[at].location.object);
                 let reaches_out = |callee| {
@@ -210,7 +210,7 @@ fn reduction(trace: &Trace, accesses: &[(usize, &Access)]) -> Option<Role> {
 /// The role of a scalar that only a reduction's own test for its first candidate reads.
 fn sentinel_of(trace: &Trace, accesses: &[(usize, &Access)]) -> Option<Role> {
     let (_, first) = accesses.first()?;
-    let (Purpose::Companion(at), own) = (first.purpose, trace[first.location.object].cell()?)
+    let (Purpose::Companion(at), input) = (first.purpose, trace[first.location.object].cell()?)
     else {
         return None;
     };
@@ -223,7 +223,7 @@ fn sentinel_of(trace: &Trace, accesses: &[(usize, &Access)]) -> Option<Role> {
         .filter(|(at, _)| trace.outermost().accesses.contains(at))
         .collect_vec();
     let Role::Reduction { companions, .. } = reduction(trace, &inside)? else { return None };
-    companions.contains(&own).then_some(Role::Companion(trace[best].cell()?))
+    companions.contains(&input).then_some(Role::Companion(trace[best].cell()?))
 }
 
 /// Refuses a scalar whose value one iteration hands to the next.

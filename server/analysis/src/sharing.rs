@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use kernlift_ir::limits::PAIRS;
-use kernlift_ir::{Assertion, Claim, Construct, Dialect, Rank, Refusal};
+use kernlift_ir::{Assertion, Construct, Dialect, Promise, Rank, Refusal};
 
 use crate::coverage::{is_covered, last_iteration_decides};
 use crate::dependence::{Verdict, carried, is_bound_to_meet};
@@ -67,8 +67,8 @@ impl Trace<'_> {
             Some(((stride.constant()?, rest - shift), shift))
         });
         let is_apart = places.collect::<Option<Vec<_>>>().is_some_and(|places| {
-            let shifts = places.iter().map(|own| own.1).minmax().into_option();
-            let common = places.iter().map(|own| &own.0).all_equal_value().ok();
+            let shifts = places.iter().map(|place| place.1).minmax().into_option();
+            let common = places.iter().map(|place| &place.0).all_equal_value().ok();
             common.zip(shifts).is_some_and(|((stride, _), (low, high))| high - low < stride.abs())
         });
         if is_apart { Vec::new() } else { distinct }
@@ -78,8 +78,8 @@ impl Trace<'_> {
         /// This many tests on the way to an access cost as much as the rest of a comparison.
         const TESTS: usize = 25;
         let all = self.contenders(of, object);
-        let weight: usize = all.iter().map(|(_, own)| TESTS + own.path.polys().len()).sum();
-        if all.iter().filter(|(_, own)| own.writes).count() * weight <= PAIRS * TESTS {
+        let weight: usize = all.iter().map(|(_, access)| TESTS + access.path.polys().len()).sum();
+        if all.iter().filter(|(_, access)| access.writes).count() * weight <= PAIRS * TESTS {
             return Ok(());
         }
         let (name, count) = (&self[object].name, all.len());
@@ -128,7 +128,8 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
     let is_asserted = assertions.any(|found| matches!(found, Assertion::Independent(_)));
     // Only a directive makes it likely that an inspection of the tests on the data would pass.
     let is_marked = trace.program.directives_on(trace.selected).any(|on| {
-        on.claim == Claim::Independent || (on.dialect == Dialect::OpenMp && on.is(Construct::Loop))
+        on.promise == Promise::Independent
+            || (on.dialect == Dialect::OpenMp && on.is(Construct::Loop))
     });
     let mut sharing = Sharing::default();
     for object in trace.object_ids().filter(|&object| trace[object].cell().is_none()).collect_vec()
@@ -209,9 +210,9 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
             }
             _ => {
                 let is_like = |access: &Access| {
-                    involved
-                        .iter()
-                        .any(|own| own.location == access.location && own.writes == access.writes)
+                    involved.iter().any(|other| {
+                        other.location == access.location && other.writes == access.writes
+                    })
                 };
                 sharing.claimed.extend(
                     trace
@@ -276,9 +277,10 @@ fn atomic_updates(trace: &Trace, accesses: &[&Access]) -> Option<Vec<(FrameId, u
         other => other,
     };
     // Updates of different members never meet, so that only those of one member have to agree.
-    let agree = accesses.iter().zip(&updates).tuple_combinations().all(|((a, own), (b, other))| {
-        !a.location.may_meet(&b.location) || kind(own) == kind(other)
-    });
+    let agree =
+        accesses.iter().zip(&updates).tuple_combinations().all(|((a, update), (b, other))| {
+            !a.location.may_meet(&b.location) || kind(update) == kind(other)
+        });
     agree.then_some(updates)
 }
 

@@ -260,11 +260,11 @@ fn position<'p>(
     let target = store
         .target()
         .filter(|target| target.ty.int().is_some() && is_lossless(candidate, &target.ty))?;
-    ordering(test)?.into_iter().find_map(|(replaces, own, other)| {
+    ordering(test)?.into_iter().find_map(|(replaces, key, other)| {
         let mut occurrences = vec![target];
-        (is_instance(own, other, candidate, target, &mut occurrences)
+        (is_instance(key, other, candidate, target, &mut occurrences)
             && occurrences.len() > 1
-            && own.ty.is_arithmetic())
+            && key.ty.is_arithmetic())
         .then(|| Update {
             fold: Fold::Position { replaces },
             store,
@@ -272,15 +272,15 @@ fn position<'p>(
             occurrences,
             companions: Vec::new(),
             single: None,
-            keys: Some([own, other]),
+            keys: Some([key, other]),
             sentinel: None,
         })
     })
 }
 
-/// Whether `own` is `pattern` with `candidate` for each occurrence of `place`, which are collected.
+/// Whether `instance` is `pattern` with `candidate` for each occurrence of `place`, which are collected.
 fn is_instance<'p>(
-    own: &Expr,
+    instance: &Expr,
     pattern: &'p Expr,
     candidate: &Expr,
     place: &Expr,
@@ -288,14 +288,14 @@ fn is_instance<'p>(
 ) -> bool {
     if same_expr(pattern, place) {
         found.push(pattern);
-        return same_expr(own, candidate);
+        return same_expr(instance, candidate);
     }
-    same_node(own, pattern)
-        && own
+    same_node(instance, pattern)
+        && instance
             .operands()
             .into_iter()
             .zip(pattern.operands())
-            .all(|(own, pattern)| is_instance(own, pattern, candidate, place, found))
+            .all(|(instance, pattern)| is_instance(instance, pattern, candidate, place, found))
 }
 
 /// A test of order, read from each side: the operator, its left operand and its right one.
@@ -389,15 +389,15 @@ fn chain<'p>(program: &'p Program, target: &'p Expr, value: &'p Expr) -> Option<
         return None;
     }
     let sides = [(left, right), (right, left)];
-    sides[..if *op == BinaryOp::Subtract { 1 } else { 2 }].iter().find_map(|&(own, other)| {
+    sides[..if *op == BinaryOp::Subtract { 1 } else { 2 }].iter().find_map(|&(side, other)| {
         // Integer arithmetic wraps to the place's width at the end, whatever sign it had before.
         let wraps = |read: &&Expr| target.ty.int().is_some() && same_expr(read, target);
-        if let Some(read) = occurrence(own, target).or(Some(own.as_written()).filter(wraps)) {
+        if let Some(read) = occurrence(side, target).or(Some(side.as_written()).filter(wraps)) {
             let single = Single { operand: Some(other), subtracts: *op == BinaryOp::Subtract };
             return Some((fold, vec![read], (!is_logical).then_some(single)));
         }
-        let (inner, reads, _) = chain(program, target, own.as_written())?;
-        (inner == fold && widens(&own.as_written().ty, &own.ty)).then_some((fold, reads, None))
+        let (inner, reads, _) = chain(program, target, side.as_written())?;
+        (inner == fold && widens(&side.as_written().ty, &side.ty)).then_some((fold, reads, None))
     })
 }
 
@@ -425,8 +425,8 @@ fn library<'p>(target: &'p Expr, value: &'p Expr) -> Option<Found<'p>> {
 
 /// The operator of a test that reads `candidate op best`, and the occurrence of `best` in it.
 fn compared<'p>(test: &'p Expr, candidate: &Expr, best: &Expr) -> Option<(BinaryOp, &'p Expr)> {
-    ordering(test)?.into_iter().find_map(|(op, own, other)| {
-        occurrence(own, bare(candidate))?;
+    ordering(test)?.into_iter().find_map(|(op, side, other)| {
+        occurrence(side, bare(candidate))?;
         Some((op, occurrence(other, best)?))
     })
 }
@@ -476,8 +476,8 @@ fn choice<'p>(program: &'p Program, target: &'p Expr, value: &'p Expr) -> Option
     is_monotone(candidate, &target.ty).then_some((Fold::Extreme(extreme), reads, single))
 }
 
-/// How a function of two values picks between its parameter number `own` and the other.
-fn chooser(program: &Program, function: FuncId, own: usize) -> Option<Extreme> {
+/// How a function of two values picks between its parameter number `position` and the other.
+fn chooser(program: &Program, function: FuncId, position: usize) -> Option<Extreme> {
     fn returned(stmt: &Stmt) -> Option<&Expr> {
         match statements(stmt)[..] {
             [Stmt { kind: StmtKind::Return(value), .. }] => value.as_ref(),
@@ -503,7 +503,7 @@ fn chooser(program: &Program, function: FuncId, own: usize) -> Option<Extreme> {
             .map(|part| bare(part))
             .find(|part| part.var() == definition.parameters.get(at).copied())
     };
-    let (best, other) = (parameter(own)?, parameter(1 - own)?);
+    let (best, other) = (parameter(position)?, parameter(1 - position)?);
     let is_uniform = best.ty.same_as(&other.ty) && best.ty.same_as(&program[function].result);
     picks(parts, best).map(|found| found.0).filter(|_| is_uniform)
 }

@@ -56,7 +56,7 @@ pub enum Construct {
 
 /// What a directive says of the iterations of its loop.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Claim {
+pub enum Promise {
     #[default]
     Nothing,
     Independent,
@@ -138,10 +138,10 @@ pub struct Directive {
     pub is_in_force: bool,
     /// Why kernlift cannot follow it.
     pub problem: Option<String>,
-    pub claim: Claim,
+    pub promise: Promise,
     pub team_size: TeamSize,
     pub schedule: Schedule,
-    /// Whether no valid program can break its claim: the compiler obeys it, and several threads
+    /// Whether no valid program can break its promise: the compiler obeys it, and several threads
     /// may take the iterations in any order.
     pub is_binding: bool,
     pub owned: Vec<(VarId, Ownership)>,
@@ -167,14 +167,14 @@ impl Directive {
 
     /// Whether it asks for something to run in parallel.
     pub fn asks_for_kernel(&self) -> bool {
-        self.claim != Claim::Sequential
+        self.promise != Promise::Sequential
             && [Construct::Loop, Construct::Vector, Construct::Search, Construct::Device]
                 .into_iter()
                 .any(|construct| self.is(construct))
     }
 
     pub fn ownerships(&self, var: VarId) -> impl Iterator<Item = &Ownership> {
-        self.owned.iter().filter(move |(own, _)| *own == var).map(|(_, how)| how)
+        self.owned.iter().filter(move |(owned, _)| *owned == var).map(|(_, how)| how)
     }
 
     /// Whether obeying it leaves the variable as it was before the statement.

@@ -57,7 +57,7 @@ pub fn edit_stmt(stmt: &mut Stmt, edit: &mut impl FnMut(&mut Stmt)) {
 /// Visits every expression in a statement, at any depth.
 pub fn edit_exprs(stmt: &mut Stmt, edit: &mut impl FnMut(&mut Expr)) {
     edit_stmt(stmt, &mut |stmt| {
-        let own: Vec<&mut Expr> = match &mut stmt.kind {
+        let exprs: Vec<&mut Expr> = match &mut stmt.kind {
             StmtKind::Expr(expr)
             | StmtKind::Return(Some(expr))
             | StmtKind::If { condition: expr, .. }
@@ -68,6 +68,6 @@ pub fn edit_exprs(stmt: &mut Stmt, edit: &mut impl FnMut(&mut Expr)) {
             StmtKind::Loop(found) => found.condition.iter_mut().chain(&mut found.step).collect(),
             _ => Vec::new(),
         };
-        own.into_iter().for_each(|expr| edit_expr(expr, edit));
+        exprs.into_iter().for_each(|expr| edit_expr(expr, edit));
     });
 }

@@ -54,7 +54,7 @@ impl Program {
 
     /// The variables that hold the lengths of an array.
     pub fn lengths(&self, array: VarId) -> impl Iterator<Item = VarId> {
-        let all = self.bindings().into_iter().flat_map(|own| &own.lengths);
-        all.filter(move |(_, (own, _))| *own == array).map(|(&length, _)| length)
+        let all = self.bindings().into_iter().flat_map(|bindings| &bindings.lengths);
+        all.filter(move |(_, (of, _))| *of == array).map(|(&length, _)| length)
     }
 }

@@ -25,7 +25,7 @@ mod types;
 pub use builtin::{Builtin, MathFunction};
 pub use bytecode::{Access, Bytecode, Compiled};
 pub use directive::{
-    Claim, Construct, Dialect, Directive, Distribution, Ownership, Schedule, Section, TeamSize,
+    Construct, Dialect, Directive, Distribution, Ownership, Promise, Schedule, Section, TeamSize,
 };
 pub use dump::Dump;
 pub use edit::{edit_expr, edit_exprs, edit_stmt};

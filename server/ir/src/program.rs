@@ -138,8 +138,9 @@ impl Program {
         }
         let at = self.viewpoint.unwrap_or(at);
         let start = |var: &Var| var.scope.filter(|scope| scope.contains(at)).map(|s| s.start);
-        let own = start(&self[var]);
-        own.is_some() && self.vars.iter().all(|v| v.name != self[var].name || start(v) <= own)
+        let declared_at = start(&self[var]);
+        declared_at.is_some()
+            && self.vars.iter().all(|v| v.name != self[var].name || start(v) <= declared_at)
     }
 
     /// `None` for a type whose size is unknown or varies.

@@ -297,7 +297,7 @@ impl Plan<'_> {
                 && site
                     .accesses
                     .iter()
-                    .map(|&own| self.trace.accesses[own].location.object)
+                    .map(|&other| self.trace.accesses[other].location.object)
                     .all_equal()
         })
     }

@@ -77,9 +77,9 @@ impl Plan<'_> {
             .claimed
             .iter()
             .map(|&at| &self.trace[self.trace.accesses[at].location.object].name);
-        let claims =
+        let conflicts =
             claimed.unique().map(|name| format!("no two iterations share an element of {name}"));
-        overlap.into_iter().chain(claims).collect()
+        overlap.into_iter().chain(conflicts).collect()
     }
 
     fn run_time_checks(&self) -> Vec<String> {

@@ -5,11 +5,11 @@
 
 mod block;
 mod buffers;
+mod conformance;
 mod cost;
 mod describe;
 mod locals;
 mod monitors;
-mod obedience;
 mod parts;
 mod pointers;
 mod rounding;
@@ -32,10 +32,10 @@ pub use block::{
     has_loops, is_text, offload, reaches, stream_name,
 };
 pub use buffers::{Buffer, Direction, Inspection, Pass};
+pub use conformance::reconcile;
 pub use cost::{Amount, Estimate, Work};
 pub use kernlift_analysis::{Reliance, false_promises, reliance};
 pub use monitors::{Hazard, Monitor, Monitors};
-pub use obedience::reconcile;
 pub use pointers::Space;
 pub use spread::{Owner, Spread};
 pub use threads::Level;

@@ -23,7 +23,7 @@ impl Plan<'_> {
             (!self.checked.is_empty(), "its ranges are found while it runs"),
             (self.has_rows(), "it has rows behind pointers"),
             (
-                self.buffers.values().any(|own| own.direction == Direction::Scratch),
+                self.buffers.values().any(|buffer| buffer.direction == Direction::Scratch),
                 "its iterations need copies of an array",
             ),
         ];
@@ -49,9 +49,9 @@ impl Plan<'_> {
     pub(crate) fn narrows(&mut self, pieces: &[Piece]) -> bool {
         let ends = [FROM, TO].map(|name| self.trace.atoms.named(name));
         pieces.iter().any(|piece| {
-            let own = piece.low.atoms().into_iter().chain(piece.high.atoms());
-            let own = self.trace.atoms.closure(own, |_| true);
-            ends.iter().flat_map(Poly::atom).all(|end| own.contains(&end))
+            let used = piece.low.atoms().into_iter().chain(piece.high.atoms());
+            let used = self.trace.atoms.closure(used, |_| true);
+            ends.iter().flat_map(Poly::atom).all(|end| used.contains(&end))
         })
     }
 

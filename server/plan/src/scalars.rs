@@ -16,7 +16,9 @@ pub(crate) fn may_alias(program: &Program, memory: &Type, scalar: &Type) -> bool
         (Some(record), ..) => {
             program[record].fields.iter().any(|field| may_alias(program, &field.ty, scalar))
         }
-        (_, Some(own), other) => own.bits == 8 || other.is_some_and(|other| other.bits == own.bits),
+        (_, Some(item), other) => {
+            item.bits == 8 || other.is_some_and(|other| other.bits == item.bits)
+        }
         _ => memory.element().same_as(scalar),
     }
 }

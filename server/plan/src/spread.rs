@@ -38,8 +38,9 @@ pub struct Spread {
 /// The `distribute` clauses that hold for the statements at `span`.
 pub(crate) fn distributions(program: &Program, span: Span) -> Vec<&Distribution> {
     let near = program.directives.iter();
-    let near = near.filter(|own| own.target.contains(span) || span.contains(own.target));
-    near.flat_map(|own| &own.distributions).collect()
+    let near =
+        near.filter(|directive| directive.target.contains(span) || span.contains(directive.target));
+    near.flat_map(|directive| &directive.distributions).collect()
 }
 
 pub(crate) fn variables(expr: &Expr) -> Vec<VarId> {
@@ -97,7 +98,7 @@ impl Plan<'_> {
             self.declared_stride(object, outer).or(shown)
         });
         let is_within = |(_, stride): &&(usize, Poly)| {
-            period.iter().all(|own| magnitude(stride) < magnitude(own))
+            period.iter().all(|length| magnitude(stride) < magnitude(length))
         };
         let (traced, stride) = strides.iter().find(is_within).or(strides.first())?.clone();
         let level = self
@@ -117,16 +118,16 @@ impl Plan<'_> {
     pub(crate) fn owners(&self, clauses: &[&Distribution]) -> Vec<(usize, Owner)> {
         let named = |access: &Access| {
             let root = self.trace.root(access.location.object);
-            clauses.iter().find(|own| variables(&own.array).contains(&root))
+            clauses.iter().find(|clause| variables(&clause.array).contains(&root))
         };
         let accesses = self
             .trace
             .accesses
             .iter()
-            .filter(|own| self.buffers.contains_key(&own.location.object));
-        let ranked = accesses.sorted_by_key(|own| (named(own).is_none(), !own.writes));
-        let found =
-            ranked.filter_map(|own| self.owner(own, named(own).or(clauses.first())?.dimension));
+            .filter(|access| self.buffers.contains_key(&access.location.object));
+        let ranked = accesses.sorted_by_key(|access| (named(access).is_none(), !access.writes));
+        let found = ranked
+            .filter_map(|access| self.owner(access, named(access).or(clauses.first())?.dimension));
         found.unique_by(|(_, owner)| owner.object).collect()
     }
 
@@ -136,8 +137,8 @@ impl Plan<'_> {
         }
         let owners = self.owners(clauses);
         let level = owners.first().map_or(0, |(level, _)| *level);
-        let owners = owners.into_iter().filter(|(own, _)| *own == level).map(|(_, owner)| owner);
-        let has_columns = clauses.iter().any(|own| own.dimension > 0);
+        let owners = owners.into_iter().filter(|(cut, _)| *cut == level).map(|(_, owner)| owner);
+        let has_columns = clauses.iter().any(|clause| clause.dimension > 0);
         self.spread =
             Some(Spread { level, owners: owners.collect(), has_columns, ..Spread::default() });
     }
@@ -146,7 +147,7 @@ impl Plan<'_> {
     pub(crate) fn bounds_of_share(&mut self, accesses: &[usize]) -> Option<Vec<Piece>> {
         let cut = self.traced(&self.levels[self.cut_level()]).iteration;
         let stride =
-            |&&at: &&usize| self.trace.accesses[at].location.offset.split(cut).map(|own| own.0);
+            |&&at: &&usize| self.trace.accesses[at].location.offset.split(cut).map(|parts| parts.0);
         let groups = accesses.iter().into_group_map_by(stride).into_values().sorted();
         let groups = groups.map(|group| group.into_iter().copied().collect_vec()).collect_vec();
         let bounds = groups.iter().map(|group| self.bounds_of_part(group, Poly::clone));
@@ -158,7 +159,7 @@ impl Plan<'_> {
         let (strides, cut) = (self.strides(access), self.levels[self.cut_level()].traced);
         match (strides.iter().position(|(traced, _)| *traced == cut)?, &strides[..]) {
             (0, [(_, only)]) if self.spread.as_ref()?.has_columns => Some(only.clone()),
-            (own, _) => Some(strides[own.checked_sub(1)?].1.clone()),
+            (inner, _) => Some(strides[inner.checked_sub(1)?].1.clone()),
         }
     }
 
@@ -171,10 +172,10 @@ impl Plan<'_> {
             let rest = offset.divide(&pitch).1;
             // The nearest to zero, so that neighbours in different rows come out as neighbours.
             let rows =
-                length.map_or(0, |own| (rest.constant_term() + own / 2).div_euclid(own) * own);
+                length.map_or(0, |row| (rest.constant_term() + row / 2).div_euclid(row) * row);
             rest - rows
         };
-        let is_worth = length.is_none_or(|own| own >= SHORTEST_ROW);
+        let is_worth = length.is_none_or(|row| row >= SHORTEST_ROW);
         let pieces = is_worth.then(|| self.bounds_of_part(accesses, column))??;
         Some((pitch, pieces))
     }
@@ -186,12 +187,12 @@ impl Plan<'_> {
         }
         let writes = accesses.iter().copied().filter(|&at| self.trace.accesses[at].writes);
         let written = self.bounds_of_share(&writes.collect_vec());
-        let written =
-            written.filter(|own| self.narrows(own) && *own != self.buffers[&object].of_part);
+        let written = written
+            .filter(|pieces| self.narrows(pieces) && *pieces != self.buffers[&object].of_part);
         let columns = self.columns(accesses);
         if let Some(spread) = &mut self.spread {
-            spread.written.extend(written.map(|own| (object, own)));
-            spread.columns.extend(columns.map(|own| (object, own)));
+            spread.written.extend(written.map(|pieces| (object, pieces)));
+            spread.columns.extend(columns.map(|pieces| (object, pieces)));
         }
     }
 }

@@ -7,7 +7,7 @@ use kernlift_analysis::syntax::{is_pure, statements};
 use kernlift_analysis::{
     Cond, FrameId, Poly, Role, Slot, TracedLoop, Verdict, carried, is_covered,
 };
-use kernlift_ir::{Claim, ExprKind, Stmt, StmtKind};
+use kernlift_ir::{ExprKind, Promise, Stmt, StmtKind};
 
 use crate::Plan;
 
@@ -110,7 +110,7 @@ impl<'p> Plan<'p> {
             });
         });
         if !(is_plain
-            && program.directives_on(stmt).all(|found| found.claim != Claim::Sequential)
+            && program.directives_on(stmt).all(|found| found.promise != Promise::Sequential)
             && only_counts
             && self.may_repeat(&outer, &inner)
             && self.scalars_allow(&inner))

@@ -98,25 +98,25 @@ impl AtomKind {
         }
     }
 
-    fn definition(&self, own: &Poly) -> Cond {
+    fn definition(&self, value: &Poly) -> Cond {
         if let Some((cond, yes, no)) = self.choice() {
             return cond
                 .clone()
-                .and(Cond::equal(own, yes))
-                .or(cond.negated().and(Cond::equal(own, no)));
+                .and(Cond::equal(value, yes))
+                .or(cond.negated().and(Cond::equal(value, no)));
         }
         if let AtomKind::Operation(BinaryOp::Divide, dividend, divisor) = self
             && let Some(divisor @ 1..) = divisor.constant()
         {
-            let rest = dividend - own * divisor;
+            let rest = dividend - value * divisor;
             let upward = Cond::at_least(dividend, 0).and(Cond::between(0, &rest, divisor - 1));
             return upward.or(Cond::below(dividend, 0).and(Cond::between(1 - divisor, &rest, 0)));
         }
         let AtomKind::Floor(dividend, divisor) = self else { return Cond::TRUE };
-        let remainder = Cond::between(0, &(dividend - divisor * own), divisor - 1);
+        let remainder = Cond::between(0, &(dividend - divisor * value), divisor - 1);
         let sign = match divisor.constant() {
             Some(_) => Cond::TRUE,
-            None => Cond::below(dividend, 0).or(Cond::at_least(own, 0)),
+            None => Cond::below(dividend, 0).or(Cond::at_least(value, 0)),
         };
         Cond::below(divisor, 1).or(remainder.and(sign))
     }

@@ -172,8 +172,8 @@ impl Projection<'_> {
         let free = self.free_atoms(&piece);
         let definitions =
             free.iter().map(|&atom| (atom, &self.atoms[atom].kind)).filter_map(|atom| {
-                let (own, AtomKind::Floor(dividend, divisor)) = atom else { return None };
-                Some(Cond::between(0, &(dividend - divisor * own), divisor - 1))
+                let (quotient, AtomKind::Floor(dividend, divisor)) = atom else { return None };
+                Some(Cond::between(0, &(dividend - divisor * quotient), divisor - 1))
             });
         let when = Cond::all([piece.when.clone()].into_iter().chain(definitions));
         // A quotient is replaced by its definition, which no later choice may then change.
@@ -344,7 +344,7 @@ impl Projection<'_> {
         let pick = if upper { Atoms::min } else { Atoms::max };
         kept.extend(fixed.into_iter().reduce(|a, b| pick(self.atoms, context, a, b)));
         let case =
-            |own: &Poly| (Cond::all(kept.iter().map(|other| binds(own, other))), own.clone());
+            |bound: &Poly| (Cond::all(kept.iter().map(|other| binds(bound, other))), bound.clone());
         (!kept.is_empty()).then(|| kept.iter().map(case).collect())
     }
 }

@@ -208,10 +208,10 @@ fn difference(left: &Poly, right: &Poly) -> Poly {
 }
 
 fn scaled(poly: &Poly, by: &Monomial, factor: i128) -> impl Iterator<Item = (Monomial, i128)> {
-    poly.owned_terms().map(move |(mut monomial, own)| {
+    poly.owned_terms().map(move |(mut monomial, coefficient)| {
         monomial.extend_from_slice(by);
         monomial.sort_unstable();
-        (monomial, own.checked_mul(factor).expect(OVERFLOW))
+        (monomial, coefficient.checked_mul(factor).expect(OVERFLOW))
     })
 }
 

@@ -95,7 +95,9 @@ impl<'p> Tracer<'p, '_> {
         (self.frame, self.state.path, (self.insists, self.postponed)) = (caller, path, header);
 
         let result = self.state.values.remove(&Slot::Result(frame));
-        self.state.values.retain(|slot, _| !matches!(slot, Slot::Local(own, _) if *own == frame));
+        self.state
+            .values
+            .retain(|slot, _| !matches!(slot, Slot::Local(owner, _) if *owner == frame));
         Ok(result.unwrap_or(Value::Unknown))
     }
 

@@ -272,12 +272,12 @@ impl<'p> Tracer<'p, '_> {
         let mut members = BTreeMap::new();
         for (at, item) in items.iter().enumerate() {
             let Some(item) = item else { continue };
-            let own = ty.record().map(|record| &self.program[record].fields[at].ty);
-            let own = own.or(ty.array().map(|(item, _)| item)).unwrap_or(ty);
-            let value = self.initialised(item, own)?;
+            let item_type = ty.record().map(|record| &self.program[record].fields[at].ty);
+            let item_type = item_type.or(ty.array().map(|(item, _)| item)).unwrap_or(ty);
+            let value = self.initialised(item, item_type)?;
             self.materialise(&value)?;
             if let (Some(record), Value::Pointer(_)) = (ty.record(), &value) {
-                let homes = self.homes(&value, own);
+                let homes = self.homes(&value, item_type);
                 self.trace.pointer_fields.entry((record, at)).or_default().extend(homes);
             }
             members.insert(at, value);
@@ -375,11 +375,11 @@ impl<'p> Tracer<'p, '_> {
             _ => None,
         };
         // The launcher, which alone reads the selected loop's header, has the host's addresses.
-        if let (true, Some((a, own)), Some((b, other))) =
+        if let (true, Some((a, offset)), Some((b, other))) =
             (self.is_in_selected_condition, root(&first), root(&second))
         {
             let apart = self.trace.atoms.derived(AtomKind::Distance(a, b), None, true);
-            return Ok(Some(own - other + apart));
+            return Ok(Some(offset - other + apart));
         }
         let mut homes = [self.homes(&first, &left.ty), self.homes(&second, &right.ty)].concat();
         homes.dedup();

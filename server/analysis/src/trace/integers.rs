@@ -118,7 +118,7 @@ impl<'p> Tracer<'p, '_> {
         expr: &'p Expr,
     ) -> Poly {
         let result = self.result(op, left.clone(), right.clone(), ty, expr);
-        let is_centred = |own: &Poly| ty.wrap(own.constant_term()) == own.constant_term();
+        let is_centred = |poly: &Poly| ty.wrap(poly.constant_term()) == poly.constant_term();
         let unwrapped = match (left.constant(), right.constant()) {
             (Some(a), Some(b)) => op.apply(a, b).map(Poly::from),
             _ => result.clone().filter(|_| is_centred(&left) && is_centred(&right)),
@@ -259,9 +259,9 @@ impl<'p> Tracer<'p, '_> {
         let is_safe = matches!(op, BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor)
             || self.is_certain();
         // A mask such as `~7UL` selects the same bits of an unsigned value as the negative `~7L`.
-        let [left, right] = [left, right].map(|own| match own.constant() {
+        let [left, right] = [left, right].map(|side| match side.constant() {
             Some(mask) if op == BinaryOp::BitAnd => IntType::LONG_LONG.wrap(mask).into(),
-            _ => own,
+            _ => side,
         });
         // On exact operands these give the same in every type, so that no type's range applies.
         self.trace.atoms.derived(AtomKind::Operation(op, left, right), None, is_safe).into()

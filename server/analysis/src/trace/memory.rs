@@ -184,7 +184,7 @@ impl<'p> Tracer<'p, '_> {
                 changes |= node
                     .target()
                     .and_then(Expr::var)
-                    .is_some_and(|var| length.any(&|own| own.var() == Some(var)));
+                    .is_some_and(|var| length.any(&|read| read.var() == Some(var)));
             });
         }
         if changes {

@@ -1,6 +1,6 @@
 //! What the pragmas around the selected loop give a trace: extents, and conditions for a launch.
 
-use kernlift_ir::{Assertion, Claim, Directive, Expr, Loop, Refusal, Section, VarId};
+use kernlift_ir::{Assertion, Directive, Expr, Loop, Promise, Refusal, Section, VarId};
 
 use super::value::Place;
 use super::{Outcome, Stop, Tracer};
@@ -30,7 +30,7 @@ impl<'p> Tracer<'p, '_> {
         let selected = self.trace.selected;
         let around: Vec<_> = self.program.directives_around(selected.span).collect();
         for directive in &around {
-            if directive.claim == Claim::Sequential && directive.target == selected.span {
+            if directive.promise == Promise::Sequential && directive.target == selected.span {
                 let reason = format!("{} has the clause `seq`", directive.quoted());
                 return self.refuse(directive.span, reason);
             }
@@ -61,7 +61,7 @@ impl<'p> Tracer<'p, '_> {
         let clause = format!("the clause `{name}` of {}", directive.quoted());
         let cond = is_pure(self.program, test).then(|| self.truth(test)).transpose()?;
         let is_known =
-            |cond: &Cond| cond.polys().into_iter().all(|own| self.trace.atoms.on_host(own));
+            |cond: &Cond| cond.polys().into_iter().all(|poly| self.trace.atoms.on_host(poly));
         match cond.filter(is_known) {
             None => self.refuse(directive.span, format!("{clause} is not a test of integers")),
             Some(cond) if cond == Cond::FALSE => {

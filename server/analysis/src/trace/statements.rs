@@ -25,8 +25,9 @@ impl<'p> Tracer<'p, '_> {
             StmtKind::Block(body) => self.block(body),
             StmtKind::Extracted(_, body) => self.statement(body),
             StmtKind::Labeled(label, body) => {
-                let (arrived, others): (Vec<_>, Vec<_>) =
-                    take(&mut self.jumps.gotos).into_iter().partition(|(own, _)| own == label);
+                let (arrived, others): (Vec<_>, Vec<_>) = take(&mut self.jumps.gotos)
+                    .into_iter()
+                    .partition(|(target, _)| target == label);
                 self.jumps.gotos = others;
                 self.rejoin(arrived.into_iter().map(|(_, state)| state).collect());
                 self.statement(body)
@@ -196,10 +197,10 @@ impl<'p> Tracer<'p, '_> {
         if !is_pure(self.program, length) {
             return Ok(false);
         }
-        let room = Poly::from(i128::from(capacity)) - self.exact(length)?;
+        let margin = Poly::from(i128::from(capacity)) - self.exact(length)?;
         Ok(self.trace.establish(
             &self.state.condition(),
-            &[room],
+            &[margin],
             true,
             &format!("{} fits into a thread's own memory", var.name),
         ))

@@ -61,8 +61,8 @@ impl Place {
     pub fn beyond(&self, other: &Place) -> Option<Poly> {
         let (mut moved, mut other) = (self.clone(), other.clone());
         let target = other.position()?.clone();
-        let own = std::mem::replace(moved.position()?, target.clone());
-        (moved == other).then(|| own - target)
+        let position = std::mem::replace(moved.position()?, target.clone());
+        (moved == other).then(|| position - target)
     }
 }
 
@@ -186,18 +186,20 @@ fn select_places(atoms: &mut Atoms, cond: &Cond, yes: &Places, no: &Places) -> P
     if yes.is_empty() || no.is_empty() {
         return [&yes[..], &no[..]].concat();
     }
-    let mut places: Places =
-        yes.iter().map(|(own, place)| (own.clone().and(cond.clone()), place.clone())).collect();
-    for (own, place) in no {
-        let (own, mut place) = (own.clone().and(cond.negated()), place.clone());
+    let mut places: Places = yes
+        .iter()
+        .map(|(chosen, place)| (chosen.clone().and(cond.clone()), place.clone()))
+        .collect();
+    for (chosen, place) in no {
+        let (chosen, mut place) = (chosen.clone().and(cond.negated()), place.clone());
         match places.iter_mut().find(|(_, known)| known.shape() == place.shape()) {
             Some((when, known)) => {
                 for (known, other) in known.subscripts().into_iter().zip(place.subscripts()) {
                     *known = atoms.select(cond.clone(), known.clone(), other.clone());
                 }
-                *when = when.clone().or(own);
+                *when = when.clone().or(chosen);
             }
-            None => places.push((own, place)),
+            None => places.push((chosen, place)),
         }
     }
     if let [(when, _)] = &mut places[..] {
@@ -246,17 +248,17 @@ impl State {
             return if self.is_unreachable() { other } else { self };
         }
         let shared = self.path.iter().zip(&other.path).take_while(|(a, b)| a == b).count();
-        let [own, others] =
+        let [ours, others] =
             [&self, &other].map(|state| Cond::all(state.path[shared..].iter().cloned()));
         let mut values = other.values;
         for (slot, value) in self.values {
-            let joined = values.get(&slot).map(|other| Value::select(atoms, &own, &value, other));
+            let joined = values.get(&slot).map(|other| Value::select(atoms, &ours, &value, other));
             values.insert(slot, joined.unwrap_or(value));
         }
-        let either = if own.negated() == others || others.negated() == own {
+        let either = if ours.negated() == others || others.negated() == ours {
             Cond::TRUE
         } else {
-            own.or(others)
+            ours.or(others)
         };
         State { values, path: self.path[..shared].to_vec() }.assuming(either)
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use kernlift_ir::{
-    Assertion, BinaryOp, Claim, Construct, Dialect, Directive, Distribution, Expr, ExprKind,
-    IntType, LoopKind, Ownership, Schedule, Section, Span, Stmt, StmtKind, Storage, TeamSize,
+    Assertion, BinaryOp, Construct, Dialect, Directive, Distribution, Expr, ExprKind, IntType,
+    LoopKind, Ownership, Promise, Schedule, Section, Span, Stmt, StmtKind, Storage, TeamSize,
     VarId,
 };
 
@@ -50,7 +50,7 @@ fn variables(expr: &Expr) -> Vec<VarId> {
 }
 
 /// What a directive says of its loop. `around` are those that govern the loop, with itself last.
-fn claim(written: &Written, around: &[&Directive]) -> Claim {
+fn promise(written: &Written, around: &[&Directive]) -> Promise {
     let with = |word| around.iter().filter(|outer| outer.combines(word)).count();
     let device = around.iter().rfind(|outer| outer.is(Construct::Device));
     let is_in = |construct| device.is_some_and(|device| device.is(construct));
@@ -66,12 +66,12 @@ fn claim(written: &Written, around: &[&Directive]) -> Claim {
         && has_team
         && around.iter().all(|outer| outer.team_size != TeamSize::One);
     match () {
-        _ if !written.needs_loop() || written.has(Meaning::NoPromise) => Claim::Nothing,
-        _ if written.has(Meaning::Sequential) => Claim::Sequential,
-        _ if is_in(Construct::Search) && !written.has(Meaning::Independent) => Claim::Nothing,
-        _ if is_shared_out => Claim::Independent,
-        _ if written.is(Construct::Vector) => Claim::Lockstep,
-        _ => Claim::Nothing,
+        _ if !written.needs_loop() || written.has(Meaning::NoPromise) => Promise::Nothing,
+        _ if written.has(Meaning::Sequential) => Promise::Sequential,
+        _ if is_in(Construct::Search) && !written.has(Meaning::Independent) => Promise::Nothing,
+        _ if is_shared_out => Promise::Independent,
+        _ if written.is(Construct::Vector) => Promise::Lockstep,
+        _ => Promise::Nothing,
     }
 }
 
@@ -103,7 +103,7 @@ impl Lowerer<'_> {
             target,
             is_in_force: parsed.flags.obeys(written.dialect),
             problem: written.problem.clone(),
-            claim: Claim::Nothing,
+            promise: Promise::Nothing,
             team_size: TeamSize::Several,
             schedule: Schedule::Free,
             is_binding: false,
@@ -134,9 +134,9 @@ impl Lowerer<'_> {
             }
         }
         let around: Vec<_> = self.program.directives_around(target).chain([&directive]).collect();
-        let claim = claim(written, &around);
+        let promise = promise(written, &around);
         directive.is_binding = is_binding(&directive, &around);
-        directive.claim = claim;
+        directive.promise = promise;
         self.program.directives.push(directive);
         Open { index: self.program.directives.len() - 1, depth }
     }

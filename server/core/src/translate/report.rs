@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use kernlift_c::Written;
-use kernlift_ir::{Claim, Construct, Dialect, Directive, FileId, Span};
+use kernlift_ir::{Construct, Dialect, Directive, FileId, Promise, Span};
 use kernlift_plan::Programs;
 
 use super::regions::{Outcomes, Search};
@@ -72,7 +72,7 @@ impl Outcomes {
             (Some((kernel, summary)), _) if *kernel == target => (Fate::Offloaded, summary.clone()),
             (Some(_), _) => (Fate::Offloaded, "it lies in a kernel".to_owned()),
             _ if inside > 0 && is_guarded && !is_loop => (Fate::Offloaded, loops),
-            _ if directive.claim == Claim::Sequential => {
+            _ if directive.promise == Promise::Sequential => {
                 (Fate::Left, "it has the clause `seq`".to_owned())
             }
             (_, Some(why)) if inside > 0 => (Fate::Left, format!("{why} ({loops})")),

@@ -108,7 +108,7 @@ impl<'p> Calls<'p> {
     }
 
     fn is_called_directly(&self, id: FuncId) -> bool {
-        self.in_block(|node| matches!(node.kind, ExprKind::Call(own, _) if own == id))
+        self.in_block(|node| matches!(node.kind, ExprKind::Call(callee, _) if callee == id))
     }
 
     /// Whether generated code can spell the type of a pointer to the function.
@@ -118,7 +118,7 @@ impl<'p> Calls<'p> {
         let has_parameters = match &function.prototype {
             Some(prototype) => prototype.parameters.iter().all(is_plain),
             None => {
-                let has_arguments = |node: &Expr| matches!(&node.kind, ExprKind::Call(own, given) if *own == id && !given.is_empty());
+                let has_arguments = |node: &Expr| matches!(&node.kind, ExprKind::Call(callee, given) if *callee == id && !given.is_empty());
                 self.is_called_directly(id) && !self.in_block(has_arguments)
             }
         };
@@ -153,7 +153,7 @@ impl<'p> Calls<'p> {
                                 .then(|| node.operands()[0]));
                         assigned |= target
                             .and_then(Expr::var)
-                            .is_some_and(|var| length.any(&|own| own.var() == Some(var)));
+                            .is_some_and(|var| length.any(&|read| read.var() == Some(var)));
                     });
                     let is_volatile = |node: &Expr| match node.kind {
                         ExprKind::Var(var) => {
@@ -302,7 +302,9 @@ impl Block<'_> {
                     self.span.contains(program[*var].span) && !self.span.contains(node.span)
                 };
                 let named = match &node.kind {
-                    ExprKind::Unsupported(own) => own.mentions.iter().copied().find(is_own),
+                    ExprKind::Unsupported(unsupported) => {
+                        unsupported.mentions.iter().copied().find(is_own)
+                    }
                     _ => node.var().filter(is_own),
                 };
                 used_later = used_later.or(named.map(|var| (var, node.span)));

@@ -23,13 +23,15 @@ impl Plan<'_> {
     fn groups(&self, assignments: &[&Stmt]) -> Option<Vec<BTreeSet<ExprId>>> {
         let (trace, mut order) = (&self.trace, Vec::new());
         let mut groups: BTreeMap<ObjectId, BTreeSet<ExprId>> = BTreeMap::new();
-        for own in assignments.iter().map(|stmt| ids(stmt)) {
-            let writes =
-                trace.accesses.iter().filter(|found| found.writes && own.contains(&found.expr.id));
+        for exprs in assignments.iter().map(|stmt| ids(stmt)) {
+            let writes = trace
+                .accesses
+                .iter()
+                .filter(|found| found.writes && exprs.contains(&found.expr.id));
             let object = writes.map(|found| found.location.object).all_equal_value().ok()?;
             trace[object].cell().is_none().then_some(())?;
             order.push(object);
-            groups.entry(object).or_default().extend(own);
+            groups.entry(object).or_default().extend(exprs);
         }
         order.into_iter().unique().map(|object| groups.remove(&object)).collect()
     }
@@ -53,11 +55,14 @@ impl Plan<'_> {
         });
         let Some(placed) = placed.collect::<Option<Vec<_>>>() else { return false };
         placed.iter().cartesian_product(&placed).all(|(&(first, a, above), &(second, b, below))| {
-            let (own, other) = (&trace.accesses[first], &trace.accesses[second]);
-            if a >= b || !(own.writes || other.writes) || !own.location.may_meet(&other.location) {
+            let (access, other) = (&trace.accesses[first], &trace.accesses[second]);
+            if a >= b
+                || !(access.writes || other.writes)
+                || !access.location.may_meet(&other.location)
+            {
                 return true;
             }
-            let purpose = format!("{} can be finished first", trace[own.location.object].name);
+            let purpose = format!("{} can be finished first", trace[access.location.object].name);
             let verdict = if above < below {
                 carried(trace, outer, second, first)
             } else {
@@ -75,8 +80,8 @@ impl<'p> Finder<'p> {
     /// The loop as several stages, if each of them is parallel, as written or inside out.
     pub fn distributed(&mut self, function: FuncId, stmt: &'p Stmt) -> Option<Step<'p>> {
         let all = assignments(self.program, stmt).filter(|all| all.len() > 1)?;
-        let (view, own) = self.seen(function, stmt.id);
-        let (mut whole, surroundings) = Plan::new(survey(view, own).ok()?);
+        let (view, seen) = self.seen(function, stmt.id);
+        let (mut whole, surroundings) = Plan::new(survey(view, seen).ok()?);
         let groups = whole.groups(&all).filter(|groups| groups.len() > 1)?;
         let counters = changed_in(stmt);
         let is_counter = |(&input, cell): (&InputId, &Cell)| {

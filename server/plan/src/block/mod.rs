@@ -134,7 +134,7 @@ fn exits<'p>(stmt: &'p Stmt, all: &[&Stmt], breaks: bool, continues: bool) -> Ve
         StmtKind::Return(_) => true,
         StmtKind::Break => breaks,
         StmtKind::Continue => continues,
-        StmtKind::Goto(label) => !all.iter().any(|own| has_label(own, label)),
+        StmtKind::Goto(label) => !all.iter().any(|top| has_label(top, label)),
         _ => false,
     };
     let is_loop = stmt.as_loop().is_some();
@@ -145,7 +145,7 @@ fn exits<'p>(stmt: &'p Stmt, all: &[&Stmt], breaks: bool, continues: bool) -> Ve
 }
 
 fn has_label(stmt: &Stmt, label: &str) -> bool {
-    has(stmt, |inner| matches!(&inner.kind, StmtKind::Labeled(own, _) if own == label))
+    has(stmt, |inner| matches!(&inner.kind, StmtKind::Labeled(name, _) if name == label))
 }
 
 impl<'p> Block<'p> {
@@ -156,12 +156,12 @@ impl<'p> Block<'p> {
 
     /// The block's own statements and the bodies of the functions that it has copies of.
     pub(crate) fn code(&self) -> impl Iterator<Item = (FuncId, &'p Stmt)> {
-        let (program, own) = (self.program, self.statements.iter());
+        let (program, statements) = (self.program, self.statements.iter());
         let copied = self.callees.iter().filter(|(_, how)| **how == Callee::Copied);
         let bodies = copied.filter_map(move |(&function, _)| {
             Some((function, &program[function].definition.as_ref().ok()?.body))
         });
-        own.map(move |&stmt| (program.entry, stmt)).chain(bodies)
+        statements.map(move |&stmt| (program.entry, stmt)).chain(bodies)
     }
 
     /// Every plan with a kernel.

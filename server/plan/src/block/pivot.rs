@@ -24,7 +24,8 @@ impl Plan<'_> {
         }) else {
             return false;
         };
-        let (writes, reads): (Vec<_>, Vec<_>) = trace.accesses.iter().partition(|own| own.writes);
+        let (writes, reads): (Vec<_>, Vec<_>) =
+            trace.accesses.iter().partition(|access| access.writes);
         writes.iter().cartesian_product(&reads).any(|(write, read)| {
             let (written, wanted) = (write.location.element(), read.location.element());
             let mut values = wanted.iter().flat_map(|poly| poly.atoms());

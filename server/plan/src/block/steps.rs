@@ -66,7 +66,8 @@ pub fn reaches(program: &Program, stmt: &Stmt, test: impl Fn(&Stmt) -> bool) -> 
             if let ExprKind::Call(function, _) = node.kind
                 && seen.insert(function)
             {
-                waiting.extend(program[function].definition.iter().map(|own| &own.body));
+                waiting
+                    .extend(program[function].definition.iter().map(|definition| &definition.body));
             }
         });
     }
@@ -193,8 +194,8 @@ impl<'p> Finder<'p> {
     }
 
     pub fn as_written(&mut self, function: FuncId, stmt: &Stmt) -> Option<Plan<'p>> {
-        let (view, own) = self.seen(function, stmt.id);
-        let planned = plan(view, own);
+        let (view, seen) = self.seen(function, stmt.id);
+        let planned = plan(view, seen);
         planned.map_err(|refusal| self.refusals.push((stmt.span, refusal))).ok()
     }
 
@@ -249,8 +250,9 @@ impl<'p> Finder<'p> {
     /// Whether a directive asks for this loop to run in parallel.
     fn is_marked(&self, stmt: &Stmt) -> bool {
         let mut around = self.program.directives_around(stmt.span);
-        around.any(|own| {
-            own.asks_for_kernel() && (own.target == stmt.span || own.is(Construct::Search))
+        around.any(|directive| {
+            directive.asks_for_kernel()
+                && (directive.target == stmt.span || directive.is(Construct::Search))
         })
     }
 
@@ -278,8 +280,8 @@ impl<'p> Finder<'p> {
             }
             return self.add(step, direct);
         }
-        let (view, own) = self.seen(function, stmt.id);
-        match direct.or_else(|| waves(view, own)) {
+        let (view, seen) = self.seen(function, stmt.id);
+        match direct.or_else(|| waves(view, seen)) {
             Some(plan) => self.steps.push(Step::single(function, stmt, plan)),
             None => self.search_nest(function, stmt),
         }

@@ -63,10 +63,9 @@ impl<'p> Plan<'p> {
     fn read_by_formulas(&self) -> BTreeSet<ObjectId> {
         let trace = &self.trace;
         let counted = trace.loops.iter().flat_map(|found| {
-            found
-                .count
-                .iter()
-                .chain(found.inductions.iter().flat_map(|own| [&own.start, &own.delta]))
+            found.count.iter().chain(
+                found.inductions.iter().flat_map(|induction| [&induction.start, &induction.delta]),
+            )
         });
         let accessed = trace
             .accesses
@@ -159,7 +158,8 @@ impl<'p> Block<'p> {
 
     /// Those of a plan's arrays that a kernel may have written.
     fn among_results(&self, plan: &Plan, mut objects: BTreeSet<ObjectId>) -> BTreeSet<ObjectId> {
-        objects.retain(|&own| self.may_be_resident(&plan.trace[own].element, None, Touch::Read));
+        objects
+            .retain(|&object| self.may_be_resident(&plan.trace[object].element, None, Touch::Read));
         objects
     }
 
@@ -283,10 +283,11 @@ impl Marker<'_, '_> {
             let is_whole = |node: &Expr| {
                 node.id == expr.id
                     && matches!(stmt.kind, StmtKind::Expr(_))
-                    && node.target().is_some_and(|own| !self.block.launches(own))
+                    && node.target().is_some_and(|place| !self.block.launches(place))
             };
-            let is_marked =
-                |node: &Expr| node.target().is_some_and(|own| self.touches.contains_key(&own.id));
+            let is_marked = |node: &Expr| {
+                node.target().is_some_and(|place| self.touches.contains_key(&place.id))
+            };
             if expr.any(&|node| is_marked(node) && !is_whole(node)) && self.block.launches(expr) {
                 let reason = format!(
                     "{} both stores to an array and runs a loop",
@@ -360,7 +361,7 @@ impl Marker<'_, '_> {
             block.program[function]
                 .definition
                 .iter()
-                .try_for_each(|own| self.statement(&own.body))?;
+                .try_for_each(|definition| self.statement(&definition.body))?;
         }
         expr.operands().into_iter().enumerate().try_for_each(|(at, operand)| {
             let touch = match expr.kind {

@@ -40,7 +40,9 @@ impl Block<'_> {
     pub(super) fn is_from_outside(&self, var: VarId) -> bool {
         let entry = self.program[self.program.entry].definition.iter();
         let declares = |stmt: &Stmt| declared(stmt).contains(&var);
-        entry.into_iter().any(|own| own.parameters.contains(&var) || declares(&own.body))
+        entry
+            .into_iter()
+            .any(|definition| definition.parameters.contains(&var) || declares(&definition.body))
             && !self.statements.iter().any(|stmt| declares(stmt))
     }
 
@@ -48,7 +50,7 @@ impl Block<'_> {
     /// gives each thread its own.
     pub(crate) fn is_discarded(&self, var: VarId) -> bool {
         let (program, mut places) = (self.program, Vec::new());
-        if !program.directives.iter().any(|own| own.is_in_force) {
+        if !program.directives.iter().any(|directive| directive.is_in_force) {
             return false;
         }
         for (_, stmt) in self.code() {
@@ -58,7 +60,11 @@ impl Block<'_> {
         }
         let is_private = |place: Span| {
             let mut around = program.directives_around(place);
-            around.any(|own| self.span.contains(own.target) && own.is_in_force && own.discards(var))
+            around.any(|directive| {
+                self.span.contains(directive.target)
+                    && directive.is_in_force
+                    && directive.discards(var)
+            })
         };
         !places.is_empty() && places.into_iter().all(is_private)
     }
@@ -75,12 +81,14 @@ impl Block<'_> {
 
     /// Whether the block may store a number of the kind that a variable of this type leads to.
     pub fn may_store_in(&self, ty: &Type) -> bool {
-        let item = std::iter::successors(Some(ty), |own| own.pointee()).last().unwrap_or(ty);
+        let item =
+            std::iter::successors(Some(ty), |pointer| pointer.pointee()).last().unwrap_or(ty);
         let mut found = false;
-        for definition in self.program.functions.iter().flat_map(|own| &own.definition) {
+        for definition in self.program.functions.iter().flat_map(|function| &function.definition) {
             definition.body.walk_exprs(&mut |node| {
-                found |=
-                    node.target().is_some_and(|own| own.var().is_none() && own.ty.same_as(item));
+                found |= node
+                    .target()
+                    .is_some_and(|place| place.var().is_none() && place.ty.same_as(item));
             });
         }
         found
@@ -105,10 +113,10 @@ impl Block<'_> {
             program.is_visible(var, self.span) && !self.span.contains(program[var].span) && is_set
         };
         let mut clauses = distributions(program, self.span);
-        clauses.retain(|own| {
-            is_pure(program, &own.array) && variables(&own.array).into_iter().all(is_settled)
+        clauses.retain(|clause| {
+            is_pure(program, &clause.array) && variables(&clause.array).into_iter().all(is_settled)
         });
-        used.extend(clauses.iter().flat_map(|own| variables(&own.array)));
+        used.extend(clauses.iter().flat_map(|clause| variables(&clause.array)));
         self.distributions = clauses;
         let [first, last] =
             [0, self.statements.len() - 1].map(|at| Surroundings::of(program, self.statements[at]));

@@ -44,11 +44,11 @@ impl Plan<'_> {
             .chain(&buffer.possible)
             .flat_map(|piece| [&piece.low, &piece.high]);
         let known = ends.map(|end| self.typical(end)).minmax_by(f64::total_cmp).into_option();
-        let own = match known.filter(|_| !buffer.is_dynamic) {
+        let elements = match known.filter(|_| !buffer.is_dynamic) {
             Some((low, high)) => high - low + 1.0,
             None => self.typical(&self.levels[0].threads),
         };
-        own * self.trace[object].table().map_or(1.0, |table| self.typical_elements(table))
+        elements * self.trace[object].table().map_or(1.0, |table| self.typical_elements(table))
     }
 
     /// The names of the arrays, if copying them is likely to take longer than the loop. As in the
@@ -65,8 +65,9 @@ impl Plan<'_> {
             );
             self.typical_elements(object) * size as f64 * if is_one_way { 1.0 } else { 2.0 }
         });
-        let named =
-            used.filter(|(own, _)| trace[**own].table().is_none() && !self.holds_lengths(**own));
+        let named = used.filter(|(object, _)| {
+            trace[**object].table().is_none() && !self.holds_lengths(**object)
+        });
         (bytes.sum::<f64>() > self.typical_work())
             .then(|| named.map(|(&object, _)| &*trace[object].name).unique().collect())
     }

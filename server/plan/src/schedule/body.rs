@@ -22,7 +22,7 @@ pub(super) struct Body<'a, 'p> {
 
 pub(super) fn contains(stmt: &Stmt, expr: &Expr) -> bool {
     let mut found = false;
-    stmt.walk_exprs(&mut |node| found |= std::ptr::eq(node, expr));
+    stmt.walk_exprs(&mut |node| found |= node.id == expr.id);
     found
 }
 
@@ -70,7 +70,9 @@ impl<'a, 'p> Body<'a, 'p> {
             let (traced, code) = (plan.traced(level), plan.traced(level).stmt.as_loop()?);
             let before = level.prefix.iter().copied().chain(&code.init);
             let mut head: Slots = before.flat_map(|stmt| body.changed(stmt)).collect();
-            head.extend(traced.stmt.expressions().into_iter().flat_map(|own| body.changed_by(own)));
+            head.extend(
+                traced.stmt.expressions().into_iter().flat_map(|expr| body.changed_by(expr)),
+            );
             head.extend(traced.inductions.iter().map(|found| found.slot));
             body.heads.push(head);
         }
@@ -142,8 +144,12 @@ impl<'a, 'p> Body<'a, 'p> {
 
     /// The accesses to arrays that this very node makes.
     pub fn accesses(&self, expr: &Expr) -> Vec<&'a Access<'p>> {
-        let own = self.trace.site(FrameId::ROOT, expr).into_iter().flat_map(|site| &site.accesses);
-        own.map(|&at| &self.trace.accesses[at]).filter(|access| self.is_array(access)).collect()
+        let positions =
+            self.trace.site(FrameId::ROOT, expr).into_iter().flat_map(|site| &site.accesses);
+        positions
+            .map(|&at| &self.trace.accesses[at])
+            .filter(|access| self.is_array(access))
+            .collect()
     }
 
     pub fn is_array(&self, access: &Access) -> bool {
@@ -164,7 +170,7 @@ impl<'a, 'p> Body<'a, 'p> {
                     && self
                         .trace
                         .site(FrameId::ROOT, node)
-                        .is_some_and(|own| !own.slots.is_empty())
+                        .is_some_and(|site| !site.slots.is_empty())
                     && matches!(
                         node.kind,
                         ExprKind::Index(..) | ExprKind::Deref(_) | ExprKind::Member(..)
@@ -216,12 +222,12 @@ impl<'a, 'p> Body<'a, 'p> {
                     .implies(context, &piece.when.clone().and(piece.holds(&location.offset)))
             })
         };
-        let is_covered = |own: &Buffer| {
-            is_in(&own.pieces, context)
-                && (own.of_part.is_empty()
+        let is_covered = |buffer: &Buffer| {
+            is_in(&buffer.pieces, context)
+                && (buffer.of_part.is_empty()
                     || self
                         .in_part()
-                        .is_some_and(|part| is_in(&own.of_part, &part.and(context.clone()))))
+                        .is_some_and(|part| is_in(&buffer.of_part, &part.and(context.clone()))))
         };
         self.surely_happens(access, context)
             || (is_simple && buffers.get(&location.object).is_some_and(is_covered))

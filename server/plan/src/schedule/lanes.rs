@@ -67,7 +67,9 @@ impl<'p> Body<'_, 'p> {
         if body.iter().all(|stage| matches!(stage, Stage::Apart(_))) {
             let has_loop = self.trace.has_inner_loop(inner.id);
             let is_held = |access: &Access| {
-                held.iter().flat_map(|held| &held.uses).any(|&own| std::ptr::eq(own, access.expr))
+                held.iter()
+                    .flat_map(|held| &held.uses)
+                    .any(|&occurrence| occurrence.id == access.expr.id)
             };
             let accesses = &self.trace.accesses[inner.accesses.clone()];
             if has_loop || !accesses.iter().all(|access| is_held(access) || self.is_near(access)) {

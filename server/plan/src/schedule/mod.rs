@@ -2,10 +2,10 @@
 //! or their order, and whatever is in doubt stays as the user wrote it.
 
 mod body;
-mod held;
 mod lanes;
+mod quick_inspection;
 mod reads;
-mod skim;
+mod scalar_replacement;
 mod stages;
 mod tiles;
 
@@ -14,9 +14,9 @@ use kernlift_ir::BinaryOp;
 
 use self::body::Body;
 pub(crate) use self::body::may_divide_by_zero;
-pub use self::held::{Held, Step};
+pub use self::quick_inspection::Skim;
 pub use self::reads::SharedRead;
-pub use self::skim::Skim;
+pub use self::scalar_replacement::{Held, Step};
 pub use self::stages::{Stage, Staged};
 use crate::Plan;
 

@@ -42,7 +42,7 @@ impl<'p> Body<'_, 'p> {
         let reads = reads.collect_vec();
         let is_subscript = |expr: &Expr| {
             let mut operands = reads.iter().flat_map(|access| access.expr.operands());
-            operands.any(|operand| operand.any(&|node| std::ptr::eq(node, expr)))
+            operands.any(|operand| operand.any(&|node| node.id == expr.id))
         };
         let mut found: Vec<SharedRead> = Vec::new();
         for access in reads.iter().filter(|access| !is_subscript(access.expr)) {

@@ -64,8 +64,8 @@ impl<'p> Body<'_, 'p> {
             (code.init.as_ref()?, code.condition.as_ref()?, code.step.as_ref()?);
         let counter = self.slot(step.target()?)?;
         let start = start_of(init)?;
-        let own = Slots::from([counter]);
-        let with_counter = fixed | &own;
+        let only_counter = Slots::from([counter]);
+        let with_counter = fixed | &only_counter;
         let is_uniform = self.depends_only_on(start, fixed)
             && step
                 .operands()
@@ -74,7 +74,7 @@ impl<'p> Body<'_, 'p> {
                 .all(|part| self.depends_only_on(part, &with_counter));
         (is_uniform
             && self.trace.slot_type(counter).int().is_some()
-            && self.changed(init) == own
+            && self.changed(init) == only_counter
             && !self.changed(&code.body).contains(&counter)
             && early_exit(&code.body).is_none())
         .then_some(counter)
@@ -96,7 +96,8 @@ impl<'p> Body<'_, 'p> {
 
     /// A loop and its counter, if it runs alike in all iterations that agree on `fixed`.
     pub(super) fn lockstep(&self, stmt: &Stmt, fixed: &Slots) -> Option<(usize, Slot)> {
-        let counter = self.counter(stmt, fixed).filter(|&own| self.is_confined(own, self.stmt))?;
+        let counter =
+            self.counter(stmt, fixed).filter(|&slot| self.is_confined(slot, self.stmt))?;
         Some((self.traced(stmt)?, counter))
     }
 
@@ -161,8 +162,8 @@ impl<'p> Body<'_, 'p> {
                     (self.named(self.trace.loops[*traced].stmt), Some(*traced))
                 }
                 Stage::Apart(steps) => {
-                    let own = steps.iter().filter_map(|step| step.statement());
-                    (own.flat_map(|stmt| self.named(stmt)).collect(), around)
+                    let run = steps.iter().filter_map(|step| step.statement());
+                    (run.flat_map(|stmt| self.named(stmt)).collect(), around)
                 }
             };
             for slot in slots {

@@ -11,7 +11,7 @@ use super::{Held, SharedRead, Stage, Staged, Step};
 /// A loop with a fixed count below this does not fill a tile.
 const FEWEST_STEPS: i128 = 16;
 /// The shared memory for each thread, in bytes.
-const ROOM: u64 = 64;
+const SHARED_BYTES: u64 = 64;
 
 impl<'p> Body<'_, 'p> {
     pub(super) fn tiles(&self, held: &[Held<'p>]) -> Option<Staged<'p>> {
@@ -26,9 +26,9 @@ impl<'p> Body<'_, 'p> {
         if !is_regular || self.plan.levels.len() > 2 {
             return None;
         }
-        let (mut stages, mut room) = (Vec::new(), ROOM);
+        let (mut stages, mut bytes_left) = (Vec::new(), SHARED_BYTES);
         for step in self.steps(held) {
-            match step.statement().and_then(|stmt| self.tiled(stmt, &mut room)) {
+            match step.statement().and_then(|stmt| self.tiled(stmt, &mut bytes_left)) {
                 Some(stage) => stages.push(stage),
                 None => push(&mut stages, step),
             }
@@ -36,7 +36,7 @@ impl<'p> Body<'_, 'p> {
         self.staged(stages, self.heads.len())
     }
 
-    fn tiled(&self, stmt: &'p Stmt, room: &mut u64) -> Option<Stage<'p>> {
+    fn tiled(&self, stmt: &'p Stmt, bytes_left: &mut u64) -> Option<Stage<'p>> {
         let (traced, counter) = self.lockstep(stmt, &Slots::new())?;
         let (inner, atoms) = (&self.trace.loops[traced], &self.trace.atoms);
         let induction = inner.inductions.iter().find(|found| found.slot == counter)?;
@@ -53,14 +53,14 @@ impl<'p> Body<'_, 'p> {
                 let size = self.trace.program.layout(&read.uses[0].ty)?.size;
                 let overlaps = |other: &SharedRead| {
                     let holds = |outer: &SharedRead, inner: &SharedRead| {
-                        outer.uses.iter().any(|own| {
-                            own.any(&|node| inner.uses.iter().any(|&part| std::ptr::eq(part, node)))
+                        outer.uses.iter().any(|whole| {
+                            whole.any(&|node| inner.uses.iter().any(|&part| part.id == node.id))
                         })
                     };
                     holds(other, &read) || holds(&read, other)
                 };
-                if size <= *room && !reads.iter().any(overlaps) {
-                    *room -= size;
+                if size <= *bytes_left && !reads.iter().any(overlaps) {
+                    *bytes_left -= size;
                     reads.push(SharedRead { axis, ..read });
                 }
             }
@@ -77,14 +77,14 @@ impl<'p> Body<'_, 'p> {
         let before: Slots = inner.prefix.iter().flat_map(|stmt| self.changed(stmt)).collect();
         let traced = self.plan.traced(inner);
         let counters: Slots = traced.inductions.iter().map(|found| found.slot).collect();
-        let mut own = counters.clone();
+        let mut of_inner = counters.clone();
         let init = traced.stmt.as_loop().and_then(|code| code.init.as_ref());
-        own.extend(init.iter().flat_map(|init| self.changed(init)));
+        of_inner.extend(init.iter().flat_map(|init| self.changed(init)));
         // A counter that starts from the outer one differs along both axes.
         let is_free = init.is_some_and(|init| self.named(init) == counters && counters.len() == 1)
             && counters.is_disjoint(&(&self.heads[0] | &before))
             && traced.inductions.iter().all(|found| self.trace.atoms.on_host(&found.start));
-        let along_outer = (Some(outer.axis), &(&self.heads[0] | &before) - &own);
+        let along_outer = (Some(outer.axis), &(&self.heads[0] | &before) - &of_inner);
         [along_outer].into_iter().chain(is_free.then_some((Some(inner.axis), counters))).collect()
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use kernlift_ir::{
-    BinaryOp, Claim, Construct, Dialect, Directive, Expr, ExprKind, Note, Ownership, Program,
+    BinaryOp, Construct, Dialect, Directive, Expr, ExprKind, Note, Ownership, Program, Promise,
     Refusal, Schedule, Stmt, StmtKind, TeamSize, VarId,
 };
 
@@ -30,8 +30,8 @@ pub fn false_promises(program: &Program) -> Vec<Refusal> {
 fn judge(program: &Program, stmt: &Stmt) -> Option<Refusal> {
     let code = stmt.as_loop()?;
     let around = program.directives_around(stmt.span).collect_vec();
-    let has_sections = around.iter().any(|own| !own.sections.is_empty());
-    let is_asked = around.iter().any(|own| own.asks_for_kernel());
+    let has_sections = around.iter().any(|directive| !directive.sections.is_empty());
+    let is_asked = around.iter().any(|directive| directive.asks_for_kernel());
     (is_asked && (has_sections || !code.assertions.is_empty())).then_some(())?;
     let mut trace =
         trace::trace(program, stmt, &Surroundings::of(program, stmt).with_sections()).ok()?;
@@ -124,57 +124,63 @@ fn scalar(trace: &mut Trace, directive: &Directive, object: ObjectId) -> Option<
     let (name, at) = (&trace[object].name, trace.accesses[write].expr.span);
     let is_variable = trace[object].input().is_some_and(|input| trace[input].path.steps.is_empty());
     let fold = only_fold(trace, &inside);
-    let uncovered =
-        inside.iter().find(|(at, own)| !own.writes && !is_covered(trace, *at, trace.outermost()));
-    let is_first_access = |at: usize| inside.iter().all(|(other, own)| !own.writes || *other > at);
+    let uncovered = inside
+        .iter()
+        .find(|(at, access)| !access.writes && !is_covered(trace, *at, trace.outermost()));
+    let is_first_access =
+        |at: usize| inside.iter().all(|(other, access)| !access.writes || *other > at);
     match directive.ownerships(var).collect_vec()[..] {
         [Ownership::Reduction(written)] if is_variable => {
             let written = if written == "-" { BinaryOp::Add.symbol() } else { written };
             let is_arithmetic = |op: &str| matches!(op, "+" | "*" | "min" | "max");
-            let own =
-                fold.and_then(operator).filter(|own| *own != written && is_arithmetic(own))?;
+            let actual = fold
+                .and_then(operator)
+                .filter(|actual| *actual != written && is_arithmetic(actual))?;
             let reason =
                 format!("{name} is a {}, and not a reduction by `{written}`", fold?.noun());
             return Some(
-                Refusal::dependent(at, reason).help(format!("write `reduction({own} : {name})`")),
+                Refusal::dependent(at, reason)
+                    .help(format!("write `reduction({actual} : {name})`")),
             );
         }
         [Ownership::Private] if is_variable => {
-            let (_, read) = uncovered.filter(|(at, own)| {
+            let (_, read) = uncovered.filter(|(at, access)| {
                 is_first_access(*at)
-                    && own.innermost == Some(trace.outermost().id)
-                    && !may_follow_schedule(trace, directive, own)
+                    && access.innermost == Some(trace.outermost().id)
+                    && !may_follow_schedule(trace, directive, access)
             })?;
             let reason =
                 format!("{name} is private, so that it has no value where the loop reads it");
             let clause = fold
                 .and_then(operator)
-                .map_or(format!("set {name} at the start of each iteration"), |own| {
-                    format!("write `reduction({own} : {name})` instead")
+                .map_or(format!("set {name} at the start of each iteration"), |actual| {
+                    format!("write `reduction({actual} : {name})` instead")
                 });
             return Some(Refusal::dependent(read.expr.span, reason).help(clause));
         }
         _ => {}
     }
-    let is_inner = program.directives_within(directive.target).any(|own| {
-        own.ownerships(var).any(|how| !matches!(how, Ownership::Reduction(_) | Ownership::Unmapped))
+    let is_inner = program.directives_within(directive.target).any(|inner| {
+        inner
+            .ownerships(var)
+            .any(|how| !matches!(how, Ownership::Reduction(_) | Ownership::Unmapped))
     });
-    let is_judged = directive.claim == Claim::Independent && directive.dialect != Dialect::Llc;
+    let is_judged = directive.promise == Promise::Independent && directive.dialect != Dialect::Llc;
     if is_inner || !is_judged || !trace.is_shared(directive, object) {
         return None;
     }
     let is_found = program
         .directives_around(directive.target)
-        .any(|own| own.is(Construct::Search) && own.dialect == Dialect::OpenAcc);
+        .any(|inner| inner.is(Construct::Search) && inner.dialect == Dialect::OpenAcc);
     match (uncovered, fold.and_then(operator)) {
         // OpenACC's compilers make such a scalar private, and in `kernels` they find reductions.
         (None, _) => (directive.dialect == Dialect::OpenMp)
             .then(|| missing_private(trace, &trace.accesses[write])),
         (_, Some(_)) if is_found => None,
-        (_, Some(own)) => {
+        (_, Some(actual)) => {
             let reason =
                 format!("all threads update {name} at once, as it has no `reduction` clause");
-            Some(Refusal::dependent(at, reason).help(format!("add `reduction({own} : {name})`")))
+            Some(Refusal::dependent(at, reason).help(format!("add `reduction({actual} : {name})`")))
         }
         (Some(&(at, _)), None) => (directive.dialect == Dialect::OpenMp || is_first_access(at))
             .then(|| roles::carried_value(trace, &inside, write, read)),
@@ -192,11 +198,13 @@ fn is_inevitable(trace: &mut Trace, earlier: usize, later: usize) -> bool {
             .atoms
             .closure(atoms, |_| true)
             .into_iter()
-            .filter(|&own| trace.atoms[own].on_host && trace.atoms[own].kind.operands().is_empty())
+            .filter(|&atom| {
+                trace.atoms[atom].on_host && trace.atoms[atom].kind.operands().is_empty()
+            })
             .collect()
     };
     let sizes =
-        inputs(trace.loops.iter().flat_map(|own| &own.count).flat_map(Poly::atoms).collect());
+        inputs(trace.loops.iter().flat_map(|traced| &traced.count).flat_map(Poly::atoms).collect());
     let used = gaps.iter().flat_map(Poly::atoms).chain(a.path.atoms()).chain(b.path.atoms());
     evidence(trace, a, b) == Evidence::Certain && inputs(used.collect()).is_subset(&sizes)
 }
@@ -247,14 +255,13 @@ fn is_thread_slot(trace: &Trace, directive: &Directive, access: &Access) -> bool
 
 fn array(trace: &mut Trace, directive: &Directive, object: ObjectId) -> Option<Refusal> {
     let outer = trace.loops.len() - 1;
-    let is_inner = trace
-        .program
-        .directives_within(directive.target)
-        .any(|own| own.ownerships(trace.root(object)).any(|how| *how == Ownership::Private));
+    let is_inner = trace.program.directives_within(directive.target).any(|directive| {
+        directive.ownerships(trace.root(object)).any(|how| *how == Ownership::Private)
+    });
     (!is_inner && trace.is_shared(directive, object)).then_some(())?;
     let (earlier, later) = trace.pairs(outer, object).into_iter().find(|&(a, b)| {
         // In lockstep, what stands first in the text still happens first.
-        (directive.claim == Claim::Independent || a > b)
+        (directive.promise == Promise::Independent || a > b)
             && ![a, b].iter().any(|&at| trace.is_exclusive(&trace.accesses[at]))
             && !is_thread_slot(trace, directive, &trace.accesses[a])
             && ![a, b].iter().any(|&at| may_follow_schedule(trace, directive, &trace.accesses[at]))

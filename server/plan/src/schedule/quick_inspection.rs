@@ -26,8 +26,10 @@ pub enum Skim<'p> {
 
 impl<'p> Plan<'p> {
     pub fn skim(&self) -> Option<Skim<'p>> {
-        let inspection =
-            self.inspection.as_ref().filter(|own| !matches!(own.pass, Pass::Sample))?;
+        let inspection = self
+            .inspection
+            .as_ref()
+            .filter(|inspection| !matches!(inspection.pass, Pass::Sample))?;
         let slice = &inspection.slice;
         if self.has_rows() || !self.sharing.claimed.is_empty() || !self.checked.is_empty() {
             return None;
@@ -51,8 +53,10 @@ impl<'p> Plan<'p> {
             && self.private_arrays.is_empty()
             && trace.frame_ids().all(|frame| {
                 let code = trace.code(frame);
-                let code =
-                    code.as_loop().filter(|_| frame == FrameId::ROOT).map_or(code, |own| &own.body);
+                let code = code
+                    .as_loop()
+                    .filter(|_| frame == FrameId::ROOT)
+                    .map_or(code, |nest| &nest.body);
                 !has(code, |stmt| slice.keeps(frame, stmt) && !self.takes_any_data(frame, stmt))
             });
         let writes_rows =
@@ -108,18 +112,19 @@ impl<'p> Body<'_, 'p> {
         let ExprKind::Step { op: BinaryOp::Add, target, .. } = &code.step.as_ref()?.kind else {
             return None;
         };
-        let counter = self.slot(target).filter(|&own| self.slot(tested) == Some(own))?;
-        let (own, changed) = (Slots::from([counter]), self.changed(&code.body));
+        let counter = self.slot(target).filter(|&slot| self.slot(tested) == Some(slot))?;
+        let (only_counter, changed) = (Slots::from([counter]), self.changed(&code.body));
         let is_counted = tested.ty.int().is_some()
-            && self.changed(init) == own
+            && self.changed(init) == only_counter
             && !changed.contains(&counter)
             && early_exit(&code.body).is_none()
             && [first, &**end].into_iter().all(|limit| {
                 is_pure(self.trace.program, limit)
-                    && self.named_by(limit).is_disjoint(&(&changed | &own))
+                    && self.named_by(limit).is_disjoint(&(&changed | &only_counter))
             });
 
-        let is_direct = |part: &Expr| self.named_by(part).is_subset(&own) && self.is_harmless(part);
+        let is_direct =
+            |part: &Expr| self.named_by(part).is_subset(&only_counter) && self.is_harmless(part);
         let reads_safely = slice.reads.iter().map(|&at| &self.trace.accesses[at]).all(|access| {
             match contains(&code.body, access.expr) {
                 true => access.expr.operands().into_iter().all(is_direct),
@@ -154,10 +159,10 @@ impl<'p> Body<'_, 'p> {
         kept.all(|stmt| {
             let settings = match &stmt.kind {
                 StmtKind::Declare(found) => (found.iter())
-                    .filter_map(|own| {
+                    .filter_map(|declaration| {
                         Some((
-                            Slot::Local(FrameId::ROOT, own.var),
-                            own.initializer.as_ref()?.values(),
+                            Slot::Local(FrameId::ROOT, declaration.var),
+                            declaration.initializer.as_ref()?.values(),
                         ))
                     })
                     .collect(),

@@ -33,7 +33,9 @@ pub fn reconcile(
     let mut governed = Vec::new();
     for (function, top) in code {
         top.walk(&mut |stmt| {
-            let obeyed = program.directives_on(stmt).filter(|own| own.dialect.feature().is_some());
+            let obeyed = program
+                .directives_on(stmt)
+                .filter(|directive| directive.dialect.feature().is_some());
             governed.extend(obeyed.map(|directive| Governed {
                 program,
                 directive,
@@ -43,14 +45,14 @@ pub fn reconcile(
         });
     }
     let mut decisive = BTreeSet::new();
-    for own in governed {
-        let Directive { dialect, is_in_force, .. } = *own.directive;
-        let objection = own.lost_scalar().or_else(|| own.in_host_code(block?));
-        if objection.is_some() || own.live_privates().next().is_some() {
+    for region in governed {
+        let Directive { dialect, is_in_force, .. } = *region.directive;
+        let objection = region.lost_scalar().or_else(|| region.in_host_code(block?));
+        if objection.is_some() || region.live_privates().next().is_some() {
             decisive.insert((dialect, is_in_force));
         }
         if let Some(refusal) =
-            objection.or_else(|| own.loses_threads(block?)).filter(|_| is_in_force)
+            objection.or_else(|| region.loses_threads(block?)).filter(|_| is_in_force)
         {
             return Err(refusal);
         }
@@ -115,8 +117,9 @@ impl Governed<'_> {
     }
 
     fn lost_scalar(&self) -> Option<Refusal> {
-        let is_private =
-            |var| self.program.directives_within(self.stmt.span).any(|own| own.discards(var));
+        let is_private = |var| {
+            self.program.directives_within(self.stmt.span).any(|directive| directive.discards(var))
+        };
         let is_lost = |&var: &VarId| {
             self.directive.ownerships(var).eq([&Ownership::Unmapped]) && !is_private(var)
         };
@@ -154,12 +157,13 @@ impl Governed<'_> {
 
     /// A block's host code is serial, which a loop that the CPU's threads share is better without.
     fn loses_threads(&self, block: &Block) -> Option<Refusal> {
-        let (own, span) = (self.directive, self.stmt.span);
+        let (directive, span) = (self.directive, self.stmt.span);
         let has_kernel = block
             .steps
             .iter()
             .any(|step| step.stmt.span.contains(span) || span.contains(step.stmt.span));
-        (own.dialect == Dialect::OpenMp && own.is(Construct::Loop) && !has_kernel).then_some(())?;
+        (directive.dialect == Dialect::OpenMp && directive.is(Construct::Loop) && !has_kernel)
+            .then_some(())?;
         let (_, why) = block.refusals.iter().find(|(refused, _)| *refused == span)?;
         let reason = format!(
             "the loop at {} needs the CPU's threads, as {}",
@@ -177,7 +181,7 @@ impl Governed<'_> {
         seen: &mut BTreeSet<(FuncId, bool)>,
     ) -> Option<String> {
         let program = self.program;
-        let has = |construct| program.directives_on(stmt).any(|own| own.is(construct));
+        let has = |construct| program.directives_on(stmt).any(|directive| directive.is(construct));
         let is_reduced = |&var: &VarId| {
             self.directive.ownerships(var).any(|how| matches!(how, Ownership::Reduction(_)))
         };
@@ -198,7 +202,7 @@ impl Governed<'_> {
         if let Some(var) = reduced {
             return Some(format!("each have their own {}", program[var].name));
         }
-        let own = called.into_iter().find_map(|function| {
+        let in_callee = called.into_iter().find_map(|function| {
             let name = &*program[function].name;
             match &program[function].definition {
                 _ if HARMLESS.contains(&name) || !seen.insert((function, by_all)) => None,
@@ -208,6 +212,6 @@ impl Governed<'_> {
             }
         });
         let mut children = stmt.children().into_iter();
-        own.or_else(|| children.find_map(|child| self.telling_deed(child, by_all, seen)))
+        in_callee.or_else(|| children.find_map(|child| self.telling_deed(child, by_all, seen)))
     }
 }

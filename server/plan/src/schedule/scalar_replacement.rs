@@ -56,31 +56,27 @@ impl<'p> Body<'_, 'p> {
         found.take(MOST_HELD).sorted_by_key(|held| !held.is_stored).collect()
     }
 
-    fn hold(&self, own: &Access<'p>, inside: &[Access<'p>], fixed: &Slots) -> Option<Held<'p>> {
-        let (place, statements) = (own.expr, self.statements());
+    fn hold(&self, element: &Access<'p>, inside: &[Access<'p>], fixed: &Slots) -> Option<Held<'p>> {
+        let (place, statements) = (element.expr, self.statements());
         let is_fixed = place.operands().into_iter().all(|part| self.depends_only_on(part, fixed));
         if !place.ty.is_arithmetic() || !is_fixed {
             return None;
         }
         let is_same = |other: &Access| {
             other.frame == FrameId::ROOT
-                && other.location == own.location
+                && other.location == element.location
                 && same_expr(other.expr, place)
                 && self.sole_access(other.expr).is_some()
                 && !self.plan.sharing.is_atomic(other)
                 && contains(self.stmt, other.expr)
         };
-        let meeting = inside.iter().filter(|other| other.location.may_meet(&own.location));
+        let meeting = inside.iter().filter(|other| other.location.may_meet(&element.location));
         let (same, others): (Vec<_>, Vec<_>) = meeting.partition(|other| is_same(other));
-        let is_stored = !self.is_constant(own);
+        let is_stored = !self.is_constant(element);
         if is_stored && (!others.is_empty() || continues(self.stmt)) {
             return None;
         }
-        let uses = same
-            .iter()
-            .map(|access| access.expr)
-            .unique_by(|&expr| std::ptr::from_ref(expr))
-            .collect_vec();
+        let uses = same.iter().map(|access| access.expr).unique_by(|expr| expr.id).collect_vec();
         if uses.iter().any(|expr| self.steers(expr)) {
             return None;
         }
@@ -106,11 +102,11 @@ impl<'p> Body<'_, 'p> {
             }
             Some(traced)
         };
-        let is_use = |node: &Expr| uses.iter().any(|&own| std::ptr::eq(own, node));
+        let is_use = |node: &Expr| uses.iter().any(|&occurrence| occurrence.id == node.id);
         let is_overwritten = matches!(&statements[span.0].kind,
             StmtKind::Expr(Expr { kind: ExprKind::Assign(target, value), .. }) if is_use(target) && !value.any(&is_use));
         Some(Held {
-            object: own.location.object,
+            object: element.location.object,
             is_loaded: !is_overwritten,
             is_stored,
             only_with,
@@ -121,7 +117,7 @@ impl<'p> Body<'_, 'p> {
 
     /// Whether a value is part of a subscript or of a loop's header, which stages print apart from the rest.
     fn steers(&self, expr: &Expr) -> bool {
-        let holds = |whole: &Expr| whole.any(&|node| std::ptr::eq(node, expr));
+        let holds = |whole: &Expr| whole.any(&|node| node.id == expr.id);
         self.trace.accesses.iter().any(|access| access.expr.operands().into_iter().any(holds))
             || has(self.stmt, |inner| {
                 inner.as_loop().is_some_and(|code| {
