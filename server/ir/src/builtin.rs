@@ -1,5 +1,8 @@
 //! The library functions that a device has as well.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use crate::FloatType;
 
 /// A function of the math library, by the name of its double-precision form.
@@ -35,7 +38,10 @@ impl MathFunction {
     }
 
     pub fn named(name: &str) -> Option<MathFunction> {
-        MathFunction::all().find(|function| function.name == name)
+        static BY_NAME: LazyLock<HashMap<&str, MathFunction>> = LazyLock::new(|| {
+            MathFunction::all().map(|function| (function.name, function)).collect()
+        });
+        BY_NAME.get(name).copied()
     }
 }
 
