@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use kernlift_ir::{
-    BinaryOp, Construct, Dialect, Directive, Expr, ExprKind, Note, Ownership, Program, Promise,
-    Refusal, Schedule, Stmt, StmtKind, TeamSize, VarId,
+    BinaryOp, Code, Construct, Dialect, Directive, Expr, ExprKind, Note, Ownership, Program,
+    Promise, Refusal, Schedule, Stmt, StmtKind, TeamSize, VarId,
 };
 
 use crate::coverage::is_covered;
@@ -67,7 +67,8 @@ fn blamed(directive: &Directive, cause: Refusal) -> Refusal {
 
 fn missing_private(trace: &Trace, access: &Access) -> Refusal {
     let name = &trace[access.location.object].name;
-    Refusal::dependent(
+    Refusal::new(
+        Code::WrongDirective,
         access.expr.span,
         format!("all threads share {name}, and each iteration sets it"),
     )
@@ -139,7 +140,7 @@ fn scalar(trace: &mut Trace, directive: &Directive, object: ObjectId) -> Option<
             let reason =
                 format!("{name} is a {}, and not a reduction by `{written}`", fold?.noun());
             return Some(
-                Refusal::dependent(at, reason)
+                Refusal::new(Code::WrongDirective, at, reason)
                     .help(format!("write `reduction({actual} : {name})`")),
             );
         }
@@ -156,7 +157,7 @@ fn scalar(trace: &mut Trace, directive: &Directive, object: ObjectId) -> Option<
                 .map_or(format!("set {name} at the start of each iteration"), |actual| {
                     format!("write `reduction({actual} : {name})` instead")
                 });
-            return Some(Refusal::dependent(read.expr.span, reason).help(clause));
+            return Some(Refusal::new(Code::WrongDirective, read.expr.span, reason).help(clause));
         }
         _ => {}
     }
@@ -180,7 +181,10 @@ fn scalar(trace: &mut Trace, directive: &Directive, object: ObjectId) -> Option<
         (_, Some(actual)) => {
             let reason =
                 format!("all threads update {name} at once, as it has no `reduction` clause");
-            Some(Refusal::dependent(at, reason).help(format!("add `reduction({actual} : {name})`")))
+            Some(
+                Refusal::new(Code::WrongDirective, at, reason)
+                    .help(format!("add `reduction({actual} : {name})`")),
+            )
         }
         (Some(&(at, _)), None) => (directive.dialect == Dialect::OpenMp || is_first_access(at))
             .then(|| roles::carried_value(trace, &inside, write, read)),
@@ -298,7 +302,7 @@ fn unset(trace: &Trace, directive: &Directive) -> Option<Refusal> {
     let name = &trace[input].name;
     let reason = format!("{name} is private, so that it has no value where the loop reads it");
     Some(
-        Refusal::dependent(trace[input].first_use, reason)
+        Refusal::new(Code::WrongDirective, trace[input].first_use, reason)
             .help(format!("write `firstprivate({name})` instead")),
     )
 }
@@ -324,5 +328,9 @@ fn short_section(trace: &mut Trace, object: ObjectId) -> Option<Refusal> {
         side.0
     );
     let help = "a section is `[first : count]`, and has to hold all that the loop uses";
-    Some(Refusal::dependent(section, reason).note(trace.selected.span, "this loop").help(help))
+    Some(
+        Refusal::new(Code::WrongDirective, section, reason)
+            .note(trace.selected.span, "this loop")
+            .help(help),
+    )
 }

@@ -1,6 +1,6 @@
 //! Dependences in the user's words.
 
-use kernlift_ir::Refusal;
+use kernlift_ir::{Code, Refusal};
 
 use crate::dependence::Encounter;
 use crate::model::{Access, Trace};
@@ -45,7 +45,7 @@ pub fn conflict(trace: &mut Trace, earlier: usize, later: usize) -> Refusal {
         }
     };
     let verb = if first.writes { "writes" } else { "reads" };
-    let refusal = Refusal::dependent(second.expr.span, reason)
+    let refusal = Refusal::new(Code::Dependence, second.expr.span, reason)
         .note(first.expr.span, format!("{iteration} {verb} it here"));
     trace.with_calls(second.frame, refusal)
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use kernlift_ir::{BinaryOp, Expr, Refusal, Span};
+use kernlift_ir::{BinaryOp, Code, Expr, Refusal, Span};
 
 use crate::coverage::{is_always_written, is_covered};
 use crate::explain;
@@ -113,7 +113,7 @@ fn check_header(trace: &Trace) -> Result<(), Refusal> {
                 "{} in the loop's header does not move in equal steps",
                 trace.program.excerpt(node.span)
             );
-            return Err(Refusal::dependent(node.span, reason)
+            return Err(Refusal::new(Code::CarriedValue, node.span, reason)
                 .help("compute the value from the counter in the loop's body"));
         }
     }
@@ -122,7 +122,7 @@ fn check_header(trace: &Trace) -> Result<(), Refusal> {
     {
         let var = &trace.program[*var];
         let reason = format!("{} keeps its value from one iteration to the next", var.name);
-        return Err(Refusal::dependent(var.span, reason)
+        return Err(Refusal::new(Code::CarriedValue, var.span, reason)
             .help(format!("declare {} in the loop's body, or before the loop", var.name)));
     }
     let is_shared = |access: &&Access| {
@@ -134,7 +134,7 @@ fn check_header(trace: &Trace) -> Result<(), Refusal> {
                 "the loop's header uses {}, and the loop writes that array",
                 explain::spelled(trace, access)
             );
-            Err(Refusal::unsupported(access.expr.span, reason)
+            Err(Refusal::new(Code::UnknownTripCount, access.expr.span, reason)
                 .help("move that part of the header before the loop"))
         }
         None => Ok(()),
@@ -259,7 +259,7 @@ pub(crate) fn carried_value(
         }
         _ => format!("set {name} at the start of each iteration, or compute it from the counter"),
     };
-    let refusal = Refusal::dependent(read.expr.span, reason)
+    let refusal = Refusal::new(Code::CarriedValue, read.expr.span, reason)
         .note(write.expr.span, "an earlier iteration writes it here");
     trace.with_calls(read.frame, refusal.help(help))
 }

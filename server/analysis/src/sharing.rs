@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use kernlift_ir::limits::PAIRS;
-use kernlift_ir::{Assertion, Construct, Dialect, Promise, Rank, Refusal};
+use kernlift_ir::{Assertion, Code, Construct, Dialect, Promise, Rank, Refusal};
 
 use crate::coverage::{is_covered, last_iteration_decides};
 use crate::dependence::{Verdict, carried, is_bound_to_meet};
@@ -84,7 +84,8 @@ impl Trace<'_> {
         }
         let (name, count) = (&self[object].name, all.len());
         let reason = format!("the loop is too large to analyse: it uses {name} in {count} ways");
-        Err(Refusal::unsupported(self.selected.span, reason).help("split it into several loops"))
+        Err(Refusal::new(Code::TooLarge, self.selected.span, reason)
+            .help("split it into several loops"))
     }
 
     /// The ordered pairs of accesses to `object` that may meet in a loop, of which at least one writes.
@@ -110,7 +111,7 @@ impl Trace<'_> {
         );
         self.with_calls(
             access.frame,
-            unless_independent(Refusal::unsupported(access.expr.span, reason)),
+            unless_independent(Refusal::new(Code::UnknownOverlap, access.expr.span, reason)),
         )
     }
 }
@@ -234,7 +235,7 @@ fn dependence(trace: &mut Trace, earlier: usize, later: usize) -> Refusal {
             "the loop is too large to analyse: it could not be settled whether two iterations share an element of {}",
             trace[object].name
         );
-        return Refusal::unsupported(trace.selected.span, reason)
+        return Refusal::new(Code::TooLarge, trace.selected.span, reason)
             .help("split it into several loops");
     }
     explain::conflict(trace, earlier, later).help(advice(trace, object))

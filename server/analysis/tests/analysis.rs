@@ -3,14 +3,14 @@
 use insta::assert_snapshot;
 use itertools::Itertools;
 use kernlift_analysis::{Analysis, Role, analyse, reliance};
-use kernlift_ir::{Program, RefusalKind};
+use kernlift_ir::Program;
 use kernlift_snippet::{c, c_body, first_loop, table};
 
 /// All that it takes for the iterations of the first loop to run in any order.
 fn findings(program: &Program) -> String {
     let Analysis { trace, cells, sharing, .. } = match analyse(program, first_loop(program)) {
         Ok(found) => found,
-        Err(refusal) if refusal.kind == RefusalKind::Dependent => return "dependent".to_owned(),
+        Err(refusal) if refusal.code.is_dependence() => return "dependent".to_owned(),
         Err(refusal) => return format!("unsupported: {}", refusal.reason),
     };
     let scalars = cells.iter().map(|(&input, scalar)| {

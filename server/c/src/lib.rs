@@ -9,6 +9,7 @@ mod companions;
 mod directive;
 mod flags;
 mod footprint;
+mod frontend;
 mod inputs;
 mod literal;
 mod lower;
@@ -25,7 +26,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use kernlift_ir::{FileId, Footprint, FunctionSite, Program, Refusal, SourceFile, Span};
+use kernlift_ir::{Code, FileId, Footprint, FunctionSite, Program, Refusal, SourceFile, Span};
 
 pub use basis::Basis;
 use basis::Digests;
@@ -34,7 +35,7 @@ use companions::Companions;
 pub use directive::Written;
 pub use flags::Flags;
 use footprint::SystemMacros;
-pub use footprint::{Copied, Dependencies};
+pub use frontend::C;
 pub use inputs::same_bytes;
 use observers::{Observation, Readers, State};
 use stream::Stream;
@@ -48,8 +49,12 @@ const CPP_EXTENSIONS: &str =
 
 /// For a loop, or anything else at `span`, in a file that [is C++](Unit::is_cpp).
 pub fn cpp_refusal(span: Span) -> Refusal {
-    Refusal::unsupported(span, "this file is compiled as C++, and kernlift reads only C and Java")
-        .help("move the loop into a function in a C file, and declare that function extern \"C\"")
+    Refusal::new(
+        Code::Language,
+        span,
+        "this file is compiled as C++, and kernlift reads only C and Java",
+    )
+    .help("move the loop into a function in a C file, and declare that function extern \"C\"")
 }
 
 /// What is locked here is only a cache, which a panic cannot leave wrong.

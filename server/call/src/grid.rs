@@ -28,14 +28,11 @@ pub struct Launch<'p> {
 impl<'p> Launch<'p> {
     /// Traces a program from [`crate::view::of_launch`].
     pub fn of(program: &'p Program, parameters: &'p [Parameter]) -> Result<Launch<'p>, String> {
-        let entry = program[program.entry].definition.as_ref().map_err(String::clone)?;
+        let entry = program[program.entry].definition.as_ref().map_err(ToString::to_string)?;
         let outermost = entry.body.children().first().copied().filter(|s| s.as_loop().is_some());
         let outermost = outermost.ok_or("it cannot be read as C")?;
         let mut trace = trace(program, outermost, &Surroundings::of(program, outermost)).map_err(
-            |refusal| {
-                let reason = refusal.reason.split_once(", where ").map(|(_, own)| own.to_owned());
-                reason.unwrap_or(refusal.reason).replace("the loop", "the kernel")
-            },
+            |refusal| refusal.in_callee.unwrap_or(refusal.reason).replace("the loop", "the kernel"),
         )?;
 
         let mut probes = Vec::new();

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use kernlift_c::{Basis, same_bytes};
+use kernlift_c::same_bytes;
+use kernlift_ir::frontend::Basis;
 
-use crate::{Candidate, Text};
+use crate::Text;
 
 #[derive(Default)]
 pub struct Cache {
@@ -15,9 +16,17 @@ pub struct Cache {
     movable: Mutex<HashMap<usize, Arc<Movable>>>,
 }
 
+/// A loop that an editor offers to extract.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Candidate {
+    pub start: usize,
+    /// Whether it stays on the host, around kernels.
+    pub is_block: bool,
+}
+
 /// The loops of one function that can move.
 pub(crate) struct Movable {
-    pub basis: Basis,
+    pub basis: Option<Basis>,
     /// Counted from the start of the function.
     pub loops: Vec<Candidate>,
 }
@@ -41,7 +50,7 @@ impl Cache {
         find: impl FnOnce() -> Movable,
     ) -> Arc<Movable> {
         let known = locked(&self.movable).get(&function).cloned();
-        known.filter(|old| holds(&old.basis)).unwrap_or_else(|| {
+        known.filter(|old| old.basis.as_ref().is_some_and(holds)).unwrap_or_else(|| {
             let found = Arc::new(find());
             locked(&self.movable).insert(function, found.clone());
             found

@@ -4,18 +4,15 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use kernlift_emit::manifest::Manifest;
 use path_clean::PathClean;
 
-use crate::guarded::file_name;
 use crate::project::folder_of;
-use crate::source::span;
 use crate::text::Text;
 use crate::{Flag, Source};
 
 const C_SUFFIX: &str = "_on_device";
 const JAVA_SUFFIX: &str = "Kernel";
-const JAVA_METHOD: &str = "onDevice";
+pub(crate) const JAVA_METHOD: &str = "onDevice";
 
 #[derive(Clone)]
 pub(crate) struct Call {
@@ -27,14 +24,6 @@ pub(crate) struct Call {
     pub name: String,
     /// For Java, the class.
     pub header: PathBuf,
-}
-
-/// A call of a launcher whose kernel cannot be compared with a loop.
-pub struct StrayCall {
-    pub call: Range<usize>,
-    /// Whether a stale kernel could run: it is compiled, or has been edited and other flags would compile it.
-    pub is_live: bool,
-    pub message: String,
 }
 
 /// Whether a file may hold an extracted loop, without parsing it.
@@ -66,7 +55,7 @@ impl Source<'_> {
     /// The generated file that declares a launcher, if there is any sign of one.
     fn header_of(&self, launcher: &str, name: &str) -> Option<PathBuf> {
         let folder = folder_of(&self.path);
-        if self.unit.java().is_some() {
+        if self.uses_jni() {
             let path = folder.join(format!("{launcher}.java"));
             let is_users = self.project.read(&path).is_some_and(|class| {
                 !class.is_empty()
@@ -97,7 +86,7 @@ impl Source<'_> {
         let calls = launchers(text, range).filter_map(|(launcher, name)| {
             let header =
                 self.header_of(str::from_utf8(&text.bytes()[launcher.clone()]).ok()?, &name)?;
-            let (mut depth, skipped) = (0, if self.unit.java().is_some() { 2 } else { 0 });
+            let (mut depth, skipped) = (0, if self.uses_jni() { 2 } else { 0 });
             let close =
                 text.code(launcher.end..text.bytes().len()).skip(skipped).find(|piece| {
                     let spelling = text.spelling(piece);
@@ -109,44 +98,9 @@ impl Source<'_> {
         calls.collect()
     }
 
-    /// The calls of launchers that belong to none of the file's `guards`.
-    pub fn stray_calls(&self, guards: &[crate::Guarded]) -> Vec<StrayCall> {
-        let calls = self.launcher_calls_in(0..self.text.bytes().len()).into_iter();
-        let strays =
-            calls.filter(|call| guards.iter().all(|guard| guard.launcher() != call.launcher));
-        let described = strays.map(|Call { range, name, header, launcher }| {
-            let is_live = self.unit.c().is_none_or(|unit| unit.compiles(span(range.clone())));
-            let is_foreign = self.project.read(&header).is_some_and(|bytes| !crate::is_generated(&bytes));
-            let manifest = self.project.read(&header).and_then(|bytes| Manifest::read(&String::from_utf8_lossy(&bytes)));
-            let is_edited = !is_live && manifest.is_some_and(|manifest| !self.is_as_listed(&manifest, &range));
-            let launcher = String::from_utf8_lossy(&self.text.bytes()[launcher]);
-            let cause = match (is_live, is_foreign) {
-                (false, _) if is_edited => "its guard is switched off by #if, and its loop has changed or something \
-                                            that it uses; run `kernlift sync` with the flags that switch it on".to_owned(),
-                (false, _) => "its guard is switched off by #if".to_owned(),
-                (true, true) => format!(
-                    "{} no longer begins with kernlift's stamp; restore it, or delete the file and \
-                     run `kernlift sync`",
-                    file_name(&header)
-                ),
-                (true, false) if self.unit.java().is_some() => format!(
-                    "its guard must read `if (!{launcher}.{JAVA_METHOD}(...))`, with nothing of your \
-                     own in its `else`, in a method that can be parsed"
-                ),
-                (true, false) => format!(
-                    "its guard must read `if (!{launcher}(...))`, with no `else`, in a function that \
-                     can be parsed"
-                ),
-            };
-            StrayCall { call: range, is_live: is_live || is_edited, message: format!("the kernel {name} cannot be checked: {cause}") }
-        });
-        described.collect()
-    }
-
     /// A Java source in which each guard calls its launcher again after its loop, as verifying needs.
     pub fn for_verifying(&self) -> Vec<u8> {
-        let (bytes, guards) =
-            (self.text.bytes(), self.unit.java().into_iter().flat_map(|java| java.guards()));
+        let (bytes, guards) = (self.text.bytes(), self.unit.guards().into_iter());
         let insertions = guards.flat_map(|guard| {
             let call = String::from_utf8_lossy(&bytes[guard.call]).split_whitespace().join(" ");
             let texts = [

@@ -8,8 +8,7 @@ use itertools::Itertools;
 use kernlift_ir::split_preface;
 use kernlift_runtime::is_unedited_runtime;
 
-use crate::guarded::file_name;
-use crate::project::folder_of;
+use crate::project::{file_name, folder_of};
 use crate::{Project, Text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -133,4 +132,11 @@ fn unused_runtime(files: &[FileChange], project: &dyn Project) -> Vec<FileChange
         Some(FileChange { path, before: Some(bytes), after: None, is_edited: false })
     });
     unused.collect()
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NewFile {
+    /// Relative to the source's folder. Nothing has this name yet.
+    pub path: PathBuf,
+    pub text: String,
 }

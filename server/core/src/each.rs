@@ -65,13 +65,13 @@ impl Source<'_> {
     }
 
     pub fn function_at(&self, offset: usize) -> Option<Function<'_>> {
-        self.functions().nth(self.unit.function_around(span(offset..offset + 1))?)
+        self.functions().nth(self.function_around(span(offset..offset + 1))?)
     }
 
     /// Whether two loops begin in `range`, neither inside the other. Nothing is analysed.
     pub fn has_separate_loops(&self, range: Range<usize>) -> bool {
         let spans = self.functions_in(&range).flat_map(|(function, _)| {
-            let lowered = self.unit.lower(function, self.project);
+            let lowered = self.unit.lower(function, None);
             loops(lowered.program()).iter().map(|found| found.stmt.span).collect_vec()
         });
         let spans = spans.filter(|extent| range.contains(&(extent.start as usize)));
@@ -92,7 +92,7 @@ impl Source<'_> {
         let skipped =
             |extent: Span, reason| Skipped { line: self.text.line(extent.start as usize), reason };
         for (function, site) in self.functions_in(&range) {
-            let lowered = self.unit.lower(function, self.project);
+            let lowered = self.unit.lower(function, None);
             let mut chosen: Option<Span> = None;
             for found in loops(lowered.program()) {
                 let extent = found.stmt.span;
@@ -101,7 +101,7 @@ impl Source<'_> {
                 if is_gone || !is_wanted(extent) {
                     continue;
                 }
-                match prepare(&lowered, found.stmt) {
+                match prepare(&*lowered, found.stmt) {
                     Ok(_) => {
                         chosen = Some(extent);
                         survey.movable.push(extent.start as usize);
@@ -172,13 +172,14 @@ impl Extractor<'_> {
     /// Extracts the loops of a function that begin at one of `movable`.
     fn function(&mut self, function: usize, movable: &BTreeSet<usize>) {
         let source = self.source;
-        let lowered = source.unit.lower(function, source.project);
+        let lowered = source.unit.lower(function, None);
         let chosen = loops(lowered.program()).into_iter().unique_by(|found| found.stmt.span.start);
         for Nested { stmt, around } in chosen {
             let start = stmt.span.range().start;
             if movable.contains(&start) {
                 let (line, run) = (source.text.line(start), Run { statements: vec![stmt], around });
-                let outcome = self.extract(line, Site { source, function, lowered: &lowered, run });
+                let outcome =
+                    self.extract(line, Site { source, function, lowered: &*lowered, run });
                 self.refused.extend(outcome.err().map(|reason| Skipped { line, reason }));
             }
         }

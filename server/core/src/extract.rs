@@ -5,31 +5,16 @@ use std::path::{Path, PathBuf};
 
 use kernlift_emit::manifest::needs_checked_build;
 use kernlift_emit::{File, Options, Request, Target};
-use kernlift_ir::{Footprint, Refusal, Stmt, StmtKind};
+use kernlift_ir::frontend::Lowered;
+use kernlift_ir::{Code, Footprint, Refusal, Stmt, StmtKind};
 use kernlift_plan::{Grounds, Offload, Plan, Programs};
 
 use crate::additions::Additions;
 use crate::block::Run;
-use crate::front::Lowered;
 use crate::insert::{self, Guard};
 use crate::project::folder_of;
 use crate::record::{Record, Wording};
-use crate::{Advice, Insertion, NamePattern, OutputFolder, Refused, Selected, Source, names};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct NewFile {
-    /// Relative to the source's folder. Nothing has this name yet.
-    pub path: PathBuf,
-    pub text: String,
-}
-
-/// What the user may choose about an extraction.
-#[derive(Clone, Debug, Default)]
-pub struct Choices {
-    pub name: NamePattern,
-    pub options: Options,
-    pub folder: OutputFolder,
-}
+use crate::{Advice, Choices, Insertion, NewFile, OutputFolder, Refused, Selected, Source, names};
 
 #[derive(Clone, Debug)]
 pub struct Extraction {
@@ -87,7 +72,7 @@ pub struct Outlook {
 
 /// Plans a loop as it is written.
 pub(crate) fn prepare<'p>(
-    lowered: &'p Lowered,
+    lowered: &'p dyn Lowered,
     stmt: &'p Stmt,
 ) -> Result<(Plan<'p>, Footprint), Refusal> {
     let plan =
@@ -98,7 +83,7 @@ pub(crate) fn prepare<'p>(
 /// Plans what a guard is to hold.
 pub(crate) fn offload<'p>(
     programs: &'p Programs,
-    lowered: &'p Lowered,
+    lowered: &'p dyn Lowered,
     run: &Run<'p>,
 ) -> Result<(Offload<'p>, Footprint), Refused> {
     offload_as(programs, lowered, run, run.is_directed(lowered.program()))
@@ -107,7 +92,7 @@ pub(crate) fn offload<'p>(
 /// The same. With `is_directed`, directives say which of its loops may change in their last digits.
 pub(crate) fn offload_as<'p>(
     programs: &'p Programs,
-    lowered: &'p Lowered,
+    lowered: &'p dyn Lowered,
     run: &Run<'p>,
     is_directed: bool,
 ) -> Result<(Offload<'p>, Footprint), Refused> {
@@ -118,7 +103,7 @@ pub(crate) fn offload_as<'p>(
         .directives_within(whole)
         .find_map(|directive| Some((directive.span, directive.problem.as_ref()?)));
     let planned = match problems {
-        Some((span, problem)) => Err(Refusal::unsupported(span, problem)),
+        Some((span, problem)) => Err(Refusal::new(Code::Directive, span, problem)),
         None => kernlift_plan::offload(programs, program, run.busy(), is_directed),
     };
     let pinned = planned.and_then(|plan| {
@@ -138,7 +123,7 @@ impl Selected<'_> {
     /// Whether [`Selected::extract`] would succeed, without generating anything.
     pub fn outlook(&self) -> Result<Outlook, Refused> {
         let programs = Programs::default();
-        let (plan, _) = offload(&programs, &self.lowered, &self.run())?;
+        let (plan, _) = offload(&programs, &*self.lowered, &self.run())?;
         let hindrance =
             if let Offload::Block(block) = &plan { block.hindrance.clone() } else { None };
         let hindrance = hindrance
@@ -149,8 +134,8 @@ impl Selected<'_> {
     pub fn extract(&self, target: Target, choices: &Choices) -> Result<Extraction, Refused> {
         let programs = Programs::default();
         let (source, run) = (self.source, self.run());
-        let (plan, footprint) = offload(&programs, &self.lowered, &run)?;
-        let site = Site { source, function: self.function, lowered: &self.lowered, run };
+        let (plan, footprint) = offload(&programs, &*self.lowered, &run)?;
+        let site = Site { source, function: self.function, lowered: &*self.lowered, run };
         Ok(site.extraction(plan, &footprint, target, choices, &BTreeSet::new()))
     }
 }
@@ -159,7 +144,7 @@ impl Selected<'_> {
 pub(crate) struct Site<'a> {
     pub source: &'a Source<'a>,
     pub function: usize,
-    pub lowered: &'a Lowered,
+    pub lowered: &'a dyn Lowered,
     pub run: Run<'a>,
 }
 
@@ -191,10 +176,10 @@ impl Site<'_> {
         let folder = folder_of(&source.path);
         // A generated class has to lie in its package's folder.
         let beside = Choices { folder: OutputFolder::default(), ..choices.clone() };
-        let choices = if source.unit.java().is_some() { &beside } else { choices };
+        let choices = if source.uses_jni() { &beside } else { choices };
         let output = choices.folder.below(folder);
         let (runtime_folder, runtime) =
-            names::runtime_folder(&output, &source.unit.runtime_files(target), source.project);
+            names::runtime_folder(&output, &source.runtime_files(target), source.project);
         let mut directives = program.directives_on(self.run.busy()[0]);
         let given = directives.find_map(|directive| directive.kernel_name.as_deref());
         let name = names::kernel_name(source, program, choices, given, taken);
@@ -209,8 +194,10 @@ impl Site<'_> {
         });
 
         let header = choices.folder.naming(&generated.header.name);
-        let include = (source.unit.c())
-            .map(|unit| insert::include(&source.text, unit.include_offset(self.function), &header));
+        let include = source
+            .unit
+            .include_offset(self.function)
+            .map(|offset| insert::include(&source.text, offset, &header));
         let guard = self.guard(&generated.call, &generated.stores);
         let added = Additions::new(source, include.as_ref(), &guard);
         let guarded = guard.start..guard.statement.end;
@@ -237,7 +224,7 @@ impl Site<'_> {
                 .map(|file| NewFile { path: place.join(file.path), ..file })
                 .collect(),
             insertions: insert::merged(include.into_iter().chain(guard)),
-            summary: plan.summary(),
+            summary: program.in_users_names(&plan.summary()),
         }
     }
 
@@ -250,12 +237,7 @@ impl Site<'_> {
             start: self.lowered.guard_start(whole),
             statement: whole.range(),
             function: self.source.unit.functions()[self.function].span.range(),
-            unbraced_parent: match self.lowered {
-                Lowered::Java(own) => own.unbraced_parent(whole),
-                Lowered::C(_) => parent
-                    .filter(|stmt| matches!(stmt.kind, StmtKind::If { .. } | StmtKind::Loop(_)))
-                    .map(|stmt| stmt.span.start as usize),
-            },
+            unbraced_parent: self.lowered.unbraced_parent(whole, parent.copied()),
         }
     }
 }

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use kernlift_emit::Description;
+use kernlift_ir::frontend::Lowered;
 use kernlift_ir::{Construct, Span};
 use kernlift_plan::{Offload, Programs};
 
 use crate::block::Run;
-use crate::cache::Movable;
+use crate::cache::{Candidate, Movable};
 use crate::extract::{offload, prepare};
-use crate::front::Lowered;
 use crate::insert::{self, Guard};
 use crate::payoff::{Adviser, has_inner_loops};
 use crate::scan::{accepted, refused};
@@ -27,16 +27,8 @@ pub struct Insight {
     pub description: Option<Description>,
 }
 
-/// A loop that an editor offers to extract.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Candidate {
-    pub start: usize,
-    /// Whether it stays on the host, around kernels.
-    pub is_block: bool,
-}
-
 /// The outermost loops strictly inside `within` that can move, and the outermost blocks around them.
-fn candidates(lowered: &Lowered, within: Span) -> Vec<Candidate> {
+fn candidates(lowered: &dyn Lowered, within: Span) -> Vec<Candidate> {
     let (mut chosen, mut block, mut kernel) = (Vec::new(), None::<Span>, None::<Span>);
     for found in loops(lowered.program()) {
         let extent = found.stmt.span;
@@ -68,20 +60,18 @@ fn candidates(lowered: &Lowered, within: Span) -> Vec<Candidate> {
 impl Source<'_> {
     /// The loops of a function that can be extracted, and have not been.
     pub fn candidates(&self, function: usize) -> Vec<Candidate> {
-        let (whole, project) = (self.unit.functions()[function].span, self.project);
-        let Some((cache, unit)) = self.cache.zip(self.unit.c()) else {
-            return candidates(&self.unit.lower(function, project), whole);
+        let whole = self.unit.functions()[function].span;
+        let Some(cache) = self.cache else {
+            return candidates(&*self.unit.lower(function, None), whole);
         };
         let origin = whole.start as usize;
         let find = || {
-            let lowered = unit.lower(function, project);
-            let basis = unit.basis(&lowered, project);
-            let loops = candidates(&Lowered::C(lowered), whole)
-                .into_iter()
-                .map(|found| Candidate { start: found.start - origin, ..found });
+            let (lowered, basis) = self.unit.lower_with_basis(function);
+            let loops = candidates(&*lowered, whole).into_iter();
+            let loops = loops.map(|found| Candidate { start: found.start - origin, ..found });
             Movable { basis, loops: loops.collect() }
         };
-        let found = cache.movable(function, |basis| unit.upholds(basis, project), find);
+        let found = cache.movable(function, |basis| self.unit.upholds(basis), find);
         found
             .loops
             .iter()
@@ -92,16 +82,20 @@ impl Source<'_> {
     /// About the loop whose `for` is at `offset`.
     pub fn insight(&self, offset: usize) -> Option<Insight> {
         let keyword = self.loop_words(offset..offset + 1).next()?;
-        let (start, function) = (keyword.start, self.unit.function_around(span(keyword.clone()))?);
-        let lowered = self.unit.lower(function, self.project);
+        let (start, function) = (keyword.start, self.function_around(span(keyword.clone()))?);
+        let lowered = self.unit.lower(function, None);
         let all = loops(lowered.program());
         let found = all.iter().find(|found| found.stmt.span.start as usize == start)?;
-        let planned = prepare(&lowered, found.stmt).map(|(plan, _)| plan);
+        let planned = prepare(&*lowered, found.stmt).map(|(plan, _)| plan);
         let advice = Adviser::new(self, lowered.program()).advice(found, planned.as_ref().ok());
         let (description, help, (verdict, reason)) = match planned {
             Ok(plan) => {
                 let description = kernlift_emit::describe(&plan);
-                (Some(description), None, accepted(plan.grounds(), plan.summary()))
+                (
+                    Some(description),
+                    None,
+                    accepted(plan.grounds(), lowered.program().in_users_names(&plan.summary())),
+                )
             }
             Err(refusal) => (None, refusal.help.clone(), refused(refusal)),
         };
@@ -112,13 +106,13 @@ impl Source<'_> {
 impl Selected<'_> {
     /// Where the outermost loops inside this one begin, of those that can move.
     pub fn movable_inner_loops(&self) -> Vec<usize> {
-        let inner = candidates(&self.lowered, self.nested().stmt.span).into_iter();
+        let inner = candidates(&*self.lowered, self.nested().stmt.span).into_iter();
         inner.filter(|found| !found.is_block).map(|found| found.start).collect()
     }
 
     /// Marks the selection with `#pragma kernlift offload`, unless a directive governs it already.
     pub fn marked_for_offload(&self) -> Option<Vec<Insertion>> {
-        let (text, run) = (&self.source.text, self.source.unit.c().map(|_| self.run())?);
+        let (text, run) = (&self.source.text, (!self.source.uses_jni()).then(|| self.run())?);
         let mut around = self.lowered.program().directives_around(run.span());
         around
             .all(|directive| directive.is(Construct::Data) && directive.target != run.span())

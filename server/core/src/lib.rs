@@ -14,7 +14,7 @@ mod change;
 mod draft;
 mod each;
 mod extract;
-mod front;
+mod frontends;
 mod guarded;
 mod insert;
 mod insight;
@@ -37,21 +37,21 @@ pub use build::{
     Advice, EVERY_GPU, Flag, Library, OPENCL_LIBRARY, Recipe, Rules, for_preprocessor,
     included_files,
 };
-pub use cache::Cache;
-pub use calls::{StrayCall, may_have_guards};
-pub use change::{Change, FileChange, Replacement};
+pub use cache::{Cache, Candidate};
+pub use calls::may_have_guards;
+pub use change::{Change, FileChange, NewFile, Replacement};
 pub use each::{Batch, Function, Moved, Skipped, Survey};
-pub use extract::{Choices, Extraction, NewFile, Outlook};
-pub use guarded::{Guarded, Status};
+pub use extract::{Extraction, Outlook};
+pub use guarded::{Guarded, Status, StrayCall};
 pub use insert::{Insertion, apply};
-pub use insight::{Candidate, Insight};
+pub use insight::Insight;
 pub use kernlift_c::{Build, Flags, Sources, same_bytes};
 pub use kernlift_emit::{Options, Target, fingerprint};
-pub use kernlift_ir::{SourceFile, Span, is_generated, limits, same_length_text};
+pub use kernlift_ir::{Code, SourceFile, Span, is_generated, limits, same_length_text};
 pub use kernlift_java::is_java_source;
 pub use kernlift_plan::Grounds;
 pub use kernlift_runtime::runtime_files;
-pub use names::{NamePattern, RUNTIME};
+pub use names::{Choices, NamePattern, RUNTIME};
 pub use orphans::orphans;
 pub use output::OutputFolder;
 pub use project::{Compilation, Project, is_c_source, is_code, is_source};

@@ -7,7 +7,7 @@ use kernlift_ir::Program;
 use kernlift_runtime::{File, is_same_runtime};
 
 use crate::project::folder_of;
-use crate::{Choices, NewFile, Project, Source};
+use crate::{NewFile, Options, OutputFolder, Project, Source};
 
 /// With `_kernel` appended, these are names of the OpenCL API and of the runtime.
 const RESERVED: [&str; 2] = ["cl", "kernlift"];
@@ -73,13 +73,13 @@ pub(crate) fn kernel_name(
             || folders.iter().any(|folder| source.project.exists(&folder.join(file)))
     };
     // Every Java program has a `main`, so that its class says more.
-    let function = match (program[program.entry].name.as_str(), source.unit.java()) {
-        ("main", Some(_)) => source.path.file_stem().unwrap_or_default().to_string_lossy(),
+    let function = match (program[program.entry].name.as_str(), source.uses_jni()) {
+        ("main", true) => source.path.file_stem().unwrap_or_default().to_string_lossy(),
         (name, _) => name.into(),
     };
     let base = choices.name.0.replace(FUNCTION, &identifier(&function));
     first_free(&given.map_or(base, identifier), |name| {
-        if source.unit.java().is_some() {
+        if source.uses_jni() {
             let name = camel_case(&name);
             let class = kernlift_emit::java::class_name(&name);
             let is_taken = |end| is_taken_file(&format!("{class}.{end}"));
@@ -155,4 +155,12 @@ mod tests {
         let names = ["saxpy", "_blur__2d_", "größe", "_3d", "π"].map(identifier);
         assert_eq!(names, ["saxpy", "blur_2d", "gr_e", "loop_3d", "loop"]);
     }
+}
+
+/// What the user may choose about an extraction.
+#[derive(Clone, Debug, Default)]
+pub struct Choices {
+    pub name: NamePattern,
+    pub options: Options,
+    pub folder: OutputFolder,
 }

@@ -33,7 +33,7 @@ impl<'a> Adviser<'a> {
         let find = |range: &Range<usize>| {
             let (selected, programs) =
                 (self.source.select(range.clone()).ok()??, Programs::default());
-            Some(offload(&programs, &selected.lowered, &selected.run()).ok()?.0.summary())
+            Some(offload(&programs, &*selected.lowered, &selected.run()).ok()?.0.summary())
         };
         self.tried.entry(range).or_insert_with_key(find).clone()
     }

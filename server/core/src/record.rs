@@ -8,10 +8,10 @@ use std::ops::Range;
 use itertools::Itertools;
 use kernlift_emit::manifest::Manifest;
 use kernlift_emit::{Generated, Stamp, fingerprint};
+use kernlift_ir::frontend::Lowered;
 use kernlift_ir::{Footprint, Pin};
 
 use crate::block::Run;
-use crate::front::Lowered;
 use crate::{Build, Flag, Source, insert};
 
 /// The text of a guard.
@@ -47,7 +47,7 @@ fn short_fingerprint(text: &str) -> String {
 impl Source<'_> {
     /// A Java class checks its bytecode instead, and `kernlift cc` translates anew at each build.
     pub(crate) fn needs_manifest(&self) -> bool {
-        self.unit.c().is_some() && self.project.build() != Build::FileByFile
+        !self.uses_jni() && self.project.build() != Build::FileByFile
     }
 }
 
@@ -55,7 +55,7 @@ impl Record {
     /// For a guard around the text at `guarded`, which holds the statements of `run`.
     pub fn of(
         source: &Source,
-        lowered: &Lowered,
+        lowered: &dyn Lowered,
         run: &Run,
         footprint: &Footprint,
         guarded: Range<usize>,
@@ -71,12 +71,9 @@ impl Record {
         let Wording { call, otherwise } = wording;
         let facts = [&dead, &exposed, &lengths].map(|names| names.join(",")).join(";");
         let followed = dead.into_iter().chain(lengths).unique().collect_vec();
-        let manifest = match lowered {
-            Lowered::C(lowered) if source.needs_manifest() => {
-                Some(source.manifest(&lowered.dependencies(whole), call, guarded, &followed))
-            }
-            _ => None,
-        };
+        let dependencies = source.needs_manifest().then(|| lowered.dependencies(whole)).flatten();
+        let manifest =
+            dependencies.map(|needs| source.manifests.of(&needs, call, guarded, &followed));
         let macros = Flag::of(&source.path, source.project).into_iter();
         let macros = macros
             .filter(|flag| matches!(flag, Flag::Macro(_)))

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use kernlift_emit::with_replaced;
 
 use crate::change::includes;
-use crate::guarded::file_name;
 use crate::names::RUNTIME;
+use crate::project::file_name;
 use crate::{Change, FileChange, Project, is_code, is_generated};
 
 impl Change {

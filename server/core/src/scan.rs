@@ -1,6 +1,6 @@
 //! A verdict for each `for` loop.
 
-use kernlift_ir::{LoopKind, Refusal, RefusalKind, Span};
+use kernlift_ir::{LoopKind, Refusal, Span};
 use kernlift_plan::Grounds;
 
 use crate::Source;
@@ -41,7 +41,7 @@ pub struct Finding {
 impl Source<'_> {
     /// The findings for one of the file's [`Source::function_count`] functions, by line.
     pub fn scan(&self, function: usize) -> Vec<Finding> {
-        let lowered = self.unit.lower(function, self.project);
+        let lowered = self.unit.lower(function, None);
         let program = lowered.program();
         let (mut findings, mut adviser) = (Vec::new(), Adviser::new(self, program));
         let mut movable: Option<Span> = None;
@@ -49,14 +49,14 @@ impl Source<'_> {
             if found.stmt.as_loop().is_none_or(|found| found.kind != LoopKind::For) {
                 continue;
             }
-            let planned = prepare(&lowered, found.stmt).map(|(plan, _)| plan);
+            let planned = prepare(&*lowered, found.stmt).map(|(plan, _)| plan);
             let mut advice = None;
             if !movable.is_some_and(|outer| outer.contains(found.stmt.span)) {
                 movable = planned.is_ok().then_some(found.stmt.span);
                 advice = adviser.advice(&found, planned.as_ref().ok());
             }
             let (verdict, mut reason) = match planned {
-                Ok(plan) => accepted(plan.grounds(), plan.summary()),
+                Ok(plan) => accepted(plan.grounds(), program.in_users_names(&plan.summary())),
                 Err(refusal) => refused(refusal),
             };
             if let Some(launcher) = found.launcher() {
@@ -84,8 +84,8 @@ pub(crate) fn accepted(grounds: Grounds, summary: String) -> (Verdict, String) {
 }
 
 pub(crate) fn refused(refusal: Refusal) -> (Verdict, String) {
-    match refusal.kind {
-        RefusalKind::Dependent => (Verdict::Dependent, refusal.reason),
-        RefusalKind::Unsupported => (Verdict::Unsupported, refusal.reason),
-    }
+    (
+        if refusal.code.is_dependence() { Verdict::Dependent } else { Verdict::Unsupported },
+        refusal.reason,
+    )
 }

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use kernlift_ir::{Construct, FileId, Program, Refusal, Span, Stmt, StmtKind};
+use kernlift_ir::frontend::Lowered;
+use kernlift_ir::{Code, Construct, FileId, Program, Refusal, Span, Stmt, StmtKind};
 
 use crate::block::Run;
-use crate::front::Lowered;
 use crate::source::{Nested, entry_body, loops, span, unread_loops};
 use crate::{Refused, Source, Text};
 
@@ -13,7 +13,7 @@ use crate::{Refused, Source, Text};
 pub struct Selected<'s> {
     pub(crate) source: &'s Source<'s>,
     pub(crate) function: usize,
-    pub(crate) lowered: Lowered,
+    pub(crate) lowered: Box<dyn Lowered>,
     what: What,
 }
 
@@ -71,8 +71,8 @@ impl Source<'_> {
     /// Where the innermost loop begins that holds `offset`, or ends there.
     fn loop_around(&self, offset: usize) -> Option<usize> {
         let cursor = span(offset..offset);
-        let function = self.unit.function_around(cursor)?;
-        let lowered = self.unit.lower(function, self.project);
+        let function = self.function_around(cursor)?;
+        let lowered = self.unit.lower(function, None);
         let spans = loops(lowered.program()).into_iter().map(|found| found.stmt.span);
         spans.rev().find(|extent| extent.contains(cursor)).map(|extent| extent.start as usize)
     }
@@ -82,25 +82,25 @@ impl Source<'_> {
         let mut functions: Vec<_> =
             functions.filter(|(_, site)| meets(site.span, &range)).collect();
         // A lambda or an inner class's method is a function of its own, inside another.
-        if let Some(innermost) =
-            self.unit.java().and(self.unit.function_around(span(range.clone())))
+        if self.unit.has_nested_functions()
+            && let Some(innermost) = self.function_around(span(range.clone()))
         {
             functions.retain(|(function, _)| *function >= innermost);
         }
         for &(function, site) in &functions {
-            let lowered = self.unit.lower(function, self.project);
+            let lowered = self.unit.lower(function, None);
             let program = lowered.program();
             let refused = |refusal| Err(Refused::new(refusal, program));
             let all = loops(program);
             if let Some(region) = governed_block(program, &range) {
-                return self.block(function, &lowered, &region.range());
+                return self.block(function, &*lowered, &region.range());
             }
-            let is_touched = |found: &Nested| overlap(&self.header(&lowered, found.stmt), &range);
+            let is_touched = |found: &Nested| overlap(&self.header(&*lowered, found.stmt), &range);
             let Some(position) = all.iter().position(is_touched) else {
                 let unread = unread_loops(program, site.span, &self.text);
                 match unread.into_iter().find(|refusal| meets(refusal.span, &range)) {
                     Some(refusal) => return refused(refusal),
-                    None => match self.block(function, &lowered, &range)? {
+                    None => match self.block(function, &*lowered, &range)? {
                         None => continue,
                         found => return Ok(found),
                     },
@@ -120,19 +120,21 @@ impl Source<'_> {
             if let Some(other) = other {
                 let lines = self.text.lines_around(range.clone());
                 for whole in [&range, &lines].into_iter().filter(|_| functions.len() == 1) {
-                    if let Some(found) = self.block(function, &lowered, whole)? {
+                    if let Some(found) = self.block(function, &*lowered, whole)? {
                         return Ok(Some(found));
                     }
                 }
                 let reason = "the selection holds parts of several statements; select one loop, or whole statements";
-                return refused(Refusal::unsupported(extent, reason).note(other, "also selected"));
+                return refused(
+                    Refusal::new(Code::Selection, extent, reason).note(other, "also selected"),
+                );
             }
             if let Some(launcher) = chosen.launcher() {
                 let reason = format!("this loop has already been extracted, as {launcher}");
-                return refused(Refusal::unsupported(extent, reason));
+                return refused(Refusal::new(Code::Selection, extent, reason));
             }
             if let Some(region) = sharing_region(program, chosen.stmt) {
-                return self.block(function, &lowered, &region.range());
+                return self.block(function, &*lowered, &region.range());
             }
             return Ok(Some(Selected {
                 source: self,
@@ -148,7 +150,7 @@ impl Source<'_> {
     fn block(
         &self,
         function: usize,
-        lowered: &Lowered,
+        lowered: &dyn Lowered,
         range: &Range<usize>,
     ) -> Result<Option<Selected<'_>>, Refused> {
         let is_candidate = |run: &Run| {
@@ -160,7 +162,7 @@ impl Source<'_> {
         else {
             return Ok(None);
         };
-        let reaching = self.unit.lower_with_block(function, Some(whole), self.project);
+        let reaching = self.unit.lower(function, Some(whole));
         let program = reaching.program();
         let Some(run) = Run::within(program, &whole.range()).and_then(|run| run.trimmed(program))
         else {
@@ -173,22 +175,19 @@ impl Source<'_> {
             if let StmtKind::Extracted(name, _) = &stmt.kind { Some(name) } else { None }
         }) {
             let reason = format!("this code has already been extracted, as {launcher}");
-            return Err(Refused::new(Refusal::unsupported(extent, reason), program));
+            return Err(Refused::new(Refusal::new(Code::Selection, extent, reason), program));
         }
         if run.only_loop().is_some() {
             return self.touched(extent.start as usize..extent.start as usize + 1);
         }
         // What is left out of the block is lowered as it will be once it lies outside the guard.
-        let lowered = if extent == whole {
-            reaching
-        } else {
-            self.unit.lower_with_block(function, Some(extent), self.project)
-        };
+        let lowered =
+            if extent == whole { reaching } else { self.unit.lower(function, Some(extent)) };
         Ok(Some(Selected { source: self, function, lowered, what: What::Block(extent) }))
     }
 
     /// A loop's pragmas and header.
-    fn header(&self, lowered: &Lowered, stmt: &Stmt) -> Range<usize> {
+    fn header(&self, lowered: &dyn Lowered, stmt: &Stmt) -> Range<usize> {
         let body = stmt.as_loop().map_or(stmt.span, |found| found.body.span);
         lowered.guard_start(stmt.span)..header_end(&self.text, stmt.span, body)
     }

@@ -4,19 +4,20 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kernlift_ir::{FileId, Program, Refusal, SourceFile, Span, Stmt, StmtKind};
+use kernlift_emit::{File, Target};
+use kernlift_ir::frontend::{Binding, Unit};
+use kernlift_ir::{Code, FileId, Program, Refusal, SourceFile, Span, Stmt, StmtKind};
 
-use crate::front::Unit;
-use crate::manifest::Readings;
-use crate::{Cache, Library, Project, Text};
+use crate::manifest::Manifests;
+use crate::{Cache, Library, Project, Text, frontends};
 
 pub struct Source<'p> {
     pub(crate) path: PathBuf,
     pub(crate) project: &'p dyn Project,
     pub(crate) text: Arc<Text>,
-    pub(crate) unit: Unit,
+    pub(crate) unit: Box<dyn Unit + 'p>,
     pub(crate) cache: Option<&'p Cache>,
-    pub(crate) readings: Readings,
+    pub(crate) manifests: Manifests<'p>,
 }
 
 /// A refusal, with the files that its spans point into.
@@ -49,7 +50,8 @@ impl<'p> Source<'p> {
     pub fn open(path: &Path, project: &'p dyn Project) -> Result<Source<'p>, String> {
         let bytes = project.read(path).ok_or("the file cannot be read")?;
         let cache = project.cache(path);
-        let unit = Unit::parse(path, bytes.clone(), project, cache)?;
+        let unit =
+            frontends::parse(SourceFile { path: path.to_owned(), bytes: bytes.clone() }, project)?;
         let text = match cache {
             Some(cache) => cache.text(bytes),
             None => Arc::new(Text::new(bytes)),
@@ -60,7 +62,7 @@ impl<'p> Source<'p> {
             text,
             unit,
             cache,
-            readings: Readings::default(),
+            manifests: Manifests::new(path, project),
         })
     }
 
@@ -68,25 +70,52 @@ impl<'p> Source<'p> {
         &self.text
     }
 
+    /// Refuses a file that can only call hand-written kernels.
+    pub fn check_language(&self) -> Result<(), Refused> {
+        let Some(refusal) = self.unit.refusal() else { return Ok(()) };
+        Err(Refused { refusal: Box::new(refusal), files: self.unit.files().to_vec() })
+    }
+
+    /// Whether its guards call classes, and not macros from headers.
+    pub(crate) fn uses_jni(&self) -> bool {
+        self.unit.binding() == Binding::Jni
+    }
+
+    pub(crate) fn runtime_files(&self, target: Target) -> Vec<File> {
+        match self.unit.binding() {
+            Binding::Header => kernlift_runtime::runtime_files(target),
+            Binding::Jni => vec![kernlift_runtime::entry_file(target, true)],
+        }
+    }
+
+    /// The innermost function around `span`.
+    pub(crate) fn function_around(&self, span: Span) -> Option<usize> {
+        let mut sites = self.unit.functions().iter();
+        match self.unit.has_nested_functions() {
+            true => sites.rposition(|site| site.span.contains(span)),
+            false => sites.position(|site| site.span.contains(span)),
+        }
+    }
+
     /// For a Java source, the library that holds the kernels of its package.
     pub fn library(&self) -> Option<Library> {
-        self.unit.java()?;
-        Some(Library::beside(&self.path, self.package().as_deref(), self.project))
+        self.uses_jni()
+            .then(|| Library::beside(&self.path, self.package().as_deref(), self.project))
     }
 
     pub(crate) fn package(&self) -> Option<String> {
-        self.unit.java()?.package()
+        self.unit.package()
     }
 
     /// For a Java source, the folder from which its package is counted.
     pub fn package_root(&self) -> Option<PathBuf> {
-        let depth = self.unit.java()?.package().map_or(0, |name| name.split('.').count());
-        self.path.ancestors().nth(depth + 1).map(Path::to_owned)
+        let depth = self.package().map_or(0, |name| name.split('.').count());
+        self.path.ancestors().nth(depth + 1).filter(|_| self.uses_jni()).map(Path::to_owned)
     }
 
     /// For a Java source, the name by which `java` runs it.
     pub fn main_class(&self) -> Option<String> {
-        self.unit.java()?.main_class()
+        self.unit.main_class()
     }
 
     /// The words with which the counting loops in `range` begin: `for`, or `IntStream`.
@@ -94,7 +123,8 @@ impl<'p> Source<'p> {
         let keywords = self.text.for_keywords(range.clone()).map(|at| at..at + "for".len());
         keywords.chain(
             self.unit
-                .streams()
+                .unmarked_loops()
+                .into_iter()
                 .filter(move |word| word.start < range.end && range.start < word.end),
         )
     }
@@ -152,16 +182,16 @@ pub(crate) fn loops(program: &Program) -> Vec<Nested<'_>> {
 /// The `for` loops in `function` that the front end could not make statements of.
 pub(crate) fn unread_loops(program: &Program, function: Span, text: &Text) -> Vec<Refusal> {
     let mut found = Vec::new();
-    let mut add = |within: Span, reason: &str| {
+    let mut add = |code: Code, within: Span, reason: &str| {
         let keywords = text.for_keywords(within.range());
-        found.extend(keywords.map(|at| Refusal::unsupported(span(at..at + 3), reason)));
+        found.extend(keywords.map(|at| Refusal::new(code, span(at..at + 3), reason)));
     };
     let entry = &program[program.entry];
     match &entry.definition {
-        Err(why) => add(function, &format!("the loop is in {}, which {why}", entry.name)),
+        Err(why) => add(why.code, function, &format!("the loop is in {}, which {why}", entry.name)),
         Ok(definition) => definition.body.walk(&mut |stmt| match &stmt.kind {
             StmtKind::Unsupported(what) if function.contains(stmt.span) => {
-                add(stmt.span, &what.reason)
+                add(what.code, stmt.span, &what.reason)
             }
             _ => {}
         }),

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::additions::Additions;
 use crate::change::Replacement;
-use crate::guarded::file_name;
+use crate::project::file_name;
 use crate::text::{Kind, Piece};
 use crate::{Source, Text};
 

@@ -66,6 +66,8 @@ impl Memory {
         let extraction = selected
             .extract(target, &Default::default())
             .map_err(|refused| refused.refusal.reason)?;
+        drop(selected);
+        drop(source);
         for file in &extraction.files {
             let old =
                 self.files.insert(path.with_file_name(&file.path), file.text.as_bytes().into());

@@ -108,6 +108,7 @@ impl BinaryOp {
 /// Code that cannot be analysed or cannot run on a device.
 #[derive(Clone, Debug)]
 pub struct Unsupported {
+    pub code: crate::Code,
     /// A whole clause in the user's names: "table is not declared in any file that was read".
     pub reason: String,
     /// Every variable that it may read or write, or whose address it may take.

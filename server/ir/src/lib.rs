@@ -6,12 +6,14 @@
 
 mod builtin;
 mod bytecode;
+mod code;
 mod directive;
 mod dump;
 mod edit;
 mod escapes;
 mod expr;
 mod footprint;
+pub mod frontend;
 mod generated;
 mod language;
 pub mod limits;
@@ -24,6 +26,7 @@ mod types;
 
 pub use builtin::{Builtin, MathFunction};
 pub use bytecode::{Access, Bytecode, Compiled};
+pub use code::Code;
 pub use directive::{
     Construct, Dialect, Directive, Distribution, Ownership, Promise, Schedule, Section, TeamSize,
 };
@@ -38,11 +41,12 @@ pub use numbering::LastIds;
 pub use program::{
     Definition, FuncId, Function, FunctionSite, Program, Prototype, Storage, Var, VarId,
 };
-pub use refusal::{Note, Refusal, RefusalKind};
+pub use refusal::{Note, Refusal, Uncallable};
 pub use source::{FileId, SourceFile, Span, same_length_text};
 pub use stmt::{
     Assertion, Comments, Declaration, Loop, LoopKind, Stmt, StmtId, StmtKind, SwitchCase,
 };
 pub use types::{
-    Field, FloatType, IntType, Layout, Length, Rank, Record, RecordId, Type, TypeKind,
+    Field, FloatType, IntType, Layout, Length, Rank, Record, RecordId, Type, TypeCause, TypeKind,
+    UnsupportedType,
 };

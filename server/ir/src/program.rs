@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::{
     Directive, Escapes, FileId, FloatType, Initializer, Language, LastIds, Layout, Length, Record,
-    RecordId, SourceFile, Span, Stmt, Type, TypeKind,
+    RecordId, SourceFile, Span, Stmt, Type, TypeKind, Uncallable,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -57,9 +57,7 @@ pub struct Prototype {
 pub struct Function {
     pub name: String,
     pub result: Type,
-    /// Its code, or why a device cannot call it, as words that follow its name and "which":
-    /// "does input or output", "is not defined in any file that was read".
-    pub definition: Result<Definition, String>,
+    pub definition: Result<Definition, Uncallable>,
     /// Where it is known, the host can call the function without its code.
     pub prototype: Option<Prototype>,
     pub span: Span,
@@ -96,6 +94,17 @@ pub struct Program {
 }
 
 impl Program {
+    /// A message in which each variable that the front end has made up is spelled as the user would.
+    pub fn in_users_names(&self, message: &str) -> String {
+        let mut lengths = Vec::from_iter(self.bindings().into_iter().flat_map(|all| &all.lengths));
+        // One name may begin another.
+        lengths.sort_by_key(|(length, _)| std::cmp::Reverse(self[**length].name.len()));
+        lengths.into_iter().fold(message.to_owned(), |message, (&length, &(array, depth))| {
+            let spelled = format!("{}{}.length", self[array].name, "[]".repeat(depth));
+            message.replace(&self[length].name, &spelled)
+        })
+    }
+
     /// A C program for a front end to fill, beginning with its entry.
     pub fn empty(pointer_size: u64) -> Program {
         Program {

@@ -1,14 +1,8 @@
 //! Why a loop stays where it is.
 
-use crate::Span;
+use std::fmt;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RefusalKind {
-    /// One iteration needs what another one did.
-    Dependent,
-    /// Something cannot be analysed, or cannot run on a device.
-    Unsupported,
-}
+use crate::{Code, Span};
 
 /// A further place that explains a refusal.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,9 +13,11 @@ pub struct Note {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Refusal {
-    pub kind: RefusalKind,
+    pub code: Code,
     /// One line, in the user's own names.
     pub reason: String,
+    /// The reason without the chain of calls that leads to its place, where it has one.
+    pub in_callee: Option<String>,
     pub span: Span,
     pub notes: Vec<Note>,
     /// What the user can do about it.
@@ -32,20 +28,9 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    pub fn unsupported(span: Span, reason: impl Into<String>) -> Refusal {
+    pub fn new(code: Code, span: Span, reason: impl Into<String>) -> Refusal {
         let reason = reason.into();
-        Refusal {
-            kind: RefusalKind::Unsupported,
-            reason,
-            span,
-            notes: Vec::new(),
-            help: None,
-            pragma: None,
-        }
-    }
-
-    pub fn dependent(span: Span, reason: impl Into<String>) -> Refusal {
-        Refusal { kind: RefusalKind::Dependent, ..Refusal::unsupported(span, reason) }
+        Refusal { code, reason, in_callee: None, span, notes: Vec::new(), help: None, pragma: None }
     }
 
     pub fn note(mut self, span: Span, text: impl Into<String>) -> Refusal {
@@ -67,5 +52,25 @@ impl Refusal {
     pub fn help(mut self, help: impl Into<String>) -> Refusal {
         self.help = Some(help.into());
         self
+    }
+}
+
+/// Why a device cannot call a function.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Uncallable {
+    pub code: Code,
+    /// Words that follow the function's name and "which": "does input or output".
+    pub why: String,
+}
+
+impl Uncallable {
+    pub fn new(code: Code, why: impl Into<String>) -> Uncallable {
+        Uncallable { code, why: why.into() }
+    }
+}
+
+impl fmt::Display for Uncallable {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.why)
     }
 }

@@ -97,9 +97,7 @@ pub enum TypeKind {
     Pointer(Type),
     Array(Type, Length),
     Record(RecordId),
-    /// A type that no device has, or that is not known. The text is a noun phrase such as
-    /// "long double" or "FILE, from a header that was not read".
-    Unsupported(String),
+    Unsupported(UnsupportedType),
 }
 
 #[derive(Clone, Debug)]
@@ -223,4 +221,33 @@ pub struct Record {
     /// "it is packed" or "its member lock has an unknown type". Its other fields remain usable.
     pub layout: Result<Layout, String>,
     pub span: Span,
+}
+
+/// A type that no device has, or that is not known.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct UnsupportedType {
+    pub cause: TypeCause,
+    /// A noun phrase such as "long double" or "FILE, from a header that was not read".
+    pub phrase: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TypeCause {
+    Function,
+    /// A type of the library whose members are its own business. The phrase is its name.
+    Opaque,
+    Undeclared,
+    Other,
+}
+
+impl TypeCause {
+    pub fn named(self, phrase: impl Into<String>) -> Type {
+        TypeKind::Unsupported(UnsupportedType { cause: self, phrase: phrase.into() }).into()
+    }
+}
+
+impl std::fmt::Display for UnsupportedType {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&self.phrase)
+    }
 }

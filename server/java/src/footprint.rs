@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use kernlift_ir::{
-    Bytecode, Expr, ExprKind, FloatType, Footprint, FuncId, Origin, Pin, Refusal, Span, Type, VarId,
+    Bytecode, Code, Expr, ExprKind, FloatType, Footprint, FuncId, Origin, Pin, Refusal, Span, Type,
+    VarId,
 };
 
 use crate::Lowered;
@@ -75,7 +76,7 @@ fn check_fields(lowered: &Lowered, code: &[&Expr]) -> Result<(), Refusal> {
         if let Some(&other) = fields.iter().find(is_twin) {
             let (written, other) = (&program[written].name, &program[other].name);
             let reason = format!("{written} is set, and may be the same variable as {other}");
-            return Err(Refusal::unsupported(target.span, reason)
+            return Err(Refusal::new(Code::Variable, target.span, reason)
                 .help("work on a local variable, and store it in the field afterwards"));
         }
     }
@@ -100,7 +101,9 @@ fn check_finals(lowered: &Lowered, variables: &[VarId], selected: Span) -> Resul
         }
         if let Some(span) = store {
             let reason = format!("the final field {} has no value yet", program[var].name);
-            return Err(Refusal::unsupported(span, reason).help("begin the selection after this"));
+            return Err(
+                Refusal::new(Code::Variable, span, reason).help("begin the selection after this")
+            );
         }
     }
     Ok(())

@@ -8,6 +8,7 @@ mod assigned;
 mod bytecode;
 mod classes;
 mod footprint;
+mod frontend;
 mod library;
 mod literal;
 mod locals;
@@ -20,10 +21,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use kernlift_ir::frontend::GuardSite;
 use kernlift_ir::{FileId, Footprint, FunctionSite, Program, Refusal, SourceFile, Span};
 
 use crate::classes::{Classes, Found};
 use crate::footprint::Trail;
+pub use crate::frontend::Java;
 use crate::shapes::{Guard, Stream, function_body, function_name, is_loop};
 use crate::syntax::{File, Syntax};
 
@@ -44,17 +47,6 @@ pub struct Unit {
     file: Arc<File>,
     sites: Vec<FunctionSite>,
     found: Found,
-}
-
-/// The guard of an earlier extraction.
-#[derive(Clone, Debug)]
-pub struct GuardSite {
-    /// `SaxpyKernel`.
-    pub class: String,
-    pub statement: Range<usize>,
-    /// What the `!` applies to.
-    pub call: Range<usize>,
-    pub body: Range<usize>,
 }
 
 impl Unit {

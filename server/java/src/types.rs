@@ -1,6 +1,6 @@
 //! Java's types, and what stands for them in the IR.
 
-use kernlift_ir::{FloatType, IntType, Rank, Type, TypeKind};
+use kernlift_ir::{FloatType, IntType, Rank, Type, TypeCause, TypeKind};
 
 use crate::syntax::Syntax;
 
@@ -89,7 +89,7 @@ impl<'a> Ty<'a> {
     /// An array is a pointer, followed by its length, the table of its rows' lengths, and so on.
     pub fn parts(&self) -> Vec<Type> {
         let pointer = |item: Primitive, depth| (0..depth).fold(item.ir(), |ty, _| ty.pointer_to());
-        let unsupported = |what: String| vec![TypeKind::Unsupported(what).into()];
+        let unsupported = |what: String| vec![TypeCause::Other.named(what)];
         match self {
             Ty::Void => vec![TypeKind::Void.into()],
             Ty::Primitive(own) => vec![own.ir()],

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use kernlift_analysis::{
     Cond, Extent, Home, ObjectId, ObjectKind, Piece, Role, Slice, Slot, is_covered, overwrites,
 };
-use kernlift_ir::Refusal;
+use kernlift_ir::{Code, Refusal};
 
 use crate::Plan;
 
@@ -310,7 +310,7 @@ impl Plan<'_> {
             "the part of {} that {text} touches cannot be found before the loop, because {why}",
             object.name
         );
-        let refusal = Refusal::unsupported(access.expr.span, reason);
+        let refusal = Refusal::new(Code::UnknownExtent, access.expr.span, reason);
         let refusal = match object.table() {
             Some(_) => refusal.help(format!("keep the rows of {} in one array", object.name)),
             None => refusal.needs_extent(&object.name),

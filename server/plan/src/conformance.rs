@@ -10,7 +10,8 @@ use std::collections::BTreeSet;
 use kernlift_analysis::Surroundings;
 use kernlift_analysis::syntax::changed_in;
 use kernlift_ir::{
-    Construct, Dialect, Directive, ExprKind, FuncId, Ownership, Pin, Program, Refusal, Stmt, VarId,
+    Code, Construct, Dialect, Directive, ExprKind, FuncId, Ownership, Pin, Program, Refusal, Stmt,
+    VarId,
 };
 
 use crate::{Block, Callee, Offload, Passing};
@@ -87,7 +88,7 @@ fn may_start_threads<'p>(block: &Block<'p>) -> Option<(&'p Directive, Refusal)> 
         "the block calls {name}, which may start a thread that uses what {} protects",
         directive.quoted()
     );
-    Some((directive, Refusal::unsupported(directive.span, reason)))
+    Some((directive, Refusal::new(Code::Directive, directive.span, reason)))
 }
 
 /// A directive and its statement.
@@ -113,7 +114,7 @@ impl Governed<'_> {
     }
 
     fn refusal(&self, reason: String) -> Refusal {
-        Refusal::unsupported(self.directive.span, reason)
+        Refusal::new(Code::Directive, self.directive.span, reason)
     }
 
     fn lost_scalar(&self) -> Option<Refusal> {
@@ -170,7 +171,7 @@ impl Governed<'_> {
             self.program.place(span),
             why.reason
         );
-        Some(Refusal::unsupported(why.span, reason))
+        Some(Refusal::new(Code::Directive, why.span, reason))
     }
 
     /// Something that `stmt` does, by which the program could tell how many threads run it.

@@ -2,7 +2,7 @@
 
 use kernlift_analysis::FrameId;
 use kernlift_analysis::syntax::{capacity, declared};
-use kernlift_ir::{Expr, ExprKind, Refusal, Type, VarId};
+use kernlift_ir::{Code, Expr, ExprKind, Refusal, Type, VarId};
 
 use crate::{Plan, Space};
 
@@ -65,7 +65,7 @@ impl Plan<'_> {
                     var.name
                 );
                 let help = format!("allocate {} before the loop, as a work area", var.name);
-                return Err(Refusal::unsupported(var.span, reason).help(help));
+                return Err(Refusal::new(Code::LocalArray, var.span, reason).help(help));
             }
         }
         Ok(())
@@ -101,7 +101,7 @@ impl Plan<'_> {
                         "{} may lie outside its local array in iterations where the loop skips it, and threads do not know which those are",
                         self.trace.program.excerpt(place.span)
                     );
-                    let found = Refusal::unsupported(place.span, reason)
+                    let found = Refusal::new(Code::LocalArray, place.span, reason)
                         .help("if it may be evaluated in every iteration, do that in a statement of its own");
                     refusal.get_or_insert(self.trace.with_calls(frame, found));
                 }

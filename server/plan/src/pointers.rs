@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use kernlift_analysis::syntax::is_pure;
 use kernlift_analysis::{FrameId, Home, ObjectId, ObjectKind, Site, Slot};
-use kernlift_ir::{Expr, ExprKind, RecordId, Refusal, Type};
+use kernlift_ir::{Code, Expr, ExprKind, RecordId, Refusal, Type};
 
 use crate::Plan;
 
@@ -77,7 +77,7 @@ impl<'p> Plan<'p> {
             let stored = site.slots.iter().filter(|_| expr.var().is_some()).flat_map(|slot| self.trace.pointers.get(slot)).flatten();
             if self.spaces(site.homes.iter().chain(stored)).len() > 1 {
                 let reason = format!("{} may point to a local variable or into a shared array, and a device needs to know which", program.excerpt(expr.span));
-                refusal.get_or_insert(self.trace.with_calls(frame, Refusal::unsupported(expr.span, reason).help("use one pointer for each")));
+                refusal.get_or_insert(self.trace.with_calls(frame, Refusal::new(Code::Pointer, expr.span, reason).help("use one pointer for each")));
             }
         });
         for (&(record, field), homes) in &self.trace.pointer_fields {
@@ -87,7 +87,7 @@ impl<'p> Plan<'p> {
                     program[record].fields[field].name
                 );
                 refusal.get_or_insert(
-                    Refusal::unsupported(program[record].span, reason)
+                    Refusal::new(Code::Pointer, program[record].span, reason)
                         .help("pass the pointer beside the struct"),
                 );
             }
@@ -102,7 +102,7 @@ impl<'p> Plan<'p> {
                 "{} is given a struct with a pointer in it, which means nothing to the host",
                 program.excerpt(access.expr.span)
             );
-            let found = Refusal::unsupported(access.expr.span, reason)
+            let found = Refusal::new(Code::Pointer, access.expr.span, reason)
                 .help("assign the other members one by one");
             refusal.get_or_insert(self.trace.with_calls(access.frame, found));
         }
@@ -113,7 +113,7 @@ impl<'p> Plan<'p> {
                 "the pointers in {} are followed, and the loop also overwrites it",
                 self.trace[table].name
             );
-            refusal.get_or_insert(Refusal::unsupported(self.trace.selected.span, reason));
+            refusal.get_or_insert(Refusal::new(Code::Pointer, self.trace.selected.span, reason));
         }
         refusal.map_or(Ok(()), Err)
     }

@@ -6,7 +6,9 @@ use kernlift_analysis::syntax::{is_place, steps_in};
 use kernlift_analysis::{
     Access, FrameId, InputId, ObjectId, ObjectKind, Path, Role, Slot, Surroundings, operands_of,
 };
-use kernlift_ir::{BinaryOp, Expr, ExprKind, Program, Refusal, Span, StmtKind, Storage, Type};
+use kernlift_ir::{
+    BinaryOp, Code, Expr, ExprKind, Program, Refusal, Span, StmtKind, Storage, Type,
+};
 
 use crate::Plan;
 
@@ -27,7 +29,8 @@ pub(crate) fn declared_register(name: &str, declaration: Span) -> Refusal {
     let reason = format!(
         "{name} is declared register, so that its new value cannot be stored through its address"
     );
-    Refusal::unsupported(declaration, reason).help("remove the word register; compilers ignore it")
+    Refusal::new(Code::Variable, declaration, reason)
+        .help("remove the word register; compilers ignore it")
 }
 
 impl<'p> Plan<'p> {
@@ -70,7 +73,7 @@ impl<'p> Plan<'p> {
         for (&input, cell) in &self.cells {
             let (found, outer) = (&self.trace[input], self.trace.outermost());
             let refuse = |why: &str, help: String| {
-                Err(Refusal::unsupported(found.first_use, format!("{} {why}", found.name))
+                Err(Refusal::new(Code::Variable, found.first_use, format!("{} {why}", found.name))
                     .help(help))
             };
             let mut stores = self
@@ -163,7 +166,8 @@ impl<'p> Plan<'p> {
                 == 1;
             if !is_once || (is_on_host && !self.preset(input).is_some_and(is_simple)) {
                 let name = &self.trace[input].name;
-                let refusal = Refusal::unsupported(
+                let refusal = Refusal::new(
+                    Code::Variable,
                     access.expr.span,
                     format!(
                         "the loop's header sets {name} in a way that the launcher cannot repeat"

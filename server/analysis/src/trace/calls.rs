@@ -4,7 +4,7 @@ use std::iter::successors;
 use std::mem::{replace, take};
 
 use kernlift_ir::limits::{CALL_DEPTH, CALLS};
-use kernlift_ir::{Definition, Expr, FuncId, Refusal};
+use kernlift_ir::{Code, Definition, Expr, FuncId, Refusal, Uncallable};
 
 use super::value::Value;
 use super::{Outcome, Stop, Tracer};
@@ -22,7 +22,11 @@ impl<'p> Tracer<'p, '_> {
             callee.definition.as_ref().map_err(|why| self.uncallable(expr, &callee.name, why))?;
         let mut callers = successors(Some(self.frame), |&frame| Some(self.trace[frame].caller?.0));
         if callers.any(|frame| self.trace[frame].function == function) {
-            return Err(self.uncallable(expr, &callee.name, "is recursive"));
+            return Err(self.uncallable(
+                expr,
+                &callee.name,
+                &Uncallable::new(Code::Recursion, "is recursive"),
+            ));
         }
         if self.trace.calls(self.frame).len() == CALL_DEPTH {
             return self.too_large(&format!("its calls go more than {CALL_DEPTH} deep"));
@@ -32,7 +36,11 @@ impl<'p> Tracer<'p, '_> {
             return self.too_large(&format!("it makes more than {limit} calls"));
         }
         if definition.parameters.len() != arguments.len() {
-            return Err(self.uncallable(expr, &callee.name, "takes another number of arguments"));
+            return Err(self.uncallable(
+                expr,
+                &callee.name,
+                &Uncallable::new(Code::HostFunction, "takes another number of arguments"),
+            ));
         }
         // Only a loop's header asks for a check that a value does not wrap, and the callee is outside it.
         let values = arguments.iter().map(|argument| match argument.ty.int() {
@@ -101,19 +109,20 @@ impl<'p> Tracer<'p, '_> {
         Ok(result.unwrap_or(Value::Unknown))
     }
 
-    fn uncallable(&self, expr: &Expr, name: &str, why: &str) -> Stop {
+    fn uncallable(&self, expr: &Expr, name: &str, why: &Uncallable) -> Stop {
         let calls = self.trace.calls(self.frame);
         let chain: String =
             calls.iter().map(|(caller, _)| format!("{caller}, which calls ")).collect();
         let refusal =
-            Refusal::unsupported(expr.span, format!("the loop calls {chain}{name}, which {why}"));
+            Refusal::new(why.code, expr.span, format!("the loop calls {chain}{name}, which {why}"));
         let refusal = calls.into_iter().fold(refusal, |refusal, (name, span)| {
             refusal.note(span, format!("{name} is called here"))
         });
-        Stop::Refused(refusal.help(match name {
-            "assert" => "compile with -DNDEBUG, or move the assertion out of the loop".to_owned(),
-            _ if why.contains("recursive") => format!("rewrite {name} as a loop, with a stack in a local array"),
-            _ if why.contains("defined") => format!("list the file that defines {name} in compile_commands.json, or move the call out of the loop"),
+        Stop::Refused(refusal.help(match why.code {
+            _ if name == "assert" => "compile with -DNDEBUG, or move the assertion out of the loop".to_owned(),
+            Code::Recursion => format!("rewrite {name} as a loop, with a stack in a local array"),
+            Code::AmbiguousDefinition => format!("keep one definition of {name}, or list only the program's own sources in compile_commands.json"),
+            Code::UndefinedFunction => format!("list the file that defines {name} in compile_commands.json, or move the call out of the loop"),
             _ => format!("move the call of {name} into a loop of its own, and pass what it needs or gives through an array"),
         }))
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kernlift_ir::limits::ACCESSES;
 use kernlift_ir::{
-    BinaryOp, Builtin, Expr, ExprKind, Initializer, IntType, Rank, Type, TypeKind, UnaryOp,
+    BinaryOp, Builtin, Code, Expr, ExprKind, Initializer, IntType, Rank, Type, TypeKind, UnaryOp,
 };
 
 use super::value::{Place, Value};
@@ -40,6 +40,7 @@ impl<'p> Tracer<'p, '_> {
         let value = self.evaluate(expr)?;
         if let TypeKind::Unsupported(what) = &*expr.ty.kind {
             return self.refuse(
+                Code::Type,
                 expr.span,
                 format!("{} has a type that a kernel cannot use: {what}", self.text(expr)),
             );
@@ -73,6 +74,7 @@ impl<'p> Tracer<'p, '_> {
                     return Ok(Value::Pointer(places));
                 }
                 self.refuse(
+                    Code::Pointer,
                     expr.span,
                     format!("{} takes the address of a pointer", self.text(expr)),
                 )
@@ -140,6 +142,7 @@ impl<'p> Tracer<'p, '_> {
             ExprKind::Step { op, target, prefix } => {
                 if is_bool(&target.ty) {
                     return self.refuse_with(
+                        Code::Construct,
                         expr.span,
                         format!("{} steps a bool", self.text(expr)),
                         "assign true or false instead",
@@ -189,7 +192,7 @@ impl<'p> Tracer<'p, '_> {
                 self.initialised(initializer, &expr.ty)
             }
             ExprKind::Unsupported(unsupported) => {
-                self.refuse(expr.span, unsupported.reason.clone())
+                self.refuse(unsupported.code, expr.span, unsupported.reason.clone())
             }
         }
     }
@@ -198,6 +201,7 @@ impl<'p> Tracer<'p, '_> {
     fn check_bool_update(&self, target: &Expr) -> Outcome<()> {
         if is_bool(&target.ty) && !is_pure(self.program, target) {
             return self.refuse(
+                Code::Construct,
                 target.span,
                 format!(
                     "the bool {} is updated through a subscript with side effects",
@@ -251,6 +255,7 @@ impl<'p> Tracer<'p, '_> {
             (None, None) if expr.ty.record().is_some() => Ok(value),
             (None, None) => Ok(self.recast(value, &operand.ty, &expr.ty, expr)),
             _ => self.refuse(
+                Code::Pointer,
                 expr.span,
                 format!(
                     "{} converts between a pointer and a number, and addresses differ on a device",
@@ -354,6 +359,7 @@ impl<'p> Tracer<'p, '_> {
                 Ok(Cond::at_least(is_set, 1))
             }
             ObjectKind::Rows { .. } => self.refuse(
+                Code::Pointer,
                 expr.span,
                 format!("{} tests whether a pointer inside an array is null", self.text(expr)),
             ),
@@ -387,6 +393,7 @@ impl<'p> Tracer<'p, '_> {
             [Home::Object(object)] if self.trace[object].table().is_none() => Ok(None),
             [Home::Private] => Ok(None),
             _ => self.refuse_with(
+                Code::Pointer,
                 expr.span,
                 format!("{} compares pointers that came into the loop separately, and each is copied to another place on a device", self.text(expr)),
                 "compare indices instead",

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem::{replace, take};
 
 use itertools::Itertools;
-use kernlift_ir::{Expr, Loop, LoopKind, Refusal, Stmt, StmtKind};
+use kernlift_ir::{Code, Expr, Loop, LoopKind, Refusal, Stmt, StmtKind};
 
 use super::value::{Place, State, Value};
 use super::{Jumps, Outcome, Stop, Tracer};
@@ -129,7 +129,7 @@ impl<'p> Tracer<'p, '_> {
                 "the {word} at {} ends the loop early, so each iteration depends on all before it",
                 self.program.place(exit.span)
             );
-            let refusal = Refusal::unsupported(exit.span, reason);
+            let refusal = Refusal::new(Code::EarlyExit, exit.span, reason);
             return Err(self.stop(refusal.help("let every iteration run, and keep the first hit with `if (hit && i < first) first = i;`")));
         }
         match &code.condition {
@@ -150,8 +150,11 @@ impl<'p> Tracer<'p, '_> {
             }
             None => (self.trace.selected.span, "how many iterations run".to_owned()),
         };
-        let refusal =
-            Refusal::unsupported(span, format!("it cannot be known before the loop {what}"));
+        let refusal = Refusal::new(
+            Code::UnknownTripCount,
+            span,
+            format!("it cannot be known before the loop {what}"),
+        );
         self.stop(refusal.help("use a for loop whose counter moves in equal steps to a bound that the loop does not change"))
     }
 

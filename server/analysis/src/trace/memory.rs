@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kernlift_ir::{Expr, ExprKind, Length, Type, TypeKind, VarId};
+use kernlift_ir::{Code, Expr, ExprKind, Length, Type, TypeKind, VarId};
 
 use super::value::{Place, Places, Value};
 use super::{Outcome, Stop, Tracer};
@@ -50,6 +50,7 @@ impl<'p> Tracer<'p, '_> {
             _ => {
                 self.value(expr)?;
                 self.refuse_with(
+                    Code::Pointer,
                     expr.span,
                     format!("the address of the temporary {} is taken", self.text(expr)),
                     "store it in a variable first",
@@ -76,6 +77,7 @@ impl<'p> Tracer<'p, '_> {
     fn targets(&mut self, value: Value, pointer: &'p Expr) -> Outcome<Places> {
         let Value::Pointer(mut places) = value else {
             return self.refuse(
+                Code::Pointer,
                 pointer.span,
                 format!("it is not known what {} points to", self.text(pointer)),
             );
@@ -86,6 +88,7 @@ impl<'p> Tracer<'p, '_> {
         }
         if places.is_empty() && !self.state.is_unreachable() {
             return self.refuse(
+                Code::Pointer,
                 pointer.span,
                 format!("{} is null or not set where it is used", self.text(pointer)),
             );
@@ -133,6 +136,7 @@ impl<'p> Tracer<'p, '_> {
                     self.text(expr)
                 );
                 return self.refuse_with(
+                    Code::Pointer,
                     expr.span,
                     reason,
                     "cast the pointer once before the loop, and use only the new one in it",
@@ -147,6 +151,7 @@ impl<'p> Tracer<'p, '_> {
         let (mut stride, mut ty) = (Poly::from(1), pointer.ty.pointee().unwrap_or(&pointer.ty));
         if ty.is_void() {
             return self.refuse(
+                Code::Pointer,
                 pointer.span,
                 format!("{} does arithmetic on a void pointer", self.text(pointer)),
             );
@@ -158,6 +163,7 @@ impl<'p> Tracer<'p, '_> {
                     Length::Variable(length) => self.row_length(length, pointer)?,
                     Length::Unknown => {
                         return self.refuse(
+                            Code::Pointer,
                             pointer.span,
                             format!("the rows of {} have no length", self.text(pointer)),
                         );
@@ -194,6 +200,7 @@ impl<'p> Tracer<'p, '_> {
                 self.text(pointer)
             );
             return self.refuse_with(
+                Code::Pointer,
                 pointer.span,
                 reason,
                 "declare the array with a const variable as its length",
@@ -236,6 +243,7 @@ impl<'p> Tracer<'p, '_> {
         for (_, place) in places.iter_mut().filter(|(_, place)| *place != Place::Nowhere) {
             let Some(position) = place.position() else {
                 return self.refuse(
+                    Code::Pointer,
                     pointer.span,
                     format!(
                         "{} points to a single value, but is used as an array",
@@ -356,9 +364,10 @@ impl<'p> Tracer<'p, '_> {
                     self.site(expr).rows = Some(location.object);
                     Ok(Value::Pointer(places))
                 }
-                _ => self.refuse(expr.span, format!("{} may come from several arrays of pointers", self.text(expr))),
+                _ => self.refuse(Code::Pointer, expr.span, format!("{} may come from several arrays of pointers", self.text(expr))),
             },
             Value::Unknown if expr.ty.pointee().is_some() && !self.state.is_unreachable() => self.refuse_with(
+                Code::Pointer,
                 expr.span,
                 format!("the pointer {} cannot be followed to an array", self.text(expr)),
                 "keep linked data in one array and link it by index, and keep local pointers in plain variables",
@@ -451,7 +460,7 @@ impl<'p> Tracer<'p, '_> {
                 "{} is given a pointer, and an address on the device means nothing to the host",
                 self.text(expr)
             );
-            return self.refuse_with(expr.span, reason, "store an index instead");
+            return self.refuse_with(Code::Pointer, expr.span, reason, "store an index instead");
         }
         let written = (location.object, location.parts.first().map(|part| part.field));
         // An integer that was read from here has been taken for a constant.

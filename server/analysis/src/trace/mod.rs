@@ -17,7 +17,7 @@ mod value;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use kernlift_ir::{Expr, ExprId, Program, Refusal, Span, Stmt, StmtId, VarId};
+use kernlift_ir::{Code, Expr, ExprId, Program, Refusal, Span, Stmt, StmtId, VarId};
 
 use self::call_trees::SharedFrames;
 use self::validity::Follow;
@@ -289,7 +289,7 @@ impl<'p, 's> Tracer<'p, 's> {
 
     fn too_large<T>(&self, why: &str) -> Outcome<T> {
         let reason = format!("the loop, with what it calls, is too large to analyse: {why}");
-        let refusal = Refusal::unsupported(self.trace.selected.span, reason);
+        let refusal = Refusal::new(Code::TooLarge, self.trace.selected.span, reason);
         Err(Stop::Refused(refusal.help("split it into several loops, or select an inner one")))
     }
 
@@ -305,12 +305,18 @@ impl<'p, 's> Tracer<'p, 's> {
         Stop::Refused(self.trace.with_calls(self.frame, refusal))
     }
 
-    fn refuse<T>(&self, span: Span, reason: String) -> Outcome<T> {
-        Err(self.stop(Refusal::unsupported(span, reason)))
+    fn refuse<T>(&self, code: Code, span: Span, reason: String) -> Outcome<T> {
+        Err(self.stop(Refusal::new(code, span, reason)))
     }
 
-    fn refuse_with<T>(&self, span: Span, reason: String, help: impl Into<String>) -> Outcome<T> {
-        Err(self.stop(Refusal::unsupported(span, reason).help(help)))
+    fn refuse_with<T>(
+        &self,
+        code: Code,
+        span: Span,
+        reason: String,
+        help: impl Into<String>,
+    ) -> Outcome<T> {
+        Err(self.stop(Refusal::new(code, span, reason).help(help)))
     }
 
     /// All that holds at this point.

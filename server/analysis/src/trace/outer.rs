@@ -1,6 +1,6 @@
 //! What the loop takes from outside: inputs, and the objects behind them.
 
-use kernlift_ir::{Expr, Span, Storage, Type, TypeKind};
+use kernlift_ir::{Code, Expr, Span, Storage, Type, TypeKind};
 
 use super::value::{Place, Value};
 use super::{Outcome, Stop, Tracer};
@@ -27,6 +27,7 @@ impl<'p> Tracer<'p, '_> {
                 "is hidden by another variable, and "
             };
             return self.refuse_with(
+                Code::HiddenName,
                 at,
                 format!("{} {state}cannot be named at the loop", root.name),
                 format!(
@@ -38,6 +39,7 @@ impl<'p> Tracer<'p, '_> {
         let target = ty.element().pointee().map_or(ty, |target| target).element();
         if ty.element().is_volatile || target.is_volatile {
             return self.refuse(
+                Code::Volatile,
                 at,
                 format!("{name} is volatile or atomic, so a device may not work on a copy"),
             );
@@ -56,13 +58,16 @@ impl<'p> Tracer<'p, '_> {
     /// Refuses a type that a device cannot hold.
     pub(super) fn check_type(&self, ty: &Type, name: &str, at: Span) -> Outcome<()> {
         match &*ty.element().kind {
-            TypeKind::Unsupported(what) => {
-                self.refuse(at, format!("{name} has a type that a kernel cannot use: {what}"))
-            }
+            TypeKind::Unsupported(what) => self.refuse(
+                Code::Type,
+                at,
+                format!("{name} has a type that a kernel cannot use: {what}"),
+            ),
             TypeKind::Pointer(target) => self.check_type(target, name, at),
             TypeKind::Record(record) => {
                 if let Err(why) = &self.program[*record].layout {
                     return self.refuse(
+                        Code::Type,
                         at,
                         format!("the struct of {name} cannot be laid out on a device: {why}"),
                     );

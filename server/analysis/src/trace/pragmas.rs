@@ -1,6 +1,6 @@
 //! What the pragmas around the selected loop give a trace: extents, and conditions for a launch.
 
-use kernlift_ir::{Assertion, Directive, Expr, Loop, Promise, Refusal, Section, VarId};
+use kernlift_ir::{Assertion, Code, Directive, Expr, Loop, Promise, Refusal, Section, VarId};
 
 use super::value::Place;
 use super::{Outcome, Stop, Tracer};
@@ -32,7 +32,7 @@ impl<'p> Tracer<'p, '_> {
         for directive in &around {
             if directive.promise == Promise::Sequential && directive.target == selected.span {
                 let reason = format!("{} has the clause `seq`", directive.quoted());
-                return self.refuse(directive.span, reason);
+                return self.refuse(Code::Directive, directive.span, reason);
             }
             for (clause, test) in &directive.conditions {
                 self.read_condition(directive, clause, test)?;
@@ -51,7 +51,7 @@ impl<'p> Tracer<'p, '_> {
         code.assertions.iter().try_for_each(|assertion| match assertion {
             Assertion::Independent(_) | Assertion::Directed(_) => Ok(()),
             Assertion::Malformed(reason, span) => {
-                Err(Stop::Refused(Refusal::unsupported(*span, reason.clone())))
+                Err(Stop::Refused(Refusal::new(Code::Directive, *span, reason.clone())))
             }
             Assertion::Extent(section) => self.read_extent(section),
         })
@@ -63,10 +63,16 @@ impl<'p> Tracer<'p, '_> {
         let is_known =
             |cond: &Cond| cond.polys().into_iter().all(|poly| self.trace.atoms.on_host(poly));
         match cond.filter(is_known) {
-            None => self.refuse(directive.span, format!("{clause} is not a test of integers")),
-            Some(cond) if cond == Cond::FALSE => {
-                self.refuse(directive.span, format!("{clause} leaves it to one thread"))
-            }
+            None => self.refuse(
+                Code::Directive,
+                directive.span,
+                format!("{clause} is not a test of integers"),
+            ),
+            Some(cond) if cond == Cond::FALSE => self.refuse(
+                Code::Directive,
+                directive.span,
+                format!("{clause} leaves it to one thread"),
+            ),
             Some(cond) => {
                 let purpose = format!("{clause} allows several threads");
                 let parts = cond.conjuncts().iter().cloned();
@@ -88,15 +94,18 @@ impl<'p> Tracer<'p, '_> {
             Some(Place::Memory(location)) if location.rows.is_empty() => location.clone(),
             Some(Place::Private { .. }) => return Ok(()),
             _ => {
-                return self
-                    .refuse(*span, format!("an extent needs one array, which {name} is not"));
+                return self.refuse(
+                    Code::UnknownExtent,
+                    *span,
+                    format!("an extent needs one array, which {name} is not"),
+                );
             }
         };
         let first: Poly = location.offset + first * &size;
         let extent = Extent { end: &first + count * size, first, section: Some(*span) };
         if !self.trace.atoms.on_host(&extent.end) || !self.trace.atoms.on_host(&extent.first) {
             let reason = format!("the extent of {name} cannot be computed before the loop");
-            return self.refuse(*span, reason);
+            return self.refuse(Code::UnknownExtent, *span, reason);
         }
         self.trace.extents.insert(location.object, extent);
         Ok(())

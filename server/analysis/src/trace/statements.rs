@@ -3,7 +3,9 @@
 use std::mem::{replace, take};
 
 use kernlift_ir::limits::CASES;
-use kernlift_ir::{BinaryOp, Declaration, Expr, ExprKind, Length, Stmt, StmtKind, SwitchCase, Var};
+use kernlift_ir::{
+    BinaryOp, Code, Declaration, Expr, ExprKind, Length, Stmt, StmtKind, SwitchCase, Var,
+};
 
 use super::value::{Place, State, Value};
 use super::{Outcome, Tracer};
@@ -89,12 +91,13 @@ impl<'p> Tracer<'p, '_> {
                 Ok(())
             }
             StmtKind::Goto(label) => self.refuse_with(
+                Code::Construct,
                 stmt.span,
                 format!("goto {label} jumps backwards, into a block or past a declaration"),
                 "write the jump with if, continue or an inner break",
             ),
             StmtKind::Unsupported(unsupported) => {
-                self.refuse(stmt.span, unsupported.reason.clone())
+                self.refuse(unsupported.code, stmt.span, unsupported.reason.clone())
             }
         }
     }
@@ -211,10 +214,14 @@ impl<'p> Tracer<'p, '_> {
         if var.ty.element_count().is_none() && !self.fits_capacity(var)? {
             let reason =
                 format!("{} is an array whose length is not known before the loop", var.name);
-            return self.refuse_with(var.span, reason, "give it a fixed length, or allocate it before the loop and fill it in each iteration");
+            return self.refuse_with(Code::LocalArray, var.span, reason, "give it a fixed length, or allocate it before the loop and fill it in each iteration");
         }
         if var.ty.array().is_some() && var.ty.element().pointee().is_some() {
-            return self.refuse(var.span, format!("{} is a local array of pointers", var.name));
+            return self.refuse(
+                Code::LocalArray,
+                var.span,
+                format!("{} is a local array of pointers", var.name),
+            );
         }
         let slot = self.declare(self.frame, declaration.var);
         let value = match &declaration.initializer {
@@ -243,6 +250,7 @@ impl<'p> Tracer<'p, '_> {
                 if is_shared {
                     let var = &self.program[declaration.var];
                     return self.refuse_with(
+                        Code::Construct,
                         var.span,
                         format!("{} is declared in one case and used in another", var.name),
                         "declare it before the switch",

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use kernlift_ir::Span;
+use kernlift_ir::{Code, Span};
 
 use super::{Outcome, Tracer};
 use crate::model::{Access, EntryTest, Input, InputId, Location, Path, Purpose};
@@ -152,6 +152,7 @@ impl Tracer<'_, '_> {
         let pointer = target.pointers().pop().unwrap_or_else(|| target.clone());
         let name = pointer.spelled(self.program, &self.program[pointer.root].name);
         self.refuse_with(
+            Code::Pointer,
             at,
             format!("{name} need not be valid, as the loop may never follow it, and the launcher would have to"),
             format!("copy what the loop uses of {name} into variables before the loop"),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kernlift_ir::{BinaryOp, Convention, Expr, ExprKind, Pin, Rank, Refusal, Span, UnaryOp};
+use kernlift_ir::{BinaryOp, Code, Convention, Expr, ExprKind, Pin, Rank, Refusal, Span, UnaryOp};
 
 use super::{Used, code};
 use crate::stream::{TokenKind, Tokens};
@@ -18,7 +18,7 @@ pub fn check(lowered: &Lowered, selected: Span, used: &Used) -> Result<Vec<Pin>,
         let (parsed, flags) = (&trail.parsed, &trail.parsed.flags);
         let refuse = |what: String| {
             let reason = format!("{what} makes the host compute differently from a device");
-            Refusal::unsupported(selected, reason)
+            Refusal::new(Code::CompilerFlags, selected, reason)
         };
         let charset = flags.charset.iter().filter(|_| conventions.contains(&Convention::Ascii));
         if let Some(flag) = flags.unsupported.iter().chain(charset).next() {
@@ -27,9 +27,8 @@ pub fn check(lowered: &Lowered, selected: Span, used: &Used) -> Result<Vec<Pin>,
         }
         if conventions.contains(&Convention::Floats) && flags.has_excess_precision() {
             let reason = "32-bit x86 computes floating point with more digits than a device";
-            return Err(
-                Refusal::unsupported(selected, reason).help("compile with -msse2 -mfpmath=sse")
-            );
+            return Err(Refusal::new(Code::CompilerFlags, selected, reason)
+                .help("compile with -msse2 -mfpmath=sse"));
         }
         let Some(function) = parsed.function_at(tokens.start) else { continue };
         let help = "move the loop, and what it calls, into a function that it does not apply to";

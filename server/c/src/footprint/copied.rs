@@ -1,38 +1,14 @@
 //! Where the text stands that a kernel has a copy of.
 
-use std::path::PathBuf;
-
 use itertools::Itertools;
-use kernlift_ir::{Length, Linkage, SourceFile, Span, Type};
+use kernlift_ir::frontend::{Copied, Dependencies};
+use kernlift_ir::{Length, Span, Type};
 
 use super::{Used, linkage};
 use crate::stream::Tokens;
 use crate::syntax::outline::GlobalKind;
 use crate::trail::{EntityId, Extent, MAIN};
 use crate::{Lowered, Parsed};
-
-/// One source with its headers.
-pub struct Copied {
-    /// The source, and then its headers. Those that are built in have no absolute path.
-    pub files: Vec<SourceFile>,
-    /// Where its headers are looked for.
-    pub folders: Vec<PathBuf>,
-    /// Into `files`: each token, or use of a macro, of the declarations that the selection uses.
-    pub spans: Vec<Span>,
-    /// The functions that the selection and those declarations name, in order.
-    pub calls: Vec<String>,
-}
-
-/// What some statements take from the program around them.
-#[derive(Default)]
-pub struct Dependencies {
-    /// For the file being edited, and then for each other source that the statements use.
-    pub copied: Vec<Copied>,
-    /// What a program checks in its own symbols.
-    pub linkages: Vec<Linkage>,
-    /// The names by which an edit could come to read what the statements leave in the library.
-    pub readers: Vec<&'static str>,
-}
 
 fn has_variable_length(ty: &Type) -> bool {
     matches!(ty.array(), Some((_, Length::Variable(_))))

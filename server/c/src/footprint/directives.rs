@@ -1,7 +1,7 @@
 //! What the directives in and around a statement mean for a guard.
 
 use itertools::Itertools;
-use kernlift_ir::{Construct, Dialect, Pin, Refusal, Span};
+use kernlift_ir::{Code, Construct, Dialect, Pin, Refusal, Span};
 
 use super::Used;
 use crate::directive::Written;
@@ -59,7 +59,7 @@ impl Checker<'_> {
             return Ok(());
         }
         let reason = format!("the loop {place} `#pragma {}`, {why}", to.name);
-        Err(Refusal::unsupported(self.selected, reason)
+        Err(Refusal::new(Code::Directive, self.selected, reason)
             .note(own.rebase(to.span), "the pragma is here"))
     }
 
@@ -108,7 +108,7 @@ impl Checker<'_> {
             let resolved = lowered.program.directives.iter().filter(|found| found.span == span);
             let mut problems = written.problem.iter().chain(resolved.flat_map(|own| &own.problem));
             if let Some(problem) = problems.next().filter(|_| !pragma.skipped) {
-                return Err(Refusal::unsupported(span, problem));
+                return Err(Refusal::new(Code::Directive, span, problem));
             }
             if is_any(&written, &[Device, Data, Transfer]) {
                 self.for_devices.push(written.dialect);

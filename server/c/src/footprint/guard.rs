@@ -1,6 +1,6 @@
 //! What keeps a guard from being put around a statement.
 
-use kernlift_ir::{FileId, Refusal, Span};
+use kernlift_ir::{Code, FileId, Refusal, Span};
 
 use super::Used;
 use crate::Lowered;
@@ -21,7 +21,7 @@ pub fn check(
     check_text(trail, selected, tokens)?;
     if let Some((_, reason)) = trail.conflicts.iter().find(|found| used.entities.contains(&found.0))
     {
-        return Err(Refusal::unsupported(selected, reason));
+        return Err(Refusal::new(Code::Type, selected, reason));
     }
     check_arrays(trail, selected, tokens, used)
 }
@@ -42,13 +42,13 @@ fn check_arrays(
         "{} is a temporary of the enclosing loop, and its length is a variable",
         trail.main().text(name)
     );
-    Err(Refusal::unsupported(selected, reason)
+    Err(Refusal::new(Code::LocalArray, selected, reason)
         .help("extract the enclosing loop, or give the length with an enum or a macro"))
 }
 
 fn check_text(trail: &Trail, selected: Span, tokens: &Tokens) -> Result<(), Refusal> {
     let stream = trail.main();
-    let refuse = |reason: String| Refusal::unsupported(selected, reason);
+    let refuse = |reason: String| Refusal::new(Code::Selection, selected, reason);
     let (first, last) = (tokens.start, tokens.end - 1);
     if [first, last].iter().any(|&at| stream.tokens[at].span.file != FileId::MAIN) {
         return Err(refuse("the loop begins or ends in another file".into()));

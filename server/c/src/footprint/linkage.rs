@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use kernlift_ir::{Linkage, Pin, Provenance, Refusal, Span};
+use kernlift_ir::{Code, Linkage, Pin, Provenance, Refusal, Span};
 
 use super::Used;
 use crate::stream::Text;
@@ -67,7 +67,8 @@ fn check_includers(lowered: &Lowered, selected: Span, used: &Used) -> Result<(),
     let reason = format!(
         "the loop calls {name}, and {includer}, which includes this file, has its own {name}"
     );
-    Err(Refusal::unsupported(selected, reason).help(format!("rename the one in {includer}")))
+    Err(Refusal::new(Code::AmbiguousDefinition, selected, reason)
+        .help(format!("rename the one in {includer}")))
 }
 
 /// A flag, or a header that was not read, could make a macro of a function that the kernel has copied.
@@ -102,9 +103,8 @@ pub fn pins(lowered: &Lowered, selected: Span, used: &Used) -> Result<Vec<Pin>, 
         linkages.find(|found| found.provenance == Provenance::Library)
     {
         let reason = format!("the loop calls {name}, which both {file} and the library define");
-        return Err(
-            Refusal::unsupported(selected, reason).help(format!("rename the one in {file}"))
-        );
+        return Err(Refusal::new(Code::AmbiguousDefinition, selected, reason)
+            .help(format!("rename the one in {file}")));
     }
     let others = used.extents.iter().map(|extent| extent.unit).filter(|&unit| unit != MAIN);
     let parsed = others.unique().map(|unit| &lowered.trail.units[unit].parsed);

@@ -16,12 +16,11 @@ mod system;
 use std::collections::HashSet;
 
 use itertools::Itertools;
-use kernlift_ir::{Footprint, Refusal, Span};
+use kernlift_ir::{Code, Footprint, Refusal, Span};
 
 use crate::Lowered;
 use crate::stream::{Tokens, contains};
 use crate::trail::{EntityId, Extent, MAIN, Trail};
-pub use copied::{Copied, Dependencies};
 pub use system::SystemMacros;
 
 /// The selection, then every declaration that it uses, in the order of their first use.
@@ -78,7 +77,7 @@ impl Used {
 pub fn of(lowered: &Lowered, selected: Span) -> Result<Footprint, Refusal> {
     let trail = &lowered.trail;
     let Some(tokens) = trail.tokens_of(selected) else {
-        return Err(Refusal::unsupported(selected, "the selection holds no statement"));
+        return Err(Refusal::new(Code::Selection, selected, "the selection holds no statement"));
     };
     let used = Used::of(trail, tokens.clone());
     guard::check(lowered, selected, &tokens, &used)?;

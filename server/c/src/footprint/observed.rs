@@ -1,6 +1,6 @@
 //! Refuses a statement whose effect on `errno` or the floating-point flags the program may see.
 
-use kernlift_ir::{Refusal, Span};
+use kernlift_ir::{Code, Refusal, Span};
 
 use super::code;
 use crate::Lowered;
@@ -41,7 +41,7 @@ pub fn check(lowered: &Lowered, selected: Span, tokens: &Tokens) -> Result<(), R
             "test the results instead; if the read is not about this loop, put `{}` after the loop",
             state.reset()
         );
-        return Err(Refusal::unsupported(selected, reason)
+        return Err(Refusal::new(Code::LibraryState, selected, reason)
             .note(span, "this may set it")
             .help(help));
     }

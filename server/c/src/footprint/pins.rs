@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 
 use itertools::Itertools;
-use kernlift_ir::{Pin, Refusal, Span};
+use kernlift_ir::{Code, Pin, Refusal, Span};
 
 use super::platform::{self, Moment};
 use super::system::is_identity;
@@ -361,12 +361,12 @@ impl<'a> Finder<'a> {
                 let file = trail.parsed.files[0].path.file_name().unwrap_or_default().display();
                 let reason =
                     format!("the loop depends on a standard header of {file}, which {reason}");
-                Refusal::unsupported(self.selected, reason)
+                Refusal::new(Code::Preprocessor, self.selected, reason)
             }
             false => {
                 let place = self.lowered.program.place(line);
                 let reason = format!("the loop depends on the #if at {place}, which {reason}");
-                Refusal::unsupported(self.selected, reason).note(line, "this #if")
+                Refusal::new(Code::Preprocessor, self.selected, reason).note(line, "this #if")
             }
         }
         .help(help)

@@ -1,12 +1,12 @@
 //! Calls, to the user's functions and to the library's.
 
 use kernlift_ir::{
-    Builtin, Expr, ExprKind, FloatType, FuncId, IntType, MathFunction, Rank, Span, Type, TypeKind,
+    Builtin, Code, Expr, ExprKind, FloatType, FuncId, IntType, MathFunction, Rank, Span, Type,
+    TypeCause, TypeKind, Uncallable,
 };
 
-use super::functions::NOT_IN_LOOP;
+use super::functions::not_in_loop;
 use super::scopes::Binding;
-use super::types::unsupported_type;
 use super::{Lowerer, Outcome, fail, library};
 use crate::stream::Text;
 use crate::syntax::{Kind, Node};
@@ -93,8 +93,8 @@ impl Lowerer<'_> {
             None if is_users && self.frame.in_loop && !parsed.is_static(name) => {
                 self.definition_elsewhere(name)
             }
-            None if is_declared && !self.frame.in_loop => Err(NOT_IN_LOOP.into()),
-            None => Err(format!("is not defined {}", parsed.nowhere())),
+            None if is_declared && !self.frame.in_loop => Err(not_in_loop()),
+            None => Err(parsed.undefined()),
         };
         match (definition, builtin) {
             (Ok((unit, global)), _) if global.body.is_some() => {
@@ -108,7 +108,9 @@ impl Lowerer<'_> {
                 self.builtin_call(name, builtin, arguments, span)
             }
             (definition, None) => {
-                let why = definition.err().unwrap_or("is not a function".into());
+                let why = definition
+                    .err()
+                    .unwrap_or(Uncallable::new(Code::HostFunction, "is not a function"));
                 let function = self.undefined_function(name, host_only, why, span);
                 if self.frame.in_loop
                     && let Some(global) = parsed.outline.declarations(name).first()
@@ -205,11 +207,11 @@ impl Lowerer<'_> {
         &mut self,
         name: &Text,
         host_only: Option<(&str, &str)>,
-        why: String,
+        why: Uncallable,
         span: Span,
     ) -> FuncId {
         let parsed = self.parsed();
-        let why = host_only.map_or(why, |(reason, _)| reason.into());
+        let why = host_only.map_or(why, |(reason, _)| Uncallable::new(Code::HostFunction, reason));
         if let Some(&known) = self.file().undefined.get(name) {
             if self.frame.in_loop {
                 self.program.functions[known.0 as usize].definition = Err(why);
@@ -230,10 +232,8 @@ impl Lowerer<'_> {
                 (None, Some("text")) => Type::from(parsed.flags.plain_char()).pointer_to(),
                 (None, Some("pointer")) => Type::from(TypeKind::Void).pointer_to(),
                 (None, Some(_)) => TypeKind::Void.into(),
-                (None, None) => unsupported_type(format!(
-                    "unknown, as {name} is not declared {}",
-                    parsed.nowhere()
-                )),
+                (None, None) => TypeCause::Undeclared
+                    .named(format!("unknown, as {name} is not declared {}", parsed.nowhere())),
             };
         let function = self.new_function(name, result, why, span);
         self.file().undefined.insert(name.clone(), function);

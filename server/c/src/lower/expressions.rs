@@ -1,6 +1,6 @@
 //! Expressions: the dispatch, and those that denote places or look at types.
 
-use kernlift_ir::{Expr, ExprKind, Length, Pin, Span, Type, TypeKind};
+use kernlift_ir::{Expr, ExprKind, Length, Pin, Span, Type, TypeCause, TypeKind};
 
 use super::conversions::is_truth_only;
 use super::types::{qualified, unsupported_type};
@@ -250,7 +250,7 @@ impl Lowerer<'_> {
             if compatible(&ty, &selector.ty.unqualified()) {
                 return Ok(&pair[1]);
             }
-            if matches!(&*ty.kind, TypeKind::Unsupported(phrase) if phrase.contains("not declared"))
+            if matches!(&*ty.kind, TypeKind::Unsupported(what) if what.cause == TypeCause::Undeclared)
             {
                 return fail(self.syntax_error(pair[0].tokens.clone()));
             }

@@ -1,7 +1,8 @@
 //! Function definitions.
 
 use kernlift_ir::{
-    Definition, FuncId, Function, IntType, Prototype, Span, Storage, Type, TypeKind, VarId,
+    Code, Definition, FuncId, Function, IntType, Prototype, Span, Storage, Type, TypeKind,
+    Uncallable, VarId,
 };
 
 use super::scopes::{Binding, Scope};
@@ -12,7 +13,9 @@ use crate::syntax::outline::Global;
 use crate::syntax::{Form, Meaning};
 use crate::trail::EntityId;
 
-pub const NOT_IN_LOOP: &str = "is not called from a loop";
+pub fn not_in_loop() -> Uncallable {
+    Uncallable::new(Code::HostFunction, "is not called from a loop")
+}
 
 /// What is known of a defined function before its body is lowered.
 pub struct Head {
@@ -37,7 +40,7 @@ impl Lowerer<'_> {
         &mut self,
         name: &str,
         result: Type,
-        why: String,
+        why: Uncallable,
         span: Span,
     ) -> FuncId {
         self.program.functions.push(Function {
@@ -58,7 +61,7 @@ impl Lowerer<'_> {
         self.in_frame(Frame { unit, is_entry, in_loop: !is_entry, ..Frame::default() }, |this| {
             let parsed = this.parsed();
             let span = this.span(global.extent());
-            let why = NOT_IN_LOOP.into();
+            let why = not_in_loop();
             let id =
                 this.new_function(parsed.text(global.name), unsupported_type("unknown"), why, span);
             this.file().functions.insert(global.name, id);
@@ -181,10 +184,16 @@ impl Lowerer<'_> {
         let definition = self.in_frame(frame, |this| {
             let parsed = this.parsed();
             if !this.frame.is_entry && is_variadic {
-                return Err("takes a variable number of arguments".into());
+                return Err(Uncallable::new(
+                    Code::HostFunction,
+                    "takes a variable number of arguments",
+                ));
             }
             if !this.frame.is_entry && parsed.is_weak(parsed.text(name)) {
-                return Err("is weak, so that another definition may replace it".into());
+                return Err(Uncallable::new(
+                    Code::AmbiguousDefinition,
+                    "is weak, so that another definition may replace it",
+                ));
             }
             let node = this.parse(tokens, Form::Body);
             this.frame.prelude = Default::default();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kernlift_ir::{MathFunction, Provenance};
+use kernlift_ir::{Code, MathFunction, Provenance, Uncallable};
 
 use super::Lowerer;
 use crate::Parsed;
@@ -11,12 +11,14 @@ use crate::stream::Text;
 use crate::syntax::outline::Global;
 use crate::trail::{Extent, Link, MAIN};
 
-pub const DEFINED_TWICE: &str = "is defined both in";
-
 /// The attributes by which a name stands for another symbol than its own.
 const RENAMING: [&str; 5] = ["alias", "weakref", "ifunc", "overloadable", "asm"];
 
 impl Parsed {
+    pub(super) fn undefined(&self) -> Uncallable {
+        Uncallable::new(Code::UndefinedFunction, format!("is not defined {}", self.nowhere()))
+    }
+
     fn is_declared_with(&self, name: &str, attributes: &[&str]) -> bool {
         let mut declarations = self.outline.declarations(name).iter();
         declarations.any(|global| self.has_attribute(global.head(), attributes))
@@ -50,8 +52,11 @@ fn is_math(name: &str) -> bool {
 }
 
 impl Lowerer<'_> {
-    /// The one definition that other units have for `name`, or words that follow "which".
-    pub(super) fn definition_elsewhere(&mut self, name: &Text) -> Result<(usize, Global), String> {
+    /// The one definition that other units have for `name`.
+    pub(super) fn definition_elsewhere(
+        &mut self,
+        name: &Text,
+    ) -> Result<(usize, Global), Uncallable> {
         if !self.searches.contains_key(name) {
             let found = self.search(name);
             self.searches.insert(name.clone(), found);
@@ -59,7 +64,7 @@ impl Lowerer<'_> {
         self.searches[name].clone()
     }
 
-    fn search(&mut self, name: &Text) -> Result<(usize, Global), String> {
+    fn search(&mut self, name: &Text) -> Result<(usize, Global), Uncallable> {
         let (root, sources) = (self.root, self.sources);
         if let Some(global) = root.main.definition(name).filter(|_| !root.main.is_static(name)) {
             return Ok((MAIN, global.clone()));
@@ -70,7 +75,7 @@ impl Lowerer<'_> {
         let Some((unit, global)) =
             near.first().and_then(|unit| Some((unit, unit.definition(name)?)))
         else {
-            return Err(format!("is not defined {}", self.parsed().nowhere()));
+            return Err(self.parsed().undefined());
         };
         let path = &unit.files[0].path;
         let written_in = |unit: &Parsed| {
@@ -88,7 +93,8 @@ impl Lowerer<'_> {
             near.iter().filter(|other| differs(other) || written_in(other) != written_in(unit));
         if let Some(other) = nearby.chain(namesakes).next() {
             let other = other.files[0].path.display();
-            return Err(format!("{DEFINED_TWICE} {} and in {other}", path.display()));
+            let why = format!("is defined both in {} and in {other}", path.display());
+            return Err(Uncallable::new(Code::AmbiguousDefinition, why));
         }
         let is_evident = root.main.flags.record == Record::Entry
             || rivals.is_empty() && unit.implements_header_of(&self.parsed());

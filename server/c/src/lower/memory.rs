@@ -1,8 +1,8 @@
 //! `memset` and `memcpy` of whole elements, as assignments or as calls of a typed loop.
 
 use kernlift_ir::{
-    BinaryOp, Declaration, Definition, Expr, ExprKind, FuncId, Initializer, IntType, Loop,
-    LoopKind, Origin, Span, StmtKind, Storage, Type, TypeKind, VarId, edit_expr,
+    BinaryOp, Code, Declaration, Definition, Expr, ExprKind, FuncId, Initializer, IntType, Loop,
+    LoopKind, Origin, Span, StmtKind, Storage, Type, TypeKind, Uncallable, VarId, edit_expr,
 };
 
 use super::constant::integer_value;
@@ -73,7 +73,12 @@ impl Lowerer<'_> {
         }
         Ok(self.typed_call(name.ends_with("memcpy"), given.clone(), span).unwrap_or_else(|why| {
             let void = Type::from(TypeKind::Void);
-            let function = self.new_function(name, void.clone(), why.reason, span);
+            let function = self.new_function(
+                name,
+                void.clone(),
+                Uncallable::new(Code::HostFunction, why.reason),
+                span,
+            );
             self.make(ExprKind::Call(function, given.into()), void, span)
         }))
     }
@@ -302,7 +307,8 @@ impl Lowerer<'_> {
         let target = item(self, pointer)?;
         let store = self.assign(target, value, span);
         let repetition = bare_statement(span, self.counted_loop(at, count, store)?);
-        let function = self.new_function(&name, TypeKind::Void.into(), String::new(), span);
+        let function =
+            self.new_function(&name, TypeKind::Void.into(), super::functions::not_in_loop(), span);
         self.program.functions[function.0 as usize].definition = Ok(Definition {
             parameters: [to].into_iter().chain(second).chain([count]).collect(),
             body: bare_statement(span, StmtKind::Block(vec![repetition])),

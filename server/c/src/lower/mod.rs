@@ -30,7 +30,9 @@ mod types;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use kernlift_ir::{Expr, ExprId, ExprKind, FuncId, Program, Span, Stmt, StmtKind, Type, VarId};
+use kernlift_ir::{
+    Expr, ExprId, ExprKind, FuncId, Program, Span, Stmt, StmtKind, Type, Uncallable, VarId,
+};
 
 use crate::stream::{Text, Tokens};
 use crate::syntax::outline::Global;
@@ -114,7 +116,7 @@ struct Lowerer<'a> {
     /// Functions whose bodies are yet to be lowered.
     wanted: Vec<FuncId>,
     /// Where each name that was looked for in other units is defined.
-    searches: HashMap<Text, Result<(usize, Global), String>>,
+    searches: HashMap<Text, Result<(usize, Global), Uncallable>>,
     /// Typedefs with an alignment of their own.
     aligned: HashSet<Text>,
     constants: BTreeMap<VarId, lengths::Constant>,

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
 use kernlift_ir::{
-    BinaryOp, Definition, Expr, ExprId, ExprKind, FuncId, Program, Span, StmtKind, Storage,
+    BinaryOp, Code, Definition, Expr, ExprId, ExprKind, FuncId, Program, Span, StmtKind, Storage,
     Unsupported, VarId, edit_exprs,
 };
 
@@ -57,7 +57,11 @@ pub fn reject_conflicts(program: &mut Program) {
                 _ => mentions.extend(node.var()),
             });
             let mentions = mentions.into_iter().unique().collect();
-            expr.kind = ExprKind::Unsupported(Box::new(Unsupported { reason, mentions }));
+            expr.kind = ExprKind::Unsupported(Box::new(Unsupported {
+                code: Code::Construct,
+                reason,
+                mentions,
+            }));
         });
     }
 }

@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use kernlift_ir::{FuncId, Span};
+use kernlift_ir::{Code, FuncId, Span};
 
 use super::Lowerer;
-use super::linkage::DEFINED_TWICE;
 use super::scopes::Binding;
 use crate::{Flags, Parsed, Sources};
 
@@ -45,7 +44,7 @@ impl Lowerer<'_> {
                         && parsed.definition(name).is_none()
                         && self
                             .definition_elsewhere(name)
-                            .is_err_and(|why| !why.starts_with(DEFINED_TWICE))
+                            .is_err_and(|why| why.code == Code::UndefinedFunction)
                 }
                 Some(_) => false,
             };

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use kernlift_ir::{FileId, Span, Storage, Type, Unsupported, Var, VarId};
+use kernlift_ir::{Code, FileId, Span, Storage, Type, Unsupported, Var, VarId};
 
 use super::Lowerer;
 use crate::Parsed;
@@ -114,7 +114,7 @@ impl Lowerer<'_> {
             Binding::Variable(var) => Some(var),
             _ => None,
         });
-        Unsupported { reason, mentions: variables.unique().collect() }
+        Unsupported { code: Code::Construct, reason, mentions: variables.unique().collect() }
     }
 
     pub(super) fn undeclared(&self, at: usize) -> String {

@@ -1,6 +1,8 @@
 //! Specifiers and declarators.
 
-use kernlift_ir::{Expr, ExprKind, FloatType, IntType, Layout, Length, Pin, Rank, Type, TypeKind};
+use kernlift_ir::{
+    Expr, ExprKind, FloatType, IntType, Layout, Length, Pin, Rank, Type, TypeCause, TypeKind,
+};
 
 use super::constant::integer_value;
 use super::scopes::Binding;
@@ -9,14 +11,12 @@ use crate::stream::{Stream, Tokens};
 use crate::syntax::declaration::Keyword;
 use crate::syntax::{Form, Kind, Node};
 
-pub const FUNCTION: &str = "a function";
-
 pub fn unsupported_type(phrase: impl Into<String>) -> Type {
-    TypeKind::Unsupported(phrase.into()).into()
+    TypeCause::Other.named(phrase)
 }
 
 pub fn is_function(ty: &Type) -> bool {
-    matches!(&*ty.kind, TypeKind::Unsupported(phrase) if phrase == FUNCTION)
+    matches!(&*ty.kind, TypeKind::Unsupported(what) if what.cause == TypeCause::Function)
 }
 
 /// Adds qualifiers, which an array passes on to its element.
@@ -105,14 +105,19 @@ impl Lowerer<'_> {
         let parsed = self.parsed();
         let name = &parsed.tokens[at].text;
         let Some(Binding::Typedef(ty)) = self.resolve(at) else {
-            return unsupported_type(format!("{name}, which is not declared {}", parsed.nowhere()));
+            return TypeCause::Undeclared
+                .named(format!("{name}, which is not declared {}", parsed.nowhere()));
         };
         if ty.is_arithmetic() && !self.is_from_library(at) && !self.is_enumeration(at) {
             let pin = Pin::Type { name: name.to_string(), ty: ty.unqualified() };
             self.candidate(at..at + 1, pin, None);
         }
         match &*ty.kind {
-            TypeKind::Unsupported(phrase) if phrase == "opaque" => unsupported_type(&**name),
+            TypeKind::Unsupported(what)
+                if what.cause == TypeCause::Opaque && what.phrase.is_empty() =>
+            {
+                TypeCause::Opaque.named(&**name)
+            }
             _ => Type { alias: Some(name.clone()), ..ty },
         }
     }
@@ -138,6 +143,8 @@ impl Lowerer<'_> {
         let mut size: Vec<&str> = words.to_vec();
         size.retain(|word| !matches!(*word, "signed" | "unsigned" | "int"));
         let rank = match size[..] {
+            // The typedef gives it its name.
+            ["opaque"] => return TypeCause::Opaque.named(""),
             ["void"] => return TypeKind::Void.into(),
             ["float"] => return TypeKind::Float(FloatType::Single).into(),
             ["double"] => return TypeKind::Float(FloatType::Double).into(),
@@ -214,7 +221,7 @@ impl Lowerer<'_> {
                     ty = with_qualifiers(ty.pointer_to(), &parsed, after(current.tokens.start));
                 }
                 Kind::Function => {
-                    ty = unsupported_type(FUNCTION);
+                    ty = TypeCause::Function.named("a function");
                     node = node.filter(|inner| inner.kind != Kind::Group);
                 }
                 Kind::Array => {

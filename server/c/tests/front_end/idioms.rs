@@ -52,7 +52,7 @@ fn other_uses_of_memset_and_memcpy_say_why_they_stay() {
     ] {
         let program = in_loop("", code).lower().program;
         let why = program.functions[1].definition.as_ref().unwrap_err();
-        assert!(why.contains(expected), "{code}: {why}");
+        assert!(why.to_string().contains(expected), "{code}: {why}");
     }
 }
 

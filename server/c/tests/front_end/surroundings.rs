@@ -10,8 +10,14 @@ fn objection(project: &Project) -> String {
     let program = project.lower().program;
     let mut reasons = Vec::from_iter(project.footprint().err().map(|refusal| refusal.reason));
     for function in &program.functions[1..] {
-        reasons
-            .extend(function.definition.as_ref().err().filter(|why| why.contains("weak")).cloned());
+        reasons.extend(
+            function
+                .definition
+                .as_ref()
+                .err()
+                .map(ToString::to_string)
+                .filter(|why| why.contains("weak")),
+        );
     }
     crate::project::body(&project.lower()).walk(&mut |stmt| {
         let Some(found) = stmt.as_loop() else { return };

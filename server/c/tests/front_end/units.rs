@@ -39,7 +39,12 @@ fn a_struct_that_differs_between_units_is_refused() {
 fn two_definitions_are_not_chosen_between() {
     let program =
         project("float").with("third.c", "int helper(void *p) { return 1; }").lower().program;
-    assert!(program.functions[1].definition.as_ref().is_err_and(|why| why.contains("third.c")));
+    assert!(
+        program.functions[1]
+            .definition
+            .as_ref()
+            .is_err_and(|why| why.to_string().contains("third.c"))
+    );
 }
 
 #[test]
@@ -51,7 +56,7 @@ fn library_functions_say_why_they_stay() {
     let reasons: Vec<_> =
         program.functions.iter().filter_map(|found| found.definition.as_ref().err()).collect();
     assert_eq!(
-        reasons,
+        Vec::from_iter(reasons.into_iter().map(|cause| cause.to_string())),
         [
             "does input or output",
             "keeps hidden state between calls",

@@ -38,7 +38,7 @@ impl Library {
                     Stamp::read(&String::from_utf8_lossy(&text))
                         .map(|stamp| (path.clone(), stamp.options)),
                 );
-                recipe.kernels.extend(crate::call::linked_with(&path, project));
+                recipe.kernels.extend(super::recipe::linked_with(&path, project));
                 recipe.kernels.push(path);
             }
         }

@@ -59,7 +59,7 @@ impl Recipe {
         let kernels = (included.iter().filter(|header| generated(header) || unsaved(header)))
             .flat_map(|header| ["c", "cu"].map(|extension| header.with_extension(extension)))
             .filter(|kernel| project.exists(kernel))
-            .flat_map(|kernel| [Some(kernel.clone()), crate::call::linked_with(&kernel, project)])
+            .flat_map(|kernel| [Some(kernel.clone()), linked_with(&kernel, project)])
             .flatten()
             .unique()
             .collect_vec();
@@ -204,4 +204,10 @@ pub fn included_files(source: &Path, project: &dyn Project) -> BTreeSet<PathBuf>
         }
     }
     found
+}
+
+/// The `.cu` file that has to be linked with a wrapper, given the wrapper's source.
+pub(super) fn linked_with(wrapper: &Path, project: &dyn Project) -> Option<PathBuf> {
+    let file = kernlift_call::Stamp::read(&project.read(wrapper)?)?.origin.file;
+    Some(folder_of(wrapper).join(file).clean()).filter(|file| is_cuda(file))
 }

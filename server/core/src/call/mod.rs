@@ -6,16 +6,15 @@ mod upkeep;
 use std::path::{Path, PathBuf};
 
 use kernlift_call::{Caller, Kernel, KernelFile, Stamp, Wrapper, runtime_files};
-pub use kernlift_call::{Question, Section, Settings, Sizes, Unplanned, target_of};
 use kernlift_emit::java::capitalised;
 use kernlift_emit::manifest::Manifest;
 use kernlift_java::is_java_source;
-use path_clean::PathClean;
 
 use crate::build::is_cuda;
 use crate::change::with_preface;
 use crate::project::folder_of;
 use crate::{Flag, Library, NewFile, Options, Project, Source, build, manifest, names};
+pub use kernlift_call::{Question, Section, Settings, Sizes, Unplanned, target_of};
 pub use site::Site;
 pub use upkeep::{Stale, Wrapped, is_wrapper, may_call_wrappers, wrapper_calls};
 
@@ -51,12 +50,6 @@ pub struct Wrapping {
     pub source: PathBuf,
     pub files: Vec<NewFile>,
     pub renewals: Vec<Renewal>,
-}
-
-/// The `.cu` file that has to be linked with a wrapper, given the wrapper's source.
-pub(crate) fn linked_with(wrapper: &Path, project: &dyn Project) -> Option<PathBuf> {
-    let file = Stamp::read(&project.read(wrapper)?)?.origin.file;
-    Some(folder_of(wrapper).join(file).clean()).filter(|file| is_cuda(file))
 }
 
 impl<'p> Kernels<'p> {

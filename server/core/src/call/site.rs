@@ -73,12 +73,12 @@ impl<'s> Site<'s> {
     }
 
     fn opens_java_block(&self, word: &[u8]) -> bool {
-        self.source.unit.java().is_some() && word != b"]" && word != b"=" && word != b","
+        self.source.uses_jni() && word != b"]" && word != b"=" && word != b","
     }
 
     /// Whether the file has declared this name, in any header but a wrapper's.
     pub fn declares(&self, name: &str) -> bool {
-        self.source.unit.c().is_some_and(|unit| kernlift_call::declares(&unit.preprocessed(), name))
+        self.source.unit.preprocessed().is_some_and(|code| kernlift_call::declares(&code, name))
     }
 
     /// Those of `names` that the file has nowhere.
@@ -89,8 +89,9 @@ impl<'s> Site<'s> {
     fn include(&self, lines: &[String]) -> Vec<Insertion> {
         let text = &self.source.text;
         let is_lacking = |line: &&String| !self.has_included(&line[1..line.len() - 1]);
-        let Some(unit) = self.source.unit.c() else { return Vec::new() };
-        let offset = unit.include_offset(self.function);
+        let Some(offset) = self.source.unit.include_offset(self.function) else {
+            return Vec::new();
+        };
         let Insertion { offset, text: blank } = insert::include(text, offset, "");
         let newline = text.newline(offset);
         let lines =
@@ -107,7 +108,7 @@ impl<'s> Site<'s> {
     /// The lines of a call that checks its status, without the indentation that they share.
     pub fn statement(&self, wrapping: &Wrapping, arguments: &str) -> Vec<String> {
         let (name, unit) = (&wrapping.name, self.unit());
-        if self.source.unit.java().is_some() {
+        if self.source.uses_jni() {
             return vec![format!("{name}.{JAVA_METHOD}({arguments});")];
         }
         vec![

@@ -12,8 +12,7 @@ use path_clean::PathClean;
 
 use super::{JAVA_SUFFIX, Kernels, SUFFIX, Unplanned};
 use crate::build::included_files;
-use crate::guarded::file_name;
-use crate::project::folder_of;
+use crate::project::{file_name, folder_of};
 use crate::{Change, FileChange, Flag, Project, Text, is_c_source, is_generated, names};
 
 pub struct Wrapped<'p> {

@@ -3,6 +3,7 @@
 mod regenerate;
 mod sharing;
 mod status;
+mod stray;
 mod upgrade;
 
 use std::cell::{OnceCell, RefCell};
@@ -13,7 +14,8 @@ use std::rc::Rc;
 use itertools::Itertools;
 use kernlift_emit::manifest::{Line, Manifest};
 use kernlift_emit::{Generated, Request, Stamp, Target};
-use kernlift_ir::{Footprint, Refusal, Span, StmtKind};
+use kernlift_ir::frontend::Lowered;
+use kernlift_ir::{Code, Footprint, Refusal, Span, StmtKind};
 use kernlift_plan::Programs;
 use path_clean::PathClean;
 
@@ -22,17 +24,17 @@ use crate::block::{Run, is_plain_block};
 use crate::calls::Call;
 use crate::change::{Change, FileChange, Replacement};
 use crate::extract::offload;
-use crate::front::Lowered;
 use crate::project::folder_of;
 use crate::record::{Record, Wording};
 use crate::source::{entry_body, span};
 use crate::{Refused, Source, Text, insert, names, undo};
 pub use status::Status;
+pub use stray::StrayCall;
 
 pub struct Guarded<'s> {
     source: &'s Source<'s>,
     function: usize,
-    lowered: Rc<Lowered>,
+    lowered: Rc<dyn Lowered>,
     /// Of what the guard holds.
     body: Span,
     /// The whole `if` statement.
@@ -71,13 +73,13 @@ impl Source<'_> {
     fn guards_of(&self, function: usize, extent: Range<usize>) -> Vec<Guarded<'_>> {
         let (calls, mut guards) = (self.launcher_calls_in(extent), Vec::new());
         if !calls.is_empty() {
-            let lowered = Rc::new(self.unit.lower(function, self.project));
+            let lowered = Rc::<dyn Lowered>::from(self.unit.lower(function, None));
             let Some(entry) = entry_body(lowered.program()) else { return guards };
             entry.walk(&mut |stmt| {
                 let StmtKind::Extracted(_, body) = &stmt.kind else { return };
                 let condition = stmt.span.start as usize..body.span.start as usize;
                 let matching = calls.iter().find(|call| condition.contains(&call.range.start));
-                let mut sites = self.unit.java().into_iter().flat_map(|unit| unit.guards());
+                let mut sites = self.unit.guards().into_iter();
                 let tested =
                     sites.find(|site| site.statement == stmt.span.range()).map(|site| site.call);
                 guards.extend(matching.cloned().map(|Call { launcher, range, name, header }| {
@@ -154,7 +156,8 @@ impl Guarded<'_> {
     }
 
     fn refused(&self, reason: String, help: &str) -> Refused {
-        let refusal = Refusal::unsupported(span(self.call.clone()), reason).help(help);
+        let refusal =
+            Refusal::new(Code::GeneratedFiles, span(self.call.clone()), reason).help(help);
         Refused::new(refusal, self.lowered.program())
     }
 
@@ -198,7 +201,7 @@ impl Guarded<'_> {
     fn record(&self, footprint: &Footprint, wording: &Wording) -> Result<Record, Refused> {
         Ok(Record::of(
             self.source,
-            &self.lowered,
+            &*self.lowered,
             &self.held()?,
             footprint,
             self.statement.clone(),
@@ -230,7 +233,7 @@ impl Guarded<'_> {
         }
         let run = self.held()?;
         let programs = Programs::default();
-        let (mut plan, footprint) = offload(&programs, &self.lowered, &run)?;
+        let (mut plan, footprint) = offload(&programs, &*self.lowered, &run)?;
         plan.complete();
         let generated = kernlift_emit::generate(&Request {
             plan: &plan,
@@ -313,8 +316,4 @@ impl Guarded<'_> {
             self.paths().into_iter().filter(|path| other.is_none() && project.exists(path));
         Ok(Change::new(edits, removed.map(|path| self.file_change(path, None)).collect(), *project))
     }
-}
-
-pub(crate) fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

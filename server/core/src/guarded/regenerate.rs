@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use kernlift_emit::{FORMAT, Generated, Target};
 use kernlift_ir::Footprint;
 
-use super::{Guarded, Status, file_name};
+use super::{Guarded, Status};
 use crate::additions::Additions;
-use crate::project::folder_of;
+use crate::project::{file_name, folder_of};
 use crate::record::Wording;
 use crate::{Change, FileChange, Refused, names};
 
@@ -32,7 +32,7 @@ impl Guarded<'_> {
         let name = if is_shared { self.free_name() } else { self.name.clone() };
         let folder = folder_of(&self.header);
         let (runtime_folder, runtime) =
-            names::runtime_folder(folder, &self.source.unit.runtime_files(target), project);
+            names::runtime_folder(folder, &self.source.runtime_files(target), project);
         let fresh = self.generate(&name, target, &runtime_folder)?;
         let (generated, footprint) = &*fresh;
         let (mut edits, record) =

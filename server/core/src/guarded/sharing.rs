@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use path_clean::PathClean;
 
-use super::{Guarded, file_name};
+use super::Guarded;
 use crate::calls::launchers;
 use crate::change::includes;
-use crate::project::folder_of;
+use crate::project::{file_name, folder_of};
 use crate::source::span;
 use crate::{
     Choices, Replacement, Source, Text, insert, is_code, is_java_source, may_have_guards, names,
@@ -29,9 +29,7 @@ impl Guarded<'_> {
 
     /// Whether this guard has to give way to another one of its file.
     pub(super) fn is_repeated(&self) -> bool {
-        let is_switched_off = |call: &Range<usize>| {
-            self.source.unit.c().is_some_and(|unit| !unit.compiles(span(call.clone())))
-        };
+        let is_switched_off = |call: &Range<usize>| !self.source.unit.compiles(span(call.clone()));
         self.calls_in_file().iter().any(|call| {
             call.end <= self.statement.start
                 || (call.start > self.launcher.start && is_switched_off(call))
@@ -83,7 +81,7 @@ impl Guarded<'_> {
     /// Includes the `header` of such a kernel, in place of the shared one unless another guard needs that line.
     pub(super) fn include_edit(&self, header: &Path) -> Option<Replacement> {
         let (text, old) = (&self.source.text, file_name(&self.header));
-        let offset = self.source.unit.c()?.include_offset(self.function);
+        let offset = self.source.unit.include_offset(self.function)?;
         let lines =
             text.include_lines().filter(|(_, name)| Path::new(name).ends_with(&old)).collect_vec();
         let spare = lines.iter().rfind(|(line, _)| {

@@ -5,8 +5,8 @@ use std::path::Path;
 use itertools::Itertools;
 use kernlift_emit::{FORMAT, Generated, Stamp, Target, java};
 
-use super::{Guarded, file_name};
-use crate::project::folder_of;
+use super::Guarded;
+use crate::project::{file_name, folder_of};
 use crate::record::Record;
 use crate::{Refused, Text, names};
 
@@ -77,7 +77,7 @@ impl Guarded<'_> {
         let header = self.read(&self.header).unwrap_or_default();
         let (then, now) = (Record::read(&header), self.record(footprint, &self.wording())?);
         let changed =
-            self.source.unit.java().map(|_| java::changes(&header, &generated.header.text));
+            self.source.uses_jni().then(|| java::changes(&header, &generated.header.text));
         if let Some(names) = changed.filter(|names| !names.is_empty()) {
             return stale(&have_changed(&names.iter().map(String::as_str).collect_vec()));
         }

@@ -51,7 +51,7 @@ impl Guarded<'_> {
         generated: &Generated,
     ) -> Result<Status, Refused> {
         let is_edited = stamps.iter().any(|stamp| stamp.is_edited);
-        let cause = if self.source.unit.java().is_some() {
+        let cause = if self.source.uses_jni() {
             // Its class is replaced, and so must have no edits.
             (!is_edited || stamps[0].is_edited || !self.has_launcher_of(generated))
                 .then_some(UNCHECKED)
@@ -86,7 +86,7 @@ impl Guarded<'_> {
         let path = self.kernel().map(|(_, path)| path).unwrap_or_default();
         let (kernel, folder) = (self.whole_text(&path)?, self.runtime_folder());
         let record = self.record(footprint, &Wording::of(generated))?;
-        let (header, kernel, runtime) = if self.source.unit.java().is_some() {
+        let (header, kernel, runtime) = if self.source.uses_jni() {
             let class =
                 Additions::read(self.source, &self.header).recorded_in(&generated.header.text);
             let (kernel, check) = kernlift_emit::upgrade_java(&kernel, &generated.appendix);

@@ -18,15 +18,15 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use itertools::Itertools;
-use kernlift_c::{Copied, Dependencies};
 use kernlift_call::Kernel;
 use kernlift_emit::manifest::{Line, MACRO, Manifest};
+use kernlift_ir::frontend::{Copied, Dependencies};
 use kernlift_ir::{Linkage, Provenance, SourceFile};
 use path_clean::PathClean;
 
 use crate::build::operand;
 use crate::project::folder_of;
-use crate::{Project, Source, Target};
+use crate::{Project, Target};
 use callers::Callers;
 use declarations::Declaration;
 use names::Names;
@@ -43,9 +43,10 @@ struct Reading {
     lines: Vec<Line>,
 }
 
-/// What the manifests of one source share, each part read when it is first needed.
-#[derive(Default)]
-pub(crate) struct Readings {
+/// Makes the manifests of one source. What they share is read when it is first needed.
+pub(crate) struct Manifests<'p> {
+    path: PathBuf,
+    project: &'p dyn Project,
     source: OnceLock<Reading>,
     callers: OnceLock<Callers>,
     project_files: OnceLock<Vec<PathBuf>>,
@@ -129,10 +130,15 @@ fn within(tokens: &[(usize, usize)], range: Range<usize>) -> &[(usize, usize)] {
     &tokens[index(range.start)..index(range.end)]
 }
 
-impl Source<'_> {
+impl<'p> Manifests<'p> {
+    pub fn new(path: &Path, project: &'p dyn Project) -> Manifests<'p> {
+        let (source, callers, project_files) = Default::default();
+        Manifests { path: path.to_owned(), project, source, callers, project_files }
+    }
+
     /// For a guard that has this `call` and holds the text at `guarded`. Every use of the `followed`
     /// variables in its function matters.
-    pub(crate) fn manifest(
+    pub fn of(
         &self,
         Dependencies { copied, linkages, readers }: &Dependencies,
         call: &str,
@@ -141,7 +147,7 @@ impl Source<'_> {
     ) -> Manifest {
         let Some((main, others)) = copied.split_first() else { return Manifest::default() };
         let origin = folder_of(&self.path);
-        let reading = self.readings.source.get_or_init(|| Reading::of(main, origin, self.project));
+        let reading = self.source.get_or_init(|| Reading::of(main, origin, self.project));
         let (states, readers) = callers::states(readers);
         let count = if readers.is_empty() { 0 } else { callers::count(&reading.unit, &readers) };
         let followed = &[followed, if count > 0 { &readers } else { &[] }].concat();
@@ -155,8 +161,7 @@ impl Source<'_> {
         lines.extend((count > 0).then_some(Line::Count(count)));
         lines.extend(self.describe(reading, main, guard.as_ref()));
         if let Some(guard) = guard.filter(|_| !readers.is_empty()) {
-            let callers =
-                self.readings.callers.get_or_init(|| Callers::of(&self.path, self.project));
+            let callers = self.callers.get_or_init(|| Callers::of(&self.path, self.project));
             let callers = callers.leading_to(reading, guard.code.start, &readers, self.project);
             let line = |(path, count): (PathBuf, _)| Line::Caller {
                 count,
@@ -182,9 +187,8 @@ impl Source<'_> {
             Line::Piece { name, .. } => name.strip_prefix(MACRO),
             _ => None,
         });
-        let files = || {
-            &self.readings.project_files.get_or_init(|| self.project.project_files(&self.path))[..]
-        };
+        let files =
+            || &self.project_files.get_or_init(|| self.project.project_files(&self.path))[..];
         let rivals = reading.rival_headers(&positions, &macros.collect_vec(), files, self.project);
         let line = |path: PathBuf| Line::Rival(operand(&path, Some(folder_of(&self.path))));
         lines.into_iter().chain(rivals.into_iter().map(line)).collect()

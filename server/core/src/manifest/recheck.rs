@@ -12,8 +12,8 @@ use path_clean::PathClean;
 
 use super::pieces::{self, Guard};
 use super::tokens::mix;
-use super::{Reading, alone, within};
-use crate::Source;
+use super::{Manifests, Reading, alone, within};
+use crate::Text;
 use crate::project::folder_of;
 
 fn keys(lines: &[Line]) -> HashSet<u32> {
@@ -23,25 +23,29 @@ fn keys(lines: &[Line]) -> HashSet<u32> {
         .collect()
 }
 
-impl Source<'_> {
-    /// From a guard's `call` to the brace that closes its body.
-    fn guarded_after(&self, call: &Range<usize>) -> Range<usize> {
-        let (text, mut depth) = (&self.text, 0);
-        let close = text.code(call.end..text.bytes().len()).find(|piece| {
-            depth +=
-                i32::from(text.spelling(piece) == b"{") - i32::from(text.spelling(piece) == b"}");
-            depth <= 0 && text.spelling(piece) == b"}"
-        });
-        call.end..close.map_or(call.end, |close| close.end)
-    }
+/// From a guard's `call` to the brace that closes its body.
+fn guarded_after(text: &Text, call: &Range<usize>) -> Range<usize> {
+    let mut depth = 0;
+    let close = text.code(call.end..text.bytes().len()).find(|piece| {
+        depth += i32::from(text.spelling(piece) == b"{") - i32::from(text.spelling(piece) == b"}");
+        depth <= 0 && text.spelling(piece) == b"}"
+    });
+    call.end..close.map_or(call.end, |close| close.end)
+}
 
+impl Manifests<'_> {
     /// Whether the sources still have the pieces of a manifest, and no others that matter.
-    pub(crate) fn is_as_listed(&self, manifest: &Manifest, call: &Range<usize>) -> bool {
+    pub(crate) fn is_as_listed(
+        &self,
+        text: &Text,
+        manifest: &Manifest,
+        call: &Range<usize>,
+    ) -> bool {
         let mut units = manifest.0.chunk_by(|_, next| !matches!(next, Line::Unit(_)));
-        units.all(|lines| self.is_unit_as_listed(lines, call))
+        units.all(|lines| self.is_unit_as_listed(text, lines, call))
     }
 
-    fn is_unit_as_listed(&self, lines: &[Line], call: &Range<usize>) -> bool {
+    fn is_unit_as_listed(&self, text: &Text, lines: &[Line], call: &Range<usize>) -> bool {
         let origin = folder_of(&self.path);
         let read = |path: PathBuf| SourceFile {
             bytes: self.project.read(&path).unwrap_or_default(),
@@ -64,9 +68,9 @@ impl Source<'_> {
         if !matches!(lines[0], Line::Unit(_)) {
             // No build compiles what stands under `#if 0`, and it has no tokens.
             let held =
-                within(reading.unit.positions_in(&copied.files[0]), self.guarded_after(call));
+                within(reading.unit.positions_in(&copied.files[0]), guarded_after(text, call));
             let Some((first, last)) = held.first().zip(held.last()) else { return true };
-            let call = &self.text.bytes()[call.clone()];
+            let call = &text.bytes()[call.clone()];
             guard = Some(Guard { call, code: first.1..last.1 + 1, followed: &followed });
         }
         let listed = keys(lines);

@@ -45,7 +45,12 @@ pub fn may_have_directives(bytes: &[u8]) -> bool {
 impl Source<'_> {
     /// The functions that are worth a search: those with a directive, or with a loop that may call one.
     fn directed_functions(&self) -> Vec<usize> {
-        let live = self.unit.directives().filter(|written| !written.is_switched_off).collect_vec();
+        let live = self
+            .unit
+            .directives()
+            .into_iter()
+            .filter(|written| !written.is_switched_off)
+            .collect_vec();
         let sites = self.unit.functions().iter().map(|site| site.span);
         let is_worth = |site: kernlift_ir::Span| {
             live.iter().any(|written| site.contains(written.span))
@@ -67,11 +72,11 @@ impl Source<'_> {
         let (mut translation, mut outcomes) = (Translation::default(), Outcomes::default());
         for function in self.directed_functions() {
             let whole = self.unit.functions()[function].span;
-            let lowered = self.unit.lower_with_block(function, Some(whole), self.project);
+            let lowered = self.unit.lower(function, Some(whole));
             let programs = Programs::default();
-            for (run, plan, footprint) in Search::new(&programs, &lowered, &mut outcomes).regions()
+            for (run, plan, footprint) in Search::new(&programs, &*lowered, &mut outcomes).regions()
             {
-                let site = Site { source: self, function, lowered: &lowered, run };
+                let site = Site { source: self, function, lowered: &*lowered, run };
                 let extraction = site.extraction(plan, &footprint, target, choices, taken);
                 taken.insert(extraction.name);
                 translation.insertions.extend(extraction.insertions);
@@ -107,7 +112,8 @@ impl Source<'_> {
 
     /// llc writes one of its directives as OpenMP's, and a compiler that knows OpenMP rejects it.
     fn disarmed(&self) -> impl Iterator<Item = Insertion> {
-        let written = self.unit.directives().filter(|written| written.span.file == FileId::MAIN);
+        let written =
+            self.unit.directives().into_iter().filter(|written| written.span.file == FileId::MAIN);
         written
             .filter(|written| written.dialect == Dialect::Llc && written.name.starts_with("omp"))
             .filter_map(|written| {
@@ -124,7 +130,6 @@ impl Source<'_> {
     /// A name for this version of the file, if other files can call a function of it. A guard tests
     /// for it where its kernel has a copy of such a function.
     pub fn symbol(&self) -> Option<String> {
-        let unit = self.unit.c()?;
-        unit.functions().iter().any(|site| site.name != "main").then(|| unit.symbol())
+        self.unit.functions().iter().any(|site| site.name != "main").then(|| self.unit.symbol())?
     }
 }

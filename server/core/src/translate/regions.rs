@@ -3,15 +3,13 @@
 
 use std::collections::BTreeMap;
 
-use kernlift_ir::{
-    Construct, Dialect, Directive, Footprint, Program, RefusalKind, Span, Stmt, StmtKind,
-};
+use kernlift_ir::frontend::Lowered;
+use kernlift_ir::{Construct, Dialect, Directive, Footprint, Program, Span, Stmt, StmtKind};
 use kernlift_plan::{Offload, Programs, false_promises, reaches};
 
 use crate::Refused;
 use crate::block::{Run, sequences};
 use crate::extract::offload_as;
-use crate::front::Lowered;
 use crate::source::entry_body;
 
 /// What has become of the statements of a file.
@@ -34,7 +32,7 @@ pub(super) type Region<'p> = (Run<'p>, Offload<'p>, Footprint);
 
 pub(super) struct Search<'p, 'o> {
     programs: &'p Programs,
-    lowered: &'p Lowered,
+    lowered: &'p dyn Lowered,
     program: &'p Program,
     outcomes: &'o mut Outcomes,
     found: Vec<Region<'p>>,
@@ -52,7 +50,11 @@ fn draws_in(directive: &Directive) -> bool {
 }
 
 impl<'p, 'o> Search<'p, 'o> {
-    pub fn new(programs: &'p Programs, lowered: &'p Lowered, outcomes: &'o mut Outcomes) -> Self {
+    pub fn new(
+        programs: &'p Programs,
+        lowered: &'p dyn Lowered,
+        outcomes: &'o mut Outcomes,
+    ) -> Self {
         let program = lowered.program();
         let written = program.directives.iter();
         outcomes.directives.extend(written.map(|directive| (directive.span, directive.clone())));
@@ -150,7 +152,7 @@ impl<'p, 'o> Search<'p, 'o> {
             Err(mut refused) => {
                 self.outcomes.refusals.insert(span, refused.clone());
                 if let Some(directive) = directive.filter(|directive| {
-                    directive.problem.is_some() || refused.refusal.kind == RefusalKind::Dependent
+                    directive.problem.is_some() || refused.refusal.code.is_dependence()
                 }) {
                     if directive.problem.is_none() {
                         let cause =

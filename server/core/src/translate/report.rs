@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use kernlift_c::Written;
+use kernlift_ir::frontend::WrittenDirective;
 use kernlift_ir::{Construct, Dialect, Directive, FileId, Promise, Span};
 use kernlift_plan::Programs;
 
@@ -91,7 +91,7 @@ impl Outcomes {
 
 impl Source<'_> {
     pub(super) fn reports(&self, outcomes: &Outcomes) -> Vec<Report> {
-        let report = |written: Written| {
+        let report = |written: WrittenDirective| {
             let (fate, reason) = self.fate(&written, outcomes);
             let file = &self.unit.files()[written.span.file.0 as usize];
             let line = file.line(written.span.start);
@@ -104,10 +104,10 @@ impl Source<'_> {
                 reason,
             }
         };
-        self.unit.directives().map(report).collect()
+        self.unit.directives().into_iter().map(report).collect()
     }
 
-    fn fate(&self, written: &Written, outcomes: &Outcomes) -> (Fate, String) {
+    fn fate(&self, written: &WrittenDirective, outcomes: &Outcomes) -> (Fate, String) {
         let (span, left) = (written.span, |reason: &str| (Fate::Left, reason.to_owned()));
         let needless = |reason: &str| (Fate::Needless, reason.to_owned());
         let lowered = outcomes.directives.get(&span);
@@ -148,18 +148,20 @@ impl Source<'_> {
     pub fn wrong_directives(&self, function: usize) -> Vec<Refused> {
         let whole = self.unit.functions()[function].span;
         let mut outcomes = Outcomes::default();
-        if self.unit.directives().any(|inner| whole.contains(inner.span)) {
-            let lowered = self.unit.lower(function, self.project);
-            Search::new(&Programs::default(), &lowered, &mut outcomes).judge_own();
+        if self.unit.directives().into_iter().any(|inner| whole.contains(inner.span)) {
+            let lowered = self.unit.lower(function, None);
+            Search::new(&Programs::default(), &*lowered, &mut outcomes).judge_own();
         }
         outcomes.wrong
     }
 
     /// The file's directives that kernlift cannot follow, with the reason.
     pub fn unsupported_directives(&self) -> impl Iterator<Item = (Span, String)> {
-        let directives = self.unit.directives().filter(|directives| {
-            directives.span.file == FileId::MAIN && !directives.is_switched_off
-        });
-        directives.filter_map(|directives| Some((directives.span, directives.problem?)))
+        let directives = self
+            .unit
+            .directives()
+            .into_iter()
+            .filter(|written| written.span.file == FileId::MAIN && !written.is_switched_off);
+        directives.filter_map(|written| Some((written.span, written.problem?)))
     }
 }

@@ -4,5 +4,6 @@ mod advice;
 mod directives;
 mod guards;
 mod names;
+mod refusals;
 mod selection;
 mod undo;

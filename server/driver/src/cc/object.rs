@@ -97,6 +97,7 @@ impl Job<'_> {
                 command.arg("-iquote").arg(source.folder_in_includes());
             }
         }
+        drop(source);
         run(command.args(["-c", "-x", "c"]).arg(input).arg("-o").arg(object))?;
         let [renamed, _] = renaming(&self.line, &folder, &name);
         let kernels = translation.kernels.iter().map(|name| Kernel {

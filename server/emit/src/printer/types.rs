@@ -238,8 +238,8 @@ impl<'a> Printer<'a> {
                 };
                 return self.declarator(item, format!("{inner}[{length}]"), space, by_tag);
             }
-            TypeKind::Unsupported(what) if what == "FILE" && self.host_code.is_some() => {
-                what.clone()
+            TypeKind::Unsupported(what) if what.phrase == "FILE" && self.host_code.is_some() => {
+                what.phrase.clone()
             }
             TypeKind::Record(record)
                 if by_tag && (self.host_code.is_none() || self.program[*record].layout.is_ok()) =>

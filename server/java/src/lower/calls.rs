@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 use kernlift_ir::limits::{CALL_DEPTH, CALLS};
-use kernlift_ir::{Expr, ExprKind, FuncId};
+use kernlift_ir::{Code, Expr, ExprKind, FuncId};
 
 use super::fields::{Owner, Qualifier};
 use super::operators::{Number, unsigned};
-use super::{Frame, Lowerer, Outcome, Value, problem};
+use super::{Frame, Lowerer, Outcome, Problem, Value, problem};
 use crate::classes::{enclosing, is_accessible, is_static, members};
 use crate::library::{self, is_library};
 use crate::shapes::{Guard, Stream, is_loop, parameters};
@@ -63,7 +63,7 @@ impl<'a> Lowerer<'a> {
             Some(Ok(Qualifier::Value(Value { owner: Some(owner), .. }))) => {
                 (vec![owner.class], Some(owner))
             }
-            Some(Err(problem)) if problem.reason.contains("an object") => return Err(problem),
+            Some(Err(problem)) if problem.code == Code::Type => return Err(problem),
             Some(_) => return unknown(),
         };
         let mut found = classes.into_iter().map(|class| (class, self.classes.methods(class, name)));
@@ -202,29 +202,42 @@ impl<'a> Lowerer<'a> {
         mut arguments: Vec<Value<'a>>,
         at: Syntax<'a>,
     ) -> Outcome<'a, Value<'a>> {
-        let refuse =
-            |why: &str| problem(at, format!("the code calls {}, which {why}", candidates.name));
+        let refuse = |code: Code, why: &str| {
+            let reason = format!("the code calls {}, which {why}", candidates.name);
+            Err(Problem { code, ..Problem::new(at, reason) })
+        };
         let types = arguments.iter().map(|own| own.ty.clone()).collect_vec();
         let Some(method) = self.choose(&candidates, &types) else {
-            return refuse("has no form that takes just these arguments in a kernel");
+            return refuse(
+                Code::HostFunction,
+                "has no form that takes just these arguments in a kernel",
+            );
         };
         let (result, is_own) = (self.declared_type(method), !is_library(method.file));
         match result {
             _ if can_be_overridden(method, candidates.class) => {
-                return refuse("a subclass may override; make it static, private or final");
+                return refuse(
+                    Code::HostFunction,
+                    "a subclass may override; make it static, private or final",
+                );
             }
             _ if is_own && method.field("body").is_none() => {
-                return refuse("has no code in the project");
+                return refuse(Code::UndefinedFunction, "has no code in the project");
             }
-            _ if method.has_modifier("synchronized") => return refuse("is synchronized"),
-            _ if self.open.contains(&method) => return refuse("is recursive"),
+            _ if method.has_modifier("synchronized") => {
+                return refuse(Code::HostFunction, "is synchronized");
+            }
+            _ if self.open.contains(&method) => return refuse(Code::Recursion, "is recursive"),
             _ if is_own && (self.open.len() > CALL_DEPTH || self.functions.len() > CALLS) => {
-                return refuse(&format!(
-                    "is reached through more than {CALL_DEPTH} nested calls, or {CALLS} in all"
-                ));
+                return refuse(
+                    Code::TooLarge,
+                    &format!(
+                        "is reached through more than {CALL_DEPTH} nested calls, or {CALLS} in all"
+                    ),
+                );
             }
             Ty::Array(..) | Ty::Object(..) | Ty::Unknown => {
-                return refuse("returns an array or an object");
+                return refuse(Code::Type, "returns an array or an object");
             }
             Ty::Void | Ty::Primitive(_) => {}
         }

@@ -1,9 +1,9 @@
 //! Expressions, but for operators, assignments and calls.
 
 use itertools::Itertools;
-use kernlift_ir::{BinaryOp, Expr, ExprKind, Type, Unsupported};
+use kernlift_ir::{BinaryOp, Code, Expr, ExprKind, Type, Unsupported};
 
-use super::{Lowerer, Outcome, Problem, Value, problem};
+use super::{Lowerer, Outcome, Problem, Value, object_problem, problem};
 use crate::classes::enclosing;
 use crate::literal;
 use crate::syntax::Syntax;
@@ -78,7 +78,7 @@ impl<'a> Lowerer<'a> {
                 Ok(vec![self.convert(expr, from, to, at)])
             }
             Ty::Array(..) if value.ty == *ty => Ok(value.parts),
-            _ => problem(
+            _ => object_problem(
                 at,
                 format!("{} is kept as an object, which a kernel cannot hold", at.excerpt()),
             ),
@@ -87,7 +87,8 @@ impl<'a> Lowerer<'a> {
 
     /// What stands for the whole expression `node`, of which a part has a problem.
     pub(super) fn refused(&mut self, node: Syntax<'a>, problem: &Problem<'a>, ty: Type) -> Expr {
-        let unsupported = self.unsupported(node, problem.reason.clone());
+        let unsupported =
+            Unsupported { code: problem.code, ..self.unsupported(node, problem.reason.clone()) };
         let at = if node.contains(problem.at) { problem.at } else { node };
         self.expr(ExprKind::Unsupported(Box::new(unsupported)), ty, at)
     }
@@ -115,7 +116,11 @@ impl<'a> Lowerer<'a> {
             at.excerpt()
         );
         self.expr(
-            ExprKind::Unsupported(Box::new(Unsupported { reason, mentions: Vec::new() })),
+            ExprKind::Unsupported(Box::new(Unsupported {
+                code: Code::Construct,
+                reason,
+                mentions: Vec::new(),
+            })),
             ty,
             at,
         )
@@ -131,9 +136,10 @@ impl<'a> Lowerer<'a> {
                 let length = Expr { span: self.span(at), ..array.parts.swap_remove(1) };
                 Ok(Value::of(Primitive::Int, length))
             }
-            _ => {
-                problem(at, format!("{} is not a field of an object of the project", at.excerpt()))
-            }
+            _ => object_problem(
+                at,
+                format!("{} is not a field of an object of the project", at.excerpt()),
+            ),
         }
     }
 
@@ -150,7 +156,7 @@ impl<'a> Lowerer<'a> {
             Ty::Array(..) => {
                 Ok((array, self.convert(index, primitive, Primitive::Int, node.part("index"))))
             }
-            _ => problem(
+            _ => object_problem(
                 node,
                 format!("{} is an object, which a kernel cannot hold", node.excerpt()),
             ),
@@ -285,7 +291,7 @@ pub(super) fn as_number<'a>(
 ) -> Outcome<'a, (Primitive, Expr)> {
     match value.ty {
         Ty::Primitive(primitive) => Ok((primitive, value.parts.remove(0))),
-        _ => problem(
+        _ => object_problem(
             at,
             format!(
                 "{} is used as an object, and a kernel has only numbers and arrays of them",

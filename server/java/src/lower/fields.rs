@@ -2,7 +2,7 @@
 
 use kernlift_ir::{Expr, ExprKind, Origin, Storage};
 
-use super::{Lowerer, Outcome, Value, problem};
+use super::{Lowerer, Outcome, Value, object_problem, problem};
 use crate::classes::{enclosing, is_accessible, is_static};
 use crate::library::is_library;
 use crate::locals;
@@ -347,7 +347,7 @@ impl<'a> Lowerer<'a> {
             return Ok(constant);
         }
         if matches!(ty, Ty::Object(_, None) | Ty::Unknown) {
-            return problem(
+            return object_problem(
                 at,
                 format!("{text} is an object, and a kernel has only numbers and arrays of them"),
             );

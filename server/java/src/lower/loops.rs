@@ -29,11 +29,8 @@ impl<'a> Lowerer<'a> {
             let reason =
                 "an expression in the loop's header changes what it also reads; make two of it";
             let at = node.all_children().next().unwrap_or(node);
-            code.condition = Some(self.refused(
-                node,
-                &Problem { at, reason: reason.to_owned() },
-                Primitive::Int.ir(),
-            ));
+            code.condition =
+                Some(self.refused(node, &Problem::new(at, reason), Primitive::Int.ir()));
         }
         StmtKind::Loop(Box::new(code))
     }
@@ -160,7 +157,7 @@ impl<'a> Lowerer<'a> {
                 "the lambda changes its parameter {}; copy it to a variable",
                 self.program[counter].name
             );
-            end = self.refused(action, &Problem { at: action, reason }, Primitive::Int.ir());
+            end = self.refused(action, &Problem::new(action, reason), Primitive::Int.ir());
         } else if self.may_change(&end, &body) {
             let held = self.add_variable(
                 format!("{}.end", self.program[counter].name),

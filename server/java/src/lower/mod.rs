@@ -23,8 +23,8 @@ use std::ops::Range;
 
 use kernlift_ir::limits::{METHOD_NODES, NESTING};
 use kernlift_ir::{
-    Bindings, Definition, Expr, ExprId, ExprKind, FileId, FuncId, Function, Language, Program,
-    Span, Type, TypeKind, VarId, edit_expr,
+    Bindings, Code, Definition, Expr, ExprId, ExprKind, FileId, FuncId, Function, Language,
+    Program, Span, Type, TypeKind, Uncallable, VarId, edit_expr,
 };
 
 use self::fields::{Owner, Step};
@@ -53,12 +53,24 @@ impl<'a> Value<'a> {
 struct Problem<'a> {
     at: Syntax<'a>,
     reason: String,
+    code: Code,
 }
 
 type Outcome<'a, T> = Result<T, Problem<'a>>;
 
 fn problem<T>(at: Syntax<'_>, reason: impl Into<String>) -> Outcome<'_, T> {
-    Err(Problem { at, reason: reason.into() })
+    Err(Problem::new(at, reason))
+}
+
+/// A value is an object, where a number or an array is needed.
+fn object_problem<T>(at: Syntax<'_>, reason: impl Into<String>) -> Outcome<'_, T> {
+    Err(Problem { code: Code::Type, ..Problem::new(at, reason) })
+}
+
+impl<'a> Problem<'a> {
+    fn new(at: Syntax<'a>, reason: impl Into<String>) -> Problem<'a> {
+        Problem { at, reason: reason.into(), code: Code::Construct }
+    }
 }
 
 /// The state of lowering one function.
@@ -210,7 +222,7 @@ impl<'a> Lowerer<'a> {
         let function = Function {
             name: function_name(node),
             result: result.parts().into_iter().next().unwrap_or(TypeKind::Void.into()),
-            definition: Err("lies outside the selection".to_owned()),
+            definition: Err(Uncallable::new(Code::Selection, "lies outside the selection")),
             prototype: None,
             span: self.span(node),
         };
@@ -229,10 +241,12 @@ impl<'a> Lowerer<'a> {
         let (at, node) = (self.frame.id.0 as usize, self.frame.node);
         let body = function_body(node).filter(|_| !node.has_error());
         self.program.functions[at].definition = match body {
-            None => Err("has a syntax error".to_owned()),
-            Some(_) if self.is_too_deep() => Err("is nested too deeply to analyse".to_owned()),
+            None => Err(Uncallable::new(Code::Construct, "has a syntax error")),
+            Some(_) if self.is_too_deep() => {
+                Err(Uncallable::new(Code::TooLarge, "is nested too deeply to analyse"))
+            }
             Some(_) if node.descendants().nth(METHOD_NODES).is_some() => {
-                Err("is too large to analyse".to_owned())
+                Err(Uncallable::new(Code::TooLarge, "is too large to analyse"))
             }
             Some(body) => {
                 self.resolved.bodies.insert(node);
@@ -240,7 +254,10 @@ impl<'a> Lowerer<'a> {
                 let body = self.function_body(body);
                 let parameters = std::mem::take(&mut self.frame.parameters);
                 match self.frame.captured.filter(|_| node != self.entry) {
-                    Some(name) => Err(format!("uses {name} from outside its class; pass it")),
+                    Some(name) => Err(Uncallable::new(
+                        Code::HiddenName,
+                        format!("uses {name} from outside its class; pass it"),
+                    )),
                     None => Ok(Definition { parameters, body, comments: comments::above(node) }),
                 }
             }

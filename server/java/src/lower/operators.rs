@@ -2,7 +2,7 @@
 
 use kernlift_ir::{BinaryOp, Builtin, Expr, ExprKind, IntType, MathFunction, Type, UnaryOp};
 
-use super::{Lowerer, Outcome, Value, problem};
+use super::{Lowerer, Outcome, Value, object_problem};
 use crate::library::is_library;
 use crate::syntax::Syntax;
 use crate::types::{Primitive, Ty};
@@ -115,7 +115,7 @@ impl<'a> Lowerer<'a> {
 
     pub(super) fn cast(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
         let Ty::Primitive(to) = self.written_type(node.part("type")) else {
-            return problem(
+            return object_problem(
                 node,
                 format!("{} casts an object, which a kernel cannot hold", node.excerpt()),
             );
@@ -160,7 +160,7 @@ impl<'a> Lowerer<'a> {
                     self.binary(op, (Primitive::Int, length), (Primitive::Int, zero), node)
                 }
                 _ => {
-                    return problem(
+                    return object_problem(
                         node,
                         format!("{} tests an object, which a kernel cannot hold", node.excerpt()),
                     );

@@ -1,10 +1,10 @@
 //! Types as they are written, and local variables.
 
 use itertools::Itertools;
-use kernlift_ir::{Expr, ExprKind, Storage, Type, Unsupported, Var, VarId};
+use kernlift_ir::{Code, Expr, ExprKind, Storage, Type, Unsupported, Var, VarId};
 
 use super::fields::{Owner, Step, is_constant_syntax};
-use super::{Lowerer, Outcome, Value, problem};
+use super::{Lowerer, Outcome, Value, object_problem, problem};
 use crate::locals;
 use crate::shapes::{Stream, parameters};
 use crate::syntax::Syntax;
@@ -166,7 +166,7 @@ impl<'a> Lowerer<'a> {
             (Ty::Object(_, Some(class)), _) if self.frame.node == self.entry => {
                 Ok(Owner::new(name.to_owned(), class, vec![Step::Local(name)]).into())
             }
-            (Ty::Object(class, _), _) => problem(
+            (Ty::Object(class, _), _) => object_problem(
                 at,
                 format!(
                     "{name} is an object, of type {class}, and a kernel has only numbers and arrays of them"
@@ -198,6 +198,7 @@ impl<'a> Lowerer<'a> {
         let declarators =
             declarators.filter(|own| !self.frame.objects.contains_key(own)).collect_vec();
         Unsupported {
+            code: Code::Construct,
             reason,
             mentions: declarators.into_iter().flat_map(|own| self.local(own).1).collect(),
         }

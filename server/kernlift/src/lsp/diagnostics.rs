@@ -9,7 +9,8 @@ use kernlift_core::{
 };
 use tokio::sync::Mutex;
 use tower_lsp_server::ls_types::{
-    Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, Location, Range, Uri,
+    Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, Location, NumberOrString, Range,
+    Uri,
 };
 
 use super::document::{Buffer, Document};
@@ -63,7 +64,8 @@ pub fn refusal(snapshot: &Snapshot, refused: &Refused, asked: Range) -> Diagnost
     let in_document = related.iter().find(|place| place.location.uri == snapshot.document.uri);
     let range = in_document.map_or(asked, |place| place.location.range);
     let found = diagnostic(range, DiagnosticSeverity::INFORMATION, refused.explanation());
-    Diagnostic { related_information: Some(related), ..found }
+    let code = Some(NumberOrString::String(refused.refusal.code.name().to_owned()));
+    Diagnostic { related_information: Some(related), code, ..found }
 }
 
 /// The warning for a stale kernel, and whether regenerating it can help.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use kernlift_analysis::syntax::settled_branch;
 use kernlift_ir::{
-    Expr, ExprKind, FileId, FuncId, Length, Program, Rank, Refusal, Span, Stmt, StmtKind, Storage,
-    Type, TypeKind, VarId,
+    Code, Expr, ExprKind, FileId, FuncId, Length, Program, Rank, Refusal, Span, Stmt, StmtKind,
+    Storage, Type, TypeKind, VarId,
 };
 
 use super::{Block, LibraryFunction, has_label};
@@ -58,7 +58,8 @@ impl<'p> Calls<'p> {
         }
         let function = &self.program[id];
         let refuse = |why: &str| {
-            Refusal::unsupported(
+            Refusal::new(
+                Code::HostFunction,
                 self.span,
                 format!("the block calls {}, which {why}", function.name),
             )
@@ -81,7 +82,8 @@ impl<'p> Calls<'p> {
                 checked.map(|()| Callee::Copied)
             }
             Ok(_) => Err(self.known[&id].clone().unwrap_err()),
-            Err(why) => Err(Refusal::unsupported(
+            Err(why) => Err(Refusal::new(
+                Code::HostFunction,
                 self.span,
                 format!(
                     "the block calls {}, which {why}, and generated code cannot pass its arguments; call it from a function of your own",
@@ -128,14 +130,15 @@ impl<'p> Calls<'p> {
     fn check_type(&self, ty: &Type, function: FuncId, at: Span) -> Result<(), Refusal> {
         let refuse = |what: &str| {
             let text = self.program.excerpt(at);
-            Err(Refusal::unsupported(
+            Err(Refusal::new(
+                Code::Type,
                 at,
                 format!("{text} has a type that generated code cannot hold: {what}"),
             ))
         };
         match &*ty.kind {
             _ if ty.is_volatile => refuse("it is volatile or atomic"),
-            TypeKind::Unsupported(what) => refuse(what),
+            TypeKind::Unsupported(what) => refuse(&what.phrase),
             TypeKind::Record(record) => {
                 self.program[*record].layout.as_ref().map_or_else(|why| refuse(why), |_| Ok(()))
             }
@@ -178,7 +181,7 @@ impl<'p> Calls<'p> {
         let program = self.program;
         match &expr.kind {
             ExprKind::Unsupported(found) => {
-                return Err(Refusal::unsupported(expr.span, found.reason.clone()));
+                return Err(Refusal::new(found.code, expr.span, found.reason.clone()));
             }
             ExprKind::Call(callee, _) => {
                 self.reach(*callee).map_err(|why| why.note(expr.span, "it is called here"))?;
@@ -194,7 +197,7 @@ impl<'p> Calls<'p> {
                     let reason = format!(
                         "{name} keeps its value between calls, and cannot be named at the block"
                     );
-                    return Err(Refusal::unsupported(expr.span, reason)
+                    return Err(Refusal::new(Code::HiddenName, expr.span, reason)
                         .help(format!("declare {name} above the block")));
                 }
             }
@@ -213,7 +216,8 @@ impl<'p> Calls<'p> {
                     .map_or(Ok(()), |target| self.check_type(target, function, expr.span))?;
             }
             ExprKind::Literal(_) if expr.ty.array().is_some() => {
-                return Err(Refusal::unsupported(
+                return Err(Refusal::new(
+                    Code::Construct,
                     expr.span,
                     format!("{} is an array without a name", program.excerpt(expr.span)),
                 ));
@@ -231,14 +235,14 @@ impl<'p> Calls<'p> {
         }
         match &stmt.kind {
             StmtKind::Unsupported(found) => {
-                return Err(Refusal::unsupported(stmt.span, found.reason.clone()));
+                return Err(Refusal::new(found.code, stmt.span, found.reason.clone()));
             }
             StmtKind::Declare(found) => {
                 for var in found.iter().map(|one| &self.program[one.var]) {
                     self.check_type(&var.ty, function, var.span)?;
                     if var.ty.element_count().is_none() {
                         let reason = format!("{} is an array whose length varies", var.name);
-                        return Err(Refusal::unsupported(var.span, reason)
+                        return Err(Refusal::new(Code::LocalArray, var.span, reason)
                             .help(format!("declare {} above the block", var.name)));
                     }
                 }
@@ -260,7 +264,8 @@ fn check_jumps(body: &[Stmt]) -> Result<(), Refusal> {
         for earlier in &body[..at] {
             earlier.walk(&mut |stmt| match &stmt.kind {
                 StmtKind::Goto(label) if body[at..].iter().any(|later| has_label(later, label)) => {
-                    let refusal = Refusal::unsupported(
+                    let refusal = Refusal::new(
+                        Code::Construct,
                         stmt.span,
                         format!("goto {label} jumps past a declaration"),
                     );
@@ -291,8 +296,11 @@ impl Block<'_> {
 
         let returns_record = |stmt: &&&Stmt| matches!(&stmt.kind, StmtKind::Return(Some(value)) if value.ty.record().is_some());
         if let Some(exit) = self.exits.iter().find(returns_record) {
-            let refusal =
-                Refusal::unsupported(exit.span, "a struct is returned from inside the block");
+            let refusal = Refusal::new(
+                Code::EarlyExit,
+                exit.span,
+                "a struct is returned from inside the block",
+            );
             return Err(refusal.help("leave the block with break, and return after it"));
         }
         let mut used_later = None;
@@ -315,7 +323,7 @@ impl Block<'_> {
             let reason = format!(
                 "{name} is declared in the selection and used after it, where a guard would hide it"
             );
-            Err(Refusal::unsupported(program[var].span, reason)
+            Err(Refusal::new(Code::HiddenName, program[var].span, reason)
                 .note(span, "it is used here")
                 .help(format!("declare {name} above the selection")))
         })

@@ -17,7 +17,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
 use kernlift_analysis::syntax::has;
-use kernlift_ir::{Distribution, ExprId, FuncId, Program, Refusal, Span, Stmt, StmtKind, VarId};
+use kernlift_ir::{
+    Code, Distribution, ExprId, FuncId, Program, Refusal, Span, Stmt, StmtKind, VarId,
+};
 
 pub use self::calls::{Callee, is_text, stream_name};
 pub use self::library::{Argument, LibraryFunction};
@@ -89,7 +91,7 @@ pub fn offload<'p>(
     let first_refusal = refusals.first().map(|(_, refusal)| refusal.clone());
     let no_steps = || {
         let reason = "the selection holds no loop that is worth a kernel";
-        first_refusal.clone().unwrap_or_else(|| Refusal::unsupported(span, reason))
+        first_refusal.clone().unwrap_or_else(|| Refusal::new(Code::Selection, span, reason))
     };
     if steps.is_empty() {
         return Err(no_steps());
@@ -117,7 +119,9 @@ pub fn offload<'p>(
         let reason =
             format!("{} leaves the selection", program.excerpt(exit.span).trim_end_matches(';'));
         let help = "select the whole of what it leaves, or only code without it";
-        return Err(block.hindrance.unwrap_or(Refusal::unsupported(exit.span, reason).help(help)));
+        return Err(block
+            .hindrance
+            .unwrap_or(Refusal::new(Code::EarlyExit, exit.span, reason).help(help)));
     }
     block.check_host_code()?;
     block.mark_touches()?;

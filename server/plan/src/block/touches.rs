@@ -9,8 +9,8 @@ use itertools::Itertools;
 use kernlift_analysis::syntax::{is_place, settled_branch};
 use kernlift_analysis::{AtomKind, ObjectId, ObjectKind, Path, Poly};
 use kernlift_ir::{
-    Expr, ExprId, ExprKind, FuncId, Program, Rank, RecordId, Refusal, Stmt, StmtKind, Storage,
-    Type, VarId,
+    Code, Expr, ExprId, ExprKind, FuncId, Program, Rank, RecordId, Refusal, Stmt, StmtKind,
+    Storage, Type, VarId,
 };
 
 use super::{Argument, Block, Callee, LibraryFunction};
@@ -293,9 +293,8 @@ impl Marker<'_, '_> {
                     "{} both stores to an array and runs a loop",
                     self.block.program.excerpt(expr.span)
                 );
-                return Err(
-                    Refusal::unsupported(expr.span, reason).help("make two statements of it")
-                );
+                return Err(Refusal::new(Code::Construct, expr.span, reason)
+                    .help("make two statements of it"));
             }
         }
         stmt.children().into_iter().try_for_each(|child| self.statement(child))

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use kernlift_analysis::syntax::{changed_in, declared, is_pure};
 use kernlift_analysis::{Surroundings, reads_first};
-use kernlift_ir::{Expr, ExprKind, Length, Ownership, Refusal, Span, Stmt, Storage, Type, VarId};
+use kernlift_ir::{
+    Code, Expr, ExprKind, Length, Ownership, Refusal, Span, Stmt, Storage, Type, VarId,
+};
 
 use super::{Block, is_text, stream_name};
 use crate::scalars::declared_register;
@@ -135,7 +137,8 @@ impl Block<'_> {
                     "{} is hidden by another variable, and cannot be named at the block",
                     found.name
                 );
-                return Err(Refusal::unsupported(found.span, reason).help("rename one of the two"));
+                return Err(Refusal::new(Code::HiddenName, found.span, reason)
+                    .help("rename one of the two"));
             }
             let passing = match () {
                 _ if is_text(program, var) || stream_name(program, var).is_some() => continue,

@@ -1,7 +1,9 @@
 //! Variables of which each thread has its own, and that show which iterations it has run.
 
 use kernlift_analysis::{Fold, ObjectKind, Purpose, Role, Slot, TracedLoop};
-use kernlift_ir::{Construct, Dialect, Directive, Expr, ExprKind, Ownership, Refusal, Stmt, VarId};
+use kernlift_ir::{
+    Code, Construct, Dialect, Directive, Expr, ExprKind, Ownership, Refusal, Stmt, VarId,
+};
 
 use crate::Plan;
 
@@ -50,7 +52,7 @@ impl<'p> Plan<'p> {
             directive.quoted(),
             program[var].name
         );
-        Some((directive, Refusal::unsupported(directive.span, reason)))
+        Some((directive, Refusal::new(Code::Directive, directive.span, reason)))
     }
 
     /// A `linear` variable that the loop itself does not move by the clause's step.
