@@ -4,9 +4,9 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 
 use itertools::Itertools;
-use kernlift_core::{Choices, Grounds, Outlook, Refused, Source, Target, Text, is_generated};
+use kernlift_core::{Choices, Grounds, Outlook, Refused, Source, Text, is_generated};
 use serde::{Deserialize, Serialize};
-use tower_lsp_server::jsonrpc::{Error, ErrorCode, Result};
+use tower_lsp_server::jsonrpc::{Error, Result};
 use tower_lsp_server::ls_types::{
     CodeAction, CodeActionDisabled, CodeActionKind, CodeActionOrCommand, CodeActionParams,
     CodeActionResponse, Uri,
@@ -14,36 +14,12 @@ use tower_lsp_server::ls_types::{
 
 use super::document::Document;
 use super::proposal::{Proposal, whole_function};
-use super::{Snapshot, commands, edit, error, fixes, orders, stale};
-
-/// LSP's `RequestFailed`.
-pub const REQUEST_FAILED: ErrorCode = ErrorCode::ServerError(-32803);
-
-#[derive(Clone, Copy)]
-pub struct Offer {
-    pub kind: &'static str,
-    /// The kind that gives each of several loops a kernel.
-    pub each_kind: &'static str,
-    pub target: Target,
-    pub name: &'static str,
-}
+use super::protocol::{REQUEST_FAILED, error, stale};
+use super::state::Snapshot;
+use super::vocabulary::{self, OFFERS, Offer, is_among};
+use super::{edit, fixes, loop_request, outcome};
 
 const EACH: &str = "refactor.extract.loops";
-
-pub const OFFERS: [Offer; 2] = [
-    Offer {
-        kind: "refactor.extract.kernel.cuda",
-        each_kind: "refactor.extract.loops.cuda",
-        target: Target::Cuda,
-        name: "CUDA",
-    },
-    Offer {
-        kind: "refactor.extract.kernel.opencl",
-        each_kind: "refactor.extract.loops.opencl",
-        target: Target::OpenCl,
-        name: "OpenCL",
-    },
-];
 
 /// What a listed action carries, so that it can be resolved later.
 #[derive(Deserialize, Serialize)]
@@ -149,8 +125,8 @@ fn listed(
     if snapshot.editor.has_extension {
         let (document, each) = (&snapshot.document, action.kind == Some(offer.each_kind.into()));
         let range = document.text.range(selection.clone());
-        let order = orders::Order::new(document, range, Some(offer.target), each);
-        let command = Some(order.command(action.title.clone(), orders::EXTRACT));
+        let order = loop_request::LoopRequest::new(document, range, Some(offer.target), each);
+        let command = Some(order.command(action.title.clone(), vocabulary::EXTRACT));
         return Ok(CodeAction { command, ..action });
     }
     if !snapshot.editor.resolves_edits {
@@ -162,14 +138,14 @@ fn listed(
         selection: selection.clone(),
         kind: action.kind.iter().map(CodeActionKind::as_str).collect(),
     };
-    let command = Some(commands::show_extraction(None));
+    let command = Some(outcome::show_extraction(None));
     Ok(CodeAction { data: Some(serde_json::json!(ticket)), command, ..action })
 }
 
 fn complete(snapshot: &Snapshot, action: CodeAction, proposal: Proposal) -> CodeAction {
     let edit = edit::of_proposal(&snapshot.document, &proposal);
     let extracted = proposal.extracted(&snapshot.document);
-    let command = commands::show_extraction(Some(&extracted));
+    let command = outcome::show_extraction(Some(&extracted));
     snapshot.session.resolved.remember(extracted);
     CodeAction { edit: Some(edit), command: Some(command), ..action }
 }
@@ -215,13 +191,6 @@ pub fn resolve(snapshot: &Snapshot, ticket: &Ticket, action: CodeAction) -> Resu
     Ok(complete(snapshot, action, proposal.map_err(|reason| error(REQUEST_FAILED, reason))?))
 }
 
-/// A kind also asks for all the kinds below it.
-pub fn is_among(kind: &str, only: Option<&[CodeActionKind]>) -> bool {
-    let covers =
-        |wanted: &str| wanted.is_empty() || format!("{kind}.").starts_with(&format!("{wanted}."));
-    only.is_none_or(|only| only.iter().any(|wanted| covers(wanted.as_str())))
-}
-
 impl Offer {
     fn action(&self, grounds: Option<Grounds>) -> CodeAction {
         let suffix = match grounds {
@@ -237,7 +206,7 @@ impl Offer {
         let explanation = obstacle.0.clone();
         let action = self.action(None);
         let title = format!("Why can't this loop move to {}?", self.name);
-        let command = commands::show_refusal(title.clone(), &explanation);
+        let command = outcome::show_refusal(title.clone(), &explanation);
         if !snapshot.editor.takes_actions {
             command.into()
         } else if snapshot.editor.takes_disabled {

@@ -11,23 +11,20 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tower_lsp_server::jsonrpc::Result;
 use tower_lsp_server::ls_types::{
-    ClientCapabilities, CodeActionOrCommand, CodeActionParams, Command, CompletionItem,
-    CompletionItemKind, Documentation, InsertTextFormat, Position, Range, TextEdit, Uri,
+    CodeActionOrCommand, CodeActionParams, Command, CompletionItem, CompletionItemKind,
+    Documentation, InsertTextFormat, Position, Range, TextEdit, Uri,
 };
 
-use super::actions::is_among;
-use super::commands::{Done, Outcome, argument};
 use super::document::Document;
 use super::fixes::{for_editor, running};
-use super::{Server, Snapshot, edit, proposal, sight, stale};
+use super::outcome::Done;
+use super::protocol::{Outcome, argument, stale};
+use super::state::{self, Server, Snapshot};
+use super::vocabulary::is_among;
+use super::{edit, proposal};
 
 pub const COMMAND: &str = "kernlift.call";
 pub const KIND: &str = "refactor.rewrite.kernel.call";
-
-pub fn takes_snippets(client: &ClientCapabilities) -> bool {
-    let all = client.text_document.as_ref().and_then(|all| all.completion.as_ref());
-    all.and_then(|all| all.completion_item.as_ref()?.snippet_support) == Some(true)
-}
 
 /// A request looks at no more entries than this for kernels.
 const MOST_ENTRIES: usize = 20_000;
@@ -122,7 +119,7 @@ fn wrap<'s>(
 }
 
 fn open(snapshot: &Snapshot) -> Option<Source<'_>> {
-    snapshot.editor.creates_files.then(|| sight::open(snapshot))?
+    snapshot.editor.creates_files.then(|| state::open(snapshot))?
 }
 
 fn is_word(letter: char) -> bool {

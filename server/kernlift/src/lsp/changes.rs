@@ -10,9 +10,10 @@ use tower_lsp_server::ls_types::{
     DeleteFile, DocumentChangeOperation, ResourceOp, TextEdit, WorkspaceEdit,
 };
 
-use super::commands::Outcome;
 use super::document::Document;
-use super::{Server, edit, stale};
+use super::edit;
+use super::protocol::{Outcome, stale};
+use super::state::Server;
 
 /// The right to change files, for a document that is as the command found it.
 pub struct Permit<'s> {

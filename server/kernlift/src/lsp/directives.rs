@@ -9,9 +9,9 @@ use tower_lsp_server::ls_types::{
     MarkupContent, MarkupKind, Position, Range,
 };
 
-use super::actions::is_among;
-use super::sight::open;
-use super::{Snapshot, diagnostics, edit};
+use super::state::{Snapshot, open};
+use super::vocabulary::is_among;
+use super::{diagnostics, edit};
 
 pub const OFFLOAD: &str = "refactor.rewrite.offload";
 

@@ -8,9 +8,9 @@ use tower_lsp_server::ls_types::{
     TextEdit, Uri, WorkspaceEdit,
 };
 
-use super::Snapshot;
 use super::document::Document;
 use super::proposal::Proposal;
+use super::state::Snapshot;
 
 pub fn of_operations(operations: Vec<DocumentChangeOperation>) -> WorkspaceEdit {
     let document_changes = Some(DocumentChanges::Operations(operations));

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tower_lsp_server::ls_types::Uri;
 use tower_lsp_server::ls_types::notification::Notification;
 
-use super::Server;
+use super::state::Server;
 
 #[derive(Deserialize, Serialize)]
 #[serde(tag = "action", content = "uri", rename_all = "camelCase")]

@@ -5,13 +5,11 @@ use tower_lsp_server::ls_types::{
     CodeAction, CodeActionOrCommand, CodeActionParams, CodeActionResponse, Command, Range,
 };
 
-use super::actions::{OFFERS, is_among};
-use super::capabilities::Editor;
-use super::orders::{self, command};
-use super::{Snapshot, diagnostics, edit};
-
-pub const QUICK_FIX: &str = "quickfix";
-pub const REWRITE: &str = "refactor.rewrite.kernel";
+use super::editor::Editor;
+use super::loop_request::{self, command};
+use super::state::Snapshot;
+use super::vocabulary::{self, OFFERS, QUICK_FIX, REWRITE, is_among};
+use super::{diagnostics, edit};
 
 pub fn running(kind: &'static str, command: Command) -> CodeAction {
     let (title, kind) = (command.title.clone(), Some(kind.into()));
@@ -24,16 +22,16 @@ fn for_guard(snapshot: &Snapshot, guard: &Guarded, range: Range) -> Vec<CodeActi
     };
     let mut actions = Vec::new();
     if let Some((diagnostic, true)) = diagnostics::staleness(snapshot, guard) {
-        let fix = action(QUICK_FIX, "Regenerate the kernel", orders::REGENERATE, None);
+        let fix = action(QUICK_FIX, "Regenerate the kernel", vocabulary::REGENERATE, None);
         actions.push(CodeAction { diagnostics: Some(vec![diagnostic]), ..fix });
     }
-    actions.push(action(REWRITE, "Open kernel", orders::OPEN_KERNEL, None));
+    actions.push(action(REWRITE, "Open kernel", vocabulary::OPEN_KERNEL, None));
     let present = guard.kernel().map(|(target, _)| target);
     for offer in OFFERS.iter().filter(|offer| Some(offer.target) != present) {
         let title = format!("Switch kernel to {}", offer.name);
-        actions.push(action(REWRITE, &title, orders::REGENERATE, Some(offer.target)));
+        actions.push(action(REWRITE, &title, vocabulary::REGENERATE, Some(offer.target)));
     }
-    actions.push(action(REWRITE, "Undo extraction", orders::UNDO, None));
+    actions.push(action(REWRITE, "Undo extraction", vocabulary::UNDO, None));
     actions
 }
 
@@ -52,7 +50,10 @@ fn ways_round(snapshot: &Snapshot, selected: &Selected, refused: &Refused) -> Ve
         actions.extend(OFFERS.map(|offer| {
             let line = at.start.line + 1;
             let title = format!("Extract the inner loop on line {line} to {}", offer.name);
-            running(QUICK_FIX, command(title, orders::EXTRACT, document, at, Some(offer.target)))
+            running(
+                QUICK_FIX,
+                command(title, vocabulary::EXTRACT, document, at, Some(offer.target)),
+            )
         }));
     }
     actions
@@ -68,7 +69,7 @@ fn for_refusal(snapshot: &Snapshot, source: &Source, range: Range) -> Vec<CodeAc
         Err(_) => Vec::new(),
     };
     let title = "Why can't this loop run on the GPU?";
-    let why = command(title, orders::EXPLAIN, &snapshot.document, range, None);
+    let why = command(title, vocabulary::EXPLAIN, &snapshot.document, range, None);
     [running(QUICK_FIX, why)].into_iter().chain(ways).collect()
 }
 
@@ -86,7 +87,7 @@ pub fn list(
         return Vec::new();
     }
     let Ok(source) = snapshot.source() else { return Vec::new() };
-    let actions = match orders::guard_at(&source, snapshot, params.range) {
+    let actions = match loop_request::guard_at(&source, snapshot, params.range) {
         Some(guard) => for_guard(snapshot, &guard, params.range),
         None if is_refused => for_refusal(snapshot, &source, params.range),
         None => Vec::new(),

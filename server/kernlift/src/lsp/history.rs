@@ -8,35 +8,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use anyhow::Result;
 use itertools::Itertools;
-use kernlift_core::{Change, FileChange, Project, Sources, Target, is_generated, is_java_source};
+use kernlift_core::{Change, FileChange, Target, is_generated, is_java_source};
 use kernlift_driver::isolate::locked;
 use kernlift_driver::workspace::{self, Step, locate};
 
 use super::document::{Document, is_runtime};
-use super::extension::Chore;
-use super::schedule::Urgency;
-use super::{Server, dependents};
-
-/// How the names of the files end that may need a generated one: sources, and rules to build them.
-const USERS: [&str; 13] = [
-    ".c",
-    ".h",
-    ".cc",
-    ".cpp",
-    ".cxx",
-    ".hpp",
-    ".cu",
-    ".java",
-    "akefile",
-    ".mk",
-    "CMakeLists.txt",
-    ".cmake",
-    "meson.build",
-];
 
 /// By the path of the generated header or class.
 #[derive(Default)]
@@ -52,11 +32,11 @@ struct Entry {
     removed: Vec<FileChange>,
 }
 
-fn stem(header: &Path) -> &str {
+pub fn stem(header: &Path) -> &str {
     header.file_stem().and_then(OsStr::to_str).unwrap_or_default()
 }
 
-fn has_word(text: &str, word: &str) -> bool {
+pub fn has_word(text: &str, word: &str) -> bool {
     let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
     text.match_indices(word).any(|(at, _)| {
         !text[..at].ends_with(is_letter) && !text[at + word.len()..].starts_with(is_letter)
@@ -69,7 +49,7 @@ fn uses(document: &Document, header: &Path) -> bool {
     endings.iter().any(|end| has_word(document.text.as_str(), &format!("{}{end}", stem(header))))
 }
 
-fn kernel_files(header: &Path) -> [PathBuf; 2] {
+pub fn kernel_files(header: &Path) -> [PathBuf; 2] {
     [Target::Cuda, Target::OpenCl].map(|target| header.with_extension(target.extension()))
 }
 
@@ -87,6 +67,13 @@ fn with_runtime(removed: &[FileChange]) -> Vec<FileChange> {
 }
 
 impl History {
+    /// Keeps the files of a `header` that have been removed, so that they can return.
+    pub fn note_removal(&self, header: &Path, files: &[FileChange]) {
+        if let Some(entry) = locked(&self.0).get_mut(header) {
+            entry.removed = with_runtime(files);
+        }
+    }
+
     /// For `paths` that have been created for a document, or else `removed`.
     pub fn follow(&self, document: &Document, paths: &[PathBuf], removed: &[FileChange]) {
         let is_header = |path: &&PathBuf| {
@@ -130,7 +117,7 @@ impl History {
     }
 
     /// Writes the removed files that are in use again, but over none that has taken their place.
-    fn restore(&self) -> Result<()> {
+    pub fn restore(&self) -> Result<()> {
         let mut entries = locked(&self.0);
         let wanted = entries.iter_mut().filter(|(_, entry)| entry.is_used && entry.was_dropped);
         for (header, entry) in wanted {
@@ -144,73 +131,12 @@ impl History {
     }
 
     /// The header and the source of those that have lost their use, and of which a file was `saved`.
-    fn dropped(&self, saved: &BTreeSet<PathBuf>) -> Vec<(PathBuf, PathBuf)> {
+    pub fn dropped(&self, saved: &BTreeSet<PathBuf>) -> Vec<(PathBuf, PathBuf)> {
         let entries = locked(&self.0);
         let dropped = entries.iter().filter(|(header, entry)| {
             let files = [&entry.source, header].into_iter().cloned().chain(kernel_files(header));
             entry.was_dropped && !entry.is_used && { files }.any(|file| saved.contains(&file))
         });
         dropped.map(|(header, entry)| (header.clone(), entry.source.clone())).collect()
-    }
-}
-
-impl Server {
-    pub(super) async fn follow_edit(&self, document: &Document) {
-        if self.session.history.notice(document) {
-            self.restore().await;
-            self.ask_extension(Chore::SaveIfUndone(document.uri.clone())).await;
-        }
-    }
-
-    pub(super) async fn restore(&self) {
-        let _alone = self.session.changing.lock().await;
-        if let Err(cause) = self.session.history.restore() {
-            self.warn(format!("{cause:#}")).await;
-        }
-        self.refresh();
-    }
-
-    /// Removes the generated files that nothing uses since these files were `saved`.
-    pub(super) async fn remove_dropped(&self, saved: &BTreeSet<PathBuf>) {
-        let _alone = self.session.changing.lock().await;
-        for (header, source) in self.session.history.dropped(saved) {
-            let server = self.clone();
-            let remove = move |_| Ok(server.remove_unused(&header, &source));
-            match self.schedule.run(Urgency::Now, || true, remove).await {
-                Ok(Ok(removed)) => self.wrote(&removed).await,
-                Ok(Err(cause)) => self.warn(format!("{cause:#}")).await,
-                Err(error) => self.warn(error.message.into_owned()).await,
-            }
-        }
-    }
-
-    /// Leaves files that were edited by hand, or whose name is anywhere in the project's own.
-    fn remove_unused(&self, header: &Path, source: &Path) -> Result<Vec<FileChange>> {
-        let _turn = workspace::take_turn(source)?;
-        let (disk, folders) = (self.saved_workspace(), self.session.folders());
-        let is_user = |path: &Path| {
-            !is_runtime(path) && USERS.iter().any(|end| path.to_string_lossy().ends_with(end))
-        };
-        let users = dependents::files_around([source], folders, is_user);
-        let saved = users.iter().map(PathBuf::as_path).chain([source]).map(|path| disk.read(path));
-        let open = self.documents().values().cloned().collect_vec();
-        let open = open.iter().filter(|open| !is_runtime(&open.path)).map(|open| open.text.bytes());
-        let names_it = |bytes: Arc<[u8]>| {
-            !is_generated(&bytes) && has_word(&String::from_utf8_lossy(&bytes), stem(header))
-        };
-        if !disk.exists(header) || open.chain(saved.flatten()).any(names_it) {
-            return Ok(Vec::new());
-        }
-        let paths = [header.to_owned()].into_iter().chain(kernel_files(header));
-        let change = Change::removing(paths, &disk);
-        if change.losses().is_some() || self.has_unsaved(&change) {
-            return Ok(Vec::new());
-        }
-        workspace::check_within(&change, source, folders)?;
-        workspace::write(source, &Vec::from_iter(change.files.iter().map(Step::of)))?;
-        if let Some(entry) = locked(&self.session.history.0).get_mut(header) {
-            entry.removed = with_runtime(&change.files);
-        }
-        Ok(change.files)
     }
 }

@@ -2,6 +2,7 @@
 //! requests work on a snapshot, away from the thread that speaks the protocol.
 
 mod actions;
+mod annotations;
 mod call;
 mod capabilities;
 mod changes;
@@ -11,44 +12,48 @@ mod diagnostics;
 mod directives;
 mod document;
 mod edit;
+mod editor;
 mod extension;
 mod fixes;
 mod history;
-mod orders;
+mod loop_commands;
+mod loop_request;
+mod outcome;
 mod preferences;
 mod proposal;
+mod protocol;
+mod publish;
 mod regeneration;
 mod scan;
 mod schedule;
-mod sight;
+mod state;
+mod undo;
 mod upkeep;
+mod vocabulary;
 mod wrappers;
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, OnceLock};
 
-use kernlift_core::Source;
-use kernlift_driver::isolate::locked;
-use kernlift_driver::workspace::{Disk, Workspace, locate};
 use serde_json::Value;
-use tower_lsp_server::jsonrpc::{Error, ErrorCode, Result};
+use tower_lsp_server::jsonrpc::{Error, Result};
 use tower_lsp_server::ls_types::{
     CodeAction, CodeActionParams, CodeActionResponse, CodeLens, CodeLensParams, CompletionList,
     CompletionParams, CompletionResponse, DidChangeConfigurationParams,
     DidChangeTextDocumentParams, DidChangeWatchedFilesParams, DidCloseTextDocumentParams,
     DidOpenTextDocumentParams, DidSaveTextDocumentParams, ExecuteCommandParams,
     GotoDefinitionParams, GotoDefinitionResponse, Hover, HoverParams, InitializeParams,
-    InitializeResult, InitializedParams, MessageType, Registration, Uri,
+    InitializeResult, InitializedParams, Registration,
 };
-use tower_lsp_server::{Client, LanguageServer, LspService};
+use tower_lsp_server::{LanguageServer, LspService};
 
 use actions::Ticket;
-use capabilities::Editor;
 use document::Document;
-use schedule::{Schedule, Turn, Urgency};
+use editor::Editor;
+use protocol::{file_path, stale};
+use schedule::{Schedule, Urgency};
+use state::{Server, Snapshot};
 
 /// Messages that may be in hand at once. One that waits, for its turn or for the user, counts too.
 const MOST_MESSAGES: usize = 1024;
@@ -71,150 +76,6 @@ pub fn serve() -> anyhow::Result<ExitCode> {
     runtime.block_on(server.concurrency_level(MOST_MESSAGES).serve(service));
     runtime.shutdown_background();
     Ok(if shut_down.load(Ordering::Relaxed) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-#[derive(Clone)]
-struct Server {
-    client: Client,
-    editor: OnceLock<Editor>,
-    documents: Arc<Mutex<HashMap<PathBuf, Arc<Document>>>>,
-    disk: Arc<Disk>,
-    schedule: Arc<Schedule>,
-    board: Arc<diagnostics::Board>,
-    session: Arc<Session>,
-    shut_down: Arc<AtomicBool>,
-}
-
-/// What one request sees.
-struct Snapshot {
-    editor: Editor,
-    document: Arc<Document>,
-    workspace: Workspace,
-    session: Arc<Session>,
-    turn: Turn,
-}
-
-impl Snapshot {
-    /// The document, parsed. Fails, with the cause, where it or its flags cannot be read.
-    fn source(&self) -> commands::Outcome<Source<'_>> {
-        Source::open(&locate(&self.document.path), &self.workspace)
-    }
-
-    /// With the kernel's `name`, if the user gave one. Fails, with the cause, for bad settings.
-    fn choices(&self, name: Option<String>) -> commands::Outcome<kernlift_core::Choices> {
-        self.session.preferences.choices_for(&locate(&self.document.path), name)
-    }
-}
-
-/// What the server has been told, or must remember, besides documents.
-#[derive(Default)]
-struct Session {
-    preferences: preferences::Preferences,
-    resolved: commands::Resolved,
-    /// Those of the editor's workspace.
-    folders: OnceLock<Vec<PathBuf>>,
-    /// Held while a change of files is planned and carried out.
-    changing: tokio::sync::Mutex<()>,
-    history: history::History,
-    upkeep: upkeep::Upkeep,
-}
-
-impl Session {
-    fn folders(&self) -> &[PathBuf] {
-        self.folders.get().map_or(&[], Vec::as_slice)
-    }
-}
-
-fn file_path(uri: &Uri) -> Option<PathBuf> {
-    let is_file = uri.scheme().as_str().eq_ignore_ascii_case("file");
-    uri.to_file_path().filter(|_| is_file).map(|path| path.into_owned())
-}
-
-fn error(code: ErrorCode, message: impl Into<String>) -> Error {
-    Error { code, message: message.into().into(), data: None }
-}
-
-fn stale() -> Error {
-    error(ErrorCode::ContentModified, "the file has changed; ask for the action again")
-}
-
-impl Server {
-    fn editor(&self) -> Editor {
-        self.editor.get().copied().unwrap_or_default()
-    }
-
-    fn documents(&self) -> MutexGuard<'_, HashMap<PathBuf, Arc<Document>>> {
-        locked(&self.documents)
-    }
-
-    fn document(&self, uri: &Uri) -> Option<Arc<Document>> {
-        self.documents().get(&file_path(uri)?).cloned()
-    }
-
-    /// By any of its names.
-    fn document_at(&self, path: &Path) -> Option<Arc<Document>> {
-        let real = dependents::real(path);
-        self.documents().values().find(|open| dependents::real(&open.path) == real).cloned()
-    }
-
-    fn saved_workspace(&self) -> Workspace {
-        Workspace::with_buffers([], self.disk.clone())
-    }
-
-    /// The disk, with the open documents as they are now.
-    fn workspace(&self) -> Workspace {
-        let open: Vec<_> = self.documents().values().cloned().collect();
-        let open = open.iter().filter(|open| !open.defers_to_disk());
-        let buffers = open.map(|open| (open.path.clone(), open.text.bytes()));
-        Workspace::with_buffers(buffers, self.disk.clone())
-    }
-
-    /// Fails if `document` changes before the answer is ready.
-    async fn analyse<T: Send + 'static>(
-        &self,
-        document: Arc<Document>,
-        work: impl FnOnce(&Snapshot) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.schedule(Urgency::Now, document, || true, work).await
-    }
-
-    /// Fails if `document` changes, or the answer ceases to be wanted, before it is ready.
-    async fn schedule<T: Send + 'static>(
-        &self,
-        urgency: Urgency,
-        document: Arc<Document>,
-        is_wanted: impl Fn() -> bool + Clone + Send + Sync + 'static,
-        work: impl FnOnce(&Snapshot) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let (documents, asked) = (self.documents.clone(), document.clone());
-        let is_current = move || {
-            is_wanted()
-                && locked(&documents).get(&asked.path).is_some_and(|now| Arc::ptr_eq(now, &asked))
-        };
-        let server = self.clone();
-        let job = move |turn| {
-            let workspace = server.workspace().editing(
-                &document.path,
-                document.text.bytes(),
-                document.cache.clone(),
-            );
-            let (editor, session) = (server.editor(), server.session);
-            work(&Snapshot { editor, document, workspace, session, turn })
-        };
-        self.schedule.run(urgency, is_current, job).await
-    }
-
-    async fn warn(&self, message: String) {
-        self.client.show_message(MessageType::WARNING, message).await;
-    }
-
-    /// An editor asks for a file's lenses when that file changes, but not when one that it uses does.
-    fn refresh_lenses(&self) {
-        if self.editor().refreshes_lenses {
-            let client = self.client.clone();
-            tokio::spawn(async move { client.code_lens_refresh().await });
-        }
-    }
 }
 
 impl LanguageServer for Server {
@@ -308,8 +169,13 @@ impl LanguageServer for Server {
 
     async fn code_lens(&self, params: CodeLensParams) -> Result<Option<Vec<CodeLens>>> {
         let Some(document) = self.document(&params.text_document.uri) else { return Ok(None) };
-        self.schedule(Urgency::Idle, document, || true, |snapshot| Ok(sight::lenses(snapshot)))
-            .await
+        self.schedule(
+            Urgency::Idle,
+            document,
+            || true,
+            |snapshot| Ok(annotations::lenses(snapshot)),
+        )
+        .await
     }
 
     async fn hover(&self, params: HoverParams) -> Result<Option<Hover>> {
@@ -317,7 +183,7 @@ impl LanguageServer for Server {
         let Some(document) = self.document(&at.text_document.uri) else { return Ok(None) };
         let hover = move |snapshot: &Snapshot| {
             Ok(directives::hover(snapshot, at.position)
-                .or_else(|| sight::hover(snapshot, at.position)))
+                .or_else(|| annotations::hover(snapshot, at.position)))
         };
         self.analyse(document, hover).await
     }
@@ -328,8 +194,8 @@ impl LanguageServer for Server {
     ) -> Result<Option<GotoDefinitionResponse>> {
         let at = params.text_document_position_params;
         let Some(document) = self.document(&at.text_document.uri) else { return Ok(None) };
-        let found =
-            self.analyse(document, move |snapshot| Ok(sight::definition(snapshot, at.position)));
+        let found = self
+            .analyse(document, move |snapshot| Ok(annotations::definition(snapshot, at.position)));
         Ok(found.await?.map(Into::into))
     }
 

@@ -10,8 +10,7 @@ use kernlift_driver::settings::{Settings, unknown_key};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::Server;
-use super::commands::Outcome;
+use super::protocol::Outcome;
 
 const KEYS: [&str; 6] =
     ["kernelName", "outputFolder", "blockSize", "fusedMultiplyAdd", "fastMath", "codeLens"];
@@ -42,7 +41,7 @@ impl Preferences {
     }
 
     /// What is wrong with the settings.
-    fn complaints(&self) -> Vec<String> {
+    pub fn complaints(&self) -> Vec<String> {
         let keys: Vec<_> = self.values().keys().cloned().collect();
         let unknown = keys.iter().filter_map(|key| unknown_key(key, &KEYS));
         let errors = [self.choices().err(), self.get::<bool>("codeLens").err()];
@@ -79,19 +78,4 @@ impl Preferences {
 
 fn complaint(cause: &str) -> String {
     format!("in the editor's settings for kernlift: {cause}")
-}
-
-impl Server {
-    pub(super) async fn reconfigure(&self, settings: &Value) {
-        if self.session.preferences.update(settings) {
-            self.complain().await;
-            self.refresh_lenses();
-        }
-    }
-
-    pub(super) async fn complain(&self) {
-        for complaint in self.session.preferences.complaints() {
-            self.warn(complaint).await;
-        }
-    }
 }

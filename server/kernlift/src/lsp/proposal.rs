@@ -10,8 +10,8 @@ use kernlift_driver::workspace::locate;
 use serde::Serialize;
 use tower_lsp_server::ls_types::Uri;
 
-use super::commands::Extracted;
 use super::document::Document;
+use super::outcome::Extracted;
 
 pub struct Proposal {
     pub extraction: Extraction,

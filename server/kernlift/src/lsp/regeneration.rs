@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow};
 use kernlift_core::{Change, FileChange, Guarded, Source, Status, may_have_guards};
 use kernlift_driver::workspace;
 
-use super::Server;
+use super::state::Server;
 
 /// What became of one source's kernels.
 #[derive(Default)]

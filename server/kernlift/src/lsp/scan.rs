@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use tower_lsp_server::jsonrpc::Result;
 use tower_lsp_server::ls_types::Uri;
 
+use super::protocol::file_path;
 use super::schedule::{Turn, Urgency};
-use super::{Server, file_path};
+use super::state::Server;
 
 pub const COMMAND: &str = "kernlift.scan";
 

@@ -8,7 +8,7 @@ use kernlift_driver::isolate::{locked, on_large_stack};
 use tokio::sync::Semaphore;
 use tower_lsp_server::jsonrpc::{ErrorCode, Result};
 
-use super::{error, stale};
+use super::protocol::{error, stale};
 
 /// For each urgency, so that one slow loop holds nothing up, and a burst of keystrokes queues.
 const THREADS: usize = 2;

@@ -1,9 +1,9 @@
 //! Regenerates unedited kernels when a file that they depend on is saved.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use kernlift_core::{is_generated, is_source};
@@ -11,29 +11,16 @@ use kernlift_driver::isolate::locked;
 use kernlift_driver::workspace::{locate, project_top};
 use tower_lsp_server::ls_types::MessageType;
 
-use super::dependents::{self, Dependencies, Revision, Search, revision};
+use super::dependents::{self, Search, revision};
 use super::document::{Document, is_runtime};
+use super::edit;
 use super::extension::Chore;
 use super::regeneration::Report;
 use super::schedule::{Turn, Urgency};
-use super::{Server, edit};
+use super::state::Server;
 
 /// What is in git's folder while it works, or has stopped halfway.
 const GIT_AT_WORK: [&str; 4] = ["index.lock", "rebase-merge", "rebase-apply", "BISECT_LOG"];
-
-#[derive(Default)]
-pub struct Upkeep {
-    /// Shared by the saves that are being followed up, so that a shutdown can wait for them.
-    pub saves: tokio::sync::RwLock<()>,
-    /// The files that have changed since the last pass began.
-    waiting: Mutex<BTreeSet<PathBuf>>,
-    /// An editor reports a save twice, if it also watches the file.
-    seen: Mutex<HashMap<PathBuf, Revision>>,
-    dependencies: Mutex<Dependencies>,
-    /// The sources with kernels that were left stale, and what the user has been told of them. Any
-    /// save may remove the obstacle. A pass holds this from start to end.
-    left: tokio::sync::Mutex<BTreeMap<PathBuf, Vec<String>>>,
-}
 
 /// A file that is changed in the middle of a rebase stops it.
 fn is_git_at_work(path: &Path) -> bool {

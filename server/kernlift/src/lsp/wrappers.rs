@@ -7,10 +7,11 @@ use tower_lsp_server::ls_types::{
     CodeAction, CodeActionOrCommand, CodeActionParams, Diagnostic, DiagnosticSeverity, Range,
 };
 
-use super::actions::is_among;
 use super::document::Document;
-use super::fixes::{QUICK_FIX, for_editor, running};
-use super::{Snapshot, diagnostics, orders};
+use super::fixes::{for_editor, running};
+use super::state::Snapshot;
+use super::vocabulary::{self, QUICK_FIX, is_among};
+use super::{diagnostics, loop_request};
 
 pub const RENEWED: &str = "Regenerated the wrapper. Check that its calls still fit.";
 
@@ -77,7 +78,8 @@ pub fn fixes(snapshot: &Snapshot, params: &CodeActionParams) -> Vec<CodeActionOr
     }
     let fix = |wrapper: Behind| {
         let (title, call) = (format!("Regenerate the wrapper {}", wrapper.name), wrapper.calls[0]);
-        let command = orders::command(title, orders::REGENERATE, &snapshot.document, call, None);
+        let command =
+            loop_request::command(title, vocabulary::REGENERATE, &snapshot.document, call, None);
         let diagnostics = Some(vec![wrapper.warning(call)]);
         for_editor(snapshot.editor, CodeAction { diagnostics, ..running(QUICK_FIX, command) })
     };

@@ -1,21 +1,15 @@
 //! Code lenses, hover and go to definition.
 
 use itertools::Itertools;
-use kernlift_core::{Candidate, Insight, Source, is_generated, may_have_guards};
+use kernlift_core::{Candidate, Insight, may_have_guards};
 use kernlift_driver::isolate::catching;
 use tower_lsp_server::ls_types::{
     CodeLens, Hover, HoverContents, Location, MarkupContent, MarkupKind, Position,
 };
 
-use super::Snapshot;
-use super::actions::OFFERS;
-use super::orders::{self, command};
-
-pub fn open(snapshot: &Snapshot) -> Option<Source<'_>> {
-    let document = &snapshot.document;
-    (document.is_source && !is_generated(&document.text.bytes())).then_some(())?;
-    snapshot.source().ok()
-}
+use super::loop_request::{self, command};
+use super::state::{Snapshot, open};
+use super::vocabulary::{self, OFFERS};
 
 /// Pauses and gives up between functions, as the snapshot's turn says.
 pub fn lenses(snapshot: &Snapshot) -> Option<Vec<CodeLens>> {
@@ -30,9 +24,9 @@ pub fn lenses(snapshot: &Snapshot) -> Option<Vec<CodeLens>> {
     let bytes = document.text.bytes();
     let guards = may_have_guards(&bytes).then(|| source.guards_near(0..bytes.len()));
     for guard in guards.into_iter().flatten().take_while(|_| snapshot.turn.proceed()) {
-        add(guard.statement.start, "Open kernel", orders::OPEN_KERNEL, None);
-        add(guard.statement.start, "Regenerate", orders::REGENERATE, None);
-        add(guard.statement.start, "Undo extraction", orders::UNDO, None);
+        add(guard.statement.start, "Open kernel", vocabulary::OPEN_KERNEL, None);
+        add(guard.statement.start, "Regenerate", vocabulary::REGENERATE, None);
+        add(guard.statement.start, "Undo extraction", vocabulary::UNDO, None);
     }
     let functions = 0..source.function_count();
     for function in
@@ -46,10 +40,10 @@ pub fn lenses(snapshot: &Snapshot) -> Option<Vec<CodeLens>> {
                     true => format!("Extract block to {}", offer.name),
                     false => format!("Extract {} kernel", offer.name),
                 };
-                add(start, &title, orders::EXTRACT, Some(offer.target));
+                add(start, &title, vocabulary::EXTRACT, Some(offer.target));
             }
             if snapshot.editor.has_extension {
-                add(start, "Preview…", orders::SHOW_PREVIEW, None);
+                add(start, "Preview…", vocabulary::SHOW_PREVIEW, None);
             }
         }
     }
@@ -61,7 +55,7 @@ pub fn definition(snapshot: &Snapshot, at: Position) -> Option<Location> {
     let (source, offset) = (open(snapshot)?, snapshot.document.text.offset(at));
     let guard =
         source.guards_near(offset..offset).find(|guard| guard.launcher().contains(&offset))?;
-    orders::kernel_location(&snapshot.document, &guard)
+    loop_request::kernel_location(&snapshot.document, &guard)
 }
 
 pub fn hover(snapshot: &Snapshot, at: Position) -> Option<Hover> {
