@@ -85,14 +85,14 @@ impl Request<'_> {
 }
 
 /// The place for a header's manifest, and the call that hands it over.
-pub(crate) fn manifest_parts(name: &str, symbol: &str) -> (Lines, String) {
+pub(crate) fn manifest_parts(name: &str, symbol: &str, here: &str) -> (Lines, String) {
     let manifest = Manifest::macro_name(name);
     let text = format!(
         "/* The kernel runs only while the sources have these pieces. `kernlift sync` keeps the list. */\n\
          #define {manifest} \"\"\n\
          int kernlift_guard_{symbol}(const char *, const char *);"
     );
-    (lines(&text), format!("kernlift_guard_{symbol}(KERNLIFT_HERE, {manifest})"))
+    (lines(&text), format!("kernlift_guard_{symbol}({here}, {manifest})"))
 }
 
 fn header(request: &Request, launcher: &Launcher, symbol: &str, call: &str) -> Lines {
@@ -100,7 +100,9 @@ fn header(request: &Request, launcher: &Launcher, symbol: &str, call: &str) -> L
     let guard = format!("KERNLIFT_{}", symbol.to_uppercase());
     let conditions = request.footprint.pins.iter().flat_map(above_macro).collect();
     let pointers = signature.pointers.iter().map(|pointer| format!("{pointer} != 0"));
-    let manifest = request.has_manifest.then(|| manifest_parts(request.name, symbol));
+    let is_loop = matches!(request.plan, Offload::Loop(_));
+    let here = if is_loop { "KERNLIFT_HERE_IN_GUARD" } else { "KERNLIFT_HERE" };
+    let manifest = request.has_manifest.then(|| manifest_parts(request.name, symbol, here));
     let (manifest, handover) = manifest.unzip();
     let tests = launcher.pins.iter().cloned().chain(pointers).chain(handover);
     let tests = tests.map(|test| format!("{test} && \\"));

@@ -32,7 +32,7 @@ pub fn upgrade(
     let about = header
         .rfind("/* Runs the ")
         .or_else(|| header.rfind(&format!("#define {name}_on_device")))?;
-    let (manifest, handover) = manifest_parts(name, symbol);
+    let (manifest, handover) = manifest_parts(name, symbol, "KERNLIFT_HERE");
     let guard = format!(
         "#include \"{runtime_folder}/{ORIGIN}\"\n{}\n#define {symbol}(...) ({handover} ? {symbol}(__VA_ARGS__) : 0)\n\n",
         manifest.join("\n")

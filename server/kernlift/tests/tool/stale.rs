@@ -301,6 +301,13 @@ fn an_edited_copy_is_not_taken_for_the_original() {
 }
 
 #[test]
+fn the_guard_of_a_block_tells_its_origin_under_clang_too() {
+    let folder = project();
+    folder.extract("main.c --lines 13-15 --target opencl");
+    folder.run("clang -fsyntax-only -Wdate-time -Werror -Iinclude main.c").expect(0);
+}
+
+#[test]
 fn a_definition_that_comes_into_the_project_later_is_seen() {
     let with_header = |factor| format!("#include <gain.h>\n{}", gain(factor));
     let folder = Folder::new()
