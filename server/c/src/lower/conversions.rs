@@ -1,9 +1,9 @@
 //! C's conversions, each of which becomes a node.
 
-use kernlift_ir::{Builtin, Expr, ExprKind, IntType, Origin, Type, TypeKind};
+use kernlift_ir::{Builtin, Code, Expr, ExprKind, IntType, Origin, Type, TypeKind};
 
 use super::constant::integer_value;
-use super::{Lowerer, Outcome, fail};
+use super::{Lowerer, Outcome, fail, fail_as};
 use crate::syntax::Node;
 
 pub fn is_scalar(ty: &Type) -> bool {
@@ -70,10 +70,13 @@ impl Lowerer<'_> {
                 (&self.program[function].definition, &*expr.ty.kind)
             && !self.heads.contains_key(&function)
         {
-            return fail(format!("{} {why}", self.program[function].name));
+            return fail_as(why.code, format!("{} {why}", self.program[function].name));
         }
         let what = self.quote(expr.span);
-        fail(self.unusable(&what, &expr.ty).unwrap_or_else(|| format!("{what} is not {expected}")))
+        match self.unusable(&what, &expr.ty) {
+            Some(reason) => fail_as(Code::Type, reason),
+            None => fail(format!("{what} is not {expected}")),
+        }
     }
 
     fn value_that(
@@ -140,13 +143,18 @@ impl Lowerer<'_> {
             || is_address(from) && is_address(to);
         if !is_possible {
             let what = self.quote(span);
-            return fail(match &*to.kind {
-                TypeKind::Record(_) if from.same_as(to) => return Ok(value),
-                TypeKind::Unsupported(phrase) => {
-                    format!("{what} is converted to a type that cannot go to a device: {phrase}")
-                }
-                _ => return self.mismatch(&value, "of a type that fits here"),
-            });
+            return fail_as(
+                Code::Type,
+                match &*to.kind {
+                    TypeKind::Record(_) if from.same_as(to) => return Ok(value),
+                    TypeKind::Unsupported(phrase) => {
+                        format!(
+                            "{what} is converted to a type that cannot go to a device: {phrase}"
+                        )
+                    }
+                    _ => return self.mismatch(&value, "of a type that fits here"),
+                },
+            );
         }
         Ok(self.make(
             ExprKind::Convert { operand: Box::new(value), implicit },

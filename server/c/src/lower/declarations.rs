@@ -70,7 +70,11 @@ impl Lowerer<'_> {
             }
         }
         match trouble {
-            Some(reason) => StmtKind::Unsupported(self.unsupported(reason, tokens)),
+            Some(reason) => StmtKind::Unsupported(self.unsupported(
+                kernlift_ir::Code::Construct,
+                reason,
+                tokens,
+            )),
             None if declarations.is_empty() => StmtKind::Empty,
             None => StmtKind::Declare(declarations),
         }

@@ -29,7 +29,8 @@ impl Lowerer<'_> {
     /// What stands for `tokens` after a failure among them.
     pub(super) fn failed(&mut self, failure: Failure, tokens: Tokens) -> Expr {
         let span = self.span(failure.tokens.unwrap_or(tokens.clone()));
-        let kind = ExprKind::Unsupported(Box::new(self.unsupported(failure.reason, tokens)));
+        let kind =
+            ExprKind::Unsupported(Box::new(self.unsupported(failure.code, failure.reason, tokens)));
         self.make(kind, unsupported_type("unknown"), span)
     }
 

@@ -31,7 +31,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use kernlift_ir::{
-    Expr, ExprId, ExprKind, FuncId, Program, Span, Stmt, StmtKind, Type, Uncallable, VarId,
+    Code, Expr, ExprId, ExprKind, FuncId, Program, Span, Stmt, StmtKind, Type, Uncallable, VarId,
 };
 
 use crate::stream::{Text, Tokens};
@@ -49,6 +49,7 @@ const TOO_DEEP: &str = "this code is nested too deeply to analyse";
 
 /// Why something cannot be lowered.
 struct Failure {
+    code: Code,
     reason: String,
     /// The smallest expression that failed.
     tokens: Option<Tokens>,
@@ -57,7 +58,11 @@ struct Failure {
 type Outcome<T> = Result<T, Failure>;
 
 fn fail<T>(reason: impl Into<String>) -> Outcome<T> {
-    Err(Failure { reason: reason.into(), tokens: None })
+    fail_as(Code::Construct, reason)
+}
+
+fn fail_as<T>(code: Code, reason: impl Into<String>) -> Outcome<T> {
+    Err(Failure { code, reason: reason.into(), tokens: None })
 }
 
 fn bare_statement(span: Span, kind: StmtKind) -> Stmt {

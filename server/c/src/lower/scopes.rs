@@ -106,7 +106,12 @@ impl Lowerer<'_> {
     }
 
     /// Code that cannot be lowered, with every variable that it names.
-    pub(super) fn unsupported(&mut self, reason: String, tokens: Tokens) -> Unsupported {
+    pub(super) fn unsupported(
+        &mut self,
+        code: Code,
+        reason: String,
+        tokens: Tokens,
+    ) -> Unsupported {
         let parsed = self.parsed();
         let names = tokens
             .filter(|&at| parsed.is_identifier(at) && !matches!(parsed.before(at), "." | "->"));
@@ -114,7 +119,7 @@ impl Lowerer<'_> {
             Binding::Variable(var) => Some(var),
             _ => None,
         });
-        Unsupported { code: Code::Construct, reason, mentions: variables.unique().collect() }
+        Unsupported { code, reason, mentions: variables.unique().collect() }
     }
 
     pub(super) fn undeclared(&self, at: usize) -> String {

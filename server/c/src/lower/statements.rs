@@ -86,7 +86,7 @@ impl Lowerer<'_> {
 
     fn finish(&mut self, kind: Outcome<StmtKind>, tokens: Tokens, comments: Comments) -> Stmt {
         let kind = kind.unwrap_or_else(|failure| {
-            StmtKind::Unsupported(self.unsupported(failure.reason, tokens.clone()))
+            StmtKind::Unsupported(self.unsupported(failure.code, failure.reason, tokens.clone()))
         });
         let span = self.span(tokens.clone());
         if self.frame.is_entry {

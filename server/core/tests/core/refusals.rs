@@ -39,7 +39,9 @@ fn each_cause_has_its_code() {
 fn a_function_with_two_definitions_is_not_taken_for_one_with_none() {
     let project = with_body("a[i] = far(i);")
         .with("p.c", "int far(int i) { return 1; }")
-        .with("q.c", "int far(int i) { return 2; }");
+        .with("q.c", "int far(int i) { return 2; }")
+        .listing("p.c", &[])
+        .listing("q.c", &[]);
     let refusal = refused(&project, "main.c").refusal;
     assert_eq!(refusal.code, Code::AmbiguousDefinition);
     assert!(refusal.help.unwrap().starts_with("keep one definition of far"));
