@@ -238,10 +238,10 @@ fn an_edit_that_matters_stops_the_kernel_and_no_other_does() {
 fn a_class_is_initialised_when_the_loop_would_do_that_unless_nobody_can_tell() {
     let edits = INITIALISERS.iter().map(|(replacements, _)| *replacements);
     let program = copies(LAZY, 4, Target::Cuda, edits);
-    let expected = run(&program, 0..INITIALISERS.len(), "cpu");
+    // In one JVM, so that each copy is a pasted guard of a kernel that has run already.
+    let [all, expected] = ["device", "cpu"].map(|mode| run(&program, 0..INITIALISERS.len(), mode));
     for (number, (replacements, launches)) in INITIALISERS.iter().enumerate() {
-        // A kernel asks no more once its classes are ready, so each copy needs a JVM of its own.
-        let actual = run(&program, number..number + 1, "device").of_class(&class(number));
+        let actual = all.of_class(&class(number));
         assert_eq!(actual.stdout, expected.of_class(&class(number)).stdout, "{replacements:?}");
         assert_eq!(actual.traced("done").count(), *launches, "{replacements:?}: {actual:?}");
     }
