@@ -495,7 +495,7 @@ impl<'p> Trace<'p> {
         if !calls.is_empty() {
             let chain =
                 calls.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", which calls ");
-            refusal.in_callee = Some(refusal.reason.clone());
+            refusal.after_calls = Some(refusal.reason.len() as u32);
             refusal.reason = format!("the loop calls {chain}, where {}", refusal.reason);
         }
         calls.into_iter().fold(refusal, |refusal, (name, span)| {

@@ -31,9 +31,8 @@ impl<'p> Launch<'p> {
         let entry = program[program.entry].definition.as_ref().map_err(ToString::to_string)?;
         let outermost = entry.body.children().first().copied().filter(|s| s.as_loop().is_some());
         let outermost = outermost.ok_or("it cannot be read as C")?;
-        let mut trace = trace(program, outermost, &Surroundings::of(program, outermost)).map_err(
-            |refusal| refusal.in_callee.unwrap_or(refusal.reason).replace("the loop", "the kernel"),
-        )?;
+        let mut trace = trace(program, outermost, &Surroundings::of(program, outermost))
+            .map_err(|refusal| refusal.reason_in_callee().replace("the loop", "the kernel"))?;
 
         let mut probes = Vec::new();
         for access in trace.accesses.iter_mut().filter(|access| access.frame == FrameId::ROOT) {

@@ -16,8 +16,8 @@ pub struct Refusal {
     pub code: Code,
     /// One line, in the user's own names.
     pub reason: String,
-    /// The reason without the chain of calls that leads to its place, where it has one.
-    pub in_callee: Option<String>,
+    /// How many bytes at the end of the reason follow the chain of calls that leads to its place.
+    pub after_calls: Option<u32>,
     pub span: Span,
     pub notes: Vec<Note>,
     /// What the user can do about it.
@@ -30,7 +30,22 @@ pub struct Refusal {
 impl Refusal {
     pub fn new(code: Code, span: Span, reason: impl Into<String>) -> Refusal {
         let reason = reason.into();
-        Refusal { code, reason, in_callee: None, span, notes: Vec::new(), help: None, pragma: None }
+        Refusal {
+            code,
+            reason,
+            after_calls: None,
+            span,
+            notes: Vec::new(),
+            help: None,
+            pragma: None,
+        }
+    }
+
+    /// The reason without that chain of calls.
+    pub fn reason_in_callee(&self) -> &str {
+        let start =
+            self.after_calls.and_then(|length| self.reason.len().checked_sub(length as usize));
+        start.and_then(|start| self.reason.get(start..)).unwrap_or(&self.reason)
     }
 
     pub fn note(mut self, span: Span, text: impl Into<String>) -> Refusal {

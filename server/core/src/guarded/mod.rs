@@ -179,7 +179,7 @@ impl Guarded<'_> {
         (!statements.is_empty()).then_some(Run { statements, around: Vec::new() })
     }
 
-    fn held(&self) -> Result<Run<'_>, Refused> {
+    fn guarded_run(&self) -> Result<Run<'_>, Refused> {
         self.run().ok_or_else(|| {
             self.refused("the guard holds no code".to_owned(), "undo the extraction")
         })
@@ -202,7 +202,7 @@ impl Guarded<'_> {
         Ok(Record::of(
             self.source,
             &*self.lowered,
-            &self.held()?,
+            &self.guarded_run()?,
             footprint,
             self.statement.clone(),
             wording,
@@ -231,7 +231,7 @@ impl Guarded<'_> {
         if let Some((_, fresh)) = last.filter(|(known, _)| *known == destination) {
             return Ok(fresh);
         }
-        let run = self.held()?;
+        let run = self.guarded_run()?;
         let programs = Programs::default();
         let (mut plan, footprint) = offload(&programs, &*self.lowered, &run)?;
         plan.complete();

@@ -69,7 +69,7 @@ impl Guarded<'_> {
     /// that a pointer may lead to. A new launcher may have other parameters for other reasons.
     fn suits_surroundings(&self, header: &str, generated: &Generated) -> Result<bool, Refused> {
         let program = self.lowered.program();
-        let reliance = kernlift_plan::reliance(program, &self.held()?.busy());
+        let reliance = kernlift_plan::reliance(program, &self.guarded_run()?.busy());
         let kernel = self.kernel().and_then(|(_, path)| self.read(&path)).unwrap_or_default();
         let [old, new, old_kernel, new_kernel] =
             [header, &generated.header.text, &kernel, &generated.kernel.text].map(words);

@@ -151,8 +151,8 @@ impl<'p> Manifests<'p> {
         let (states, readers) = callers::states(readers);
         let count = if readers.is_empty() { 0 } else { callers::count(&reading.unit, &readers) };
         let followed = &[followed, if count > 0 { &readers } else { &[] }].concat();
-        let held = within(reading.unit.positions_in(&main.files[0]), guarded);
-        let code = held.first().zip(held.last()).map(|(first, last)| first.1..last.1 + 1);
+        let in_guard = within(reading.unit.positions_in(&main.files[0]), guarded);
+        let code = in_guard.first().zip(in_guard.last()).map(|(first, last)| first.1..last.1 + 1);
         let guard = code.map(|code| Guard { call: call.as_bytes(), code, followed });
         let name = call.split('(').next().unwrap_or_default().trim();
 

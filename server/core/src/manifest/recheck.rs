@@ -67,9 +67,9 @@ impl Manifests<'_> {
         let mut guard = None;
         if !matches!(lines[0], Line::Unit(_)) {
             // No build compiles what stands under `#if 0`, and it has no tokens.
-            let held =
+            let in_guard =
                 within(reading.unit.positions_in(&copied.files[0]), guarded_after(text, call));
-            let Some((first, last)) = held.first().zip(held.last()) else { return true };
+            let Some((first, last)) = in_guard.first().zip(in_guard.last()) else { return true };
             let call = &text.bytes()[call.clone()];
             guard = Some(Guard { call, code: first.1..last.1 + 1, followed: &followed });
         }
