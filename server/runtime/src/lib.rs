@@ -4,7 +4,7 @@
 pub mod layout;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use itertools::Itertools;
 use kernlift_ir::split_preface;
@@ -80,6 +80,9 @@ fn fingerprints(bytes: &[u8]) -> (Option<String>, String) {
 
 /// Whether a header is as some release wrote it, but for its layout.
 pub fn is_unedited_runtime(bytes: &[u8]) -> bool {
+    if joined_files().values().any(|file| file.text.as_bytes() == bytes) {
+        return true;
+    }
     let (written, now) = fingerprints(bytes);
     written.map_or_else(|| UNSTAMPED.split(' ').any(|known| known == now), |written| written == now)
 }
@@ -114,10 +117,14 @@ pub fn included_alone(path: &str, text: &str) -> String {
     format!("{}#include \"{path}\"\n{}", pragmas("push"), pragmas("pop"))
 }
 
+/// The headers that have been asked for so far.
+fn joined_files() -> MutexGuard<'static, BTreeMap<String, File>> {
+    static FILES: Mutex<BTreeMap<String, File>> = Mutex::new(BTreeMap::new());
+    FILES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// A header as a project gets it.
 pub fn file(name: &str) -> File {
-    static FILES: Mutex<BTreeMap<String, File>> = Mutex::new(BTreeMap::new());
-    let mut files = FILES.lock().unwrap_or_else(PoisonError::into_inner);
     let join = || {
         let text = joined(name, &mut BTreeSet::new());
         let entries = [Target::Cuda, Target::OpenCl].into_iter().cartesian_product([false, true]);
@@ -126,7 +133,7 @@ pub fn file(name: &str) -> File {
             false => runtime_file(name, &text),
         }
     };
-    files.entry(name.to_owned()).or_insert_with(join).clone()
+    joined_files().entry(name.to_owned()).or_insert_with(join).clone()
 }
 
 /// The headers that generated code for `target` includes.
