@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kernlift_c::{Flags, Sources, Unit};
-use kernlift_emit::manifest::Manifest;
-use kernlift_emit::{Target, fingerprint};
+use kernlift_generate::manifest::Manifest;
+use kernlift_generate::{Target, fingerprint};
 
 use crate::tokens::{self, Function, Item, Word, is_name, mentions};
 

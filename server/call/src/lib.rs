@@ -6,22 +6,24 @@
 
 mod embed;
 mod file;
+mod files;
 mod formula;
 mod grid;
 mod java;
+mod launch;
 mod plan;
-mod print;
 mod settings;
 mod signature;
 mod stamp;
+mod summary;
 mod tokens;
 mod usage;
 mod view;
 
 pub use file::{Kernel, KernelFile, target_of};
+pub use files::{Caller, Wrapper, runtime_files};
 pub use java::METHOD as JAVA_METHOD;
 pub use plan::{Plan, Question, Unplanned};
-pub use print::{Caller, Wrapper, runtime_files};
 pub use settings::{Section, Settings, Size, Sizes};
 pub use stamp::{Origin, Stamp};
 pub use tokens::declares;

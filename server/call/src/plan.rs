@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use kernlift_analysis::{AtomKind, Check, INPUT_LIMIT};
-use kernlift_emit::Target;
+use kernlift_generate::Target;
 
 use crate::formula::{Formula, grid_member};
 use crate::grid::Launch;

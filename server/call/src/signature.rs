@@ -1,7 +1,7 @@
 //! A kernel's parameters, and how a C caller passes each.
 
 use itertools::Itertools;
-use kernlift_emit::Target;
+use kernlift_generate::Target;
 use kernlift_ir::{FloatType, IntType, Program, Rank, Type, TypeKind};
 
 use crate::file::names_in;

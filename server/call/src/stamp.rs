@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use kernlift_emit::call::{fingerprint, is_as_made};
+use kernlift_generate::{is_as_made, text_fingerprint};
 use kernlift_ir::split_preface;
 use serde::{Deserialize, Serialize};
 
@@ -37,7 +37,7 @@ pub struct Stamp {
 impl Stamp {
     pub(crate) fn apply(origin: &Origin, body: &str) -> String {
         let body = format!("{ORIGIN}{}\n{body}", serde_json::to_string(origin).unwrap_or_default());
-        format!("{OPENING} text {}. */\n{body}", fingerprint(&body))
+        format!("{OPENING} text {}. */\n{body}", text_fingerprint(&body))
     }
 
     /// Whether the file was generated as this `new` one is.

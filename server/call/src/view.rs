@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use kernlift_c::{Flags, Sources, Unit};
-use kernlift_emit::Target;
+use kernlift_generate::Target;
 use kernlift_ir::Program;
 
 use crate::signature::{Parameter, Passing, declared_name, dynamic_shared};

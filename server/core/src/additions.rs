@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::path::Path;
 
-use kernlift_emit::Stamp;
+use kernlift_generate::Stamp;
 use kernlift_ir::{Stmt, StmtKind};
 
 use crate::insert::Guard;

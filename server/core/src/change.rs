@@ -77,7 +77,7 @@ impl Change {
             let text = String::from_utf8_lossy(&before);
             let is_edited = match kernlift_call::Stamp::read(&before) {
                 Some(stamp) => stamp.is_edited,
-                None => kernlift_emit::Stamp::read(&text).is_none_or(|stamp| stamp.is_edited),
+                None => kernlift_generate::Stamp::read(&text).is_none_or(|stamp| stamp.is_edited),
             };
             Some(FileChange { path, before: Some(before), after: None, is_edited })
         });

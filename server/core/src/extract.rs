@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use kernlift_emit::manifest::needs_checked_build;
-use kernlift_emit::{File, Options, Request, Target};
+use kernlift_generate::manifest::needs_checked_build;
+use kernlift_generate::{File, Options, Request, Target};
 use kernlift_ir::frontend::Lowered;
 use kernlift_ir::{Code, Footprint, Refusal, Stmt, StmtKind};
 use kernlift_plan::{Grounds, Offload, Plan, Programs};
@@ -183,7 +183,7 @@ impl Site<'_> {
         let mut directives = program.directives_on(self.run.busy()[0]);
         let given = directives.find_map(|directive| directive.kernel_name.as_deref());
         let name = names::kernel_name(source, program, choices, given, taken);
-        let mut generated = kernlift_emit::generate(&Request {
+        let mut generated = kernlift_generate::generate(&Request {
             plan: &plan,
             footprint,
             target,

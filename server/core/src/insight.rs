@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kernlift_emit::Description;
+use kernlift_generate::Description;
 use kernlift_ir::frontend::Lowered;
 use kernlift_ir::{Construct, Span};
 use kernlift_plan::{Offload, Programs};
@@ -90,7 +90,7 @@ impl Source<'_> {
         let advice = Adviser::new(self, lowered.program()).advice(found, planned.as_ref().ok());
         let (description, help, (verdict, reason)) = match planned {
             Ok(plan) => {
-                let description = kernlift_emit::describe(&plan);
+                let description = kernlift_generate::describe(&plan);
                 (
                     Some(description),
                     None,

@@ -46,7 +46,7 @@ pub use guarded::{Guarded, Status, StrayCall};
 pub use insert::{Insertion, apply};
 pub use insight::Insight;
 pub use kernlift_c::{Build, Flags, Sources, same_bytes};
-pub use kernlift_emit::{Options, Target, fingerprint};
+pub use kernlift_generate::{Options, Target, fingerprint};
 pub use kernlift_ir::{Code, SourceFile, Span, is_generated, limits, same_length_text};
 pub use kernlift_java::is_java_source;
 pub use kernlift_plan::Grounds;

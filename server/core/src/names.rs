@@ -81,7 +81,7 @@ pub(crate) fn kernel_name(
     first_free(&given.map_or(base, identifier), |name| {
         if source.uses_jni() {
             let name = camel_case(&name);
-            let class = kernlift_emit::java::class_name(&name);
+            let class = kernlift_generate::java::class_name(&name);
             let is_taken = |end| is_taken_file(&format!("{class}.{end}"));
             let taken = RESERVED.contains(&&*name)
                 || is_taken_identifier(&class)

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use kernlift_emit::Stamp;
+use kernlift_generate::Stamp;
 use kernlift_ir::is_runtime;
 use path_clean::PathClean;
 
@@ -34,7 +34,7 @@ pub fn orphans(files: &[PathBuf], project: &dyn Project) -> Vec<PathBuf> {
             let text = Text::new(bytes);
             let names = launchers(&text, 0..text.bytes().len()).map(|(_, name)| name);
             called.extend(names.flat_map(|name| {
-                [format!("{name}_kernel"), kernlift_emit::java::class_name(&name)]
+                [format!("{name}_kernel"), kernlift_generate::java::class_name(&name)]
             }));
         }
     }

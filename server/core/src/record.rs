@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use kernlift_emit::manifest::Manifest;
-use kernlift_emit::{Generated, Stamp, fingerprint};
+use kernlift_generate::manifest::Manifest;
+use kernlift_generate::{Generated, Stamp, fingerprint};
 use kernlift_ir::frontend::Lowered;
 use kernlift_ir::{Footprint, Pin};
 

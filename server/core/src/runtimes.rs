@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use itertools::Itertools;
-use kernlift_emit::with_replaced;
+use kernlift_generate::with_replaced;
 
 use crate::change::includes;
 use crate::names::RUNTIME;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kernlift_emit::{File, Target};
+use kernlift_generate::{File, Target};
 use kernlift_ir::frontend::{Binding, Unit};
 use kernlift_ir::{Code, FileId, Program, Refusal, SourceFile, Span, Stmt, StmtKind};
 

@@ -1,80 +1,100 @@
-//! Prints a plan as CUDA or OpenCL.
-//!
-//! One printer serves three dialects: CUDA C++, OpenCL C, and the plain C of the launcher.
+//! Prints the kernel IR. It decides nothing but the layout, and a [`Dialect`] is a table.
 
-pub mod call;
-mod files;
-pub mod java;
-pub mod manifest;
-mod names;
-mod pins;
-mod printer;
-mod reserved;
-mod stamp;
-mod text;
-mod upgrade;
+mod comments;
+mod dialect;
+mod expressions;
+mod items;
+mod java;
+mod literals;
+mod statements;
+mod types;
 
-use kernlift_ir::Footprint;
-use kernlift_plan::{Offload, Plan};
+use kernlift_kir::{Expr, Function, Item, Type};
+use pretty::{Arena, DocAllocator, DocBuilder};
 
-pub use files::generate;
-pub use kernlift_runtime::{File, Target, fingerprint};
-pub use stamp::{FORMAT, Stamp, with_replaced};
-pub use text::literal;
-pub use upgrade::{Upgraded, upgrade, upgrade_java};
+pub use dialect::Dialect;
+pub use java::class;
+pub use literals::literal;
 
-/// What the user may choose about a kernel.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Options {
-    /// Threads in a block or work group: a power of two, from 8 to 1024.
-    pub block_size: Option<u32>,
-    /// For CUDA, this and `fast_math` take effect through the flags that nvcc is given.
-    pub fused_multiply_add: bool,
-    pub fast_math: bool,
+/// No line is longer, unless one of its words is.
+pub const WIDTH: usize = 100;
+const INDENT: usize = 4;
+
+type Doc<'a> = DocBuilder<'a, Arena<'a>>;
+type Lines = Vec<String>;
+
+#[derive(Clone, Copy)]
+struct Printer<'a> {
+    arena: &'a Arena<'a>,
+    dialect: &'a Dialect,
+    /// The columns that are left for a line, within its indentation.
+    width: usize,
 }
 
-pub struct Request<'a> {
-    pub plan: &'a Offload<'a>,
-    pub footprint: &'a Footprint,
-    pub target: Target,
-    pub options: Options,
-    /// An identifier. `saxpy` gives `saxpy_on_device`, `saxpy_kernel.h` and `saxpy_kernel.c`.
-    pub name: &'a str,
-    /// The folder, beside the generated files, that holds the runtime.
-    pub runtime_folder: &'a str,
-    /// Whether the header has a place for a [`manifest::Manifest`], which its guard hands to the runtime.
-    pub has_manifest: bool,
+impl<'a> Printer<'a> {
+    fn text(self, text: impl Into<String>) -> Doc<'a> {
+        self.arena.text(text.into())
+    }
+
+    /// The lines of one statement or head. Those that continue it are indented twice.
+    fn lines(self, doc: Doc<'a>) -> Lines {
+        let doc = doc.nest(2 * INDENT as isize);
+        let laid_out = |width| -> Lines {
+            doc.pretty(width).to_string().lines().map(|line| line.trim_end().to_owned()).collect()
+        };
+        // The quote that ends a cut literal is not counted in advance.
+        Some(laid_out(self.width))
+            .filter(|lines| lines.iter().all(|line| line.len() <= self.width))
+            .unwrap_or_else(|| laid_out(self.width.saturating_sub(1)))
+    }
+
+    fn narrower(self, columns: usize) -> Printer<'a> {
+        Printer { width: self.width.saturating_sub(columns), ..self }
+    }
+
+    fn on_one_line(self, doc: Doc<'a>) -> String {
+        doc.pretty(usize::MAX / 2).to_string()
+    }
 }
 
-pub struct Generated {
-    /// The call for the guard: `saxpy_on_device(n, a, x, y)`.
-    pub call: String,
-    /// For Java, the statements of the guard's `else`, which take the results.
-    pub stores: Vec<String>,
-    /// For Java, what a hand-edited kernel of format 1 needs at its end to serve this class.
-    pub appendix: String,
-    /// For Java, the class.
-    pub header: File,
-    pub kernel: File,
+fn indented(lines: Lines) -> Lines {
+    let indent = |line: String| if line.is_empty() { line } else { " ".repeat(INDENT) + &line };
+    lines.into_iter().map(indent).collect()
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ArrayUse {
-    pub name: String,
-    /// In elements, both ends included: "0 to n - 1".
-    pub range: String,
-    pub direction: String,
+fn joined(lines: Lines) -> String {
+    lines.into_iter().map(|line| line + "\n").collect()
 }
 
-/// What a plan does, as plain text.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Description {
-    pub threads: Vec<String>,
-    pub arrays: Vec<ArrayUse>,
-    pub reductions: Vec<String>,
-    pub checks: Vec<String>,
+fn print<T>(dialect: &Dialect, work: impl FnOnce(Printer) -> T) -> T {
+    let arena = Arena::new();
+    work(Printer { arena: &arena, dialect, width: WIDTH })
 }
 
-pub fn describe(plan: &Plan) -> Description {
-    printer::Printer::new(plan, Target::OpenCl, "", Options::default()).describe()
+/// A file, with `\n` line ends. In [`Dialect::KIR`], this is the IR's dump.
+pub fn file(items: &[Item], dialect: &Dialect) -> String {
+    print(dialect, |printer| joined(printer.items(items)))
+}
+
+/// An expression, on one line.
+pub fn expr(expr: &Expr, dialect: &Dialect) -> String {
+    print(dialect, |printer| printer.on_one_line(printer.argument(expr)))
+}
+
+/// An expression as a message or a hover shows it, without its widening casts.
+pub fn for_people(expr: &Expr) -> String {
+    let mut plain = expr.clone();
+    plain.rewrite(&mut |node| {
+        if let Expr::Cast(ty, operand) = node
+            && *ty == Type::wide()
+        {
+            *node = (**operand).clone();
+        }
+    });
+    self::expr(&plain, &Dialect::C)
+}
+
+/// The head of a function, on one line.
+pub fn head(function: &Function, dialect: &Dialect) -> String {
+    print(dialect, |printer| printer.on_one_line(printer.head(function).1))
 }

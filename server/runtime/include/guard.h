@@ -70,6 +70,18 @@
 #ifndef KERNLIFT_GUARD_2_H
 #define KERNLIFT_GUARD_2_H
 
+/* Declares a launcher that has parameters of these types, and what goes with it. */
+#define KERNLIFT_DECLARE(launcher, ...) \
+    int launcher(__VA_ARGS__);          \
+    KERNLIFT_DECLARE_HOOK(launcher) int kernlift_guard_##launcher(const char *, const char *);
+
+/* The pins of a variable's type, and of that of its items. */
+#define KERNLIFT_PIN_TYPE(variable, type) KERNLIFT_PIN(KERNLIFT_HAS_TYPE(variable, type), "the type of " #variable)
+#define KERNLIFT_PIN_ITEMS(variable, type) KERNLIFT_PIN(KERNLIFT_HAS_TYPE(variable[0], type), "the type of " #variable)
+
+/* Whether the source is compiled as the kernel takes for granted. If not, the trace says so. */
+#define KERNLIFT_GIVEN_THAT(launcher, name, condition) ((condition) || kernlift_guard_##launcher(0, name))
+
 /* Tells launchers, which may be compiled with other flags, why the program flushes denormals. */
 #if defined(__ELF__) && !defined(__cplusplus) && (defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__))
 extern int kernlift_fast_math_host;

@@ -63,4 +63,6 @@ KERNLIFT_API int kernlift_finish(kernlift_call *call) KERNLIFT_SYMBOL(finish);
 #define KERNLIFT_VERIFY_HOOK(launcher)
 #endif
 
+#define KERNLIFT_HOOKS(launcher) KERNLIFT_GUARD_HOOK(launcher) KERNLIFT_VERIFY_HOOK(launcher)
+
 #endif

@@ -30,4 +30,8 @@
 #define KERNLIFT_HERE_IN_GUARD KERNLIFT_HERE
 #endif
 
+/* Hands a guard's file and its kernel's manifest to the launcher. */
+#define KERNLIFT_SOURCES(launcher, manifest) KERNLIFT_HAND_OVER(kernlift_guard_##launcher, KERNLIFT_HERE, manifest)
+#define KERNLIFT_HAND_OVER(function, here, manifest) function(here, manifest)
+
 #endif

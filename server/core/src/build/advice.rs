@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use kernlift_emit::manifest::needs_checked_build;
+use kernlift_generate::manifest::needs_checked_build;
 
 use super::flag::{Flag, operand, quoted};
 use super::recipe::{Recipe, arithmetic, included_files, is_cuda};

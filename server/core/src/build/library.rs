@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use kernlift_emit::java::library_name;
-use kernlift_emit::{Options, Stamp};
+use kernlift_generate::java::library_name;
+use kernlift_generate::{Options, Stamp};
 
 use super::Advice;
 use super::flag::{operand, quoted};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use kernlift_emit::{Options, Stamp, Target};
+use kernlift_generate::{Options, Stamp, Target};
 use path_clean::PathClean;
 
 use super::flag::{Flag, operand, quoted};

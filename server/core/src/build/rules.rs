@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use kernlift_emit::Stamp;
+use kernlift_generate::Stamp;
 use kernlift_runtime::{Target, entry_file, is_same_runtime};
 
 use super::flag::operand;

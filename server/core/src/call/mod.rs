@@ -6,8 +6,8 @@ mod upkeep;
 use std::path::{Path, PathBuf};
 
 use kernlift_call::{Caller, Kernel, KernelFile, Stamp, Wrapper, runtime_files};
-use kernlift_emit::java::capitalised;
-use kernlift_emit::manifest::Manifest;
+use kernlift_generate::java::capitalised;
+use kernlift_generate::manifest::Manifest;
 use kernlift_java::is_java_source;
 
 use crate::build::is_cuda;

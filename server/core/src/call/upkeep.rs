@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use kernlift_call::{Caller, Origin, Stamp, Wrapper, runtime_files};
-use kernlift_emit::manifest::Manifest;
-use kernlift_emit::with_replaced;
+use kernlift_generate::manifest::Manifest;
+use kernlift_generate::with_replaced;
 use kernlift_java::is_java_source;
 use path_clean::PathClean;
 

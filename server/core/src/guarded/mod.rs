@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use itertools::Itertools;
-use kernlift_emit::manifest::{Line, Manifest};
-use kernlift_emit::{Generated, Request, Stamp, Target};
+use kernlift_generate::manifest::{Line, Manifest};
+use kernlift_generate::{Generated, Request, Stamp, Target};
 use kernlift_ir::frontend::Lowered;
 use kernlift_ir::{Code, Footprint, Refusal, Span, StmtKind};
 use kernlift_plan::Programs;
@@ -235,7 +235,7 @@ impl Guarded<'_> {
         let programs = Programs::default();
         let (mut plan, footprint) = offload(&programs, &*self.lowered, &run)?;
         plan.complete();
-        let generated = kernlift_emit::generate(&Request {
+        let generated = kernlift_generate::generate(&Request {
             plan: &plan,
             footprint: &footprint,
             target,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use kernlift_emit::{FORMAT, Generated, Target};
+use kernlift_generate::{FORMAT, Generated, Target};
 use kernlift_ir::Footprint;
 
 use super::{Guarded, Status};

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use itertools::Itertools;
-use kernlift_emit::{FORMAT, Generated, Stamp, Target, java};
+use kernlift_generate::{FORMAT, Generated, Stamp, Target, java};
 
 use super::Guarded;
 use crate::project::{file_name, folder_of};
@@ -145,7 +145,7 @@ impl Guarded<'_> {
         if !pieces.is_empty() {
             return Status::Stale(have_changed(&pieces));
         }
-        let pins = changed_pins(header, &generated.header.text);
+        let pins = generated.changed_pins(header);
         match (then.is_some_and(|then| then.flags != now.flags), &pins[..]) {
             (true, []) => Status::OtherFlags(OTHER_FLAGS.to_owned()),
             (true, _) => Status::OtherFlags(format!("{} with the -D flags", have_changed(&pins))),
@@ -165,13 +165,12 @@ impl Guarded<'_> {
 
     /// Whether the launcher does what a new one would, as far as edits by hand let that be seen.
     pub(super) fn has_launcher_of(&self, generated: &Generated) -> bool {
-        let symbol = self.symbol_in(&generated.header.text).unwrap_or_default();
+        let plan = Stamp::read(&generated.kernel.text).and_then(|stamp| stamp.plan);
         self.paths().iter().all(|path| {
             let text = self.read(path).unwrap_or_default();
-            text.contains(symbol)
-                && (*path == self.header
-                    || Stamp::read(&text).is_some_and(|stamp| stamp.is_edited)
-                    || launcher_code(&text) == launcher_code(&generated.kernel.text))
+            let is_alike = |stamp: Stamp| stamp.is_edited || stamp.plan == plan;
+            text.contains(&generated.symbol)
+                && (*path == self.header || Stamp::read(&text).is_some_and(is_alike))
         })
     }
 }
@@ -185,22 +184,4 @@ fn have_changed(names: &[&str]) -> String {
         }
         _ => format!("{} and {} more have changed", names[..3].join(", "), names.len() - 3),
     }
-}
-
-/// What the pins of a `new` header are about that the `old` one lacks.
-fn changed_pins<'h>(old: &str, new: &'h str) -> Vec<&'h str> {
-    let squeezed = |text: &str| text.replace(|sign: char| sign.is_whitespace() || sign == '\\', "");
-    let old = squeezed(old);
-    let pins =
-        new.lines().filter(|line| line.contains("KERNLIFT_PIN(") && !old.contains(&squeezed(line)));
-    pins.filter_map(|line| line.rsplit('"').nth(1)).unique().collect()
-}
-
-/// The launcher, whose checks and transfers depend on the code around the loop. Its messages are
-/// left out, since they quote the source as it is laid out.
-fn launcher_code(kernel: &str) -> Vec<u8> {
-    let text = Text::new(kernel.as_bytes().into());
-    let words = text.code(0..kernel.len()).map(|piece| text.spelling(piece));
-    let words = words.skip_while(|word| !matches!(*word, b"KERNLIFT_LAUNCHER" | b"kernlift_block"));
-    words.filter(|word| !word.starts_with(b"\"")).flatten().copied().collect()
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kernlift_emit::manifest::Manifest;
+use kernlift_generate::manifest::Manifest;
 
 use super::Guarded;
 use crate::Source;

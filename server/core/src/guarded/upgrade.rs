@@ -6,7 +6,7 @@
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use kernlift_emit::{File, Generated, Stamp, Upgraded};
+use kernlift_generate::{File, Generated, Stamp, Upgraded};
 
 use super::status::{OTHER_ARGUMENTS, OTHER_SURROUNDINGS};
 use super::{Fresh, Guarded, Status};
@@ -35,11 +35,18 @@ fn passes_address(header: &[String], name: &str) -> bool {
     })
 }
 
-/// Whether a launcher declares an array as one that it only reads.
+/// Whether a launcher declares an array as one that it only reads, by a call or in its table.
 fn only_reads(kernel: &[String], name: &str) -> bool {
-    let name = format!("\"{name}\"");
-    let mut statements = kernel.split(|word| word == ";");
-    statements.any(|words| words.contains(&name) && words.iter().any(|word| word == "KERNLIFT_IN"))
+    let quoted = format!("\"{name}\"");
+    let mut declarations = kernel.split(|word| matches!(&**word, ";" | "KERNLIFT_ARRAY"));
+    let is_input = |words: &[String]| {
+        let after = words.iter().skip_while(|word| **word != quoted);
+        after
+            .into_iter()
+            .find(|word| word.starts_with("KERNLIFT_"))
+            .is_some_and(|word| word == "KERNLIFT_IN")
+    };
+    declarations.any(is_input) || kernel.windows(3).any(|words| words == ["KERNLIFT_IN", "(", name])
 }
 
 impl Guarded<'_> {
@@ -89,13 +96,13 @@ impl Guarded<'_> {
         let (header, kernel, runtime) = if self.source.uses_jni() {
             let class =
                 Additions::read(self.source, &self.header).recorded_in(&generated.header.text);
-            let (kernel, check) = kernlift_emit::upgrade_java(&kernel, &generated.appendix);
+            let (kernel, check) = kernlift_generate::upgrade_java(&kernel, &generated.appendix);
             (class, kernel, vec![check])
         } else {
             let header = self.whole_text(&self.header)?;
             let upgraded =
                 folder.as_deref().zip(self.symbol_in(&header)).and_then(|(folder, symbol)| {
-                    kernlift_emit::upgrade(&self.name, symbol, &header, &kernel, folder)
+                    kernlift_generate::upgrade(&self.name, symbol, &header, &kernel, folder)
                 });
             let Upgraded { header, kernel, runtime } = upgraded.ok_or_else(|| {
                 let reason = format!(

@@ -19,7 +19,7 @@ use std::sync::OnceLock;
 
 use itertools::Itertools;
 use kernlift_call::Kernel;
-use kernlift_emit::manifest::{Line, MACRO, Manifest};
+use kernlift_generate::manifest::{Line, MACRO, Manifest};
 use kernlift_ir::frontend::{Copied, Dependencies};
 use kernlift_ir::{Linkage, Provenance, SourceFile};
 use path_clean::PathClean;

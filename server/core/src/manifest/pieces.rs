@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
-use kernlift_emit::manifest::{Line, MACRO};
+use kernlift_generate::manifest::{Line, MACRO};
 
 use super::Reading;
 use super::declarations::{Declaration, name_of};

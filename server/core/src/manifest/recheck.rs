@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use kernlift_emit::manifest::{Line, Manifest};
+use kernlift_generate::manifest::{Line, Manifest};
 use kernlift_ir::SourceFile;
 use path_clean::PathClean;
 

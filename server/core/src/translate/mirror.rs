@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use kernlift_emit::manifest::Manifest;
+use kernlift_generate::manifest::Manifest;
 use path_clean::PathClean;
 
 use super::Translation;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use kernlift_emit::literal;
+use kernlift_generate::literal;
 
 use super::Translation;
 use crate::project::folder_of;

@@ -1,0 +1,214 @@
+//! The list, in a kernel's header, of the source text that the kernel was made from. A program
+//! compares it with its sources before it uses the kernel (`runtime/sources.h`).
+
+use std::fmt;
+use std::ops::Range;
+
+use itertools::Itertools;
+use kernlift_ir::{Linkage, Provenance};
+use kernlift_runtime::layout::{leading_piece, logical_line};
+
+use crate::literal;
+
+const SUFFIX: &str = "_manifest";
+/// What leaves room in a line for a literal's indentation, quotes and escapes.
+const LONGEST_PIECE: usize = 88;
+
+/// Paths start from the folder of the guard's file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Line {
+    /// The guard's macro, and what the loop may set: `errno`, `flags` or `signgam`. The lines after
+    /// it describe the file that uses the macro.
+    Guard(String),
+    /// Another source, which the lines after it describe.
+    Unit(String),
+    /// Where the unit's headers are looked for. It ends in a slash.
+    Folder(String),
+    /// A header that no `#include` of the unit names.
+    Header(String),
+    /// The variables of which each use in the loop's function matters.
+    Follow(String),
+    /// The functions that the kernel has from the unit, or through it.
+    Calls(String),
+    /// How often the unit names a way to read what the loop may set, if it does at all.
+    Count(usize),
+    /// The same for a source with a call that leads to the loop.
+    Caller { count: usize, path: String },
+    /// A header that a build could have taken for one of the unit's, and that says otherwise.
+    Rival(String),
+    /// Where to look for further definitions of what the kernel has from other sources.
+    Project(String),
+    /// A source that has one, and was not taken for part of the program.
+    Other(String),
+    /// A name and the file that defines it, in the form of `runtime/linkage.h`.
+    Link(String),
+    /// A declaration, a directive or a statement, with what to call it in a message.
+    Piece { key: u32, name: String },
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Line::Guard(name) => write!(out, "guard {name}"),
+            Line::Unit(path) => write!(out, "unit {path}"),
+            Line::Folder(path) => write!(out, "folder {path}"),
+            Line::Header(path) => write!(out, "header {path}"),
+            Line::Follow(names) => write!(out, "follow {names}"),
+            Line::Calls(names) => write!(out, "calls {names}"),
+            Line::Count(count) => write!(out, "count {count}"),
+            Line::Caller { count, path } => write!(out, "caller {count} {path}"),
+            Line::Rival(path) => write!(out, "rival {path}"),
+            Line::Project(path) => write!(out, "project {path}"),
+            Line::Other(path) => write!(out, "other {path}"),
+            Line::Link(link) => write!(out, "link {link}"),
+            Line::Piece { key, name } => write!(out, "{key:08x} {name}"),
+        }
+    }
+}
+
+impl Line {
+    pub fn link(Linkage { name, file, source, provenance }: &Linkage) -> Line {
+        let provenance = match provenance {
+            Provenance::Evident => "evident",
+            Provenance::Presumed => "presumed",
+            Provenance::Library => "library",
+            Provenance::System => "system",
+        };
+        Line::Link(format!("{provenance} {name} {file}/{source}"))
+    }
+
+    fn parse(line: &str) -> Option<Line> {
+        let (word, rest) = line.split_once(' ').map(|(word, rest)| (word, rest.to_owned()))?;
+        Some(match word {
+            "guard" => Line::Guard(rest),
+            "unit" => Line::Unit(rest),
+            "folder" => Line::Folder(rest),
+            "header" => Line::Header(rest),
+            "calls" => Line::Calls(rest),
+            "count" => Line::Count(rest.parse().ok()?),
+            "caller" => {
+                let (count, path) = rest.split_once(' ')?;
+                Line::Caller { count: count.parse().ok()?, path: path.to_owned() }
+            }
+            "rival" => Line::Rival(rest),
+            "project" => Line::Project(rest),
+            "other" => Line::Other(rest),
+            "link" => Line::Link(rest),
+            "follow" => Line::Follow(rest),
+            _ => Line::Piece { key: u32::from_str_radix(word, 16).ok()?, name: rest },
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Manifest(pub Vec<Line>);
+
+impl Manifest {
+    /// The `#define` that holds it.
+    pub fn definition(&self, name: &str) -> Vec<String> {
+        let mut pieces = Vec::<String>::new();
+        for word in
+            self.0.iter().map(|line| format!("{line}\n")).join("").split_inclusive([' ', '/', '\n'])
+        {
+            match pieces.last_mut() {
+                Some(last) if !last.ends_with('\n') && last.len() + word.len() <= LONGEST_PIECE => {
+                    last.push_str(word)
+                }
+                _ => pieces.push(word.to_owned()),
+            }
+        }
+        let literals = pieces.iter().map(|piece| format!("    {}", literal(piece)));
+        [format!("#define {name}")]
+            .into_iter()
+            .chain(literals)
+            .join(" \\\n")
+            .lines()
+            .map(str::to_owned)
+            .collect()
+    }
+
+    /// Where a header defines it.
+    pub(crate) fn place_in(header: &str) -> Option<Range<usize>> {
+        header.match_indices(SUFFIX).find_map(|(at, _)| {
+            let start = header[..at].rfind('#')?;
+            let words = header[start + 1..at].split_whitespace().collect_vec();
+            matches!(words[..], ["define", _]).then(|| logical_line(header, start))
+        })
+    }
+
+    pub fn read(header: &str) -> Option<Manifest> {
+        let (mut rest, mut text) = (&header[Manifest::place_in(header)?], String::new());
+        while let Some(piece) = rest.find('"').and_then(|open| leading_piece(&rest[open..])) {
+            rest = rest.split_once(piece)?.1;
+            let mut signs = piece.get(1..piece.len() - 1)?.chars();
+            while let Some(sign) = signs.next() {
+                let escaped = if sign == '\\' { signs.next() } else { None };
+                text.push(escaped.map_or(sign, |sign| if sign == 'n' { '\n' } else { sign }));
+            }
+        }
+        text.lines().map(Line::parse).collect::<Option<_>>().map(Manifest)
+    }
+
+    /// A header with this manifest in place of the one that it has.
+    pub fn put_in(&self, header: &str) -> Option<String> {
+        let place = Manifest::place_in(header)?;
+        let name = header[place.start + 1..]
+            .split([' ', '\t', '\\'])
+            .filter(|word| !word.is_empty())
+            .nth(1)?;
+        let newline = if header.contains("\r\n") { "\r\n" } else { "\n" };
+        let definition = self.definition(name).join(newline);
+        Some([&header[..place.start], &definition, &header[place.end..]].concat())
+    }
+
+    fn pieces(&self) -> impl Iterator<Item = (u32, &str)> {
+        self.0.iter().filter_map(|line| match line {
+            Line::Piece { key, name } => Some((*key, name.as_str())),
+            _ => None,
+        })
+    }
+
+    /// The names of the pieces that differ. A macro that comes or goes changes the keys after it.
+    pub fn changes<'m>(&'m self, now: &'m Manifest) -> Vec<&'m str> {
+        let lacks = |other: &Manifest, name: &str| other.pieces().all(|(_, known)| known != name);
+        let differing = |one: &'m Manifest, other: &'m Manifest| {
+            let pieces = one.pieces().filter(|piece| !other.pieces().contains(piece));
+            pieces.map(|(_, name)| name).collect_vec()
+        };
+        let all = [differing(self, now), differing(now, self)].concat().into_iter().unique();
+        let is_new_macro =
+            |name: &&str| name.starts_with(MACRO) && (lacks(self, name) || lacks(now, name));
+        match all.clone().any(|name| is_new_macro(&name)) {
+            true => all.filter(is_new_macro).collect(),
+            false => all.collect(),
+        }
+    }
+}
+
+/// Whether the kernel of a header runs only in a build that vouches for the sources.
+pub fn needs_checked_build(header: &str) -> bool {
+    let lines = Manifest::read(header).unwrap_or_default().0;
+    lines.iter().any(|line| matches!(line, Line::Rival(_)))
+}
+
+/// How the name of a piece that defines a macro begins.
+pub const MACRO: &str = "the macro ";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_is_read_as_it_was_written_even_after_a_formatter() {
+        let piece = |key| Line::Piece { key, name: "the loop".into() };
+        let manifest = Manifest(vec![Line::Unit("a \"b\"??/\\né.c".into()), piece(0xabc)]);
+        let header = format!("int a;\n{}\nint b;\n", manifest.definition("f_manifest").join("\n"));
+        let formatted =
+            header.replace("the loop", "the \" \\\n \"loop").replace("#define", "# define");
+        assert_eq!(Manifest::read(&formatted.replace('\n', "\r\n")), Some(manifest));
+
+        let other = Manifest(vec![piece(1)]);
+        let expected = "int a;\n#define f_manifest \\\n    \"00000001 the loop\\n\"\nint b;\n";
+        assert_eq!(other.put_in(&formatted).unwrap(), expected);
+    }
+}

@@ -1,0 +1,244 @@
+//! What the host's code has that a kernel's has not: steps, marked places and ways out.
+
+use std::mem::replace;
+
+use itertools::Itertools;
+use kernlift_analysis::syntax::is_pure;
+use kernlift_analysis::{Path, Step};
+use kernlift_ir::{self as ir, ExprKind, StmtKind, VarId};
+use kernlift_kir::{Expr, Stmt, Type, expr, stmts};
+use kernlift_plan::{Space, Sync, Touch};
+
+use super::{Entry, StepEntries};
+use crate::code::macros::as_macro_argument;
+use crate::code::types::plain;
+use crate::launcher::entry::entry_test;
+use crate::lowerer::Lowerer;
+use crate::names::field_name;
+
+/// The ways out of a block, which the guard takes once the launcher has returned.
+#[derive(Clone)]
+pub struct Exits {
+    /// Numbered from 2. One of them may return `kernlift_value`.
+    pub jumps: Vec<Stmt>,
+    /// The type of that value.
+    pub value: Option<Type>,
+}
+
+fn jump(stmt: &ir::Stmt) -> Stmt {
+    match &stmt.kind {
+        StmtKind::Return(value) => Stmt::Return(
+            value.as_ref().filter(|value| !value.ty.is_void()).map(|_| "kernlift_value".into()),
+        ),
+        StmtKind::Goto(label) => Stmt::Goto(label.clone()),
+        StmtKind::Break => Stmt::Break,
+        _ => Stmt::Continue,
+    }
+}
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn plainly<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = replace(&mut self.code().is_plain, true);
+        let lowered = lower(self);
+        self.code().is_plain = outer;
+        lowered
+    }
+
+    pub(super) fn exits(&mut self) -> Option<Exits> {
+        let mut jumps = Vec::new();
+        for jump in self.code().block.exits.iter().map(|stmt| jump(stmt)) {
+            if !jumps.contains(&jump) {
+                jumps.push(jump);
+            }
+        }
+        let result = &self.program[self.program.entry].result;
+        let ty = if result.is_arithmetic() { plain(result) } else { Type::void().pointer() };
+        let value = jumps.iter().any(|jump| matches!(jump, Stmt::Return(Some(_)))).then_some(ty);
+        (!jumps.is_empty()).then_some(Exits { jumps, value })
+    }
+
+    /// The statements to search for a `goto`.
+    pub fn host_scope(&self) -> Option<Vec<&'a ir::Stmt>> {
+        let code = self.host_code.as_ref()?;
+        Some(match &self.program[code.function].definition {
+            Ok(callee) if code.function != self.program.entry => vec![&callee.body],
+            _ => code.block.statements.clone(),
+        })
+    }
+
+    /// `None` for a statement that is lowered as in a kernel.
+    pub fn host_statement(&mut self, stmt: &ir::Stmt) -> Option<Vec<Stmt>> {
+        let (whole, is_plain) = self.host_code.as_ref().map(|code| (code.block, code.is_plain))?;
+        if whole.exits.iter().any(|exit| exit.id == stmt.id) {
+            return Some(self.exit(stmt));
+        }
+        match (&stmt.kind, whole.step_at(stmt)) {
+            (_, Some(at)) if !is_plain => Some(self.step(at)),
+            (StmtKind::Return(Some(value)), _) if !value.ty.is_void() => {
+                Some(vec![Stmt::Return(Some(self.expr(value)))])
+            }
+            (StmtKind::Declare(all), _) if !is_plain => Some(
+                all.iter()
+                    .flat_map(|one| self.variable(one).into_iter().chain(self.local(one.var)))
+                    .collect(),
+            ),
+            (StmtKind::Expr(expr), _)
+                if is_pure(self.program, expr)
+                    && !expr.ty.is_void()
+                    && !self.program.language.throws() =>
+            {
+                Some(Vec::new())
+            }
+            (StmtKind::Expr(expr), _) if !is_plain => match self.sync_before(expr) {
+                Some(sync) => {
+                    Some([vec![sync.into()], self.plainly(|lowerer| lowerer.effect(expr))].concat())
+                }
+                None => self.late_store(expr),
+            },
+            _ => None,
+        }
+    }
+
+    /// Tells the runtime of a variable that a kernel may get.
+    pub(super) fn local(&mut self, var: VarId) -> Option<Stmt> {
+        let may_be_passed = self.code().block.may_hold(&self.program[var].ty);
+        may_be_passed.then(|| {
+            Expr::call("KERNLIFT_LOCAL", [self.block_record(), self.local_name(var).into()]).into()
+        })
+    }
+
+    fn exit(&mut self, stmt: &ir::Stmt) -> Vec<Stmt> {
+        let ways = self.exits().into_iter().flat_map(|exits| exits.jumps);
+        let number = 2 + ways.take_while(|way| *way != jump(stmt)).count();
+        let [way, label, value] = ["way", "leave", "value_at"].map(|name| self.names.made(name));
+        let store = match &stmt.kind {
+            StmtKind::Return(Some(result)) if result.ty.is_void() => self.effect(result),
+            StmtKind::Return(Some(result)) => stmts!(
+                "*($ty *)$value = $result;",
+                ty = self.unqualified(&result.ty, Space::Private),
+                result = self.expr(result),
+                value
+            ),
+            _ => Vec::new(),
+        };
+        stmts!("$store $way = $number; goto $label;", store, way, number, label)
+    }
+
+    /// A store whose value launches kernels, which must not come between the mark and the store.
+    fn late_store(&mut self, store: &ir::Expr) -> Option<Vec<Stmt>> {
+        let whole = self.code().block;
+        let (target, op, value) = match &store.kind {
+            ExprKind::Assign(target, value) => (target, None, value),
+            ExprKind::Update { op, target, value, .. } => (target, Some(*op), value),
+            _ => return None,
+        };
+        (whole.touches.contains_key(&target.id) && whole.launches(value)).then(|| {
+            let name = self.names.made("value");
+            let first = self.temporary(&value.ty, &name).with_value(self.expr(value));
+            let second = Expr::Assign(op, self.expr(target).into(), Box::new(name.into()));
+            vec![Stmt::Block(vec![first.into(), second.into()])]
+        })
+    }
+
+    fn sync_before(&mut self, expr: &ir::Expr) -> Option<Expr> {
+        let code = self.host_code.as_ref().filter(|code| !code.is_plain)?;
+        let name = match code.block.syncs.get(&expr.id)? {
+            Sync::Fetch => "kernlift_fetch",
+            Sync::Release => "kernlift_release",
+        };
+        Some(Expr::call(name, [self.block_record()]))
+    }
+
+    /// A whole expression after the transfer that it needs, if it needs one.
+    pub fn synced(
+        &mut self,
+        expr: &ir::Expr,
+        lower: fn(&mut Self, &ir::Expr) -> Expr,
+    ) -> Option<Expr> {
+        Some(self.sync_before(expr)?.then(self.plainly(|lowerer| lower(lowerer, expr))))
+    }
+
+    /// `place`, which `expr` denotes, with its mark, if it needs one.
+    pub fn marked(&mut self, expr: &ir::Expr, place: &Expr) -> Option<Expr> {
+        let code = self.host_code.as_ref().filter(|code| !code.is_plain)?;
+        let name = match code.block.touches.get(&expr.id)? {
+            Touch::Read => "KERNLIFT_READ",
+            Touch::Write => "KERNLIFT_WRITE",
+        };
+        Some(Expr::call(name, [self.block_record(), as_macro_argument(place.clone())]))
+    }
+
+    fn path(&mut self, path: &Path) -> Expr {
+        path.steps.iter().fold(self.host_variable(path.root), |place, step| match *step {
+            Step::Deref if self.program.language.throws() => {
+                Expr::call("KERNLIFT_ITEM", [place, 0.into()])
+            }
+            Step::Deref => place.target(),
+            Step::Field(record, field) => {
+                self.record_type(record);
+                place.member(&field_name(self.program, record, field))
+            }
+        })
+    }
+
+    /// The call of a launcher, after all that its arguments need.
+    fn enter(&mut self, entry: &Entry) -> Expr {
+        let block = self.block_record();
+        let touched = entry.touched.iter().map(|(path, touch)| (path, Some(*touch)));
+        let followed = entry.signature.followed.iter().map(|path| (path, None));
+        let before = touched.chain(followed).sorted_by_key(|(path, _)| path.steps.len());
+        // Only an address can be taken behind a pointer that is not yet known to be valid.
+        let (near, far): (Vec<_>, Vec<_>) =
+            before.partition(|(path, touch)| path.pointers().len() <= usize::from(touch.is_some()));
+        let is_header_current = far.is_empty() && !entry.needs_results;
+        let mut mark = |(path, touch)| {
+            let name = match touch {
+                Some(Touch::Read) => "KERNLIFT_READS",
+                Some(Touch::Write) => "KERNLIFT_WRITES",
+                None => "KERNLIFT_FOLLOWS",
+            };
+            Expr::call(name, [block.clone(), self.path(path)])
+        };
+        let [near, far] = [near, far].map(|marks| marks.into_iter().map(&mut mark).collect_vec());
+        let entered = entry.tests.iter().map(|test| {
+            let holds = entry_test(test, |path| match path.pointers().len() {
+                ..=1 => self.path(path),
+                _ => Expr::call("KERNLIFT_READ", [block.clone(), self.path(path)]),
+            });
+            match test.is_first_test && is_header_current {
+                true => holds,
+                false => expr!("$holds || kernlift_release($block)", holds, block),
+            }
+        });
+        let mut tests = near.into_iter().chain(entered).chain(far).collect_vec();
+        tests.extend(entry.needs_results.then(|| expr!("kernlift_fetch($block)", block)));
+        let arguments =
+            entry.signature.inputs.iter().map(|input| input.argument(self.path(&input.path)));
+        tests.push(Expr::call(&entry.name, [block].into_iter().chain(arguments)));
+        Expr::all(tests).expect("there is the call")
+    }
+
+    /// A loop as the host runs it, without the comments that its step has.
+    fn fallback(&mut self, stmt: &ir::Stmt) -> Vec<Stmt> {
+        self.plainly(|lowerer| lowerer.bare(stmt))
+    }
+
+    fn step(&mut self, at: usize) -> Vec<Stmt> {
+        let (step, StepEntries { separable, stages }) =
+            (&self.code().block.steps[at], self.code().steps[at].clone());
+        let mut code = Vec::new();
+        for (stage, (entry, on_cpu)) in step.stages.iter().zip(stages) {
+            let mut launch = self.enter(&entry);
+            if let Some(on_cpu) = on_cpu {
+                launch = Expr::call("kernlift_on_cpu", [self.block_record()])
+                    .choice(self.enter(&on_cpu), launch);
+            }
+            code.push(Stmt::when(
+                expr!("!KERNLIFT_STEP($launch)", launch),
+                self.fallback(stage.stmt),
+            ));
+        }
+        let Some(separable) = separable else { return code };
+        vec![Stmt::If { test: self.enter(&separable), yes: code, no: self.fallback(step.stmt) }]
+    }
+}

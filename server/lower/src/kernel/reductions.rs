@@ -1,0 +1,350 @@
+//! Scalars of which the threads' values are combined: reductions, and last values.
+//!
+//! Neighbours are combined first and the earlier one is always on the left, so that a result is the
+//! same in every run, and ties fall as they do in the loop.
+
+use itertools::Itertools;
+use kernlift_analysis::{Extreme, Fold, FrameId, InputId, Purpose, Role, Update};
+use kernlift_ir::{self as ir, BinaryOp, ExprKind, FloatType, IntType};
+use kernlift_kir::{Expr, Item, Stmt, Struct, Type, expr, items, stmts};
+use kernlift_plan::Hazard;
+
+use crate::code::literals::{float_literal, int_literal};
+use crate::code::wrapping::unsigned;
+use crate::lowerer::{Lowerer, Use};
+
+impl<'a> Lowerer<'a> {
+    pub fn fold(&self, input: InputId) -> Option<(Fold, &'a [InputId])> {
+        let Role::Reduction { fold, companions } = &self.plan.cells.get(&input)?.role else {
+            return None;
+        };
+        Some((*fold, companions))
+    }
+
+    /// The update that accumulates into a scalar, or the first of several.
+    fn update_of(&self, input: InputId) -> Option<&'a Update<'a>> {
+        self.fold(input)?;
+        self.trace.accesses_of(self.plan.cells[&input].object).find_map(|(_, access)| match access
+            .purpose
+        {
+            Purpose::Accumulator(at) => Some(&self.trace.updates[at]),
+            _ => None,
+        })
+    }
+
+    /// The test by which an extreme takes its first candidate, and the scalar that this reads.
+    pub fn sentinel(&self, input: InputId) -> Option<(&'a ir::Expr, InputId)> {
+        let [test, read] = self.update_of(input)?.sentinel?;
+        Some((test, self.trace.site(FrameId::ROOT, read)?.input?))
+    }
+
+    pub fn is_sentinel(&self, input: InputId) -> bool {
+        self.plan
+            .combined
+            .iter()
+            .any(|&extreme| self.sentinel(extreme).is_some_and(|(_, read)| read == input))
+    }
+
+    /// Whether some values, such as NaN, make the result depend on the order, so that threads watch for them.
+    pub fn may_be_unordered(&self, input: InputId) -> bool {
+        self.sentinel(input).is_some()
+            || matches!(self.fold(input), Some((Fold::Extreme(Extreme { takes_nan: true, .. }), _)))
+    }
+
+    /// Whether a combined scalar travels with a flag that says that it has been set.
+    pub fn has_flag(&self, input: InputId) -> bool {
+        self.fold(input).is_none_or(|(fold, _)| fold.is_noted())
+    }
+
+    /// For the position of an extreme, the expression for a candidate's value.
+    fn key(&self, input: InputId) -> Option<&'a ir::Expr> {
+        self.update_of(input)?.keys.map(|[candidate, _]| candidate)
+    }
+
+    /// What a thread keeps beside a combined scalar, each starting at zero.
+    fn extras(&mut self, input: InputId) -> Vec<(String, ir::Type)> {
+        let flags = [(self.has_flag(input), "set"), (self.may_be_unordered(input), "unordered")];
+        let flags = flags
+            .into_iter()
+            .filter(|(is_kept, _)| *is_kept)
+            .map(|(_, flag)| (flag, IntType::INT.into()));
+        let extras = flags.chain(self.key(input).map(|key| ("value", key.ty.unqualified())));
+        extras.map(|(part, ty)| (self.cell_part(input, part), ty)).collect()
+    }
+
+    /// The scalar that the kernel's own code assigns with this expression.
+    fn assigned_cell(&self, store: &ir::Expr) -> Option<InputId> {
+        let ExprKind::Assign(target, _) = &store.kind else { return None };
+        self.site(target)?.input.filter(|_| self.is_on_device() && self.is_root())
+    }
+
+    pub fn flags_before(&mut self, store: &ir::Expr) -> Vec<Expr> {
+        let Some(input) =
+            self.assigned_cell(store).filter(|input| self.plan.flagged.contains(input))
+        else {
+            return Vec::new();
+        };
+        let key = self
+            .key(input)
+            .map(|key| Expr::from(self.cell_part(input, "value")).assign(self.expr(key)));
+        key.into_iter().chain([Expr::from(self.cell_part(input, "set")).assign(1)]).collect()
+    }
+
+    /// The combined scalars that threads watch for values which make the order matter.
+    fn watched_for_order(&self) -> Vec<InputId> {
+        self.plan.combined.iter().copied().filter(|&input| self.may_be_unordered(input)).collect()
+    }
+
+    pub fn flags_after(&mut self, store: &ir::Expr) -> Vec<Expr> {
+        let Some(stored) = self.assigned_cell(store) else { return Vec::new() };
+        let mut flags = Vec::new();
+        for input in self.watched_for_order() {
+            let (value, ty) = match self.key(input) {
+                Some(key) => (self.cell_part(input, "value"), &key.ty),
+                None => (self.cell_name(input), &self.trace[input].ty),
+            };
+            let is_nan =
+                (input == stored && ty.float().is_some()).then(|| expr!("isnan($value)", value));
+            let is_unset = self
+                .sentinel(input)
+                .filter(|(_, read)| *read == stored)
+                .map(|(test, _)| self.expr(test));
+            let flag = Expr::from(self.cell_part(input, "unordered"));
+            flags.extend(
+                is_nan
+                    .into_iter()
+                    .chain(is_unset)
+                    .map(|test| flag.clone().update(BinaryOp::BitOr, test)),
+            );
+        }
+        flags
+    }
+
+    /// The members of a partial result, widest first, so that both sides lay them out alike.
+    pub fn members(&mut self) -> Vec<(String, ir::Type)> {
+        let mut members = Vec::new();
+        for &input in &self.plan.combined {
+            members.push((self.cell_name(input), self.trace[input].ty.unqualified()));
+            members.extend(self.extras(input));
+        }
+        members.extend(self.monitor_members().into_iter().map(|(name, ty, _)| (name, ty)));
+        members.sort_by_key(|(_, ty)| self.program.layout(ty).map(|layout| u64::MAX - layout.size));
+        members
+    }
+
+    /// A thread's variables for those members.
+    pub fn member_values(&mut self) -> Vec<Expr> {
+        self.members().into_iter().map(|(name, _)| name.into()).collect()
+    }
+
+    /// What a thread's copy of a combined scalar starts with.
+    pub fn neutral(&mut self, input: InputId) -> Expr {
+        let ty = &self.trace[input].ty;
+        let (as_int, as_float) = match self.fold(input) {
+            Some((_, [_, ..]) | (Fold::Position { .. }, _)) => return self.value(input),
+            Some((Fold::Operator(BinaryOp::Multiply | BinaryOp::And), _)) => (1, 1.0),
+            Some((Fold::Operator(BinaryOp::BitAnd), _)) => {
+                (ty.int().map_or(0, |int| int.wrap(-1)), 0.0)
+            }
+            // Adding to a negative zero changes nothing, not even the sign of a zero.
+            Some((Fold::Operator(_), _)) => (0, -0.0),
+            Some((Fold::Extreme(extreme), _)) if extreme.is_max() => {
+                (ty.int().map_or(0, IntType::lowest), f64::NEG_INFINITY)
+            }
+            Some((Fold::Extreme(_), _)) => (ty.int().map_or(0, IntType::highest), f64::INFINITY),
+            Some((Fold::Library { .. }, _)) => (0, f64::NAN),
+            Some((Fold::Strict { is_max: true }, _)) => (0, f64::NEG_INFINITY),
+            Some((Fold::Strict { is_max: false }, _)) => (0, f64::INFINITY),
+            None if self.is_sentinel(input) => return self.value(input),
+            None => return 0.into(),
+        };
+        ty.float().map_or_else(
+            || int_literal(as_int, None, ty.int().unwrap_or(IntType::INT)),
+            |float| float_literal(as_float, None, float),
+        )
+    }
+
+    /// Declares a thread's copies of the combined scalars.
+    pub fn accumulators(&mut self) -> Vec<Stmt> {
+        let mut variables = Vec::new();
+        for &input in &self.plan.combined {
+            variables.push((
+                self.cell_name(input),
+                self.trace[input].ty.clone(),
+                self.neutral(input),
+            ));
+            variables.extend(self.extras(input).into_iter().map(|(name, ty)| (name, ty, 0.into())));
+        }
+        variables.extend(self.monitor_members());
+        if self.scope.uses.remove(&Use::Missed) {
+            variables.push((self.names.made("missed"), IntType::INT.into(), 0.into()));
+        }
+        variables
+            .into_iter()
+            .map(|(name, ty, start)| self.temporary(&ty, name).with_value(start).into())
+            .collect()
+    }
+
+    /// Notes the scalars that every iteration sets.
+    pub fn unconditional_flags(&mut self) -> Vec<Stmt> {
+        let is_always_set =
+            |input: &&InputId| self.has_flag(**input) && !self.plan.flagged.contains(input);
+        let always = self.plan.combined.iter().filter(is_always_set).collect_vec();
+        always
+            .into_iter()
+            .map(|&input| Expr::from(self.cell_part(input, "set")).assign(1).into())
+            .collect()
+    }
+
+    /// Adds the type of a partial result and the function that combines two. Gives that, and its name.
+    pub fn partial_type(&mut self) -> (Type, String) {
+        let (name, combine) = (self.global_name("part"), self.global_name("combine"));
+        let ty = Type::named(&name);
+        self.provide(&combine, |lowerer| {
+            let fields = lowerer
+                .members()
+                .into_iter()
+                .map(|(name, ty)| lowerer.temporary(&ty, name))
+                .collect();
+            let about = Item::note("What a run of consecutive iterations contributes.");
+            lowerer.unit().add_type(vec![
+                about,
+                Item::Struct(Struct { tag: None, typedef: Some(name), fields }),
+            ]);
+
+            let [earlier, later] =
+                ["earlier", "later"].map(|name| Expr::from(lowerer.names.made(name)));
+            let mut body = Vec::new();
+            for &input in &lowerer.plan.combined {
+                body.extend(lowerer.combination(input, &earlier, &later));
+            }
+            for input in lowerer.watched_for_order() {
+                let flag = lowerer.cell_part(input, "unordered");
+                body.extend(stmts!("$earlier.$flag |= $later.$flag;", earlier, later, flag));
+            }
+            body.extend(lowerer.combined_monitors(&earlier, &later));
+            items!(
+                "@portable $ty $combine($ty $earlier, $ty $later) { $body return $earlier; }",
+                ty,
+                combine,
+                earlier,
+                later,
+                body
+            )
+        });
+        (ty, combine)
+    }
+
+    fn combination(&mut self, input: InputId, earlier: &Expr, later: &Expr) -> Vec<Stmt> {
+        let (name, ty) = (self.cell_name(input), &self.trace[input].ty);
+        let (left, right) = (earlier.clone().member(&name), later.clone().member(&name));
+        let take =
+            |name: &str| Stmt::from(expr!("$earlier.$name = $later.$name", earlier, later, name));
+        let set = |value: Expr| Stmt::from(left.clone().assign(value));
+        let is_first_or = |flag: &str, is_better: Expr| {
+            expr!(
+                "$later.$flag && (!$earlier.$flag || $is_better)",
+                earlier,
+                later,
+                flag,
+                is_better
+            )
+        };
+        let operands = [left.clone(), right.clone()];
+        vec![match self.fold(input) {
+            Some((Fold::Operator(op @ (BinaryOp::Add | BinaryOp::Multiply)), _))
+                if ty.int().is_some() =>
+            {
+                // Parts may overflow where the whole does not.
+                let wrapping =
+                    unsigned(ty.int().filter(|int| int.bits >= 32).unwrap_or(IntType::INT));
+                let ty = self.arithmetic(ty);
+                set(expr!(
+                    "($ty)(($wrapping)$left $op ($wrapping)$right)",
+                    ty,
+                    wrapping,
+                    left,
+                    op,
+                    right
+                ))
+            }
+            Some((Fold::Operator(op), _)) if self.has_flag(input) => {
+                let flag = self.cell_part(input, "set");
+                Stmt::when(
+                    later.clone().member(&flag),
+                    vec![set(left.clone().binary(op, right)), take(&flag)],
+                )
+            }
+            Some((Fold::Operator(op), _)) => set(left.clone().binary(op, right)),
+            Some((Fold::Library { is_max }, _)) => {
+                let float = ty.float().unwrap_or(FloatType::Double);
+                set(Expr::Math(if is_max { "fmax" } else { "fmin" }, float, operands.into()))
+            }
+            Some((Fold::Strict { is_max }, _)) => {
+                set(Expr::call(self.extreme(is_max, ty), operands))
+            }
+            Some((Fold::Position { replaces }, _)) => {
+                let [flag, key] = ["set", "value"].map(|part| self.cell_part(input, part));
+                let is_better =
+                    expr!("$later.$key $replaces $earlier.$key", earlier, later, key, replaces);
+                Stmt::when(
+                    is_first_or(&flag, is_better),
+                    vec![take(&name), take(&key), take(&flag)],
+                )
+            }
+            Some((Fold::Extreme(extreme), companions)) => {
+                let (mut wins, mut taken) =
+                    (right.binary(extreme.replaces, left.clone()), vec![take(&name)]);
+                for &companion in companions {
+                    taken.extend([
+                        take(&self.cell_name(companion)),
+                        take(&self.cell_part(companion, "set")),
+                    ]);
+                }
+                if let Some(&first) = companions.first() {
+                    wins = is_first_or(&self.cell_part(first, "set"), wins);
+                }
+                Stmt::when(wins, taken)
+            }
+            None if matches!(self.plan.cells[&input].role, Role::Companion(_)) => {
+                return Vec::new();
+            }
+            None => {
+                let flag = self.cell_part(input, "set");
+                Stmt::when(later.clone().member(&flag), vec![take(&name), take(&flag)])
+            }
+        }]
+    }
+
+    /// Whether the result depends on which of two iterations comes first, other than by rounding.
+    pub fn needs_order(&self) -> bool {
+        self.plan.monitors.find(Hazard::Product).is_some()
+            || self.plan.combined.iter().any(|&input| match self.fold(input) {
+                Some((Fold::Operator(_) | Fold::Strict { .. }, _)) => false,
+                Some((Fold::Extreme(_), [])) => {
+                    self.trace[input].ty.float().is_some() || self.may_be_unordered(input)
+                }
+                _ => true,
+            })
+    }
+
+    /// Whether a thread that has missed in one iteration may take nonsense into a later one's subscripts.
+    pub fn carries_misses(&self) -> bool {
+        !self.plan.checked.is_empty()
+            && self.is_on_device()
+            && self.plan.combined.iter().any(|&input| self.key(input).is_some())
+    }
+
+    /// The end of a kernel: each work group combines its threads' values into one partial result.
+    pub fn group_reduction(&mut self) -> Vec<Stmt> {
+        let (ty, combine) = self.partial_type();
+        let (values, partials) = (self.member_values(), self.names.made("partials"));
+        stmts!(
+            "KERNLIFT_COMBINE($ty, $combine, $partials, $values);",
+            ty,
+            combine,
+            partials,
+            values
+        )
+    }
+}

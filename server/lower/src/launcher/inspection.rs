@@ -1,0 +1,180 @@
+//! The launcher's loop over the iterations that it inspects.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use kernlift_analysis::{Cond, FROM, ObjectId, Piece, TO};
+use kernlift_kir::{Expr, For, Stmt, expr, stmts};
+use kernlift_plan::Pass;
+
+use crate::lowerer::{Lowerer, Use};
+
+/// How many iterations give a checked kernel its first ranges.
+const SAMPLE: usize = 32;
+
+impl Lowerer<'_> {
+    pub fn inspection(&mut self) -> Vec<Stmt> {
+        let Some(inspection) = &self.plan.inspection else { return Vec::new() };
+        let (name, uses) = self.inspector();
+        let [from, to] = [FROM, TO].map(|name| self.names.made(name));
+        let skims = self.launcher.skim.is_some();
+        let next = match inspection.pass {
+            _ if skims => Expr::from(&from),
+            Pass::UntilCovered(_) | Pass::Sample if !self.plan.inspects_in_order() => {
+                expr!("kernlift_outside_in(&$from, &$to)", from, to)
+            }
+            _ => expr!("$from++", from),
+        };
+        let arguments = uses.iter().map(|&used| match used {
+            Use::Array(object) if !self.is_typed(object) => {
+                self.array(object).cast(self.array_type(object))
+            }
+            Use::Tracker(object) => self.tracker(object),
+            Use::Iteration => next.clone(),
+            Use::Inspection => Expr::from(self.names.made("inspection")).address(),
+            _ => self.hand_on(used),
+        });
+        let mut arguments = arguments.collect_vec();
+        arguments.extend(self.run_name().map(|run| Expr::from(run).address()));
+        let call = Expr::call(name, arguments);
+        let code = match inspection.pass {
+            Pass::All if skims => self.straight_pass(call),
+            _ => self.watchful_pass(&inspection.pass, call, &uses),
+        };
+        let about = match inspection.pass {
+            Pass::All => "Where these accesses go depends on the data.",
+            Pass::UntilCovered(_) => {
+                "Which elements are touched depends on the data: look until no iteration can add to them."
+            }
+            Pass::Sample => {
+                "A few iterations give first ranges. The kernel reports what it misses."
+            }
+        };
+        [vec![Stmt::note(about)], self.unless_recalled(&uses, code)].concat()
+    }
+
+    /// All iterations, with no test between them.
+    fn straight_pass(&mut self, call: Expr) -> Vec<Stmt> {
+        let (from, count) = (self.names.made(FROM), self.count_name(0));
+        let run = self
+            .run_name()
+            .map(|run| stmts!("kernlift_joined $run = {$count, 0, 0, 0, 0};", run, count));
+        stmts!(
+            "if ($are_apart) { $run for (long long $from = 0; $from < $count; $from++) $call; }",
+            are_apart = self.runtime("apart", []),
+            run = run.unwrap_or_default(),
+            from,
+            count,
+            call
+        )
+    }
+
+    /// Iterations, or batches of them, for as long as the arrays are apart and the `pass` needs more.
+    fn watchful_pass(&mut self, pass: &Pass, call: Expr, uses: &BTreeSet<Use>) -> Vec<Stmt> {
+        let (count, [from, to]) =
+            (self.count_name(0), [FROM, TO].map(|name| self.names.made(name)));
+        let mut body = match self.launcher.skim {
+            Some(_) => stmts!(
+                "for (const long long $last = kernlift_min($from + KERNLIFT_BATCH, $to); $from <= $last; $from++) $call;",
+                last = self.names.made("last"),
+                from,
+                to,
+                call
+            ),
+            None => vec![call.into()],
+        };
+        let mut test =
+            expr!("$from <= $to && $are_apart", from, to, are_apart = self.runtime("apart", []));
+        match pass {
+            Pass::All => {}
+            Pass::UntilCovered(bounds) => {
+                body.insert(0, Stmt::when(self.all_covered(bounds), vec![Stmt::Break]))
+            }
+            Pass::Sample => {
+                test = test.and(expr!(
+                    "$to - $from >= $count - $sample",
+                    to,
+                    from,
+                    count,
+                    sample = SAMPLE
+                ))
+            }
+        }
+        let step = (!uses.contains(&Use::Iteration) && self.launcher.skim.is_none())
+            .then(|| expr!("$from++", from));
+        let start = stmts!("long long $from = 0, $to = $count - 1;", from, to, count);
+        let each = vec![Stmt::For(For { start, test: Some(test), step, body })];
+        if !uses.contains(&Use::Inspection) {
+            return each;
+        }
+        stmts!(
+            "kernlift_inspection $name;
+            kernlift_begin_inspection(&$call, &$name);
+            $each
+            kernlift_end_inspection(&$name);",
+            name = self.names.made("inspection"),
+            call = self.names.made("call"),
+            each
+        )
+    }
+
+    /// In a block, an inspection only runs again once something that it depends on has changed.
+    fn unless_recalled(&mut self, uses: &BTreeSet<Use>, inspection: Vec<Stmt>) -> Vec<Stmt> {
+        let (plan, Some(listed)) = (self.plan, self.launcher.step.clone()) else {
+            return inspection;
+        };
+        // Whatever its type, a kernel may have written an array through a pointer of another.
+        let is_known = |object: &ObjectId| {
+            plan.trace[*object].table().is_none()
+                && plan.buffers.get(object).is_some_and(|buffer| !buffer.is_dynamic)
+        };
+        let fetched = plan.read_by_launcher().into_iter().filter(is_known).chain(listed);
+        let fetches =
+            fetched.map(|object| Some(object).filter(is_known)).unique().map(
+                |object| match object {
+                    Some(object) => Expr::call("kernlift_fetch_array", [self.tracker(object)]),
+                    None => Expr::call("kernlift_fetch", self.enclosing_block()),
+                },
+            );
+        let body = fetches.map(Stmt::Expr).chain(inspection).collect();
+        if !plan.may_recall() {
+            return body;
+        }
+        let (call, mut values) = (self.names.made("call"), vec![self.count_name(0).into()]);
+        values.extend(
+            uses.iter()
+                .filter(|used| matches!(used, Use::Value(_)))
+                .map(|&used| self.hand_on(used)),
+        );
+        let mut given = values
+            .iter()
+            .map(|value: &Expr| expr!("KERNLIFT_GIVEN(&$call, $value)", call, value))
+            .collect_vec();
+        let read =
+            plan.read_by_launcher().into_iter().filter(|object| plan.buffers.contains_key(object));
+        given.extend(
+            read.map(|object| Expr::call("kernlift_given_elements", [self.tracker(object)])),
+        );
+        given
+            .into_iter()
+            .map(Stmt::Expr)
+            .chain([Stmt::when(self.runtime("recall", []).negation(), body)])
+            .collect()
+    }
+
+    fn all_covered(&mut self, bounds: &BTreeMap<ObjectId, Vec<Piece>>) -> Expr {
+        let pieces = bounds
+            .iter()
+            .flat_map(|(object, pieces)| pieces.iter().map(move |piece| (*object, piece)));
+        let tests = pieces.map(|(object, piece)| {
+            let tracker = [self.tracker(object)];
+            let covers = self.piece(piece, "kernlift_covers", &tracker);
+            if piece.when == Cond::TRUE {
+                covers
+            } else {
+                self.condition(&piece.when).negation().or(covers)
+            }
+        });
+        Expr::all(tests).unwrap_or(1.into())
+    }
+}

@@ -1,0 +1,55 @@
+//! The passes over kernel IR, in the order in which they run.
+
+mod cuda_threads;
+mod device_forms;
+mod merged_indices;
+mod redundant_stores;
+
+use kernlift_kir::{Function, Item, Role};
+use kernlift_runtime::Target;
+
+pub use self::cuda_threads::cuda_thread;
+use crate::reserved::is_reserved_at_file_scope;
+
+type Pass = fn(&mut Vec<Item>);
+
+pub fn run(items: &mut Vec<Item>, target: Target) {
+    let passes: [(&str, Pass, bool); 4] = [
+        ("device_forms", device_forms::run, target == Target::OpenCl),
+        ("redundant_stores", redundant_stores::run, true),
+        ("merged_indices", merged_indices::run, true),
+        ("cuda_threads", cuda_threads::run, target == Target::Cuda),
+    ];
+    check(items, "lowering");
+    for (name, pass, _) in passes.into_iter().filter(|(.., applies)| *applies) {
+        pass(items);
+        check(items, name);
+    }
+}
+
+/// In tests and debug builds, stops at a fault that the `stage` has left.
+pub fn check(items: &[Item], stage: &str) {
+    debug_assert_eq!(
+        kernlift_kir::verify(items, &is_reserved_at_file_scope),
+        Ok(()),
+        "after {stage}"
+    );
+}
+
+fn kernels(items: &mut [Item]) -> impl Iterator<Item = &mut Function> {
+    items.iter_mut().filter_map(|item| match item {
+        Item::Function(function @ Function { role: Role::Kernel(_), .. }) => Some(function),
+        _ => None,
+    })
+}
+
+/// Asserts that a pass turns one file into another, whatever their layout.
+#[cfg(test)]
+fn assert_gives(pass: Pass, mut file: Vec<Item>, expected: Vec<Item>) {
+    pass(&mut file);
+    check(&file, "the pass");
+    let dump = |items: &[Item]| {
+        kernlift_emit::file(items, &kernlift_emit::Dialect::KIR).replace("\n\n", "\n")
+    };
+    assert_eq!(dump(&file), dump(&expected));
+}
