@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use kernlift_c::{Flags, Sources, Unit};
+use kernlift_c::{Cache, Flags, Sources, Unit};
 use kernlift_generate::Target;
 use kernlift_ir::Program;
 
@@ -302,7 +302,9 @@ fn lower(
     let words = items.iter().flat_map(|item| &item.words).chain(roots).cloned().collect_vec();
     let code = items.iter().map(|item| item_text(item, target, blocks)).join("");
     let text = Text((prelude(&words, &items, target) + &code + entry).into_bytes().into());
-    let unit = Unit::parse(Path::new(PATH), &text)?;
+    // Each parameter is lowered on its own, after the same standard headers.
+    thread_local!(static CACHE: Arc<Cache> = Arc::default());
+    let unit = CACHE.with(|cache| Unit::reparse(Path::new(PATH), &text, cache))?;
     let index = unit.functions().iter().position(|site| site.name == "kernlift_view");
     Ok(unit.lower(index.ok_or("it cannot be read as C")?, &text).program)
 }

@@ -31,7 +31,7 @@
 #endif
 
 /* Hands a guard's file and its kernel's manifest to the launcher. */
-#define KERNLIFT_SOURCES(launcher, manifest) KERNLIFT_HAND_OVER(kernlift_guard_##launcher, KERNLIFT_HERE, manifest)
-#define KERNLIFT_HAND_OVER(function, here, manifest) function(here, manifest)
+#define KERNLIFT_SOURCES(launcher, manifest) kernlift_guard_##launcher(KERNLIFT_HERE, manifest)
+#define KERNLIFT_LOOP_SOURCES(launcher, manifest) kernlift_guard_##launcher(KERNLIFT_HERE_IN_GUARD, manifest)
 
 #endif

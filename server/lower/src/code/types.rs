@@ -229,7 +229,7 @@ impl Lowerer<'_> {
                 return TypeKind::Array(self.part(item, position).into(), length.map(Box::new))
                     .into();
             }
-            ir::TypeKind::Unsupported(what) if what == "FILE" && self.host_code.is_some() => {
+            ir::TypeKind::Unsupported(what) if what.phrase == "FILE" && self.host_code.is_some() => {
                 Type::named(what)
             }
             ir::TypeKind::Record(record) => match self.program[*record].layout.is_ok() {

@@ -136,9 +136,10 @@ impl Lowered<'_> {
             [symbol.into()].into_iter().chain(types.map(Expr::Type)),
         );
         let manifest = has_manifest.then(|| manifest_macro(name));
-        let handover = manifest
-            .as_ref()
-            .map(|manifest| expr!("KERNLIFT_SOURCES($symbol, $manifest)", symbol, manifest));
+        let sources = if is_loop { "KERNLIFT_LOOP_SOURCES" } else { "KERNLIFT_SOURCES" };
+        let handover =
+            manifest.iter().map(|name| Expr::call(sources, [symbol.into(), name.as_str().into()]));
+        let handover = Vec::from_iter(handover);
         let manifest = manifest.map(|manifest| Item::define(manifest, Some(Expr::text(""))));
 
         let launch = extraction
