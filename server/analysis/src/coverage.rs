@@ -152,10 +152,10 @@ pub(crate) fn last_iteration_decides(trace: &Trace, object: ObjectId) -> bool {
 }
 
 /// Whether every iteration of every launch writes a scalar.
-pub(crate) fn is_always_written(trace: &Trace, cell: ObjectId) -> bool {
+pub(crate) fn is_always_written(trace: &Trace, scalar: ObjectId) -> bool {
     trace.atoms.implies(
         &trace.given,
-        &Cond::any(steady_writes(trace, cell).into_iter().map(|(piece, _)| piece.when)),
+        &Cond::any(steady_writes(trace, scalar).into_iter().map(|(piece, _)| piece.when)),
     )
 }
 

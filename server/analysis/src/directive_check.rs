@@ -43,7 +43,7 @@ fn judge(program: &Program, stmt: &Stmt) -> Option<Refusal> {
     });
     let broken =
         trace.directive(trace.loops.len() - 1).filter(|_| !may_be_alone).and_then(|directive| {
-            let cause = objects.iter().find_map(|&object| match trace[object].cell() {
+            let cause = objects.iter().find_map(|&object| match trace[object].scalar() {
                 Some(_) => {
                     // A read counts as coming before every write unless the prover shows otherwise.
                     let shortfalls = trace.atoms.shortfalls();
@@ -296,7 +296,7 @@ fn unset(trace: &Trace, directive: &Directive) -> Option<Refusal> {
             && found.ty.record().is_none()
             && trace.selected.span.contains(found.first_use)
             && trace.selected.span == directive.target
-            && trace.object_of(&ObjectKind::Cell(input)).is_none()
+            && trace.object_of(&ObjectKind::Scalar(input)).is_none()
             && directive.ownerships(found.path.root).eq([&Ownership::Private])
     })?;
     let name = &trace[input].name;

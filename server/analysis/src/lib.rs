@@ -34,7 +34,7 @@ pub use liveness::{Surroundings, reads_first};
 pub use model::*;
 pub use ranges::{FROM, ROW, Range, TO};
 pub use reliance::{Reliance, reliance};
-pub use roles::{Cell, Role};
+pub use roles::{Role, Scalar};
 pub use sharing::Sharing;
 pub use slice::Slice;
 pub use speculation::Speculation;
@@ -46,7 +46,7 @@ pub struct Analysis<'p> {
     pub trace: Trace<'p>,
     pub surroundings: Surroundings<'p>,
     /// The scalars from outside that the loop writes.
-    pub cells: BTreeMap<InputId, Cell>,
+    pub scalars: BTreeMap<InputId, Scalar>,
     pub sharing: Sharing,
 }
 
@@ -61,6 +61,6 @@ pub fn analyse<'p>(program: &'p Program, selected: &'p Stmt) -> Result<Analysis<
 pub fn survey<'p>(program: &'p Program, selected: &'p Stmt) -> Result<Analysis<'p>, Refusal> {
     let surroundings = Surroundings::of(program, selected);
     let trace = trace::trace(program, selected, &surroundings)?;
-    let cells = roles::assign(&trace, &surroundings)?;
-    Ok(Analysis { trace, surroundings, cells, sharing: Sharing::default() })
+    let scalars = roles::assign(&trace, &surroundings)?;
+    Ok(Analysis { trace, surroundings, scalars, sharing: Sharing::default() })
 }

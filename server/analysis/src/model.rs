@@ -109,7 +109,7 @@ pub enum ObjectKind {
     /// An array, or a struct that is used whole. Its size is declared.
     Declared(InputId),
     /// A scalar input that the loop writes.
-    Cell(InputId),
+    Scalar(InputId),
     /// All that the pointers in one field of another object's elements point into.
     Rows { table: ObjectId, fields: Vec<(RecordId, usize)> },
 }
@@ -123,8 +123,8 @@ pub struct Object {
 }
 
 impl Object {
-    pub fn cell(&self) -> Option<InputId> {
-        if let ObjectKind::Cell(input) = self.kind { Some(input) } else { None }
+    pub fn scalar(&self) -> Option<InputId> {
+        if let ObjectKind::Scalar(input) = self.kind { Some(input) } else { None }
     }
 
     pub fn table(&self) -> Option<ObjectId> {
@@ -133,9 +133,9 @@ impl Object {
 
     pub fn input(&self) -> Option<InputId> {
         match self.kind {
-            ObjectKind::Pointee(input) | ObjectKind::Declared(input) | ObjectKind::Cell(input) => {
-                Some(input)
-            }
+            ObjectKind::Pointee(input)
+            | ObjectKind::Declared(input)
+            | ObjectKind::Scalar(input) => Some(input),
             ObjectKind::Rows { .. } => None,
         }
     }
@@ -216,17 +216,17 @@ pub struct InnerSubscript<'p> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Slot {
     Local(FrameId, VarId),
-    Cell(InputId),
+    Scalar(InputId),
     Result(FrameId),
 }
 
 /// Where a pointer may point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Home {
+pub enum PointsTo {
     Object(ObjectId),
     Private,
     /// To a struct whose members are inputs of their own, so that the pointer is not needed.
-    Dissolved,
+    Scalarised,
 }
 
 /// What one expression means in one frame.
@@ -243,7 +243,7 @@ pub struct Site {
     pub is_irregular: bool,
     /// Indices into [`Trace::accesses`].
     pub accesses: Vec<usize>,
-    pub homes: BTreeSet<Home>,
+    pub points_to: BTreeSet<PointsTo>,
     pub callee: Option<FrameId>,
 }
 
@@ -330,9 +330,9 @@ pub struct Trace<'p> {
     pub loops: Vec<TracedLoop<'p>>,
     pub sites: HashMap<(FrameId, ExprId), Site>,
     /// Where each pointer variable may point.
-    pub pointers: BTreeMap<Slot, BTreeSet<Home>>,
+    pub pointers: BTreeMap<Slot, BTreeSet<PointsTo>>,
     /// Where the pointers that the loop itself puts into a struct's field may point.
-    pub pointer_fields: BTreeMap<(RecordId, usize), BTreeSet<Home>>,
+    pub pointer_fields: BTreeMap<(RecordId, usize), BTreeSet<PointsTo>>,
     pub extents: BTreeMap<ObjectId, Extent>,
     pub checks: Vec<Check>,
     /// How many of the checks have to hold before the iterations can be counted.
@@ -472,7 +472,7 @@ impl<'p> Trace<'p> {
     pub fn slot_type(&self, slot: Slot) -> &Type {
         match slot {
             Slot::Local(_, var) => &self.program[var].ty,
-            Slot::Cell(input) => &self[input].ty,
+            Slot::Scalar(input) => &self[input].ty,
             Slot::Result(frame) => &self.program[self[frame].function].result,
         }
     }

@@ -47,9 +47,9 @@ impl<'p> Trace<'p> {
     pub fn root(&self, object: ObjectId) -> VarId {
         match self[object].kind {
             ObjectKind::Rows { table, .. } => self.root(table),
-            ObjectKind::Pointee(input) | ObjectKind::Declared(input) | ObjectKind::Cell(input) => {
-                self[input].path.root
-            }
+            ObjectKind::Pointee(input)
+            | ObjectKind::Declared(input)
+            | ObjectKind::Scalar(input) => self[input].path.root,
         }
     }
 
@@ -108,7 +108,7 @@ impl<'p> Trace<'p> {
     }
 
     fn is_listed_private(&self, object: ObjectId) -> bool {
-        let is_variable = matches!(self[object].kind, ObjectKind::Declared(input) | ObjectKind::Cell(input)
+        let is_variable = matches!(self[object].kind, ObjectKind::Declared(input) | ObjectKind::Scalar(input)
             if !self[input].path.is_indirect());
         is_variable
             && self.promise(self.loops.len() - 1).is_some_and(|directive| {

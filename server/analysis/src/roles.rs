@@ -31,7 +31,7 @@ pub enum Role {
 }
 
 #[derive(Clone, Debug)]
-pub struct Cell {
+pub struct Scalar {
     pub object: ObjectId,
     pub role: Role,
     /// Whether what the loop leaves in it may be read afterwards.
@@ -41,16 +41,16 @@ pub struct Cell {
 pub fn assign(
     trace: &Trace,
     surroundings: &Surroundings,
-) -> Result<BTreeMap<InputId, Cell>, Refusal> {
+) -> Result<BTreeMap<InputId, Scalar>, Refusal> {
     check_header(trace)?;
     let outer = trace.outermost();
-    let mut cells = BTreeMap::new();
+    let mut scalars = BTreeMap::new();
     let mut companions = BTreeMap::new();
     for (object, input) in trace
         .objects
         .iter()
         .enumerate()
-        .filter_map(|(at, found)| Some((ObjectId(at), found.cell()?)))
+        .filter_map(|(at, found)| Some((ObjectId(at), found.scalar()?)))
     {
         if trace.accesses_of(object).next().is_none() {
             continue;
@@ -58,7 +58,7 @@ pub fn assign(
         let inside =
             trace.accesses_of(object).filter(|(at, _)| outer.accesses.contains(at)).collect_vec();
         let role = if outer.inductions.iter().any(|found| {
-            found.slot == Slot::Cell(input)
+            found.slot == Slot::Scalar(input)
                 && trace.atoms.on_host(&found.delta)
                 && inside.iter().any(|(_, access)| !access.writes)
         }) {
@@ -81,12 +81,12 @@ pub fn assign(
             companions.extend(along.iter().map(|&companion| (companion, input)));
         }
         let is_live = trace.outlives(input, surroundings);
-        cells.insert(input, Cell { object, role, is_live });
+        scalars.insert(input, Scalar { object, role, is_live });
     }
     for (companion, of) in companions {
-        cells.entry(companion).and_modify(|cell| cell.role = Role::Companion(of));
+        scalars.entry(companion).and_modify(|scalar| scalar.role = Role::Companion(of));
     }
-    Ok(cells)
+    Ok(scalars)
 }
 
 /// The kernel replaces the selected loop's header, which may therefore only count.
@@ -126,7 +126,7 @@ fn check_header(trace: &Trace) -> Result<(), Refusal> {
             .help(format!("declare {} in the loop's body, or before the loop", var.name)));
     }
     let is_shared = |access: &&Access| {
-        trace[access.location.object].cell().is_none() && trace.is_written(access.location.object)
+        trace[access.location.object].scalar().is_none() && trace.is_written(access.location.object)
     };
     match trace.accesses[..outer.accesses.start].iter().find(is_shared) {
         Some(access) => {
@@ -149,21 +149,22 @@ fn reduction(trace: &Trace, accesses: &[(usize, &Access)]) -> Option<Role> {
     let updates: BTreeSet<(FrameId, usize)> =
         accesses.iter().map(|(_, access)| update_of(access)).collect::<Option<_>>()?;
     let fold = updates.iter().map(|(_, at)| trace.updates[*at].fold).all_equal_value().ok()?;
-    let cell_at = |frame: FrameId, place: &Expr| {
-        let Slot::Cell(input) = *trace.site(frame, place)?.slots.iter().exactly_one().ok()? else {
+    let scalar_at = |frame: FrameId, place: &Expr| {
+        let Slot::Scalar(input) = *trace.site(frame, place)?.slots.iter().exactly_one().ok()?
+        else {
             return None;
         };
-        let object = trace.object_of(&ObjectKind::Cell(input))?;
+        let object = trace.object_of(&ObjectKind::Scalar(input))?;
         let is_own = |access: &Access| matches!(access.purpose, Purpose::Companion(at) if updates.contains(&(access.frame, at)));
         let mut inside =
             trace.accesses_of(object).filter(|(at, _)| trace.outermost().accesses.contains(at));
         inside.all(|(_, access)| is_own(access)).then_some(input)
     };
-    let cells_of = |&(frame, at): &(FrameId, usize)| -> Option<BTreeSet<InputId>> {
+    let scalars_of = |&(frame, at): &(FrameId, usize)| -> Option<BTreeSet<InputId>> {
         let places = trace.updates[at].companions.iter();
-        places.map(|place| cell_at(frame, place)).collect()
+        places.map(|place| scalar_at(frame, place)).collect()
     };
-    let companions = updates.iter().map(cells_of).all_equal_value().ok()??;
+    let companions = updates.iter().map(scalars_of).all_equal_value().ok()??;
     if updates.len() > 1 && updates.iter().any(|(_, at)| trace.updates[*at].sentinel.is_some()) {
         return None;
     }
@@ -210,7 +211,7 @@ fn reduction(trace: &Trace, accesses: &[(usize, &Access)]) -> Option<Role> {
 /// The role of a scalar that only a reduction's own test for its first candidate reads.
 fn sentinel_of(trace: &Trace, accesses: &[(usize, &Access)]) -> Option<Role> {
     let (_, first) = accesses.first()?;
-    let (Purpose::Companion(at), input) = (first.purpose, trace[first.location.object].cell()?)
+    let (Purpose::Companion(at), input) = (first.purpose, trace[first.location.object].scalar()?)
     else {
         return None;
     };
@@ -223,7 +224,7 @@ fn sentinel_of(trace: &Trace, accesses: &[(usize, &Access)]) -> Option<Role> {
         .filter(|(at, _)| trace.outermost().accesses.contains(at))
         .collect_vec();
     let Role::Reduction { companions, .. } = reduction(trace, &inside)? else { return None };
-    companions.contains(&input).then_some(Role::Companion(trace[best].cell()?))
+    companions.contains(&input).then_some(Role::Companion(trace[best].scalar()?))
 }
 
 /// Refuses a scalar whose value one iteration hands to the next.

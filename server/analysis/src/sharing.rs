@@ -24,7 +24,7 @@ pub struct Sharing {
     /// Updates, by their index in the trace, that have to be atomic in a frame.
     pub atomic: BTreeSet<(FrameId, usize)>,
     /// Accesses of which the launcher has to find that no two iterations share an element.
-    pub claimed: BTreeSet<usize>,
+    pub conflict_checked: BTreeSet<usize>,
     /// Whether a pragma has settled anything.
     pub is_asserted: bool,
 }
@@ -32,12 +32,12 @@ pub struct Sharing {
 impl Sharing {
     /// Spares the launcher the accesses that a directive vouches for. Says whether there were any.
     pub fn believe_promises(&mut self, trace: &Trace) -> bool {
-        let (outer, before) = (trace.loops.len() - 1, self.claimed.len());
+        let (outer, before) = (trace.loops.len() - 1, self.conflict_checked.len());
         let is_promised =
             |at: usize| trace.is_promised_apart(outer, trace.accesses[at].location.object);
-        self.claimed.retain(|&at| !is_promised(at));
-        self.is_asserted |= self.claimed.len() < before;
-        self.claimed.len() < before
+        self.conflict_checked.retain(|&at| !is_promised(at));
+        self.is_asserted |= self.conflict_checked.len() < before;
+        self.conflict_checked.len() < before
     }
 
     pub fn is_atomic(&self, access: &Access) -> bool {
@@ -133,7 +133,8 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
             || (on.dialect == Dialect::OpenMp && on.is(Construct::Loop))
     });
     let mut sharing = Sharing::default();
-    for object in trace.object_ids().filter(|&object| trace[object].cell().is_none()).collect_vec()
+    for object in
+        trace.object_ids().filter(|&object| trace[object].scalar().is_none()).collect_vec()
     {
         let before = trace.checkpoint();
         trace.check_size(outer, object)?;
@@ -215,7 +216,7 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
                         other.location == access.location && other.writes == access.writes
                     })
                 };
-                sharing.claimed.extend(
+                sharing.conflict_checked.extend(
                     trace
                         .accesses_of(object)
                         .filter(|(_, access)| is_like(access))

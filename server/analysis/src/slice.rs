@@ -6,7 +6,7 @@ use kernlift_ir::{BinaryOp, Builtin, Expr, ExprId, ExprKind, Stmt, StmtId, StmtK
 
 use crate::dependence::{Encounter, subscript_pairs};
 use crate::explain;
-use crate::model::{FrameId, Home, ObjectId, Slot, Trace};
+use crate::model::{FrameId, ObjectId, PointsTo, Slot, Trace};
 use crate::symbolic::Cond;
 use crate::syntax::{is_place, settled_branch};
 
@@ -352,7 +352,7 @@ impl<'a, 'p> Slicer<'a, 'p> {
     /// Marks all that the value of `expr` needs.
     fn value(&mut self, expr: &'p Expr) {
         let site = self.trace.site(self.frame, expr);
-        if site.is_some_and(|site| site.homes.contains(&Home::Dissolved)) {
+        if site.is_some_and(|site| site.points_to.contains(&PointsTo::Scalarised)) {
             return;
         }
         let is_work = expr.ty.float().is_some()
@@ -399,7 +399,7 @@ impl<'a, 'p> Slicer<'a, 'p> {
     fn performs(&mut self, at: usize) {
         let access = &self.trace.accesses[at];
         match access.location.object {
-            object if self.trace[object].cell().is_some() => {}
+            object if self.trace[object].scalar().is_some() => {}
             object if self.temporaries.contains(&object) => drop(self.slice.objects.insert(object)),
             _ if access.writes => {
                 self.obstacle = Some(format!(
@@ -425,7 +425,7 @@ impl<'a, 'p> Slicer<'a, 'p> {
     /// Marks all that finding `place` needs.
     fn address(&mut self, place: &'p Expr) {
         match (self.trace.site(self.frame, place).and_then(|site| site.input), &place.kind) {
-            (Some(input), _) => drop(self.slice.slots.insert(Slot::Cell(input))),
+            (Some(input), _) => drop(self.slice.slots.insert(Slot::Scalar(input))),
             (_, ExprKind::Var(var)) => drop(self.slice.slots.insert(Slot::Local(self.frame, *var))),
             (_, ExprKind::Member(base, _)) if is_place(base) => self.address(base),
             _ => place.operands().into_iter().for_each(|operand| self.value(operand)),

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use kernlift_ir::{Expr, ExprId};
 
 use crate::model::{Access, Extent, FrameId, InputId, Purpose, Trace};
-use crate::roles::{Cell, Role};
+use crate::roles::{Role, Scalar};
 use crate::symbolic::{Cond, Poly};
 
 #[derive(Clone, Debug, Default)]
@@ -19,10 +19,11 @@ pub struct Speculation {
 }
 
 impl Speculation {
-    pub fn of(trace: &Trace, cells: &BTreeMap<InputId, Cell>) -> Speculation {
-        let reductions = cells.values().filter(|cell| matches!(cell.role, Role::Reduction { .. }));
+    pub fn of(trace: &Trace, scalars: &BTreeMap<InputId, Scalar>) -> Speculation {
+        let reductions =
+            scalars.values().filter(|scalar| matches!(scalar.role, Role::Reduction { .. }));
         let mut found = Speculation::default();
-        for (_, access) in reductions.flat_map(|cell| trace.accesses_of(cell.object)) {
+        for (_, access) in reductions.flat_map(|scalar| trace.accesses_of(scalar.object)) {
             if let (Purpose::Accumulator(at), true) = (access.purpose, access.writes) {
                 for part in trace.updates[at].speculative_parts() {
                     part.walk(&mut |node| found.add(trace, access.frame, node));

@@ -8,12 +8,12 @@ use kernlift_snippet::{c, c_body, first_loop, table};
 
 /// All that it takes for the iterations of the first loop to run in any order.
 fn findings(program: &Program) -> String {
-    let Analysis { trace, cells, sharing, .. } = match analyse(program, first_loop(program)) {
+    let Analysis { trace, scalars, sharing, .. } = match analyse(program, first_loop(program)) {
         Ok(found) => found,
         Err(refusal) if refusal.code.is_dependence() => return "dependent".to_owned(),
         Err(refusal) => return format!("unsupported: {}", refusal.reason),
     };
-    let scalars = cells.iter().map(|(&input, scalar)| {
+    let scalars = scalars.iter().map(|(&input, scalar)| {
         let role = match &scalar.role {
             Role::Reduction { fold, .. } => fold.noun().to_owned(),
             Role::Companion(of) => format!("goes with {}", trace[*of].name),
@@ -27,7 +27,7 @@ fn findings(program: &Program) -> String {
     let lines = scalars
         .chain(atomic.map(|at| format!("{}: atomic", name(at))))
         .chain(copied.map(|&object| format!("{}: privatised", trace[object].name)))
-        .chain(sharing.claimed.iter().map(|&at| format!("{}: inspected", name(at))))
+        .chain(sharing.conflict_checked.iter().map(|&at| format!("{}: inspected", name(at))))
         .chain(trace.checks.iter().map(|check| format!("checked: {}", check.purpose)));
     lines.unique().reduce(|all, next| all + "\n" + &next).unwrap_or("independent".to_owned())
 }

@@ -179,7 +179,7 @@ impl<'p> Launch<'p> {
             })
         };
         let inside = trace.accesses[own.accesses.clone()].iter();
-        let mut inside = inside.filter(|access| trace[access.location.object].cell().is_none());
+        let mut inside = inside.filter(|access| trace[access.location.object].scalar().is_none());
         if own.frame == FrameId::ROOT
             || !inside.all(|access| access.path.conjuncts().iter().any(ends_at_once))
         {

@@ -82,13 +82,12 @@ impl<'a> Check<'a, '_> {
 
     fn expr(&self, expr: &Expr) -> Result<(), Fault> {
         match expr {
-            Expr::Name(name) => {
+            Expr::Name(name)
                 if !(self.is_local(name)
                     || self.file.names.contains(&**name)
-                    || (self.is_external)(name))
-                {
-                    return Err(Fault::Undeclared(name.clone()));
-                }
+                    || (self.is_external)(name)) =>
+            {
+                return Err(Fault::Undeclared(name.clone()));
             }
             Expr::Intrinsic(intrinsic, _) => self.needs_device(intrinsic.is_device_only())?,
             Expr::Call(name, arguments) => {

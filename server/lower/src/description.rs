@@ -69,12 +69,12 @@ impl Lowerer<'_> {
             },
         });
         let arrays = arrays.collect();
-        let reductions = plan.cells.iter().filter_map(|(&input, cell)| match cell.role {
+        let reductions = plan.scalars.iter().filter_map(|(&input, scalar)| match scalar.role {
             Role::Reduction { fold, .. } => Some(format!("{}: {}", trace[input].name, fold.noun())),
             Role::Companion(of) => {
                 Some(format!("{}: set along with {}", trace[input].name, trace[of].name))
             }
-            Role::Private { .. } if cell.is_live => {
+            Role::Private { .. } if scalar.is_live => {
                 Some(format!("{}: its last value", trace[input].name))
             }
             _ => None,

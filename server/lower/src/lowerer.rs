@@ -28,7 +28,7 @@ pub enum Side {
 pub enum Use {
     Value(InputId),
     Array(ObjectId),
-    Cell(InputId),
+    Scalar(InputId),
     /// On the device, the range that checked accesses are held against.
     Bounds(ObjectId),
     /// On the device, whether a checked access of this thread has missed.
@@ -131,7 +131,7 @@ impl<'a> Lowerer<'a> {
             // A global is handed to helpers, in whose callers a local variable may hide it.
             let may_be_hidden = root.storage == Storage::Static
                 && locals.iter().any(|&var| program[var].name == root.name);
-            let key = if plan.cells.contains_key(&id) { Key::Cell(id) } else { Key::Value(id) };
+            let key = if plan.scalars.contains_key(&id) { Key::Scalar(id) } else { Key::Value(id) };
             if matches!(input.path.steps[..], [] | [Step::Deref])
                 && !may_be_hidden
                 && trace.is_used(id)
@@ -194,8 +194,8 @@ impl<'a> Lowerer<'a> {
         self.trace.site(self.scope.frame, expr)
     }
 
-    pub fn cell_name(&mut self, input: InputId) -> String {
-        self.names.fresh(Key::Cell(input), &identifier(&self.trace[input].name))
+    pub fn scalar_name(&mut self, input: InputId) -> String {
+        self.names.fresh(Key::Scalar(input), &identifier(&self.trace[input].name))
     }
 
     /// The name of an input's value before the loop.
@@ -203,8 +203,8 @@ impl<'a> Lowerer<'a> {
         if self.launcher.is_describing {
             return self.trace[input].name.clone();
         }
-        let wanted = match self.plan.cells.contains_key(&input) {
-            true => format!("{}_start", self.cell_name(input)),
+        let wanted = match self.plan.scalars.contains_key(&input) {
+            true => format!("{}_start", self.scalar_name(input)),
             false => identifier(&self.trace[input].name),
         };
         self.names.fresh(Key::Value(input), &wanted)
@@ -217,9 +217,9 @@ impl<'a> Lowerer<'a> {
                 let wanted = format!("{}{suffix}", identifier(&self.trace[object].name));
                 self.names.fresh(Key::Rows(object), &wanted)
             }
-            ObjectKind::Pointee(input) | ObjectKind::Declared(input) | ObjectKind::Cell(input) => {
-                self.value_name(*input)
-            }
+            ObjectKind::Pointee(input)
+            | ObjectKind::Declared(input)
+            | ObjectKind::Scalar(input) => self.value_name(*input),
         }
     }
 
@@ -230,15 +230,15 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The name of something that belongs to a scalar that the loop writes, such as `last_set`.
-    pub fn cell_part(&mut self, input: InputId, part: &str) -> String {
-        let cell = self.cell_name(input);
-        self.names.part_of(&cell, part)
+    pub fn scalar_part(&mut self, input: InputId, part: &str) -> String {
+        let scalar = self.scalar_name(input);
+        self.names.part_of(&scalar, part)
     }
 
     /// The same for any input, such as `sum_at`.
     pub fn input_part(&mut self, input: InputId, part: &str) -> String {
-        if self.plan.cells.contains_key(&input) {
-            return self.cell_part(input, part);
+        if self.plan.scalars.contains_key(&input) {
+            return self.scalar_part(input, part);
         }
         let value = self.value_name(input);
         self.names.part_of(&value, part)
@@ -266,7 +266,7 @@ impl<'a> Lowerer<'a> {
     pub fn variable_name(&mut self, slot: Slot) -> String {
         match slot {
             Slot::Local(_, var) => self.local_name(var),
-            Slot::Cell(input) => self.cell_name(input),
+            Slot::Scalar(input) => self.scalar_name(input),
             Slot::Result(_) => unreachable!("a helper's result is no variable"),
         }
     }

@@ -12,7 +12,7 @@ pub enum Key {
     /// An input's value before the loop.
     Value(InputId),
     /// A thread's own copy of an input.
-    Cell(InputId),
+    Scalar(InputId),
     Rows(ObjectId),
     /// A local variable that the kernel declares in its outermost scope.
     Hoisted(VarId),

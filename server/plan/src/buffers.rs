@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use kernlift_analysis::{
-    Cond, Extent, Home, ObjectId, ObjectKind, Piece, Role, Slice, Slot, is_covered, overwrites,
+    Cond, Extent, ObjectId, ObjectKind, Piece, PointsTo, Role, Slice, Slot, is_covered, overwrites,
 };
 use kernlift_ir::{Code, Refusal};
 
@@ -167,11 +167,10 @@ impl Plan<'_> {
 
     /// The scalars that each thread starts afresh.
     pub(crate) fn accumulators(&self) -> BTreeSet<Slot> {
-        let reductions = self
-            .cells
-            .iter()
-            .filter(|(_, cell)| matches!(cell.role, Role::Reduction { .. } | Role::Companion(_)));
-        reductions.map(|(&input, _)| Slot::Cell(input)).collect()
+        let reductions = self.scalars.iter().filter(|(_, scalar)| {
+            matches!(scalar.role, Role::Reduction { .. } | Role::Companion(_))
+        });
+        reductions.map(|(&input, _)| Slot::Scalar(input)).collect()
     }
 
     /// Whether an access may go to memory that does not exist, and that no formula bounds.
@@ -185,21 +184,22 @@ impl Plan<'_> {
     /// Whether an inspection would run a loop that may not end, or would have to ask the system
     /// about each page that it reads where a checked kernel can do without.
     fn speculates_too_far(&self, slice: &Slice) -> bool {
-        let may_be_checked = !self.has_rows() && self.sharing.claimed.is_empty();
+        let may_be_checked = !self.has_rows() && self.sharing.conflict_checked.is_empty();
         let mut loops = self.trace.loops.iter().enumerate();
         (may_be_checked && slice.reads.iter().any(|&at| self.may_be_wild(at)))
             || loops.any(|(at, inner)| self.may_not_end(at) && slice.keeps(inner.frame, inner.stmt))
     }
 
     fn objects_in_use(&self) -> BTreeSet<ObjectId> {
-        let homes = self.trace.sites.values().flat_map(|site| &site.homes);
-        let pointed_to = homes
-            .filter_map(|home| if let Home::Object(object) = home { Some(*object) } else { None });
+        let points_to = self.trace.sites.values().flat_map(|site| &site.points_to);
+        let pointed_to = points_to.filter_map(|destination| {
+            if let PointsTo::Object(object) = destination { Some(*object) } else { None }
+        });
         let accessed = self.trace.accesses.iter().map(|access| access.location.object);
         let counted = self.trace.outermost().inductions.iter().filter_map(|found| found.object);
         let all = accessed.chain(pointed_to).chain(counted);
         all.filter(|object| {
-            self.trace[*object].cell().is_none() && !self.private_arrays.contains(object)
+            self.trace[*object].scalar().is_none() && !self.private_arrays.contains(object)
         })
         .collect()
     }
@@ -233,7 +233,7 @@ impl Plan<'_> {
         const APPROXIMATE: &str =
             "it depends on a math function, whose last digits differ on a device";
         let touched: BTreeSet<usize> =
-            open.values().flatten().chain(&self.sharing.claimed).copied().collect();
+            open.values().flatten().chain(&self.sharing.conflict_checked).copied().collect();
         if touched.is_empty() {
             return Ok(None);
         }
@@ -251,7 +251,7 @@ impl Plan<'_> {
                     .to_owned()),
                 false => Ok(slice),
             });
-        if let Some(&first) = self.sharing.claimed.first() {
+        if let Some(&first) = self.sharing.conflict_checked.first() {
             let slice = slice.and_then(|slice| {
                 if slice.is_approximate { Err(APPROXIMATE.to_owned()) } else { Ok(slice) }
             });

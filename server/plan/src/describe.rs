@@ -23,7 +23,7 @@ impl Plan<'_> {
         };
         match traced.inductions.iter().map(|found| found.slot).find(is_tested) {
             Some(Slot::Local(_, var)) => self.trace.program[var].name.clone(),
-            Some(Slot::Cell(input)) => self.trace[input].name.clone(),
+            Some(Slot::Scalar(input)) => self.trace[input].name.clone(),
             _ => "iteration".to_owned(),
         }
     }
@@ -72,13 +72,14 @@ impl Plan<'_> {
                 Some(format!("{} and {last} do not overlap where written", others.join(", ")))
             }
         };
-        let claimed = self
+        let conflict_checked = self
             .sharing
-            .claimed
+            .conflict_checked
             .iter()
             .map(|&at| &self.trace[self.trace.accesses[at].location.object].name);
-        let conflicts =
-            claimed.unique().map(|name| format!("no two iterations share an element of {name}"));
+        let conflicts = conflict_checked
+            .unique()
+            .map(|name| format!("no two iterations share an element of {name}"));
         overlap.into_iter().chain(conflicts).collect()
     }
 
@@ -109,8 +110,8 @@ impl Plan<'_> {
     /// Whether the results are the loop's own, bit for bit.
     pub fn is_exact(&self) -> bool {
         let is_reordered = |fold| matches!(fold, Fold::Operator(_));
-        let in_scalars = self.cells.iter().any(|(&input, cell)| {
-            matches!(cell.role, Role::Reduction { fold, .. } if is_reordered(fold))
+        let in_scalars = self.scalars.iter().any(|(&input, scalar)| {
+            matches!(scalar.role, Role::Reduction { fold, .. } if is_reordered(fold))
                 && self.trace[input].ty.float().is_some()
         });
         let atomic = self.sharing.atomic.iter().map(|&(_, at)| &self.trace.updates[at]);
@@ -136,8 +137,8 @@ impl Plan<'_> {
         parts.extend(
             self.skew.map(|_| "they run in waves, each after those that it needs".to_owned()),
         );
-        for (&input, cell) in &self.cells {
-            if let Role::Reduction { fold, .. } = cell.role {
+        for (&input, scalar) in &self.scalars {
+            if let Role::Reduction { fold, .. } = scalar.role {
                 parts.push(format!("{} is a {}", self.trace[input].name, fold.noun()));
             }
         }

@@ -23,7 +23,7 @@ mod waves;
 use std::collections::{BTreeMap, BTreeSet};
 
 use kernlift_analysis::{
-    Analysis, Cell, InputId, ObjectId, Sharing, Slice, Speculation, Surroundings, Trace, analyse,
+    Analysis, InputId, ObjectId, Scalar, Sharing, Slice, Speculation, Surroundings, Trace, analyse,
 };
 use kernlift_ir::{Program, Refusal, Stmt};
 
@@ -52,7 +52,7 @@ pub enum Grounds {
 
 pub struct Plan<'p> {
     pub trace: Trace<'p>,
-    pub cells: BTreeMap<InputId, Cell>,
+    pub scalars: BTreeMap<InputId, Scalar>,
     pub sharing: Sharing,
     /// The loops whose iterations become threads, outermost first.
     pub levels: Vec<Level<'p>>,
@@ -89,7 +89,7 @@ pub fn plan<'p>(program: &'p Program, selected: &'p Stmt) -> Result<Plan<'p>, Re
 impl<'p> Plan<'p> {
     /// A plan with a thread for each iteration of the selected loop, and nothing placed yet.
     fn new(analysis: Analysis<'p>) -> (Plan<'p>, Surroundings<'p>) {
-        let Analysis { trace, surroundings, cells, sharing } = analysis;
+        let Analysis { trace, surroundings, scalars, sharing } = analysis;
         let outermost = Level {
             traced: trace.loops.len() - 1,
             threads: trace.outermost().count.clone().unwrap_or_default(),
@@ -98,11 +98,11 @@ impl<'p> Plan<'p> {
             prefix: Vec::new(),
         };
         let plan = Plan {
-            speculation: Speculation::of(&trace, &cells),
+            speculation: Speculation::of(&trace, &scalars),
             monitors: Monitors::default(),
             steering: None,
             trace,
-            cells,
+            scalars,
             sharing,
             levels: vec![outermost],
             buffers: BTreeMap::new(),

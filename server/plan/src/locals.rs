@@ -74,10 +74,10 @@ impl Plan<'_> {
     /// Whether this is an item of a thread's own array, at a subscript that the loop may never use.
     fn is_speculative_item(&self, frame: FrameId, place: &Expr) -> bool {
         let ExprKind::Index(array, index) = &place.kind else { return false };
-        let homes = self.trace.site(frame, array).into_iter().flat_map(|site| &site.homes);
+        let points_to = self.trace.site(frame, array).into_iter().flat_map(|site| &site.points_to);
         self.speculation.includes(frame, place)
             && index.constant().is_none()
-            && self.space(homes) == Space::Private
+            && self.space(points_to) == Space::Private
     }
 
     /// For such an item, the length to which its subscript has to be confined.

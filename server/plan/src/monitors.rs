@@ -104,7 +104,7 @@ impl Plan<'_> {
     }
 
     fn is_reduction(&self, input: InputId) -> bool {
-        self.cells.get(&input).is_some_and(|cell| matches!(cell.role, Role::Reduction { .. }))
+        self.scalars.get(&input).is_some_and(|scalar| matches!(scalar.role, Role::Reduction { .. }))
     }
 
     /// Whether a loop that the selected one may never reach could go on for ever.
@@ -117,7 +117,7 @@ impl Plan<'_> {
         let (trace, mut monitors) = (&self.trace, Monitors::default());
         for access in trace.accesses.iter().filter(|access| access.writes) {
             let (object, ty) = (access.location.object, &access.expr.ty);
-            let is_scalar = trace[object].cell().is_some_and(|input| self.is_reduction(input));
+            let is_scalar = trace[object].scalar().is_some_and(|input| self.is_reduction(input));
             let Purpose::Accumulator(at) = access.purpose else { continue };
             let hazard = match trace.updates[at].fold {
                 _ if !is_scalar && !self.sharing.is_atomic(access) => continue,
@@ -135,9 +135,9 @@ impl Plan<'_> {
             }
         }
         if (0..trace.loops.len()).any(|traced| self.may_not_end(traced)) {
-            let reductions = self.cells.iter().filter(|(input, _)| self.is_reduction(**input));
-            for (_, cell) in reductions {
-                monitors.add(Hazard::EndlessCall, &IntType::INT.into(), cell.object);
+            let reductions = self.scalars.iter().filter(|(input, _)| self.is_reduction(**input));
+            for (_, scalar) in reductions {
+                monitors.add(Hazard::EndlessCall, &IntType::INT.into(), scalar.object);
             }
         }
         self.monitors = monitors;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use kernlift_analysis::syntax::is_pure;
-use kernlift_analysis::{FrameId, Home, ObjectId, ObjectKind, Site, Slot};
+use kernlift_analysis::{FrameId, ObjectId, ObjectKind, PointsTo, Site, Slot};
 use kernlift_ir::{Code, Expr, ExprKind, RecordId, Refusal, Type};
 
 use crate::Plan;
@@ -14,21 +14,21 @@ pub enum Space {
     Global,
     Private,
     /// The pointer is left out, as the members behind it are passed one by one.
-    Dissolved,
+    Scalarised,
 }
 
 impl<'p> Plan<'p> {
-    fn spaces<'a>(&self, homes: impl IntoIterator<Item = &'a Home>) -> Vec<Space> {
-        let space = |home: &Home| match home {
-            Home::Object(object) if !self.private_arrays.contains(object) => Space::Global,
-            Home::Object(_) | Home::Private => Space::Private,
-            Home::Dissolved => Space::Dissolved,
+    fn spaces<'a>(&self, points_to: impl IntoIterator<Item = &'a PointsTo>) -> Vec<Space> {
+        let space = |destination: &PointsTo| match destination {
+            PointsTo::Object(object) if !self.private_arrays.contains(object) => Space::Global,
+            PointsTo::Object(_) | PointsTo::Private => Space::Private,
+            PointsTo::Scalarised => Space::Scalarised,
         };
-        homes.into_iter().map(space).unique().collect()
+        points_to.into_iter().map(space).unique().collect()
     }
 
-    pub fn space<'a>(&self, homes: impl IntoIterator<Item = &'a Home>) -> Space {
-        self.spaces(homes).first().copied().unwrap_or(Space::Global)
+    pub fn space<'a>(&self, points_to: impl IntoIterator<Item = &'a PointsTo>) -> Space {
+        self.spaces(points_to).first().copied().unwrap_or(Space::Global)
     }
 
     pub fn slot_space(&self, slot: Slot) -> Space {
@@ -56,8 +56,10 @@ impl<'p> Plan<'p> {
         let object: ObjectId = self.trace.accesses[at].location.object;
         let mut is_known = true;
         self.each_site(|frame, expr, site| {
-            if self.trace[object].table().is_some() && site.homes.contains(&Home::Object(object)) {
-                is_known &= site.homes.len() == 1
+            if self.trace[object].table().is_some()
+                && site.points_to.contains(&PointsTo::Object(object))
+            {
+                is_known &= site.points_to.len() == 1
                     && match expr.kind {
                         _ if site.rows.is_some() => {
                             !site.accesses.is_empty() && is_pure(self.trace.program, expr)
@@ -75,13 +77,14 @@ impl<'p> Plan<'p> {
         let (program, mut refusal) = (self.trace.program, None);
         self.each_site(|frame, expr, site| {
             let stored = site.slots.iter().filter(|_| expr.var().is_some()).flat_map(|slot| self.trace.pointers.get(slot)).flatten();
-            if self.spaces(site.homes.iter().chain(stored)).len() > 1 {
+            if self.spaces(site.points_to.iter().chain(stored)).len() > 1 {
                 let reason = format!("{} may point to a local variable or into a shared array, and a device needs to know which", program.excerpt(expr.span));
                 refusal.get_or_insert(self.trace.with_calls(frame, Refusal::new(Code::Pointer, expr.span, reason).help("use one pointer for each")));
             }
         });
-        for (&(record, field), homes) in &self.trace.pointer_fields {
-            if self.holds_offset(record, field) || self.spaces(homes).contains(&Space::Private) {
+        for (&(record, field), points_to) in &self.trace.pointer_fields {
+            if self.holds_offset(record, field) || self.spaces(points_to).contains(&Space::Private)
+            {
                 let reason = format!(
                     "the member {} is set to a pointer that a device cannot keep in this struct",
                     program[record].fields[field].name

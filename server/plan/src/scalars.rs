@@ -42,8 +42,8 @@ impl<'p> Plan<'p> {
 
     /// Whether the launcher stores a new value in this scalar.
     pub fn is_result(&self, input: InputId) -> bool {
-        self.cells.get(&input).is_some_and(|cell| {
-            cell.is_live || matches!(cell.role, Role::Reduction { .. } | Role::Companion(_))
+        self.scalars.get(&input).is_some_and(|scalar| {
+            scalar.is_live || matches!(scalar.role, Role::Reduction { .. } | Role::Companion(_))
         })
     }
 
@@ -70,7 +70,7 @@ impl<'p> Plan<'p> {
 
     pub(crate) fn place_scalars(&mut self, surroundings: &Surroundings) -> Result<(), Refusal> {
         self.check_init()?;
-        for (&input, cell) in &self.cells {
+        for (&input, scalar) in &self.scalars {
             let (found, outer) = (&self.trace[input], self.trace.outermost());
             let refuse = |why: &str, help: String| {
                 Err(Refusal::new(Code::Variable, found.first_use, format!("{} {why}", found.name))
@@ -78,7 +78,7 @@ impl<'p> Plan<'p> {
             };
             let mut stores = self
                 .trace
-                .accesses_of(cell.object)
+                .accesses_of(scalar.object)
                 .filter(|(at, access)| access.writes && outer.accesses.contains(at));
             let is_direct = stores.all(|(_, access)| self.is_direct(access));
             if !self.is_result(input) {
@@ -87,7 +87,7 @@ impl<'p> Plan<'p> {
             if let Some(induction) = outer
                 .inductions
                 .iter()
-                .find(|found| found.slot == Slot::Cell(input) && cell.role == Role::Induction)
+                .find(|found| found.slot == Slot::Scalar(input) && scalar.role == Role::Induction)
             {
                 let is_named = |object: ObjectId| {
                     self.trace[object].input().is_some()
@@ -111,7 +111,7 @@ impl<'p> Plan<'p> {
                     format!("declare {} in the loop, or keep an index instead", found.name),
                 );
             }
-            let is_flagged = match cell.role {
+            let is_flagged = match scalar.role {
                 Role::Private { always } => !always || self.levels.len() > 1,
                 Role::Companion(_) => true,
                 Role::Reduction { fold, .. } => fold.is_noted(),
@@ -124,14 +124,14 @@ impl<'p> Plan<'p> {
                 );
             }
             self.flagged.extend(is_flagged.then_some(input));
-            self.combined.extend((cell.role != Role::Preset).then_some(input));
+            self.combined.extend((scalar.role != Role::Preset).then_some(input));
         }
         self.watched = self.watched_scalars(surroundings);
         let is_register = |input: &InputId| {
             self.trace.program[self.trace[*input].path.root].storage == Storage::Register
                 && !self.trace[*input].path.is_indirect()
         };
-        match self.cells.keys().find(|input| self.is_result(**input) && is_register(input)) {
+        match self.scalars.keys().find(|input| self.is_result(**input) && is_register(input)) {
             Some(&input) => {
                 let found = &self.trace[input];
                 Err(declared_register(&found.name, self.trace.program[found.path.root].span))
@@ -146,19 +146,19 @@ impl<'p> Plan<'p> {
             .iter()
             .filter(|access| access.writes)
         {
-            let Some(input) = self.trace[access.location.object].cell() else { continue };
+            let Some(input) = self.trace[access.location.object].scalar() else { continue };
             let is_simple = |value: &Expr| {
                 !value.any(&|node| {
                     let named = self.trace.site(FrameId::ROOT, node).and_then(|site| site.input);
                     let is_scalar = named.is_some_and(|named| {
-                        self.trace[named].ty.is_arithmetic() && !self.cells.contains_key(&named)
+                        self.trace[named].ty.is_arithmetic() && !self.scalars.contains_key(&named)
                     });
                     node.target().is_some()
                         || matches!(node.kind, ExprKind::Call(..) | ExprKind::Index(..))
                         || (node.ty.is_arithmetic() && is_place(node) && !is_scalar)
                 })
             };
-            let is_on_host = self.is_result(input) && self.cells[&input].role != Role::Induction;
+            let is_on_host = self.is_result(input) && self.scalars[&input].role != Role::Induction;
             let is_once = self.trace.accesses[..self.trace.outermost().accesses.start]
                 .iter()
                 .filter(|other| other.location == access.location && other.writes)
@@ -208,14 +208,14 @@ impl<'p> Plan<'p> {
         let (trace, reachable) = (&self.trace, self.reachable_scalars(surroundings));
         let is_watched = |&input: &InputId| {
             let (owner, is_written) =
-                (trace[input].path.pointee(), self.cells.contains_key(&input));
+                (trace[input].path.pointee(), self.scalars.contains_key(&input));
             let meets_array = |&object: &ObjectId| {
                 let is_apart = matches!(trace[object].kind, ObjectKind::Declared(array) if trace[array].path.pointee() == owner);
                 !is_apart && (is_written || trace.is_written(object))
             };
             let meets_scalar = |other: &InputId| {
                 trace[*other].path.pointee() != owner
-                    && (is_written || self.cells.contains_key(other))
+                    && (is_written || self.scalars.contains_key(other))
             };
             trace.may_not_exist(input)
                 || self.buffers.keys().any(meets_array)

@@ -82,7 +82,7 @@ impl Plan<'_> {
     /// The cuts of an inner loop come out of order, which only some scalars can bear.
     fn may_cut(&self, level: usize) -> bool {
         let is_orderless = |input| {
-            matches!(self.cells[input].role, Role::Reduction { fold: Fold::Operator(_), .. })
+            matches!(self.scalars[input].role, Role::Reduction { fold: Fold::Operator(_), .. })
         };
         level == 0
             || (!self.levels[level].is_ragged

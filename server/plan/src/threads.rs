@@ -43,7 +43,7 @@ impl<'p> Plan<'p> {
             .any(|objects| !objects.is_empty());
         while !is_per_iteration
             && self.steps_in_condition().is_empty()
-            && self.sharing.claimed.is_empty()
+            && self.sharing.conflict_checked.is_empty()
             && self.levels.len() < AXES
         {
             let before = self.trace.checkpoint();
@@ -121,7 +121,7 @@ impl<'p> Plan<'p> {
         for object in self
             .trace
             .object_ids()
-            .filter(|&object| self.trace[object].cell().is_none() && self.skew.is_none())
+            .filter(|&object| self.trace[object].scalar().is_none() && self.skew.is_none())
             .collect_vec()
         {
             for (earlier, later) in self.trace.pairs(traced, object) {
@@ -161,12 +161,14 @@ impl<'p> Plan<'p> {
         let inside = &self.trace.accesses[inner.accesses.clone()];
         outer.accesses.clone().filter(|at| !inner.accesses.contains(at)).all(|at| {
             let access = &self.trace.accesses[at];
-            match self.trace[access.location.object].cell().and_then(|input| self.cells.get(&input))
+            match self.trace[access.location.object]
+                .scalar()
+                .and_then(|input| self.scalars.get(&input))
             {
-                Some(cell) => {
+                Some(scalar) => {
                     !access.writes
-                        || cell.role == Role::Induction
-                        || (matches!(cell.role, Role::Private { .. }) && !cell.is_live)
+                        || scalar.role == Role::Induction
+                        || (matches!(scalar.role, Role::Private { .. }) && !scalar.is_live)
                 }
                 None => {
                     !access.writes
@@ -185,18 +187,18 @@ impl<'p> Plan<'p> {
                 .inductions
                 .iter()
                 .any(|found| found.slot == slot && self.trace.atoms.on_host(&found.delta));
-            let Slot::Cell(input) = slot else { return counts };
-            self.cells.get(&input).is_none_or(|cell| {
+            let Slot::Scalar(input) = slot else { return counts };
+            self.scalars.get(&input).is_none_or(|scalar| {
                 let mut inside = self
                     .trace
-                    .accesses_of(cell.object)
+                    .accesses_of(scalar.object)
                     .filter(|(at, _)| inner.accesses.contains(at));
-                match cell.role {
+                match scalar.role {
                     Role::Reduction { .. } | Role::Companion(_) => true,
-                    Role::Private { .. } if counts => !cell.is_live,
+                    Role::Private { .. } if counts => !scalar.is_live,
                     Role::Private { .. } => inside.all(|(at, access)| {
                         if access.writes {
-                            !cell.is_live || self.is_direct(access)
+                            !scalar.is_live || self.is_direct(access)
                         } else {
                             is_covered(&self.trace, at, inner)
                         }

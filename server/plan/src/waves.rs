@@ -30,7 +30,7 @@ impl Plan<'_> {
     fn keeps_order(&mut self, wave: Wave) -> bool {
         let (trace, outer) = (&mut self.trace, self.levels[0].traced);
         let before = trace.checkpoint();
-        let arrays = trace.object_ids().filter(|&object| trace[object].cell().is_none());
+        let arrays = trace.object_ids().filter(|&object| trace[object].scalar().is_none());
         for object in arrays.collect_vec() {
             for (earlier, later) in trace.pairs(outer, object) {
                 match carried_against(trace, outer, Some(wave), earlier, later) {

@@ -56,10 +56,10 @@ fn precautions(plan: &Plan) -> String {
 fn schedule(plan: &Plan) -> String {
     let schedule = plan.schedule();
     let parts = [
-        ("scalar replacement", !schedule.held.is_empty()),
+        ("scalar replacement", !schedule.replaced.is_empty()),
         ("lanes", schedule.lanes.is_some()),
         ("tiles", schedule.tiles.is_some()),
-        ("histogram", !schedule.tallies.is_empty()),
+        ("histogram", !schedule.histograms.is_empty()),
     ];
     format!("[{}]", parts.iter().filter(|(_, applies)| *applies).map(|(name, _)| name).join(", "))
 }

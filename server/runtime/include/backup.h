@@ -22,7 +22,7 @@ typedef struct {
 } kernlift_backup;
 
 /* Says that the launcher may still decline once the kernel has run, so that it has to work on copies. */
-static inline void kernlift_may_retract(kernlift_call *call) { call->retracts = 1; }
+static inline void kernlift_may_roll_back(kernlift_call *call) { call->may_roll_back = 1; }
 
 KERNLIFT_API void kernlift_begin_backup(kernlift_backup *backup, kernlift_array *array) KERNLIFT_SYMBOL(begin_backup);
 

@@ -190,7 +190,7 @@ typedef struct kernlift_call {
     kernlift_unit unit;
     int failed, launched, downloaded, rounds;
     int measured;  /* the ranges are all that the loop touches */
-    int retracts;  /* the launcher may decline after its kernel has run */
+    int may_roll_back;  /* the launcher may decline after its kernel has run */
     int is_forced;   /* it uses the device whether that pays or not */
     int defers;    /* a launch need not be waited for */
     int enqueued;  /* a kernel may have run */

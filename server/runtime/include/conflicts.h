@@ -4,7 +4,7 @@
 #define KERNLIFT_CONFLICTS_H
 
 #include "rows.h"
-#include "skim.h"
+#include "addresses.h"
 
 /* Fails the call, as two iterations use the element at `address`. */
 KERNLIFT_API void kernlift_fail_for_conflict(const kernlift_array *array, uintptr_t address, long long one,
@@ -27,7 +27,7 @@ static inline void kernlift_note_access(kernlift_array *array, uint64_t key, uin
 
 /* Like kernlift_touch, but fails the call if two iterations use one element and either writes it.
  * Iterations must come in increasing order. */
-static inline void *kernlift_claim(kernlift_array *array, const volatile void *address, long long iteration,
+static inline void *kernlift_record(kernlift_array *array, const volatile void *address, long long iteration,
                                    int writes) {
     if (kernlift_ok(array->call)) {
         const long long index = kernlift_index(array, array->base, (uintptr_t)address);
@@ -37,8 +37,8 @@ static inline void *kernlift_claim(kernlift_array *array, const volatile void *a
     return (void *)(uintptr_t)address;
 }
 
-/* Like kernlift_claim, for an address within the row whose pointer is stored at `slot`. */
-static inline void *kernlift_claim_row(kernlift_array *rows, const volatile void *slot, const volatile void *address,
+/* Like kernlift_record, for an address within the row whose pointer is stored at `slot`. */
+static inline void *kernlift_record_row(kernlift_array *rows, const volatile void *slot, const volatile void *address,
                                        long long iteration, int writes) {
     kernlift_row *row = kernlift_row_at(rows, slot);
     if (row) {

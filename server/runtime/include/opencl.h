@@ -69,7 +69,7 @@ typedef struct {
         uint64_t variants[KERNLIFT_MAX_VARIANTS]; /* of the latest launches that differed */
         unsigned variant_count;
         long latest; /* atomic; some bits of the last launch's variant */
-    } on[KERNLIFT_MAX_TEAM]; /* like `built`, one for each device */
+    } on[KERNLIFT_MAX_CHOSEN]; /* like `built`, one for each device */
 } kernlift_program;
 
 #define KERNLIFT_PART_OF(built, name, source, needs) {name, source, needs, built, 0, "", {{0, NULL, 0, {0}, 0, 0}}}

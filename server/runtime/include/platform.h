@@ -59,7 +59,7 @@
 #define KERNLIFT_REASON_SIZE 256
 /* The devices that are looked at, and those over which a block is spread. */
 #define KERNLIFT_MAX_DEVICES 64
-#define KERNLIFT_MAX_TEAM 16
+#define KERNLIFT_MAX_CHOSEN 16
 
 enum { KERNLIFT_MODE_AUTO, KERNLIFT_MODE_DEVICE, KERNLIFT_MODE_CPU };
 

@@ -8,7 +8,7 @@
 typedef struct {
     char names[KERNLIFT_MAX_DEVICES][KERNLIFT_REASON_SIZE];
     int count;
-    int chosen[KERNLIFT_MAX_TEAM];
+    int chosen[KERNLIFT_MAX_CHOSEN];
     int chosen_count;
 } kernlift_choice;
 
@@ -22,7 +22,7 @@ static inline int kernlift_mentions(const char *name, const char *word, size_t l
 }
 
 static inline void kernlift_choose(kernlift_choice *choice, int device) {
-    if (choice->chosen_count < KERNLIFT_MAX_TEAM) choice->chosen[choice->chosen_count++] = device;
+    if (choice->chosen_count < KERNLIFT_MAX_CHOSEN) choice->chosen[choice->chosen_count++] = device;
 }
 
 /* Chooses the device of an index, or the next one with a word in its name, in any case. Returns whether there is one. */

@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     kernlift_device_set all;
-    kernlift_cuda others[KERNLIFT_MAX_TEAM - 1];
+    kernlift_cuda others[KERNLIFT_MAX_CHOSEN - 1];
 } kernlift_cuda_devices;
 
 extern "C" {
@@ -124,7 +124,7 @@ static inline int kernlift_open_chosen(kernlift_call *call) {
     const int is_first = call->device == 0;
     kernlift_choice choice;
     choice.count = choice.chosen_count = 0;
-    if (call->device >= KERNLIFT_MAX_TEAM) return 0;
+    if (call->device >= KERNLIFT_MAX_CHOSEN) return 0;
     if (!kernlift_check_status(call, "cudaGetDeviceCount", cudaGetDeviceCount(&choice.count))) return 0;
     choice.count = (int)kernlift_min(choice.count, KERNLIFT_MAX_DEVICES);
     /* Where no device has code for this file, one may still have it for another. */

@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
     kernlift_device_set all;
-    kernlift_opencl devices[KERNLIFT_MAX_TEAM];
+    kernlift_opencl devices[KERNLIFT_MAX_CHOSEN];
     int count;     /* of those that are chosen */
     int shortages; /* those with which the driver has been tried */
     int flushes;   /* the program is built with -ffast-math and flushes denormals, so kernels may too */

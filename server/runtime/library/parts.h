@@ -18,11 +18,11 @@ KERNLIFT_API int kernlift_upload(kernlift_call *call) {
     if (kernlift_check_ranges(call)) kernlift_start_driver(call);
     if (kernlift_ok(call)) kernlift_weigh_transfers(call);
     if (!kernlift_ok(call) || kernlift_begin_spread(call)) return 0;
-    can_split = call->parts.stage != KERNLIFT_UNDIVIDED && !call->verification && !call->retracts;
+    can_split = call->parts.stage != KERNLIFT_UNDIVIDED && !call->verification && !call->may_roll_back;
     if (kernlift_fits(call) && !(can_split && kernlift_is_too_long(call))) {
         /* The watchdog takes all the device's data with it, so the loop must be able to take over without them. */
         const int is_risky = kernlift_may_time_out(call);
-        call->retracts |= is_risky;
+        call->may_roll_back |= is_risky;
         if (call->block && call->rounds == 0 && (is_risky || !kernlift_fits_beside_block(call))) kernlift_evict_block(call->block);
         return kernlift_place_all(call);
     }

@@ -58,7 +58,7 @@ static inline int kernlift_begin_spread(kernlift_call *call) {
     if (!block || block->distribution_count == 0 || call->verification || kernlift_device_driver()->is_timed) return 0;
     block->device_count = kernlift_open_devices(call);
     if (block->device_count == 1) return 0;
-    if (!call->parts.may_spread || call->retracts) {
+    if (!call->parts.may_spread || call->may_roll_back) {
         kernlift_trace(call, "one device runs all the iterations");
         return 0;
     }

@@ -76,7 +76,7 @@ static inline void kernlift_prepare_checks(kernlift_array *array, size_t spare_o
 static inline int kernlift_needs_no_copy(const kernlift_array *array) {
     const kernlift_call *call = array->call;
     return array->host.segment_count == 1 && !array->table && !kernlift_has_rows(array) && array->copies == 1 &&
-           !array->checked && !kernlift_is_watched(array) && !call->verification && !(call->retracts && kernlift_is_written(array));
+           !array->checked && !kernlift_is_watched(array) && !call->verification && !(call->may_roll_back && kernlift_is_written(array));
 }
 
 /* Whether an atomic update, which touches the whole word around a byte, could reach past an array's range. */
@@ -207,7 +207,7 @@ static inline int kernlift_check_ranges(kernlift_call *call) {
             kernlift_fail(call, "%s has been written on the device as another type", array->name);
     }
     if (kernlift_ok(call)) kernlift_check_overlap(call);
-    call->retracts |= is_open;
+    call->may_roll_back |= is_open;
     call->measured = kernlift_ok(call) && !is_open;
     if (call->measured) kernlift_keep_memo(call);
     return kernlift_ok(call);
@@ -222,7 +222,7 @@ static inline int kernlift_place_all(kernlift_call *call) {
     kernlift_array *array;
     for (array = call->arrays; array && kernlift_ok(call); array = array->next)
         if (!array->device.buffer && kernlift_may_stay(array)) kernlift_cover_with_window(array);
-    call->defers = !call->verification && !call->retracts && !kernlift_is_split(call) && !kernlift_device_driver()->is_timed &&
+    call->defers = !call->verification && !call->may_roll_back && !kernlift_is_split(call) && !kernlift_device_driver()->is_timed &&
                    (call->launches > 1 || (call->block && !kernlift_shares_memory(call)));
     for (array = call->arrays; array && kernlift_ok(call); array = array->next) {
         if (!array->device.buffer && !kernlift_is_watched(array)) kernlift_place(array);

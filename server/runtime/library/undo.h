@@ -47,11 +47,11 @@ static inline void kernlift_save_on_host(kernlift_backup *backup, kernlift_inter
 
 /* Lets the kernel work on a copy after all, of which only the changes are stored. */
 static inline void kernlift_place_apart(kernlift_array *array) {
-    const int retracts = array->call->retracts;
+    const int may_roll_back = array->call->may_roll_back;
     kernlift_evict(array);
-    array->call->retracts = 1;
+    array->call->may_roll_back = 1;
     kernlift_place(array);
-    array->call->retracts = retracts;
+    array->call->may_roll_back = may_roll_back;
 }
 
 static inline void kernlift_log_parts(kernlift_backup *backup) {

@@ -7,7 +7,7 @@
 KERNLIFT_API int kernlift_start_in(kernlift_unit unit, kernlift_call *call, const char *name, const kernlift_grid *grid) {
     kernlift_reset(call, unit, NULL, name, NULL, 0);
     /* There is no loop to leave the work to, and a failure leaves the arrays as they were. */
-    call->is_forced = call->retracts = 1;
+    call->is_forced = call->may_roll_back = 1;
     call->reason[0] = '\0';
     if (kernlift_get_settings()->mode == KERNLIFT_MODE_CPU)
         return kernlift_fail(call, "KERNLIFT_MODE is cpu, and the kernel runs only on a device");

@@ -9,7 +9,7 @@ use kernlift_ir::{
 
 use super::value::{Place, Value};
 use super::{Outcome, Tracer};
-use crate::model::{Home, ObjectKind};
+use crate::model::{ObjectKind, PointsTo};
 use crate::symbolic::{AtomKind, Cond, Poly};
 use crate::syntax::{is_place, is_pure};
 
@@ -45,9 +45,9 @@ impl<'p> Tracer<'p, '_> {
                 format!("{} has a type that a kernel cannot use: {what}", self.text(expr)),
             );
         }
-        let homes = self.homes(&value, &expr.ty);
-        if !homes.is_empty() {
-            self.site(expr).homes.extend(homes);
+        let points_to = self.points_to(&value, &expr.ty);
+        if !points_to.is_empty() {
+            self.site(expr).points_to.extend(points_to);
             if !is_pure(self.program, expr) {
                 self.materialise(&value)?;
             }
@@ -282,8 +282,8 @@ impl<'p> Tracer<'p, '_> {
             let value = self.initialised(item, item_type)?;
             self.materialise(&value)?;
             if let (Some(record), Value::Pointer(_)) = (ty.record(), &value) {
-                let homes = self.homes(&value, item_type);
-                self.trace.pointer_fields.entry((record, at)).or_default().extend(homes);
+                let points_to = self.points_to(&value, item_type);
+                self.trace.pointer_fields.entry((record, at)).or_default().extend(points_to);
             }
             members.insert(at, value);
         }
@@ -387,11 +387,12 @@ impl<'p> Tracer<'p, '_> {
             let apart = self.trace.atoms.derived(AtomKind::Distance(a, b), None, true);
             return Ok(Some(offset - other + apart));
         }
-        let mut homes = [self.homes(&first, &left.ty), self.homes(&second, &right.ty)].concat();
-        homes.dedup();
-        match homes[..] {
-            [Home::Object(object)] if self.trace[object].table().is_none() => Ok(None),
-            [Home::Private] => Ok(None),
+        let mut points_to =
+            [self.points_to(&first, &left.ty), self.points_to(&second, &right.ty)].concat();
+        points_to.dedup();
+        match points_to[..] {
+            [PointsTo::Object(object)] if self.trace[object].table().is_none() => Ok(None),
+            [PointsTo::Private] => Ok(None),
             _ => self.refuse_with(
                 Code::Pointer,
                 expr.span,

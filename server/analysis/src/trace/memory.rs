@@ -7,7 +7,8 @@ use kernlift_ir::{Code, Expr, ExprKind, Length, Type, TypeKind, VarId};
 use super::value::{Place, Places, Value};
 use super::{Outcome, Stop, Tracer};
 use crate::model::{
-    Access, FrameId, Home, InnerSubscript, Location, ObjectKind, Part, Path, Purpose, Slot, Step,
+    Access, FrameId, InnerSubscript, Location, ObjectKind, Part, Path, PointsTo, Purpose, Slot,
+    Step,
 };
 use crate::symbolic::{AtomKind, Cond, Poly};
 use crate::syntax::is_place;
@@ -314,9 +315,9 @@ impl<'p> Tracer<'p, '_> {
             Place::Memory(location) => location.clone(),
             Place::Private { slot, .. } => {
                 self.site(expr).slots.insert(*slot);
-                let Slot::Cell(input) = *slot else { return };
+                let Slot::Scalar(input) = *slot else { return };
                 self.follow(&self.trace[input].path.clone(), expr.span);
-                Location::start_of(self.object(ObjectKind::Cell(input), &expr.ty))
+                Location::start_of(self.object(ObjectKind::Scalar(input), &expr.ty))
             }
             Place::Outer(_) | Place::Nowhere => return,
         };
@@ -427,8 +428,8 @@ impl<'p> Tracer<'p, '_> {
         if let (ExprKind::Member(base, field), Value::Pointer(_)) = (&expr.kind, value)
             && let Some(record) = base.ty.record()
         {
-            let homes = self.homes(value, &expr.ty);
-            self.trace.pointer_fields.entry((record, *field)).or_default().extend(homes);
+            let points_to = self.points_to(value, &expr.ty);
+            self.trace.pointer_fields.entry((record, *field)).or_default().extend(points_to);
         }
         for (when, place) in places {
             match place {
@@ -476,19 +477,22 @@ impl<'p> Tracer<'p, '_> {
 
     /// Gives a variable its value.
     pub(super) fn bind(&mut self, slot: Slot, value: Value) {
-        let homes = self.homes(&value, self.trace.slot_type(slot));
-        if !homes.is_empty() {
-            self.trace.pointers.entry(slot).or_default().extend(homes);
+        let points_to = self.points_to(&value, self.trace.slot_type(slot));
+        if !points_to.is_empty() {
+            self.trace.pointers.entry(slot).or_default().extend(points_to);
         }
         self.state.values.insert(slot, value);
         self.stores.push(slot);
     }
 
-    pub(super) fn homes(&self, value: &Value, ty: &Type) -> Vec<Home> {
+    pub(super) fn points_to(&self, value: &Value, ty: &Type) -> Vec<PointsTo> {
         let (Value::Pointer(places), Some(target)) = (value, ty.pointee()) else {
             return Vec::new();
         };
-        places.iter().filter_map(|(_, place)| place.home(target.record().is_some())).collect()
+        places
+            .iter()
+            .filter_map(|(_, place)| place.destination(target.record().is_some()))
+            .collect()
     }
 
     pub(super) fn declare(&mut self, frame: FrameId, var: VarId) -> Slot {

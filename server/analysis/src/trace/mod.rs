@@ -42,7 +42,7 @@ type Outcome<T> = Result<T, Stop>;
 #[derive(Default)]
 struct Decisions {
     /// Scalars from outside that the loop writes.
-    cells: BTreeSet<Path>,
+    scalars: BTreeSet<Path>,
     /// Structs that are used whole, or through a pointer that has to exist.
     whole: BTreeSet<Path>,
     /// Objects that the loop writes, with the member where it writes only some.
@@ -199,7 +199,7 @@ impl<'p, 's> Tracer<'p, 's> {
     }
 
     fn run(&mut self) -> Outcome<()> {
-        self.enter_cells()?;
+        self.enter_scalars()?;
         self.statement(self.trace.selected)?;
         if self.promote_lone_targets()
             | self.insist_on_subscripts()
@@ -231,7 +231,7 @@ impl<'p, 's> Tracer<'p, 's> {
         let plain =
             inside.iter().filter(|access| !matches!(access.purpose, Purpose::Accumulator(_)));
         let wrong = plain
-            .filter_map(|access| self.trace[access.location.object].cell())
+            .filter_map(|access| self.trace[access.location.object].scalar())
             .filter(|input| self.presumed.contains(input));
         let before = self.decisions.plain.len();
         self.decisions.plain.extend(wrong);
@@ -240,7 +240,7 @@ impl<'p, 's> Tracer<'p, 's> {
 
     /// Treats `*total` as a variable, where the loop writes it and touches nothing beside it.
     fn promote_lone_targets(&mut self) -> bool {
-        let before = self.decisions.cells.len();
+        let before = self.decisions.scalars.len();
         for (at, object) in self.trace.objects.iter().enumerate() {
             let ObjectKind::Pointee(input) = object.kind else { continue };
             let path = &self.trace[input].path;
@@ -248,24 +248,24 @@ impl<'p, 's> Tracer<'p, 's> {
                 .ty
                 .pointee()
                 .is_some_and(|target| target.is_arithmetic() && target.same_as(&object.element))
-                && !self.decisions.cells.contains(path)
+                && !self.decisions.scalars.contains(path)
                 && self.trace.is_written(ObjectId(at))
                 && self
                     .trace
                     .accesses_of(ObjectId(at))
                     .all(|(_, access)| access.location.offset.is_zero())
             {
-                self.decisions.cells.insert(path.then(Step::Deref));
+                self.decisions.scalars.insert(path.then(Step::Deref));
             }
         }
-        self.decisions.cells.len() > before
+        self.decisions.scalars.len() > before
     }
 
     /// Finds the expressions that would make a subscript or its guard regular if they did not wrap.
     fn insist_on_subscripts(&mut self) -> bool {
         let (atoms, before) = (&self.trace.atoms, self.decisions.unwrapped.len());
         for access in
-            self.trace.accesses.iter().filter(|a| self.trace[a.location.object].cell().is_none())
+            self.trace.accesses.iter().filter(|a| self.trace[a.location.object].scalar().is_none())
         {
             let subscripts =
                 access.location.subscripts().into_iter().flat_map(Poly::atoms).collect();

@@ -89,7 +89,7 @@ impl<'p> Tracer<'p, '_> {
             let name = match &kind {
                 ObjectKind::Pointee(input)
                 | ObjectKind::Declared(input)
-                | ObjectKind::Cell(input) => self.trace[*input].name.clone(),
+                | ObjectKind::Scalar(input) => self.trace[*input].name.clone(),
                 ObjectKind::Rows { table, fields } => fields.iter().fold(
                     format!("{}[]", self.trace[*table].name),
                     |name, (record, field)| {
@@ -125,23 +125,23 @@ impl<'p> Tracer<'p, '_> {
             let object = self.object(ObjectKind::Declared(input), ty);
             return Ok((Place::Memory(Location::start_of(object)), Some(input)));
         }
-        if ty.record().is_some() || self.is_dissolved_pointer(&path) {
+        if ty.record().is_some() || self.is_scalarised_pointer(&path) {
             return Ok((Place::Outer(path), None));
         }
         let input = self.input(&path, at)?;
-        let is_cell = self.decisions.cells.contains(&path);
+        let is_scalar = self.decisions.scalars.contains(&path);
         Ok((
-            if is_cell { Place::whole(Slot::Cell(input)) } else { Place::Outer(path) },
+            if is_scalar { Place::whole(Slot::Scalar(input)) } else { Place::Outer(path) },
             Some(input),
         ))
     }
 
     /// Whether a pointer only serves to name what it points to.
-    fn is_dissolved_pointer(&self, path: &Path) -> bool {
+    fn is_scalarised_pointer(&self, path: &Path) -> bool {
         let Some(target) = path.ty(self.program).pointee() else { return false };
         let pointee = path.then(Step::Deref);
-        !self.decisions.cells.contains(path)
-            && (self.decisions.cells.contains(&pointee)
+        !self.decisions.scalars.contains(path)
+            && (self.decisions.scalars.contains(&pointee)
                 || (target.record().is_some() && !self.decisions.whole.contains(&pointee)))
     }
 
@@ -151,7 +151,7 @@ impl<'p> Tracer<'p, '_> {
         if ty.record().is_some() {
             return Err(self.keep_whole(path));
         }
-        if self.is_dissolved_pointer(path) {
+        if self.is_scalarised_pointer(path) {
             let (place, input) = self.outer(path.then(Step::Deref), at)?;
             if let Some(expr) = expr {
                 self.site(expr).address_of = input;
@@ -187,7 +187,7 @@ impl<'p> Tracer<'p, '_> {
         if let Err(stop) = self.input(path, at) {
             return stop;
         }
-        self.decisions.cells.insert(path.clone());
+        self.decisions.scalars.insert(path.clone());
         Stop::Again
     }
 
@@ -204,11 +204,11 @@ impl<'p> Tracer<'p, '_> {
         Ok(())
     }
 
-    pub(super) fn enter_cells(&mut self) -> Outcome<()> {
-        for path in self.decisions.cells.clone() {
+    pub(super) fn enter_scalars(&mut self) -> Outcome<()> {
+        for path in self.decisions.scalars.clone() {
             let at = self.trace.selected.span;
             let (slot, value) =
-                (Slot::Cell(self.input(&path, at)?), self.initial(&path, None, at)?);
+                (Slot::Scalar(self.input(&path, at)?), self.initial(&path, None, at)?);
             self.state.values.insert(slot, value);
         }
         Ok(())

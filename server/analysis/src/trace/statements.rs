@@ -136,7 +136,8 @@ impl<'p> Tracer<'p, '_> {
 
     /// The scalar from outside that `place` is, if it may be taken for an accumulator.
     fn accumulator(&mut self, place: &'p Expr) -> Outcome<Option<Slot>> {
-        let [(_, Place::Private { slot: slot @ Slot::Cell(input), .. })] = self.places(place)?[..]
+        let [(_, Place::Private { slot: slot @ Slot::Scalar(input), .. })] =
+            self.places(place)?[..]
         else {
             return Ok(None);
         };

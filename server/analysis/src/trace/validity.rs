@@ -36,7 +36,7 @@ impl Tracer<'_, '_> {
     /// Whether the loop has no array to write and nothing to add up unless `when` holds.
     fn is_idle_unless(&self, when: &Cond) -> bool {
         let is_work = |access: &&Access| {
-            let is_array = self.trace[access.location.object].cell().is_none();
+            let is_array = self.trace[access.location.object].scalar().is_none();
             access.writes && (is_array || access.purpose != Purpose::Plain)
         };
         self.trace.accesses.iter().filter(is_work).all(|access| {
@@ -79,7 +79,7 @@ impl Tracer<'_, '_> {
                 AtomKind::Load(_) => true,
                 _ => false,
             })
-            && stores.any(|access| trace[access.location.object].cell().is_none_or(is_reachable))
+            && stores.any(|access| trace[access.location.object].scalar().is_none_or(is_reachable))
     }
 
     /// The tests that the guard can make for `when`, which may only read what is always there.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use crate::model::{Home, Location, Path, Slot};
+use crate::model::{Location, Path, PointsTo, Slot};
 use crate::symbolic::{Atoms, Cond, Poly};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -209,11 +209,11 @@ fn select_places(atoms: &mut Atoms, cond: &Cond, yes: &Places, no: &Places) -> P
 }
 
 impl Place {
-    pub fn home(&self, is_record: bool) -> Option<Home> {
+    pub fn destination(&self, is_record: bool) -> Option<PointsTo> {
         match self {
-            Place::Memory(location) => Some(Home::Object(location.object)),
-            Place::Outer(_) if is_record => Some(Home::Dissolved),
-            Place::Private { .. } | Place::Outer(_) => Some(Home::Private),
+            Place::Memory(location) => Some(PointsTo::Object(location.object)),
+            Place::Outer(_) if is_record => Some(PointsTo::Scalarised),
+            Place::Private { .. } | Place::Outer(_) => Some(PointsTo::Private),
             Place::Nowhere => None,
         }
     }

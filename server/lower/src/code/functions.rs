@@ -35,7 +35,7 @@ impl Lowerer<'_> {
 
     fn is_passed(&self, frame: FrameId, parameter: VarId) -> bool {
         let slot = Slot::Local(frame, parameter);
-        self.plan.slot_space(slot) != Space::Dissolved
+        self.plan.slot_space(slot) != Space::Scalarised
             && self.slice().is_none_or(|slice| slice.needs(slot))
     }
 
@@ -104,9 +104,9 @@ impl Lowerer<'_> {
                 (self.value_name(input), self.unqualified(&self.trace[input].ty, Space::Private))
             }
             Use::Array(object) => (self.array_name(object), self.array_type(object)),
-            Use::Cell(input) => {
+            Use::Scalar(input) => {
                 let (name, space) =
-                    (self.cell_name(input), self.plan.slot_space(Slot::Cell(input)));
+                    (self.scalar_name(input), self.plan.slot_space(Slot::Scalar(input)));
                 (name, self.unqualified(&self.trace[input].ty, space).pointer())
             }
             Use::Bounds(object) => (self.array_part(object, "bounds"), self.bounds_type()),
@@ -129,7 +129,7 @@ impl Lowerer<'_> {
         match used {
             Use::Value(input) => self.value(input),
             Use::Array(object) => self.array(object),
-            Use::Cell(input) => self.input(input).address(),
+            Use::Scalar(input) => self.input(input).address(),
             Use::Bounds(object) => self.array_part(object, "bounds").into(),
             Use::Missed => self.missed().address(),
             Use::Thrown => self.names.made("thrown").into(),

@@ -107,8 +107,9 @@ impl Lowerer<'_> {
 
     /// Whether this subscript into a thread's own array may be nonsense once the thread has missed.
     fn is_unsafe_after_miss(&self, pointer: &ir::Expr, index: &ir::Expr) -> bool {
-        let is_private =
-            self.site(pointer).is_some_and(|site| self.plan.space(&site.homes) == Space::Private);
+        let is_private = self
+            .site(pointer)
+            .is_some_and(|site| self.plan.space(&site.points_to) == Space::Private);
         is_private && self.site(index).is_some_and(|site| site.is_irregular)
     }
 
@@ -177,9 +178,9 @@ impl Lowerer<'_> {
     }
 
     pub fn input(&mut self, input: InputId) -> Expr {
-        if self.plan.cells.contains_key(&input) {
-            self.scope.uses.insert(Use::Cell(input));
-            let variable = self.mention(Slot::Cell(input));
+        if self.plan.scalars.contains_key(&input) {
+            self.scope.uses.insert(Use::Scalar(input));
+            let variable = self.mention(Slot::Scalar(input));
             return self.of_root(variable);
         }
         match self.trace.object_behind(input) {

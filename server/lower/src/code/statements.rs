@@ -158,7 +158,7 @@ impl Lowerer<'_> {
             return rest;
         }
         let space = self.plan.slot_space(slot);
-        if space == Space::Dissolved || self.slice().is_some_and(|slice| !slice.needs(slot)) {
+        if space == Space::Scalarised || self.slice().is_some_and(|slice| !slice.needs(slot)) {
             let values =
                 declaration.initializer.iter().flat_map(|initializer| initializer.values());
             return values.flat_map(|value| self.inspected(value)).collect();

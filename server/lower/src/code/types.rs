@@ -1,7 +1,7 @@
 //! Types, and the structs and typedefs that they need at file scope.
 
 use kernlift_analysis::syntax::capacity;
-use kernlift_analysis::{Home, ObjectId, ObjectKind, Slot};
+use kernlift_analysis::{ObjectId, ObjectKind, PointsTo, Slot};
 use kernlift_ir::{self as ir, FloatType, IntType, Length, Program, Rank, RecordId};
 use kernlift_kir::{AddressSpace, Item, Struct, Type, TypeKind, Variable, expr};
 use kernlift_plan::Space;
@@ -201,7 +201,7 @@ impl Lowerer<'_> {
 
     /// That of an expression's value, which may be a pointer into any memory.
     pub fn type_of(&mut self, expr: &ir::Expr) -> Type {
-        let space = self.plan.space(self.site(expr).into_iter().flat_map(|site| &site.homes));
+        let space = self.plan.space(self.site(expr).into_iter().flat_map(|site| &site.points_to));
         self.unqualified(&expr.ty, space)
     }
 
@@ -229,8 +229,10 @@ impl Lowerer<'_> {
                 return TypeKind::Array(self.part(item, position).into(), length.map(Box::new))
                     .into();
             }
-            ir::TypeKind::Unsupported(what) if what.phrase == "FILE" && self.host_code.is_some() => {
-                Type::named(what)
+            ir::TypeKind::Unsupported(what)
+                if what.phrase == "FILE" && self.host_code.is_some() =>
+            {
+                Type::named(&what.phrase)
             }
             ir::TypeKind::Record(record) => match self.program[*record].layout.is_ok() {
                 is_laid_out
@@ -264,18 +266,20 @@ impl Lowerer<'_> {
 
     /// Whether an object can be `const` without upsetting a pointer of the user's that leads to it.
     fn is_read_only(&self, object: ObjectId) -> bool {
-        let (trace, home) = (self.trace, Home::Object(object));
+        let (trace, destination) = (self.trace, PointsTo::Object(object));
         let is_mutable = |slot: &Slot| {
             trace.slot_type(*slot).pointee().is_some_and(|target| !target.element().is_const)
         };
-        let is_handed_on =
-            trace.pointers.iter().any(|(slot, homes)| homes.contains(&home) && is_mutable(slot))
-                || trace.pointer_fields.values().any(|homes| homes.contains(&home));
+        let is_handed_on = trace
+            .pointers
+            .iter()
+            .any(|(slot, points_to)| points_to.contains(&destination) && is_mutable(slot))
+            || trace.pointer_fields.values().any(|points_to| points_to.contains(&destination));
         !trace.is_written(object) && (trace[object].element.is_const || !is_handed_on)
     }
 
     pub fn array_space(&self, object: ObjectId) -> Space {
-        self.plan.space(&[Home::Object(object)])
+        self.plan.space(&[PointsTo::Object(object)])
     }
 
     /// The type of the pointer to an object.

@@ -134,7 +134,7 @@ impl<'a> Lowered<'a> {
         });
         let built = built
             .iter()
-            .flat_map(|built| items!("static cl_program $built[KERNLIFT_MAX_TEAM];", built));
+            .flat_map(|built| items!("static cl_program $built[KERNLIFT_MAX_CHOSEN];", built));
         [Item::Program(source.clone(), device.clone())]
             .into_iter()
             .chain(built)

@@ -19,7 +19,7 @@ impl Lowerer<'_> {
     /// The array that an update goes to, if the group has a copy of it.
     pub fn histogram_of(&self, target: &ir::Expr) -> Option<ObjectId> {
         let object = self.trace.accesses[*self.site(target)?.accesses.first()?].location.object;
-        self.kernel.schedule.tallies.contains(&object).then_some(object)
+        self.kernel.schedule.histograms.contains(&object).then_some(object)
     }
 
     /// The update of the element at an address by an operand, in the copy if that has it.
@@ -58,7 +58,7 @@ impl Lowerer<'_> {
     /// `work`, between clearing the group's copies and adding them to their arrays.
     pub fn with_histograms(&mut self, work: Vec<Stmt>) -> [Vec<Stmt>; 3] {
         let (mut before, mut after, at) = (Vec::new(), Vec::new(), self.names.made("at"));
-        for object in self.kernel.schedule.tallies.clone() {
+        for object in self.kernel.schedule.histograms.clone() {
             let ty = self.trace[object].element.unqualified();
             let [copy, start, kept, fits, first, end] =
                 ["copy", "start", "kept", "fits", "first", "end"]

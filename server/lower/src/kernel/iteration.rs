@@ -104,7 +104,7 @@ impl Lowerer<'_> {
         let is_started =
             |input: &InputId| level == 0 && (self.is_on_device() || self.is_accumulator(*input));
         let started =
-            self.plan.combined.iter().copied().filter(is_started).map(Slot::Cell).collect_vec();
+            self.plan.combined.iter().copied().filter(is_started).map(Slot::Scalar).collect_vec();
         let is_needed = |lowerer: &Self, slot: Slot| {
             lowerer.scope.mentioned.contains(&slot) && !started.contains(&slot)
         };
@@ -160,7 +160,7 @@ impl Lowerer<'_> {
             }
             (Some(start), _) if is_widened(&start.as_written().ty) => Some(self.expr(start)),
             (Some(start), _) => Some(self.exactly(start)),
-            (None, Slot::Cell(input)) if !is_set => Some(self.start_value(input)),
+            (None, Slot::Scalar(input)) if !is_set => Some(self.start_value(input)),
             (None, _) => return steps.map(|(op, steps)| Expr::from(name).update(op, steps).into()),
         };
         let mut value = match (first, steps) {
@@ -181,16 +181,16 @@ impl Lowerer<'_> {
     /// if this is the first that the kernel does with it.
     fn is_first_set(&mut self, level: usize, slot: Slot) -> bool {
         let traced = self.plan.traced(&self.plan.levels[level]);
-        let Slot::Cell(input) = slot else {
+        let Slot::Scalar(input) = slot else {
             let init = traced.stmt.as_loop().and_then(|code| code.init.as_ref());
             return self
                 .starts(init)
                 .iter()
                 .any(|start| start.code.is_left() && start.variable == Some(slot));
         };
-        let mut accesses = self.trace.accesses_of(self.plan.cells[&input].object);
+        let mut accesses = self.trace.accesses_of(self.plan.scalars[&input].object);
         (level == 0 || !accesses.any(|(at, _)| at + 1 < traced.accesses.start))
-            && self.scope.uses.remove(&Use::Cell(input))
+            && self.scope.uses.remove(&Use::Scalar(input))
     }
 
     /// Whether one of a level's variables may wrap. That is checked only of its counter.
@@ -264,8 +264,8 @@ impl Lowerer<'_> {
         let mut code = Vec::new();
         for used in self.scope.uses.clone() {
             match used {
-                Use::Cell(input) if wanted(self, input) => {
-                    let (slot, name) = (Slot::Cell(input), self.cell_name(input));
+                Use::Scalar(input) if wanted(self, input) => {
+                    let (slot, name) = (Slot::Scalar(input), self.scalar_name(input));
                     let ty = self.unqualified(&self.trace[input].ty, self.plan.slot_space(slot));
                     // An inspection starts it as a thread does, and so touches all that a thread may.
                     let value = self.is_accumulator(input).then(|| self.neutral(input));
@@ -290,7 +290,7 @@ impl Lowerer<'_> {
                 Use::Missed => {
                     code.extend(stmts!("int $missed = 0;", missed = self.names.made("missed")))
                 }
-                Use::Cell(_) => {}
+                Use::Scalar(_) => {}
                 _ => continue,
             }
             self.scope.uses.remove(&used);

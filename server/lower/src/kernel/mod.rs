@@ -165,7 +165,7 @@ impl Lowerer<'_> {
                 (&self.plan.buffers[&object], uses.contains(&Use::Bounds(object)));
             let is_scratch = buffer.direction == Direction::Scratch;
             let has_end =
-                is_checked || is_scratch || self.kernel.schedule.tallies.contains(&object);
+                is_checked || is_scratch || self.kernel.schedule.histograms.contains(&object);
             let starts_at_zero = !buffer.is_dynamic
                 && buffer.of_part.is_empty()
                 && buffer.possible.is_empty()

@@ -231,7 +231,7 @@ impl Lowerer<'_> {
     pub fn monitor_starts(&mut self) -> Vec<(String, Expr)> {
         let mut starts = Vec::new();
         for (at, monitor) in self.plan.monitors.all.iter().enumerate() {
-            let scalar = monitor.objects.first().and_then(|&object| self.trace[object].cell());
+            let scalar = monitor.objects.first().and_then(|&object| self.trace[object].scalar());
             if let (Hazard::Product, Some(input)) = (monitor.hazard, scalar) {
                 let start = Expr::call("kernlift_as_factor", [self.value(input)])
                     .cast(self.arithmetic(&monitor.ty));
@@ -252,7 +252,7 @@ impl Lowerer<'_> {
         let out_of_range = format!("{names} may overflow or underflow in some order");
         match monitor.hazard {
             Hazard::Sum => {
-                let scalars = monitor.objects.iter().map(|&object| self.trace[object].cell());
+                let scalars = monitor.objects.iter().map(|&object| self.trace[object].scalar());
                 let each = scalars.collect_vec().into_iter().unique().map(|scalar| match scalar {
                     Some(input) => fits("sum", &[numbers[0].clone(), self.value(input)]),
                     None => fits("any_sum", &numbers),

@@ -15,7 +15,7 @@ use crate::lowerer::{Lowerer, Use};
 
 impl<'a> Lowerer<'a> {
     pub fn fold(&self, input: InputId) -> Option<(Fold, &'a [InputId])> {
-        let Role::Reduction { fold, companions } = &self.plan.cells.get(&input)?.role else {
+        let Role::Reduction { fold, companions } = &self.plan.scalars.get(&input)?.role else {
             return None;
         };
         Some((*fold, companions))
@@ -24,12 +24,12 @@ impl<'a> Lowerer<'a> {
     /// The update that accumulates into a scalar, or the first of several.
     fn update_of(&self, input: InputId) -> Option<&'a Update<'a>> {
         self.fold(input)?;
-        self.trace.accesses_of(self.plan.cells[&input].object).find_map(|(_, access)| match access
-            .purpose
-        {
-            Purpose::Accumulator(at) => Some(&self.trace.updates[at]),
-            _ => None,
-        })
+        self.trace.accesses_of(self.plan.scalars[&input].object).find_map(
+            |(_, access)| match access.purpose {
+                Purpose::Accumulator(at) => Some(&self.trace.updates[at]),
+                _ => None,
+            },
+        )
     }
 
     /// The test by which an extreme takes its first candidate, and the scalar that this reads.
@@ -69,25 +69,25 @@ impl<'a> Lowerer<'a> {
             .filter(|(is_kept, _)| *is_kept)
             .map(|(_, flag)| (flag, IntType::INT.into()));
         let extras = flags.chain(self.key(input).map(|key| ("value", key.ty.unqualified())));
-        extras.map(|(part, ty)| (self.cell_part(input, part), ty)).collect()
+        extras.map(|(part, ty)| (self.scalar_part(input, part), ty)).collect()
     }
 
     /// The scalar that the kernel's own code assigns with this expression.
-    fn assigned_cell(&self, store: &ir::Expr) -> Option<InputId> {
+    fn assigned_scalar(&self, store: &ir::Expr) -> Option<InputId> {
         let ExprKind::Assign(target, _) = &store.kind else { return None };
         self.site(target)?.input.filter(|_| self.is_on_device() && self.is_root())
     }
 
     pub fn flags_before(&mut self, store: &ir::Expr) -> Vec<Expr> {
         let Some(input) =
-            self.assigned_cell(store).filter(|input| self.plan.flagged.contains(input))
+            self.assigned_scalar(store).filter(|input| self.plan.flagged.contains(input))
         else {
             return Vec::new();
         };
         let key = self
             .key(input)
-            .map(|key| Expr::from(self.cell_part(input, "value")).assign(self.expr(key)));
-        key.into_iter().chain([Expr::from(self.cell_part(input, "set")).assign(1)]).collect()
+            .map(|key| Expr::from(self.scalar_part(input, "value")).assign(self.expr(key)));
+        key.into_iter().chain([Expr::from(self.scalar_part(input, "set")).assign(1)]).collect()
     }
 
     /// The combined scalars that threads watch for values which make the order matter.
@@ -96,12 +96,12 @@ impl<'a> Lowerer<'a> {
     }
 
     pub fn flags_after(&mut self, store: &ir::Expr) -> Vec<Expr> {
-        let Some(stored) = self.assigned_cell(store) else { return Vec::new() };
+        let Some(stored) = self.assigned_scalar(store) else { return Vec::new() };
         let mut flags = Vec::new();
         for input in self.watched_for_order() {
             let (value, ty) = match self.key(input) {
-                Some(key) => (self.cell_part(input, "value"), &key.ty),
-                None => (self.cell_name(input), &self.trace[input].ty),
+                Some(key) => (self.scalar_part(input, "value"), &key.ty),
+                None => (self.scalar_name(input), &self.trace[input].ty),
             };
             let is_nan =
                 (input == stored && ty.float().is_some()).then(|| expr!("isnan($value)", value));
@@ -109,7 +109,7 @@ impl<'a> Lowerer<'a> {
                 .sentinel(input)
                 .filter(|(_, read)| *read == stored)
                 .map(|(test, _)| self.expr(test));
-            let flag = Expr::from(self.cell_part(input, "unordered"));
+            let flag = Expr::from(self.scalar_part(input, "unordered"));
             flags.extend(
                 is_nan
                     .into_iter()
@@ -124,7 +124,7 @@ impl<'a> Lowerer<'a> {
     pub fn members(&mut self) -> Vec<(String, ir::Type)> {
         let mut members = Vec::new();
         for &input in &self.plan.combined {
-            members.push((self.cell_name(input), self.trace[input].ty.unqualified()));
+            members.push((self.scalar_name(input), self.trace[input].ty.unqualified()));
             members.extend(self.extras(input));
         }
         members.extend(self.monitor_members().into_iter().map(|(name, ty, _)| (name, ty)));
@@ -169,7 +169,7 @@ impl<'a> Lowerer<'a> {
         let mut variables = Vec::new();
         for &input in &self.plan.combined {
             variables.push((
-                self.cell_name(input),
+                self.scalar_name(input),
                 self.trace[input].ty.clone(),
                 self.neutral(input),
             ));
@@ -192,7 +192,7 @@ impl<'a> Lowerer<'a> {
         let always = self.plan.combined.iter().filter(is_always_set).collect_vec();
         always
             .into_iter()
-            .map(|&input| Expr::from(self.cell_part(input, "set")).assign(1).into())
+            .map(|&input| Expr::from(self.scalar_part(input, "set")).assign(1).into())
             .collect()
     }
 
@@ -219,7 +219,7 @@ impl<'a> Lowerer<'a> {
                 body.extend(lowerer.combination(input, &earlier, &later));
             }
             for input in lowerer.watched_for_order() {
-                let flag = lowerer.cell_part(input, "unordered");
+                let flag = lowerer.scalar_part(input, "unordered");
                 body.extend(stmts!("$earlier.$flag |= $later.$flag;", earlier, later, flag));
             }
             body.extend(lowerer.combined_monitors(&earlier, &later));
@@ -236,7 +236,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn combination(&mut self, input: InputId, earlier: &Expr, later: &Expr) -> Vec<Stmt> {
-        let (name, ty) = (self.cell_name(input), &self.trace[input].ty);
+        let (name, ty) = (self.scalar_name(input), &self.trace[input].ty);
         let (left, right) = (earlier.clone().member(&name), later.clone().member(&name));
         let take =
             |name: &str| Stmt::from(expr!("$earlier.$name = $later.$name", earlier, later, name));
@@ -269,7 +269,7 @@ impl<'a> Lowerer<'a> {
                 ))
             }
             Some((Fold::Operator(op), _)) if self.has_flag(input) => {
-                let flag = self.cell_part(input, "set");
+                let flag = self.scalar_part(input, "set");
                 Stmt::when(
                     later.clone().member(&flag),
                     vec![set(left.clone().binary(op, right)), take(&flag)],
@@ -284,7 +284,7 @@ impl<'a> Lowerer<'a> {
                 set(Expr::call(self.extreme(is_max, ty), operands))
             }
             Some((Fold::Position { replaces }, _)) => {
-                let [flag, key] = ["set", "value"].map(|part| self.cell_part(input, part));
+                let [flag, key] = ["set", "value"].map(|part| self.scalar_part(input, part));
                 let is_better =
                     expr!("$later.$key $replaces $earlier.$key", earlier, later, key, replaces);
                 Stmt::when(
@@ -297,20 +297,20 @@ impl<'a> Lowerer<'a> {
                     (right.binary(extreme.replaces, left.clone()), vec![take(&name)]);
                 for &companion in companions {
                     taken.extend([
-                        take(&self.cell_name(companion)),
-                        take(&self.cell_part(companion, "set")),
+                        take(&self.scalar_name(companion)),
+                        take(&self.scalar_part(companion, "set")),
                     ]);
                 }
                 if let Some(&first) = companions.first() {
-                    wins = is_first_or(&self.cell_part(first, "set"), wins);
+                    wins = is_first_or(&self.scalar_part(first, "set"), wins);
                 }
                 Stmt::when(wins, taken)
             }
-            None if matches!(self.plan.cells[&input].role, Role::Companion(_)) => {
+            None if matches!(self.plan.scalars[&input].role, Role::Companion(_)) => {
                 return Vec::new();
             }
             None => {
-                let flag = self.cell_part(input, "set");
+                let flag = self.scalar_part(input, "set");
                 Stmt::when(later.clone().member(&flag), vec![take(&name), take(&flag)])
             }
         }]

@@ -20,7 +20,7 @@ use crate::names::{Key, field_name};
 pub struct Staging {
     /// What takes the place of some reads and writes.
     pub stand_ins: HashMap<ExprId, Expr>,
-    /// The variables that are declared ahead of all stages. Held elements are too, if this is set.
+    /// The variables that are declared ahead of all stages. Replaced elements are too, if this is set.
     pub carried: Option<BTreeSet<Slot>>,
     /// The subscript that picks this iteration's from among those.
     pub lane: Option<String>,
@@ -99,19 +99,22 @@ impl<'a> Lowerer<'a> {
         name
     }
 
-    fn held_name(&mut self, at: usize) -> String {
-        let held = &self.kernel.schedule.held[at];
-        self.name_for(held.object, held.uses[0], "own")
+    fn replaced_name(&mut self, at: usize) -> String {
+        let replaced = &self.kernel.schedule.replaced[at];
+        self.name_for(replaced.object, replaced.uses[0], "own")
     }
 
     /// Starts on a body in which held elements have their variables: all, or only those that are stored.
     fn replace_scalars(&mut self, takes_all: bool) {
         let schedule = Rc::clone(&self.kernel.schedule);
-        for (at, held) in
-            schedule.held.iter().enumerate().filter(|(_, held)| takes_all || held.is_stored)
+        for (at, replaced) in schedule
+            .replaced
+            .iter()
+            .enumerate()
+            .filter(|(_, replaced)| takes_all || replaced.is_stored)
         {
-            let name = self.held_name(at);
-            self.replace_uses(&held.uses, &self.in_lane(name));
+            let name = self.replaced_name(at);
+            self.replace_uses(&replaced.uses, &self.in_lane(name));
         }
     }
 
@@ -128,21 +131,21 @@ impl<'a> Lowerer<'a> {
             Step::Run(stmt) => return self.statement(stmt),
             Step::Load(at) | Step::Store(at) => at,
         };
-        let (schedule, name) = (Rc::clone(&self.kernel.schedule), self.held_name(at));
-        let held = &schedule.held[at];
-        let (variable, place) = (self.in_lane(name.clone()), self.in_memory(held.uses[0]));
+        let (schedule, name) = (Rc::clone(&self.kernel.schedule), self.replaced_name(at));
+        let replaced = &schedule.replaced[at];
+        let (variable, place) = (self.in_lane(name.clone()), self.in_memory(replaced.uses[0]));
         let test =
-            held.only_with.map(|traced| expr!("$count > 0", count = self.inner_count(traced)));
+            replaced.only_with.map(|traced| expr!("$count > 0", count = self.inner_count(traced)));
         if let Step::Store(_) = step {
             let store = vec![place.assign(variable).into()];
             return test.into_iter().fold(store, |store, test| vec![Stmt::when(test, store)]);
         }
-        let value = held
+        let value = replaced
             .is_loaded
             .then(|| test.into_iter().fold(place, |place, test| test.choice(place, 0)));
         match self.kernel.staging.carried {
             Some(_) => Vec::from_iter(value.map(|value| variable.assign(value).into())),
-            None => vec![Variable { value, ..self.temporary(&held.uses[0].ty, name) }.into()],
+            None => vec![Variable { value, ..self.temporary(&replaced.uses[0].ty, name) }.into()],
         }
     }
 
@@ -205,9 +208,9 @@ impl<'a> Lowerer<'a> {
                 self.plan.slot_space(slot),
             ));
         }
-        for at in 0..self.kernel.schedule.held.len() {
-            let ty = self.kernel.schedule.held[at].uses[0].ty.clone();
-            ahead.push((self.held_name(at), ty, Space::Private));
+        for at in 0..self.kernel.schedule.replaced.len() {
+            let ty = self.kernel.schedule.replaced[at].uses[0].ty.clone();
+            ahead.push((self.replaced_name(at), ty, Space::Private));
         }
         let declared = |(name, ty, space)| Ahead {
             variable: Variable::new(self.unqualified(&ty, space), name),
@@ -220,7 +223,7 @@ impl<'a> Lowerer<'a> {
     pub fn end_stages(&mut self, staged: &Staged, body: Vec<Stmt>) -> Vec<Stmt> {
         self.kernel.staging = Staging::default();
         let body = self.headed(0..staged.depth, body);
-        [self.private_variables(|_, input| !staged.carried.contains(&Slot::Cell(input))), body]
+        [self.private_variables(|_, input| !staged.carried.contains(&Slot::Scalar(input))), body]
             .concat()
     }
 
@@ -230,7 +233,7 @@ impl<'a> Lowerer<'a> {
         staged: &Staged,
         lower: impl FnOnce(&mut Self) -> Vec<Stmt>,
     ) -> Vec<Stmt> {
-        let is_common = |used: &Use| matches!(used, Use::Cell(input) if staged.common.contains(&Slot::Cell(*input)));
+        let is_common = |used: &Use| matches!(used, Use::Scalar(input) if staged.common.contains(&Slot::Scalar(*input)));
         let mut outer = take(&mut self.scope.mentioned);
         let mut body = lower(self);
         if !body.is_empty() {
@@ -239,7 +242,7 @@ impl<'a> Lowerer<'a> {
         let common = self.scope.uses.iter().copied().filter(is_common).collect_vec();
         self.scope.uses.retain(|used| !is_common(used));
         let private =
-            self.private_variables(|_, input| !staged.carried.contains(&Slot::Cell(input)));
+            self.private_variables(|_, input| !staged.carried.contains(&Slot::Scalar(input)));
         self.scope.uses.extend(common);
         outer.extend(self.scope.mentioned.intersection(&staged.common));
         self.scope.mentioned = outer;

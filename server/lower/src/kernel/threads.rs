@@ -71,7 +71,7 @@ impl Lowerer<'_> {
 
     /// Whether the iterations are numbered in one row, of which each thread takes several.
     pub fn is_strided(&self) -> bool {
-        self.plan.has_partials() || !self.kernel.schedule.tallies.is_empty()
+        self.plan.has_partials() || !self.kernel.schedule.histograms.is_empty()
     }
 
     /// Whether a thread may run more than one iteration.

@@ -149,8 +149,9 @@ impl Lowerer<'_> {
             let wanted = format!("{}_{part}", name.trim_end_matches('_'));
             self.names.fresh(Key::Made(format!("{name} tile {part}")), &wanted)
         });
-        let cell = if let Slot::Cell(input) = counter.1 { Some(Use::Cell(input)) } else { None };
-        let unused_cell = cell.filter(|cell| !self.scope.uses.contains(cell));
+        let scalar =
+            if let Slot::Scalar(input) = counter.1 { Some(Use::Scalar(input)) } else { None };
+        let unused_scalar = scalar.filter(|scalar| !self.scope.uses.contains(scalar));
         let was_mentioned = self.scope.mentioned.remove(&counter.1);
 
         let mut fetches = Vec::new();
@@ -181,7 +182,7 @@ impl Lowerer<'_> {
         let work = self.stage(staged, |lowerer| lowerer.run(&work.copied().collect_vec()));
         let work = self.with_counter(counter, Expr::from(&first).plus(&step), work);
         self.scope.next_iteration = outer;
-        self.scope.uses.retain(|used| Some(*used) != unused_cell);
+        self.scope.uses.retain(|used| Some(*used) != unused_scalar);
         self.scope.mentioned.extend(was_mentioned.then_some(counter.1));
         stmts!(
             "for (long long $first = 0; $first < $count; $first += $side) {

@@ -41,7 +41,7 @@ impl Lowerer<'_> {
         let is_open =
             |input: &InputId| self.trace.may_not_exist(*input) && self.is_by_address(*input);
         let inputs =
-            inputs.chain(self.plan.cells.keys().copied()).unique().filter(is_open).collect_vec();
+            inputs.chain(self.plan.scalars.keys().copied()).unique().filter(is_open).collect_vec();
         let checks = inputs.into_iter().map(|input| {
             let arguments = [
                 Expr::text(&self.trace[input].name),

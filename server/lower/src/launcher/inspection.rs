@@ -17,7 +17,7 @@ impl Lowerer<'_> {
         let Some(inspection) = &self.plan.inspection else { return Vec::new() };
         let (name, uses) = self.inspector();
         let [from, to] = [FROM, TO].map(|name| self.names.made(name));
-        let skims = self.launcher.skim.is_some();
+        let skims = self.launcher.quick_inspection.is_some();
         let next = match inspection.pass {
             _ if skims => Expr::from(&from),
             Pass::UntilCovered(_) | Pass::Sample if !self.plan.inspects_in_order() => {
@@ -73,7 +73,7 @@ impl Lowerer<'_> {
     fn watchful_pass(&mut self, pass: &Pass, call: Expr, uses: &BTreeSet<Use>) -> Vec<Stmt> {
         let (count, [from, to]) =
             (self.count_name(0), [FROM, TO].map(|name| self.names.made(name)));
-        let mut body = match self.launcher.skim {
+        let mut body = match self.launcher.quick_inspection {
             Some(_) => stmts!(
                 "for (const long long $last = kernlift_min($from + KERNLIFT_BATCH, $to); $from <= $last; $from++) $call;",
                 last = self.names.made("last"),
@@ -100,7 +100,7 @@ impl Lowerer<'_> {
                 ))
             }
         }
-        let step = (!uses.contains(&Use::Iteration) && self.launcher.skim.is_none())
+        let step = (!uses.contains(&Use::Iteration) && self.launcher.quick_inspection.is_none())
             .then(|| expr!("$from++", from));
         let start = stmts!("long long $from = 0, $to = $count - 1;", from, to, count);
         let each = vec![Stmt::For(For { start, test: Some(test), step, body })];

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::mem::{replace, take};
 
-use kernlift_analysis::{FrameId, Home, Slice, Slot, Update};
+use kernlift_analysis::{FrameId, PointsTo, Slice, Slot, Update};
 use kernlift_ir::{self as ir, BinaryOp, Declaration, ExprKind, Initializer, StmtKind};
 use kernlift_kir::{Expr, For, Function, Role, Stmt, Type, Variable, expr, stmts, ty};
 use kernlift_plan::Space;
-use kernlift_plan::schedule::Skim;
+use kernlift_plan::schedule::QuickInspection;
 
 use crate::lowerer::{Lowerer, Scope, Side, Use};
 
@@ -25,8 +25,8 @@ impl<'a> Lowerer<'a> {
         let inner =
             Scope { next_iteration: Stmt::Return(None), ..Scope::new(Side::Host, FrameId::ROOT) };
         let outer = replace(&mut self.scope, inner);
-        (self.launcher.skim, self.launcher.is_wary) =
-            (self.plan.skim(), self.plan.inspects_warily());
+        (self.launcher.quick_inspection, self.launcher.is_wary) =
+            (self.plan.quick_inspection(), self.plan.inspects_warily());
         // It has no block to ask for current values, and the launcher has done that.
         let step = self.launcher.step.take();
         let body = self.iteration(1);
@@ -57,13 +57,14 @@ impl<'a> Lowerer<'a> {
 
     /// The record of the inner loop's ranges, if the inspection joins them.
     pub fn run_name(&mut self) -> Option<String> {
-        matches!(self.launcher.skim, Some(Skim::Runs { .. })).then(|| self.names.made("run"))
+        matches!(self.launcher.quick_inspection, Some(QuickInspection::Runs { .. }))
+            .then(|| self.names.made("run"))
     }
 
     /// The inspection of that loop, if this is it.
     pub fn joined_loop(&mut self, inner: &ir::Stmt) -> Option<Vec<Stmt>> {
-        let &Skim::Runs { stmt, counter, first, end, ref in_step } =
-            self.slice().and(self.launcher.skim.as_ref())?
+        let &QuickInspection::Runs { stmt, counter, first, end, ref in_step } =
+            self.slice().and(self.launcher.quick_inspection.as_ref())?
         else {
             return None;
         };
@@ -151,7 +152,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn is_reported(&self, place: &ir::Expr) -> bool {
-        let is_in_step = matches!(&self.launcher.skim, Some(Skim::Runs { in_step, .. })
+        let is_in_step = matches!(&self.launcher.quick_inspection, Some(QuickInspection::Runs { in_step, .. })
             if in_step.iter().any(|other| other.id == place.id));
         let site = self.site(place).zip(self.slice());
         !is_in_step
@@ -168,14 +169,15 @@ impl<'a> Lowerer<'a> {
         let mut arguments = vec![self.hand_on(Use::Tracker(object))];
         arguments.extend(is_row.then(|| self.entry_of(expr.operands()[0])));
         arguments.push(place.clone().address());
-        let mut function = if self.launcher.skim.is_some() { "skim" } else { "touch" };
-        if accesses.iter().any(|at| self.plan.sharing.claimed.contains(at)) {
+        let mut function =
+            if self.launcher.quick_inspection.is_some() { "note_address" } else { "touch" };
+        if accesses.iter().any(|at| self.plan.sharing.conflict_checked.contains(at)) {
             let writes = accesses.iter().any(|&at| self.trace.accesses[at].writes);
             arguments.extend([
                 self.hand_on(Use::Iteration),
                 if writes { "KERNLIFT_OUT" } else { "KERNLIFT_IN" }.into(),
             ]);
-            function = "claim";
+            function = "record";
         }
         Some(Expr::call(
             format!("kernlift_{function}{}", if is_row { "_row" } else { "" }),
@@ -215,19 +217,19 @@ impl<'a> Lowerer<'a> {
     /// Whether a pointer variable leads into inspected rows, and so has a companion with the
     /// address of its row's entry in their table.
     pub fn has_entry(&self, slot: Slot) -> bool {
-        let Some((slice, homes)) = self.slice().zip(self.trace.pointers.get(&slot)) else {
+        let Some((slice, points_to)) = self.slice().zip(self.trace.pointers.get(&slot)) else {
             return false;
         };
         let mut objects = slice.touched.iter().map(|&at| self.trace.accesses[at].location.object);
         objects.any(|object| {
-            self.trace[object].table().is_some() && homes.contains(&Home::Object(object))
+            self.trace[object].table().is_some() && points_to.contains(&PointsTo::Object(object))
         })
     }
 
     /// That companion, for a variable that has one.
     pub fn entry_variable(&mut self, slot: Slot) -> Option<Variable> {
         let name = match self.has_entry(slot).then_some(slot)? {
-            Slot::Cell(input) => self.cell_part(input, "slot"),
+            Slot::Scalar(input) => self.scalar_part(input, "slot"),
             Slot::Local(_, var) => self.names.made(&format!("{}_slot", self.program[var].name)),
             Slot::Result(_) => unreachable!("the plan inspects no rows that a function returns"),
         };

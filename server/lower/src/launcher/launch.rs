@@ -68,7 +68,7 @@ impl Lowerer<'_> {
         let may_retract = self.plan.combined.iter().any(|&input| self.may_be_unordered(input));
         let size = Some(self.plan.private_size())
             .filter(|&size| !self.is_cuda() && size >= NOTABLE_PRIVATE_SIZE);
-        let retracts = may_retract.then(|| self.runtime("may_retract", []));
+        let retracts = may_retract.then(|| self.runtime("may_roll_back", []));
         retracts
             .into_iter()
             .chain(size.map(|size| self.runtime("has_private", [size.into()])))

@@ -17,7 +17,7 @@ use itertools::Itertools;
 use kernlift_analysis::{AtomId, Check, ObjectId, Poly};
 use kernlift_ir::{FloatType, Footprint};
 use kernlift_kir::{Expr, Item, Shape, Stmt, Storage, Variable, expr, paragraphs, stmts};
-use kernlift_plan::schedule::Skim;
+use kernlift_plan::schedule::QuickInspection;
 use kernlift_plan::{Space, Work};
 
 use self::signature::Signature;
@@ -38,7 +38,7 @@ pub struct LauncherState<'a> {
     pub sizes: Sizes,
     /// Whether the inspection tests what it reads against what the loop writes.
     pub is_wary: bool,
-    pub skim: Option<Skim<'a>>,
+    pub quick_inspection: Option<QuickInspection<'a>>,
 }
 
 /// What OpenCL's runtime has to be told of a kernel.

@@ -77,7 +77,7 @@ impl Lowerer<'_> {
         }
         for &input in &self.plan.watched {
             let name = self.input_part(input, "watch");
-            let direction = if self.plan.cells.contains_key(&input) {
+            let direction = if self.plan.scalars.contains_key(&input) {
                 "KERNLIFT_WATCH_WRITTEN"
             } else {
                 "KERNLIFT_WATCH"
@@ -174,7 +174,13 @@ impl Lowerer<'_> {
             columns.push(self.length(*count, written.as_ref()));
             row = Some(item);
         }
-        Declaration { name: Expr::text(&found.name), size, direction, layout, columns }
+        Declaration {
+            name: Expr::text(self.program.in_users_names(&found.name)),
+            size,
+            direction,
+            layout,
+            columns,
+        }
     }
 
     fn declare_array(&mut self, object: ObjectId, is_on_device: bool) -> Vec<Stmt> {

@@ -28,13 +28,13 @@ impl Lowerer<'_> {
     /// Whether the launcher, not the caller, gives this scalar its value before the first iteration.
     pub fn is_preset(&self, input: InputId) -> bool {
         self.plan.is_result(input)
-            && self.plan.cells[&input].role != Role::Induction
+            && self.plan.scalars[&input].role != Role::Induction
             && self.plan.preset(input).is_some()
     }
 
     pub fn presets(&mut self) -> Vec<Stmt> {
         let inputs =
-            self.plan.cells.keys().copied().filter(|&input| self.is_preset(input)).collect_vec();
+            self.plan.scalars.keys().copied().filter(|&input| self.is_preset(input)).collect_vec();
         let code = inputs.into_iter().filter_map(|input| {
             let (name, value) = (self.value_name(input), self.expr(self.plan.preset(input)?));
             Some(stmts!(
@@ -62,7 +62,7 @@ impl Lowerer<'_> {
         let last = &induction.start
             + &induction.delta * &self.plan.levels[0].threads
             + extra.sum::<i128>() * i128::from(item);
-        let (name, last) = (self.cell_name(input), self.formula(&last));
+        let (name, last) = (self.scalar_name(input), self.formula(&last));
         let declaration = match induction.object {
             Some(object) => stmts!(
                 "const void *const $name = $start + $last;",
@@ -83,9 +83,10 @@ impl Lowerer<'_> {
     /// Stores what the loop would have left in the scalars that may be read after it.
     pub fn results(&mut self) -> Vec<Stmt> {
         let (mut code, plan) = (Vec::new(), self.plan);
-        for (&input, cell) in plan.cells.iter().filter(|(input, _)| plan.is_result(**input)) {
+        for (&input, scalar) in plan.scalars.iter().filter(|(input, _)| plan.is_result(**input)) {
             let mut inductions = plan.trace.outermost().inductions.iter();
-            match (&cell.role, inductions.find(|induction| induction.slot == Slot::Cell(input))) {
+            match (&scalar.role, inductions.find(|induction| induction.slot == Slot::Scalar(input)))
+            {
                 (Role::Preset, _) => {
                     let value = self.value(input);
                     code.push(self.result(input, value));
@@ -105,10 +106,10 @@ impl Lowerer<'_> {
 
     /// Stores a combined scalar from the `total`.
     fn combined_result(&mut self, input: InputId, total: &Expr, is_started: bool) -> Vec<Stmt> {
-        let (result, mut code) = (total.clone().member(&self.cell_name(input)), Vec::new());
+        let (result, mut code) = (total.clone().member(&self.scalar_name(input)), Vec::new());
         let store = self.result(input, result.clone());
         if self.may_be_unordered(input) {
-            let is_ordered = total.clone().member(&self.cell_part(input, "unordered")).negation();
+            let is_ordered = total.clone().member(&self.scalar_part(input, "unordered")).negation();
             let is_number = self
                 .sentinel(input)
                 .is_none()
@@ -134,7 +135,7 @@ impl Lowerer<'_> {
                     start = self.value(input)
                 )
             }),
-            false => Some(total.clone().member(&self.cell_part(input, "set"))),
+            false => Some(total.clone().member(&self.scalar_part(input, "set"))),
         };
         code.push(test.into_iter().fold(store, |store, test| Stmt::when(test, vec![store])));
         code
@@ -148,7 +149,7 @@ impl Lowerer<'_> {
         let mut stores = self.take_back_if_due(&total);
         for &input in &self.plan.combined {
             let is_started = self.fold(input).is_some() || self.is_preset(input);
-            starts.extend(is_started.then(|| (self.cell_name(input), self.value(input))));
+            starts.extend(is_started.then(|| (self.scalar_name(input), self.value(input))));
             stores.extend(self.combined_result(input, &total, is_started));
         }
         let values = self

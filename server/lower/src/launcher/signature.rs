@@ -88,7 +88,7 @@ fn pointers_to(path: &Path) -> impl Iterator<Item = Path> {
 impl<'a> Lowerer<'a> {
     pub fn input_of(&self, used: Use) -> Option<InputId> {
         match used {
-            Use::Value(input) | Use::Cell(input) => Some(input),
+            Use::Value(input) | Use::Scalar(input) => Some(input),
             Use::Array(object) => self.trace[object].input(),
             _ => None,
         }
@@ -129,7 +129,7 @@ impl<'a> Lowerer<'a> {
         let ty = &self.trace[input].ty;
         match (self.is_by_address(input), used) {
             (true, _) if ty.is_arithmetic() => {
-                plain(ty).with_const(!self.plan.cells.contains_key(&input)).pointer()
+                plain(ty).with_const(!self.plan.scalars.contains_key(&input)).pointer()
             }
             (true, _) => Type::void().pointer(),
             (false, Use::Array(object)) => self.passed_array(object),
@@ -169,13 +169,13 @@ impl<'a> Lowerer<'a> {
     pub fn signature(&mut self) -> Signature {
         let addressed = self
             .plan
-            .cells
+            .scalars
             .keys()
             .chain(&self.plan.watched)
             .copied()
             .filter(|&input| self.is_by_address(input));
         let uses = self.in_declared_order(
-            addressed.map(Use::Cell).chain(self.scope.uses.iter().copied()).collect(),
+            addressed.map(Use::Scalar).chain(self.scope.uses.iter().copied()).collect(),
         );
         let passed = uses.into_iter().filter_map(|used| {
             Some((self.input_of(used).filter(|&input| !self.trace[input].is_embedded)?, used))

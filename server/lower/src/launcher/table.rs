@@ -85,7 +85,7 @@ impl Lowerer<'_> {
             && plan.skew.is_none()
             && plan.spread.is_none()
             && plan.arrays_to_back_up().is_empty()
-            && self.kernel.schedule.tallies.is_empty();
+            && self.kernel.schedule.histograms.is_empty();
         let is_passed = |object: ObjectId| uses.contains(&Use::Array(object));
         let buffers = plan.buffers.iter();
         let needed = buffers.filter(|(object, _)| {

@@ -44,7 +44,7 @@ fn unnested(body: Vec<Stmt>, is_in_loop: bool, opening: &mut Vec<Stmt>) -> Vec<S
     parts.collect()
 }
 
-pub fn run(items: &mut Vec<Item>) {
+pub fn run(items: &mut [Item]) {
     let is_nest =
         |stmt: &Stmt| matches!(stmt, Stmt::Parallel(Parallel { mapping: Mapping::Axis(_), .. }));
     for kernel in super::kernels(items) {
@@ -64,7 +64,7 @@ mod tests {
     #[test]
     fn a_thread_with_one_iteration_returns_from_it() {
         assert_gives(
-            run,
+            |items| run(items),
             items!(
                 "@kernel void k(int n) { @each (int i < n, 0) { if (i) continue; while (i) continue; } }"
             ),
@@ -82,7 +82,7 @@ mod tests {
     #[test]
     fn other_axes_become_loops() {
         assert_gives(
-            run,
+            |items| run(items),
             items!("@kernel void k(int n) { @each (long long i < n, 1) @each (int j < n, 0) if (i == j) continue; }"),
             items!(
                 "@kernel void k(int n) {

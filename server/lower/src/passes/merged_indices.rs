@@ -67,7 +67,7 @@ fn rename(stmt: &mut Stmt, index: &Variable, counter: &str) {
     }
 }
 
-pub fn run(items: &mut Vec<Item>) {
+pub fn run(items: &mut [Item]) {
     let may_store = |body: &Expr| {
         body.any(&|node| node.exposed().is_some_and(|place| place.operands().is_empty()))
     };
@@ -101,7 +101,7 @@ mod tests {
     #[test]
     fn the_copies_go() {
         assert_gives(
-            run,
+            |items| run(items),
             items!(
                 "@kernel void k(@global int *x, int n) {
                     const int j_index = @global_id(1);
@@ -125,7 +125,7 @@ mod tests {
              @kernel void hides(int i) { @each (int at < i, 0) { int i = at; } }
              @kernel void twice(int n) { @each (int at < n, 0) { int i = at; { int i = at + 1; } } }"
         );
-        assert_gives(run, file.clone(), file);
+        assert_gives(|items| run(items), file.clone(), file);
 
         let body = Some(expr!("$x++", x = Expr::Parameter("x".into())));
         let mut file =
@@ -134,6 +134,6 @@ mod tests {
             0,
             Item::Define(Macro { name: "BUMP".into(), parameters: Some(vec!["x".into()]), body }),
         );
-        assert_gives(run, file.clone(), file);
+        assert_gives(|items| run(items), file.clone(), file);
     }
 }

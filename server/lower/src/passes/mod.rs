@@ -16,9 +16,9 @@ type Pass = fn(&mut Vec<Item>);
 pub fn run(items: &mut Vec<Item>, target: Target) {
     let passes: [(&str, Pass, bool); 4] = [
         ("device_forms", device_forms::run, target == Target::OpenCl),
-        ("redundant_stores", redundant_stores::run, true),
-        ("merged_indices", merged_indices::run, true),
-        ("cuda_threads", cuda_threads::run, target == Target::Cuda),
+        ("redundant_stores", |items| redundant_stores::run(items), true),
+        ("merged_indices", |items| merged_indices::run(items), true),
+        ("cuda_threads", |items| cuda_threads::run(items), target == Target::Cuda),
     ];
     check(items, "lowering");
     for (name, pass, _) in passes.into_iter().filter(|(.., applies)| *applies) {

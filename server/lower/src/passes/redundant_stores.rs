@@ -52,7 +52,7 @@ fn simplify(body: &mut Vec<Stmt>, mut zeros: BTreeSet<String>) {
     }
 }
 
-pub fn run(items: &mut Vec<Item>) {
+pub fn run(items: &mut [Item]) {
     super::kernels(items).for_each(|kernel| simplify(&mut kernel.body, BTreeSet::new()));
 }
 
@@ -66,7 +66,7 @@ mod tests {
     #[test]
     fn a_second_zero_goes_with_the_test_around_it() {
         assert_gives(
-            run,
+            |items| run(items),
             items!(
                 "@kernel void k(int in) { float a = 0; int b = 0; if (in) a = 0.0f; if (in) { b = 0; a = 1; } }"
             ),
@@ -86,6 +86,6 @@ mod tests {
                 float h = 0; if (n) { float h = 1; h = 0; }
             }"
         );
-        assert_gives(run, file.clone(), file);
+        assert_gives(|items| run(items), file.clone(), file);
     }
 }

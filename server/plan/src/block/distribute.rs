@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use kernlift_analysis::syntax::{changed_in, statements};
-use kernlift_analysis::{Cell, FrameId, InputId, ObjectId, Verdict, carried, survey};
+use kernlift_analysis::{FrameId, InputId, ObjectId, Scalar, Verdict, carried, survey};
 use kernlift_ir::{ExprId, FuncId, Stmt};
 use kernlift_transform::{assignments, distribute};
 
@@ -29,7 +29,7 @@ impl Plan<'_> {
                 .iter()
                 .filter(|found| found.writes && exprs.contains(&found.expr.id));
             let object = writes.map(|found| found.location.object).all_equal_value().ok()?;
-            trace[object].cell().is_none().then_some(())?;
+            trace[object].scalar().is_none().then_some(())?;
             order.push(object);
             groups.entry(object).or_default().extend(exprs);
         }
@@ -43,7 +43,7 @@ impl Plan<'_> {
         let parts = statements(&code.body).into_iter().map(ids).collect_vec();
         let shared = (0..trace.accesses.len()).filter(|&at| {
             let object = trace.accesses[at].location.object;
-            trace[object].cell().is_none() && trace.is_written(object)
+            trace[object].scalar().is_none() && trace.is_written(object)
         });
         let placed = shared.map(|at| {
             let access =
@@ -84,11 +84,11 @@ impl<'p> Finder<'p> {
         let (mut whole, surroundings) = Plan::new(survey(view, seen).ok()?);
         let groups = whole.groups(&all).filter(|groups| groups.len() > 1)?;
         let counters = changed_in(stmt);
-        let is_counter = |(&input, cell): (&InputId, &Cell)| {
+        let is_counter = |(&input, scalar): (&InputId, &Scalar)| {
             let path = &whole.trace[input].path;
-            path.steps.is_empty() && counters.contains(&path.root) && !cell.is_live
+            path.steps.is_empty() && counters.contains(&path.root) && !scalar.is_live
         };
-        if !(whole.cells.iter().all(is_counter) && whole.is_separable(&groups)) {
+        if !(whole.scalars.iter().all(is_counter) && whole.is_separable(&groups)) {
             return None;
         }
         let whole = whole.placed(&surroundings).ok()?;

@@ -12,10 +12,10 @@ impl<'p> Finder<'p> {
     fn keeps_to_itself(&mut self, function: FuncId, id: StmtId) -> bool {
         let (view, stmt) = self.seen(function, id);
         survey(view, stmt).is_ok_and(|found| {
-            let counters = found.cells.values().filter(|cell| cell.role == Role::Induction);
+            let counters = found.scalars.values().filter(|scalar| scalar.role == Role::Induction);
             counters.count() <= usize::from(matches!(stmt.children()[0].kind, StmtKind::Expr(_)))
-                && found.cells.values().all(|cell| {
-                    !cell.is_live && matches!(cell.role, Role::Induction | Role::Private { .. })
+                && found.scalars.values().all(|scalar| {
+                    !scalar.is_live && matches!(scalar.role, Role::Induction | Role::Private { .. })
                 })
         })
     }

@@ -19,7 +19,7 @@ impl Plan<'_> {
         };
         let Some(induction) = outer.inductions.iter().find(|found| match found.slot {
             Slot::Local(_, var) => var == counter,
-            Slot::Cell(input) => is(input, counter),
+            Slot::Scalar(input) => is(input, counter),
             Slot::Result(_) => false,
         }) else {
             return false;
@@ -60,9 +60,9 @@ impl<'p> Finder<'p> {
         let pivot = (pivots.into_iter())
             .find(|node| node.var().is_some_and(|var| whole.turns_on(splitter.counter(), var)))?;
         // What a called function changes is not among `changed`.
-        let is_own = whole.cells.iter().all(|(&input, cell)| {
+        let is_own = whole.scalars.iter().all(|(&input, scalar)| {
             let path = &whole.trace[input].path;
-            path.steps.is_empty() && changed.contains(&path.root) && !cell.is_live
+            path.steps.is_empty() && changed.contains(&path.root) && !scalar.is_live
         });
         let whole = whole
             .placed(&surroundings)

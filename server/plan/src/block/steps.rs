@@ -114,10 +114,10 @@ impl Plan<'_> {
     pub(super) fn shares_nothing(&self) -> bool {
         let sharing = &self.sharing;
         !self.is_contended()
-            && sharing.claimed.is_empty()
+            && sharing.conflict_checked.is_empty()
             && sharing.scratch.is_empty()
             && sharing.temporaries.is_empty()
-            && !self.cells.keys().any(|&input| self.is_result(input))
+            && !self.scalars.keys().any(|&input| self.is_result(input))
     }
 
     fn is_tiny(&self) -> bool {

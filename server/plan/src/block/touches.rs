@@ -57,7 +57,7 @@ impl<'p> Plan<'p> {
     fn read_by_inspection(&self) -> BTreeSet<ObjectId> {
         let reads = self.inspection.iter().flat_map(|found| &found.slice.reads);
         let objects = reads.map(|&at| self.trace.accesses[at].location.object);
-        objects.filter(|&object| self.trace[object].cell().is_none()).collect()
+        objects.filter(|&object| self.trace[object].scalar().is_none()).collect()
     }
 
     fn read_by_formulas(&self) -> BTreeSet<ObjectId> {
@@ -90,7 +90,7 @@ impl<'p> Plan<'p> {
             .filter(|&at| at < first_in_body || header.contains(&trace.accesses[at].expr.id));
         let read = in_header.map(|at| trace.accesses[at].location.object);
         let tables = self.buffers.keys().filter_map(|&object| trace[object].table());
-        loads.chain(read).chain(tables).filter(|&object| trace[object].cell().is_none()).collect()
+        loads.chain(read).chain(tables).filter(|&object| trace[object].scalar().is_none()).collect()
     }
 }
 
@@ -186,7 +186,7 @@ impl<'p> Block<'p> {
         let all = inputs.flat_map(|input| {
             let Path { root, steps } = &plan.trace[input].path;
             (1..=steps.len()).map(move |length| {
-                let is_written = length == steps.len() && plan.cells.contains_key(&input);
+                let is_written = length == steps.len() && plan.scalars.contains_key(&input);
                 (
                     Path { root: *root, steps: steps[..length].to_vec() },
                     if is_written { Touch::Write } else { Touch::Read },

@@ -60,7 +60,7 @@ impl<'p> Plan<'p> {
         let step_of = |var: VarId| {
             let induction = traced.inductions.iter().find(|found| match found.slot {
                 Slot::Local(_, local) => local == var,
-                Slot::Cell(input) => self.trace[input].path.root == var,
+                Slot::Scalar(input) => self.trace[input].path.root == var,
                 Slot::Result(_) => false,
             });
             induction?.delta.constant()
@@ -77,7 +77,8 @@ impl<'p> Plan<'p> {
     fn kept_by_thread(&self, directive: &Directive) -> impl Iterator<Item = VarId> {
         let trace = &self.trace;
         trace.object_ids().filter(|&object| trace.is_written(object)).filter_map(move |object| {
-            let (ObjectKind::Declared(input) | ObjectKind::Cell(input)) = trace[object].kind else {
+            let (ObjectKind::Declared(input) | ObjectKind::Scalar(input)) = trace[object].kind
+            else {
                 return None;
             };
             let var = trace[input].path.root;
@@ -86,33 +87,34 @@ impl<'p> Plan<'p> {
             let has = |purpose: fn(&Purpose) -> bool| {
                 trace.accesses_of(object).any(|(_, access)| purpose(&access.purpose))
             };
-            let is_serial = match (self.cells.get(&input).map(|cell| &cell.role), clauses.last()) {
-                _ if trace[input].path.is_indirect()
-                    || trace.is_shared_variable(directive, var) =>
-                {
-                    true
-                }
-                (_, Some(Ownership::Counter | Ownership::Linear(_))) => true,
-                (Some(role), Some(Ownership::Reduction(written))) => match role {
-                    Role::Reduction { fold: Fold::Operator(op), .. } => {
-                        combines(written, op.symbol())
+            let is_serial =
+                match (self.scalars.get(&input).map(|scalar| &scalar.role), clauses.last()) {
+                    _ if trace[input].path.is_indirect()
+                        || trace.is_shared_variable(directive, var) =>
+                    {
+                        true
                     }
-                    Role::Private { .. } => only_sets_flag(trace.selected, var, written),
-                    Role::Induction => {
-                        !(has(|purpose| *purpose == Purpose::Plain)
-                            && has(|purpose| *purpose != Purpose::Plain))
+                    (_, Some(Ownership::Counter | Ownership::Linear(_))) => true,
+                    (Some(role), Some(Ownership::Reduction(written))) => match role {
+                        Role::Reduction { fold: Fold::Operator(op), .. } => {
+                            combines(written, op.symbol())
+                        }
+                        Role::Private { .. } => only_sets_flag(trace.selected, var, written),
+                        Role::Induction => {
+                            !(has(|purpose| *purpose == Purpose::Plain)
+                                && has(|purpose| *purpose != Purpose::Plain))
+                        }
+                        _ => true,
+                    },
+                    (Some(Role::Private { .. } | Role::Preset), _)
+                    | (_, Some(Ownership::Reduction(_))) => true,
+                    (Some(_), _) => false,
+                    (None, last) => {
+                        last == Some(&&Ownership::Last)
+                            || self.sharing.temporaries.contains(&object)
+                            || self.sharing.scratch.contains(&object)
                     }
-                    _ => true,
-                },
-                (Some(Role::Private { .. } | Role::Preset), _)
-                | (_, Some(Ownership::Reduction(_))) => true,
-                (Some(_), _) => false,
-                (None, last) => {
-                    last == Some(&&Ownership::Last)
-                        || self.sharing.temporaries.contains(&object)
-                        || self.sharing.scratch.contains(&object)
-                }
-            };
+                };
             (!is_serial).then_some(var)
         })
     }

@@ -61,13 +61,15 @@ fn operations(program: &Program, stmt: &Stmt, callees: &mut HashMap<FuncId, i128
 impl Plan<'_> {
     /// What a launch saves the CPU: the loop's work, less that of inspecting it.
     pub fn work(&self) -> Work {
-        let thorough = (self.inspection.as_ref())
-            .filter(|inspection| matches!(inspection.pass, Pass::All) && self.skim().is_none());
+        let thorough = (self.inspection.as_ref()).filter(|inspection| {
+            matches!(inspection.pass, Pass::All) && self.quick_inspection().is_none()
+        });
         self.work_less(|inner| {
             let touched =
                 thorough.iter().flat_map(|all| all.slice.touched.range(inner.accesses.clone()));
-            let cost =
-                |at| if self.sharing.claimed.contains(at) { CONFLICT_CHECK } else { INSPECTION };
+            let cost = |at| {
+                if self.sharing.conflict_checked.contains(at) { CONFLICT_CHECK } else { INSPECTION }
+            };
             touched.map(cost).sum()
         })
     }
@@ -150,8 +152,8 @@ impl Plan<'_> {
         let is_in_step = |at: usize| {
             let access = &trace.accesses[at];
             let is_float = access.expr.ty.float().is_some();
-            if let Some(input) = trace[access.location.object].cell() {
-                let is_changed = inner.written.contains(&Slot::Cell(input));
+            if let Some(input) = trace[access.location.object].scalar() {
+                let is_changed = inner.written.contains(&Slot::Scalar(input));
                 return access.writes || !is_float || !is_changed || is_covered(trace, at, inner);
             }
             access.location.offset.split(inner.iteration).is_some_and(|(step, rest)| {

@@ -56,7 +56,7 @@ impl<'a, 'p> Body<'a, 'p> {
         let stmt = &plan.traced(plan.levels.last()?).stmt.as_loop()?.body;
         let locals: BTreeSet<VarId> = declared(trace.selected).into_iter().collect();
         let is_hidden = |access: &Access| {
-            trace[access.location.object].cell().is_some() && !plan.is_direct(access)
+            trace[access.location.object].scalar().is_some() && !plan.is_direct(access)
         };
         let is_plain = !plan.may_stray()
             && plan.sharing.temporaries.is_empty()
@@ -91,14 +91,14 @@ impl<'a, 'p> Body<'a, 'p> {
     /// The thread's own variable that this very node is.
     pub fn slot(&self, expr: &Expr) -> Option<Slot> {
         match self.trace.site(FrameId::ROOT, expr).and_then(|site| site.input) {
-            Some(input) => self.plan.cells.contains_key(&input).then_some(Slot::Cell(input)),
+            Some(input) => self.plan.scalars.contains_key(&input).then_some(Slot::Scalar(input)),
             None => self.local(expr.var().filter(|var| self.locals.contains(var))?),
         }
     }
 
     fn local(&self, var: VarId) -> Option<Slot> {
         Some(Slot::Local(FrameId::ROOT, var))
-            .filter(|&slot| self.plan.slot_space(slot) != Space::Dissolved)
+            .filter(|&slot| self.plan.slot_space(slot) != Space::Scalarised)
     }
 
     /// The variable of which a place is a part.
@@ -153,7 +153,7 @@ impl<'a, 'p> Body<'a, 'p> {
     }
 
     pub fn is_array(&self, access: &Access) -> bool {
-        self.trace[access.location.object].cell().is_none()
+        self.trace[access.location.object].scalar().is_none()
     }
 
     /// Whether nothing in the loop writes what an access may touch.

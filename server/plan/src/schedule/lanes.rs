@@ -7,7 +7,7 @@ use kernlift_ir::{Builtin, Expr, ExprKind, LoopKind, Stmt, StmtKind};
 
 use super::body::{Body, Slots};
 use super::stages::push;
-use super::{Held, Stage, Staged, Step};
+use super::{Replaced, Stage, Staged, Step};
 
 /// Fewer iterations than this do not fill a vector.
 const FEWEST_LANES: i128 = 16;
@@ -19,7 +19,7 @@ impl<'p> Body<'_, 'p> {
         self.plan.levels.iter().position(|level| level.axis == 0).unwrap_or_default()
     }
 
-    pub(super) fn lanes(&self, held: &[Held<'p>]) -> Option<Staged<'p>> {
+    pub(super) fn lanes(&self, replaced: &[Replaced<'p>]) -> Option<Staged<'p>> {
         let depth = self.lane_level();
         let fixed = self.head(depth);
         let is_few =
@@ -28,9 +28,9 @@ impl<'p> Body<'_, 'p> {
             return None;
         }
         let mut stages = Vec::new();
-        for step in self.steps(held) {
+        for step in self.steps(replaced) {
             let Some(traced) = step.statement().and_then(|stmt| self.masked(stmt)) else {
-                self.add_stage(&mut stages, step, &fixed, held);
+                self.add_stage(&mut stages, step, &fixed, replaced);
                 continue;
             };
             let stmt = self.trace.loops[traced].stmt;
@@ -42,14 +42,25 @@ impl<'p> Body<'_, 'p> {
         self.staged(stages, depth)
     }
 
-    fn add_stage(&self, stages: &mut Vec<Stage<'p>>, step: Step<'p>, fixed: &Slots, held: &[Held]) {
-        match step.statement().and_then(|stmt| self.in_lockstep(stmt, fixed, held)) {
+    fn add_stage(
+        &self,
+        stages: &mut Vec<Stage<'p>>,
+        step: Step<'p>,
+        fixed: &Slots,
+        replaced: &[Replaced],
+    ) {
+        match step.statement().and_then(|stmt| self.in_lockstep(stmt, fixed, replaced)) {
             Some(stage) => stages.push(stage),
             None => push(stages, step),
         }
     }
 
-    fn in_lockstep(&self, stmt: &'p Stmt, fixed: &Slots, held: &[Held]) -> Option<Stage<'p>> {
+    fn in_lockstep(
+        &self,
+        stmt: &'p Stmt,
+        fixed: &Slots,
+        replaced: &[Replaced],
+    ) -> Option<Stage<'p>> {
         let (traced, counter) = self.lockstep(stmt, fixed)?;
         let (inner, code) = (&self.trace.loops[traced], stmt.as_loop()?);
         // With a ragged level, the loop runs even where no lane has an iteration.
@@ -61,25 +72,29 @@ impl<'p> Body<'_, 'p> {
         }
         let (mut body, with_counter) = (Vec::new(), fixed | &Slots::from([counter]));
         for child in statements(&code.body) {
-            self.add_stage(&mut body, Step::Run(child), &with_counter, held);
+            self.add_stage(&mut body, Step::Run(child), &with_counter, replaced);
         }
         let mut reads = Vec::new();
         if body.iter().all(|stage| matches!(stage, Stage::Apart(_))) {
             let has_loop = self.trace.has_inner_loop(inner.id);
-            let is_held = |access: &Access| {
-                held.iter()
-                    .flat_map(|held| &held.uses)
+            let is_replaced = |access: &Access| {
+                replaced
+                    .iter()
+                    .flat_map(|replaced| &replaced.uses)
                     .any(|&occurrence| occurrence.id == access.expr.id)
             };
             let accesses = &self.trace.accesses[inner.accesses.clone()];
-            if has_loop || !accesses.iter().all(|access| is_held(access) || self.is_near(access)) {
+            if has_loop
+                || !accesses.iter().all(|access| is_replaced(access) || self.is_near(access))
+            {
                 return None;
             }
             // A compiler moves the others out of the loop over the lanes by itself.
             if !is_ragged {
                 let context = self.within(Some(inner));
-                let is_wanted =
-                    |access: &Access| !is_held(access) && !self.surely_happens(access, &context);
+                let is_wanted = |access: &Access| {
+                    !is_replaced(access) && !self.surely_happens(access, &context)
+                };
                 reads = self.shared_reads((traced, counter), fixed, is_wanted);
             }
         }

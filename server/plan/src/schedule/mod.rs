@@ -14,19 +14,19 @@ use kernlift_ir::BinaryOp;
 
 use self::body::Body;
 pub(crate) use self::body::may_divide_by_zero;
-pub use self::quick_inspection::Skim;
+pub use self::quick_inspection::QuickInspection;
 pub use self::reads::SharedRead;
-pub use self::scalar_replacement::{Held, Step};
+pub use self::scalar_replacement::{Replaced, Step};
 pub use self::stages::{Stage, Staged};
 use crate::Plan;
 
 /// A group has room for its own copies of this many arrays.
-const MOST_TALLIES: usize = 2;
+const MOST_HISTOGRAMS: usize = 2;
 
 #[derive(Default)]
 pub struct Schedule<'p> {
     /// Elements that a thread keeps in variables.
-    pub held: Vec<Held<'p>>,
+    pub replaced: Vec<Replaced<'p>>,
     /// The body with the loads and stores of those that it writes, if there are any.
     pub steps: Option<Vec<Step<'p>>>,
     /// For a CPU: neighbouring iterations go through inner loops together, as the lanes of vectors.
@@ -34,7 +34,7 @@ pub struct Schedule<'p> {
     /// For a GPU: a group's threads go through inner loops together, and share what they read.
     pub tiles: Option<Staged<'p>>,
     /// Arrays that are only added to, so that a group can add to a copy of its own first.
-    pub tallies: Vec<ObjectId>,
+    pub histograms: Vec<ObjectId>,
 }
 
 impl<'p> Plan<'p> {
@@ -42,24 +42,26 @@ impl<'p> Plan<'p> {
         if self.skew.is_some() {
             return Schedule::default();
         }
-        let tallies = self.buffers.keys().copied().filter(|&object| self.is_tally(object));
-        let mut schedule =
-            Schedule { tallies: tallies.take(MOST_TALLIES).collect(), ..Schedule::default() };
+        let histograms = self.buffers.keys().copied().filter(|&object| self.is_histogram(object));
+        let mut schedule = Schedule {
+            histograms: histograms.take(MOST_HISTOGRAMS).collect(),
+            ..Schedule::default()
+        };
         let Some(body) = Body::of(self) else { return schedule };
-        let mut held = body.held();
-        let written = held.iter().take_while(|held| held.is_stored).count();
-        schedule.steps = (written > 0).then(|| body.steps(&held[..written]));
-        if schedule.tallies.is_empty() && body.may_be_staged() {
-            schedule.lanes = body.lanes(&held);
-            schedule.tiles = body.tiles(&held);
+        let mut replaced = body.replaced();
+        let written = replaced.iter().take_while(|replaced| replaced.is_stored).count();
+        schedule.steps = (written > 0).then(|| body.steps(&replaced[..written]));
+        if schedule.histograms.is_empty() && body.may_be_staged() {
+            schedule.lanes = body.lanes(&replaced);
+            schedule.tiles = body.tiles(&replaced);
         }
         if schedule.lanes.is_none() && schedule.tiles.is_none() {
-            held.truncate(written);
+            replaced.truncate(written);
         }
-        Schedule { held, ..schedule }
+        Schedule { replaced, ..schedule }
     }
 
-    fn is_tally(&self, object: ObjectId) -> bool {
+    fn is_histogram(&self, object: ObjectId) -> bool {
         let (trace, found) = (&self.trace, &self.trace[object]);
         let is_word = trace.program.layout(&found.element).is_some_and(|layout| layout.size >= 4);
         found.element.is_arithmetic()

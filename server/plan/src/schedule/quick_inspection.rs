@@ -10,7 +10,7 @@ use kernlift_ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind};
 use super::body::{Body, Slots, contains, may_divide_by_zero, start_of};
 use crate::{Pass, Plan};
 
-pub enum Skim<'p> {
+pub enum QuickInspection<'p> {
     Iterations,
     /// All that is inspected lies in one inner loop, and depends only on its counter. So ranges that
     /// follow each other, as those of compressed rows do, are inspected as one.
@@ -25,17 +25,18 @@ pub enum Skim<'p> {
 }
 
 impl<'p> Plan<'p> {
-    pub fn skim(&self) -> Option<Skim<'p>> {
+    pub fn quick_inspection(&self) -> Option<QuickInspection<'p>> {
         let inspection = self
             .inspection
             .as_ref()
             .filter(|inspection| !matches!(inspection.pass, Pass::Sample))?;
         let slice = &inspection.slice;
-        if self.has_rows() || !self.sharing.claimed.is_empty() || !self.checked.is_empty() {
+        if self.has_rows() || !self.sharing.conflict_checked.is_empty() || !self.checked.is_empty()
+        {
             return None;
         }
         if self.is_immune(slice) {
-            return Some(Skim::Iterations);
+            return Some(QuickInspection::Iterations);
         }
         let body = Body::of(self).filter(|_| self.levels.len() == 1)?;
         let mut kept = statements(body.stmt).into_iter();
@@ -71,7 +72,7 @@ impl<'p> Plan<'p> {
     pub fn inspects_warily(&self) -> bool {
         !self.trace.program.language.throws()
             && self.inspection.as_ref().is_some_and(|found| !self.is_immune(&found.slice))
-            && self.skim().is_none()
+            && self.quick_inspection().is_none()
     }
 
     /// Whether it also finds out what is written, and so must take the iterations in order.
@@ -103,7 +104,7 @@ impl<'p> Plan<'p> {
 
 impl<'p> Body<'_, 'p> {
     /// Looks for `for (k = first; k < end; k++)` around statements that do not branch.
-    fn runs(&self, stmt: &'p Stmt, slice: &Slice) -> Option<Skim<'p>> {
+    fn runs(&self, stmt: &'p Stmt, slice: &Slice) -> Option<QuickInspection<'p>> {
         let code = stmt.as_loop()?;
         let (init, first) = code.init.as_ref().and_then(|init| Some((init, start_of(init)?)))?;
         let ExprKind::Binary(BinaryOp::Less, tested, end) = &code.condition.as_ref()?.kind else {
@@ -149,7 +150,7 @@ impl<'p> Body<'_, 'p> {
             && reads_safely
             && only_reads
             && self.follows_from(counter, &code.body, slice, &touched))
-        .then_some(Skim::Runs { stmt, counter, first, end, in_step })
+        .then_some(QuickInspection::Runs { stmt, counter, first, end, in_step })
     }
 
     /// Whether the inspection of a loop's body goes straight through, and needs no variable but the counter.

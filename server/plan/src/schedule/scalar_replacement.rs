@@ -9,9 +9,9 @@ use kernlift_ir::{Expr, ExprKind, Stmt, StmtKind};
 use super::body::{Body, Slots, contains};
 
 /// More than this would crowd a thread's registers.
-const MOST_HELD: usize = 12;
+const MOST_REPLACED: usize = 12;
 
-pub struct Held<'p> {
+pub struct Replaced<'p> {
     pub object: ObjectId,
     /// Every occurrence.
     pub uses: Vec<&'p Expr>,
@@ -24,7 +24,7 @@ pub struct Held<'p> {
     span: (usize, usize),
 }
 
-/// One of the things that an iteration does. An element is an index into [`super::Schedule::held`].
+/// One of the things that an iteration does. An element is an index into [`super::Schedule::replaced`].
 #[derive(Clone, Copy)]
 pub enum Step<'p> {
     Run(&'p Stmt),
@@ -40,7 +40,7 @@ impl<'p> Step<'p> {
 
 impl<'p> Body<'_, 'p> {
     /// Those that are written come first.
-    pub(super) fn held(&self) -> Vec<Held<'p>> {
+    pub(super) fn replaced(&self) -> Vec<Replaced<'p>> {
         let Some(level) = self.plan.levels.last().map(|level| self.plan.traced(level)) else {
             return Vec::new();
         };
@@ -52,11 +52,16 @@ impl<'p> Body<'_, 'p> {
                 && self.is_array(access)
         });
         let candidates = in_loops.unique_by(|access| &access.location);
-        let found = candidates.filter_map(|access| self.hold(access, inside, &fixed));
-        found.take(MOST_HELD).sorted_by_key(|held| !held.is_stored).collect()
+        let found = candidates.filter_map(|access| self.replace(access, inside, &fixed));
+        found.take(MOST_REPLACED).sorted_by_key(|replaced| !replaced.is_stored).collect()
     }
 
-    fn hold(&self, element: &Access<'p>, inside: &[Access<'p>], fixed: &Slots) -> Option<Held<'p>> {
+    fn replace(
+        &self,
+        element: &Access<'p>,
+        inside: &[Access<'p>],
+        fixed: &Slots,
+    ) -> Option<Replaced<'p>> {
         let (place, statements) = (element.expr, self.statements());
         let is_fixed = place.operands().into_iter().all(|part| self.depends_only_on(part, fixed));
         if !place.ty.is_arithmetic() || !is_fixed {
@@ -105,7 +110,7 @@ impl<'p> Body<'_, 'p> {
         let is_use = |node: &Expr| uses.iter().any(|&occurrence| occurrence.id == node.id);
         let is_overwritten = matches!(&statements[span.0].kind,
             StmtKind::Expr(Expr { kind: ExprKind::Assign(target, value), .. }) if is_use(target) && !value.any(&is_use));
-        Some(Held {
+        Some(Replaced {
             object: element.location.object,
             is_loaded: !is_overwritten,
             is_stored,
@@ -128,13 +133,18 @@ impl<'p> Body<'_, 'p> {
     }
 
     /// The body's statements, with each element loaded before the first that names it and stored after the last.
-    pub(super) fn steps(&self, held: &[Held]) -> Vec<Step<'p>> {
+    pub(super) fn steps(&self, replaced: &[Replaced]) -> Vec<Step<'p>> {
         let mut steps = Vec::new();
         for (at, stmt) in self.statements().into_iter().enumerate() {
-            steps.extend(held.iter().positions(|held| held.span.0 == at).map(Step::Load));
+            steps.extend(
+                replaced.iter().positions(|replaced| replaced.span.0 == at).map(Step::Load),
+            );
             steps.push(Step::Run(stmt));
             steps.extend(
-                held.iter().positions(|held| held.is_stored && held.span.1 == at).map(Step::Store),
+                replaced
+                    .iter()
+                    .positions(|replaced| replaced.is_stored && replaced.span.1 == at)
+                    .map(Step::Store),
             );
         }
         steps

@@ -123,8 +123,9 @@ impl<'p> Body<'_, 'p> {
             .collect();
         let can_be_carried = |&slot: &Slot| {
             let ty = self.trace.slot_type(slot);
-            let is_array = self.trace.pointers.get(&slot).is_some_and(|homes| !homes.is_empty())
-                && self.plan.slot_space(slot) == Space::Global;
+            let is_array =
+                self.trace.pointers.get(&slot).is_some_and(|points_to| !points_to.is_empty())
+                    && self.plan.slot_space(slot) == Space::Global;
             self.is_plain_data(ty)
                 || (ty.pointee().is_some_and(|item| item.pointee().is_none()) && is_array)
         };
@@ -175,8 +176,8 @@ impl<'p> Body<'_, 'p> {
 
     /// Whether an iteration of a loop may read what an earlier one left in a variable from outside the selection.
     fn may_linger(&self, slot: Slot, traced: usize) -> bool {
-        let (Slot::Cell(input), inner) = (slot, &self.trace.loops[traced]) else { return false };
-        self.trace.accesses_of(self.plan.cells[&input].object).any(|(at, access)| {
+        let (Slot::Scalar(input), inner) = (slot, &self.trace.loops[traced]) else { return false };
+        self.trace.accesses_of(self.plan.scalars[&input].object).any(|(at, access)| {
             inner.accesses.contains(&at) && !access.writes && !is_covered(self.trace, at, inner)
         })
     }

@@ -6,7 +6,7 @@ use kernlift_ir::Stmt;
 
 use super::body::{Body, Slots};
 use super::stages::push;
-use super::{Held, SharedRead, Stage, Staged, Step};
+use super::{Replaced, SharedRead, Stage, Staged, Step};
 
 /// A loop with a fixed count below this does not fill a tile.
 const FEWEST_STEPS: i128 = 16;
@@ -14,7 +14,7 @@ const FEWEST_STEPS: i128 = 16;
 const SHARED_BYTES: u64 = 64;
 
 impl<'p> Body<'_, 'p> {
-    pub(super) fn tiles(&self, held: &[Held<'p>]) -> Option<Staged<'p>> {
+    pub(super) fn tiles(&self, replaced: &[Replaced<'p>]) -> Option<Staged<'p>> {
         // Threads beyond the last iteration help to fetch, and work out their counters too.
         let is_regular = self.plan.levels.iter().all(|level| {
             let init = self.plan.traced(level).stmt.as_loop().and_then(|code| code.init.as_ref());
@@ -27,7 +27,7 @@ impl<'p> Body<'_, 'p> {
             return None;
         }
         let (mut stages, mut bytes_left) = (Vec::new(), SHARED_BYTES);
-        for step in self.steps(held) {
+        for step in self.steps(replaced) {
             match step.statement().and_then(|stmt| self.tiled(stmt, &mut bytes_left)) {
                 Some(stage) => stages.push(stage),
                 None => push(&mut stages, step),

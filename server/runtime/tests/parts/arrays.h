@@ -12,7 +12,7 @@ TEST(a_range_grows_to_either_side_of_its_base) {
     declare(&array, "v", values + 10, sizeof *values, KERNLIFT_IN, 0);
     kernlift_touch(&array, (char *)&values[7] + 3);
     CHECK(array.first == -3 && array.end == -2);
-    kernlift_skim(&array, &values[15]);
+    kernlift_note_address(&array, &values[15]);
     CHECK(kernlift_check_ranges(&call) && array.end == 6 && array.host.size == 9 * sizeof *values);
     kernlift_clip(&array, 6, 9);
     CHECK(array.first == 0 && array.end == 0);

@@ -10,12 +10,12 @@ TEST(iterations_may_share_an_element_until_one_writes_it) {
     kernlift_array array;
     declare(&array, "grid", grid, sizeof(int), KERNLIFT_UPDATE, 0);
     kernlift_columns(&array, 5);
-    kernlift_claim(&array, &grid[0][0], -2, 1);
-    kernlift_claim(&array, &grid[0][0], -2, 0);
-    kernlift_claim(&array, &grid[2][3], -1, 0);
-    kernlift_claim(&array, &grid[2][3], 0, 0);
+    kernlift_record(&array, &grid[0][0], -2, 1);
+    kernlift_record(&array, &grid[0][0], -2, 0);
+    kernlift_record(&array, &grid[2][3], -1, 0);
+    kernlift_record(&array, &grid[2][3], 0, 0);
     CHECK(kernlift_ok(&call));
-    kernlift_claim(&array, &grid[2][3], 7, 1);
+    kernlift_record(&array, &grid[2][3], 7, 1);
     CHECK(has_failed_with("grid[2][3] is used by iterations -1 and 7"));
 }
 

@@ -19,7 +19,7 @@ KERNEL(blend, KERNLIFT_NEEDS_DOUBLE | KERNLIFT_NEEDS_FLOAT | KERNLIFT_NEEDS_EXAC
 static int launch_blend(int n, const int *in, int *copy, int *total, int *odd, int *i) {
     BEGIN("blend", n);
     if (!CAN_RUN(blend)) return kernlift_finish(&call);
-    kernlift_may_retract(&call);
+    kernlift_may_roll_back(&call);
     if (!kernlift_require(&call, n != 13, "n != 13")) return kernlift_finish(&call);
     DECLARE(in, KERNLIFT_IN, NULL, 0, n);
     DECLARE(copy, KERNLIFT_OUT, "i4", 0, n);

@@ -10,7 +10,7 @@ static int launch_scatter(int n, const int *to, int *out) {
     BEGIN("scatter", n);
     DECLARE(to, KERNLIFT_IN, NULL, 0, n);
     DECLARE(out, KERNLIFT_UPDATE, "i4", 0, 0);
-    for (int i = 0; i < n; i++) kernlift_claim(&out_array, &out[to[i]], i, 1);
+    for (int i = 0; i < n; i++) kernlift_record(&out_array, &out[to[i]], i, 1);
     if (kernlift_upload(&call)) LAUNCH(scatter, n, 1, 1, VALUE(n), PASS(int, to_array), PASS(int, out_array));
     return kernlift_finish(&call);
 }
@@ -31,8 +31,8 @@ static int may_share(int first_iteration, int first_writes, int second_iteration
     BEGIN("share", 1);
     DECLARE(cells, KERNLIFT_UPDATE, "i4", 0, 0);
     kernlift_columns(&cells_array, 4);
-    kernlift_claim(&cells_array, &cells[6], first_iteration, first_writes);
-    kernlift_claim(&cells_array, (char *)&cells[6] + 2, second_iteration, second_writes);
+    kernlift_record(&cells_array, &cells[6], first_iteration, first_writes);
+    kernlift_record(&cells_array, (char *)&cells[6] + 2, second_iteration, second_writes);
     const int allowed = kernlift_ok(&call);
     kernlift_finish(&call);
     return allowed;

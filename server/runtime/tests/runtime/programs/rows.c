@@ -83,8 +83,8 @@ CASE(claimed_rows) {
     CHECK(kernlift_begin(&call, "claim", 1, 1, KERNLIFT_EXACT));
     DECLARE(table, KERNLIFT_IN, NULL, 0, 3);
     kernlift_declare_rows(&call, &cells, "table[].cells", &table_array, sizeof(int), KERNLIFT_UPDATE, "i4");
-    for (int i = 0; i < 3; i++) kernlift_claim_row(&cells, &table[i].cells, &table[i].cells[7], i, 1);
+    for (int i = 0; i < 3; i++) kernlift_record_row(&cells, &table[i].cells, &table[i].cells[7], i, 1);
     CHECK(kernlift_ok(&call));
-    kernlift_claim_row(&cells, &table[2].cells, &table[2].cells[7], 5, 0);
+    kernlift_record_row(&cells, &table[2].cells, &table[2].cells[7], 5, 0);
     CHECK(!kernlift_finish(&call));
 }

@@ -46,7 +46,7 @@ static const char *const source[] = {
 #undef count
 
 #define NEEDS (KERNLIFT_BY_AXES | KERNLIFT_NEEDS_FLOAT | KERNLIFT_UNFUSED)
-static cl_program built[KERNLIFT_MAX_TEAM];
+static cl_program built[KERNLIFT_MAX_CHOSEN];
 static kernlift_program scale = KERNLIFT_PART_OF(built, "scale", source, NEEDS);
 static kernlift_program reverse = KERNLIFT_PART_OF(built, "reverse", source, NEEDS);
 static kernlift_program number = KERNLIFT_PART_OF(built, "number", source, NEEDS);

@@ -1,7 +1,7 @@
 /* kernlift runtime: an inspection that only notes addresses, and so is quick. They become part of
  * their array's range when the ranges are next checked. */
-#ifndef KERNLIFT_SKIM_H
-#define KERNLIFT_SKIM_H
+#ifndef KERNLIFT_ADDRESSES_H
+#define KERNLIFT_ADDRESSES_H
 
 #include "call.h"
 
@@ -9,7 +9,7 @@
 #define KERNLIFT_BATCH 4096
 
 /* Like kernlift_touch. */
-static inline void *kernlift_skim(kernlift_array *array, const volatile void *address) {
+static inline void *kernlift_note_address(kernlift_array *array, const volatile void *address) {
     const uintptr_t at = (uintptr_t)address;
     array->inspected.lowest = at < array->inspected.lowest ? at : array->inspected.lowest;
     array->inspected.highest = at > array->inspected.highest ? at : array->inspected.highest;
