@@ -206,6 +206,8 @@ pub struct InnerSubscript<'p> {
     pub frame: FrameId,
     pub place: &'p Expr,
     pub index: Poly,
+    /// The member that the array is, if it lies in shared memory.
+    pub member: Option<(RecordId, usize)>,
     /// The array's, where it is known.
     pub length: Option<u64>,
     /// Holds when the place is read or written.

@@ -37,7 +37,7 @@ pub fn upgrade(
          #define {manifest} \"\"\n\
          int kernlift_guard_{symbol}(const char *, const char *);\n\
          #define {symbol}(...) \\\n    \
-         (KERNLIFT_SOURCES({symbol}, {manifest}) ? {symbol}(__VA_ARGS__) : 0)\n\n"
+         (KERNLIFT_BARE_SOURCES({symbol}, {manifest}) ? {symbol}(__VA_ARGS__) : 0)\n\n"
     );
     let check = format!(
         "\n#ifndef KERNLIFT_CPU_ONLY\n#include \"{runtime_folder}/{SOURCES}\"\nKERNLIFT_CHECK_SOURCES({symbol}, {})\n#endif\n",

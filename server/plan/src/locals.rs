@@ -9,6 +9,17 @@ use crate::{Plan, Space};
 /// CUDA gives a thread 512 KiB, of which the compiler needs some.
 const MOST_BYTES: u64 = 500_000;
 
+/// Whether an array is a member, or a row of one.
+fn is_in_member(array: &Expr) -> bool {
+    match &array.kind {
+        ExprKind::Member(..) => true,
+        ExprKind::Index(pointer, _) => {
+            matches!(&pointer.kind, ExprKind::Decay(rows) if is_in_member(rows))
+        }
+        _ => false,
+    }
+}
+
 impl Plan<'_> {
     pub(crate) fn size_of(&self, ty: &Type) -> u64 {
         let size = |ty: &Type| Some(self.trace.program.layout(ty)?.size);
@@ -80,12 +91,17 @@ impl Plan<'_> {
             && self.space(points_to) == Space::Private
     }
 
-    /// For such an item, the length to which its subscript has to be confined.
+    /// For such an item, or one of a member, the length to which its subscript has to be confined.
     pub fn speculative_length(&self, frame: FrameId, place: &Expr) -> Option<u64> {
-        let ExprKind::Index(pointer, _) = &place.kind else { return None };
+        let ExprKind::Index(pointer, index) = &place.kind else { return None };
         let ExprKind::Decay(array) = &pointer.kind else { return None };
         let fixed = || array.ty.element_count()?.checked_div(place.ty.element_count()?);
-        self.is_speculative_item(frame, place).then(|| fixed().or(capacity(&array.ty)))?
+        if self.is_speculative_item(frame, place) {
+            return fixed().or(capacity(&array.ty));
+        }
+        // A last member of one item may stand for more.
+        let is_open = self.speculation.includes(frame, place) && index.constant().is_none();
+        fixed().filter(|&length| is_open && length > 1 && is_in_member(array))
     }
 
     fn check_speculative_subscripts(&self) -> Result<(), Refusal> {

@@ -5,18 +5,23 @@
 //! once the ranges are complete, and until then the thread must do no harm.
 
 use kernlift_analysis::{AtomKind, Cond, InnerSubscript, Poly};
-use kernlift_ir::{Expr, ExprKind, Refusal};
+use kernlift_ir::{Expr, ExprKind, RecordId, Refusal};
 
 use crate::Plan;
 use crate::schedule::may_divide_by_zero;
 
-/// The subscripts on the way from a variable to `place`. `None` if a pointer lies on that way.
-fn items(place: &Expr) -> Option<Vec<&Expr>> {
+/// The subscripts on the way to `place` from a variable, or from a `member`. `None` if a pointer lies on that way.
+fn items(place: &Expr, member: Option<(RecordId, usize)>) -> Option<Vec<&Expr>> {
     match &place.kind {
-        ExprKind::Var(_) => Some(Vec::new()),
-        ExprKind::Member(base, _) => items(base),
+        ExprKind::Var(_) => member.is_none().then(Vec::new),
+        ExprKind::Member(base, field)
+            if member.is_some() && member == base.ty.record().zip(Some(*field)) =>
+        {
+            Some(Vec::new())
+        }
+        ExprKind::Member(base, _) => items(base, member),
         ExprKind::Index(pointer, _) => match &pointer.kind {
-            ExprKind::Decay(array) => Some([items(array)?, vec![place]].concat()),
+            ExprKind::Decay(array) => Some([items(array, member)?, vec![place]].concat()),
             _ => None,
         },
         _ => None,
@@ -48,6 +53,7 @@ impl<'p> Plan<'p> {
             frame: access.frame,
             place: access.expr,
             index: access.location.offset.clone(),
+            member: None,
             length: trace.declared_length(access.location.object),
             path: access.path.clone(),
         });
@@ -76,20 +82,22 @@ impl<'p> Plan<'p> {
             return Ok(());
         };
         for subscript in self.inner_subscripts() {
-            let InnerSubscript { frame, place, ref index, .. } = subscript;
+            let InnerSubscript { frame, place, ref index, member, .. } = subscript;
             let site = self.trace.site(frame, place);
             let is_checked =
                 site.is_some_and(|site| site.accesses.iter().any(|at| self.checked.contains(at)));
             if is_checked || !self.may_leave(&subscript) {
                 continue;
             }
-            let items = items(place).unwrap_or_default();
+            let items = items(place, member).unwrap_or_default();
             items.iter().for_each(|item| self.speculation.include(frame, item));
             let is_confined =
                 items.iter().any(|item| self.speculative_length(frame, item).is_some());
             let atoms = &self.trace.atoms;
             let mut sources = atoms.closure(index.atoms(), |_| true).into_iter();
-            if !is_confined && sources.any(|atom| matches!(atoms[atom].kind, AtomKind::Load(_))) {
+            let may_be_stale =
+                |atom| matches!(atoms[atom].kind, AtomKind::Load(_) | AtomKind::Unknown);
+            if !is_confined && sources.any(may_be_stale) {
                 let text = self.trace.program.excerpt(place.span);
                 let why = format!(
                     "only the kernel finds it, and until then it may overlap what decides {text}"

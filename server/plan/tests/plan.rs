@@ -155,6 +155,7 @@ fn subscripts_that_may_stray_get_precautions() {
         "for (int i = 0; i < n; i++) { float t[4] = {0}; t[p[i]] = a[i] * b[i] + 1; c[i] = t[0]; }",
         "for (int i = 0; i < n; i++) if (expf(a[i]) > 2) p[i] = 0;",
         "for (int i = 0; i < n; i++) { int t[4] = {0}, *u = t; u[q[i]]++; if (expf(a[i]) > 2) p[i] = t[0]; }",
+        "for (int i = 0; i < n; i++) { int t[4] = {0}, *u = t; u[(int)b[i]]++; if (expf(a[i]) > 2) p[i] = t[0]; }",
     ];
     assert_snapshot!(table(&cases, planned(precautions)), @r"
     for (int i = 0; i < n; i++) { int t[4] = {0}; p[i] = t[(int)(a[i] * b[i] + 1)]; }
@@ -167,6 +168,8 @@ fn subscripts_that_may_stray_get_precautions() {
         rounds as written: false; may be misled: true
     for (int i = 0; i < n; i++) { int t[4] = {0}, *u = t; u[q[i]]++; if (expf(a[i]) > 2) p[i] = t[0]; }
         refused: the part of p that p[i] touches cannot be found before the loop, because only the kernel finds it, and until then it may overlap what decides u[q[i]]
+    for (int i = 0; i < n; i++) { int t[4] = {0}, *u = t; u[(int)b[i]]++; if (expf(a[i]) > 2) p[i] = t[0]; }
+        refused: the part of p that p[i] touches cannot be found before the loop, because only the kernel finds it, and until then it may overlap what decides u[(int)b[i]]
     ");
 }
 

@@ -30,8 +30,8 @@
 #define KERNLIFT_HERE_IN_GUARD KERNLIFT_HERE
 #endif
 
-/* Hands a guard's file and its kernel's manifest to the launcher. */
-#define KERNLIFT_SOURCES(launcher, manifest) kernlift_guard_##launcher(KERNLIFT_HERE, manifest)
-#define KERNLIFT_LOOP_SOURCES(launcher, manifest) kernlift_guard_##launcher(KERNLIFT_HERE_IN_GUARD, manifest)
+/* Hands a guard's file and its kernel's manifest to the launcher, in KERNLIFT_GUARD or outside it. */
+#define KERNLIFT_BARE_SOURCES(launcher, manifest) kernlift_guard_##launcher(KERNLIFT_HERE, manifest)
+#define KERNLIFT_SOURCES(launcher, manifest) kernlift_guard_##launcher(KERNLIFT_HERE_IN_GUARD, manifest)
 
 #endif

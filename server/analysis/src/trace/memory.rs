@@ -286,22 +286,27 @@ impl<'p> Tracer<'p, '_> {
     fn record_inner_subscripts(&mut self, expr: &'p Expr, when: &Cond, place: &Place) {
         let subscripts = match place {
             Place::Private { slot, fields, index: Some(index) } => {
-                vec![(index, self.private_length(*slot, fields))]
+                vec![(index, None, self.private_length(*slot, fields))]
             }
             Place::Memory(location) => (location.parts.iter())
                 .filter_map(|part| {
                     let member = &self.program[part.record].fields[part.field].ty;
-                    Some((part.index.as_ref()?, member.element_count()))
+                    Some((
+                        part.index.as_ref()?,
+                        Some((part.record, part.field)),
+                        member.element_count(),
+                    ))
                 })
                 .collect(),
             _ => Vec::new(),
         };
-        for (index, length) in subscripts {
+        for (index, member, length) in subscripts {
             if !index.atoms().into_iter().all(|atom| self.trace.atoms.is_regular(atom)) {
                 self.trace.inner_subscripts.push(InnerSubscript {
                     frame: self.frame,
                     place: expr,
                     index: index.clone(),
+                    member,
                     length,
                     path: self.state.condition().and(when.clone()),
                 });

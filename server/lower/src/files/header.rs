@@ -136,7 +136,7 @@ impl Lowered<'_> {
             [symbol.into()].into_iter().chain(types.map(Expr::Type)),
         );
         let manifest = has_manifest.then(|| manifest_macro(name));
-        let sources = if is_loop { "KERNLIFT_LOOP_SOURCES" } else { "KERNLIFT_SOURCES" };
+        let sources = if is_loop { "KERNLIFT_SOURCES" } else { "KERNLIFT_BARE_SOURCES" };
         let handover =
             manifest.iter().map(|name| Expr::call(sources, [symbol.into(), name.as_str().into()]));
         let handover = Vec::from_iter(handover);
@@ -167,7 +167,6 @@ impl Lowered<'_> {
         );
         let parts = [
             Some(Item::Invocation(declaration)),
-            Some(Item::Blank),
             Some(Item::note(about)),
             Some(self.guard_macro(body)),
             manifest,
