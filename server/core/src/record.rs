@@ -105,7 +105,7 @@ impl Record {
     /// A header with this record, in place of any that it has.
     pub fn added_to(&self, header: &str) -> String {
         let parts = [
-            ("around", Some(&self.around)),
+            ("near", Some(&self.around)),
             ("flags", self.flags.as_ref()),
             ("if", self.conditions.as_ref()),
         ];
