@@ -22,10 +22,10 @@ pub struct Cache {
 
 impl Parsed {
     fn is_current(&self, path: &Path, flags: &Flags, sources: &dyn Sources) -> bool {
-        let own = &self.files[FileId::MAIN.0 as usize];
-        own.path == path
+        let main = &self.files[FileId::MAIN.0 as usize];
+        main.path == path
             && self.flags == *flags
-            && sources.read(path).is_some_and(|bytes| same_bytes(&bytes, &own.bytes))
+            && sources.read(path).is_some_and(|bytes| same_bytes(&bytes, &main.bytes))
             && self.inputs.are_current(sources)
     }
 }

@@ -269,10 +269,10 @@ impl Written {
             Dialect::Llc => &[COMMON_CLAUSES, LLC_CLAUSES],
             Dialect::Kernlift => &[KERNLIFT_CLAUSES],
         };
-        let own = self.name.clone();
+        let title = self.name.clone();
         let after = |open: usize, bracket: &str| match words.get(open) {
             Some(word) if *word == bracket => close(words, open)
-                .ok_or_else(|| format!("a bracket is not closed in `#pragma {own}`")),
+                .ok_or_else(|| format!("a bracket is not closed in `#pragma {title}`")),
             _ => Ok(open),
         };
         // The name of a critical section.
@@ -287,7 +287,8 @@ impl Written {
             at = after(open, "(")?;
             let arguments = if at > open { open + 1..at - 1 } else { at..at };
             let mut all = known.iter().copied().flatten();
-            let found = all.find(|(_, names)| names.split_whitespace().any(|own| own == name));
+            let found =
+                all.find(|(_, names)| names.split_whitespace().any(|listed| listed == name));
             let is_private = name == "default"
                 && matches!(words[arguments.clone()], ["private" | "firstprivate"]);
             match found {
@@ -296,10 +297,12 @@ impl Written {
                 }
                 Some(_) => {
                     let how = words[arguments.start];
-                    return Err(format!("`default({how})` in `#pragma {own}` is not supported"));
+                    return Err(format!("`default({how})` in `#pragma {title}` is not supported"));
                 }
                 None => {
-                    return Err(format!("the clause `{name}` of `#pragma {own}` is not supported"));
+                    return Err(format!(
+                        "the clause `{name}` of `#pragma {title}` is not supported"
+                    ));
                 }
             }
             let is_llc = matches!(name, "copy_in" | "copy_out")

@@ -158,7 +158,9 @@ impl Flags {
 
     /// Whether the compiler follows the directives of a dialect.
     pub(crate) fn obeys(&self, dialect: Dialect) -> bool {
-        dialect.feature().is_some_and(|name| self.implied.iter().any(|own| own.starts_with(name)))
+        dialect
+            .feature()
+            .is_some_and(|name| self.implied.iter().any(|implied| implied.starts_with(name)))
     }
 
     /// The value of `__STDC_VERSION__`, or 0 before C99.

@@ -140,8 +140,8 @@ impl Parsed {
     }
 
     fn preprocessed(&self) -> String {
-        let own = (0..self.code_end).filter(|&at| !self.is_library(at));
-        own.map(|at| self.text(at)).collect::<Vec<_>>().join(" ")
+        let positions = (0..self.code_end).filter(|&at| !self.is_library(at));
+        positions.map(|at| self.text(at)).collect::<Vec<_>>().join(" ")
     }
 
     fn symbol(&self) -> String {

@@ -85,7 +85,7 @@ pub fn stands_for_pragma(stream: &Stream, invocation: &Invocation) -> bool {
 
 pub fn guard_start(stream: &Stream, tokens: Tokens) -> usize {
     let at = tokens.start;
-    let own = stream.span(tokens).start;
+    let begin = stream.span(tokens).start;
     let pragmas =
         stream.pragmas_at(at).iter().filter(|pragma| belongs_to_statement(stream, pragma));
     let macros = stream.invocations[stream.invocations_near(&(at..at))].iter().filter(|found| {
@@ -94,7 +94,7 @@ pub fn guard_start(stream: &Stream, tokens: Tokens) -> usize {
             && stands_for_pragma(stream, found)
     });
     let spans = pragmas.map(|pragma| pragma.span).chain(macros.map(|found| found.span));
-    let first = spans.filter(|span| span.file == FileId::MAIN).fold(own, |a, b| a.min(b.start));
+    let first = spans.filter(|span| span.file == FileId::MAIN).fold(begin, |a, b| a.min(b.start));
     let wrappers = stream.conditionals.iter().filter(|found| found.tokens == (at..at));
     let starts = wrappers.filter_map(|found| {
         let (open, close) = (found.directives.first()?, found.directives.last()?);

@@ -33,7 +33,7 @@ impl KernelFile {
         self.texts.iter().find_map(|(path, text)| {
             let quoted = text.lines().filter_map(included).filter(|(_, is_quoted)| *is_quoted);
             let is_librarys =
-                |name: &str| LIBRARIES.split_whitespace().any(|own| name.starts_with(own));
+                |name: &str| LIBRARIES.split_whitespace().any(|library| name.starts_with(library));
             let mut names = quoted.map(|(name, _)| name);
             let was_sought = |name: &str| self.absent.contains(&path.with_file_name(name).clean());
             names.find(|name| {
@@ -52,7 +52,7 @@ impl KernelFile {
 
     fn inline<'a>(&'a self, path: &'a Path, open: &mut Vec<&'a Path>, lines: &mut Vec<String>) {
         let text = &self.texts[path];
-        let number = self.texts.keys().position(|own| own == path).unwrap_or_default();
+        let number = self.texts.keys().position(|known| known == path).unwrap_or_default();
         let is_once = text.lines().any(is_pragma_once);
         if is_once {
             lines.extend(["ifndef", "define"].map(|d| format!("#{d} KERNLIFT_ONCE_{number}")));

@@ -83,9 +83,9 @@ impl KernelFile {
         sources: &dyn Sources,
     ) -> Result<KernelFile, String> {
         let target = target_of(path).ok_or("kernels are read from .cu and .cl files")?;
-        let own = if target == Target::Cuda { &CUDA_MACROS[..] } else { &OPENCL_MACROS };
-        let own = own.iter().map(|definition| format!("-D{definition}"));
-        let all: Vec<_> = own.chain(arguments.iter().cloned()).collect();
+        let predefined = if target == Target::Cuda { &CUDA_MACROS[..] } else { &OPENCL_MACROS };
+        let predefined = predefined.iter().map(|definition| format!("-D{definition}"));
+        let all: Vec<_> = predefined.chain(arguments.iter().cloned()).collect();
         let recorder = Recorder {
             sources,
             flags: Flags::parse(&all, path),
@@ -105,7 +105,8 @@ impl KernelFile {
             }
         }
         let mentioned: BTreeSet<_> = texts.values().flat_map(|text| names_in(text)).collect();
-        macros.retain(|name, _| names_in(name).next().is_some_and(|own| mentioned.contains(own)));
+        macros
+            .retain(|name, _| names_in(name).next().is_some_and(|first| mentioned.contains(first)));
         let (items, macros) = (tokens::items(&tokens::words(&unit.preprocessed())), macros);
         let macros = macros.into_iter().collect();
         Ok(KernelFile { path: path_clean::clean(path), target, items, texts, absent, macros })

@@ -22,7 +22,7 @@ impl Formula {
 /// The member of the wrapper's grid that `groups_x`, `block_y` or `threads_z` means.
 pub fn grid_member(name: &str, grid: &str) -> Option<String> {
     let (member, axis) = name.split_once('_')?;
-    let axis = AXES.iter().position(|own| *own == axis)?;
+    let axis = AXES.iter().position(|letter| *letter == axis)?;
     ["threads", "block", "groups"].contains(&member).then(|| format!("{grid}.{member}[{axis}]"))
 }
 

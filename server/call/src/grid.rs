@@ -42,7 +42,8 @@ impl<'p> Launch<'p> {
             }
             access.path = Cond::FALSE;
         }
-        let loops = trace.loops.iter().positions(|own| own.frame == FrameId::ROOT).collect_vec();
+        let loops =
+            trace.loops.iter().positions(|traced| traced.frame == FrameId::ROOT).collect_vec();
         let axes = loops.iter().zip(probes.chunks(probes.len() / loops.len()));
         let axes = axes.map(|(&position, probes)| Axis {
             position,
@@ -73,7 +74,7 @@ impl<'p> Launch<'p> {
 
     /// The accesses to the arrays that the host passes.
     fn accesses(&self) -> Vec<&Access<'p>> {
-        let arrays = self.parameters.iter().filter(|own| own.passing == Passing::Array);
+        let arrays = self.parameters.iter().filter(|parameter| parameter.passing == Passing::Array);
         let objects = arrays.flat_map(|array| self.objects_of(array)).collect_vec();
         let real = self.trace.accesses.iter().filter(|access| access.frame != FrameId::ROOT);
         real.filter(|access| objects.contains(&access.location.object)).collect()
@@ -82,7 +83,7 @@ impl<'p> Launch<'p> {
     /// Whether an atom is, or is computed from, one that passes the test.
     fn involves(&self, poly: &Poly, test: impl Fn(AtomId) -> bool) -> bool {
         let atoms =
-            self.trace.atoms.closure(poly.atoms(), |own| !matches!(own.kind, AtomKind::Load(_)));
+            self.trace.atoms.closure(poly.atoms(), |atom| !matches!(atom.kind, AtomKind::Load(_)));
         atoms.into_iter().any(test)
     }
 
@@ -102,12 +103,13 @@ impl<'p> Launch<'p> {
 
     /// The numbers that the kernel compares a thread's own with, as in `i < n`.
     pub fn guards(&mut self, axis: &Axis) -> Vec<Poly> {
-        let inner = self.trace.loops.iter().filter(|own| own.frame != FrameId::ROOT);
-        let inner = inner.map(|own| own.iteration).collect_vec();
+        let inner = self.trace.loops.iter().filter(|traced| traced.frame != FrameId::ROOT);
+        let inner = inner.map(|traced| traced.iteration).collect_vec();
         let parts = self.accesses().into_iter().flat_map(|access| access.path.conjuncts());
         let limits = parts.filter_map(|part| {
             let Cond::NonNegative(poly) = part else { return None };
-            let first = inner.iter().fold(poly.clone(), |poly, &own| poly.with(own, &0.into()));
+            let first =
+                inner.iter().fold(poly.clone(), |poly, &iteration| poly.with(iteration, &0.into()));
             let (factor, rest) = first.split(axis.id)?;
             let is_own = self.trace.atoms.on_host(&rest) && !self.involves_grid(&rest);
             Some((factor.constant().filter(|&factor| factor < 0 && is_own)?, rest))
@@ -136,9 +138,9 @@ impl<'p> Launch<'p> {
         };
         // A group's own result, such as its part of a sum, needs no guard.
         let guards_threads = |count: &&Poly| {
-            let own = accesses.iter().filter(|access| access.location.offset.mentions(axis.id));
-            let mut own = own.peekable();
-            own.peek().is_some() && own.all(|access| is_guarded(access, count))
+            let along = accesses.iter().filter(|access| access.location.offset.mentions(axis.id));
+            let mut along = along.peekable();
+            along.peek().is_some() && along.all(|access| is_guarded(access, count))
         };
         let for_writes = guards.iter().find(guards_writes);
         for_writes.or(guards.iter().filter(guards_threads).exactly_one().ok()).cloned()
@@ -147,8 +149,8 @@ impl<'p> Launch<'p> {
     /// Whether an access lies in a loop from the thread's number up to `count`.
     fn strides_below(&self, access: &Access, axis: &Axis, count: &Poly) -> bool {
         let margin = count - axis.id - 1;
-        self.trace.loops_around(access).any(|own| {
-            let stride = &axis.groups * &axis.block * own.iteration;
+        self.trace.loops_around(access).any(|traced| {
+            let stride = &axis.groups * &axis.block * traced.iteration;
             access.path.conjuncts().contains(&Cond::at_least(&margin, stride))
         })
     }
@@ -170,24 +172,24 @@ impl<'p> Launch<'p> {
     /// Drops the counter of a loop that strides over the whole grid, and so now runs at most once.
     fn shorten(&mut self, position: usize) {
         let trace = &mut self.trace;
-        let (own, zero) = (trace.loops[position].clone(), Poly::from(0));
+        let (traced, zero) = (trace.loops[position].clone(), Poly::from(0));
         let ends_at_once = |part: &Cond| {
             let Cond::NonNegative(poly) = part else { return false };
-            poly.split(own.iteration).is_some_and(|(factor, rest)| {
+            poly.split(traced.iteration).is_some_and(|(factor, rest)| {
                 let ends = Cond::below(&factor, 0).and(Cond::below(rest + factor, 0));
                 trace.atoms.implies(&trace.given, &ends)
             })
         };
-        let inside = trace.accesses[own.accesses.clone()].iter();
+        let inside = trace.accesses[traced.accesses.clone()].iter();
         let mut inside = inside.filter(|access| trace[access.location.object].scalar().is_none());
-        if own.frame == FrameId::ROOT
+        if traced.frame == FrameId::ROOT
             || !inside.all(|access| access.path.conjuncts().iter().any(ends_at_once))
         {
             return;
         }
-        for access in &mut trace.accesses[own.accesses] {
-            access.path = access.path.with(own.iteration, &zero);
-            access.location.offset = access.location.offset.with(own.iteration, &zero);
+        for access in &mut trace.accesses[traced.accesses] {
+            access.path = access.path.with(traced.iteration, &zero);
+            access.location.offset = access.location.offset.with(traced.iteration, &zero);
         }
         trace.loops[position].count = Some(1.into());
     }

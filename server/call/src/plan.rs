@@ -71,14 +71,16 @@ impl<'f> Kernel<'f> {
         let words = self.words();
         let given = settings.threads.iter().chain(&settings.block).map(|sizes| sizes.0.len());
         let dimensions = given.fold(view::dimensions(&words), usize::max);
-        let grid = fresh("grid", parameters.iter().map(|own| &own.name).chain(&extras));
+        let grid = fresh("grid", parameters.iter().map(|parameter| &parameter.name).chain(&extras));
         Planner { kernel: *self, settings, parameters, extras, words, dimensions, grid }.plan()
     }
 
     /// `settings` without those for arrays that the kernel no longer has.
     pub fn still_fitting(&self, mut settings: Settings) -> Settings {
         let parameters = self.parameters().unwrap_or_default();
-        settings.sections.retain(|section| parameters.iter().any(|own| own.name == section.name));
+        settings
+            .sections
+            .retain(|section| parameters.iter().any(|parameter| parameter.name == section.name));
         settings
     }
 
@@ -96,20 +98,25 @@ impl<'f> Kernel<'f> {
 
 /// The new names in `settings`, each of which becomes a parameter.
 fn extras(kernel: &Kernel, all: &[Parameter], settings: &Settings) -> Result<Vec<String>, String> {
-    let find = |name: &str| all.iter().find(|own| own.name == name);
+    let find = |name: &str| all.iter().find(|parameter| parameter.name == name);
     for Section { name, .. } in &settings.sections {
-        if !find(name).is_some_and(|own| matches!(own.passing, Passing::Array | Passing::Shared)) {
+        if !find(name)
+            .is_some_and(|parameter| matches!(parameter.passing, Passing::Array | Passing::Shared))
+        {
             return Err(format!("{} has no array named {name}", kernel.name()));
         }
     }
     let counts = settings.sections.iter().map(|section| (&section.count, true));
     let sizes = settings.launch_sizes().map(|size| (size, false)).chain(counts).collect_vec();
     let is_grids = |name: &str| find(name).is_none() && grid_member(name, "").is_some();
-    let alone = sizes.iter().filter(|(size, _)| size.0.len() == 1).flat_map(|(own, _)| own.names());
+    let alone =
+        sizes.iter().filter(|(size, _)| size.0.len() == 1).flat_map(|(size, _)| size.names());
     let extras = alone.filter(|name| find(name).is_none() && !is_grids(name)).unique().cloned();
     let extras = extras.collect_vec();
     for (size, knows_grid) in sizes {
-        let is_integer = |own: &Parameter| own.passing == Passing::Number && own.ty.int().is_some();
+        let is_integer = |parameter: &Parameter| {
+            parameter.passing == Passing::Number && parameter.ty.int().is_some()
+        };
         let is_known = |name: &&Word| {
             find(name).is_some_and(is_integer)
                 || extras.contains(name)
@@ -199,7 +206,7 @@ impl<'f> Planner<'f, '_> {
 
     fn formula(&self, size: &Size) -> Formula {
         let code = size.spelled(|name| {
-            let is_own = self.parameters.iter().any(|own| own.name == name);
+            let is_own = self.parameters.iter().any(|parameter| parameter.name == name);
             match grid_member(name, &self.grid).filter(|_| !is_own) {
                 Some(member) => member,
                 None if size.0.len() > 1 && is_own => format!("(long long){name}"),
@@ -281,7 +288,7 @@ impl<'f> Planner<'f, '_> {
     }
 
     fn fresh(&self, base: &str) -> String {
-        fresh(base, self.parameters.iter().map(|own| &own.name).chain(&self.extras))
+        fresh(base, self.parameters.iter().map(|parameter| &parameter.name).chain(&self.extras))
     }
 
     /// A placeholder for each axis, and new parameters that stand for them.
@@ -329,8 +336,9 @@ impl<'f> Planner<'f, '_> {
                     }
                     if !is_given {
                         let guard = launch.guard(&axis);
-                        let formula =
-                            guard.as_ref().and_then(|own| launch.printer(&self.grid).formula(own));
+                        let formula = guard
+                            .as_ref()
+                            .and_then(|condition| launch.printer(&self.grid).formula(condition));
                         let grid = format!("{}.", self.grid);
                         let formula = formula.filter(|formula| !formula.code.contains(&grid));
                         launch.axes[at].threads = guard.filter(|_| formula.is_some());

@@ -96,7 +96,7 @@ impl Kernel<'_> {
         }
         let lines = self.file.texts.values().flat_map(|text| text.lines());
         if ty.record().is_some()
-            && lines.map(|line| names_in(line).take(2)).any(|own| own.eq(["pragma", "pack"]))
+            && lines.map(|line| names_in(line).take(2)).any(|words| words.eq(["pragma", "pack"]))
         {
             return Err(refuse("is a struct in a file with #pragma pack"));
         }
@@ -111,9 +111,9 @@ impl Kernel<'_> {
         };
         let size = if ty.is_void() { 1 } else { program.layout(&ty).ok_or_else(unknown)?.size };
         let host_type = host_type(&ty, is_opencl);
-        let vector = ty.record().map(|own| &program[own]);
-        let vector = vector.filter(|own| own.tag.as_deref().is_some_and(view::is_vector_tag));
-        let number = vector.map_or(&ty, |own| &own.fields[0].ty);
+        let vector = ty.record().map(|record| &program[record]);
+        let vector = vector.filter(|record| record.tag.as_deref().is_some_and(view::is_vector_tag));
+        let number = vector.map_or(&ty, |record| &record.fields[0].ty);
         let number = number.is_arithmetic().then(|| number.clone());
         Ok(Parameter { name, words, passing, ty, size, host_type, number })
     }

@@ -155,9 +155,9 @@ fn collect(mut words: &[Word], namespaces: &[Word], is_extern_c: bool, found: &m
             Some(function) => after(words, function.body),
             None => outer(words).find(|&at| words[at] == ";").map_or(words.len(), |at| at + 1),
         };
-        let (own, rest) = words.split_at(end);
+        let (taken, rest) = words.split_at(end);
         let namespaces = namespaces.to_vec();
-        found.push(Item { words: own.to_vec(), namespaces, is_extern_c, function });
+        found.push(Item { words: taken.to_vec(), namespaces, is_extern_c, function });
         words = rest;
     }
 }
@@ -192,5 +192,5 @@ pub fn used_by<'a>(roots: &[Word], items: impl IntoIterator<Item = &'a Item>) ->
 
 /// Whether the front end's preprocessed text declares `name` at file scope.
 pub fn declares(preprocessed: &str, name: &str) -> bool {
-    items(&words(preprocessed)).iter().flat_map(Item::names).any(|own| own == name)
+    items(&words(preprocessed)).iter().flat_map(Item::names).any(|declared| declared == name)
 }

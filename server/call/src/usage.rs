@@ -47,7 +47,10 @@ impl Launch<'_> {
         for object in self.objects_of(array) {
             let trace = &mut self.trace;
             let ObjectKind::Pointee(_) = trace[object].kind else { continue };
-            if trace.program.layout(&trace[object].element).is_none_or(|own| own.size != array.size)
+            if trace
+                .program
+                .layout(&trace[object].element)
+                .is_none_or(|layout| layout.size != array.size)
             {
                 return Err("it is used as an array of another type".to_owned());
             }
@@ -100,7 +103,7 @@ impl Launch<'_> {
             let is_read = trace.accesses_of(object).any(|(at, access)| {
                 access.frame != FrameId::ROOT && !access.writes && !is_covered(trace, at, thread)
             });
-            let from_zero = pieces.iter().map(|own| Piece { low: 0.into(), ..own.clone() });
+            let from_zero = pieces.iter().map(|piece| Piece { low: 0.into(), ..piece.clone() });
             let when = overwrites(trace, object, &from_zero.collect_vec()).filter(|_| !is_read)?;
             self.condition(&when, grid)
         });

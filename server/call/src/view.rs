@@ -62,7 +62,7 @@ pub fn is_vector_tag(tag: &str) -> bool {
 
 /// The id function or variable that `words` begin with, its axis, and its length in words.
 fn thread_id(words: &[Word]) -> Option<(usize, usize, usize)> {
-    let place = |word: &str, list: &str| list.split_whitespace().position(|own| own == word);
+    let place = |word: &str, list: &str| list.split_whitespace().position(|listed| listed == word);
     match words {
         [name, dot, axis, ..] if dot == "." => {
             Some((place(name, CUDA_IDS)?, place(axis, "x y z")?, 3))
@@ -88,8 +88,9 @@ fn grid_step(words: &[Word]) -> Option<&[Word]> {
 pub fn dimensions(words: &[Word]) -> usize {
     // A long grid that is folded into rows is right as one row too.
     let is_folded = |at: usize| {
-        let is_at =
-            |at: usize, text: &str| words.get(at..at + 7).is_some_and(|own| own.concat() == text);
+        let is_at = |at: usize, text: &str| {
+            words.get(at..at + 7).is_some_and(|found| found.concat() == text)
+        };
         is_at(at, "blockIdx.y*gridDim.x") || at >= 4 && is_at(at - 4, "gridDim.x*blockIdx.y")
     };
     let axes =
@@ -99,8 +100,8 @@ pub fn dimensions(words: &[Word]) -> usize {
 
 /// What stands for the library functions and types that `words` use and `items` do not declare.
 fn prelude(words: &[Word], items: &[&Item], target: Target) -> String {
-    let own = items.iter().filter(|item| item.function.is_some()).flat_map(|item| item.names());
-    let own = own.collect_vec();
+    let defined = items.iter().filter(|item| item.function.is_some()).flat_map(|item| item.names());
+    let defined = defined.collect_vec();
     let headers = ["float", "limits", "math", "stdbool", "stddef", "stdint", "stdlib"];
     let mut lines = headers.map(|name| format!("#include <{name}.h>")).to_vec();
     lines.push("static float kernlift_any(void) { float any[1] = {0}; return any[0]; }".into());
@@ -112,7 +113,7 @@ fn prelude(words: &[Word], items: &[&Item], target: Target) -> String {
         let name = is_among(name, "char short int long float double").then_some(name)?;
         Some(format!("{sign}{}", if name == "long" { long } else { name }))
     };
-    for name in words.iter().filter(|word| is_name(word) && !own.contains(word)).unique() {
+    for name in words.iter().filter(|word| is_name(word) && !defined.contains(word)).unique() {
         let atomic = name.strip_prefix("atomic").or(name.strip_prefix("atom"));
         let stem = name.trim_end_matches(char::is_numeric);
         lines.push(if is_among(name, BARRIERS) {
@@ -121,7 +122,7 @@ fn prelude(words: &[Word], items: &[&Item], target: Target) -> String {
             format!("#define {name}(...) ((void)(__VA_ARGS__), kernlift_any())")
         } else if atomic.is_some_and(|operation| is_among(operation, ATOMICS)) {
             format!("#define {name}(p, ...) (*(p) += ((void)(0, ##__VA_ARGS__), kernlift_any()))")
-        } else if let Some((_, body)) = MACROS.iter().find(|(own, _)| own == name) {
+        } else if let Some((_, body)) = MACROS.iter().find(|(listed, _)| listed == name) {
             format!("#define {name}{body}")
         } else if let Some(ty) = scalar(stem).filter(|_| is_among(&name[stem.len()..], "2 3 4")) {
             let members = match &name[stem.len()..] {
@@ -169,8 +170,10 @@ impl Translation<'_> {
     fn note_shared(&mut self, rest: &[Word]) {
         let end = tokens::outer(rest).find(|&at| is_among(&rest[at], "; )"));
         let Some(end) = end.filter(|&end| rest[end] == ";") else { return };
-        let scalars = tokens::split(&rest[..end]).into_iter().filter(|own| !mentions(own, "* [ ="));
-        self.undeclared.extend(scalars.flat_map(|own| own.last().cloned()));
+        let scalars = tokens::split(&rest[..end])
+            .into_iter()
+            .filter(|declarator| !mentions(declarator, "* [ ="));
+        self.undeclared.extend(scalars.flat_map(|declarator| declarator.last().cloned()));
     }
 
     fn translate(&mut self, words: &[Word]) -> String {
@@ -189,7 +192,7 @@ impl Translation<'_> {
                 continue;
             }
             let is_member = at > 0 && is_among(&words[at - 1], ". ->");
-            let own = match word.as_str() {
+            let part = match word.as_str() {
                 "static_cast" => {
                     let close = rest.iter().position(|word| word == ">").unwrap_or_default();
                     at += close;
@@ -218,14 +221,14 @@ impl Translation<'_> {
                 "volatile" | "restrict" | "__restrict" | "__restrict__" => String::new(),
                 _ if is_among(word, qualifiers) => String::new(),
                 _ if self.undeclared.contains(word) => {
-                    self.undeclared.retain(|own| own != word);
+                    self.undeclared.retain(|other| other != word);
                     self.boxed.push(word.clone());
                     format!("{word}[1]")
                 }
                 _ if self.boxed.contains(word) && !is_member => format!("{word}[0]"),
                 _ => word.clone(),
             };
-            text.push(own);
+            text.push(part);
             at += 1;
         }
         text.retain(|word| !word.is_empty());
@@ -341,12 +344,15 @@ pub fn of_launch(
         }
     }
     // A second element keeps the analysis from taking `*total` for a variable of one thread's own.
-    let pointers = parameters.iter().filter(|own| own.passing != Passing::Number);
-    for pointer in pointers.filter(|own| own.ty.is_arithmetic()) {
+    let pointers = parameters.iter().filter(|parameter| parameter.passing != Passing::Number);
+    for pointer in pointers.filter(|parameter| parameter.ty.is_arithmetic()) {
         body += &format!("(void){}[1];\n", pointer.name);
     }
-    let listed = parameters.iter().filter(|own| !mentions(&own.words, "__shared__")).collect_vec();
-    let declarations = listed.iter().map(|own| tokens::without_attributes(&own.words));
+    let listed = parameters
+        .iter()
+        .filter(|parameter| !mentions(&parameter.words, "__shared__"))
+        .collect_vec();
+    let declarations = listed.iter().map(|parameter| tokens::without_attributes(&parameter.words));
     let declarations = declarations
         .map(|words| translate(&words, target, &[]))
         .chain(extras.iter().map(|name| format!("long long {name}")))
@@ -355,7 +361,7 @@ pub fn of_launch(
         "void kernlift_view({}) {{\n{loops}{{\n{body}{}({});\n}}\n}}\n",
         declarations.format(", "),
         kernel.name(),
-        listed.iter().map(|own| &own.name).format(", ")
+        listed.iter().map(|parameter| &parameter.name).format(", ")
     );
     lower(kernel, &kernel.item.words, &blocks, &entry)
 }

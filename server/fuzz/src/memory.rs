@@ -96,7 +96,7 @@ impl Memory {
         let change = Source::open(&path(name), self).unwrap().guards()[guard].undo().unwrap();
         let after = change.apply(&self.files[&path(name)]);
         self.files.insert(path(name), after.into());
-        self.files.retain(|own, _| change.files.iter().all(|file| file.path != *own));
+        self.files.retain(|path, _| change.files.iter().all(|file| file.path != *path));
     }
 
     pub fn file_count(&self) -> usize {

@@ -16,8 +16,9 @@ const WORDS: [&str; 14] = [
 
 fn files(folder: &str) -> Vec<Vec<u8>> {
     let walk = walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder));
-    let files = walk.sort_by_file_name().into_iter().flatten().filter(|own| own.path().is_file());
-    files.map(|own| fs::read(own.path()).unwrap()).collect()
+    let files =
+        walk.sort_by_file_name().into_iter().flatten().filter(|entry| entry.path().is_file());
+    files.map(|entry| fs::read(entry.path()).unwrap()).collect()
 }
 
 fn on_large_stack(work: impl FnOnce() + Send + 'static) {

@@ -8,7 +8,7 @@ use crate::syntax::Syntax;
 pub fn is_assigned(declarator: Syntax, statement: Syntax) -> bool {
     let is_plain = declarator.declaration().kind() == "local_variable_declaration"
         && declarator.field("value").is_none();
-    let Some(scope) = declarator.ancestors().find(|own| own.contains(statement)) else {
+    let Some(scope) = declarator.ancestors().find(|ancestor| ancestor.contains(statement)) else {
         return true;
     };
     let mut flow = Flow { declarator, wanted: statement, before: true, jumps: Vec::new() };
@@ -19,9 +19,9 @@ pub fn is_assigned(declarator: Syntax, statement: Syntax) -> bool {
 /// Whether the header of a `for` loop sets a variable before anything reads it.
 pub fn is_set_first(name: &str, statement: Syntax) -> bool {
     let inits = statement.fields("init").flat_map(Syntax::descendants);
-    let mut uses = inits.filter(|own| own.kind() == "identifier" && own.text() == name);
-    let store = uses.next().and_then(Syntax::parent).filter(|own| own.role() == Some("init"));
-    store.is_some_and(|store| is_store(store, name) && uses.all(|own| !store.contains(own)))
+    let mut uses = inits.filter(|node| node.kind() == "identifier" && node.text() == name);
+    let store = uses.next().and_then(Syntax::parent).filter(|parent| parent.role() == Some("init"));
+    store.is_some_and(|store| is_store(store, name) && uses.all(|usage| !store.contains(usage)))
 }
 
 fn is_store(node: Syntax, name: &str) -> bool {
@@ -127,7 +127,8 @@ impl<'a> Flow<'a> {
 
     fn after_switch(&mut self, node: Syntax<'a>, is_set: bool) -> bool {
         let (is_set, cases) = (self.after(node.part("condition"), is_set), node.part("body"));
-        let is_default = |case: Syntax| case.children().any(|own| own.child("default").is_some());
+        let is_default =
+            |case: Syntax| case.children().any(|label| label.child("default").is_some());
         let mut at_end = is_set || cases.children().any(is_default);
         let last = cases.children().last();
         for case in cases.children() {

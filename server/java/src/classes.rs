@@ -33,7 +33,7 @@ pub struct Classes<'a> {
     pub main: &'a File,
     pub files: &'a dyn Files,
     pub found: &'a Found,
-    pub held: &'a Arena<Arc<File>>,
+    pub arena: &'a Arena<Arc<File>>,
 }
 
 fn is_class(node: &Syntax) -> bool {
@@ -42,20 +42,20 @@ fn is_class(node: &Syntax) -> bool {
 }
 
 fn declared<'a>(parent: Syntax<'a>, name: &str) -> Option<Syntax<'a>> {
-    parent.children().find(|own| is_class(own) && own.name() == name)
+    parent.children().find(|child| is_class(child) && child.name() == name)
 }
 
 /// The classes whose bodies hold a node, innermost first. An anonymous one is its `new`.
 pub fn enclosing(node: Syntax) -> impl Iterator<Item = Syntax> {
-    let is_member = |own: &Syntax| {
-        is_class_body(*own) || own.parent().is_some_and(|all| all.kind() == "record_declaration")
+    let is_member = |node: &Syntax| {
+        is_class_body(*node) || node.parent().is_some_and(|all| all.kind() == "record_declaration")
     };
     node.ancestors().filter(is_member).filter_map(Syntax::parent)
 }
 
 pub fn members(class: Syntax) -> impl Iterator<Item = Syntax> {
-    let own = class.children().filter(|own| is_class_body(*own)).flat_map(Syntax::children);
-    own.flat_map(|member| match member.kind() {
+    let direct = class.children().filter(|child| is_class_body(*child)).flat_map(Syntax::children);
+    direct.flat_map(|member| match member.kind() {
         "enum_body_declarations" => member.children().collect(),
         _ => vec![member],
     })
@@ -67,7 +67,7 @@ fn own_field<'a>(class: Syntax<'a>, name: &str) -> Option<Syntax<'a>> {
         _ => member.fields("declarator").collect(),
     });
     let components = class.field("parameters").into_iter().flat_map(Syntax::children);
-    declarators.chain(components).find(|own| own.name() == name)
+    declarators.chain(components).find(|declarator| declarator.name() == name)
 }
 
 pub fn is_static(member: Syntax) -> bool {
@@ -79,7 +79,7 @@ pub fn is_static(member: Syntax) -> bool {
 fn parents(class: Syntax) -> (Option<Syntax>, Vec<Syntax>) {
     let lists = ["super_interfaces", "extends_interfaces"].map(|kind| class.child(kind));
     let interfaces = lists.into_iter().flatten().flat_map(Syntax::children);
-    let parent = class.field("superclass").and_then(|own| own.children().next());
+    let parent = class.field("superclass").and_then(|clause| clause.children().next());
     let parent = parent.or(class.field("type"));
     (parent, parent.into_iter().chain(interfaces.flat_map(Syntax::children)).collect())
 }
@@ -101,7 +101,7 @@ fn folder(file: &File) -> &Path {
 /// Whether code at `from` may name a member or a class. A protected one has to be `inherited`.
 pub fn is_accessible(member: Syntax, from: Syntax, inherited: bool) -> bool {
     let in_interface =
-        member.declaration().parent().is_some_and(|own| own.kind() == "interface_body");
+        member.declaration().parent().is_some_and(|parent| parent.kind() == "interface_body");
     if member.has_modifier("private") || member.kind() == "formal_parameter" {
         return enclosing(member).last() == enclosing(from).last();
     }
@@ -113,15 +113,16 @@ pub fn is_accessible(member: Syntax, from: Syntax, inherited: bool) -> bool {
 
 /// The imports of a file, each with its last word `*` if it is on demand.
 fn imports(file: &File, of_members: bool) -> impl Iterator<Item = Vec<&str>> {
-    let all = file.root().children().filter(|own| own.kind() == "import_declaration");
-    all.filter(move |own| own.child("static").is_some() == of_members)
-        .map(|own| own.words().into_iter().chain(own.child("asterisk").map(|_| "*")).collect())
+    let all = file.root().children().filter(|child| child.kind() == "import_declaration");
+    all.filter(move |import| import.child("static").is_some() == of_members).map(|import| {
+        import.words().into_iter().chain(import.child("asterisk").map(|_| "*")).collect()
+    })
 }
 
 impl<'a> Classes<'a> {
     /// The class of this name that is declared at the top of a file in `place`.
     fn in_folder(self, place: &Path, name: &str) -> Option<Syntax<'a>> {
-        let own = (place == folder(self.main)).then(|| declared(self.main.root(), name));
+        let here = (place == folder(self.main)).then(|| declared(self.main.root(), name));
         let path = place.join(format!("{name}.java"));
         let search = || {
             let others = std::iter::once_with(|| self.files.neighbours(&path)).flatten();
@@ -129,18 +130,18 @@ impl<'a> Classes<'a> {
             candidates.find_map(|path| {
                 let bytes = self.files.read(&path).filter(|_| crate::is_java_source(&path))?;
                 let text = String::from_utf8_lossy(&bytes);
-                let starts =
-                    ["class", "interface", "enum", "record"].map(|own| format!("{own} {name}"));
+                let starts = ["class", "interface", "enum", "record"]
+                    .map(|keyword| format!("{keyword} {name}"));
                 let is_likely =
-                    path.file_stem()? == name || starts.iter().any(|own| text.contains(own));
+                    path.file_stem()? == name || starts.iter().any(|start| text.contains(start));
                 let file = is_likely.then(|| File::read(SourceFile { path, bytes }))?.ok()?;
                 declared(file.root(), name).is_some().then(|| Arc::new(file))
             })
         };
-        own.flatten().or_else(|| {
+        here.flatten().or_else(|| {
             let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
             let file = found.entry(path.clone()).or_insert_with(search).clone()?;
-            declared(self.held.alloc(file).root(), name)
+            declared(self.arena.alloc(file).root(), name)
         })
     }
 
@@ -158,7 +159,7 @@ impl<'a> Classes<'a> {
             })
         };
         below(root).or_else(|| {
-            self.other_roots(root).iter().filter_map(|own| below(own)).exactly_one().ok()
+            self.other_roots(root).iter().filter_map(|folder| below(folder)).exactly_one().ok()
         })
     }
 
@@ -167,19 +168,23 @@ impl<'a> Classes<'a> {
         let is_built = |folder: &Path| {
             BUILD_FILES.iter().any(|name| self.files.read(&folder.join(name)).is_some())
         };
-        let Some(module) = root.ancestors().take(4).find(|own| is_built(own)) else {
+        let Some(module) = root.ancestors().take(4).find(|folder| is_built(folder)) else {
             return Vec::new();
         };
         let is_part = module.ancestors().skip(1).take(2).any(is_built);
         let modules = if is_part { self.files.neighbours(module) } else { vec![module.to_owned()] };
         let inside = [root.strip_prefix(module).unwrap_or(root), Path::new("src/main/java")];
-        let modules = modules.into_iter().filter(|own| is_built(own));
-        modules.cartesian_product(inside).map(|(own, inside)| own.join(inside)).unique().collect()
+        let modules = modules.into_iter().filter(|module| is_built(module));
+        modules
+            .cartesian_product(inside)
+            .map(|(module, inside)| module.join(inside))
+            .unique()
+            .collect()
     }
 
     fn nested(self, class: Syntax<'a>, name: &str) -> Option<Syntax<'a>> {
         let mut all = self.lineage(class).into_iter().flatten().flat_map(members);
-        all.find(|own| is_class(own) && own.name() == name)
+        all.find(|member| is_class(member) && member.name() == name)
     }
 
     fn by_simple_name(self, name: &str, at: Syntax<'a>) -> Option<Syntax<'a>> {
@@ -188,17 +193,18 @@ impl<'a> Classes<'a> {
             false => declared(scope, name),
         });
         let all = imports(at.file, false).chain(imports(at.file, true)).collect_vec();
-        if let Some(import) = all.iter().find(|own| in_scope.is_none() && own.last() == Some(&name))
+        if let Some(import) =
+            all.iter().find(|import| in_scope.is_none() && import.last() == Some(&name))
         {
             return self.by_full_name(import);
         }
-        let on_demand = all.iter().filter_map(|own| own.strip_suffix(&["*"]));
+        let on_demand = all.iter().filter_map(|import| import.strip_suffix(&["*"]));
         let package = at.file.package();
-        let own = package.iter().flat_map(|own| own.split('.')).collect_vec();
-        let mut packages = [&own[..]].into_iter().chain(on_demand).chain([&["java", "lang"][..]]);
-        in_scope
-            .or_else(|| self.in_folder(folder(at.file), name))
-            .or_else(|| packages.find_map(|own| self.by_full_name(&[own, &[name]].concat())))
+        let words = package.iter().flat_map(|package| package.split('.')).collect_vec();
+        let mut packages = [&words[..]].into_iter().chain(on_demand).chain([&["java", "lang"][..]]);
+        in_scope.or_else(|| self.in_folder(folder(at.file), name)).or_else(|| {
+            packages.find_map(|package| self.by_full_name(&[package, &[name]].concat()))
+        })
     }
 
     /// The class that a name, which may be qualified, means at `at`.
@@ -221,7 +227,8 @@ impl<'a> Classes<'a> {
             for written in parents {
                 let words = type_words(written);
                 let is_foreign = || {
-                    let import = imports(next.file, false).find(|own| own.last() == words.first());
+                    let import =
+                        imports(next.file, false).find(|import| import.last() == words.first());
                     let full = import.as_ref().unwrap_or(&words);
                     full.len() > 1 && !matches!(full[0], "java" | "javax")
                 };
@@ -243,8 +250,9 @@ impl<'a> Classes<'a> {
         let (first, rest) = words.split_first()?;
         let in_scope = class.ancestors().skip(1).find_map(|scope| declared(scope, first));
         let outer = in_scope.or_else(|| self.by_simple_name(first, class.file.root()));
-        let inner =
-            |outer, name: &&str| members(outer).find(|own| is_class(own) && own.name() == *name);
+        let inner = |outer, name: &&str| {
+            members(outer).find(|member| is_class(member) && member.name() == *name)
+        };
         outer.map_or_else(|| self.by_full_name(words), |outer| rest.iter().try_fold(outer, inner))
     }
 
@@ -261,7 +269,8 @@ impl<'a> Classes<'a> {
     /// The methods of this name that a class has or inherits, its own first.
     pub fn methods(self, class: Syntax<'a>, name: &str) -> Vec<Syntax<'a>> {
         let all = self.lineage(class).into_iter().flatten().flat_map(members);
-        let all = all.filter(|own| own.kind() == "method_declaration" && own.name() == name);
+        let all =
+            all.filter(|member| member.kind() == "method_declaration" && member.name() == name);
         let is_inherited = |method: &Syntax<'a>| {
             let declaring = enclosing(*method).next().unwrap_or(class);
             let is_interfaces = declaring.kind() == "interface_declaration" && is_static(*method);
@@ -272,16 +281,18 @@ impl<'a> Classes<'a> {
 
     /// A class or an interface without a source, from which `class` may inherit a member of this name.
     pub fn unread_parent(self, class: Syntax<'a>, name: &str) -> Option<&'a str> {
-        let is_among = |list: &str, word: &str| list.split_whitespace().any(|own| own == word);
+        let is_among =
+            |list: &str, word: &str| list.split_whitespace().any(|listed| listed == word);
         if is_among(JDK_MEMBERS, name) {
             return Some("the JDK");
         }
         let all = self.lineage(class).into_iter().flatten();
-        let mut written =
-            all.flat_map(|own| parents(own).1.into_iter().map(move |parent| (own, parent)));
-        let unread = written.find(|(own, parent)| {
+        let mut written = all.flat_map(|ancestor| {
+            parents(ancestor).1.into_iter().map(move |parent| (ancestor, parent))
+        });
+        let unread = written.find(|(heir, parent)| {
             let words = type_words(*parent);
-            self.in_header(&words, *own).is_none()
+            self.in_header(&words, *heir).is_none()
                 && !words.last().is_some_and(|last| is_among(PLAIN_PARENTS, last))
         });
         unread.map(|(_, parent)| parent.text())
@@ -290,11 +301,11 @@ impl<'a> Classes<'a> {
     /// The classes from which a file may import a static member of this name, in order of precedence.
     pub fn importing(self, name: &str, file: &'a File) -> Vec<Syntax<'a>> {
         let (single, others): (Vec<_>, Vec<_>) =
-            imports(file, true).partition(|own| own.last() == Some(&name));
+            imports(file, true).partition(|import| import.last() == Some(&name));
         let on_demand =
-            others.into_iter().filter(|own| single.is_empty() && own.last() == Some(&"*"));
+            others.into_iter().filter(|import| single.is_empty() && import.last() == Some(&"*"));
         let all = on_demand.chain(single.clone());
-        all.filter_map(|own| self.by_full_name(&own[..own.len() - 1])).collect()
+        all.filter_map(|import| self.by_full_name(&import[..import.len() - 1])).collect()
     }
 
     /// How code at `at` names a class, if it may.

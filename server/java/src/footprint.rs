@@ -66,10 +66,10 @@ fn check_fields(lowered: &Lowered, code: &[&Expr]) -> Result<(), Refusal> {
     let program = &lowered.program;
     let fields: BTreeSet<_> = code
         .iter()
-        .filter_map(|own| own.var())
+        .filter_map(|node| node.var())
         .filter(|var| lowered.trail.fields.contains(var))
         .collect();
-    for target in code.iter().filter_map(|own| own.target()) {
+    for target in code.iter().filter_map(|node| node.target()) {
         let Some(written) = target.var().filter(|var| fields.contains(var)) else { continue };
         let is_twin =
             |other: &&VarId| **other != written && program[**other].span == program[written].span;
@@ -89,7 +89,8 @@ fn check_finals(lowered: &Lowered, variables: &[VarId], selected: Span) -> Resul
     let fields = variables.iter().filter(|var| lowered.trail.fields.contains(var));
     for &var in fields.filter(|&&var| program[var].span.file == selected.file) {
         let declarator = lowered.file.within(program[var].span.range()).next();
-        let (mut store, is_final) = (None, declarator.is_some_and(|own| own.has_modifier("final")));
+        let (mut store, is_final) =
+            (None, declarator.is_some_and(|declarator| declarator.has_modifier("final")));
         if let (true, Ok(definition)) = (is_final, &program[program.entry].definition) {
             definition.body.walk_exprs(&mut |node| {
                 if node.span.start >= selected.start
@@ -163,7 +164,7 @@ pub fn of(lowered: &Lowered, selected: Span) -> Result<Footprint, Refusal> {
     let (program, file, trail) = (&lowered.program, &lowered.file, &lowered.trail);
     let (code, functions) = reached(lowered, selected);
     check_fields(lowered, &code)?;
-    let variables = code.iter().filter_map(|own| own.var()).unique().collect_vec();
+    let variables = code.iter().filter_map(|node| node.var()).unique().collect_vec();
     check_finals(lowered, &variables, selected)?;
     let declared =
         variables.iter().map(|&var| format!("{} {}", program[var].name, spelled(&program[var].ty)));
@@ -190,14 +191,15 @@ pub fn of(lowered: &Lowered, selected: Span) -> Result<Footprint, Refusal> {
         declarations: declarations(lowered, &code, &functions, selected),
     };
     let unset = arrays.into_iter().filter(|&var| {
-        let own = &program[var];
-        let name = file.within(own.span.range()).next().filter(|_| !trail.fields.contains(&var));
-        let declarator =
-            name.filter(|_| own.span.file == selected.file && !selected.contains(own.span));
-        let declarator =
-            declarator.and_then(|name| name.ancestors().find(|own| own.kind() != "identifier"));
+        let variable = &program[var];
+        let name =
+            file.within(variable.span.range()).next().filter(|_| !trail.fields.contains(&var));
+        let declarator = name
+            .filter(|_| variable.span.file == selected.file && !selected.contains(variable.span));
+        let declarator = declarator
+            .and_then(|name| name.ancestors().find(|ancestor| ancestor.kind() != "identifier"));
         declarator.zip(statement).is_some_and(|(declarator, statement)| {
-            is_set_first(&own.name, statement) || !is_assigned(declarator, statement)
+            is_set_first(&variable.name, statement) || !is_assigned(declarator, statement)
         })
     });
     let pins = owners.cloned().map(Pin::Present).chain(unset.map(Pin::Unset));

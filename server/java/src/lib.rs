@@ -53,10 +53,10 @@ impl Unit {
     /// Fails, with the cause, only for a file that cannot be read as Java at all.
     pub fn parse(source: SourceFile) -> Result<Unit, String> {
         let file = File::read(source)?;
-        let functions = file.root().descendants().filter(|own| function_body(*own).is_some());
-        let sites = functions.map(|own| FunctionSite {
-            name: function_name(own),
-            span: lower::span(FileId::MAIN, own.range()),
+        let functions = file.root().descendants().filter(|node| function_body(*node).is_some());
+        let sites = functions.map(|node| FunctionSite {
+            name: function_name(node),
+            span: lower::span(FileId::MAIN, node.range()),
         });
         Ok(Unit { sites: sites.collect(), file: Arc::new(file), found: Found::default() })
     }
@@ -68,17 +68,18 @@ impl Unit {
 
     /// Lowers `functions()[index]`, and every method that its loops or `block` can reach.
     pub fn lower(&self, index: usize, block: Option<Span>, files: &dyn Files) -> Lowered {
-        let held = typed_arena::Arena::new();
-        let classes = Classes { main: &self.file, files, found: &self.found, held: &held };
+        let arena = typed_arena::Arena::new();
+        let classes = Classes { main: &self.file, files, found: &self.found, arena: &arena };
         let mut nodes = self.file.within(self.sites[index].span.range());
-        let function = nodes.find(|own| function_body(*own).is_some()).expect("it was found there");
+        let function =
+            nodes.find(|node| function_body(*node).is_some()).expect("it was found there");
         let (program, trail) = lower::lower(classes, function, block);
         Lowered { program, trail, file: self.file.clone() }
     }
 
     /// Whether the file has an identifier of this name.
     pub fn mentions(&self, name: &str) -> bool {
-        self.file.root().descendants().any(|own| own.text() == name)
+        self.file.root().descendants().any(|node| node.text() == name)
     }
 
     pub fn package(&self) -> Option<String> {
@@ -89,7 +90,7 @@ impl Unit {
     pub fn main_class(&self) -> Option<String> {
         let has_main = |class: &Syntax| {
             classes::members(*class)
-                .any(|own| own.kind() == "method_declaration" && own.name() == "main")
+                .any(|member| member.kind() == "method_declaration" && member.name() == "main")
         };
         let name = self.file.root().children().find(has_main)?.name();
         Some(self.package().map_or(name.to_owned(), |package| format!("{package}.{name}")))
@@ -106,8 +107,8 @@ impl Unit {
 
     /// The word with which a loop begins, for each that is a stream.
     pub fn streams(&self) -> impl Iterator<Item = Range<usize>> {
-        let all = self.file.root().descendants().filter(|own| Stream::of(*own).is_some());
-        all.filter_map(|own| own.descendants().find(|own| own.kind() == "identifier"))
+        let all = self.file.root().descendants().filter(|node| Stream::of(*node).is_some());
+        all.filter_map(|stream| stream.descendants().find(|node| node.kind() == "identifier"))
             .map(Syntax::range)
     }
 }
@@ -132,14 +133,16 @@ impl Lowered {
     /// The same with its labels, which have to stay directly before it.
     fn labeled_at(&self, selected: Span) -> Option<Syntax<'_>> {
         let statement = self.statement_at(selected)?;
-        let labeled =
-            statement.ancestors().skip(1).take_while(|own| own.kind() == "labeled_statement");
+        let labeled = statement
+            .ancestors()
+            .skip(1)
+            .take_while(|ancestor| ancestor.kind() == "labeled_statement");
         labeled.last().or(Some(statement))
     }
 
     /// Where a guard around the statements at `selected` begins.
     pub fn guard_start(&self, selected: Span) -> usize {
-        self.labeled_at(selected).map_or(selected.start as usize, |own| own.range().start)
+        self.labeled_at(selected).map_or(selected.start as usize, |opening| opening.range().start)
     }
 
     /// The start of the `if` or the loop whose whole body is at `selected`.

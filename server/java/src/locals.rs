@@ -9,15 +9,15 @@ fn declarators(statement: Syntax) -> impl Iterator<Item = Syntax> {
 
 /// What `scope` itself declares that code in its part `child` can see.
 fn visible<'a>(scope: Syntax<'a>, child: Syntax<'a>) -> Vec<Syntax<'a>> {
-    let before = scope.children().take_while(|own| *own != child);
+    let before = scope.children().take_while(|sibling| *sibling != child);
     match scope.kind() {
         "block" | "constructor_body" | "switch_block_statement_group" | "for_statement" => {
             before.flat_map(declarators).collect()
         }
         "switch_block" => before.flat_map(Syntax::children).flat_map(declarators).collect(),
-        "local_variable_declaration" => {
-            declarators(scope).filter(|own| own.range().start <= child.range().start).collect()
-        }
+        "local_variable_declaration" => declarators(scope)
+            .filter(|declarator| declarator.range().start <= child.range().start)
+            .collect(),
         "enhanced_for_statement" if child.role() == Some("body") => vec![scope],
         "method_declaration" | "constructor_declaration" | "lambda_expression" => parameters(scope),
         "catch_clause" => Vec::from_iter(scope.child("catch_formal_parameter")),
@@ -30,17 +30,17 @@ fn visible<'a>(scope: Syntax<'a>, child: Syntax<'a>) -> Vec<Syntax<'a>> {
 
 /// The declaration of `name` in the scope that `child` is a part of.
 pub fn in_parent<'a>(child: Syntax<'a>, name: &str) -> Option<Syntax<'a>> {
-    visible(child.parent()?, child).into_iter().find(|own| own.name() == name)
+    visible(child.parent()?, child).into_iter().find(|declarator| declarator.name() == name)
 }
 
 /// Whether a pattern in a member of a class binds this name.
 pub fn is_bound_by_pattern(member: Syntax, name: &str) -> bool {
-    let binds = |own: Syntax| {
+    let binds = |node: Syntax| {
         let kinds = ["instanceof_expression", "type_pattern", "record_pattern_component"];
-        own.kind() == "identifier"
-            && own.text() == name
-            && own.role() != Some("left")
-            && own.parent().is_some_and(|parent| kinds.contains(&parent.kind()))
+        node.kind() == "identifier"
+            && node.text() == name
+            && node.role() != Some("left")
+            && node.parent().is_some_and(|parent| kinds.contains(&parent.kind()))
     };
     ["instanceof", "case"].iter().any(|word| member.text().contains(word))
         && member.descendants().any(binds)

@@ -20,8 +20,8 @@ impl<'a> Stream<'a> {
     pub fn of(statement: Syntax<'a>) -> Option<Stream<'a>> {
         let is_statement = statement.kind() == "expression_statement"
             && statement.parent()?.kind() != "switch_rule";
-        let invocation = |own: &Syntax| own.kind() == "method_invocation";
-        let last = statement.children().next().filter(|own| is_statement && invocation(own))?;
+        let invocation = |node: &Syntax| node.kind() == "method_invocation";
+        let last = statement.children().next().filter(|child| is_statement && invocation(child))?;
         let mut call = last.field("object").filter(invocation)?;
         while matches!(call.name(), "parallel" | "sequential" | "unordered") {
             call = call.field("object").filter(invocation)?;
@@ -40,7 +40,7 @@ impl<'a> Stream<'a> {
 
     /// Whether a lambda is the body of such a loop.
     pub fn runs(lambda: Syntax) -> bool {
-        lambda.ancestors().nth(3).and_then(Stream::of).is_some_and(|own| own.action == lambda)
+        lambda.ancestors().nth(3).and_then(Stream::of).is_some_and(|stream| stream.action == lambda)
     }
 }
 
@@ -60,7 +60,7 @@ pub fn function_body(node: Syntax) -> Option<Syntax> {
         }
         "block" => node
             .parent()
-            .filter(|own| is_class_body(*own) || own.kind() == "enum_body_declarations")
+            .filter(|parent| is_class_body(*parent) || parent.kind() == "enum_body_declarations")
             .map(|_| node),
         _ => None,
     }
@@ -68,9 +68,10 @@ pub fn function_body(node: Syntax) -> Option<Syntax> {
 
 /// A lambda is named after the method or the field that it stands in.
 pub fn function_name(function: Syntax) -> String {
-    let is_named = |own: &Syntax| {
-        own.kind().ends_with("_declaration") && own.field("name").is_some()
-            || own.declaration().kind() == "field_declaration" && own.field("name").is_some()
+    let is_named = |ancestor: &Syntax| {
+        ancestor.kind().ends_with("_declaration") && ancestor.field("name").is_some()
+            || ancestor.declaration().kind() == "field_declaration"
+                && ancestor.field("name").is_some()
     };
     function.ancestors().find(is_named).map_or("loop", Syntax::name).to_owned()
 }
@@ -81,8 +82,8 @@ pub fn parameters(function: Syntax) -> Vec<Syntax> {
     if list.kind() == "identifier" {
         return vec![list];
     }
-    let declared = list.children().filter(|own| own.kind() != "receiver_parameter");
-    declared.map(|own| own.child("variable_declarator").unwrap_or(own)).collect()
+    let declared = list.children().filter(|child| child.kind() != "receiver_parameter");
+    declared.map(|parameter| parameter.child("variable_declarator").unwrap_or(parameter)).collect()
 }
 
 /// `if (!SaxpyKernel.onDevice(x, y)) { loop } else { sum = SaxpyKernel.newSum(); }`
@@ -101,9 +102,9 @@ impl<'a> Guard<'a> {
         let mut last = call.without_parentheses();
         if last.kind() == "binary_expression" {
             let mut others = last.field("left")?.descendants();
-            let is_for_null = |own: Syntax| match own.kind() {
-                "binary_expression" => own.child("&&").or(own.child("null_literal")).is_some(),
-                "method_invocation" => arguments(own).is_empty(),
+            let is_for_null = |node: Syntax| match node.kind() {
+                "binary_expression" => node.child("&&").or(node.child("null_literal")).is_some(),
+                "method_invocation" => arguments(node).is_empty(),
                 kind => !matches!(kind, "==" | "||"),
             };
             last = last.child("&&").and(last.field("right")).filter(|_| others.all(is_for_null))?;
@@ -130,8 +131,9 @@ impl<'a> Guard<'a> {
         let is_guard = last.kind() == "method_invocation"
             && last.name() == "onDevice"
             && class.ends_with("Kernel")
-            && otherwise
-                .is_none_or(|own| own.kind() == "block" && own.children().all(takes_result));
+            && otherwise.is_none_or(|otherwise| {
+                otherwise.kind() == "block" && otherwise.children().all(takes_result)
+            });
         is_guard.then_some(Guard { class, call, body: statement.field("consequence")? })
     }
 }
@@ -147,13 +149,13 @@ pub fn is_loop(node: Syntax) -> bool {
 pub fn jump_target(jump: Syntax) -> Option<Syntax> {
     let Some(label) = jump.child("identifier") else {
         let breaks = jump.kind() == "break_statement";
-        return jump
-            .ancestors()
-            .find(|&own| is_loop(own) || (breaks && own.kind() == "switch_expression"));
+        return jump.ancestors().find(|&ancestor| {
+            is_loop(ancestor) || (breaks && ancestor.kind() == "switch_expression")
+        });
     };
-    let has_label = |own: &Syntax| {
-        own.kind() == "labeled_statement"
-            && own.children().next().map(Syntax::text) == Some(label.text())
+    let has_label = |ancestor: &Syntax| {
+        ancestor.kind() == "labeled_statement"
+            && ancestor.children().next().map(Syntax::text) == Some(label.text())
     };
     jump.ancestors().find(has_label).map(unlabeled)
 }

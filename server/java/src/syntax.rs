@@ -33,16 +33,19 @@ pub struct File {
 /// The grammar may read `(int) k++` as `((int) k)++`, and `-k++` as `(-k)++`. This turns such a
 /// node inside out.
 fn bind_postfix(nodes: &mut [Node], at: usize) {
-    let is_prefixed = |own: &Node| matches!(own.kind, "cast_expression" | "unary_expression");
+    let is_prefixed =
+        |candidate: &Node| matches!(candidate.kind, "cast_expression" | "unary_expression");
     if nodes[at].kind != "update_expression" || !nodes.get(at + 1).is_some_and(is_prefixed) {
         return;
     }
     let (sign, end) = (nodes[at + 1].end, nodes[at].end);
-    let Some(operand) = (at..sign).rfind(|&own| nodes[own].parent == Some(at + 1)) else { return };
+    let Some(operand) = (at..sign).rfind(|&position| nodes[position].parent == Some(at + 1)) else {
+        return;
+    };
     let update = operand - 1;
     nodes[at..operand].rotate_left(1);
     for node in &mut nodes[at + 1..update] {
-        (node.end, node.parent) = (node.end - 1, node.parent.map(|own| own - 1));
+        (node.end, node.parent) = (node.end - 1, node.parent.map(|parent| parent - 1));
     }
     (nodes[at].end, nodes[at].range.end) = (end, nodes[update].range.end);
     (nodes[at].parent, nodes[at].field) = (nodes[update].parent, nodes[update].field);
@@ -56,8 +59,8 @@ fn bind_postfix(nodes: &mut [Node], at: usize) {
 /// The grammar may read `(n) - 1` as a cast, which only a primitive type can make of a signed operand.
 fn is_false_cast(node: Syntax) -> bool {
     let is_signed = |operand: Syntax| {
-        let first = operand.descendants().find(|own| own.descendants().nth(1).is_none());
-        first.is_some_and(|own| matches!(own.kind(), "+" | "-"))
+        let first = operand.descendants().find(|node| node.descendants().nth(1).is_none());
+        first.is_some_and(|first| matches!(first.kind(), "+" | "-"))
     };
     node.kind() == "cast_expression"
         && node.part("type").kind().ends_with("identifier")
@@ -95,8 +98,8 @@ fn flattened(text: &[u8]) -> (Vec<Node>, Vec<Range<usize>>) {
             let Some(done) = parent else {
                 (0..nodes.len()).for_each(|at| bind_postfix(&mut nodes, at));
                 for at in (1..nodes.len()).rev() {
-                    let (parent, own) = (nodes[at].parent.unwrap_or_default(), nodes[at].height);
-                    nodes[parent].height = nodes[parent].height.max(own + 1);
+                    let (parent, below) = (nodes[at].parent.unwrap_or_default(), nodes[at].height);
+                    nodes[parent].height = nodes[parent].height.max(below + 1);
                 }
                 return (nodes, comments);
             };
@@ -112,13 +115,13 @@ impl File {
         source.check()?;
         let file = File::parse(source);
         // javac replaces escapes before it looks for the end of a comment.
-        let ends_early = |own: &&Range<usize>| {
-            let ends = if file.text[own.start..].starts_with("//") {
+        let ends_early = |comment: &&Range<usize>| {
+            let ends = if file.text[comment.start..].starts_with("//") {
                 ["000a", "000d"]
             } else {
                 ["002a", "002f"]
             };
-            let mut escapes = file.text[own.start..own.end].split("\\u").skip(1);
+            let mut escapes = file.text[comment.start..comment.end].split("\\u").skip(1);
             escapes.any(|rest| {
                 let digits = rest.trim_start_matches('u').get(..4).unwrap_or_default();
                 ends.iter().any(|end| digits.eq_ignore_ascii_case(end))
@@ -139,15 +142,15 @@ impl File {
         let mut file = File { source, text, nodes: Vec::new(), comments: Vec::new() };
         loop {
             (file.nodes, file.comments) = flattened(&parsed);
-            let casts = file.root().descendants().filter(|own| is_false_cast(*own));
-            let brackets = casts.flat_map(|own| [own.child("("), own.child(")")]).flatten();
+            let casts = file.root().descendants().filter(|node| is_false_cast(*node));
+            let brackets = casts.flat_map(|cast| [cast.child("("), cast.child(")")]).flatten();
             let places: Vec<_> =
-                brackets.map(|own| own.range()).filter(|own| !own.is_empty()).collect();
+                brackets.map(|bracket| bracket.range()).filter(|place| !place.is_empty()).collect();
             if places.is_empty() {
                 return file;
             }
             // A name needs no parentheses.
-            places.into_iter().for_each(|own| parsed[own].fill(b' '));
+            places.into_iter().for_each(|place| parsed[place].fill(b' '));
         }
     }
 
@@ -161,20 +164,20 @@ impl File {
 
     /// The comments that begin in `range`.
     pub fn comments(&self, range: Range<usize>) -> &[Range<usize>] {
-        let position = |offset| self.comments.partition_point(|own| own.start < offset);
+        let position = |offset| self.comments.partition_point(|comment| comment.start < offset);
         &self.comments[position(range.start)..position(range.end.max(range.start))]
     }
 
     /// The nodes that lie within `range`, each before those in it.
     pub fn within(&self, range: Range<usize>) -> impl Iterator<Item = Syntax<'_>> {
-        let position = |offset| self.nodes.partition_point(|own| own.range.start < offset);
+        let position = |offset| self.nodes.partition_point(|node| node.range.start < offset);
         let nodes = (position(range.start)..position(range.end)).map(|at| self.root().to(at));
-        nodes.filter(move |own| own.range().end <= range.end)
+        nodes.filter(move |node| node.range().end <= range.end)
     }
 
     /// The code within `range`, whatever its layout and comments.
     pub fn tokens(&self, range: Range<usize>) -> String {
-        let leaves = self.within(range).filter(|own| own.all_children().next().is_none());
+        let leaves = self.within(range).filter(|node| node.all_children().next().is_none());
         leaves.map(Syntax::text).collect::<Vec<_>>().join(" ")
     }
 
@@ -253,7 +256,7 @@ impl<'a> Syntax<'a> {
 
     /// Itself, and then all around it.
     pub fn ancestors(self) -> impl Iterator<Item = Syntax<'a>> {
-        successors(Some(self), |own| own.parent())
+        successors(Some(self), |node| node.parent())
     }
 
     /// Itself, and then all in it.
@@ -268,19 +271,19 @@ impl<'a> Syntax<'a> {
     /// With keywords and punctuation.
     pub fn all_children(self) -> impl Iterator<Item = Syntax<'a>> {
         let inside = move |at: usize| (at < self.node().end).then(|| self.to(at));
-        successors(inside(self.at + 1), move |own| inside(own.node().end))
+        successors(inside(self.at + 1), move |node| inside(node.node().end))
     }
 
     pub fn children(self) -> impl Iterator<Item = Syntax<'a>> {
-        self.all_children().filter(|own| own.node().is_named)
+        self.all_children().filter(|child| child.node().is_named)
     }
 
     pub fn child(self, kind: &str) -> Option<Syntax<'a>> {
-        self.all_children().find(|own| own.kind() == kind)
+        self.all_children().find(|child| child.kind() == kind)
     }
 
     pub fn fields(self, name: &str) -> impl Iterator<Item = Syntax<'a>> {
-        self.all_children().filter(move |own| own.role() == Some(name) && own.kind() != ",")
+        self.all_children().filter(move |child| child.role() == Some(name) && child.kind() != ",")
     }
 
     pub fn field(self, name: &str) -> Option<Syntax<'a>> {
@@ -299,8 +302,9 @@ impl<'a> Syntax<'a> {
 
     /// The parts of a qualified name.
     pub fn words(self) -> Vec<&'a str> {
-        let words =
-            self.descendants().filter(|own| matches!(own.kind(), "identifier" | "type_identifier"));
+        let words = self
+            .descendants()
+            .filter(|node| matches!(node.kind(), "identifier" | "type_identifier"));
         words.map(Syntax::text).collect()
     }
 
@@ -313,7 +317,7 @@ impl<'a> Syntax<'a> {
 
     /// The end of the token before it.
     pub fn end_of_previous(self) -> usize {
-        let mut before = self.file.nodes[..self.at].iter().rev().map(|own| own.range.end);
+        let mut before = self.file.nodes[..self.at].iter().rev().map(|node| node.range.end);
         before.find(|&end| end <= self.range().start).unwrap_or(0)
     }
 

@@ -22,7 +22,7 @@ impl Primitive {
         use Primitive::*;
         let names = ["boolean", "byte", "short", "char", "int", "long", "float", "double"];
         let all = [Boolean, Byte, Short, Char, Int, Long, Float, Double];
-        names.iter().position(|own| *own == name).map(|at| all[at])
+        names.iter().position(|listed| *listed == name).map(|at| all[at])
     }
 
     pub fn is_float(self) -> bool {
@@ -71,7 +71,9 @@ impl<'a> Ty<'a> {
         match self {
             _ if more == 0 => self,
             Ty::Primitive(item) => Ty::Array(item, 0).with_dimensions(more),
-            Ty::Array(item, own) if own + more <= MOST_DIMENSIONS => Ty::Array(item, own + more),
+            Ty::Array(item, depth) if depth + more <= MOST_DIMENSIONS => {
+                Ty::Array(item, depth + more)
+            }
             Ty::Array(..) => {
                 Ty::Object(format!("array of over {MOST_DIMENSIONS} dimensions"), None)
             }
@@ -92,7 +94,7 @@ impl<'a> Ty<'a> {
         let unsupported = |what: String| vec![TypeCause::Other.named(what)];
         match self {
             Ty::Void => vec![TypeKind::Void.into()],
-            Ty::Primitive(own) => vec![own.ir()],
+            Ty::Primitive(primitive) => vec![primitive.ir()],
             &Ty::Array(item, dimensions) => {
                 let lengths = (0..dimensions).map(|depth| pointer(Primitive::Int, depth));
                 [pointer(item, dimensions)].into_iter().chain(lengths).collect()
@@ -105,7 +107,7 @@ impl<'a> Ty<'a> {
     /// Whether an argument of this type fits a parameter. Any object is taken to fit any class.
     pub fn fits(&self, parameter: &Ty<'a>) -> bool {
         match (self, parameter) {
-            (Ty::Primitive(own), Ty::Primitive(other)) => own.widens_to(*other),
+            (Ty::Primitive(primitive), Ty::Primitive(other)) => primitive.widens_to(*other),
             (Ty::Object(..), Ty::Object(..)) => true,
             _ => self == parameter,
         }

@@ -51,7 +51,7 @@ fn main() -> ExitCode {
     for path in files(&Fixture::root()) {
         let is_other = ["support", "project", "released", "algorithms/by_hand"]
             .iter()
-            .any(|own| path.starts_with(own));
+            .any(|folder| path.starts_with(folder));
         if is_other || path.extension().is_none_or(|found| found != "c") {
             continue;
         }
@@ -235,11 +235,11 @@ impl Case {
             let how = format!("on {count} devices");
             let run = program.run().on_devices(count);
             let outcome = self.compare(&how, run.output(), expected)?;
-            let of_arrays = outcome.traced("copy").filter(|own| !own.starts_with("partial"));
+            let of_arrays = outcome.traced("copy").filter(|line| !line.starts_with("partial"));
             let moved: f64 =
-                of_arrays.flat_map(|own| own.rsplit(' ').nth(1)?.parse::<f64>().ok()).sum();
+                of_arrays.flat_map(|line| line.rsplit(' ').nth(1)?.parse::<f64>().ok()).sum();
             let used: BTreeSet<_> =
-                outcome.traced("share").flat_map(|own| own.rsplit(' ').next()).collect();
+                outcome.traced("share").flat_map(|line| line.rsplit(' ').next()).collect();
             ensure!(
                 used.len().max(1) == count
                     && outcome.traced("fallback").count() == 0

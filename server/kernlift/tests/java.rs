@@ -23,8 +23,8 @@ const KERNLIFT: &str = env!("CARGO_BIN_EXE_kernlift");
 fn fixtures() -> Result<Vec<Fixture>> {
     let (mut all, only) = (Vec::new(), env::var("KERNLIFT_JAVA_ONLY").unwrap_or_default());
     for entry in fs::read_dir(Fixture::root().join("java"))?
-        .map_ok(|own| own.path())
-        .sorted_by_key(|own| format!("{own:?}"))
+        .map_ok(|entry| entry.path())
+        .sorted_by_key(|path| format!("{path:?}"))
     {
         let path = entry?;
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -41,15 +41,17 @@ fn class(fixture: &Fixture) -> &str {
 
 fn write_all(fixtures: &[Fixture], folder: &Path) -> Result<()> {
     succeed(Command::new("cp").arg("-r").arg(Fixture::root().join("java/support/.")).arg(folder))?;
-    Ok(fixtures.iter().try_for_each(|own| fs::write(folder.join(&own.name), &own.text))?)
+    Ok(fixtures
+        .iter()
+        .try_for_each(|fixture| fs::write(folder.join(&fixture.name), &fixture.text))?)
 }
 
 fn with_classes<'a>(program: &'a Program, fixtures: &[&Fixture]) -> Run<'a> {
-    fixtures.iter().fold(program.run(), |run, own| run.arg(class(own)))
+    fixtures.iter().fold(program.run(), |run, fixture| run.arg(class(fixture)))
 }
 
 fn number(fixture: &Fixture, key: &str) -> Option<f64> {
-    fixture.setting(key).map(|own| own.parse().expect("it is a number"))
+    fixture.setting(key).map(|value| value.parse().expect("it is a number"))
 }
 
 /// Returns whether it is accepted.
@@ -83,18 +85,20 @@ fn judge(fixture: &Fixture, actual: &Outcome, expected: &Outcome) -> Result<()> 
 }
 
 fn check_trace(fixture: &Fixture, outcome: &Outcome) -> Result<()> {
-    let own = outcome.of_class(class(fixture));
-    let (count, most) =
-        (|event| own.traced(event).count() as f64, |key| number(fixture, key).unwrap_or(f64::MAX));
-    let done = own.stderr.lines().filter(|line| line.ends_with(": done")).unique().count();
+    let traced = outcome.of_class(class(fixture));
+    let (count, most) = (
+        |event| traced.traced(event).count() as f64,
+        |key| number(fixture, key).unwrap_or(f64::MAX),
+    );
+    let done = traced.stderr.lines().filter(|line| line.ends_with(": done")).unique().count();
     let is_good = done >= fixture.selections.len()
         && count("launch") >= number(fixture, "min-launches").unwrap_or(1.0)
         && count("fallback") == number(fixture, "fallbacks").unwrap_or(0.0)
-        && own.bytes_moved() as f64 <= most("max-moved");
+        && traced.bytes_moved() as f64 <= most("max-moved");
     ensure!(
         is_good,
         "the trace was\n{}",
-        own.stderr.lines().filter(|line| !line.contains(": copy ")).join("\n")
+        traced.stderr.lines().filter(|line| !line.contains(": copy ")).join("\n")
     );
     Ok(())
 }
@@ -169,17 +173,17 @@ fn try_all<'f>(
 }
 
 fn check_snapshots(fixtures: &[Fixture], folder: &Path, target: Target) -> Result<()> {
-    for fixture in fixtures.iter().filter(|own| own.setting("snapshot") == Some("yes")) {
+    for fixture in fixtures.iter().filter(|fixture| fixture.setting("snapshot") == Some("yes")) {
         let source = fs::read_to_string(folder.join(&fixture.name))?;
         let mut text = format!("==> {} <==\n{}\n", fixture.name, source.trim_start());
         let classes = source
-            .split(|own: char| !own.is_alphanumeric())
+            .split(|sign: char| !sign.is_alphanumeric())
             .filter(|word| word.ends_with("Kernel"));
         for (class, end) in classes.unique().cartesian_product(["java", "c", "cu"]) {
             let name = format!("{class}.{end}");
             text.extend(
                 fs::read_to_string(folder.join(&name))
-                    .map(|own| format!("==> {name} <==\n{own}\n")),
+                    .map(|text| format!("==> {name} <==\n{text}\n")),
             );
         }
         insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
@@ -224,7 +228,7 @@ fn random_programs_match_the_jvm() -> Result<()> {
                 .map(|(name, text)| anyhow::Ok(Fixture::parse(&text)?.named(&name)))
                 .try_collect()?;
             let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-            let (own, outcome) = match try_all(&fixtures, folder.path(), target) {
+            let (passed, outcome) = match try_all(&fixtures, folder.path(), target) {
                 Ok(tried) => tried,
                 Err(error) => {
                     return Err(
@@ -232,11 +236,11 @@ fn random_programs_match_the_jvm() -> Result<()> {
                     );
                 }
             };
-            ran += own
+            ran += passed
                 .iter()
-                .filter(|own| outcome.of_class(class(own)).traced("done").count() > 0)
+                .filter(|fixture| outcome.of_class(class(fixture)).traced("done").count() > 0)
                 .count();
-            (count, accepted) = (count + fixtures.len(), accepted + own.len());
+            (count, accepted) = (count + fixtures.len(), accepted + passed.len());
         }
         println!(
             "{}: {count} programs, {accepted} accepted and right, {ran} of them on the device",

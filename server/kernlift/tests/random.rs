@@ -99,12 +99,13 @@ impl<'a> Batch<'a> {
             self.live.retain(|case| {
                 let files = [case.file_name(), format!("{}_kernel", case.name)];
                 let errors = message.lines().filter(|line| line.contains("error: "));
-                let own =
+                let messages =
                     errors.filter(|line| files.iter().any(|file| line.contains(file))).join("\n");
-                if !own.is_empty() {
-                    self.fates.insert(case.seed, Fate::Failed(format!("does not compile:\n{own}")));
+                if !messages.is_empty() {
+                    self.fates
+                        .insert(case.seed, Fate::Failed(format!("does not compile:\n{messages}")));
                 }
-                own.is_empty()
+                messages.is_empty()
             });
             if self.live.len() == before {
                 return Err(error);
@@ -147,18 +148,20 @@ fn judge(case: &Case, printed: Option<&str>, expected: &str, outcome: &Outcome) 
     let stderr = outcome.stderr.lines().filter(is_own).join("\n");
     ensure!(printed == expected, "wrong result\n{stderr}");
 
-    let own = Outcome { code: None, stdout: String::new(), stderr };
-    if own.traced("done").count() > 0 && own.traced("launch").count() > 0 {
+    let traced = Outcome { code: None, stdout: String::new(), stderr };
+    if traced.traced("done").count() > 0 && traced.traced("launch").count() > 0 {
         // Inner loops and waves are another matter.
-        let is_one_launch = own.stderr.matches(&format!("{whole} launch")).count() == 1
-            && own.stderr.contains(&format!("{whole} done"));
+        let is_one_launch = traced.stderr.matches(&format!("{whole} launch")).count() == 1
+            && traced.stderr.contains(&format!("{whole} done"));
         ensure!(
             case.truth != Truth::Dependent || !is_one_launch,
             "a loop with a dependence ran in one launch"
         );
         return Ok(Fate::RanOnDevice);
     }
-    Ok(Fate::FellBack(own.traced("fallback").next().unwrap_or("nothing was launched").to_owned()))
+    Ok(Fate::FellBack(
+        traced.traced("fallback").next().unwrap_or("nothing was launched").to_owned(),
+    ))
 }
 
 fn try_cases(cases: &[&Case], target: Target) -> Result<Vec<Trial>> {

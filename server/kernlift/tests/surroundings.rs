@@ -149,13 +149,13 @@ fn build(
         };
         let (message, before) = (error.to_string(), live.len());
         live.retain(|project| {
-            let own = |line: &&str| {
+            let is_ours = |line: &&str| {
                 ["error: ", "undefined reference"].iter().any(|sign| line.contains(sign))
                     && [".", "_"]
                         .iter()
                         .any(|end| line.contains(&(project.case.name.clone() + end)))
             };
-            let errors = message.lines().skip(1).filter(own).collect_vec();
+            let errors = message.lines().skip(1).filter(is_ours).collect_vec();
             if !errors.is_empty() {
                 fates.insert(project.case.seed, project.stopped(&errors));
             }
@@ -171,18 +171,21 @@ fn build(
 fn judge(name: &str, actual: &Outcome, expected: &Outcome) -> Fate {
     let mut reports = actual.stderr.split("case ");
     let stderr = reports.find_map(|report| report.strip_prefix(name)?.strip_prefix('\n'));
-    let own =
+    let traced =
         Outcome { code: None, stdout: String::new(), stderr: stderr.unwrap_or("").to_owned() };
     let [actual, expected] = [actual, expected].map(|outcome| printed(outcome).remove(name));
     if expected.is_none_or(|line| line.starts_with("ended")) {
         Fate::Failed(format!("the plain program {}", expected.unwrap_or("printed nothing")))
     } else if actual != expected {
-        let trace = own.stderr.lines().filter(|line| !line.contains(": copy ")).take(12).join("\n");
+        let trace =
+            traced.stderr.lines().filter(|line| !line.contains(": copy ")).take(12).join("\n");
         Fate::Failed(format!("wrong result: {}\n{trace}", actual.unwrap_or("nothing")))
-    } else if own.traced("done").count() > 0 && own.traced("launch").count() > 0 {
+    } else if traced.traced("done").count() > 0 && traced.traced("launch").count() > 0 {
         Fate::RanOnDevice
     } else {
-        Fate::FellBack(own.traced("fallback").next().unwrap_or("nothing was launched").to_owned())
+        Fate::FellBack(
+            traced.traced("fallback").next().unwrap_or("nothing was launched").to_owned(),
+        )
     }
 }
 

@@ -64,26 +64,29 @@ impl Inventor {
     }
 
     fn index(&mut self, depth: usize) -> String {
-        let [own, other] = [(); 2].map(|()| self.pick(&self.counters.clone()));
+        let [first, other] = [(); 2].map(|()| self.pick(&self.counters.clone()));
         match self.random.u32(..10) {
             _ if self.risks(4) => format!(
-                "{own} * {} - {}",
+                "{first} * {} - {}",
                 self.pick(&["1", "n", "65536 * 65536"]),
                 self.random.u32(..2)
             ),
-            0 => format!("n - 1 - {own}"),
-            1 => format!("{own} + {other}"),
-            2 => format!("order[{own}]"),
+            0 => format!("n - 1 - {first}"),
+            1 => format!("{first} + {other}"),
+            2 => format!("order[{first}]"),
             3 if depth > 0 => format!("{} & 15", self.typed("int", depth - 1)),
             4 if depth > 0 => format!("Math.floorMod({}, n)", self.typed("int", depth - 1)),
-            5 => format!("({own} + 5) % n"),
-            _ => own,
+            5 => format!("({first} + 5) % n"),
+            _ => first,
         }
     }
 
     fn leaf(&mut self, wants_integer: bool, depth: usize) -> String {
         let fitting = |all: &[Variable]| {
-            all.iter().filter(|own| !wants_integer || !is_real(own.ty)).cloned().collect_vec()
+            all.iter()
+                .filter(|variable| !wants_integer || !is_real(variable.ty))
+                .cloned()
+                .collect_vec()
         };
         let (locals, inputs) = (fitting(&self.locals), fitting(&self.inputs));
         match self.random.u32(..14) {
@@ -180,14 +183,14 @@ impl Inventor {
     fn test(&mut self, depth: usize) -> String {
         let (left, right) =
             (self.number(false, depth), self.number(false, depth.saturating_sub(1)));
-        let own = format!("{left} {} {right}", self.pick(&["<", "<=", "==", "!=", ">"]));
+        let comparison = format!("{left} {} {right}", self.pick(&["<", "<=", "==", "!=", ">"]));
         match depth > 0 && self.chance(25) {
             true => format!(
-                "(({own}) {} ({}))",
+                "(({comparison}) {} ({}))",
                 self.pick(&["&&", "||", "^", "&"]),
                 self.test(depth - 1)
             ),
-            false => own,
+            false => comparison,
         }
     }
 
@@ -240,25 +243,27 @@ impl Inventor {
         let line = match self.random.u32(..14) {
             0 | 1 => self.declaration(),
             2..=4 => {
-                let own = self.pick(&self.locals.clone());
-                self.update(&own.name, own.ty)
+                let local = self.pick(&self.locals.clone());
+                self.update(&local.name, local.ty)
             }
             5 | 6 if depth > 0 => {
                 let head = format!("if ({})", self.test(1));
                 return self.braced(head, depth - 1);
             }
             7 if depth > 0 => {
-                let (own, end) = (self.name("j"), self.pick(&["3", "n", "i", "rows[i].length"]));
-                self.counters.push(own.clone());
-                let lines =
-                    self.braced(format!("for (int {own} = 0; {own} < {end}; {own}++)"), depth - 1);
+                let (local, end) = (self.name("j"), self.pick(&["3", "n", "i", "rows[i].length"]));
+                self.counters.push(local.clone());
+                let lines = self.braced(
+                    format!("for (int {local} = 0; {local} < {end}; {local}++)"),
+                    depth - 1,
+                );
                 self.counters.pop();
                 return lines;
             }
             8 if depth > 0 => {
-                let own = Variable { name: self.name("item"), ty: "int" };
-                self.locals.push(own.clone());
-                let lines = self.braced(format!("for (int {} : rows[i])", own.name), depth - 1);
+                let local = Variable { name: self.name("item"), ty: "int" };
+                self.locals.push(local.clone());
+                let lines = self.braced(format!("for (int {} : rows[i])", local.name), depth - 1);
                 self.locals.pop();
                 return lines;
             }
@@ -298,7 +303,7 @@ pub fn java_fixture(seed: u64) -> (String, String) {
     ];
     let counters = vec!["p".to_owned()];
     let is_risky = seed % 4 == 3;
-    let mut own = Inventor {
+    let mut inventor = Inventor {
         random,
         inputs: Vec::new(),
         outputs,
@@ -309,14 +314,14 @@ pub fn java_fixture(seed: u64) -> (String, String) {
         may_call: false,
         names: 0,
     };
-    let mix = own.typed("int", 3);
-    (own.inputs, own.counters, own.may_call) = (inputs, vec!["i".to_owned()], true);
-    own.locals.clear();
-    let mut body = vec![own.declaration()];
-    (0..own.random.usize(1..5)).for_each(|_| body.extend(own.statement(2)));
-    body.push(own.store());
+    let mix = inventor.typed("int", 3);
+    (inventor.inputs, inventor.counters, inventor.may_call) = (inputs, vec!["i".to_owned()], true);
+    inventor.locals.clear();
+    let mut body = vec![inventor.declaration()];
+    (0..inventor.random.usize(1..5)).for_each(|_| body.extend(inventor.statement(2)));
+    body.push(inventor.store());
 
-    let head = own.pick(&[
+    let head = inventor.pick(&[
         "int i = 0; i < n; i++",
         "int i = n - 1; i >= 0; i--",
         "int i = 1; i <= n - 2; i += 2",
@@ -334,10 +339,10 @@ pub fn java_fixture(seed: u64) -> (String, String) {
         ]
         .concat();
     }
-    let arrays = own.inputs.iter().chain(&own.outputs).collect_vec();
+    let arrays = inventor.inputs.iter().chain(&inventor.outputs).collect_vec();
     let made = arrays
         .iter()
-        .map(|own| format!("{0}[] {1} = Data.{0}s(2 * n);", own.ty, own.name))
+        .map(|array| format!("{0}[] {1} = Data.{0}s(2 * n);", array.ty, array.name))
         .join("\n            ");
     let text = format!(
         "// expect: either
@@ -378,8 +383,8 @@ public class Random{seed} {{
     }}
 }}
 ",
-        parameters = arrays.iter().map(|own| format!("{}[] {}", own.ty, own.name)).join(", "),
-        total = own.total.ty,
+        parameters = arrays.iter().map(|array| format!("{}[] {}", array.ty, array.name)).join(", "),
+        total = inventor.total.ty,
         body = indented(indented(indented(lines))).join("\n"),
     );
     (format!("Random{seed}.java"), text)

@@ -62,12 +62,12 @@ impl Case {
         let is_part = |letter: char| letter.is_alphanumeric() || "_.>-".contains(letter);
         let subscripted = selection
             .split_inclusive('[')
-            .filter_map(|piece| piece.strip_suffix('[')?.rsplit(|own| !is_part(own)).next());
+            .filter_map(|piece| piece.strip_suffix('[')?.rsplit(|sign| !is_part(sign)).next());
         let is_outside = |name: &&str| {
             let root = name.split(['-', '.']).next().unwrap_or_default();
             !root.is_empty()
                 && before
-                    .split(|own: char| !own.is_alphanumeric() && own != '_')
+                    .split(|sign: char| !sign.is_alphanumeric() && sign != '_')
                     .any(|word| word == root)
         };
         let arrays: Vec<_> = subscripted.filter(is_outside).take(3).collect();

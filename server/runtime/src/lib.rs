@@ -156,20 +156,20 @@ fn joined(name: &str, seen: &mut BTreeSet<&'static str>) -> String {
     if !seen.insert(name) {
         return String::new();
     }
-    let (mut before, mut own, mut is_at_start) = (String::new(), String::new(), true);
+    let (mut before, mut body, mut is_at_start) = (String::new(), String::new(), true);
     let guard = format!("#ifndef KERNLIFT_{}", name.to_uppercase().replace('.', "_"));
     for line in text.lines() {
         is_at_start &= line == guard || !(line.starts_with("#if") || line.ends_with([';', '{']));
         match line.strip_prefix("#include \"").and_then(|rest| rest.strip_suffix('"')) {
             Some(path) => {
                 let included = joined(path.rsplit('/').next().unwrap_or(path), seen);
-                if is_at_start { &mut before } else { &mut own }.push_str(&included);
+                if is_at_start { &mut before } else { &mut body }.push_str(&included);
             }
-            None if line.is_empty() && own.ends_with("\n\n") => {}
-            None => own.extend([line, "\n"]),
+            None if line.is_empty() && body.ends_with("\n\n") => {}
+            None => body.extend([line, "\n"]),
         }
     }
-    before + &own + "\n"
+    before + &body + "\n"
 }
 
 #[cfg(test)]

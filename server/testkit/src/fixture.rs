@@ -150,7 +150,7 @@ impl Fixture {
         ensure!(!self.selections.is_empty(), "nothing is selected");
         let read = || {
             fs::read(folder.join(&self.name))
-                .map(|own| String::from_utf8_lossy(&own).replace('\u{feff}', ""))
+                .map(|bytes| String::from_utf8_lossy(&bytes).replace('\u{feff}', ""))
         };
         let original = read()?;
         let original: Vec<_> = original.split('\n').collect();

@@ -70,8 +70,9 @@ fn build_library(folder: &Path, target: Target, output: &Path) -> Result<()> {
         .arg("-o")
         .arg(output);
     // Random programs have these faults themselves.
-    let own = ["unused", "unused-parameter", "tautological-compare", "type-limits", "div-by-zero"];
-    gcc.args(own.map(|warning| format!("-Wno-{warning}")));
+    let quiet =
+        ["unused", "unused-parameter", "tautological-compare", "type-limits", "div-by-zero"];
+    gcc.args(quiet.map(|warning| format!("-Wno-{warning}")));
     // An overflow in generated code ends the program.
     gcc.args([
         "-fsanitize=signed-integer-overflow,shift,float-cast-overflow",
@@ -89,7 +90,7 @@ fn build_library(folder: &Path, target: Target, output: &Path) -> Result<()> {
             // A JVM runs without the address sanitizer, which the stand-in tells about its buffers.
             gcc.args(
                 ["poison", "unpoison"]
-                    .map(|own| format!("-Wl,--defsym=__asan_{own}_memory_region=nothing")),
+                    .map(|verb| format!("-Wl,--defsym=__asan_{verb}_memory_region=nothing")),
             );
             gcc.args(native::CUDA_FLAGS).arg(headers).arg("-iquote").arg(folder).arg(joined)
         }

@@ -31,7 +31,7 @@ pub fn deciding(lowered: &Lowered, selected: Span, used: &Used, unit: usize) -> 
             is_library || in_entry && !follows && names.contains(name)
         };
         (!tokens.is_empty() || !skipped.is_empty()) && used.touches(unit, tokens)
-            || used.in_unit(unit).any(|own| borders(conditional, own))
+            || used.in_unit(unit).any(|range| borders(conditional, range))
             || declared(parsed, skipped).any(hides)
             || in_entry && may_follow && assigned.iter().any(|name| reads(skipped, name))
     };
@@ -88,15 +88,15 @@ pub fn hiding_reads<'a>(
 }
 
 /// Whether skipped code would become part of `own` by standing directly before or after it.
-fn borders(conditional: &Conditional, own: &Tokens) -> bool {
+fn borders(conditional: &Conditional, code: &Tokens) -> bool {
     let (Some(first), Some(last)) = (conditional.skipped.first(), conditional.skipped.last())
     else {
         return false;
     };
     let is_finished = matches!(&**last, ";" | "{" | "}" | ">") || last.starts_with('"');
     let continues = matches!(&**first, "else" | "[" | "+" | "-" | "*" | "/");
-    !is_finished && own.start == conditional.tokens.end
-        || continues && own.end == conditional.tokens.start
+    !is_finished && code.start == conditional.tokens.end
+        || continues && code.end == conditional.tokens.start
 }
 
 /// The names that skipped code declares outside any brackets.

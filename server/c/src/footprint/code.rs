@@ -8,10 +8,11 @@ use kernlift_ir::{ExprKind, Program, Span, Stmt};
 pub fn selected(program: &Program, span: Span) -> Vec<&Stmt> {
     let (mut statements, mut around) = (Vec::new(), Vec::from_iter(program.body(program.entry)));
     while let Some(stmt) = around.pop() {
-        let own = stmt.span;
+        let extent = stmt.span;
         // A statement's parts lie within it, unless some come from another file.
-        let is_apart = own.file == span.file && (own.end <= span.start || span.end <= own.start);
-        match span.contains(own) {
+        let is_apart =
+            extent.file == span.file && (extent.end <= span.start || span.end <= extent.start);
+        match span.contains(extent) {
             true => statements.push(stmt),
             false if is_apart => {}
             false => around.extend(stmt.children()),

@@ -45,22 +45,22 @@ pub fn check(
         .map(|name| Pin::Condition { name: name.into(), holds: format!("!defined({name})") });
     let for_devices = checker.for_devices.into_iter().sorted().dedup();
     Ok(ignored
-        .chain(for_devices.filter(|own| own.feature().is_some()).map(Pin::NoDevice))
+        .chain(for_devices.filter(|dialect| dialect.feature().is_some()).map(Pin::NoDevice))
         .collect())
 }
 
 impl Checker<'_> {
     /// Refuses for a directive, unless the compiler is known to ignore it.
     fn object(&mut self, unit: usize, to: &Written, place: &str, why: &str) -> Result<(), Refusal> {
-        let own = &self.lowered.trail.units[unit];
+        let read = &self.lowered.trail.units[unit];
         let is_known = self.lowered.build != Build::Unknown;
-        if to.dialect.feature().is_none() || (is_known && !own.parsed.flags.obeys(to.dialect)) {
+        if to.dialect.feature().is_none() || (is_known && !read.parsed.flags.obeys(to.dialect)) {
             self.ignored.push(to.dialect);
             return Ok(());
         }
         let reason = format!("the loop {place} `#pragma {}`, {why}", to.name);
         Err(Refusal::new(Code::Directive, self.selected, reason)
-            .note(own.rebase(to.span), "the pragma is here"))
+            .note(read.rebase(to.span), "the pragma is here"))
     }
 
     fn check_around(&mut self) -> Result<(), Refusal> {
@@ -82,31 +82,32 @@ impl Checker<'_> {
         let (trail, tokens) = (&self.lowered.trail, self.tokens);
         let (main, stream) = (trail.main(), &trail.units[extent.unit].parsed);
         let any_in = |stream: &Stream, positions: Tokens| {
-            stream.pragmas_in(positions).iter().any(|own| starts_threads(stream, own))
+            stream.pragmas_in(positions).iter().any(|pragma| starts_threads(stream, pragma))
         };
         if extent.unit != MAIN || !tokens.contains(&pragma.position) {
             return any_in(main, tokens.clone()) || any_in(stream, extent.tokens.clone());
         }
         let mut statements = trail.statements.iter().map(|found| &found.tokens);
-        statements.any(|own| {
-            tokens.contains(&own.start)
-                && own.contains(&pragma.position)
-                && any_in(main, own.start..own.start + 1)
+        statements.any(|statement| {
+            tokens.contains(&statement.start)
+                && statement.contains(&pragma.position)
+                && any_in(main, statement.start..statement.start + 1)
         })
     }
 
     fn check_within(&mut self, extent: &Extent) -> Result<(), Refusal> {
         let (lowered, Extent { unit, tokens }) = (self.lowered, extent);
-        let own = &lowered.trail.units[*unit];
-        for pragma in own.parsed.pragmas_in(tokens.clone()) {
-            let Some(written) = Written::read(&own.parsed, pragma) else { continue };
+        let read = &lowered.trail.units[*unit];
+        for pragma in read.parsed.pragmas_in(tokens.clone()) {
+            let Some(written) = Written::read(&read.parsed, pragma) else { continue };
             let is_first = pragma.position == tokens.start;
             if is_first && !written.governs_statement() {
                 continue;
             }
-            let span = own.rebase(pragma.span);
+            let span = read.rebase(pragma.span);
             let resolved = lowered.program.directives.iter().filter(|found| found.span == span);
-            let mut problems = written.problem.iter().chain(resolved.flat_map(|own| &own.problem));
+            let mut problems =
+                written.problem.iter().chain(resolved.flat_map(|clause| &clause.problem));
             if let Some(problem) = problems.next().filter(|_| !pragma.skipped) {
                 return Err(Refusal::new(Code::Directive, span, problem));
             }
@@ -122,13 +123,13 @@ impl Checker<'_> {
         }
         let is_threadprivate =
             |pragma: &&Pragma| pragma.words.get(1).is_some_and(|word| &**word == "threadprivate");
-        for pragma in own.parsed.pragmas.iter().filter(is_threadprivate) {
+        for pragma in read.parsed.pragmas.iter().filter(is_threadprivate) {
             let is_listed = |at: usize| {
-                own.parsed.is_identifier(at)
-                    && pragma.words[2..].contains(&own.parsed.tokens[at].text)
+                read.parsed.is_identifier(at)
+                    && pragma.words[2..].contains(&read.parsed.tokens[at].text)
             };
-            if let Some(written) = Written::read(&own.parsed, pragma)
-                && tokens.start < own.parsed.code_end
+            if let Some(written) = Written::read(&read.parsed, pragma)
+                && tokens.start < read.parsed.code_end
                 && tokens.clone().any(is_listed)
             {
                 self.object(

@@ -33,7 +33,7 @@ fn check_arrays(
     tokens: &Tokens,
     used: &Used,
 ) -> Result<(), Refusal> {
-    let mut outside = trail.fixed_arrays.iter().filter(|(_, own)| !tokens.contains(&own.start));
+    let mut outside = trail.fixed_arrays.iter().filter(|(_, array)| !tokens.contains(&array.start));
     let Some((_, declarator)) = outside.find(|(entity, _)| used.entities.contains(entity)) else {
         return Ok(());
     };

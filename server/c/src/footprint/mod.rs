@@ -46,18 +46,19 @@ impl Used {
     }
 
     fn add(&mut self, trail: &Trail, Extent { unit, tokens }: Extent) {
-        let own = &trail.units[unit];
-        if tokens.is_empty() || own.parsed.is_library(tokens.start) || self.covers(unit, &tokens) {
+        let read = &trail.units[unit];
+        if tokens.is_empty() || read.parsed.is_library(tokens.start) || self.covers(unit, &tokens) {
             return;
         }
         let gaps =
-            own.ignored.iter().filter(|gap| tokens.start < gap.start && gap.end < tokens.end);
+            read.ignored.iter().filter(|gap| tokens.start < gap.start && gap.end < tokens.end);
         let mut start = tokens.start;
         for gap in gaps.sorted_by_key(|gap| gap.start).chain([&(tokens.end..tokens.end)]) {
             self.extents.push(Extent { unit, tokens: start.min(gap.start)..gap.start });
             start = gap.end;
         }
-        let pragmas = own.parsed.pragmas_in(tokens).iter().filter(|found| !found.tokens.is_empty());
+        let pragmas =
+            read.parsed.pragmas_in(tokens).iter().filter(|found| !found.tokens.is_empty());
         self.extents.extend(pragmas.map(|found| Extent { unit, tokens: found.tokens.clone() }));
     }
 

@@ -191,7 +191,8 @@ impl<'a> Finder<'a> {
         let name = stream.text(at);
         let local = |unit: usize, position: usize| {
             let locals = self.lowered.trail.units[unit].locals.iter();
-            let visible = locals.filter(|(own, scope)| &**own == name && scope.contains(&position));
+            let visible =
+                locals.filter(|(declared, scope)| &**declared == name && scope.contains(&position));
             visible.map(|(_, scope)| (unit, scope.start)).max()
         };
         let position = if at < stream.code_end { at } else { self.tokens.start };
@@ -208,12 +209,12 @@ impl<'a> Finder<'a> {
             // A member, or one of the compiler's own names.
             (None, None) if declaration(stream).is_none() => true,
             (None, None) => {
-                declaration(stream).zip(declaration(self.main)).is_some_and(|(own, main)| {
+                declaration(stream).zip(declaration(self.main)).is_some_and(|(local, main)| {
                     main.end <= self.tokens.start
-                        && (unit == MAIN || stream.spell(own) == self.main.spell(main))
+                        && (unit == MAIN || stream.spell(local) == self.main.spell(main))
                 })
             }
-            (own, main) => own == main,
+            (left, main) => left == main,
         }
     }
 
@@ -237,10 +238,10 @@ impl<'a> Finder<'a> {
             let marks = stream.marks_in(&invocation.tokens);
             // `None` where the macro is nowhere whole, and `Some(false)` where it is only in unused text.
             let shows = |name: &str, matters: &dyn Fn(&Tokens) -> bool| {
-                let own = marks
-                    .iter()
-                    .filter(|mark| matches!(&mark.kind, MarkKind::Object(own) if &**own == name));
-                own.map(|mark| matters(&mark.tokens)).reduce(|a, b| a || b)
+                let named = marks.iter().filter(
+                    |mark| matches!(&mark.kind, MarkKind::Object(named) if &**named == name),
+                );
+                named.map(|mark| matters(&mark.tokens)).reduce(|a, b| a || b)
             };
             let is_needed = |tokens: &Tokens| used.touches(unit, tokens);
             let is_open = |tokens: &Tokens| {

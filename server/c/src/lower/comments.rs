@@ -23,14 +23,14 @@ fn breaks_before(stream: &Stream, at: Span) -> usize {
 
 /// The comments before the token at `at`, but for those that end an earlier line of code.
 fn leading(stream: &Stream, at: usize) -> Vec<Span> {
-    let own = stream.written(at);
+    let token = stream.written(at);
     let previous = at.checked_sub(1).map(|previous| stream.written(previous));
-    let floor = previous.filter(|span| span.file == own.file).map_or(0, |span| span.end);
-    let earlier = &stream.comments[..stream.comments.partition_point(|&comment| comment < own)];
+    let floor = previous.filter(|span| span.file == token.file).map_or(0, |span| span.end);
+    let earlier = &stream.comments[..stream.comments.partition_point(|&comment| comment < token)];
     let in_gap =
-        earlier.iter().rev().take_while(|found| found.file == own.file && found.start >= floor);
+        earlier.iter().rev().take_while(|found| found.file == token.file && found.start >= floor);
     let starts_line = |comment: &Span| {
-        let before = &stream.bytes(own.file)[..comment.start as usize];
+        let before = &stream.bytes(token.file)[..comment.start as usize];
         breaks_before(stream, *comment) > 0 || before.trim_ascii() == b"" || before == crate::BOM
     };
     let mut found: Vec<Span> = in_gap.copied().filter(starts_line).collect();
@@ -40,12 +40,14 @@ fn leading(stream: &Stream, at: usize) -> Vec<Span> {
 
 /// The comment that follows the token at `at` on its line.
 fn trailing(stream: &Stream, at: usize) -> Option<String> {
-    let own = stream.written(at);
+    let token = stream.written(at);
     let next = *stream.comments.get(
-        stream.comments.partition_point(|found| *found < Span { start: own.end, end: 0, ..own }),
+        stream
+            .comments
+            .partition_point(|found| *found < Span { start: token.end, end: 0, ..token }),
     )?;
-    let gap = stream.bytes(own.file).get(own.end as usize..next.start as usize)?;
-    let is_beside = next.file == own.file && gap.iter().all(|byte| b" \t".contains(byte));
+    let gap = stream.bytes(token.file).get(token.end as usize..next.start as usize)?;
+    let is_beside = next.file == token.file && gap.iter().all(|byte| b" \t".contains(byte));
     (is_beside && !is_in_macro(stream, at + 1)).then(|| text(stream, next))
 }
 

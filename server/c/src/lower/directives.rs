@@ -36,8 +36,10 @@ fn each_nested(stmt: &mut Stmt, depth: usize, visit: &mut impl FnMut(&mut kernli
             visit(code);
             each_nested(&mut code.body, depth - 1, visit);
         }
-        StmtKind::Block(body) if body.iter().filter(|own| own.as_loop().is_some()).count() == 1 => {
-            body.iter_mut().for_each(|own| each_nested(own, depth, visit));
+        StmtKind::Block(body)
+            if body.iter().filter(|inner| inner.as_loop().is_some()).count() == 1 =>
+        {
+            body.iter_mut().for_each(|inner| each_nested(inner, depth, visit));
         }
         _ => {}
     }
@@ -146,12 +148,12 @@ impl Lowerer<'_> {
         let colon = parsed.find_colon(all.clone());
         let list = colon.map_or(all.clone(), |colon| colon + 1..all.end);
         match meaning {
-            Meaning::Private => self.own(to, list, Ownership::Private)?,
-            Meaning::FirstPrivate => self.own(to, list, Ownership::First)?,
-            Meaning::LastPrivate => self.own(to, list, Ownership::Last)?,
+            Meaning::Private => self.privatise(to, list, Ownership::Private)?,
+            Meaning::FirstPrivate => self.privatise(to, list, Ownership::First)?,
+            Meaning::LastPrivate => self.privatise(to, list, Ownership::Last)?,
             Meaning::Linear => {
                 let step = if colon.is_some() { self.constant_in(list) } else { Some(1) };
-                self.own(to, all.start..colon.unwrap_or(all.end), Ownership::Linear(step))?
+                self.privatise(to, all.start..colon.unwrap_or(all.end), Ownership::Linear(step))?
             }
             Meaning::Schedule => {
                 let kind = parsed.split(list, ",");
@@ -176,7 +178,7 @@ impl Lowerer<'_> {
                 if !OPERATORS.contains(&&*operator) {
                     return fail(format!("the reduction `{operator}` is not supported"));
                 }
-                self.own(to, list, Ownership::Reduction(operator))?
+                self.privatise(to, list, Ownership::Reduction(operator))?
             }
             Meaning::Mapping | Meaning::Present => {
                 for item in parsed.split(list, ",").into_iter().filter(|item| !item.is_empty()) {
@@ -195,7 +197,7 @@ impl Lowerer<'_> {
             Meaning::Threads => {
                 let node = self.parse(list, Form::Expression);
                 let is_plain =
-                    |own: &Expr| !own.any(&|node| matches!(node.kind, ExprKind::Call(..)));
+                    |operand: &Expr| !operand.any(&|node| matches!(node.kind, ExprKind::Call(..)));
                 if let Some(size) = self.integer(&node).ok().filter(is_plain) {
                     let (span, one) = (size.span, self.int(1, IntType::INT.into(), size.span));
                     let several = self.combine(BinaryOp::Greater, size, one, span)?;
@@ -219,7 +221,7 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    fn own(&mut self, to: &mut Directive, list: Tokens, how: Ownership) -> Outcome<()> {
+    fn privatise(&mut self, to: &mut Directive, list: Tokens, how: Ownership) -> Outcome<()> {
         for item in self.parsed().split(list, ",") {
             if item.is_empty() {
                 return fail("a list of variables has a gap");
@@ -277,10 +279,13 @@ impl Lowerer<'_> {
     /// Ties the directives to their statement, now that it has been lowered.
     pub(super) fn close_directives(&mut self, open: Vec<Open>, stmt: &mut Stmt) {
         let copies_scalars = |index: &usize| {
-            let own = &self.program.directives[*index];
-            own.is(Construct::Device) && !own.is(Construct::Search) && own.dialect != Dialect::Llc
+            let found = &self.program.directives[*index];
+            found.is(Construct::Device)
+                && !found.is(Construct::Search)
+                && found.dialect != Dialect::Llc
         };
-        let on_device: Vec<_> = open.iter().map(|own| own.index).filter(copies_scalars).collect();
+        let on_device: Vec<_> =
+            open.iter().map(|directive| directive.index).filter(copies_scalars).collect();
         for Open { index, depth } in open {
             let mut counters = Vec::new();
             each_nested(stmt, depth, &mut |code| {
@@ -325,9 +330,10 @@ impl Lowerer<'_> {
         let (program, mut found) = (&self.program, BTreeSet::new());
         stmt.walk_exprs(&mut |node| found.extend(node.target().and_then(Expr::var)));
         found.retain(|&var| {
-            let is_named =
-                program.directives_around(stmt.span).any(|own| own.mapped.contains(&var))
-                    || directive.ownerships(var).next().is_some();
+            let is_named = program
+                .directives_around(stmt.span)
+                .any(|directive| directive.mapped.contains(&var))
+                || directive.ownerships(var).next().is_some();
             program[var].ty.record().is_none()
                 && !stmt.span.contains(program[var].span)
                 && !is_named
@@ -372,7 +378,7 @@ impl Lowerer<'_> {
     fn asserted(&mut self, pragma: &Pragma, span: Span) -> Outcome<Vec<Assertion>> {
         let parsed = self.parsed();
         let is_directive =
-            Written::read(&parsed, pragma).is_some_and(|own| own.is(Construct::Search));
+            Written::read(&parsed, pragma).is_some_and(|written| written.is(Construct::Search));
         let mut assertions = Vec::new();
         let mut words = parsed.outer(pragma.tokens.clone());
         while let Some(at) = words.next() {

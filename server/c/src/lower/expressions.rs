@@ -128,8 +128,8 @@ impl Lowerer<'_> {
         }
         let mut place = self.value(base)?;
         if parsed.before(last) == "->" {
-            let own = place.span;
-            place = self.dereference(place, own)?;
+            let extent = place.span;
+            place = self.dereference(place, extent)?;
         }
         for index in self.find_member(&place.ty, last, place.span)? {
             let Some(record) = place.ty.record() else { break };

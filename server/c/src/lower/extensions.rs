@@ -123,12 +123,12 @@ impl Lowerer<'_> {
 
     /// The steps as operands of commas, with their variables declared before the statement.
     fn sequence(&mut self, steps: Vec<Step>, result: Expr, span: Span) -> Expr {
-        let (mut effects, mut own) = (Vec::new(), Vec::new());
+        let (mut effects, mut temporaries) = (Vec::new(), Vec::new());
         for step in steps {
             match step {
                 Step::Evaluate(effect) => effects.push(effect),
                 Step::Declare(var, value) => {
-                    own.push(var);
+                    temporaries.push(var);
                     self.hoist(var);
                     effects.extend(value.map(|value| self.store(var, value)));
                 }
@@ -140,7 +140,7 @@ impl Lowerer<'_> {
         });
         let mut whole = whole.expect("there is a result");
         edit_expr(&mut whole, &mut |node| {
-            node.ty.is_const &= node.var().is_none_or(|var| !own.contains(&var));
+            node.ty.is_const &= node.var().is_none_or(|var| !temporaries.contains(&var));
         });
         whole
     }
@@ -157,8 +157,9 @@ impl Lowerer<'_> {
                     && parsed.tokens.iter().all(|token| *token.text != **name)
             };
             let name = (1..).map(|number| format!("{stem}_{number}")).find(is_free);
-            let own = self.variable(var);
-            (own.name, own.scope, own.ty.is_const) = (name.unwrap_or(stem), None, false);
+            let variable = self.variable(var);
+            (variable.name, variable.scope, variable.ty.is_const) =
+                (name.unwrap_or(stem), None, false);
         }
         self.frame.prelude.temporaries.push(var);
     }

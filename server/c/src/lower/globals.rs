@@ -73,10 +73,10 @@ impl Lowerer<'_> {
         }
         let has_length = |global: &&Global| parsed.text(global.name + 2) != "]";
         let complete = parsed.outline.declarations(name).iter().rfind(has_length);
-        let own = parsed.definition(name);
-        self.define_global(var, own.or(complete).unwrap_or(first), entity);
+        let defined = parsed.definition(name);
+        self.define_global(var, defined.or(complete).unwrap_or(first), entity);
         if is_shared
-            && own.is_none()
+            && defined.is_none()
             && self.program[var].ty.element().is_const
             && let Ok((unit, global)) = self.definition_elsewhere(name)
         {

@@ -283,8 +283,9 @@ impl Lowerer<'_> {
             }
         };
         let name = format!("{verb}_{}", self.type_word(element));
-        let is_it =
-            |(own, ty): &&(FuncId, Type)| self.program[*own].name == name && ty.same_as(element);
+        let is_it = |(helper, ty): &&(FuncId, Type)| {
+            self.program[*helper].name == name && ty.same_as(element)
+        };
         if let Some(&(known, _)) = self.frame.loop_helpers.iter().find(is_it) {
             return Ok(known);
         }

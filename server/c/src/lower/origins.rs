@@ -38,14 +38,14 @@ impl Lowerer<'_> {
     /// Keeps each invocation that is exactly `node`, if every use of every argument is an operand.
     pub(super) fn keep_macros(&mut self, node: &Node) {
         let parsed = self.parsed();
-        for &own in parsed.marks_on(&node.tokens) {
-            let MarkKind::Function { name, parameters, uses } = &parsed.marks[own].kind else {
+        for &mark in parsed.marks_on(&node.tokens) {
+            let MarkKind::Function { name, parameters, uses } = &parsed.marks[mark].kind else {
                 continue;
             };
             let arguments: Vec<_> = (1..=*uses)
-                .filter_map(|step| match parsed.marks[own + step].kind {
+                .filter_map(|step| match parsed.marks[mark + step].kind {
                     MarkKind::Argument { index, back } if back == step => {
-                        Some((index, &parsed.marks[own + step].tokens))
+                        Some((index, &parsed.marks[mark + step].tokens))
                     }
                     _ => None,
                 })
@@ -55,19 +55,19 @@ impl Lowerer<'_> {
                 && arguments.iter().all(|(_, tokens)| has_operand(node, tokens))
                 && !is_library_macro(&parsed, name, node.tokens.start)
             {
-                self.file().kept_macros.insert(own);
+                self.file().kept_macros.insert(mark);
             }
         }
     }
 
     pub(super) fn add_origins(&mut self, expr: &mut Expr, tokens: &Tokens) {
         let parsed = self.parsed();
-        for &own in parsed.marks_on(tokens).iter().rev() {
-            let origin = match &parsed.marks[own].kind {
+        for &mark in parsed.marks_on(tokens).iter().rev() {
+            let origin = match &parsed.marks[mark].kind {
                 MarkKind::Object(name) if as_literal(expr).is_some() => {
                     let is_library = is_library_macro(&parsed, name, tokens.start);
                     if !is_library || parsed.is_guessed(name) {
-                        self.value_candidate(name.to_string(), expr, tokens.clone(), Some(own));
+                        self.value_candidate(name.to_string(), expr, tokens.clone(), Some(mark));
                     }
                     if is_library && !name.starts_with(|first: char| first.is_ascii_uppercase()) {
                         continue;
@@ -75,12 +75,12 @@ impl Lowerer<'_> {
                     Origin::Constant(name.clone())
                 }
                 MarkKind::Function { name, parameters, .. }
-                    if self.file().kept_macros.contains(&own) =>
+                    if self.file().kept_macros.contains(&mark) =>
                 {
                     Origin::Macro { name: name.clone(), parameters: parameters.clone() }
                 }
                 &MarkKind::Argument { index, back }
-                    if self.file().kept_macros.contains(&(own - back)) =>
+                    if self.file().kept_macros.contains(&(mark - back)) =>
                 {
                     Origin::Argument(index)
                 }
@@ -95,13 +95,13 @@ impl Lowerer<'_> {
     /// Names an arithmetic type after the outermost macro that is all of its `typed` tokens.
     pub(super) fn with_macro_alias(&mut self, mut ty: Type, typed: Tokens) -> Type {
         let parsed = self.parsed();
-        for &own in parsed.marks_on(&typed).iter().rev() {
-            if let MarkKind::Object(name) = &parsed.marks[own].kind
+        for &mark in parsed.marks_on(&typed).iter().rev() {
+            if let MarkKind::Object(name) = &parsed.marks[mark].kind
                 && !is_library_macro(&parsed, name, typed.start)
                 && !parsed.has_word(typed.clone(), "enum")
             {
                 let pin = Pin::Type { name: name.to_string(), ty: ty.unqualified() };
-                self.candidate(typed.clone(), pin, Some(own));
+                self.candidate(typed.clone(), pin, Some(mark));
                 ty.alias = Some(name.clone());
                 self.program.type_macros.insert(name.clone());
             }

@@ -192,8 +192,8 @@ impl Lowerer<'_> {
         }
         let mut layout = trouble.map_or_else(|| self.lay_out(&mut fields), Err);
         let inner = fields.iter().filter_map(|field| field.ty.element().record());
-        let members =
-            fields.len() + inner.map(|own| self.records[own.0 as usize].members).sum::<usize>();
+        let members = fields.len()
+            + inner.map(|record| self.records[record.0 as usize].members).sum::<usize>();
         if members > MEMBERS {
             (fields, layout) = (Vec::new(), Err(format!("it has more than {MEMBERS} members")));
         }

@@ -37,21 +37,23 @@ impl Lowerer<'_> {
     /// A statement, after those that it needs before it.
     fn with_prelude(&mut self, node: &Node) -> Vec<Stmt> {
         let (outer, first_own) = (std::mem::take(&mut self.frame.prelude), self.program.vars.len());
-        let mut own = self.lone_statement(node);
+        let mut lowered = self.lone_statement(node);
         let prelude = std::mem::replace(&mut self.frame.prelude, outer);
         let mut statements = Vec::new();
         if !prelude.temporaries.is_empty() {
             let declare = |var| Declaration { var, initializer: None };
             let kind = StmtKind::Declare(prelude.temporaries.into_iter().map(declare).collect());
-            let mut declaration = bare_statement(Span { end: own.span.start, ..own.span }, kind);
+            let mut declaration =
+                bare_statement(Span { end: lowered.span.start, ..lowered.span }, kind);
             declaration.comments.blank_line_before =
-                std::mem::take(&mut own.comments.blank_line_before);
+                std::mem::take(&mut lowered.comments.blank_line_before);
             statements.push(declaration);
         }
         // The header of a loop also runs after its body.
-        let later = own.as_loop().map(|_| self.length_reads(prelude.lengths.clone(), first_own));
+        let later =
+            lowered.as_loop().map(|_| self.length_reads(prelude.lengths.clone(), first_own));
         statements.extend(self.length_reads(prelude.lengths, first_own));
-        statements.into_iter().chain([own]).chain(later.into_iter().flatten()).collect()
+        statements.into_iter().chain([lowered]).chain(later.into_iter().flatten()).collect()
     }
 
     fn lone_statement(&mut self, node: &Node) -> Stmt {
@@ -213,8 +215,8 @@ impl Lowerer<'_> {
         let [init, condition, step] = clauses.map(|tokens| (!tokens.is_empty()).then_some(tokens));
         self.reachable(true, |this| {
             let pragmas = parsed.pragmas_at(start).iter();
-            let own = pragmas.filter(|pragma| &*pragma.words[0] == "kernlift" && !pragma.skipped);
-            let assertions = own.flat_map(|pragma| this.assertions(pragma)).collect();
+            let ours = pragmas.filter(|pragma| &*pragma.words[0] == "kernlift" && !pragma.skipped);
+            let assertions = ours.flat_map(|pragma| this.assertions(pragma)).collect();
             let init = init.map(|tokens| {
                 let kind = this.clause(tokens.clone());
                 this.finish(kind, tokens, Comments::default())
@@ -245,13 +247,13 @@ impl Lowerer<'_> {
             }
             let start = case.tokens.start;
             let colon = parsed.find_colon(case.tokens.clone()).unwrap_or(start + 1);
-            let own = match parsed.text(start) {
+            let values = match parsed.text(start) {
                 "case" => self.case_labels(start + 1..colon, &selector)?,
                 _ => vec![None],
             };
             let mut labels =
                 cases.pop_if(|last| last.body.is_empty()).map_or(Vec::new(), |last| last.labels);
-            labels.extend(own);
+            labels.extend(values);
             let statements = case.children.iter().filter(|inner| inner.tokens.start > colon);
             cases.push(SwitchCase {
                 labels,

@@ -196,10 +196,10 @@ impl Search<'_> {
         None
     }
 
-    fn mentions(&self, home: &Arc<Parsed>, function: &Global) -> Vec<Mention> {
-        let name = home.text(function.name);
-        let mut units = vec![home.clone()];
-        if name != "main" && !home.is_static(name) {
+    fn mentions(&self, defining: &Arc<Parsed>, function: &Global) -> Vec<Mention> {
+        let name = defining.text(function.name);
+        let mut units = vec![defining.clone()];
+        if name != "main" && !defining.is_static(name) {
             let others = self.root.project_mentioning(&[name], self.sources).into_iter();
             units.extend(others.filter(|unit| unit.definition(name).is_none()));
         }

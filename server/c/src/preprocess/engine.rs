@@ -338,9 +338,9 @@ impl Engine {
         let start = to.tokens.len();
         let span = span_of(written);
         for &tok in output {
-            let own = written.binary_search_by_key(&tok.span.lo, |raw| raw.lexed.span.lo).ok();
-            let own = own.filter(|&index| written[index].lexed.span == tok.span);
-            to.tokens.push(self.token(tok, own.map_or(span, |index| written[index].token.span)));
+            let found = written.binary_search_by_key(&tok.span.lo, |raw| raw.lexed.span.lo).ok();
+            let found = found.filter(|&index| written[index].lexed.span == tok.span);
+            to.tokens.push(self.token(tok, found.map_or(span, |index| written[index].token.span)));
         }
         if depth < DEEPEST_MARK && (1..LONGEST_MARK).contains(&output.len()) {
             let marks = self.overlay(written, &mut to.tokens[start..], depth);
@@ -374,9 +374,10 @@ impl Engine {
             if let Some(index) = placeholders.iter().position(|&name| tok.ident() == Some(name)) {
                 let argument = arguments.get(index)?;
                 let range = at..at + argument.tokens.len();
-                for (token, own) in tokens.get_mut(range.clone())?.iter_mut().zip(&argument.tokens)
+                for (token, original) in
+                    tokens.get_mut(range.clone())?.iter_mut().zip(&argument.tokens)
                 {
-                    token.span = (token.text == own.text).then_some(own.span)?;
+                    token.span = (token.text == original.text).then_some(original.span)?;
                 }
                 let kind = MarkKind::Argument { index, back: marks.len() + 1 };
                 marks.push(Mark { kind, tokens: range.clone() });
@@ -441,10 +442,10 @@ impl Engine {
                 }
             }
             if next > 0 && !inner.function_like {
-                let own = self.probe(&inner);
-                for (at, window) in tokens.windows(own.len().max(1)).enumerate() {
-                    if window.iter().map(|tok| tok.span).eq(own.iter().map(|tok| tok.span)) {
-                        objects.push((self.text(inner.name), at..at + own.len()));
+                let expansion = self.probe(&inner);
+                for (at, window) in tokens.windows(expansion.len().max(1)).enumerate() {
+                    if window.iter().map(|tok| tok.span).eq(expansion.iter().map(|tok| tok.span)) {
+                        objects.push((self.text(inner.name), at..at + expansion.len()));
                     }
                 }
             }

@@ -40,7 +40,8 @@ impl<'t> Forecast<'t> {
     pub fn of(table: &'t MacroTable, mut tokens: &[Tok]) -> Result<usize, (Tok, Excess)> {
         let (mut forecast, mut work) = (Forecast { table, open: Vec::new(), steps: 0 }, 0);
         while let Some(&first) = tokens.first() {
-            let length = forecast.first(&mut tokens, &|_| None).map_err(|own| (first, own))?;
+            let length =
+                forecast.first(&mut tokens, &|_| None).map_err(|problem| (first, problem))?;
             work += length.max(std::mem::take(&mut forecast.steps));
         }
         Ok(work)
@@ -75,7 +76,7 @@ impl<'t> Forecast<'t> {
             (None, Some(definition)) => {
                 let Some((given, rest)) = arguments(tokens) else { return Ok(1) };
                 *tokens = rest;
-                let lengths = given.into_iter().map(|own| self.all(own, parameter));
+                let lengths = given.into_iter().map(|argument| self.all(argument, parameter));
                 let lengths: Vec<_> = lengths.collect::<Result<_, _>>()?;
                 self.body(definition, &lengths)
             }

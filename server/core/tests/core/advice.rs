@@ -50,8 +50,8 @@ fn a_database_supplies_the_rest_of_one_program() {
     );
     assert!(one.text.contains("-DU -DKERNLIFT_CPU_ONLY"), "{}", one.text);
 
-    let own = advice(project(), "lib.c", MAIN, Target::OpenCl);
-    assert!(own.command.contains(" lib.c lib-1.o f_kernel.c"));
+    let single = advice(project(), "lib.c", MAIN, Target::OpenCl);
+    assert!(single.command.contains(" lib.c lib-1.o f_kernel.c"));
 
     let several = advice(project().listing("test.c", &[]), "lib.c", "", Target::OpenCl);
     assert!(several.command.contains(" lib.c f_kernel.c"));

@@ -7,7 +7,7 @@ use kernlift_fuzz::{Check, TARGETS};
 
 static CHECK: LazyLock<Check> = LazyLock::new(|| {
     let name = std::env::var("KERNLIFT_FUZZ").unwrap_or_default();
-    TARGETS.iter().find(|(own, _)| *own == name).expect("KERNLIFT_FUZZ names a target").1
+    TARGETS.iter().find(|(listed, _)| *listed == name).expect("KERNLIFT_FUZZ names a target").1
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| CHECK(bytes));

@@ -118,8 +118,8 @@ impl<'a> Lowerer<'a> {
     fn settle(&mut self, place: &mut Expr, at: Syntax<'a>) -> Vec<Expr> {
         let open = operands(place)
             .into_iter()
-            .filter(|own| own.var().is_none() && own.constant().is_none());
-        open.map(|own| self.set_aside(own, at)).collect()
+            .filter(|operand| operand.var().is_none() && operand.constant().is_none());
+        open.map(|operand| self.set_aside(operand, at)).collect()
     }
 
     fn store_array(
@@ -131,7 +131,7 @@ impl<'a> Lowerer<'a> {
         let values = self.whole(right, &place.ty);
         // The pointer is set last, from the lengths as they were.
         let lengths: Vec<_> = place.parts[1..].iter().filter_map(Expr::var).collect();
-        if lengths.iter().any(|&own| self.effects_of(&values[0]).reads(own)) {
+        if lengths.iter().any(|&length| self.effects_of(&values[0]).reads(length)) {
             return problem(
                 at,
                 format!(

@@ -29,17 +29,19 @@ fn can_be_overridden(method: Syntax, class: Syntax) -> bool {
             || matches!(class.kind(), "record_declaration" | "object_creation_expression")
     };
     !["static", "private", "final"].iter().any(|word| method.has_modifier(word))
-        && !enclosing(method).next().is_some_and(|own| {
-            is_last(own) || (is_last(class) && own.kind() == "class_declaration")
+        && !enclosing(method).next().is_some_and(|outer| {
+            is_last(outer) || (is_last(class) && outer.kind() == "class_declaration")
         })
 }
 
 /// The component of a record whose accessor of this name is not written out.
 fn component<'a>(class: Syntax<'a>, name: &str) -> Option<Syntax<'a>> {
-    let is_written = members(class).any(|own| {
-        own.kind() == "method_declaration" && own.name() == name && parameters(own).is_empty()
+    let is_written = members(class).any(|member| {
+        member.kind() == "method_declaration"
+            && member.name() == name
+            && parameters(member).is_empty()
     });
-    class.field("parameters")?.children().find(|own| own.name() == name && !is_written)
+    class.field("parameters")?.children().find(|component| component.name() == name && !is_written)
 }
 
 impl<'a> Lowerer<'a> {
@@ -49,7 +51,7 @@ impl<'a> Lowerer<'a> {
         name: &str,
         at: Syntax<'a>,
     ) -> Outcome<'a, Candidates<'a>> {
-        let shown = object.map_or(name.to_owned(), |own| format!("{}.{name}", own.excerpt()));
+        let shown = object.map_or(name.to_owned(), |object| format!("{}.{name}", object.excerpt()));
         let unknown = || {
             let why = match object.map(Syntax::words).as_deref() {
                 Some(["System", "out" | "err" | "in", ..]) => "does input or output",
@@ -57,7 +59,7 @@ impl<'a> Lowerer<'a> {
             };
             problem(at, format!("the code calls {shown}, which {why}"))
         };
-        let (classes, owner) = match object.map(|own| self.qualifier(own)) {
+        let (classes, owner) = match object.map(|object| self.qualifier(object)) {
             None => (enclosing(at).chain(self.classes.importing(name, at.file)).collect(), None),
             Some(Ok(Qualifier::Class(class))) => (vec![class], None),
             Some(Ok(Qualifier::Value(Value { owner: Some(owner), .. }))) => {
@@ -67,12 +69,15 @@ impl<'a> Lowerer<'a> {
             Some(_) => return unknown(),
         };
         let mut found = classes.into_iter().map(|class| (class, self.classes.methods(class, name)));
-        match found.find(|(class, own)| !own.is_empty() || component(*class, name).is_some()) {
+        match found
+            .find(|(class, methods)| !methods.is_empty() || component(*class, name).is_some())
+        {
             Some((class, mut methods)) => {
                 if object.is_none() {
                     self.check_not_hidden(name, at, Some(class))?;
                 }
-                methods.retain(|&own| is_library(own.file) || is_accessible(own, at, true));
+                methods
+                    .retain(|&method| is_library(method.file) || is_accessible(method, at, true));
                 Ok(Candidates { name: shown, methods, class, owner })
             }
             None => unknown(),
@@ -80,7 +85,7 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn parameter_types(&self, method: Syntax<'a>) -> Vec<Ty<'a>> {
-        parameters(method).into_iter().map(|own| self.declared_type(own)).collect()
+        parameters(method).into_iter().map(|parameter| self.declared_type(parameter)).collect()
     }
 
     /// The most specific of the methods that take these arguments as they are.
@@ -88,14 +93,14 @@ impl<'a> Lowerer<'a> {
         let fit = |given: &[Ty<'a>], wanted: &[Ty<'a>]| {
             given.len() == wanted.len() && given.iter().zip(wanted).all(|(a, b)| a.fits(b))
         };
-        let all = candidates.methods.iter().filter(|own| !own.has_error());
-        let all = all.map(|&own| (own, self.parameter_types(own)));
+        let all = candidates.methods.iter().filter(|method| !method.has_error());
+        let all = all.map(|&method| (method, self.parameter_types(method)));
         let fitting = all.filter(|(_, types)| fit(arguments, types)).collect_vec();
         if let Some((exact, _)) = fitting.iter().find(|(_, types)| types == arguments) {
             return Some(*exact);
         }
         let (best, types) =
-            fitting.iter().find(|(_, own)| fitting.iter().all(|(_, other)| fit(own, other)))?;
+            fitting.iter().find(|(_, types)| fitting.iter().all(|(_, other)| fit(types, other)))?;
         // Which class an object fits is not known, nor which methods a class of another project has.
         let is_sole = fitting.iter().all(|(_, other)| other == types || !fit(other, types));
         let is_complete = self.classes.lineage(candidates.class).iter().all(Result::is_ok);
@@ -106,13 +111,13 @@ impl<'a> Lowerer<'a> {
     pub(super) fn result_type(&mut self, call: Syntax<'a>) -> Option<Ty<'a>> {
         let name = call.field("name").filter(|_| call.kind() == "method_invocation")?.text();
         let methods = self.candidates(call.field("object"), name, call).ok()?.methods;
-        methods.into_iter().map(|own| self.declared_type(own)).all_equal_value().ok()
+        methods.into_iter().map(|method| self.declared_type(method)).all_equal_value().ok()
     }
 
     pub(super) fn invocation(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
         let candidates = self.candidates(node.field("object"), node.name(), node)?;
         let arguments: Vec<_> =
-            node.part("arguments").children().map(|own| self.value(own)).try_collect()?;
+            node.part("arguments").children().map(|argument| self.value(argument)).try_collect()?;
         match arguments.is_empty().then(|| self.gotten(&candidates, node.name())).flatten() {
             Some((field, getter, may_call)) => {
                 let Candidates { class, owner, .. } = candidates;
@@ -141,7 +146,7 @@ impl<'a> Lowerer<'a> {
         let only = method.field("body")?.children().exactly_one().ok()?;
         let value = only.children().next().filter(|_| only.kind() == "return_statement")?;
         let declaring = enclosing(method).next()?;
-        let is_own = value.field("object").is_some_and(|own| own.kind() == "this");
+        let is_own = value.field("object").is_some_and(|object| object.kind() == "this");
         let name = if is_own { value.field("field")? } else { value }.text();
         let field = self.classes.field(declaring, name).ok()??;
         let is_plain = !can_be_overridden(method, candidates.class)
@@ -206,7 +211,7 @@ impl<'a> Lowerer<'a> {
             let reason = format!("the code calls {}, which {why}", candidates.name);
             Err(Problem { code, ..Problem::new(at, reason) })
         };
-        let types = arguments.iter().map(|own| own.ty.clone()).collect_vec();
+        let types = arguments.iter().map(|argument| argument.ty.clone()).collect_vec();
         let Some(method) = self.choose(&candidates, &types) else {
             return refuse(
                 Code::HostFunction,
@@ -269,13 +274,18 @@ impl<'a> Lowerer<'a> {
         }
         let first = self.ordered(passed.iter_mut().collect(), at);
         let builtin = passed.first().filter(|_| method.has_modifier("native"));
-        let (kind, ty) = match builtin.and_then(|own| library::builtin(method.name(), &own.ty)) {
+        let (kind, ty) = match builtin
+            .and_then(|argument| library::builtin(method.name(), &argument.ty))
+        {
             Some(builtin) => {
-                let passed = passed
-                    .into_iter()
-                    .map(|own| self.retype(own.clone(), unsigned(&own.ty), false, at));
-                let ty =
-                    if let Ty::Primitive(own) = result { own.promoted() } else { Primitive::Int };
+                let passed = passed.into_iter().map(|argument| {
+                    self.retype(argument.clone(), unsigned(&argument.ty), false, at)
+                });
+                let ty = if let Ty::Primitive(primitive) = result {
+                    primitive.promoted()
+                } else {
+                    Primitive::Int
+                };
                 (ExprKind::Builtin(builtin, passed.collect()), ty.ir())
             }
             None => (ExprKind::Call(self.function(frame, at), passed), result.parts().remove(0)),
@@ -287,11 +297,11 @@ impl<'a> Lowerer<'a> {
     /// Whether a loop or the selected block holds this code, so that what it calls may move.
     fn may_move(&mut self, at: Syntax<'a>) -> bool {
         let moves =
-            |own: Syntax| is_loop(own) || Stream::of(own).is_some() || Guard::of(own).is_some();
+            |node: Syntax| is_loop(node) || Stream::of(node).is_some() || Guard::of(node).is_some();
         let span = self.span(at);
         self.frame.node != self.entry
             || self.block.is_some_and(|block| block.contains(span))
-            || at.ancestors().take_while(|own| *own != self.entry).any(moves)
+            || at.ancestors().take_while(|ancestor| *ancestor != self.entry).any(moves)
     }
 
     fn function(&mut self, frame: Frame<'a>, at: Syntax<'a>) -> FuncId {
@@ -299,10 +309,16 @@ impl<'a> Lowerer<'a> {
         if !self.may_move(at) {
             return self.add_function(method, &frame.result);
         }
-        let objects = parameters(method).into_iter().filter_map(|own| frame.objects.get(&own));
+        let objects =
+            parameters(method).into_iter().filter_map(|parameter| frame.objects.get(&parameter));
         let key = (
             method,
-            frame.receiver.iter().chain(objects).map(|own| own.spelling.clone()).collect_vec(),
+            frame
+                .receiver
+                .iter()
+                .chain(objects)
+                .map(|object| object.spelling.clone())
+                .collect_vec(),
         );
         if let Some(&known) = self.functions.get(&key) {
             return known;

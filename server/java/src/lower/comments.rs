@@ -14,8 +14,9 @@ fn text(node: Syntax, comment: &Range<usize>) -> String {
 pub fn above(node: Syntax) -> Vec<String> {
     let (source, previous) = (node.file.text(), node.end_of_previous());
     let all = node.file.comments(previous..node.range().start).iter();
-    let own = all.filter(|own| previous == 0 || source[previous..own.start].contains('\n'));
-    own.map(|own| text(node, own)).collect()
+    let comments =
+        all.filter(|comment| previous == 0 || source[previous..comment.start].contains('\n'));
+    comments.map(|comment| text(node, comment)).collect()
 }
 
 pub fn around(statement: Syntax) -> Comments {
@@ -24,15 +25,15 @@ pub fn around(statement: Syntax) -> Comments {
     // That of a compound statement follows the brace on its first line.
     let body = statement.field("body").or(statement.field("consequence"));
     let end =
-        body.filter(|own| own.kind() == "block").map_or(range.end, |own| own.range().start + 1);
+        body.filter(|body| body.kind() == "block").map_or(range.end, |body| body.range().start + 1);
     let next = statement.file.comments(end..source.len()).first();
-    let beside =
-        next.filter(|own| source[end..own.start].trim_start_matches([' ', '\t']).is_empty());
+    let beside = next
+        .filter(|comment| source[end..comment.start].trim_start_matches([' ', '\t']).is_empty());
     let is_own = body.is_none() && statement.kind() != "block" || end != range.end;
     Comments {
         blank_line_before: gap.next().is_some_and(|line| line.trim().is_empty())
             && gap.next().is_some(),
         before: above(statement),
-        beside: beside.filter(|_| is_own).map(|own| text(statement, own)),
+        beside: beside.filter(|_| is_own).map(|comment| text(statement, comment)),
     }
 }

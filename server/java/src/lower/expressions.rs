@@ -97,7 +97,7 @@ impl<'a> Lowerer<'a> {
     pub(super) fn whole(&mut self, node: Syntax<'a>, ty: &Ty<'a>) -> Vec<Expr> {
         let parts = self.value(node).and_then(|value| self.stored(value, ty, node));
         parts.unwrap_or_else(|problem| {
-            ty.parts().into_iter().map(|own| self.refused(node, &problem, own)).collect()
+            ty.parts().into_iter().map(|part| self.refused(node, &problem, part)).collect()
         })
     }
 
@@ -186,7 +186,7 @@ impl<'a> Lowerer<'a> {
 
     /// The type of a choice among these expressions. A constant `int` fits a smaller type that holds it.
     fn common_type(&mut self, results: &[(Syntax<'a>, &Value<'a>)]) -> Ty<'a> {
-        let primitives = results.iter().map(|(_, own)| match own.ty {
+        let primitives = results.iter().map(|(_, result)| match result.ty {
             Ty::Primitive(primitive) => Some(primitive),
             _ => None,
         });
@@ -196,11 +196,11 @@ impl<'a> Lowerer<'a> {
             return results[0].1.ty.clone();
         };
         let small = [Primitive::Byte, Primitive::Short, Primitive::Char].into_iter();
-        let fitting = small.filter(|own| primitives.contains(own)).find(|small| {
-            results.iter().zip(&primitives).all(|((node, _), own)| match own {
+        let fitting = small.filter(|primitive| primitives.contains(primitive)).find(|small| {
+            results.iter().zip(&primitives).all(|((node, _), primitive)| match primitive {
                 Primitive::Int => (self.constant_integer(*node).zip(small.ir().int()))
                     .is_some_and(|(value, int)| int.wrap(value) == value),
-                own => own.widens_to(*small),
+                primitive => primitive.widens_to(*small),
             })
         });
         Ty::Primitive(fitting.unwrap_or(primitives.into_iter().fold(Primitive::Int, Ord::max)))
@@ -248,7 +248,7 @@ impl<'a> Lowerer<'a> {
             let result =
                 case.child("expression_statement").filter(|_| case.kind() == "switch_rule");
             let (Some(label), Some(result)) =
-                (case.child("switch_label"), result.and_then(|own| own.children().next()))
+                (case.child("switch_label"), result.and_then(|result| result.children().next()))
             else {
                 return problem(
                     case,
@@ -257,9 +257,9 @@ impl<'a> Lowerer<'a> {
             };
             let (result, mut test) = ((result, self.value(result)?), None);
             for value in label.children() {
-                let own = (primitive, self.copy(&selector));
+                let tested = (primitive, self.copy(&selector));
                 let other = self.number(value)?;
-                let equal = self.binary(BinaryOp::Equal, own, other, value);
+                let equal = self.binary(BinaryOp::Equal, tested, other, value);
                 test = Some(match test {
                     Some(before) => self.binary(BinaryOp::Or, before, equal, label),
                     None => equal,
@@ -274,8 +274,8 @@ impl<'a> Lowerer<'a> {
             return problem(node, "a switch that gives a value needs a default");
         };
         // Each result is converted once, to the type of the whole.
-        let results = cases.iter().map(|(_, own)| own).chain([&last]);
-        let ty = self.common_type(&results.map(|(at, own)| (*at, own)).collect_vec());
+        let results = cases.iter().map(|(_, result)| result).chain([&last]);
+        let ty = self.common_type(&results.map(|(at, result)| (*at, result)).collect_vec());
         let mut value = last.1;
         for (test, (_, result)) in cases.into_iter().rev() {
             value = self.choice(test, result, value, ty.clone(), node)?;

@@ -97,7 +97,7 @@ impl<'a> Lowerer<'a> {
                 return Ok(Some(Meaning::Local(local)));
             }
             let Some(class) =
-                node.parent().filter(|own| is_class_body(*own)).and_then(Syntax::parent)
+                node.parent().filter(|parent| is_class_body(*parent)).and_then(Syntax::parent)
             else {
                 continue;
             };
@@ -148,9 +148,9 @@ impl<'a> Lowerer<'a> {
         at: Syntax<'a>,
         scope: Option<Syntax<'a>>,
     ) -> Outcome<'a, ()> {
-        let mut passed = enclosing(at).take_while(|own| Some(*own) != scope);
-        let parent = passed.find_map(|own| self.classes.unread_parent(own, name));
-        match parent.filter(|_| !scope.is_some_and(|own| is_library(own.file))) {
+        let mut passed = enclosing(at).take_while(|class| Some(*class) != scope);
+        let parent = passed.find_map(|class| self.classes.unread_parent(class, name));
+        match parent.filter(|_| !scope.is_some_and(|scope| is_library(scope.file))) {
             Some(parent) => not_in_project(at, name, parent),
             None => Ok(()),
         }
@@ -171,7 +171,7 @@ impl<'a> Lowerer<'a> {
         {
             return Ok(receiver.clone().seen_as(class));
         }
-        let depth = enclosing(self.entry).position(|own| own == class);
+        let depth = enclosing(self.entry).position(|outer| outer == class);
         let spelling =
             match (depth.filter(|_| receiver.is_none_or(Owner::is_this)), class.field("name")) {
                 (Some(0), _) => "this".to_owned(),
@@ -249,14 +249,14 @@ impl<'a> Lowerer<'a> {
         if !self.constants.contains_key(&field) {
             self.open.push(field);
             let lowered = (!self.is_too_deep()).then(|| self.number(value).ok()).flatten();
-            let lowered = lowered.map(|own| self.narrow(own, primitive, value));
+            let lowered = lowered.map(|other| self.narrow(other, primitive, value));
             self.open.pop();
             let size = std::cell::Cell::new(0);
-            let is_open = |own: &Expr| {
-                matches!(own.kind, ExprKind::Var(_) | ExprKind::Call(..))
+            let is_open = |node: &Expr| {
+                matches!(node.kind, ExprKind::Var(_) | ExprKind::Call(..))
                     || size.replace(size.get() + 1) > LARGEST_CONSTANT
             };
-            self.constants.insert(field, lowered.filter(|own| !own.any(&is_open)));
+            self.constants.insert(field, lowered.filter(|value| !value.any(&is_open)));
         }
         let known = self.constants[&field].clone()?;
         let mut expr = self.copy(&known);
@@ -268,7 +268,7 @@ impl<'a> Lowerer<'a> {
             expr.kind = ExprKind::Float { value: f64::NAN, spelling: None };
         }
         let span = self.span(at);
-        kernlift_ir::edit_expr(&mut expr, &mut |own| own.span = span);
+        kernlift_ir::edit_expr(&mut expr, &mut |node| node.span = span);
         if !is_library(field.file) || matches!(field.name(), "PI" | "TAU") {
             expr.origins.insert(0, Origin::Constant(field.name().into()));
         }
@@ -284,23 +284,26 @@ impl<'a> Lowerer<'a> {
     ) -> Option<String> {
         let (name, is_own) = (field.name(), owner.is_none_or(Owner::is_this));
         let is_hidden = || {
-            let member =
-                self.entry.ancestors().filter(|own| own.parent().is_some_and(is_class_body)).last();
+            let member = self
+                .entry
+                .ancestors()
+                .filter(|ancestor| ancestor.parent().is_some_and(is_class_body))
+                .last();
             let mut nodes = member.unwrap_or(self.entry).descendants();
-            nodes.any(|own| {
-                own.text() == name
-                    && own != field.field("name").unwrap_or(field)
-                    && is_declared(own)
+            nodes.any(|node| {
+                node.text() == name
+                    && node != field.field("name").unwrap_or(field)
+                    && is_declared(node)
             })
         };
         let is_in_scope = matches!(self.meaning(name, self.entry), Ok(Some(Meaning::Field(found, scope)))
-            if found == field && owner.is_none_or(|own| own.named == scope));
+            if found == field && owner.is_none_or(|owner| owner.named == scope));
         // An initialiser may only name a later field with its class or its object.
         let is_later =
             !matches!(self.entry.kind(), "method_declaration" | "constructor_declaration")
                 && field.range().start > self.entry.range().start;
-        let is_enums = enclosing(field).next().is_some_and(|own| {
-            own.kind() == "enum_declaration" && enclosing(self.entry).next() == Some(own)
+        let is_enums = enclosing(field).next().is_some_and(|outer| {
+            outer.kind() == "enum_declaration" && enclosing(self.entry).next() == Some(outer)
         });
         if is_enums
             && is_static(field)
@@ -324,10 +327,11 @@ impl<'a> Lowerer<'a> {
                 .or_else(|| self.classes.spelling(class, self.entry)),
         };
         let inherits = is_own
-            && enclosing(self.entry).any(|own| self.classes.field(own, name) == Ok(Some(field)));
+            && enclosing(self.entry)
+                .any(|outer| self.classes.field(outer, name) == Ok(Some(field)));
         before
             .filter(|_| is_accessible(field, self.entry, inherits))
-            .map(|own| format!("{own}.{name}"))
+            .map(|qualifier| format!("{qualifier}.{name}"))
     }
 
     /// A field of `owner`, or else of `class` or its instance around `at`. Where the guard may not name
@@ -359,7 +363,7 @@ impl<'a> Lowerer<'a> {
             None if !is_static(field) => Some(self.this(class, at)?),
             given => given,
         };
-        let called = getter.zip(owner.as_ref()).filter(|(_, own)| own.class == own.named);
+        let called = getter.zip(owner.as_ref()).filter(|(_, owner)| owner.class == owner.named);
         let called = called.map(|(getter, owner)| {
             (format!("{}.{}()", owner.spelling, getter.name()), Step::Getter(getter))
         });
@@ -389,8 +393,8 @@ impl<'a> Lowerer<'a> {
         if !self.fields.contains_key(&key) {
             let parts = self.add_parts(&key.1, &ty, field);
             for &var in &parts {
-                let own = &mut self.program.vars[var.0 as usize];
-                (own.storage, own.scope) = (Storage::Static, None);
+                let variable = &mut self.program.vars[var.0 as usize];
+                (variable.storage, variable.scope) = (Storage::Static, None);
             }
             self.trail.fields.push(parts[0]);
             self.resolved.paths.insert(parts[0], path);

@@ -22,8 +22,10 @@ impl Flows<'_> {
                 self.expr(value, place.var())
             }
             ExprKind::Call(function, arguments) => {
-                let parameters =
-                    self.program[*function].definition.iter().flat_map(|own| &own.parameters);
+                let parameters = self.program[*function]
+                    .definition
+                    .iter()
+                    .flat_map(|definition| &definition.parameters);
                 let mut parameters = parameters.copied();
                 arguments.iter().for_each(|argument| self.expr(argument, parameters.next()));
             }
@@ -35,24 +37,25 @@ impl Flows<'_> {
         let StmtKind::Declare(all) = &stmt.kind else {
             return stmt.expressions().into_iter().for_each(|expr| self.expr(expr, None));
         };
-        for own in all {
-            own.initializer
+        for declaration in all {
+            declaration
+                .initializer
                 .iter()
                 .flat_map(Initializer::values)
-                .for_each(|value| self.expr(value, Some(own.var)));
+                .for_each(|value| self.expr(value, Some(declaration.var)));
         }
     }
 }
 
 fn needed(program: &Program) -> BTreeSet<VarId> {
     let mut flows = Flows { program, sources: BTreeMap::new() };
-    for definition in program.functions.iter().flat_map(|own| &own.definition) {
+    for definition in program.functions.iter().flat_map(|function| &function.definition) {
         definition.body.walk(&mut |stmt| flows.statement(stmt));
     }
     let (mut found, mut waiting) = (BTreeSet::new(), vec![None]);
     while let Some(next) = waiting.pop() {
         let sources = flows.sources.remove(&next).unwrap_or_default();
-        waiting.extend(sources.into_iter().filter(|&own| found.insert(own)).map(Some));
+        waiting.extend(sources.into_iter().filter(|&source| found.insert(source)).map(Some));
     }
     found
 }
@@ -61,17 +64,23 @@ pub fn drop_unused(program: &mut Program) {
     let needed = needed(program);
     let all = (0..program.vars.len() as u32).map(VarId);
     let unused: BTreeSet<_> =
-        all.filter(|own| program.length_of(*own).is_some() && !needed.contains(own)).collect();
+        all.filter(|var| program.length_of(*var).is_some() && !needed.contains(var)).collect();
     let parameters: Vec<Vec<VarId>> = (program.functions.iter())
-        .map(|own| own.definition.iter().flat_map(|own| own.parameters.clone()).collect())
+        .map(|function| {
+            function
+                .definition
+                .iter()
+                .flat_map(|definition| definition.parameters.clone())
+                .collect()
+        })
         .collect();
     let is_idle =
         |expr: &Expr| expr.target().and_then(Expr::var).is_some_and(|var| unused.contains(&var));
-    for definition in program.functions.iter_mut().flat_map(|own| &mut own.definition) {
+    for definition in program.functions.iter_mut().flat_map(|function| &mut function.definition) {
         definition.parameters.retain(|var| !unused.contains(var));
         edit_stmt(&mut definition.body, &mut |stmt| {
             if let StmtKind::Declare(all) = &mut stmt.kind {
-                all.retain(|own| !unused.contains(&own.var));
+                all.retain(|declaration| !unused.contains(&declaration.var));
             }
         });
         edit_exprs(&mut definition.body, &mut |expr| match &mut expr.kind {

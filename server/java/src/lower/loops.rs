@@ -18,7 +18,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn effects(&mut self, nodes: Vec<Syntax<'a>>) -> Option<Expr> {
-        let mut all = nodes.iter().map(|&own| self.effect(own)).collect_vec();
+        let mut all = nodes.iter().map(|&node| self.effect(node)).collect_vec();
         let last = all.pop()?;
         Some(self.after(all, last, nodes[0]))
     }
@@ -49,7 +49,7 @@ impl<'a> Lowerer<'a> {
             };
             Some(self.stmt(kind, first))
         });
-        let condition = node.field("condition").map(|own| self.test(own));
+        let condition = node.field("condition").map(|condition| self.test(condition));
         let step = self.effects(node.fields("update").collect());
         let body = self.body(node.part("body"), node);
         self.finish(Loop { kind, init, condition, step, body, assertions: Vec::new() }, node)
@@ -82,8 +82,8 @@ impl<'a> Lowerer<'a> {
 
     /// Whether evaluating `expr` again, after `body`, could be told.
     fn may_change(&self, expr: &Expr, body: &Stmt) -> bool {
-        let own = self.effects_of(expr);
-        !own.is_pure() || self.effects_in(body).disturbs(&own)
+        let effects = self.effects_of(expr);
+        !effects.is_pure() || self.effects_in(body).disturbs(&effects)
     }
 
     fn for_each(&mut self, node: Syntax<'a>) -> StmtKind {
@@ -98,9 +98,9 @@ impl<'a> Lowerer<'a> {
         let mut declared = declarations(vec![counter], vec![self.int(0, name)]);
         let lowered = array.and_then(|mut array| {
             if self.may_change(&array.parts[0], &body) {
-                let held = self.add_parts(&format!("{}.array", name.text()), &array.ty, source);
-                declared.extend(declarations(held.clone(), array.parts));
-                array = self.read_parts(array.ty, &held, source);
+                let saved = self.add_parts(&format!("{}.array", name.text()), &array.ty, source);
+                declared.extend(declarations(saved.clone(), array.parts));
+                array = self.read_parts(array.ty, &saved, source);
             }
             let (end, index) = (self.copy(&array.parts[1]), self.read(counter, name));
             let item = self.item(array, index, source);
@@ -151,22 +151,23 @@ impl<'a> Lowerer<'a> {
             ];
             body = Stmt { span: all[0].span, ..self.stmt(StmtKind::Block(all), action) };
         }
-        let (mut declared, own) = (declarations(vec![counter], first), self.read(counter, action));
-        if self.effects_in(&body).writes(&own) {
+        let (mut declared, current) =
+            (declarations(vec![counter], first), self.read(counter, action));
+        if self.effects_in(&body).writes(&current) {
             let reason = format!(
                 "the lambda changes its parameter {}; copy it to a variable",
                 self.program[counter].name
             );
             end = self.refused(action, &Problem::new(action, reason), Primitive::Int.ir());
         } else if self.may_change(&end, &body) {
-            let held = self.add_variable(
+            let saved = self.add_variable(
                 format!("{}.end", self.program[counter].name),
                 Primitive::Int.ir(),
                 stream.end,
             );
             declared.extend(declarations(
-                vec![held],
-                vec![std::mem::replace(&mut end, self.read(held, stream.end))],
+                vec![saved],
+                vec![std::mem::replace(&mut end, self.read(saved, stream.end))],
             ));
         }
         let op = if stream.is_closed { BinaryOp::LessEqual } else { BinaryOp::Less };

@@ -189,7 +189,7 @@ pub fn lower<'a>(classes: Classes<'a>, entry: Syntax<'a>, block: Option<Span>) -
 
 impl<'a> Lowerer<'a> {
     fn span(&mut self, node: Syntax<'a>) -> Span {
-        let known = self.files.iter().position(|&own| std::ptr::eq(own, node.file));
+        let known = self.files.iter().position(|&known| std::ptr::eq(known, node.file));
         let at = known.unwrap_or_else(|| {
             self.files.push(node.file);
             self.files.len() - 1
@@ -233,7 +233,7 @@ impl<'a> Lowerer<'a> {
 
     /// Of the methods and the constants that are being lowered, one within the other.
     fn is_too_deep(&self) -> bool {
-        self.open.iter().map(|own| own.height()).sum::<usize>() > NESTING + 10
+        self.open.iter().map(|node| node.height()).sum::<usize>() > NESTING + 10
     }
 
     /// Gives the current frame's function its code.

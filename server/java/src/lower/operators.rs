@@ -31,7 +31,7 @@ pub(super) fn operator(symbol: &str) -> BinaryOp {
         And,
         Or,
     ];
-    all.into_iter().find(|own| own.symbol() == symbol).unwrap_or(ShiftRight)
+    all.into_iter().find(|operator| operator.symbol() == symbol).unwrap_or(ShiftRight)
 }
 
 pub(super) fn unsigned(ty: &Type) -> Type {
@@ -200,7 +200,7 @@ impl<'a> Lowerer<'a> {
     ) -> Expr {
         let mask = if shifted == Primitive::Long { 63 } else { 31 };
         let distance = self.retype(distance, Primitive::Int.ir(), from != Primitive::Long, at);
-        if distance.constant().is_some_and(|own| (0..=mask).contains(&own)) {
+        if distance.constant().is_some_and(|bits| (0..=mask).contains(&bits)) {
             return distance;
         }
         let mask = self.int(mask, at);

@@ -24,7 +24,9 @@ impl Effects {
 
     /// Whether it writes something that `other` uses.
     pub fn disturbs(&self, other: &Effects) -> bool {
-        self.writes.iter().any(|own| other.reads.contains(own) || other.writes.contains(own))
+        self.writes
+            .iter()
+            .any(|written| other.reads.contains(written) || other.writes.contains(written))
     }
 
     pub fn writes(&self, place: &Expr) -> bool {
@@ -45,9 +47,9 @@ impl<'a> Lowerer<'a> {
                 effects.reads.insert(None);
             }
             ExprKind::Call(function, _) => {
-                let own = self.effects.get(function).cloned().unwrap_or_default();
-                effects.reads.extend(own.reads);
-                effects.writes.extend(own.writes);
+                let called = self.effects.get(function).cloned().unwrap_or_default();
+                effects.reads.extend(called.reads);
+                effects.writes.extend(called.writes);
             }
             _ => {}
         }
@@ -76,8 +78,9 @@ impl<'a> Lowerer<'a> {
     pub(super) fn effects_outside(&self, body: &Stmt) -> Effects {
         let mut effects = self.effects_in(body);
         for cells in [&mut effects.reads, &mut effects.writes] {
-            cells
-                .retain(|cell| cell.is_none_or(|var| self.program[var].storage == Storage::Static));
+            cells.retain(|place| {
+                place.is_none_or(|var| self.program[var].storage == Storage::Static)
+            });
         }
         effects
     }
@@ -94,11 +97,13 @@ impl<'a> Lowerer<'a> {
 
     /// The assignments after which `operands` may be evaluated in any order.
     pub(super) fn ordered(&mut self, operands: Vec<&mut Expr>, at: Syntax<'a>) -> Vec<Expr> {
-        let effects: Vec<_> = operands.iter().map(|own| self.effects_of(own)).collect();
+        let effects: Vec<_> = operands.iter().map(|operand| self.effects_of(operand)).collect();
         let mut first = Vec::new();
         for (number, operand) in operands.into_iter().enumerate() {
-            let own = &effects[number];
-            if effects[number + 1..].iter().any(|later| own.disturbs(later) || later.disturbs(own))
+            let current = &effects[number];
+            if effects[number + 1..]
+                .iter()
+                .any(|later| current.disturbs(later) || later.disturbs(current))
             {
                 first.push(self.set_aside(operand, at));
             }

@@ -26,8 +26,8 @@ impl<'a> Lowerer<'a> {
         // What follows a `throw` runs all the same, and its results are dropped.
         if let Ty::Primitive(result) = self.frame.result
             && self.frame.node != self.entry
-            && node.descendants().any(|own| own.kind() == "throw_statement")
-            && !body.last().is_some_and(|own| matches!(own.kind, StmtKind::Return(_)))
+            && node.descendants().any(|node| node.kind() == "throw_statement")
+            && !body.last().is_some_and(|last| matches!(last.kind, StmtKind::Return(_)))
         {
             let end = node.all_children().last().unwrap_or(node);
             let zero = self.int(0, end);
@@ -38,8 +38,8 @@ impl<'a> Lowerer<'a> {
     }
 
     fn statements(&mut self, parent: Syntax<'a>) -> Vec<Stmt> {
-        let own = parent.children().filter(|own| own.kind() != "switch_label");
-        own.map(|own| self.statement(own)).collect()
+        let children = parent.children().filter(|child| child.kind() != "switch_label");
+        children.map(|child| self.statement(child)).collect()
     }
 
     pub(super) fn statement(&mut self, labeled: Syntax<'a>) -> Stmt {
@@ -50,7 +50,7 @@ impl<'a> Lowerer<'a> {
             declarations(std::mem::replace(&mut self.frame.temporaries, outer), Vec::new());
         match &mut stmt.kind {
             _ if temporaries.is_empty() => {}
-            StmtKind::Declare(own) => drop(own.splice(..0, temporaries)),
+            StmtKind::Declare(declared) => drop(declared.splice(..0, temporaries)),
             _ => {
                 let body = vec![self.stmt(StmtKind::Declare(temporaries), node), stmt];
                 stmt = self.stmt(StmtKind::Block(body), node);
@@ -71,10 +71,10 @@ impl<'a> Lowerer<'a> {
 
     /// A `break` or a `continue` of `target`.
     fn jump(&mut self, node: Syntax<'a>, target: Syntax<'a>, is_break: bool) -> StmtKind {
-        let catches = |own: &Syntax| {
-            is_loop(*own)
-                || Stream::of(*own).is_some()
-                || (is_break && own.kind() == "switch_expression")
+        let catches = |node: &Syntax| {
+            is_loop(*node)
+                || Stream::of(*node).is_some()
+                || (is_break && node.kind() == "switch_expression")
         };
         if node.ancestors().find(catches) == Some(target) {
             return if is_break { StmtKind::Break } else { StmtKind::Continue };
@@ -83,8 +83,10 @@ impl<'a> Lowerer<'a> {
         let wanted = format!("{}_{name}", if is_break { "after" } else { "next" });
         let numbered = (2..).map(|number| format!("{wanted}_{number}"));
         let labels = &mut self.frame.labels;
-        let free =
-            [wanted.clone()].into_iter().chain(numbered).find(|own| !labels.values().contains(own));
+        let free = [wanted.clone()]
+            .into_iter()
+            .chain(numbered)
+            .find(|label| !labels.values().contains(label));
         StmtKind::Goto(labels.entry((target, is_break)).or_insert(free.unwrap_or_default()).clone())
     }
 
@@ -130,7 +132,9 @@ impl<'a> Lowerer<'a> {
             "if_statement" => StmtKind::If {
                 condition: self.test(node.part("condition")),
                 yes: Box::new(self.statement(node.part("consequence"))),
-                no: node.field("alternative").map(|own| Box::new(self.statement(own))),
+                no: node
+                    .field("alternative")
+                    .map(|alternative| Box::new(self.statement(alternative))),
             },
             _ if is_loop(node) => self.repetition(node),
             "switch_expression" => self.switch(node),
@@ -140,12 +144,12 @@ impl<'a> Lowerer<'a> {
             "return_statement" => {
                 let lambda = node
                     .ancestors()
-                    .take_while(|own| *own != self.frame.node)
-                    .find(|own| Stream::runs(*own));
-                match lambda.and_then(|own| own.ancestors().nth(3)) {
+                    .take_while(|ancestor| *ancestor != self.frame.node)
+                    .find(|ancestor| Stream::runs(*ancestor));
+                match lambda.and_then(|lambda| lambda.ancestors().nth(3)) {
                     Some(stream) => self.jump(node, stream, false),
                     None => StmtKind::Return(
-                        first.map(|own| self.whole(own, &self.frame.result.clone()).remove(0)),
+                        first.map(|value| self.whole(value, &self.frame.result.clone()).remove(0)),
                     ),
                 }
             }
@@ -157,11 +161,12 @@ impl<'a> Lowerer<'a> {
                     node,
                     &format!("a kernel has no {word} statement; select code inside it"),
                 );
-                let blocks = node.children().filter_map(|own| {
-                    own.child("block").filter(|_| own.kind() != "block").or(Some(own))
+                let blocks = node.children().filter_map(|child| {
+                    child.child("block").filter(|_| child.kind() != "block").or(Some(child))
                 });
-                let blocks =
-                    blocks.filter(|own| own.kind() == "block").map(|own| self.statement(own));
+                let blocks = blocks
+                    .filter(|block| block.kind() == "block")
+                    .map(|block| self.statement(block));
                 StmtKind::Block([marker].into_iter().chain(blocks).collect())
             }
             _ => {
@@ -191,14 +196,15 @@ impl<'a> Lowerer<'a> {
         let mut cases = Vec::<SwitchCase>::new();
         for case in node.part("body").children() {
             let mut labels = Vec::new();
-            for label in case.children().filter(|own| own.kind() == "switch_label") {
+            for label in case.children().filter(|child| child.kind() == "switch_label") {
                 labels.extend(label.child("default").map(|_| None));
                 for value in label.children() {
-                    let mut own = self.whole(value, &Ty::Primitive(Primitive::Int)).remove(0);
-                    if let (None, Some(local)) = (own.constant(), self.constant_integer(value)) {
-                        own = self.int(local, value);
+                    let mut lowered = self.whole(value, &Ty::Primitive(Primitive::Int)).remove(0);
+                    if let (None, Some(local)) = (lowered.constant(), self.constant_integer(value))
+                    {
+                        lowered = self.int(local, value);
                     }
-                    if own.constant().is_none()
+                    if lowered.constant().is_none()
                         && !matches!(selector.kind, ExprKind::Unsupported(_))
                     {
                         let reason =
@@ -207,7 +213,7 @@ impl<'a> Lowerer<'a> {
                             self.unsupported(node.part("condition"), reason),
                         ));
                     }
-                    labels.push(Some(own));
+                    labels.push(Some(lowered));
                 }
             }
             let mut body = self.statements(case);

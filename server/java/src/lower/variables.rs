@@ -11,7 +11,10 @@ use crate::syntax::Syntax;
 use crate::types::{Primitive, Ty};
 
 fn dimensions(node: Syntax) -> usize {
-    node.fields("dimensions").flat_map(Syntax::all_children).filter(|own| own.kind() == "[").count()
+    node.fields("dimensions")
+        .flat_map(Syntax::all_children)
+        .filter(|child| child.kind() == "[")
+        .count()
 }
 
 impl<'a> Lowerer<'a> {
@@ -23,14 +26,14 @@ impl<'a> Lowerer<'a> {
                 self.written_type(node.part("element")).with_dimensions(dimensions(node))
             }
             ("annotated_type", _) => {
-                node.children().last().map_or(Ty::Unknown, |own| self.written_type(own))
+                node.children().last().map_or(Ty::Unknown, |child| self.written_type(child))
             }
             _ if node.text() == "var" => Ty::Unknown,
             _ => {
                 let class = self.classes.named(&crate::classes::type_words(node), node);
                 Ty::Object(
                     node.excerpt(),
-                    class.filter(|own| !crate::library::is_library(own.file)),
+                    class.filter(|class| !crate::library::is_library(class.file)),
                 )
             }
         }
@@ -41,9 +44,9 @@ impl<'a> Lowerer<'a> {
         let declaration = declarator.declaration();
         let is_variadic = declaration.kind() == "spread_parameter";
         let mut unnamed =
-            declaration.children().filter(|own| is_variadic && own.kind() != "modifiers");
+            declaration.children().filter(|child| is_variadic && child.kind() != "modifiers");
         let written = declaration.field("type").or_else(|| unnamed.next());
-        let ty = written.map_or(Ty::Unknown, |own| self.written_type(own));
+        let ty = written.map_or(Ty::Unknown, |written| self.written_type(written));
         ty.with_dimensions(dimensions(declarator) + usize::from(is_variadic))
     }
 
@@ -104,7 +107,7 @@ impl<'a> Lowerer<'a> {
         });
         let parts = parts.collect_vec();
         self.lengths
-            .extend(parts[1..].iter().zip(0..).map(|(&own, depth)| (own, (parts[0], depth))));
+            .extend(parts[1..].iter().zip(0..).map(|(&part, depth)| (part, (parts[0], depth))));
         parts
     }
 
@@ -178,7 +181,7 @@ impl<'a> Lowerer<'a> {
 
     /// The value of an integer expression that the language counts as a constant.
     pub(super) fn constant_integer(&mut self, node: Syntax<'a>) -> Option<i128> {
-        if node.descendants().any(|own| !is_constant_syntax(own)) {
+        if node.descendants().any(|part| !is_constant_syntax(part)) {
             return None;
         }
         let before = std::mem::replace(&mut self.folds_locals, true);
@@ -189,18 +192,23 @@ impl<'a> Lowerer<'a> {
 
     /// Stands for code that cannot be lowered, and may use any variable that it names.
     pub(super) fn unsupported(&mut self, node: Syntax<'a>, reason: String) -> Unsupported {
-        let is_variable = |own: &Syntax| {
-            own.kind() == "identifier" && !matches!(own.role(), Some("name" | "field"))
+        let is_variable = |part: &Syntax| {
+            part.kind() == "identifier" && !matches!(part.role(), Some("name" | "field"))
         };
         let names = node.descendants().filter(is_variable).map(Syntax::text).unique();
-        let declarators =
-            names.filter_map(|name| node.ancestors().find_map(|own| locals::in_parent(own, name)));
-        let declarators =
-            declarators.filter(|own| !self.frame.objects.contains_key(own)).collect_vec();
+        let declarators = names.filter_map(|name| {
+            node.ancestors().find_map(|ancestor| locals::in_parent(ancestor, name))
+        });
+        let declarators = declarators
+            .filter(|declarator| !self.frame.objects.contains_key(declarator))
+            .collect_vec();
         Unsupported {
             code: Code::Construct,
             reason,
-            mentions: declarators.into_iter().flat_map(|own| self.local(own).1).collect(),
+            mentions: declarators
+                .into_iter()
+                .flat_map(|declarator| self.local(declarator).1)
+                .collect(),
         }
     }
 }

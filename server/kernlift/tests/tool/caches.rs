@@ -28,7 +28,7 @@ fn answers(client: &mut Client, line: usize) -> (Vec<Value>, Result<Vec<Value>, 
 /// Checks the loop of `shift`, and returns the text of its edit or refusal.
 #[track_caller]
 fn expect(client: &mut Client, can_move: bool) -> String {
-    let line = client.text("main.c").lines().position(|own| own.contains("v[i] /=")).unwrap();
+    let line = client.text("main.c").lines().position(|line| line.contains("v[i] /=")).unwrap();
     let (lenses, outcome) = answers(client, line);
     assert_eq!(outcome.is_ok(), can_move, "{:?}", outcome.err());
     assert_eq!(lenses.iter().any(|range| range["start"]["line"] == line), can_move);
@@ -210,5 +210,5 @@ fn a_changed_header_renews_lenses_and_warnings() {
     let changes = json!([{ "uri": client.uri("back.h"), "type": 2 }]);
     client.notify("workspace/didChangeWatchedFiles", json!({ "changes": changes }));
     assert!(client.diagnostics()[0]["message"].as_str().unwrap().contains("stale"));
-    client.await_message(|own| own["method"] == "workspace/codeLens/refresh");
+    client.await_message(|message| message["method"] == "workspace/codeLens/refresh");
 }

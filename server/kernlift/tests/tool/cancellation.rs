@@ -19,7 +19,9 @@ fn interrupted(client: &mut Client, next: impl Fn(&str) -> (&'static str, Value)
     let requests = methods.map(|id| (json!({ "id": id, "method": id }), params.clone()));
     let later = methods.map(next).map(|(method, params)| (json!({ "method": method }), params));
     client.send_together(requests.into_iter().chain(later));
-    methods.map(|id| client.await_message(|own| own["id"] == id)["error"]["code"].take()).into()
+    methods
+        .map(|id| client.await_message(|message| message["id"] == id)["error"]["code"].take())
+        .into()
 }
 
 #[test]
@@ -62,11 +64,11 @@ fn commands_that_wait_for_the_editor_hold_nothing_up() {
         client.send_together([(request, command.clone())]);
     }
     for id in &ids {
-        let question = client.await_message(|own| own["method"] == "workspace/applyEdit");
+        let question = client.await_message(|message| message["method"] == "workspace/applyEdit");
         assert_eq!(client.action("main.c", 4)["title"], "Extract OpenCL kernel");
         let answer = json!({ "id": question["id"], "result": { "applied": false } });
         client.send_together([(answer, Value::Null)]);
-        client.await_message(|own| own["id"] == *id);
+        client.await_message(|message| message["id"] == *id);
     }
     assert!(folder.files().is_empty());
 }

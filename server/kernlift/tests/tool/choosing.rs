@@ -128,7 +128,8 @@ fn several_loops_move_in_one_action() {
         let folder = Folder::new();
         let mut client = editing(&folder, capabilities, Value::Null);
         let actions = client.actions("main.c", all.clone(), Value::Null);
-        let action = actions.into_iter().find(|own| own["kind"] == "refactor.extract.loops.opencl");
+        let action =
+            actions.into_iter().find(|action| action["kind"] == "refactor.extract.loops.opencl");
         let action = client.apply(action.unwrap());
         assert_eq!(action["title"], "Extract 2 loops in the selection to OpenCL, a kernel each");
         assert!(client.execute(&action["command"]).starts_with("Left on the CPU, line 13: "));
@@ -160,7 +161,7 @@ fn a_scan_sees_unsaved_text_and_goes_on_after_a_bad_file() {
     let paths = json!({ "paths": [client.uri("")] });
     let report = run(&mut client, "scan", &paths).unwrap();
     let loops = report["loops"].as_array().unwrap().iter();
-    let loops = loops.map(|own| json!([own["function"], own["line"], own["verdict"]]));
+    let loops = loops.map(|found| json!([found["function"], found["line"], found["verdict"]]));
     let expected =
         json!([["scale", 4, "parallel"], ["main", 10, "parallel"], ["main", 13, "dependent"]]);
     assert_eq!(Value::from_iter(loops), expected);

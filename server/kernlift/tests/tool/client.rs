@@ -164,7 +164,7 @@ impl<'f> Client<'f> {
 
     /// The parameters of the oldest notification of this kind, once there is one.
     fn notified(&mut self, method: &str) -> Value {
-        self.await_message(|own| own["method"] == method)["params"].take()
+        self.await_message(|message| message["method"] == method)["params"].take()
     }
 
     pub fn diagnostics(&mut self) -> Value {

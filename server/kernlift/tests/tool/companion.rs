@@ -8,7 +8,7 @@ use crate::folder::{Folder, PROGRAM};
 /// The action whose title begins so, for a cursor at the start of a line, counted from 1.
 fn titled(client: &mut Client, line: usize, title: &str) -> Value {
     let actions = client.actions("main.c", range(line - 1, 0, 0), Value::Null);
-    let found = actions.iter().find(|own| own["title"].as_str().unwrap().starts_with(title));
+    let found = actions.iter().find(|action| action["title"].as_str().unwrap().starts_with(title));
     found.unwrap_or_else(|| panic!("no {title} in {actions:?}")).clone()
 }
 
@@ -128,7 +128,7 @@ fn a_refusal_is_explained_at_both_places_until_the_next_edit() {
     let published = client.diagnostics();
     let places = published[0]["relatedInformation"].as_array().unwrap().iter();
     let lines: Vec<_> =
-        places.map(|own| own["location"]["range"]["start"]["line"].clone()).collect();
+        places.map(|place| place["location"]["range"]["start"]["line"].clone()).collect();
     assert!(lines.contains(&json!(13)) && lines.contains(&json!(14)), "{published}");
     client.change("main.c", &range(0, 0, 0), " ");
     assert_eq!(client.diagnostics(), json!([]));
@@ -163,7 +163,7 @@ fn lenses_stand_on_extracted_loops_and_on_those_that_can_be() {
     let mut client = editing(&folder);
     let lenses = ask(&mut client, "codeLens", 1, 0);
     let shown = lenses.as_array().unwrap().iter();
-    let shown = shown.map(|own| json!([own["range"]["start"]["line"], own["command"]["title"]]));
+    let shown = shown.map(|lens| json!([lens["range"]["start"]["line"], lens["command"]["title"]]));
     let expected = json!([
         [4, "Open kernel"],
         [4, "Regenerate"],

@@ -140,7 +140,7 @@ fn neither_an_include_nor_a_link_leads_a_change_out_of_the_project() {
         let order = json!({ "uri": client.uri("project/main.c"), "range": range(4, 0, 0) });
         let told =
             client.execute(&json!({ "command": "kernlift.regenerate", "arguments": [order] }));
-        assert!([said, told].iter().all(|own| own.contains("outside the project")));
+        assert!([said, told].iter().all(|text| text.contains("outside the project")));
         assert!(folder.files() == before);
     }
 }

@@ -57,7 +57,7 @@ fn editing<'f>(folder: &'f Folder) -> Client<'f> {
 
 fn act(client: &mut Client, line: usize, title: &str) -> String {
     let actions = client.actions(FILE, range(line - 1, 0, 0), Value::Null);
-    let found = actions.iter().find(|own| own["title"].as_str().unwrap().starts_with(title));
+    let found = actions.iter().find(|action| action["title"].as_str().unwrap().starts_with(title));
     client.execute(&found.unwrap_or_else(|| panic!("no {title} in {actions:?}"))["command"])
 }
 
@@ -130,7 +130,7 @@ fn undo_restores_the_bytes_however_the_file_is_saved() {
 fn the_editor_offers_explains_extracts_and_regenerates() {
     let folder = project();
     let mut client = editing(&folder);
-    assert!(client.lenses(FILE).iter().any(|own| own["range"]["start"]["line"] == 5));
+    assert!(client.lenses(FILE).iter().any(|lens| lens["range"]["start"]["line"] == 5));
     for (line, words) in [(5, "sum is a sum"), (16, "which the previous iteration wrote")] {
         let position = json!({ "line": line, "character": 9 });
         let params = json!({ "textDocument": { "uri": client.uri(FILE) }, "position": position });

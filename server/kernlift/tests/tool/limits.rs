@@ -36,13 +36,13 @@ fn doubling_macros() -> String {
 #[test]
 fn code_beyond_a_limit_is_refused() {
     let calls = |count, body: &str| {
-        let own = |at: usize| {
+        let helper = |at: usize| {
             format!(
                 "static int g{at}(int x) {{ return {}; }}",
                 body.replace('G', &format!("g{}", at - 1))
             )
         };
-        format!("static int g0(int x) {{ return x; }} {}", numbered(count, own))
+        format!("static int g0(int x) {{ return x; }} {}", numbered(count, helper))
     };
     let cases = [
         (String::new(), format!("a[i] = {}1;", "~".repeat(20_000)), "nested too deeply"),

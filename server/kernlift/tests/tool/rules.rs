@@ -102,7 +102,8 @@ fn make_without_the_check_leaves_it_to_the_program() {
 
 #[test]
 fn cmake_builds_opencl_checks_it_and_does_without() {
-    let [build, cpu] = ["", "-DKERNLIFT_CPU_ONLY=ON"].map(|own| format!("{CMAKE} {own} && make"));
+    let [build, cpu] =
+        ["", "-DKERNLIFT_CPU_ONLY=ON"].map(|option| format!("{CMAKE} {option} && make"));
     an_opencl_kernel_runs_and_stops_the_build_while_stale("cmake", &build, &cpu);
 }
 

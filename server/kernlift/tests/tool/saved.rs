@@ -63,7 +63,9 @@ fn extracted(fixture: &Fixture, folder: &Folder) -> Result<BTreeMap<PathBuf, Str
 
 fn check(text: &str, ways: &[(&str, Way)], shown: &Path) {
     let (fixture, clean) = (Fixture::parse(text).unwrap(), Folder::new());
-    let Some(first) = fixture.selections.iter().map(|own| *own.start()).min() else { return };
+    let Some(first) = fixture.selections.iter().map(|selection| *selection.start()).min() else {
+        return;
+    };
     fixture.write(&clean.path("")).unwrap();
     let text = clean.read(&fixture.name);
     let expected = extracted(&fixture, &clean);
@@ -80,7 +82,10 @@ fn check(text: &str, ways: &[(&str, Way)], shown: &Path) {
 
         let after = std::fs::read(folder.path(&fixture.name)).unwrap();
         let mut rest = after.iter();
-        assert!(before.iter().all(|byte| rest.any(|own| own == byte)), "{place} has lost bytes");
+        assert!(
+            before.iter().all(|byte| rest.any(|other| other == byte)),
+            "{place} has lost bytes"
+        );
         let mut lines = after.split_inclusive(|&byte| byte == b'\n');
         let is_kept = match *name {
             "CRLF" => lines.all(|line| line.ends_with(b"\r\n")),
@@ -96,7 +101,8 @@ fn each_way_of_saving_gives_the_same_kernel() {
     let is_thorough = std::env::var_os("KERNLIFT_ALL_WAYS").is_some();
     let folders = ["loops", "ordinary", "blocks", "refused", "doubtful", "schedules"];
     let folders = &folders[..if is_thorough { folders.len() } else { 1 }];
-    let entries = folders.iter().flat_map(|own| Fixture::root().join(own).read_dir().unwrap());
+    let entries =
+        folders.iter().flat_map(|folder| Fixture::root().join(folder).read_dir().unwrap());
     let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     for (number, path) in paths.iter().enumerate() {

@@ -93,11 +93,10 @@ fn the_editor_marks_a_wrong_directive_and_an_unsupported_one() {
     let mut client = Client::new(&folder, modern());
     client.open("main.c", &annotated("omp taskloop", "omp parallel for"));
     let found = client.diagnostics();
-    let places = found
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|own| json!([own["range"]["start"]["line"], own["severity"]]));
+    let places =
+        found.as_array().unwrap().iter().map(|diagnostic| {
+            json!([diagnostic["range"]["start"]["line"], diagnostic["severity"]])
+        });
     assert_eq!(Value::from_iter(places), json!([[13, 1], [3, 4]]));
     client.replace("main.c", "#pragma omp parallel for", "");
     assert_eq!(client.diagnostics().as_array().unwrap().len(), 1);
@@ -117,7 +116,7 @@ fn the_editor_completes_and_explains_our_words() {
     };
     for (line, character, label) in [(0, 19, "offload"), (1, 4, "distribute"), (1, 13, "cyclic")] {
         let items = ask("completion", line, character)["items"].take();
-        assert!(items.as_array().unwrap().iter().any(|own| own["label"] == label), "{items}");
+        assert!(items.as_array().unwrap().iter().any(|item| item["label"] == label), "{items}");
         let hover = ask("hover", line, character)["contents"]["value"].take();
         assert!(hover.as_str().unwrap().starts_with(&format!("**kernlift: {label}**")), "{hover}");
     }

@@ -29,7 +29,7 @@ fn calling(file: &str, kernel: &str) -> (Folder, String) {
 
 fn run_action(client: &mut Client, line: usize, title: &str) -> String {
     let actions = client.actions("main.c", range(line - 1, 0, 0), Value::Null);
-    let found = actions.iter().find(|own| own["title"] == title);
+    let found = actions.iter().find(|action| action["title"] == title);
     client.execute(&found.unwrap_or_else(|| panic!("no {title} in {actions:?}"))["command"])
 }
 

@@ -119,7 +119,8 @@ fn any_device_call_may_fail() {
 fn a_passing_failure_does_not_spoil_the_next_call() {
     for (program, name) in programs().iter().zip(["clEnqueueNDRangeKernel", "cudaMemcpy"]) {
         let run = |call| program.run().arg("twice").as_gpu().failing_call(call).output().unwrap();
-        let outcome = (1..).map(run).find(|own| own.failed_call().unwrap() == name).unwrap();
+        let outcome =
+            (1..).map(run).find(|outcome| outcome.failed_call().unwrap() == name).unwrap();
         assert_calls(&outcome, 1, &["failed with error"]);
     }
 }
