@@ -88,7 +88,7 @@ impl frontend::Unit for Opened<'_> {
         Some(self.unit.include_offset(function))
     }
 
-    fn preprocessed(&self) -> Option<String> {
+    fn preprocessed(&self) -> Option<Vec<String>> {
         Some(self.unit.preprocessed())
     }
 

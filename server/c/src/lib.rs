@@ -139,16 +139,16 @@ impl Parsed {
         found.filter(|function| function.extent().contains(&at))
     }
 
-    fn preprocessed(&self) -> String {
+    fn preprocessed(&self) -> Vec<String> {
         let positions = (0..self.code_end).filter(|&at| !self.is_library(at));
-        positions.map(|at| self.text(at)).collect::<Vec<_>>().join(" ")
+        positions.map(|at| self.text(at).to_owned()).collect()
     }
 
     fn symbol(&self) -> String {
         // The compiler may have taken other branches where there is a doubt.
         let doubts = self.conditionals.iter().filter(|found| found.doubt.is_some()).count();
         let hasher = BuildHasherDefault::<DefaultHasher>::new();
-        let hash = hasher.hash_one((self.preprocessed(), doubts));
+        let hash = hasher.hash_one((self.preprocessed().join(" "), doubts));
         format!("kernlift_unit_{hash:016x}")
     }
 }
@@ -248,8 +248,8 @@ impl Unit {
         self.main.tokens.iter().any(|token| span.contains(token.span))
     }
 
-    /// The code after preprocessing, with a space between tokens and without the standard headers.
-    pub fn preprocessed(&self) -> String {
+    /// The tokens after preprocessing, without the standard headers.
+    pub fn preprocessed(&self) -> Vec<String> {
         self.main.preprocessed()
     }
 

@@ -107,7 +107,7 @@ impl KernelFile {
         let mentioned: BTreeSet<_> = texts.values().flat_map(|text| names_in(text)).collect();
         macros
             .retain(|name, _| names_in(name).next().is_some_and(|first| mentioned.contains(first)));
-        let (items, macros) = (tokens::items(&tokens::words(&unit.preprocessed())), macros);
+        let (items, macros) = (tokens::items(&unit.preprocessed()), macros);
         let macros = macros.into_iter().collect();
         Ok(KernelFile { path: path_clean::clean(path), target, items, texts, absent, macros })
     }

@@ -1,4 +1,4 @@
-//! Preprocessed code as words, cut into its declarations at file scope.
+//! The front end's tokens, cut into their declarations at file scope.
 //!
 //! A kernel's file may hold any C++, so only brackets are relied on.
 
@@ -26,30 +26,6 @@ pub struct Item {
 pub struct Function {
     pub name: usize,
     pub body: usize,
-}
-
-/// The words of the front end's preprocessed text, which has a space after each.
-pub fn words(text: &str) -> Vec<Word> {
-    let (mut words, mut quote, mut escaped) = (vec![Word::new()], None, false);
-    for letter in text.chars() {
-        match (quote, letter) {
-            (None, ' ') => {
-                words.push(Word::new());
-                continue;
-            }
-            (None, '"') => quote = Some(letter),
-            // In a number it separates digits.
-            (None, '\'') if !words[words.len() - 1].starts_with(char::is_numeric) => {
-                quote = Some(letter)
-            }
-            (Some(open), _) if open == letter && !escaped => quote = None,
-            _ => {}
-        }
-        escaped = letter == '\\' && !escaped;
-        words.last_mut().into_iter().for_each(|word| word.push(letter));
-    }
-    words.retain(|word| !word.is_empty());
-    words
 }
 
 pub fn is_name(word: &str) -> bool {
@@ -190,7 +166,7 @@ pub fn used_by<'a>(roots: &[Word], items: impl IntoIterator<Item = &'a Item>) ->
     items.into_iter().filter_map(|(item, _, is_used)| is_used.then_some(item)).collect()
 }
 
-/// Whether the front end's preprocessed text declares `name` at file scope.
-pub fn declares(preprocessed: &str, name: &str) -> bool {
-    items(&words(preprocessed)).iter().flat_map(Item::names).any(|declared| declared == name)
+/// Whether the front end's tokens declare `name` at file scope.
+pub fn declares(preprocessed: &[Word], name: &str) -> bool {
+    items(preprocessed).iter().flat_map(Item::names).any(|declared| declared == name)
 }

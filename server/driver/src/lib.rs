@@ -9,6 +9,7 @@ pub mod files;
 pub mod isolate;
 pub mod settings;
 mod subject;
+pub mod sync;
 pub mod tune;
 pub mod verify;
 pub mod workspace;

@@ -94,8 +94,8 @@ pub trait Unit {
         None
     }
 
-    /// The code after preprocessing, with a space between tokens and without the standard headers.
-    fn preprocessed(&self) -> Option<String> {
+    /// The tokens after preprocessing, without the standard headers.
+    fn preprocessed(&self) -> Option<Vec<String>> {
         None
     }
 

@@ -51,7 +51,7 @@ fn preprocessing_matches_gcc() {
         .with("forced.h", "#define FORCED forced")
         .flagged("-Iinclude -D GIVEN=3 -DGONE -UGONE -include forced.h -std=c99 -fopenmp");
     let expected = String::from_utf8(project.compile("gcc", "-E -P", "main.c").stdout).unwrap();
-    let found = project.parse().unwrap().preprocessed();
+    let found = project.parse().unwrap().preprocessed().join(" ");
     assert!(found.contains("right"));
     assert_eq!(found.split_whitespace().join(""), expected.split_whitespace().join(""));
 }

@@ -8,50 +8,54 @@ use itertools::Itertools;
 use kernlift_core::{
     Change, Source, Sources, Status, included_files, is_c_source, is_code, may_have_guards, orphans,
 };
-use kernlift_driver::files::files_below;
-use kernlift_driver::workspace::{self, Workspace, locate, project_top};
 use path_clean::PathClean;
 
-use super::Sync;
+use super::Job;
+use crate::files::files_below;
+use crate::workspace::{self, Workspace, locate, project_top};
 
-/// Counts the stale guards, in sources that are not `listed`, that call one of the `kernels`. A build
-/// that vouches for a kernel would run it for them too.
-pub(super) fn report_unlisted_guards(
-    listed: &[PathBuf],
-    kernels: &BTreeSet<PathBuf>,
-    workspace: &Workspace,
-) -> usize {
-    let listed: BTreeSet<PathBuf> = listed.iter().map(|file| locate(file)).collect();
-    let headers = kernels.iter().filter_map(|header| header.file_name()?.to_str()).collect_vec();
-    let projects = listed.iter().filter(|file| is_c_source(file) && !kernels.is_empty());
-    let projects = projects.unique_by(|file| project_top(file).or(file.parent()));
-    let others = projects.flat_map(|file| workspace.project_files(file)).unique().filter(|file| {
-        let bytes =
-            (is_c_source(file) && !listed.contains(file)).then(|| workspace.read(file)).flatten();
-        bytes.is_some_and(|bytes| {
-            let text = String::from_utf8_lossy(&bytes);
-            may_have_guards(&bytes) && headers.iter().any(|header| text.contains(header))
-        })
-    });
-    let mut count = 0;
-    for file in others {
-        let Ok(source) = Source::open(&file, workspace) else { continue };
-        for guard in source.guards().iter().filter(|guard| kernels.contains(&guard.header.clean()))
-        {
-            if !matches!(guard.status(), Ok(Status::Current)) {
-                let (name, line) = (file.display(), source.text().line(guard.call.start));
-                eprintln!(
+impl Job<'_> {
+    /// Counts the stale guards, in sources that are not `listed`, that call one of the `kernels`. A build
+    /// that vouches for a kernel would run it for them too.
+    pub(super) fn report_unlisted_guards(
+        &self,
+        listed: &[PathBuf],
+        kernels: &BTreeSet<PathBuf>,
+        workspace: &Workspace,
+    ) -> usize {
+        let listed: BTreeSet<PathBuf> = listed.iter().map(|file| locate(file)).collect();
+        let headers =
+            kernels.iter().filter_map(|header| header.file_name()?.to_str()).collect_vec();
+        let projects = listed.iter().filter(|file| is_c_source(file) && !kernels.is_empty());
+        let projects = projects.unique_by(|file| project_top(file).or(file.parent()));
+        let others =
+            projects.flat_map(|file| workspace.project_files(file)).unique().filter(|file| {
+                let bytes = (is_c_source(file) && !listed.contains(file))
+                    .then(|| workspace.read(file))
+                    .flatten();
+                bytes.is_some_and(|bytes| {
+                    let text = String::from_utf8_lossy(&bytes);
+                    may_have_guards(&bytes) && headers.iter().any(|header| text.contains(header))
+                })
+            });
+        let mut count = 0;
+        for file in others {
+            let Ok(source) = Source::open(&file, workspace) else { continue };
+            for guard in
+                source.guards().iter().filter(|guard| kernels.contains(&guard.header.clean()))
+            {
+                if !matches!(guard.status(), Ok(Status::Current)) {
+                    let (name, line) = (file.display(), source.text().line(guard.call.start));
+                    self.problem(format!(
                     "{name}:{line}: this loop calls the kernel {} too; run `kernlift sync` on its file",
-                    guard.name
-                );
-                count += 1;
+                    guard.name));
+                    count += 1;
+                }
             }
         }
+        count
     }
-    count
-}
 
-impl Sync {
     /// The files with guards that the `sources` include, and the headers with any in the folders.
     pub(super) fn headers_with_guards<'f>(
         &self,
@@ -89,10 +93,10 @@ impl Sync {
         let orphans =
             orphans(&files.iter().map(|file| locate(file)).collect::<Vec<_>>(), workspace);
         for file in files.iter().filter(|file| orphans.contains(&locate(file))) {
-            eprintln!(
+            self.problem(format!(
                 "{}: this generated file is an orphan, as nothing uses it; delete it",
                 file.display()
-            );
+            ));
         }
     }
 

@@ -1,56 +1,60 @@
-//! `kernlift sync`.
+//! Finds stale kernels and wrappers, and regenerates them.
 
 mod surroundings;
 
 use std::collections::BTreeSet;
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 use kernlift_core::call::{Wrapped, wrapper_calls};
 use kernlift_core::{Change, Guarded, Refused, Source, Status, Target, Text, may_have_guards};
-use kernlift_driver::files::{files_below, source_files};
-use kernlift_driver::isolate::catching;
-use kernlift_driver::workspace::{self, Workspace, locate};
 use path_clean::PathClean;
 
-use super::extract::TargetName;
-use super::{CompilerFlags, ERROR, refusal};
+use crate::files::{files_below, source_files};
+use crate::isolate::catching;
+use crate::workspace::{self, Workspace, locate};
 
-#[derive(clap::Args)]
-pub struct Sync {
-    /// C or Java files, or folders to search for them
-    #[arg(required = true)]
-    paths: Vec<PathBuf>,
-    /// Only report stale kernels, and write nothing
-    #[arg(long, conflicts_with_all = ["force", "target"])]
-    check: bool,
-    /// Overwrite or remove generated files even if they were edited by hand
-    #[arg(long)]
-    force: bool,
-    /// Switch the kernels to this target
-    #[arg(long)]
-    target: Option<TargetName>,
-    #[command(flatten)]
-    flags: CompilerFlags,
+pub enum Event<'a> {
+    /// Something that was written.
+    Done(String),
+    /// A stale kernel, or something else for the user to see to.
+    Problem(String),
+    /// The reason for the last problem, in this file.
+    Refused(&'a Path, &'a Refused),
+    /// A file cannot be read or written.
+    Failed(anyhow::Error),
+}
+
+pub struct Job<'a> {
+    /// Sources, or folders to search for them.
+    pub paths: &'a [PathBuf],
+    /// Whether to write nothing.
+    pub check: bool,
+    /// Whether edits by hand may be lost.
+    pub force: bool,
+    /// The target to switch to.
+    pub target: Option<Target>,
+    /// The compiler's.
+    pub flags: &'a [String],
+    pub report: &'a dyn Fn(Event),
 }
 
 #[derive(Default)]
-struct Totals {
-    current: usize,
-    regenerated: usize,
-    stale: usize,
+pub struct Totals {
+    pub current: usize,
+    pub regenerated: usize,
+    pub stale: usize,
+    pub has_failed: bool,
     /// The headers of the wrappers that are counted. Several sources may share one.
     wrappers: BTreeSet<PathBuf>,
     /// The headers of the kernels that are counted.
     kernels: BTreeSet<PathBuf>,
 }
 
-impl Sync {
+impl Job<'_> {
     /// A file that cannot be read or written is reported, and the others are still done.
-    pub fn run(&self) -> Result<ExitCode> {
-        let mut workspace = self.flags.workspace()?;
+    pub fn run(&self) -> Result<Totals> {
+        let mut workspace = Workspace::with_flags(self.flags)?;
         let (mut totals, mut failed) = (Totals::default(), false);
         let mut files: Vec<_> = self.paths.iter().flat_map(|path| source_files(path)).collect();
         let headers = self.headers_with_guards(files.iter().flatten(), &workspace);
@@ -59,7 +63,7 @@ impl Sync {
         let listed: Vec<_> = files.iter().flatten().filter(|f| f.exists()).cloned().collect();
         let mut report = |done: Result<()>| {
             if let Err(error) = done {
-                eprintln!("kernlift: {error:#}");
+                (self.report)(Event::Failed(error));
                 failed = true;
             }
         };
@@ -87,16 +91,21 @@ impl Sync {
             }
         }
         // The workspace holds on to files as they were before.
-        let afterwards = self.flags.workspace()?;
+        let afterwards = Workspace::with_flags(self.flags)?;
         if totals.regenerated > 0 {
             report(self.settle_runtimes(&afterwards));
         }
         self.report_orphans(&afterwards);
-        totals.stale += surroundings::report_unlisted_guards(&listed, &totals.kernels, &afterwards);
-        let Totals { current, regenerated, stale, .. } = totals;
-        let summary = format!("{current} up to date, {regenerated} regenerated, {stale} stale");
-        writeln!(std::io::stdout(), "kernels: {summary}")?;
-        Ok(if failed { ERROR.into() } else { u8::from(stale > 0).into() })
+        totals.stale += self.report_unlisted_guards(&listed, &totals.kernels, &afterwards);
+        Ok(Totals { has_failed: failed, ..totals })
+    }
+
+    fn done(&self, line: String) {
+        (self.report)(Event::Done(line));
+    }
+
+    fn problem(&self, line: String) {
+        (self.report)(Event::Problem(line));
     }
 
     fn take_turn(&self, owner: &Path) -> Result<Option<std::fs::File>> {
@@ -130,7 +139,11 @@ impl Sync {
                 }
             }
             for stray in source.stray_calls(&guards) {
-                eprintln!("{name}:{}: {}", source.text().line(stray.call.start), stray.message);
+                self.problem(format!(
+                    "{name}:{}: {}",
+                    source.text().line(stray.call.start),
+                    stray.message
+                ));
                 totals.stale += usize::from(stray.is_live);
             }
             break;
@@ -190,11 +203,12 @@ impl Sync {
                         .prototype
                         .map(|prototype| format!("; make its calls fit {prototype}"));
                     let note = note.unwrap_or_default();
-                    return Ok(writeln!(std::io::stdout(), "{subject} was regenerated{note}")?);
+                    self.done(format!("{subject} was regenerated{note}"));
+                    return Ok(());
                 }
             },
         };
-        eprintln!("{subject} {state}");
+        self.problem(format!("{subject} {state}"));
         totals.stale += 1;
         Ok(())
     }
@@ -216,9 +230,9 @@ impl Sync {
         let line = source.text().line(guard.call.start);
         let subject = format!("{}:{line}: the kernel {}", file.display(), guard.name);
         let mut give_up = |state: &str, refused: Option<Refused>| {
-            eprintln!("{subject} {state}");
+            self.problem(format!("{subject} {state}"));
             if let Some(refused) = refused {
-                anstream::eprintln!("{}", refusal::render(&refused, file));
+                (self.report)(Event::Refused(file, &refused));
             }
             totals.stale += 1;
             Ok(false)
@@ -226,7 +240,7 @@ impl Sync {
         if let Err(refused) = guard.check_format() {
             return give_up("cannot be checked", Some(refused));
         }
-        let target = self.target.map(Target::from);
+        let target = self.target;
         let is_switched = target.is_some() && target != guard.kernel().map(|(present, _)| present);
         let cause = match guard.status() {
             Ok(Status::Current | Status::Unconfirmed) if is_switched => {
@@ -239,10 +253,7 @@ impl Sync {
                 };
                 self.write(file, source, &change)?;
                 totals.current += 1;
-                writeln!(
-                    std::io::stdout(),
-                    "{subject} was kept, with a new record of its sources"
-                )?;
+                self.done(format!("{subject} was kept, with a new record of its sources"));
                 return Ok(false);
             }
             Ok(Status::Current | Status::Unconfirmed) => {
@@ -281,7 +292,7 @@ impl Sync {
         };
         self.write(file, source, &change)?;
         totals.regenerated += 1;
-        writeln!(std::io::stdout(), "{subject} {outcome}")?;
+        self.done(format!("{subject} {outcome}"));
         Ok(true)
     }
 }
