@@ -65,11 +65,11 @@ impl Lowerer<'_> {
 
     /// What the runtime has to know of the kernel before the upload.
     fn notices(&mut self) -> Vec<Stmt> {
-        let may_retract = self.plan.combined.iter().any(|&input| self.may_be_unordered(input));
+        let may_roll_back = self.plan.combined.iter().any(|&input| self.may_be_unordered(input));
         let size = Some(self.plan.private_size())
             .filter(|&size| !self.is_cuda() && size >= NOTABLE_PRIVATE_SIZE);
-        let retracts = may_retract.then(|| self.runtime("may_roll_back", []));
-        retracts
+        let roll_back = may_roll_back.then(|| self.runtime("may_roll_back", []));
+        roll_back
             .into_iter()
             .chain(size.map(|size| self.runtime("has_private", [size.into()])))
             .map(Stmt::Expr)
