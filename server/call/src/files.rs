@@ -66,7 +66,7 @@ fn error_function(name: &str) -> Function {
 }
 
 impl Plan<'_> {
-    /// The files of a wrapper named `name`. `kernel_file` is relative to their folder. With a
+    /// The files of a wrapper named `name`. `kernel_file` is relative to their folder. By the
     /// `manifest` of that file, a call fails in a program that was built after it changed.
     pub fn wrapper(
         &self,
@@ -74,14 +74,14 @@ impl Plan<'_> {
         kernel_file: &Path,
         runtime_folder: &str,
         caller: &Caller,
-        manifest: Option<&Manifest>,
+        manifest: &Manifest,
     ) -> Wrapper {
         let package = if let Caller::Java { package } = caller { package.clone() } else { None };
         let origin = Origin {
             file: kernel_file.to_owned(),
             kernel: self.kernel.name().to_owned(),
             package,
-            source: manifest.map(|manifest| self.kernel.fingerprint(manifest)),
+            source: Some(self.kernel.fingerprint(manifest)),
             settings: self.settings.clone(),
         };
         let target = self.kernel.file.target;
@@ -89,7 +89,7 @@ impl Plan<'_> {
             name: format!("{name}.{extension}"),
             text: Stamp::apply(&origin, body),
         };
-        let mut source = self.source(name, runtime_folder, caller, manifest.is_some());
+        let mut source = self.source(name, runtime_folder, caller);
         let header = if *caller == Caller::C {
             file("h", &kernlift_emit::file(&self.header(name), &Dialect::C))
         } else {
@@ -104,7 +104,7 @@ impl Plan<'_> {
         let nothing = Item::Typedef(Type::int(), "kernlift_nothing_to_build".to_owned());
         let whole = Item::either(is_defined("KERNLIFT_CPU_ONLY").negation(), source, vec![nothing]);
         let text = kernlift_emit::file(&[whole], dialect(target));
-        let text = manifest.and_then(|manifest| manifest.put_in(&text)).unwrap_or(text);
+        let text = manifest.put_in(&text).unwrap_or(text);
         Wrapper { header, source: file(target.extension(), &text) }
     }
 
@@ -165,7 +165,7 @@ impl Plan<'_> {
     }
 
     /// What is built unless `KERNLIFT_CPU_ONLY` is defined.
-    fn source(&self, name: &str, folder: &str, caller: &Caller, has_manifest: bool) -> Vec<Item> {
+    fn source(&self, name: &str, folder: &str, caller: &Caller) -> Vec<Item> {
         let is_c = *caller == Caller::C;
         let (header, role) = match is_c {
             true => (Item::Include(format!("{name}.h")), Role::Public),
@@ -176,7 +176,7 @@ impl Plan<'_> {
         let reason = Variable::new(ty!("char").array("KERNLIFT_REASON_SIZE"), REASON);
         let parts = [
             if self.is_cuda() { self.pins() } else { Vec::new() },
-            if has_manifest { watching() } else { Vec::new() },
+            watching(),
             [[Item::Undefine("KERNLIFT_VERIFY".into()), header], runtime].concat(),
             if self.is_cuda() { self.cuda_declarations() } else { self.opencl_program() },
             vec![Item::Variable(Variable { storage: Storage::ThreadLocal, ..reason })],

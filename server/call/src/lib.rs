@@ -17,6 +17,7 @@ mod signature;
 mod stamp;
 mod summary;
 mod tokens;
+mod upgrade;
 mod usage;
 mod view;
 

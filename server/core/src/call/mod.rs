@@ -135,7 +135,7 @@ impl<'p> Kernels<'p> {
         );
         let manifest = self.manifest(&name, &kernel, folder);
         let Wrapper { header, source } =
-            plan.wrapper(&name, &origin, &runtime, &self.language, Some(&manifest));
+            plan.wrapper(&name, &origin, &runtime, &self.language, &manifest);
         let (mut renewals, source_name) = (Vec::new(), PathBuf::from(&source.name));
         for file in [source, header] {
             let (path, text) = (PathBuf::from(&file.name), file.text);

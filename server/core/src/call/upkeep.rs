@@ -175,29 +175,27 @@ impl<'p> Wrapped<'p> {
             false => Caller::C,
         };
         if let (Some(runtime), [Some(declaring), Some(defining)]) = (&runtime, &stamps) {
-            // With the old fingerprint, a wrapper that does the same has the same text.
-            let then = origin.source.as_deref().zip(source.as_deref());
-            let again = plan.wrapper(name, &origin.file, runtime, &caller, then.map(|_| &manifest));
-            let is_same = [(declaring, again.header), (defining, again.source)].iter().all(
-                |(stamp, file)| {
-                    stamp.was_made_as(
-                        &then.map_or(file.text.clone(), |(old, new)| file.text.replace(new, old)),
-                    )
-                },
-            );
-            match then {
-                Some((old, new)) if is_same => {
+            if let Some((old, new)) = origin.source.as_deref().zip(source.as_deref()) {
+                // With the old fingerprint, a wrapper that does the same has the same text.
+                let again = plan.wrapper(name, &origin.file, runtime, &caller, &manifest);
+                let pairs = [(declaring, again.header), (defining, again.source)];
+                if pairs.iter().all(|(stamp, file)| stamp.was_made_as(&file.text.replace(new, old)))
+                {
                     return Ok(self.confirmed(&paths, old, new, &manifest));
                 }
+            } else if declaring.is_edited || defining.is_edited {
                 // One from the first release cannot be given a record without losing its edits.
-                None if is_same && (declaring.is_edited || defining.is_edited) => return Ok(None),
-                _ => {}
+                let files = paths.each_ref().map(|path| project.read(path).unwrap_or_default());
+                let texts = files.each_ref().map(|bytes| String::from_utf8_lossy(bytes));
+                if plan.is_wrapped_by(name, &caller, texts.each_ref().map(|text| &**text)) {
+                    return Ok(None);
+                }
             }
         }
         let (runtime_folder, runtime) =
             names::runtime_folder(folder, &runtime_files(file.target, &caller), *project);
         let Wrapper { header: declaring, source } =
-            plan.wrapper(name, &origin.file, &runtime_folder, &caller, Some(&manifest));
+            plan.wrapper(name, &origin.file, &runtime_folder, &caller, &manifest);
 
         let runtime = runtime.into_iter().map(|file| (folder.join(file.path), file.text));
         let generated = [source, declaring].map(|file| (folder.join(file.name), file.text));

@@ -37,7 +37,7 @@ fn a_typed_name_overrides_the_file_which_overrides_the_editor() {
         assert_eq!(file["uri"], client.uri(name));
         assert!(file["text"].as_str().unwrap().contains(words), "{file}");
     };
-    kernel(&mut client, &order, "gpu/mine_kernel.c", ", block 32. */");
+    kernel(&mut client, &order, "gpu/mine_kernel.c", ", block 32,");
 
     let later = json!({ "blockSize": null, "fusedMultiplyAdd": true, "fastMath": true });
     configure(&mut client, json!({ "kernlift": later }));

@@ -52,6 +52,8 @@ fn one_sync_upgrades_a_project_and_keeps_a_kernel_that_was_edited_by_hand() {
     assert!(said.contains("tuned") && said.ends_with("298 4950\n"), "{said}");
     folder.edit("main.c", "* 3", "* 4");
     assert!(folder.run(run).expect(0).out.ends_with("397 4950\n"));
+    folder.edit("add.cl", "+= 1", "+= 2");
+    assert!(folder.run("kernlift sync --check .").expect(1).err.contains("add_call is stale"));
 }
 
 /// `earlier/` is from the first release, whose launcher had other parameters.

@@ -15,7 +15,7 @@ fn settings_reach_the_kernel_and_outlast_a_regeneration() {
     folder.edit("src/main.c", "* 3", "* 4");
     folder.run("kernlift sync . && kernlift sync --check .").expect(0);
     let kernel = folder.read("src/gpu_scale_kernel.c");
-    assert!(kernel.contains("KERNLIFT_GROUP 32") && kernel.contains("FP_CONTRACT ON"), "{kernel}");
+    assert!(kernel.contains("KERNLIFT_GROUP 32") && kernel.contains("KERNLIFT_FUSED"), "{kernel}");
 }
 
 #[test]

@@ -113,10 +113,10 @@ fn a_formatter_makes_no_edit_and_no_second_runtime() {
 fn what_another_release_would_generate_is_not_stale() {
     let (folder, _) = extracted();
     let kernel = folder.read("scale_kernel.c");
-    let other = kernlift_generate::with_replaced(&kernel, "kernlift_finish", "kernlift_complete");
+    let other = kernlift_generate::with_replaced(&kernel, "KERNLIFT_RUN", "KERNLIFT_GO");
     assert!(other != kernel && !kernlift_generate::Stamp::read(&other).unwrap().is_edited);
     folder.write("scale_kernel.c", other);
-    folder.edit("kernlift_runtime/opencl.h", "kernlift_finish", "kernlift_complete");
+    folder.edit("kernlift_runtime/opencl.h", "KERNLIFT_RUN", "KERNLIFT_GO");
     folder.edit("main.c", "printf(", "puts(\"\"), printf(");
     let before = folder.files();
     assert!(folder.run("kernlift sync .").expect(0).out.contains("1 up to date"));

@@ -44,7 +44,8 @@ fn a_program_is_timed_and_follows_the_stored_shape() {
     let plain = run(&format!("{build} && kernlift tune ./main")).expect(1);
     assert!(plain.err.contains("must be built with -DKERNLIFT_VERIFY"), "{}", plain.err);
     let header = folder.read("scale_kernel.h");
-    let launcher = header.split([' ', '(']).find(|word| word.starts_with("scale_launch_")).unwrap();
+    let launcher =
+        header.split([' ', '(', ',']).find(|word| word.starts_with("scale_launch_")).unwrap();
     let launch = |device: &str| {
         folder.write("shapes", format!("nonsense\n{launcher} scale 1000x1 {device}\r\n"));
         let run =
