@@ -56,6 +56,11 @@ export class Workbench {
   async open(file: string): Promise<void> {
     await this.pick(file, file);
     await this.activeTab(0, file).waitFor();
+    // The tab is there before its editor has the text, and keys would go to the last file.
+    await this.page.waitForFunction((name) => {
+      const uri = document.activeElement?.closest(".monaco-editor")?.getAttribute("data-uri");
+      return decodeURIComponent(uri ?? "").endsWith(`/${name}`);
+    }, file);
   }
 
   /** Opens a file of the folder, alone, with the cursor at the end of `line`. */
