@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use kernlift_ir::split_preface;
+use kernlift_ir::{is_runtime, split_preface};
 use kernlift_runtime::is_unedited_runtime;
 
 use crate::project::{file_name, folder_of};
@@ -102,6 +102,10 @@ impl Change {
 }
 
 pub(crate) fn includes(path: &Path, bytes: Arc<[u8]>) -> Vec<PathBuf> {
+    // These are long, and include none of the project's files.
+    if is_runtime(&bytes) {
+        return Vec::new();
+    }
     Text::new(bytes).includes().map(|name| folder_of(path).join(name)).collect()
 }
 

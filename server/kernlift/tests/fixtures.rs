@@ -60,7 +60,7 @@ fn main() -> ExitCode {
             let stem = path.with_extension("").display().to_string().replace('/', "::");
             let (name, path) = (format!("{stem}::{}", target.name()), Fixture::root().join(&path));
             let original = original.clone();
-            trials.push(Trial::ignorable_test(name.clone(), move || {
+            trials.push(Trial::ignorable_test(format!("fixture::{name}"), move || {
                 completion(Case::new(name, &path, target).and_then(|case| case.judge(&original)))
             }));
         }

@@ -35,19 +35,19 @@ fn a_typed_name_overrides_the_file_which_overrides_the_editor() {
     let kernel = |client: &mut Client, order: &Value, name: &str, words: &str| {
         let file = run(client, "preview", order).unwrap()["files"][1].take();
         assert_eq!(file["uri"], client.uri(name));
-        assert!(file["text"].as_str().unwrap().contains(words), "{file}");
+        assert!(file["text"].as_str().unwrap().replace("\n *", "").contains(words), "{file}");
     };
     kernel(&mut client, &order, "gpu/mine_kernel.c", ", block 32,");
 
     let later = json!({ "blockSize": null, "fusedMultiplyAdd": true, "fastMath": true });
     configure(&mut client, json!({ "kernlift": later }));
     configure(&mut client, Value::Null);
-    kernel(&mut client, &order, "gpu/mine_kernel.c", ", fma, fast-math. */");
+    kernel(&mut client, &order, "gpu/mine_kernel.c", ", fma, fast-math,");
 
     folder.write("kernlift.toml", "version = 1\nkernel-name = 'ours'\nfast-math = false");
-    kernel(&mut client, &order, "gpu/ours_kernel.c", ", fma. */");
+    kernel(&mut client, &order, "gpu/ours_kernel.c", ", fma, plan");
     order["name"] = "typed".into();
-    kernel(&mut client, &order, "gpu/typed_kernel.c", ", fma. */");
+    kernel(&mut client, &order, "gpu/typed_kernel.c", ", fma, plan");
     assert_eq!(client.notifications, Vec::<Value>::new());
 }
 
