@@ -27,6 +27,8 @@ pub struct Extraction {
     pub insertions: Vec<Insertion>,
     /// Why the loop is parallel.
     pub summary: String,
+    /// For a block, a line on each of its loops that moves.
+    pub steps: Vec<String>,
     pub advice: Advice,
 }
 
@@ -37,12 +39,13 @@ pub(crate) struct Edits {
     pub files: Vec<NewFile>,
     pub insertions: Vec<Insertion>,
     pub summary: String,
+    pub steps: Vec<String>,
 }
 
 impl Edits {
     pub fn with_advice(self, advice: Advice) -> Extraction {
-        let Edits { name, kernel, files, insertions, summary } = self;
-        Extraction { name, kernel, files, insertions, summary, advice }
+        let Edits { name, kernel, files, insertions, summary, steps } = self;
+        Extraction { name, kernel, files, insertions, summary, steps, advice }
     }
 }
 
@@ -225,6 +228,7 @@ impl Site<'_> {
                 .collect(),
             insertions: insert::merged(include.into_iter().chain(guard)),
             summary: program.in_users_names(&plan.summary()),
+            steps: plan.steps().iter().map(|step| program.in_users_names(step)).collect(),
         }
     }
 

@@ -52,7 +52,7 @@ impl Plan<'_> {
             .iter()
             .filter(|&&a| used.iter().any(|&b| may_meet(a, b)))
             .map(|&object| &*trace[object].name);
-        arrays.chain(self.watched.iter().map(|&input| &*trace[input].name)).collect()
+        arrays.chain(self.watched.iter().map(|&input| &*trace[input].name)).unique().collect()
     }
 
     /// The checks on values that decide whether the loop is parallel.
@@ -130,6 +130,15 @@ impl Plan<'_> {
 
     /// One line on why the loop is parallel, and what is checked at run time.
     pub fn summary(&self) -> String {
+        self.in_words(|checks| format!("checked at run time: {}", checks.join(", and ")))
+    }
+
+    /// The same without the list of checks.
+    pub(crate) fn outline(&self) -> String {
+        self.in_words(|_| "checked at run time".to_owned())
+    }
+
+    fn in_words(&self, checked: fn(&[String]) -> String) -> String {
         let mut parts = vec![format!(
             "a thread for each {}",
             self.levels.iter().map(|level| self.counter(level)).join(" and ")
@@ -158,9 +167,7 @@ impl Plan<'_> {
             copied.map(|&object| format!("each thread has its own {}", self.trace[object].name)),
         );
         let checks = self.run_time_checks();
-        parts.extend(
-            (!checks.is_empty()).then(|| format!("checked at run time: {}", checks.join(", and "))),
-        );
+        parts.extend((!checks.is_empty()).then(|| checked(&checks)));
         parts.extend(
             (self.grounds() == Grounds::Asserted).then(|| "relies on your pragma".to_owned()),
         );

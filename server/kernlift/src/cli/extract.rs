@@ -210,7 +210,10 @@ impl Extract {
                             writeln!(out, "Extracted the loop on line {line}: {summary}")
                         })?
                     }
-                    None => writeln!(out, "Extracted {}: {}", extraction.name, extraction.summary)?,
+                    None => {
+                        writeln!(out, "Extracted {}: {}", extraction.name, extraction.summary)?;
+                        extraction.steps.iter().try_for_each(|step| writeln!(out, "  {step}"))?;
+                    }
                 }
                 writeln!(out, "  changed {}", files[0])?;
                 files[1..].iter().try_for_each(|file| writeln!(out, "  created {file}"))?;

@@ -26,6 +26,19 @@ fn the_advice_builds_a_program_that_uses_both_kernels() {
 }
 
 #[test]
+fn a_block_is_reported_with_a_short_line_for_each_step() {
+    let steps = "for (int i = 0; i < n; i++) u[i] += v[i];\n".repeat(9);
+    let source = format!(
+        "void f(int n, int *u, int *v) {{\nfor (int t = 0; t < 9; t++) {{\n{steps}}}\n}}\n"
+    );
+    let folder = Folder::new().with("f.c", source);
+    let report = folder.run("kernlift extract f.c --lines 2-12 --target cuda").expect(0).out;
+    let lines: Vec<_> = report.lines().collect();
+    assert!(lines[0].ends_with("for line 3, line 4, line 5, line 6 and 5 more loops"), "{report}");
+    assert_eq!(lines[9], "  line 11: a thread for each i; checked at run time");
+}
+
+#[test]
 fn the_advice_for_cuda_keeps_awkward_names_and_macros() {
     let folder = Folder::new().with("$a b.c", PROGRAM.replace(r#""%g\n""#, "FORMAT"));
     let flags = r#"-std=c99 -iquote 'c, $d' '-DFORMAT="$HOME, `id` \"%g\"\n"'"#;

@@ -144,7 +144,8 @@ impl Lowerer<'_> {
 
     /// CUDA's own `atomicAdd` on a float would flush small values to zero.
     fn exchange_loop(&mut self, operation: Operation, space: AddressSpace) -> String {
-        let is_wide = self.program.layout(operation.item).is_some_and(|layout| layout.size == 8);
+        let size = self.program.layout(operation.item).map_or(4, |layout| layout.size as i32);
+        let (is_wide, count) = (size == 8, (4 / size).max(1));
         self.kernel.needs.extend(is_wide.then_some(Need::Atomics64));
         let (item, operand) = (self.arithmetic(operation.item), self.arithmetic(operation.operand));
         let (word, exchange) = match is_wide {
@@ -159,7 +160,7 @@ impl Lowerer<'_> {
                 @device $item $name($element *place, $operand value) {
                     const size_t at = (size_t)place % sizeof($word) / sizeof *place;
                     $holder *word = ($holder *)(place - at);
-                    union { $word bits; $item items[sizeof($word) / sizeof *place]; } next;
+                    union { $word bits; $item items[$count]; } next;
                     $word seen = 0, expected;
                     do {
                         next.bits = expected = seen;
@@ -173,7 +174,7 @@ impl Lowerer<'_> {
                 holder = word.clone().in_space(space),
                 result = lowerer.combined(operation, expr!("next.items[at]"), expr!("value")),
                 exchange = exchange.of([expr!("word"), expr!("expected"), expr!("next.bits")]),
-                item, name, operand, word
+                count, item, name, operand, word
             )
         })
     }

@@ -152,6 +152,9 @@ fn has_label(stmt: &Stmt, label: &str) -> bool {
     has(stmt, |inner| matches!(&inner.kind, StmtKind::Labeled(name, _) if name == label))
 }
 
+/// How many of a block's loops its summary names.
+const MOST_LISTED: usize = 4;
+
 impl<'p> Block<'p> {
     /// The step that stands for a statement of the host's code, by its position in `steps`.
     pub fn step_at(&self, stmt: &Stmt) -> Option<usize> {
@@ -178,17 +181,25 @@ impl<'p> Block<'p> {
         step.summary(!distributions(self.program, self.span).is_empty())
     }
 
+    /// Its step, if that is all there is to it.
+    fn lone_step(&self) -> Option<&Step<'p>> {
+        let only = self.steps.iter().exactly_one().ok();
+        only.filter(|only| only.stmt.span == self.span && only.stages.len() == 1)
+    }
+
     fn summary(&self) -> String {
-        let part = |step: &Step| {
-            format!("{} ({})", self.program.place(step.stmt.span), self.summary_of(step))
-        };
-        let parts = self.steps.iter().map(part).join(" and ");
-        match &self.steps[..] {
-            [only] if only.stmt.span == self.span && only.stages.len() == 1 => {
-                self.summary_of(only)
-            }
-            _ => format!("data stays on the device between the launches for {parts}"),
+        if let Some(only) = self.lone_step() {
+            return self.summary_of(only);
         }
+        let places = self.steps.iter().map(|step| self.program.place(step.stmt.span));
+        let mut places = places.unique().collect_vec();
+        if places.len() > MOST_LISTED + 1 {
+            let more = places.drain(MOST_LISTED..).count();
+            places.push(format!("{more} more loops"));
+        }
+        let last = places.pop().unwrap_or_default();
+        let others = if places.is_empty() { String::new() } else { places.join(", ") + " and " };
+        format!("data stays on the device between the launches for {others}{last}")
     }
 }
 
@@ -211,6 +222,17 @@ impl Offload<'_> {
                 block.steps.iter().map(|step| (step.stmt.span, block.summary_of(step))).collect()
             }
         }
+    }
+
+    /// A short line for each step that the [summary](Offload::summary) only names.
+    pub fn steps(&self) -> Vec<String> {
+        let Offload::Block(block) = self else { return Vec::new() };
+        let steps = block.steps.iter().filter(|_| block.lone_step().is_none());
+        let line = |step: &Step| {
+            let mut stages = step.stages.iter().map(|stage| stage.plan.outline());
+            format!("{}: {}", block.program.place(step.stmt.span), stages.join(", and then "))
+        };
+        steps.map(line).unique().collect()
     }
 
     /// One line on what runs in parallel, and why it can.
