@@ -4,6 +4,7 @@
 //! own: address spaces, thread indices, barriers, atomics, parallel loops and launches. Names are
 //! final. [`expr!`], [`stmts!`] and [`items!`] build trees from its text form, and [`verify`] checks them.
 
+mod capture;
 mod expr;
 mod item;
 pub mod java;
@@ -12,6 +13,7 @@ mod stmt;
 mod types;
 mod verify;
 
+pub use capture::capturing_macros;
 pub use expr::{Expr, Intrinsic, Prefix};
 pub use item::{Branch, Device, Function, Item, Macro, Role, Struct, paragraphs};
 pub use kernlift_ir::{BinaryOp, FloatType, IntType, Rank};

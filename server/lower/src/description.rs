@@ -28,7 +28,8 @@ pub struct Description {
 
 /// `spell` gives the text of a formula.
 pub fn describe(plan: &Plan, spell: fn(&Expr) -> String) -> Description {
-    let mut lowerer = Lowerer::new(plan, Target::OpenCl, "", Options::default());
+    let mut lowerer =
+        Lowerer::new(plan, Target::OpenCl, "", Options::default(), &Default::default());
     (lowerer.scope.side, lowerer.launcher.is_describing) = (Side::Host, true);
     lowerer.describe(&|formula| spell(formula).replace("kernlift_", ""))
 }

@@ -21,9 +21,12 @@ mod passes;
 mod reserved;
 mod unit;
 
+use std::collections::BTreeSet;
+
 use kernlift_ir::{Footprint, Program};
+use kernlift_kir::capturing_macros;
 use kernlift_plan::Offload;
-use kernlift_runtime::Target;
+use kernlift_runtime::{Target, is_in_a_macro};
 
 pub use description::{ArrayUse, Description, describe};
 pub use files::java;
@@ -76,14 +79,26 @@ impl<'a> Request<'a> {
     }
 }
 
+/// The user's macros keep their names, unless the generated code turns out to need one for something else.
 pub fn lower<'a>(request: &Request<'a>) -> Lowered<'a> {
+    let mut avoided = BTreeSet::new();
+    loop {
+        let (lowered, known) = (lower_avoiding(request, &avoided), avoided.len());
+        avoided.extend(capturing_macros(&lowered.kernel_file("launcher"), is_in_a_macro));
+        if avoided.len() == known {
+            return lowered;
+        }
+    }
+}
+
+fn lower_avoiding<'a>(request: &Request<'a>, avoided: &BTreeSet<String>) -> Lowered<'a> {
     let Request { plan, target, name, footprint, .. } = *request;
     let options = request.effective_options();
     let mut extraction = match plan {
         Offload::Loop(plan) => {
-            lowerer::Lowerer::new(plan, target, name, options).single_loop(footprint)
+            lowerer::Lowerer::new(plan, target, name, options, avoided).single_loop(footprint)
         }
-        Offload::Block(block) => block::lower(block, target, name, options, footprint),
+        Offload::Block(block) => block::lower(block, target, name, options, footprint, avoided),
     };
     passes::run(&mut extraction.device, target);
     Lowered::new(*request, extraction)

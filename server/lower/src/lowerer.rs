@@ -112,9 +112,16 @@ fn locals(trace: &Trace) -> Vec<VarId> {
 }
 
 impl<'a> Lowerer<'a> {
-    pub fn new(plan: &'a Plan<'a>, target: Target, name: &'a str, options: Options) -> Lowerer<'a> {
+    pub fn new(
+        plan: &'a Plan<'a>,
+        target: Target,
+        name: &'a str,
+        options: Options,
+        avoided: &BTreeSet<String>,
+    ) -> Lowerer<'a> {
         let roots = plan.trace.inputs.iter().map(|input| input.path.root);
-        let names = Names::new(plan.trace.program, locals(&plan.trace).into_iter().chain(roots));
+        let names =
+            Names::new(plan.trace.program, locals(&plan.trace).into_iter().chain(roots), avoided);
         Lowerer::with_names(plan, target, name, options, names)
     }
 

@@ -29,7 +29,8 @@ pub enum Key {
 #[derive(Clone)]
 pub struct Names {
     variables: BTreeSet<String>,
-    fields: BTreeSet<String>,
+    /// What no macro may be called.
+    avoided: BTreeSet<String>,
     given: BTreeMap<Key, String>,
     taken: BTreeSet<String>,
     /// What is named at file scope.
@@ -38,12 +39,13 @@ pub struct Names {
     retired: BTreeSet<String>,
 }
 
-/// Members of the runtime's and CUDA's structs that a macro of the user's must not hide.
-const MEMBERS: [&str; 7] = ["first", "end", "grid", "block", "x", "y", "z"];
-
 impl Names {
-    /// `variables` are the ones that generated code may declare.
-    pub fn new(program: &Program, variables: impl IntoIterator<Item = VarId>) -> Names {
+    /// `variables` are the ones that generated code may declare. No macro gets a name that is `avoided`.
+    pub fn new(
+        program: &Program,
+        variables: impl IntoIterator<Item = VarId>,
+        avoided: &BTreeSet<String>,
+    ) -> Names {
         let fields = program
             .records
             .iter()
@@ -51,7 +53,7 @@ impl Names {
             .map(|field| field.name.clone());
         Names {
             variables: variables.into_iter().map(|var| program[var].name.clone()).collect(),
-            fields: fields.chain(MEMBERS.map(str::to_owned)).collect(),
+            avoided: fields.chain(avoided.iter().cloned()).collect(),
             given: BTreeMap::new(),
             taken: BTreeSet::new(),
             lasting: BTreeSet::new(),
@@ -139,7 +141,7 @@ impl Names {
         self.give(key, wanted, |names, name| {
             !names.variables.contains(name)
                 && !names.retired.contains(name)
-                && !names.fields.contains(name)
+                && !names.avoided.contains(name)
                 && !is_reserved_at_file_scope(name)
         })
     }

@@ -4,7 +4,7 @@
 pub mod layout;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use itertools::Itertools;
 use kernlift_ir::split_preface;
@@ -115,6 +115,29 @@ pub fn included_alone(path: &str, text: &str) -> String {
     let pragmas =
         |way| names.iter().map(|name| format!("#pragma {way}_macro(\"{name}\")\n")).join("");
     format!("{}#include \"{path}\"\n{}", pragmas("push"), pragmas("pop"))
+}
+
+/// Whether one of the runtime's macros expands to this name, which is not one of its own.
+pub fn is_in_a_macro(name: &str) -> bool {
+    fn words(text: &str) -> impl Iterator<Item = &str> {
+        text.split(|sign: char| !sign.is_alphanumeric() && sign != '_')
+    }
+    static WORDS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
+        let mut found = BTreeSet::new();
+        for text in HEADERS.iter().map(|(_, text)| text.replace("\\\n", " ")) {
+            for definition in text.lines().filter_map(|line| line.strip_prefix("#define KERNLIFT_"))
+            {
+                let rest = &definition[words(definition).next().map_or(0, str::len)..];
+                let split = rest.strip_prefix('(').and_then(|list| list.split_once(')'));
+                let (parameters, body) = split.unwrap_or(("", rest));
+                let code = body.split("/*").take(1).flat_map(|code| code.split('"').step_by(2));
+                let free = code.flat_map(words).filter(|word| !words(parameters).contains(word));
+                found.extend(free.map(str::to_owned));
+            }
+        }
+        found
+    });
+    !name.starts_with("KERNLIFT_") && WORDS.contains(name)
 }
 
 /// The headers that have been asked for so far.

@@ -147,8 +147,13 @@ pub fn lower(
     name: &str,
     options: Options,
     footprint: &Footprint,
+    avoided: &BTreeSet<String>,
 ) -> Extraction {
-    let names = Names::new(block.program, (0..block.program.vars.len()).map(|at| VarId(at as u32)));
+    let names = Names::new(
+        block.program,
+        (0..block.program.vars.len()).map(|at| VarId(at as u32)),
+        avoided,
+    );
     let (output, kernels, counts) = Default::default();
     let mut steps = Steps { block, target, options, names, output, kernels, counts };
     let code = HostCode {
