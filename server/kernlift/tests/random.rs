@@ -78,17 +78,18 @@ impl<'a> Batch<'a> {
     fn build(&mut self) -> Result<Program> {
         let extension = if self.target == Target::Cuda { "cu" } else { "c" };
         loop {
-            // The program reads its sources when it runs.
-            let sources = tempfile::tempdir_in(self.folder)?.keep();
+            let sources = tempfile::tempdir()?;
             let mut kernels = String::new();
             for case in &self.live {
                 let name = format!("{}_kernel.{extension}", case.name);
                 let text = fs::read_to_string(self.folder.join(&name))?;
                 kernels += &format!("#line 1 {name:?}\n{text}");
             }
-            fs::write(sources.join("kernels").with_extension(extension), kernels)?;
-            fs::write(sources.join("main.c"), batch_main(&self.live))?;
-            let build = Build::new(&sources).flags([format!("-I{}", self.folder.display())]);
+            fs::write(sources.path().join("kernels").with_extension(extension), kernels)?;
+            fs::write(sources.path().join("main.c"), batch_main(&self.live))?;
+            let build = Build::new(sources.path()).flags([format!("-I{}", self.folder.display())]);
+            // The cases are fresh, and a program would doubt sources that one file includes.
+            let build = build.flags(["-DKERNLIFT_SYNCED"]);
             // gcc finds more to warn about when it optimises, but that is slow for C++.
             let build = build.flags((self.target == Target::OpenCl).then_some("-O1"));
             let error = match build.on_device(self.target) {

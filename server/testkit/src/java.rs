@@ -70,8 +70,14 @@ fn build_library(folder: &Path, target: Target, output: &Path) -> Result<()> {
         .arg("-o")
         .arg(output);
     // Random programs have these faults themselves.
-    let quiet =
-        ["unused", "unused-parameter", "tautological-compare", "type-limits", "div-by-zero"];
+    let quiet = [
+        "unused",
+        "unused-parameter",
+        "tautological-compare",
+        "type-limits",
+        "div-by-zero",
+        "sign-compare",
+    ];
     gcc.args(quiet.map(|warning| format!("-Wno-{warning}")));
     // An overflow in generated code ends the program.
     gcc.args([

@@ -103,7 +103,24 @@ impl Tracer<'_, '_> {
                 is_first_test,
             })
         };
-        when.conjuncts().iter().map(test).collect()
+        when.conjuncts().iter().filter(|part| !self.holds_by_type(part)).map(test).collect()
+    }
+
+    /// Whether a test of one input is true of every value of its type, which compilers warn of.
+    fn holds_by_type(&self, test: &Cond) -> bool {
+        let holds = || {
+            let Cond::NonNegative(poly) = test else { return None };
+            let atom = poly.atoms().into_iter().exactly_one().ok()?;
+            let AtomKind::Input(input) = self.trace.atoms[atom].kind else { return None };
+            let int = self.trace[input].ty.int()?;
+            let (constant, value) = (poly.constant_term(), Poly::from(atom));
+            let least = [(value.clone(), int.lowest()), (&value * -1, -int.highest())];
+            least
+                .into_iter()
+                .find(|(term, _)| *term == poly - constant)
+                .map(|(_, least)| least + constant >= 0)
+        };
+        holds().unwrap_or(false)
     }
 
     /// Decides for each pointer how it is known to be valid: by a test in the guard that the loop
