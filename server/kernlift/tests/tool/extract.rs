@@ -29,7 +29,7 @@ fn the_advice_builds_a_program_that_uses_both_kernels() {
 fn a_block_is_reported_with_a_short_line_for_each_step() {
     let steps = "for (int i = 0; i < n; i++) u[i] += v[i];\n".repeat(9);
     let source = format!(
-        "void f(int n, int *u, int *v) {{\nfor (int t = 0; t < 9; t++) {{\n{steps}}}\n}}\n"
+        "void f(int n, int *u, int *v) {{\nfor (int t = 0; t < 9; t++) {{\n{steps}v[t] = u[t + 1]; }}\n}}\n"
     );
     let folder = Folder::new().with("f.c", source);
     let report = folder.run("kernlift extract f.c --lines 2-12 --target cuda").expect(0).out;
