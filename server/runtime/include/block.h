@@ -25,6 +25,7 @@ typedef struct kernlift_block {
     struct kernlift_window *windows;
     kernlift_intervals locals; /* arrays that may not outlive a step */
     struct kernlift_memo *memos;
+    struct kernlift_row_table *tables;
     struct {
         void *buffer;
         size_t size;

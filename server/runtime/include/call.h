@@ -69,7 +69,7 @@ typedef struct {
     long long origin;
     size_t allocated;               /* the size of a buffer of its own */
     int in_place;                   /* the buffer is the host's memory, or a window */
-    int is_borrowed;                /* the buffer is that of another array, whose range holds this one's */
+    int is_borrowed;                /* the buffer is the block's, or that of another array whose range holds this one's */
     struct kernlift_window *window; /* of the block */
     void *misses;                   /* a buffer with the lowest and highest index that a checked access missed */
 } kernlift_placement;

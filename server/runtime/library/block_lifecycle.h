@@ -23,6 +23,7 @@ KERNLIFT_API int kernlift_open_in(kernlift_unit unit, const char *launcher, kern
     if (call->objection) kernlift_trace(call, "fallback: %s", call->objection);
     block->windows = NULL;
     block->memos = NULL;
+    block->tables = NULL;
     memset(&block->locals, 0, sizeof block->locals);
     block->pool_size = block->distribution_count = 0;
     block->device_count = 1;

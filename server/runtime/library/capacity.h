@@ -30,7 +30,8 @@ static inline int kernlift_fits(const kernlift_call *call) {
 static inline int kernlift_fits_beside_block(const kernlift_call *call) {
     double total = 0;
     for (const kernlift_window *window = call->block->windows; window; window = window->next)
-        if (window->device == call->device) total += (double)(window->extent.end - window->extent.start);
+        if (window->device == call->device) total += (double)window->capacity;
+    for (const kernlift_row_table *table = call->block->tables; table; table = table->next) total += (double)table->size;
     for (const kernlift_array *array = call->arrays; array; array = array->next)
         if (array->host.segment_count > 0 && !(kernlift_may_stay(array) && kernlift_window_of(array))) total += kernlift_bytes(array);
     return total <= kernlift_memory_limit(call);

@@ -9,6 +9,10 @@ KERNLIFT_END_COLD
 
 static inline int kernlift_meet(kernlift_interval a, kernlift_interval b) { return a.start < b.end && b.start < a.end; }
 
+static inline int kernlift_contains(kernlift_interval outer, kernlift_interval inner) {
+    return outer.start <= inner.start && inner.end <= outer.end;
+}
+
 static inline kernlift_interval kernlift_common(kernlift_interval a, kernlift_interval b) {
     const kernlift_interval both = {a.start > b.start ? a.start : b.start, a.end < b.end ? a.end : b.end};
     return both;
@@ -48,6 +52,11 @@ static inline int kernlift_meets_any(const kernlift_intervals *set, kernlift_int
     return at < set->count && set->items[at].start < range.end;
 }
 
+static inline int kernlift_has_all(const kernlift_intervals *set, kernlift_interval range) {
+    const int at = kernlift_first_above(set, range.start);
+    return at < set->count && kernlift_contains(set->items[at], range);
+}
+
 /* Puts `count` intervals in the place of the items [from, to), which is at most one more. A set
  * says where the results are, so the program cannot go on without the room. */
 static inline void kernlift_splice(kernlift_intervals *set, int from, int to, const kernlift_interval *items, int count) {
@@ -64,7 +73,8 @@ static inline void kernlift_splice(kernlift_intervals *set, int from, int to, co
 }
 
 static inline void kernlift_add_interval(kernlift_intervals *set, kernlift_interval range) {
-    const int from = kernlift_first_above(set, range.start - 1);
+    const int is_last = set->count == 0 || set->items[set->count - 1].end < range.start;
+    const int from = is_last ? set->count : kernlift_first_above(set, range.start - 1);
     int to = from;
     if (range.start >= range.end) return;
     for (; to < set->count && set->items[to].start <= range.end; to++) range = kernlift_hull(range, set->items[to]);
@@ -83,11 +93,17 @@ static inline void kernlift_remove_interval(kernlift_intervals *set, kernlift_in
 }
 
 static inline void kernlift_add_all(kernlift_intervals *set, const kernlift_intervals *more) {
-    for (int at = 0; at < more->count; at++) kernlift_add_interval(set, more->items[at]);
-}
-
-static inline void kernlift_remove_all(kernlift_intervals *set, const kernlift_intervals *less) {
-    for (int at = 0; at < less->count; at++) kernlift_remove_interval(set, less->items[at]);
+    kernlift_intervals both = {NULL, 0, 0};
+    if (more->count <= 1) {
+        if (more->count == 1) kernlift_add_interval(set, *more->items);
+        return;
+    }
+    for (int ours = 0, theirs = 0; ours < set->count || theirs < more->count;) {
+        const int is_ours = theirs == more->count || (ours < set->count && set->items[ours].start < more->items[theirs].start);
+        kernlift_add_interval(&both, is_ours ? set->items[ours++] : more->items[theirs++]);
+    }
+    kernlift_clear(set);
+    *set = both;
 }
 
 /* A new set of what of `wanted` is in `set`. */
@@ -114,6 +130,17 @@ static inline kernlift_intervals kernlift_outside(const kernlift_intervals *want
         kernlift_add_interval(&rest, range);
     }
     return rest;
+}
+
+static inline void kernlift_remove_all(kernlift_intervals *set, const kernlift_intervals *less) {
+    kernlift_intervals rest;
+    if (less->count <= 1) {
+        if (less->count == 1) kernlift_remove_interval(set, *less->items);
+        return;
+    }
+    rest = kernlift_outside(set, less);
+    kernlift_clear(set);
+    *set = rest;
 }
 
 /* Intervals of one width at one distance from each other, such as a matrix's column. They travel in one copy. */

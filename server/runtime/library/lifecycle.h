@@ -38,11 +38,7 @@ static inline void kernlift_end_step(kernlift_call *call) {
     if (!kernlift_ok(call) && !call->measured) kernlift_release(call->block);
     for (const kernlift_array *array = call->arrays; array; array = array->next) {
         if (!kernlift_ok(call) && call->measured) kernlift_hand_over_array(array);
-        if (kernlift_ok(call) && array->device.window && kernlift_is_written(array)) {
-            kernlift_interval range = kernlift_range_of(array);
-            const kernlift_intervals whole = kernlift_set_of(&range);
-            kernlift_note_written(array, &whole);
-        }
+        if (kernlift_ok(call) && array->device.window && kernlift_is_written(array)) kernlift_note_results(array);
     }
     if (call->block->windows) kernlift_guard_results(call->block);
 }

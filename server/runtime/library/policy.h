@@ -49,7 +49,7 @@ static inline void kernlift_weigh_transfers(kernlift_call *call) {
         const int both_ways = array->direction == KERNLIFT_INOUT || array->direction == KERNLIFT_UPDATE;
         if (!kernlift_is_watched(array)) bytes += (double)array->host.size * (1 + both_ways);
         for (const kernlift_window *window = block ? block->windows : NULL; window && array->host.segments; window = window->next)
-            is_resident |= kernlift_meets_any(&window->valid, kernlift_interval_at(array->host.segments->host, array->host.size));
+            is_resident |= kernlift_meets_any(&window->valid, kernlift_range_of(array));
     }
     if (is_resident || call->unit.min_work == 0) return;
     /* A CPU device has less to gain on each launch, and is waited for. */

@@ -37,20 +37,25 @@ static inline size_t kernlift_last_copy(const kernlift_array *array) {
     return (size_t)(array->copies - 1) * array->host.size;
 }
 
-/* Copies an array's range to its buffer, by way of a packed image where one is needed. */
+/* A new copy of an array as the device gets it: packed, and with offsets for its row pointers. NULL after a failure. */
+static inline unsigned char *kernlift_image_of(const kernlift_array *array) {
+    unsigned char *image = (unsigned char *)kernlift_allocated(array->call, malloc(array->host.size));
+    if (!image) return NULL;
+    for (size_t at = 0; at < array->host.segment_count; at++) {
+        const kernlift_segment *segment = &array->host.segments[at];
+        memcpy(image + segment->offset, (const void *)segment->host, segment->size);
+    }
+    kernlift_patch(array, image, 1);
+    return image;
+}
+
+/* Copies an array's range to its buffer, by way of an image where one is needed. */
 static inline void kernlift_send(kernlift_array *array) {
     kernlift_call *call = array->call;
     const void *source = (const void *)array->host.segments->host;
     unsigned char *image = NULL;
-    if (array->direction == KERNLIFT_UPDATE || array->host.segment_count > 1 || kernlift_has_rows(array)) {
-        source = image = (unsigned char *)kernlift_allocated(call, malloc(array->host.size));
-        if (!image) return;
-        for (size_t at = 0; at < array->host.segment_count; at++) {
-            const kernlift_segment *segment = &array->host.segments[at];
-            memcpy(image + segment->offset, (const void *)segment->host, segment->size);
-        }
-        kernlift_patch(array, image, 1);
-    }
+    if (array->direction == KERNLIFT_UPDATE || array->host.segment_count > 1 || kernlift_has_rows(array))
+        source = image = kernlift_image_of(array);
     if (kernlift_ok(call)) {
         kernlift_trace(call, "copy %s to the device: %llu bytes", array->name, (unsigned long long)array->host.size);
         kernlift_device_write(call, array->device.buffer, kernlift_last_copy(array), source, array->host.size);
@@ -75,7 +80,7 @@ static inline void kernlift_prepare_checks(kernlift_array *array, size_t spare_o
 /* Whether a kernel can work on an array where it lies for good, and not on a copy that may be dropped. */
 static inline int kernlift_needs_no_copy(const kernlift_array *array) {
     const kernlift_call *call = array->call;
-    return array->host.segment_count == 1 && !array->table && !kernlift_has_rows(array) && array->copies == 1 &&
+    return array->host.segment_count > 0 && !kernlift_has_rows(array) && array->copies == 1 &&
            !array->checked && !kernlift_is_watched(array) && !call->verification && !(call->may_roll_back && kernlift_is_written(array));
 }
 
@@ -87,11 +92,9 @@ static inline int kernlift_has_ragged_ends(const kernlift_array *array) {
 /* Whether a block can keep an array on the device. */
 static inline int kernlift_may_stay(const kernlift_array *array) {
     const kernlift_block *block = array->call->block;
-    const kernlift_window *window;
-    if (!block || kernlift_shares_memory(array->call) || kernlift_is_split(array->call) || !kernlift_needs_no_copy(array))
-        return 0;
-    window = array->host.size > 8 ? NULL : kernlift_window_of(array);
-    return kernlift_is_tracked(block, window ? window->used : kernlift_range_of(array));
+    if (!block || kernlift_is_split(array->call) || !kernlift_needs_no_copy(array)) return 0;
+    /* Rows have to be packed even for a device that shares the host's memory. */
+    return array->table || (!kernlift_shares_memory(array->call) && kernlift_is_tracked(block, kernlift_range_of(array)));
 }
 
 /* A buffer of an array's own. A block's steps ask for the same sizes again and again. */
@@ -130,7 +133,7 @@ static inline void kernlift_deallocate(const kernlift_array *array) {
 static inline int kernlift_share(kernlift_array *array) {
     const kernlift_interval range = kernlift_range_of(array);
     for (const kernlift_array *other = array->call->arrays; other; other = other->next) {
-        if (!other->device.in_place || other->device.is_borrowed || !kernlift_meet(kernlift_range_of(other), range)) continue;
+        if (!other->device.in_place || other->device.is_borrowed || other->device.window || !kernlift_meet(kernlift_range_of(other), range)) continue;
         const kernlift_interval outer = kernlift_range_of(other);
         if (kernlift_is_split(array->call) || range.start < outer.start || range.end > outer.end) return 0;
         /* A hand-written kernel counts from its buffer's start. */
@@ -143,6 +146,37 @@ static inline int kernlift_share(kernlift_array *array) {
     return array->device.in_place = 1;
 }
 
+/* Gives a table that is only read the buffer in which the block has the same offsets, if need be a new one. */
+static inline void kernlift_place_table(kernlift_array *table) {
+    kernlift_block *block = table->call->block;
+    unsigned char *image = kernlift_image_of(table);
+    kernlift_row_table **oldest;
+    table->device.is_borrowed = 1;
+    if (kernlift_ok(table->call)) table->device.buffer = kernlift_find_table(&block->tables, image, table->host.size);
+    if (kernlift_ok(table->call) && !table->device.buffer) {
+        kernlift_allocate(table, table->host.size);
+        if (kernlift_ok(table->call)) kernlift_send(table);
+        if (kernlift_ok(table->call) && kernlift_add_table(&block->tables, image, table->host.size, table->device.buffer))
+            image = NULL;
+        else
+            table->device.is_borrowed = 0;
+    }
+    free(image);
+    if ((oldest = kernlift_surplus_table(&block->tables, table->call->array_count)) != NULL) {
+        const size_t size = (*oldest)->size;
+        kernlift_pool_buffer(block, kernlift_drop_table(oldest), size, 0);
+    }
+}
+
+static inline int kernlift_place_in_window(kernlift_array *array) {
+    kernlift_intervals whole;
+    if (!kernlift_may_stay(array) || !kernlift_attach(array)) return 0;
+    whole = kernlift_memory_of(array);
+    kernlift_upload_missing(array, &whole);
+    kernlift_clear(&whole);
+    return 1;
+}
+
 /* Gives an array its device buffer and contents. */
 static inline void kernlift_place(kernlift_array *array) {
     kernlift_call *call = array->call;
@@ -150,14 +184,14 @@ static inline void kernlift_place(kernlift_array *array) {
     size_t used, size;
     if (!array->base && !array->table && array->direction != KERNLIFT_PARTIALS) return;
     array->device.origin = array->first;
-    if (kernlift_may_stay(array) && kernlift_attach(array)) {
-        kernlift_interval range = kernlift_range_of(array);
-        const kernlift_intervals whole = kernlift_set_of(&range);
-        kernlift_upload_missing(array, &whole);
+    if (kernlift_place_in_window(array)) return;
+    if (call->block) kernlift_hand_over_array(array);
+    if (call->block && call->device == 0 && kernlift_has_rows(array) && has_contents && array->direction == KERNLIFT_IN && !array->checked) {
+        kernlift_place_table(array);
         return;
     }
-    if (call->block) kernlift_hand_over_array(array);
-    if (kernlift_shares_memory(call) && kernlift_needs_no_copy(array) && !kernlift_has_ragged_ends(array) && kernlift_share(array)) return;
+    if (kernlift_shares_memory(call) && !array->table && kernlift_needs_no_copy(array) && !kernlift_has_ragged_ends(array) && kernlift_share(array))
+        return;
     if (array->host.size > 0 && (unsigned long long)array->copies > SIZE_MAX / 2 / array->host.size) {
         kernlift_fail(call, "%lld copies of %s are too large", array->copies, array->name);
         return;
@@ -224,6 +258,9 @@ static inline int kernlift_place_all(kernlift_call *call) {
         if (!array->device.buffer && kernlift_may_stay(array)) kernlift_cover_with_window(array);
     call->defers = !call->verification && !call->may_roll_back && !kernlift_is_split(call) && !kernlift_device_driver()->is_timed &&
                    (call->launches > 1 || (call->block && !kernlift_shares_memory(call)));
+    /* A table needs the offsets of its rows. */
+    for (array = call->arrays; array && kernlift_ok(call); array = array->next)
+        if (!array->device.buffer && array->table) kernlift_place_in_window(array);
     for (array = call->arrays; array && kernlift_ok(call); array = array->next) {
         if (!array->device.buffer && !kernlift_is_watched(array)) kernlift_place(array);
         if (kernlift_has_results(array) && (call->launches == 1 || array->is_by_row)) call->defers = 0;

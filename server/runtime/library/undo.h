@@ -7,7 +7,8 @@
 /* A part of a window as it was before a launch, on the same device. */
 typedef struct kernlift_saved {
     const kernlift_window *window;
-    kernlift_interval range;
+    kernlift_intervals memory; /* on the host */
+    kernlift_interval span;    /* of the offsets in the window */
     void *buffer;
     int device;
 } kernlift_saved;
@@ -18,9 +19,19 @@ KERNLIFT_API void kernlift_begin_backup(kernlift_backup *backup, kernlift_array 
     backup->is_dense = array->direction == KERNLIFT_INOUT;
 }
 
+static inline kernlift_interval kernlift_span_in_window(const kernlift_array *array) {
+    kernlift_interval span = {UINTPTR_MAX, 0};
+    for (size_t at = 0; at < array->host.segment_count; at++) {
+        const kernlift_segment *segment = &array->host.segments[at];
+        span = kernlift_hull(span, kernlift_interval_at(kernlift_offset_in(array->device.window, segment->host), segment->size));
+    }
+    return span;
+}
+
 static inline void kernlift_save_window(kernlift_backup *backup) {
     const kernlift_array *array = backup->array;
     kernlift_call *call = array->call;
+    const kernlift_interval span = kernlift_span_in_window(array);
     kernlift_saved *saved;
     kernlift_array spare;
     if (backup->saved_count == backup->saved_capacity) {
@@ -29,14 +40,15 @@ static inline void kernlift_save_window(kernlift_backup *backup) {
         backup->saved = (kernlift_saved *)larger;
     }
     spare.call = call;
-    kernlift_allocate(&spare, array->host.size);
+    kernlift_allocate(&spare, span.end - span.start);
     if (!spare.device.buffer) return;
     saved = &backup->saved[backup->saved_count++];
     saved->window = array->device.window;
-    saved->range = kernlift_range_of(array);
+    saved->memory = kernlift_memory_of(array);
+    saved->span = span;
     saved->buffer = spare.device.buffer;
     saved->device = call->device;
-    kernlift_device_copy(call, saved->buffer, 0, array->device.buffer, saved->range.start - array->device.window->extent.start, array->host.size);
+    kernlift_device_copy(call, saved->buffer, 0, array->device.buffer, span.start, span.end - span.start);
 }
 
 static inline void kernlift_save_on_host(kernlift_backup *backup, kernlift_interval range) {
@@ -92,15 +104,18 @@ KERNLIFT_API void kernlift_take_back(kernlift_call *call, const char *reason) {
 /* Gives the host back the values that a kernel has changed in a window. */
 static inline void kernlift_restore_saved(kernlift_block *block, const kernlift_saved *saved, size_t unit) {
     kernlift_call *call = &block->call;
-    const size_t size = saved->range.end - saved->range.start;
+    const size_t size = saved->span.end - saved->span.start;
     unsigned char *before = (unsigned char *)kernlift_allocated(call, calloc(2, size));
     call->device = saved->device;
     if (kernlift_ok(call)) kernlift_device_enter(call);
     if (kernlift_ok(call)) kernlift_device_read(call, saved->buffer, 0, before, size);
-    if (kernlift_ok(call))
-        kernlift_device_read(call, saved->window->buffer, saved->range.start - saved->window->extent.start, before + size, size);
+    if (kernlift_ok(call)) kernlift_device_read(call, saved->window->buffer, saved->span.start, before + size, size);
     if (!before || !kernlift_ok(call)) kernlift_stop(call);
-    kernlift_store_changes((unsigned char *)saved->range.start, before + size, before, size, unit);
+    for (int at = 0; at < saved->memory.count; at++) {
+        const kernlift_interval part = saved->memory.items[at];
+        const size_t offset = kernlift_offset_in(saved->window, part.start) - saved->span.start;
+        kernlift_store_changes((unsigned char *)part.start, before + size + offset, before + offset, part.end - part.start, unit);
+    }
     free(before);
 }
 
@@ -115,8 +130,9 @@ KERNLIFT_API void kernlift_restore(const kernlift_backup *backup) {
 
 KERNLIFT_API void kernlift_end_backup(kernlift_backup *backup) {
     for (size_t at = 0; at < backup->saved_count; at++) {
-        const kernlift_saved *saved = &backup->saved[at];
-        kernlift_pool_buffer(backup->array->call->block, saved->buffer, saved->range.end - saved->range.start, saved->device);
+        kernlift_saved *saved = &backup->saved[at];
+        kernlift_pool_buffer(backup->array->call->block, saved->buffer, saved->span.end - saved->span.start, saved->device);
+        kernlift_clear(&saved->memory);
     }
     free(backup->saved);
     free(backup->copy);

@@ -1,34 +1,20 @@
 /* kernlift runtime: the data that a block keeps on the device between its kernels.
  *
- * A window is a device buffer that stands for a stretch of host addresses, so that it does not
- * matter through which pointer an array is reached. It knows which bytes the device holds, and which
- * of those the host lacks. Once the host lacks some, a failure to fetch them ends the program. */
+ * A window knows which bytes the device holds, and which of those the host lacks. Once the host
+ * lacks some, a failure to fetch them ends the program. */
 #ifndef KERNLIFT_WINDOWS_H
 #define KERNLIFT_WINDOWS_H
 
 #include "device.h"
 #include "memos.h"
+#include "regions.h"
+#include "row_tables.h"
 
 KERNLIFT_END_COLD
 
 #define KERNLIFT_MAX_WINDOWS 64
 /* After this many small fetches with no launch between them, the whole window comes back. */
 #define KERNLIFT_MAX_SMALL_FETCHES 16
-
-typedef struct kernlift_window {
-    struct kernlift_window *next;
-    const char *name;
-    uintptr_t base;           /* the pointer through which it was last reached */
-    kernlift_interval used;   /* overlaps that of no other window on its device */
-    kernlift_interval extent; /* what the buffer stands for */
-    int device;
-    void *buffer;
-    unsigned char *shadow;    /* for `extent`: the host's bytes as they last travelled */
-    size_t unit;              /* the size of the numbers in it, or 1 */
-    kernlift_intervals valid; /* current on the device */
-    kernlift_intervals dirty; /* of that, what is out of date on the host and on other devices */
-    int small_fetches, holes; /* since the last launch: the host's fetches, and the gaps that its writes have made in `valid` */
-} kernlift_window;
 
 static inline kernlift_call *kernlift_owner(kernlift_call *call) { return call->block ? &call->block->call : call; }
 
@@ -71,25 +57,43 @@ static inline size_t kernlift_unit_of_change(const kernlift_array *array) {
     return array->layout && strlen(array->layout) == 2 ? array->element_size : 1;
 }
 
-static inline void kernlift_fetch_strips(kernlift_block *block, kernlift_window *window, uintptr_t start,
+static inline void kernlift_fetch_strips(kernlift_block *block, const kernlift_window *window, size_t offset, unsigned char *target,
                                          kernlift_strips strips) {
     kernlift_call *call = &block->call;
-    const size_t size = strips.width * (size_t)strips.count, offset = start - window->extent.start;
-    unsigned char *fetched = (unsigned char *)kernlift_allocated(call, malloc(size));
-    kernlift_synchronise(call);
+    const size_t size = strips.width * (size_t)strips.count;
     kernlift_trace(call, "copy %s to the host: %llu bytes", window->name, (unsigned long long)size);
     call->device = window->device;
     if (kernlift_ok(call)) kernlift_device_enter(call);
-    if (kernlift_ok(call) && strips.count > 1) kernlift_device_read_strips(call, window->buffer, offset, fetched, strips);
-    if (kernlift_ok(call) && strips.count == 1) kernlift_device_read(call, window->buffer, offset, fetched, size);
-    if (!fetched || !kernlift_ok(call)) kernlift_stop(call);
-    for (size_t at = 0; at < (size_t)strips.count; at++) {
-        const uintptr_t host = start + at * strips.pitch;
-        unsigned char *before = window->shadow + (host - window->extent.start), *after = fetched + at * strips.width;
-        kernlift_store_changes((unsigned char *)host, before, after, strips.width, host % window->unit ? 1 : window->unit);
-        memcpy(before, after, strips.width);
+    if (kernlift_ok(call) && strips.count > 1) kernlift_device_read_strips(call, window->buffer, offset, target, strips);
+    if (kernlift_ok(call) && strips.count == 1) kernlift_device_read(call, window->buffer, offset, target, size);
+    if (!kernlift_ok(call)) kernlift_stop(call);
+}
+
+/* Fetches parts of a window, and stores what kernels have changed in them. */
+static inline void kernlift_fetch_parts(kernlift_block *block, kernlift_window *window, const kernlift_intervals *parts) {
+    const kernlift_intervals nothing = {NULL, 0, 0};
+    kernlift_intervals places = kernlift_in_shadow(window, parts);
+    const uintptr_t shadow = (uintptr_t)window->shadow;
+    const size_t low = places.items[0].start - shadow, size = places.items[places.count - 1].end - places.items[0].start;
+    /* The first half is laid out like the buffer, and the second takes strips, which arrive packed. */
+    unsigned char *fetched = (unsigned char *)kernlift_allocated(&block->call, malloc(places.count > 1 ? 2 * size : size));
+    kernlift_synchronise(&block->call);
+    if (!fetched) kernlift_stop(&block->call);
+    for (int at = 0; at < places.count; at++) {
+        const kernlift_strips strips = kernlift_take_copy(&places, at, &nothing);
+        const size_t offset = places.items[at].start - shadow;
+        if (strips.width > 0) kernlift_fetch_strips(block, window, offset, fetched + (strips.count > 1 ? size : offset - low), strips);
+        for (size_t strip = 0; strips.count > 1 && strip < (size_t)strips.count; strip++)
+            memcpy(fetched + (offset - low) + strip * strips.pitch, fetched + size + strip * strips.width, strips.width);
+    }
+    for (int at = 0; at < parts->count; at++) {
+        const uintptr_t host = parts->items[at].start;
+        const size_t offset = kernlift_offset_in(window, host), width = parts->items[at].end - host;
+        kernlift_store_changes((unsigned char *)host, window->shadow + offset, fetched + (offset - low), width, host % window->unit ? 1 : window->unit);
+        memcpy(window->shadow + offset, fetched + (offset - low), width);
     }
     free(fetched);
+    kernlift_clear(&places);
 }
 
 /* Brings the host up to date with a window, within `wanted`. */
@@ -98,10 +102,7 @@ static inline void kernlift_fetch_set(kernlift_block *block, kernlift_window *wi
     kernlift_intervals parts = kernlift_within(wanted, &window->dirty);
     kernlift_caller caller;
     kernlift_save_caller(&caller);
-    for (int at = 0; at < parts.count; at++) {
-        const kernlift_strips strips = kernlift_take_strips(&parts, at);
-        if (strips.width > 0) kernlift_fetch_strips(block, window, parts.items[at].start, strips);
-    }
+    if (parts.count > 0) kernlift_fetch_parts(block, window, &parts);
     if (parts.count > 0) kernlift_remove_all(&window->dirty, wanted);
     kernlift_clear(&parts);
     kernlift_restore_caller(&caller);
@@ -124,7 +125,7 @@ static inline void kernlift_empty_window(kernlift_block *block, kernlift_window 
 KERNLIFT_API void kernlift_hand_over(kernlift_block *block, kernlift_interval range, int writes) {
     if (writes) kernlift_forget(&block->memos, range);
     for (kernlift_window *window = block->windows; window; window = window->next) {
-        if (!kernlift_meet(window->used, range)) continue;
+        if (!kernlift_meet(window->used, range) || !kernlift_region_at(window, range)) continue;
         kernlift_fetch_range(block, window, range);
         if (!writes) continue;
         window->holes -= window->valid.count;
@@ -158,8 +159,10 @@ KERNLIFT_API int kernlift_release(kernlift_block *block) {
 
 static inline void kernlift_free_window(kernlift_window *window) {
     if (window->buffer) kernlift_device_free(window->buffer);
+    kernlift_clear(&window->arrays);
     kernlift_clear(&window->valid);
     kernlift_clear(&window->dirty);
+    free(window->regions);
     free(window->shadow);
     free(window);
 }
@@ -176,6 +179,7 @@ static inline void kernlift_close_windows(kernlift_block *block) {
 /* Frees all the device memory that a block holds. */
 static inline void kernlift_evict_block(kernlift_block *block) {
     kernlift_close_windows(block);
+    while (block->tables) kernlift_device_free(kernlift_drop_table(&block->tables));
     while (block->pool_size > 0) kernlift_device_free(block->pool[--block->pool_size].buffer);
 }
 

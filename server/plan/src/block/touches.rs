@@ -98,10 +98,8 @@ impl<'p> Block<'p> {
     /// The elements of the arrays that may stay on the device: all, or those that kernels write.
     fn resident_types(&self, touch: Touch) -> impl Iterator<Item = &Type> {
         self.plans().flat_map(move |plan| {
-            let stays = move |object: &&ObjectId| {
-                plan.trace[**object].table().is_none()
-                    && (touch == Touch::Write || plan.trace.is_written(**object))
-            };
+            let stays =
+                move |object: &&ObjectId| touch == Touch::Write || plan.trace.is_written(**object);
             plan.buffers.keys().filter(stays).map(|&object| &plan.trace[object].element)
         })
     }
@@ -141,7 +139,6 @@ impl<'p> Block<'p> {
                 let is_named = matches!(plan.trace[object].kind, ObjectKind::Declared(input)
                     if !plan.trace[input].path.is_indirect());
                 (is_indirect || !is_named)
-                    && plan.trace[object].table().is_none()
                     && (touch == Touch::Write || plan.trace.is_written(object))
             })
         };
