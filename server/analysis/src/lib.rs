@@ -13,6 +13,7 @@ mod model;
 mod overflow;
 mod promise;
 mod ranges;
+mod rare;
 mod reliance;
 mod roles;
 mod sharing;
@@ -33,6 +34,7 @@ pub use directive_check::false_promises;
 pub use liveness::{Surroundings, reads_first};
 pub use model::*;
 pub use ranges::{FROM, ROW, Range, TO};
+pub use rare::{RareBranch, RarePath, rare_node};
 pub use reliance::{Reliance, reliance};
 pub use roles::{Role, Scalar};
 pub use sharing::Sharing;
@@ -60,7 +62,7 @@ pub fn analyse<'p>(program: &'p Program, selected: &'p Stmt) -> Result<Analysis<
 /// The same, but without asking whether the iterations share elements of arrays.
 pub fn survey<'p>(program: &'p Program, selected: &'p Stmt) -> Result<Analysis<'p>, Refusal> {
     let surroundings = Surroundings::of(program, selected);
-    let trace = trace::trace(program, selected, &surroundings)?;
+    let trace = rare::trace_common_case(program, selected, &surroundings)?;
     let scalars = roles::assign(&trace, &surroundings)?;
     Ok(Analysis { trace, surroundings, scalars, sharing: Sharing::default() })
 }

@@ -7,7 +7,7 @@ use kernlift_ir::{
     VarId,
 };
 
-use crate::syntax::statements;
+use crate::syntax::{has, labels, statements};
 
 pub struct Surroundings<'p> {
     program: &'p Program,
@@ -55,7 +55,13 @@ impl<'p> Surroundings<'p> {
 
     fn find(program: &'p Program, function: FuncId, stmt: &Stmt) -> Option<Surroundings<'p>> {
         let (nest, mut inside) = (nest(program.body(function)?, stmt)?, BTreeSet::new());
-        nest.last()?.walk(&mut |inner| inside.extend([inner.id]));
+        let selected = nest.last()?;
+        // A `goto` on a rare path may lead out of the loop, past any assignment.
+        selected.walk(&mut |inner| {
+            let leaves = matches!(&inner.kind, StmtKind::Goto(label)
+                if !has(selected, |found| labels(found).contains(&&**label)));
+            inside.extend((!leaves).then_some(inner.id));
+        });
         let escapes = &program.escapes[function.0 as usize];
         Some(Surroundings { program, escapes, nest, inside, has_sections: false })
     }

@@ -8,6 +8,7 @@ use kernlift_ir::{
 };
 
 use crate::overflow::Operation;
+use crate::rare::RarePath;
 use crate::symbolic::{AtomId, Atoms, Cond, Poly};
 use crate::update::Update;
 
@@ -201,6 +202,7 @@ pub struct Access<'p> {
 }
 
 /// A position that data decide, in a thread's own array or in a member. No range that is copied bounds it.
+/// Where threads look out for a rare path, any position that varies.
 #[derive(Clone, Debug)]
 pub struct InnerSubscript<'p> {
     pub frame: FrameId,
@@ -347,6 +349,8 @@ pub struct Trace<'p> {
     pub plain: HashSet<(FrameId, ExprId)>,
     /// Whether a thread may come to where the original throws, other than for a bad index.
     pub may_throw: bool,
+    /// By the nodes that stand for them.
+    pub rare_paths: BTreeMap<(FrameId, ExprId), RarePath>,
     /// Where these hold, the loop follows each pointer that the guard does.
     pub entry_tests: Vec<EntryTest>,
     /// What lies behind the other pointers, which need not be valid.

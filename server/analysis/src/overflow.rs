@@ -75,6 +75,17 @@ impl<'p> Trace<'p> {
         true
     }
 
+    /// Has the launcher check that these values are not negative, if it can and they may pass.
+    pub fn may_establish(&mut self, path: &Cond, values: &[Poly], purpose: &str) -> bool {
+        let before = self.checkpoint();
+        let may_pass =
+            self.establish(path, values, true, purpose) && self.atoms.is_possible(&self.given);
+        if !may_pass {
+            self.roll_back(&before);
+        }
+        may_pass
+    }
+
     /// Whether a value is made of the terms of a subscript, so that it has no business to wrap.
     fn is_part_of_subscript(&self, value: &Poly) -> bool {
         let mut subscripts = self.accesses.iter().flat_map(|access| access.location.subscripts());

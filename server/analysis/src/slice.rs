@@ -34,6 +34,8 @@ pub struct Slice {
     pub float_operations: HashSet<(FrameId, ExprId)>,
     /// It converts such a value to an integer.
     pub truncates: bool,
+    /// The rare paths that it looks out for.
+    pub checks: HashSet<(FrameId, ExprId)>,
 }
 
 impl Slice {
@@ -46,8 +48,35 @@ impl Slice {
         temporaries: &BTreeSet<ObjectId>,
         accumulators: &BTreeSet<Slot>,
     ) -> Result<Slice, String> {
+        let mut slice = Slice::with(trace, touched, HashSet::new(), temporaries, accumulators)?;
+        // It makes the checks that need nothing further, such as that of an index.
+        let flagged = trace.rare_paths.iter().filter(|(_, path)| path.is_flagged);
+        for check in Vec::from_iter(flagged.map(|(&check, _)| check)) {
+            let checks = slice.checks.iter().copied().chain([check]).collect();
+            let wider =
+                Slice::with(trace, slice.touched.clone(), checks, temporaries, accumulators);
+            slice = wider
+                .ok()
+                .filter(|wider| wider.demands(trace) == slice.demands(trace))
+                .unwrap_or(slice);
+        }
+        Ok(slice)
+    }
+
+    fn demands(&self, trace: &Trace) -> (BTreeSet<ObjectId>, bool, bool) {
+        let read = self.reads.iter().map(|&at| trace.accesses[at].location.object);
+        (read.collect(), self.is_approximate, self.is_costly)
+    }
+
+    fn with(
+        trace: &mut Trace,
+        touched: BTreeSet<usize>,
+        checks: HashSet<(FrameId, ExprId)>,
+        temporaries: &BTreeSet<ObjectId>,
+        accumulators: &BTreeSet<Slot>,
+    ) -> Result<Slice, String> {
         let Slicer { slice, reads, obstacle, .. } =
-            Slicer::run(trace, touched, &HashSet::new(), temporaries, accumulators);
+            Slicer::run(trace, touched, &checks, temporaries, accumulators);
         let stale = reads.iter().copied().find(|&read| follows_a_write(trace, read));
         let stale = stale.map(|read| {
             format!(
@@ -55,7 +84,7 @@ impl Slice {
                 explain::spelled(trace, &trace.accesses[read])
             )
         });
-        obstacle.or(stale).map_or(Ok(Slice { reads, ..slice }), Err)
+        obstacle.or(stale).map_or(Ok(Slice { reads, checks, ..slice }), Err)
     }
 
     /// All that has a say in some accesses, and in the subscripts of some `places`, whether the

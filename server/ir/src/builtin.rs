@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use crate::FloatType;
+use crate::{FloatType, FuncId};
 
 /// A function of the math library, by the name of its double-precision form.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -66,6 +66,12 @@ pub enum Builtin {
     },
     /// The original throws an exception here. What follows may run, but its results are dropped.
     Throw,
+    /// A whole statement that stands for a rare path, which comes to a call of `callee`. The
+    /// iteration ends here, and the original loop runs in place of the kernel.
+    Rare {
+        callee: FuncId,
+        is_fatal: bool,
+    },
 }
 
 impl Builtin {

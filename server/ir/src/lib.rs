@@ -23,6 +23,7 @@ mod refusal;
 mod source;
 mod stmt;
 mod types;
+mod variants;
 
 pub use builtin::{Builtin, MathFunction};
 pub use bytecode::{Access, Bytecode, Compiled};
@@ -50,3 +51,4 @@ pub use types::{
     Field, FloatType, IntType, Layout, Length, Rank, Record, RecordId, Type, TypeCause, TypeKind,
     UnsupportedType,
 };
+pub use variants::Variants;

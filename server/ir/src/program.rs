@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::{
     Directive, Escapes, FileId, FloatType, Initializer, Language, LastIds, Layout, Length, Record,
-    RecordId, SourceFile, Span, Stmt, Type, TypeKind, Uncallable,
+    RecordId, SourceFile, Span, Stmt, Type, TypeKind, Uncallable, Variants,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -91,6 +91,8 @@ pub struct Program {
     pub last_ids: LastIds,
     /// One for each function, once the program is [finished](Program::finish).
     pub escapes: Vec<Escapes>,
+    /// For a loop with rare paths, this program without them.
+    pub variants: Variants,
 }
 
 impl Program {
@@ -120,6 +122,7 @@ impl Program {
             viewpoint: None,
             last_ids: LastIds::default(),
             escapes: Vec::new(),
+            variants: Variants::default(),
         }
     }
 

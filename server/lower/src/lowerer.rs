@@ -33,7 +33,7 @@ pub enum Use {
     Bounds(ObjectId),
     /// On the device, whether a checked access of this thread has missed.
     Missed,
-    /// On the device, where a thread says that the original would throw.
+    /// On the device, where a thread says that the original would throw, or take a rare path.
     Thrown,
     /// On the device, one of the numbers of one of the plan's monitors, by their positions.
     Monitor(usize, usize),
@@ -66,12 +66,22 @@ pub struct Scope {
     pub captures: Vec<Capture>,
     /// What a `continue` becomes here.
     pub next_iteration: Stmt,
+    /// Whether an inner loop is being lowered.
+    pub is_in_loop: bool,
 }
 
 impl Scope {
     pub fn new(side: Side, frame: FrameId) -> Scope {
         let (uses, mentioned, captures) = Default::default();
-        Scope { side, frame, uses, mentioned, captures, next_iteration: Stmt::Continue }
+        Scope {
+            side,
+            frame,
+            uses,
+            mentioned,
+            captures,
+            next_iteration: Stmt::Continue,
+            is_in_loop: false,
+        }
     }
 }
 
@@ -263,6 +273,11 @@ impl<'a> Lowerer<'a> {
 
     pub fn count_name(&mut self, level: usize) -> String {
         self.level_part(level, "count")
+    }
+
+    /// The name of the flag for [`Use::Thrown`].
+    pub fn flag_name(&mut self) -> String {
+        self.names.made(if self.program.language.throws() { "thrown" } else { "flag" })
     }
 
     pub fn local_name(&mut self, var: VarId) -> String {

@@ -63,9 +63,9 @@ pub struct Inspection {
 }
 
 impl Plan<'_> {
-    /// Whether a thread may go on with nonsense: after an access has missed, or the original would throw.
+    /// Whether a thread may go on with nonsense: after an access has missed, or where the original would stop.
     pub fn may_stray(&self) -> bool {
-        !self.checked.is_empty() || self.trace.may_throw
+        !self.checked.is_empty() || self.trace.may_throw || self.trace.has_flag()
     }
 
     /// Whether any of its arrays is made of rows behind pointers.
@@ -91,8 +91,10 @@ impl Plan<'_> {
             let extent = self.trace.extents.get(&object).cloned().or(declared);
             let unbounded = self.unbounded_speculation(object, extent.as_ref());
             let may_not_exist = !unbounded.is_empty() || self.is_behind_doubtful_pointer(object);
+            let untestable = self.untestable(&range.uncertain, extent.as_ref());
             let extent = extent.filter(|_| {
                 !range.uncertain.is_empty()
+                    && untestable.is_empty()
                     && !range.uncertain.iter().any(|at| unbounded.contains(at))
             });
             let possible = extent.as_ref().map(|extent| {
@@ -175,6 +177,10 @@ impl Plan<'_> {
 
     /// Whether an access may go to memory that does not exist, and that no formula bounds.
     pub fn may_be_wild(&self, at: usize) -> bool {
+        self.may_overrun(at) || self.is_wild_guess(at)
+    }
+
+    fn is_wild_guess(&self, at: usize) -> bool {
         let access = &self.trace.accesses[at];
         let buffer = self.buffers.get(&access.location.object);
         buffer.is_some_and(|buffer| buffer.may_not_exist && buffer.is_dynamic)
@@ -186,7 +192,7 @@ impl Plan<'_> {
     fn speculates_too_far(&self, slice: &Slice) -> bool {
         let may_be_checked = !self.has_rows() && self.sharing.conflict_checked.is_empty();
         let mut loops = self.trace.loops.iter().enumerate();
-        (may_be_checked && slice.reads.iter().any(|&at| self.may_be_wild(at)))
+        (may_be_checked && slice.reads.iter().any(|&at| self.is_wild_guess(at)))
             || loops.any(|(at, inner)| self.may_not_end(at) && slice.keeps(inner.frame, inner.stmt))
     }
 
@@ -245,12 +251,18 @@ impl Plan<'_> {
             Some(_) => Err("it goes through a pointer that the launcher cannot follow".to_owned()),
             None => Slice::of(&mut self.trace, touched, &self.private_arrays, &accumulators),
         };
-        let slice =
-            slice.and_then(|slice| match self.speculates_too_far(&slice) {
-                true => Err("it depends on values that the loop skips once its result is settled"
-                    .to_owned()),
-                false => Ok(slice),
-            });
+        let slice = slice.and_then(|slice| match self.speculates_too_far(&slice) {
+            true => {
+                Err("it depends on values that the loop skips once its result is settled"
+                    .to_owned())
+            }
+            false
+                if self.has_open_loop(&slice) && !self.flagged_frames(&slice, false).is_empty() =>
+            {
+                Err("it depends on a loop that need not end once a rare path is taken".to_owned())
+            }
+            false => Ok(slice),
+        });
         if let Some(&first) = self.sharing.conflict_checked.first() {
             let slice = slice.and_then(|slice| {
                 if slice.is_approximate { Err(APPROXIMATE.to_owned()) } else { Ok(slice) }
@@ -290,7 +302,7 @@ impl Plan<'_> {
     }
 
     /// Whether the expression of an access always leads into the same object.
-    fn is_sole_target(&self, at: usize) -> bool {
+    pub(crate) fn is_sole_target(&self, at: usize) -> bool {
         let access = &self.trace.accesses[at];
         self.trace.site(access.frame, access.expr).is_some_and(|site| {
             site.slots.is_empty()

@@ -168,6 +168,7 @@ impl Plan<'_> {
         );
         let checks = self.run_time_checks();
         parts.extend((!checks.is_empty()).then(|| checked(&checks)));
+        parts.extend(self.rare_summary());
         parts.extend(
             (self.grounds() == Grounds::Asserted).then(|| "relies on your pragma".to_owned()),
         );

@@ -12,6 +12,7 @@ mod locals;
 mod monitors;
 mod parts;
 mod pointers;
+mod rare;
 mod rounding;
 mod scalars;
 pub mod schedule;
@@ -37,6 +38,7 @@ pub use cost::{Amount, Estimate, Work};
 pub use kernlift_analysis::{Reliance, false_promises, reliance};
 pub use monitors::{Hazard, Monitor, Monitors};
 pub use pointers::Space;
+pub use rare::Precautions;
 pub use spread::{Owner, Spread};
 pub use threads::Level;
 
@@ -71,6 +73,7 @@ pub struct Plan<'p> {
     pub flagged: BTreeSet<InputId>,
     pub speculation: Speculation,
     pub monitors: Monitors,
+    pub precautions: Precautions,
     /// If floating-point values decide where an access goes, all that has a say in that.
     pub steering: Option<Slice>,
     /// If set, the two levels run in waves: iteration `(a, b)` in number `b + skew * a`.
@@ -100,6 +103,7 @@ impl<'p> Plan<'p> {
         let plan = Plan {
             speculation: Speculation::of(&trace, &scalars),
             monitors: Monitors::default(),
+            precautions: Precautions::default(),
             steering: None,
             trace,
             scalars,
@@ -123,6 +127,7 @@ impl<'p> Plan<'p> {
         self.check_pointers()?;
         self.place_scalars(surroundings)?;
         self.check_locals()?;
+        self.take_precautions()?;
         self.confine_strays()?;
         self.place_monitors();
         Ok(self)

@@ -143,13 +143,15 @@ impl Plan<'_> {
         self.monitors = monitors;
     }
 
-    /// The arrays that the loop needs as they were, if it takes over after the kernel has run.
+    /// The arrays that the loop needs as they were, if it takes over after the kernel has run. With
+    /// a rare path it needs all, which the runtime sees to.
     pub fn arrays_to_back_up(&self) -> Vec<ObjectId> {
         let (trace, outer) = (&self.trace, self.trace.outermost());
         let reads_old =
             |(at, access): (usize, &Access)| !access.writes && !is_covered(trace, at, outer);
         let is_needed = |&object: &ObjectId| {
             !self.monitors.all.is_empty()
+                && !trace.has_flag()
                 && trace[object].table().is_none()
                 && trace.is_written(object)
                 && trace.accesses_of(object).any(reads_old)

@@ -11,7 +11,7 @@ use crate::Plan;
 use crate::schedule::may_divide_by_zero;
 
 /// The subscripts on the way to `place` from a variable, or from a `member`. `None` if a pointer lies on that way.
-fn items(place: &Expr, member: Option<(RecordId, usize)>) -> Option<Vec<&Expr>> {
+pub(crate) fn items(place: &Expr, member: Option<(RecordId, usize)>) -> Option<Vec<&Expr>> {
     match &place.kind {
         ExprKind::Var(_) => member.is_none().then(Vec::new),
         ExprKind::Member(base, field)

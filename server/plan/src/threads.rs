@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 use kernlift_analysis::syntax::{is_pure, statements};
 use kernlift_analysis::{
-    Cond, FrameId, Poly, Role, Slot, TracedLoop, Verdict, carried, is_covered,
+    Cond, FrameId, Poly, RareBranch, Role, Slot, TracedLoop, Verdict, carried, is_covered,
 };
 use kernlift_ir::{ExprKind, Promise, Stmt, StmtKind};
 
@@ -93,8 +93,10 @@ impl<'p> Plan<'p> {
             .count
             .as_ref()
             .filter(|count| count.constant().is_none_or(|fixed| fixed >= FEWEST_THREADS))?;
-        let is_plain =
-            prefix.iter().all(|stmt| matches!(stmt.kind, StmtKind::Declare(_) | StmtKind::Expr(_)));
+        let is_plain = prefix.iter().all(|stmt| {
+            matches!(stmt.kind, StmtKind::Declare(_) | StmtKind::Expr(_))
+                || RareBranch::of(stmt).is_some_and(|check| check.other.is_none())
+        });
         let program = self.trace.program;
         let mut only_counts =
             code.condition.as_ref().is_some_and(|condition| is_pure(program, condition));

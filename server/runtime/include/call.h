@@ -191,6 +191,7 @@ typedef struct kernlift_call {
     int failed, launched, downloaded, rounds;
     int measured;  /* the ranges are all that the loop touches */
     int may_roll_back;  /* the launcher may decline after its kernel has run */
+    int is_taken_back;  /* and it has */
     int is_forced;   /* it uses the device whether that pays or not */
     int defers;    /* a launch need not be waited for */
     int enqueued;  /* a kernel may have run */
@@ -206,6 +207,7 @@ typedef struct kernlift_call {
     long long launches;
     const char *objection;        /* why it does not start */
     struct kernlift_block *block; /* of which it is a step */
+    struct kernlift_flag *flag;   /* if threads may come to a rare path */
     kernlift_array *arrays;
     struct kernlift_binding *bindings; /* which hold those of its table */
     kernlift_parts parts;

@@ -9,6 +9,7 @@
 #include "inspection.h"
 #include "mapping.h"
 #include "overflow.h"
+#include "rare.h"
 #include "rounding.h"
 
 /* Whether a call may go straight to its loop, before anything is set up: that takes as long as a short loop. */

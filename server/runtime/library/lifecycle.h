@@ -7,7 +7,6 @@
 #include "readable.h"
 #include "staleness.h"
 #include "threads.h"
-#include "undo.h"
 
 #ifdef KERNLIFT_VERIFY
 #include "verify.h"
@@ -44,8 +43,9 @@ static inline void kernlift_end_step(kernlift_call *call) {
 }
 
 KERNLIFT_API int kernlift_finish(kernlift_call *call) {
-    if (kernlift_ok(call) && kernlift_download(call) && !call->verification) kernlift_commit(call);
+    if (kernlift_read_flag(call) && kernlift_download(call) && !call->verification) kernlift_commit(call);
     if (call->launches > 1) kernlift_synchronise(call);
+    kernlift_end_flag(call);
     if (!kernlift_ok(call) && kernlift_is_committed(call)) kernlift_stop(call);
     if (call->block) kernlift_end_step(call);
     for (kernlift_array *array = call->arrays; array; array = array->next) kernlift_evict(array);

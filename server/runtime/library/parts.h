@@ -5,9 +5,10 @@
 #ifndef KERNLIFT_PARTS_H
 #define KERNLIFT_PARTS_H
 
-#include "spread.h"
+#include "rare_paths.h"
 
-KERNLIFT_API int kernlift_upload(kernlift_call *call) {
+/* Returns whether there is a part to launch now. */
+static inline int kernlift_upload_part(kernlift_call *call) {
     int can_split;
     if (kernlift_is_spread(call)) return kernlift_upload_partition(call);
     if (kernlift_is_split(call)) {
@@ -17,6 +18,7 @@ KERNLIFT_API int kernlift_upload(kernlift_call *call) {
     }
     if (kernlift_check_ranges(call)) kernlift_start_driver(call);
     if (kernlift_ok(call)) kernlift_weigh_transfers(call);
+    kernlift_check_existence(call);
     if (!kernlift_ok(call) || kernlift_begin_spread(call)) return 0;
     can_split = call->parts.stage != KERNLIFT_UNDIVIDED && !call->verification && !call->may_roll_back;
     if (kernlift_fits(call) && !(can_split && kernlift_is_too_long(call))) {
@@ -32,9 +34,12 @@ KERNLIFT_API int kernlift_upload(kernlift_call *call) {
     return 0;
 }
 
+KERNLIFT_API int kernlift_upload(kernlift_call *call) { return kernlift_upload_part(call) && kernlift_prepare_flag(call); }
+
 KERNLIFT_API int kernlift_next_part(kernlift_call *call, long long count, long long *from, long long *to) {
     kernlift_parts *parts = &call->parts;
     if (!kernlift_ok(call) || parts->stage == KERNLIFT_WHOLE) return 0;
+    if (parts->stage == KERNLIFT_IN_PARTS && !kernlift_read_flag(call)) return 0;
     if (parts->stage == KERNLIFT_UNDIVIDED) {
         parts->stage = KERNLIFT_WHOLE;
         parts->count = parts->length = count;

@@ -51,7 +51,8 @@ static inline void kernlift_weigh_transfers(kernlift_call *call) {
         for (const kernlift_window *window = block ? block->windows : NULL; window && array->host.segments; window = window->next)
             is_resident |= kernlift_meets_any(&window->valid, kernlift_range_of(array));
     }
-    if (is_resident || call->unit.min_work == 0) return;
+    /* A loop with a rare path needs all the block's data on the host. */
+    if (is_resident || (call->flag && kernlift_holds_any(block)) || call->unit.min_work == 0) return;
     /* A CPU device has less to gain on each launch, and is waited for. */
     if (call->work < (kernlift_device_driver()->shares_memory ? call->unit.min_work : KERNLIFT_MIN_LAUNCH(call->unit.min_work)) * (double)call->launches)
         kernlift_fail(call, KERNLIFT_TOO_LITTLE);

@@ -92,6 +92,13 @@ KERNLIFT_API int kernlift_exists(kernlift_call *call, const char *name, const vo
     return kernlift_end_pages(&pages, call, name);
 }
 
+/* Whether a block has a range on a device, which it would not if the memory were gone. */
+static inline int kernlift_is_held(const kernlift_block *block, kernlift_interval range) {
+    for (const kernlift_window *window = block ? block->windows : NULL; window; window = window->next)
+        if (kernlift_has_all(&window->valid, range)) return 1;
+    return 0;
+}
+
 KERNLIFT_API void kernlift_range_exists(kernlift_array *array) {
     kernlift_pages pages;
     uintptr_t start;
@@ -99,11 +106,14 @@ KERNLIFT_API void kernlift_range_exists(kernlift_array *array) {
     kernlift_cover_noted(array);
     if (!kernlift_ok(array->call)) return;
     kernlift_begin_pages(&pages);
-    if (!array->table && array->first < array->end && kernlift_locate(array, array->base, array->first, array->end, &start, &size))
+    if (!array->table && array->first < array->end && kernlift_locate(array, array->base, array->first, array->end, &start, &size) &&
+        !kernlift_is_held(array->call->block, kernlift_interval_at(start, size)))
         kernlift_add_pages(&pages, start, size);
     for (size_t at = 0; at < array->rows.count; at++) {
         const kernlift_row *row = &array->rows.items[at];
-        if (kernlift_locate(array, row->pointer, row->first, row->end, &start, &size)) kernlift_add_pages(&pages, start, size);
+        if (kernlift_locate(array, row->pointer, row->first, row->end, &start, &size) &&
+            !kernlift_is_held(array->call->block, kernlift_interval_at(start, size)))
+            kernlift_add_pages(&pages, start, size);
     }
     kernlift_end_pages(&pages, array->call, array->name);
 }

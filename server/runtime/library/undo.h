@@ -2,7 +2,7 @@
 #ifndef KERNLIFT_UNDO_H
 #define KERNLIFT_UNDO_H
 
-#include "parts.h"
+#include "spread.h"
 
 /* A part of a window as it was before a launch, on the same device. */
 typedef struct kernlift_saved {
@@ -28,12 +28,22 @@ static inline kernlift_interval kernlift_span_in_window(const kernlift_array *ar
     return span;
 }
 
+/* Whether the host lacks any of what an array's window holds of it. */
+static inline int kernlift_has_only_copy(const kernlift_array *array) {
+    for (size_t at = 0; at < array->host.segment_count; at++)
+        if (kernlift_meets_any(&array->device.window->dirty, kernlift_interval_at(array->host.segments[at].host, array->host.segments[at].size)))
+            return 1;
+    return 0;
+}
+
 static inline void kernlift_save_window(kernlift_backup *backup) {
     const kernlift_array *array = backup->array;
     kernlift_call *call = array->call;
     const kernlift_interval span = kernlift_span_in_window(array);
     kernlift_saved *saved;
     kernlift_array spare;
+    /* The host still has it all, unless parts of the step hand it their results on the way. */
+    if (!kernlift_is_spread(call) && !kernlift_has_only_copy(array)) return;
     if (backup->saved_count == backup->saved_capacity) {
         void *larger = kernlift_grow(call, backup->saved, &backup->saved_capacity, sizeof *saved);
         if (!larger) return;
@@ -98,10 +108,20 @@ KERNLIFT_API int kernlift_back_up(kernlift_backup *backup) {
 
 KERNLIFT_API void kernlift_take_back(kernlift_call *call, const char *reason) {
     kernlift_fail(call, "%s", reason);
+    call->is_taken_back = 1;
     call->enqueued = call->parts.has_stored = 0;
 }
 
-/* Gives the host back the values that a kernel has changed in a window. */
+/* Gives a window back what it held. The block has not heard of the kernel's stores yet. */
+static inline void kernlift_put_back(kernlift_block *block, const kernlift_saved *saved) {
+    kernlift_call *call = &block->call;
+    call->device = saved->device;
+    if (kernlift_ok(call))
+        kernlift_device_copy(call, saved->window->buffer, saved->span.start, saved->buffer, 0, saved->span.end - saved->span.start);
+    if (!kernlift_ok(call)) kernlift_stop(call);
+}
+
+/* For a step on several devices, gives the host back the values that a kernel has changed in a window. */
 static inline void kernlift_restore_saved(kernlift_block *block, const kernlift_saved *saved, size_t unit) {
     kernlift_call *call = &block->call;
     const size_t size = saved->span.end - saved->span.start;
@@ -121,11 +141,17 @@ static inline void kernlift_restore_saved(kernlift_block *block, const kernlift_
 
 KERNLIFT_API void kernlift_restore(const kernlift_backup *backup) {
     kernlift_block *block = backup->array->call->block;
+    const int is_spread = kernlift_is_spread(backup->array->call);
     if (backup->copy) memcpy((void *)backup->range.start, backup->copy, backup->range.end - backup->range.start);
     for (uintptr_t at = 0; backup->log.before && at < backup->log.range.end - backup->log.range.start; at++)
         if (backup->log.is_changed[at]) *(unsigned char *)(backup->log.range.start + at) = backup->log.before[at];
-    if (backup->saved_count > 0) kernlift_release(block);
-    for (size_t at = backup->saved_count; at > 0; at--) kernlift_restore_saved(block, &backup->saved[at - 1], kernlift_unit_of_change(backup->array));
+    if (backup->saved_count > 0 && is_spread) kernlift_release(block);
+    for (size_t at = backup->saved_count; at > 0; at--) {
+        if (is_spread)
+            kernlift_restore_saved(block, &backup->saved[at - 1], kernlift_unit_of_change(backup->array));
+        else
+            kernlift_put_back(block, &backup->saved[at - 1]);
+    }
 }
 
 KERNLIFT_API void kernlift_end_backup(kernlift_backup *backup) {

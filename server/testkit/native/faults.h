@@ -18,8 +18,9 @@ static int fails(const char *function) {
 
 static void count_buffers(long change) { __atomic_add_fetch(&buffers_held, change, __ATOMIC_RELAXED); }
 
+/* A program that ends in the middle of a block says so, by setting that variable. */
 __attribute__((destructor)) static void report_leaks(void) {
-    if (buffers_held == 0) return;
+    if (buffers_held == 0 || getenv("TESTKIT_ENDS_IN_BLOCK")) return;
     fprintf(stderr, "testkit: %ld device buffers were not freed\n", buffers_held);
     _exit(70);
 }

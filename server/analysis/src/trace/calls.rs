@@ -109,7 +109,7 @@ impl<'p> Tracer<'p, '_> {
         Ok(result.unwrap_or(Value::Unknown))
     }
 
-    fn uncallable(&self, expr: &Expr, name: &str, why: &Uncallable) -> Stop {
+    pub(super) fn uncallable(&self, expr: &Expr, name: &str, why: &Uncallable) -> Stop {
         let calls = self.trace.calls(self.frame);
         let chain: String =
             calls.iter().map(|(caller, _)| format!("{caller}, which calls ")).collect();
@@ -119,7 +119,7 @@ impl<'p> Tracer<'p, '_> {
             refusal.note(span, format!("{name} is called here"))
         });
         Stop::Refused(refusal.help(match why.code {
-            _ if name == "assert" => "compile with -DNDEBUG, or move the assertion out of the loop".to_owned(),
+            _ if name == "assert" => "make the assertion a statement of its own that changes nothing, or compile with -DNDEBUG".to_owned(),
             Code::Recursion => format!("rewrite {name} as a loop, with a stack in a local array"),
             Code::AmbiguousDefinition => format!("keep one definition of {name}, or list only the program's own sources in compile_commands.json"),
             Code::UndefinedFunction => format!("list the file that defines {name} in compile_commands.json, or move the call out of the loop"),

@@ -37,6 +37,7 @@ impl<'p> Tracer<'p, '_> {
             return self.too_large(&format!("it reads and writes in more than {ACCESSES} places"));
         }
         self.effort = effort;
+        let flags = self.flags;
         let value = self.evaluate(expr)?;
         if let TypeKind::Unsupported(what) = &*expr.ty.kind {
             return self.refuse(
@@ -48,7 +49,7 @@ impl<'p> Tracer<'p, '_> {
         let points_to = self.points_to(&value, &expr.ty);
         if !points_to.is_empty() {
             self.site(expr).points_to.extend(points_to);
-            if !is_pure(self.program, expr) {
+            if self.flags > flags || !is_pure(self.program, expr) {
                 self.materialise(&value)?;
             }
         }

@@ -68,8 +68,10 @@ impl<'p> Tracer<'p, '_> {
         let (checks, certain_depth) = (self.trace.checkpoint(), self.certain_depth);
         let (operations, shared) = (self.trace.operations.len(), self.shared.traced.len());
         let (follows, subscripts) = (self.follows.len(), self.trace.inner_subscripts.len());
+        let is_behind_check = self.is_behind_check;
         let mut guess = self.first_guess(stmt, code, &entry)?;
         let round = loop {
+            self.is_behind_check = is_behind_check;
             self.follows.truncate(follows);
             self.shared.traced.truncate(shared);
             self.trace.inner_subscripts.truncate(subscripts);
@@ -251,6 +253,7 @@ impl<'p> Tracer<'p, '_> {
                 access.path = access.path.clone().and(is_tested.clone());
             }
         }
+        self.loop_tests.extend(runs.conjuncts().iter().cloned());
         self.state = take(&mut self.state).assuming(runs.clone().and(is_reached));
         if is_selected
             && let Some(count) = count.as_ref().filter(|count| self.trace.atoms.on_host(count))

@@ -301,7 +301,10 @@ impl<'p> Tracer<'p, '_> {
             _ => Vec::new(),
         };
         for (index, member, length) in subscripts {
-            if !index.atoms().into_iter().all(|atom| self.trace.atoms.is_regular(atom)) {
+            let may_overrun = self.decisions.has_flag && index.constant().is_none();
+            if may_overrun
+                || !index.atoms().into_iter().all(|atom| self.trace.atoms.is_regular(atom))
+            {
                 self.trace.inner_subscripts.push(InnerSubscript {
                     frame: self.frame,
                     place: expr,

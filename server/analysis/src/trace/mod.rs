@@ -11,6 +11,7 @@ mod loops;
 mod memory;
 mod outer;
 mod pragmas;
+mod rare;
 mod statements;
 mod validity;
 mod value;
@@ -53,6 +54,8 @@ struct Decisions {
     plain: BTreeSet<InputId>,
     /// What each loop was last seen to change.
     carried: HashMap<(FrameId, StmtId), BTreeSet<Slot>>,
+    /// Threads have to look out for a rare path.
+    has_flag: bool,
 }
 
 /// The states that have jumped to the end of an enclosing construct.
@@ -101,6 +104,12 @@ struct Tracer<'p, 's> {
     presumed: BTreeSet<InputId>,
     /// The length of the path at points that every launch reaches.
     certain_depth: usize,
+    /// Set after a rare path, which may be all that keeps the loop from what follows.
+    is_behind_check: bool,
+    /// How many rare paths have been met that threads have to look out for.
+    flags: usize,
+    /// What the conditions of loops have added to paths.
+    loop_tests: HashSet<Cond>,
     /// Set where a run-time check is worth it whether or not a subscript depends on the value.
     insists: bool,
     is_in_selected_condition: bool,
@@ -166,6 +175,7 @@ impl<'p, 's> Tracer<'p, 's> {
             operations: Vec::new(),
             plain: HashSet::new(),
             may_throw: false,
+            rare_paths: BTreeMap::new(),
             entry_tests: Vec::new(),
             doubtful: BTreeSet::new(),
         };
@@ -191,6 +201,9 @@ impl<'p, 's> Tracer<'p, 's> {
             purposes: HashMap::new(),
             presumed: BTreeSet::new(),
             certain_depth: 0,
+            is_behind_check: false,
+            flags: 0,
+            loop_tests: HashSet::new(),
             insists: false,
             is_in_selected_condition: false,
             postponed: None,
@@ -326,7 +339,7 @@ impl<'p, 's> Tracer<'p, 's> {
 
     /// Whether every launch reaches this point, so that the launcher may do what the loop does here.
     fn is_certain(&self) -> bool {
-        self.state.path.len() <= self.certain_depth && !self.is_speculating
+        self.state.path.len() <= self.certain_depth && !self.is_speculating && !self.is_behind_check
     }
 
     fn unknown_condition(&mut self) -> Cond {

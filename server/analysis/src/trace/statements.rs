@@ -10,6 +10,7 @@ use kernlift_ir::{
 use super::value::{Place, State, Value};
 use super::{Outcome, Tracer};
 use crate::model::{Purpose, Slot};
+use crate::rare::{RareBranch, rare_node};
 use crate::symbolic::{Cond, Poly};
 use crate::syntax::{capacity, is_pure, labels, settled_branch};
 use crate::update::{self, Fold, Update};
@@ -18,6 +19,11 @@ impl<'p> Tracer<'p, '_> {
     pub(super) fn statement(&mut self, stmt: &'p Stmt) -> Outcome<()> {
         match &stmt.kind {
             StmtKind::Empty => Ok(()),
+            StmtKind::Expr(node) if rare_node(stmt).is_some() => {
+                self.rare_path(node, Cond::TRUE)?;
+                self.leave();
+                Ok(())
+            }
             StmtKind::Expr(expr) => update::operands_of(BinaryOp::Comma, expr)
                 .into_iter()
                 .try_for_each(|part| self.effect(part)),
@@ -42,6 +48,9 @@ impl<'p> Tracer<'p, '_> {
             StmtKind::If { condition, yes, no } => {
                 if let Some(branch) = settled_branch(stmt) {
                     return branch.map_or(Ok(()), |branch| self.statement(branch));
+                }
+                if let Some(branch) = RareBranch::of(stmt) {
+                    return self.rare_branch(branch);
                 }
                 if let Some(update) = update::of_if(self.program, stmt) {
                     let position = update.keys.map(|_| update.occurrences[0]);

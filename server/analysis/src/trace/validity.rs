@@ -21,6 +21,7 @@ pub(super) struct Follow {
     when: Cond,
     /// Whether what it finds there is needed before the launcher can look at the memory.
     is_needed_early: bool,
+    is_behind_check: bool,
     at: Span,
 }
 
@@ -54,7 +55,8 @@ impl Tracer<'_, '_> {
         let is_outermost =
             self.level.is_none() || self.level == self.first_test.as_ref().map(|(id, _)| *id);
         let is_needed_early = self.insists && is_outermost;
-        self.follows.push(Follow { target, when, is_needed_early, at });
+        let is_behind_check = self.is_behind_check;
+        self.follows.push(Follow { target, when, is_needed_early, is_behind_check, at });
     }
 
     /// Whether an input is there as soon as the loop has an iteration.
@@ -131,7 +133,7 @@ impl Tracer<'_, '_> {
         let always = always.map(|follow| &follow.target).unique().collect_vec();
         let by_target: BTreeMap<_, _> =
             follows.iter().into_group_map_by(|follow| &follow.target).into_iter().collect();
-        for (&target, group) in by_target.iter().filter(|(target, _)| !always.contains(target)) {
+        for (&target, group) in &by_target {
             let leads_on = |other: &&Path| {
                 *other != target
                     && other.root == target.root
@@ -139,6 +141,13 @@ impl Tracer<'_, '_> {
             };
             let is_needed_early =
                 group.iter().any(|follow| follow.is_needed_early) || by_target.keys().any(leads_on);
+            if !is_needed_early && group.iter().all(|follow| follow.is_behind_check) {
+                self.trace.doubtful.insert(target.clone());
+                continue;
+            }
+            if always.contains(&target) {
+                continue;
+            }
             let ways = group.iter().map(|follow| &follow.when).unique();
             let ways = ways.filter_map(|when| Some((when, self.entry_tests(when, &always)?)));
             let further =

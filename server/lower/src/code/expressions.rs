@@ -241,7 +241,7 @@ impl Lowerer<'_> {
                 )
             }),
             Builtin::Extreme { is_max } => self.extreme(is_max, ty),
-            Builtin::Throw => return self.throw(),
+            Builtin::Throw | Builtin::Rare { .. } => return self.throw(),
             Builtin::IsNan => "isnan".to_owned(),
             Builtin::IsInfinite => "isinf".to_owned(),
             Builtin::IsFinite => "isfinite".to_owned(),

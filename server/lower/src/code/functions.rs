@@ -48,6 +48,7 @@ impl Lowerer<'_> {
     /// The helper of the current scope, without a name.
     fn helper_form(&mut self, definition: &Definition) -> Function {
         let (frame, body) = (self.scope.frame, self.contents(&definition.body));
+        let body = self.helper_with_stops(body);
         let (uses, mut parameters) = (self.scope.uses.clone(), Vec::new());
         for &parameter in &definition.parameters {
             let slot = Slot::Local(frame, parameter);
@@ -111,7 +112,7 @@ impl Lowerer<'_> {
             }
             Use::Bounds(object) => (self.array_part(object, "bounds"), self.bounds_type()),
             Use::Missed => (self.names.made("missed"), ty!("int *")),
-            Use::Thrown => (self.names.made("thrown"), ty!("@global int *")),
+            Use::Thrown => (self.flag_name(), ty!("@global int *")),
             Use::Monitor(monitor, part) => {
                 let ty = self.arithmetic(&self.plan.monitors.all[monitor].ty);
                 (self.monitor_name(monitor, part), ty.pointer())
@@ -132,7 +133,7 @@ impl Lowerer<'_> {
             Use::Scalar(input) => self.input(input).address(),
             Use::Bounds(object) => self.array_part(object, "bounds").into(),
             Use::Missed => self.missed().address(),
-            Use::Thrown => self.names.made("thrown").into(),
+            Use::Thrown => self.flag_name().into(),
             Use::Monitor(monitor, part) => self.monitored_number(monitor, part).address(),
             Use::Inspection => self.names.made("inspection").into(),
             Use::Tracker(object) => self.array_part(object, "array").into(),

@@ -6,6 +6,7 @@ mod functions;
 pub mod literals;
 pub mod macros;
 mod places;
+mod rare;
 mod rounding;
 mod speculation;
 pub mod statements;

@@ -43,7 +43,7 @@ impl Lowerer<'_> {
     fn watched(&mut self, expr: &ir::Expr) -> Expr {
         let place = self.place(expr);
         match self.scope.side {
-            Side::Device => self.checked(expr, &place),
+            Side::Device => self.checked(expr, &place).or_else(|| self.diverted(expr, &place)),
             Side::Host => self.inspected_place(expr, &place).or_else(|| self.marked(expr, &place)),
         }
         .unwrap_or(place)
@@ -75,7 +75,7 @@ impl Lowerer<'_> {
         }
     }
 
-    fn mention(&mut self, slot: Slot) -> Expr {
+    pub fn mention(&mut self, slot: Slot) -> Expr {
         self.scope.mentioned.insert(slot);
         let name = self.variable_name(slot);
         if self.is_carried(slot) { self.in_lane(name) } else { name.into() }

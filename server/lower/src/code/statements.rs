@@ -54,9 +54,16 @@ impl Lowerer<'_> {
 
     /// A statement without the comments on it.
     pub fn bare(&mut self, stmt: &ir::Stmt) -> Vec<Stmt> {
-        if let Some(code) = self.host_statement(stmt).or_else(|| self.joined_loop(stmt)) {
-            return code;
-        }
+        let special = (self.host_statement(stmt))
+            .or_else(|| self.joined_loop(stmt))
+            .or_else(|| self.rare_statement(stmt));
+        special.unwrap_or_else(|| {
+            let code = self.as_written(stmt);
+            self.with_stops(stmt, code)
+        })
+    }
+
+    fn as_written(&mut self, stmt: &ir::Stmt) -> Vec<Stmt> {
         match &stmt.kind {
             StmtKind::Empty => Vec::new(),
             StmtKind::Expr(expr) => self.effect(expr),
@@ -86,8 +93,9 @@ impl Lowerer<'_> {
             }
             StmtKind::Loop(code) => {
                 let outer = replace(&mut self.scope.next_iteration, Stmt::Continue);
+                let was_in_loop = replace(&mut self.scope.is_in_loop, true);
                 let repetition = self.repetition(code);
-                self.scope.next_iteration = outer;
+                (self.scope.next_iteration, self.scope.is_in_loop) = (outer, was_in_loop);
                 vec![repetition]
             }
             StmtKind::Switch { selector, .. } if !self.keeps_any(&stmt.children()) => {
@@ -139,14 +147,14 @@ impl Lowerer<'_> {
         }
         let parts = operands_of(BinaryOp::Comma, expr).into_iter().flat_map(|part| {
             if let Some(atomic) = self.atomic_update(part) {
-                return vec![atomic.into()];
+                return [vec![atomic.into()], self.stop_after([part])].concat();
             }
             let (before, after) = (self.flags_before(part), self.flags_after(part));
             let store = self.store_if_within(part).unwrap_or_else(|| {
                 if before.is_empty() { self.unused(part) } else { self.store(part) }.into()
             });
             let [before, after] = [before, after].map(|flags| flags.into_iter().map(Stmt::Expr));
-            before.chain([store]).chain(after).collect()
+            before.chain([store]).chain(after).chain(self.stop_after([part])).collect()
         });
         parts.collect()
     }
@@ -167,15 +175,22 @@ impl Lowerer<'_> {
         let declared = Variable::new(self.ty(ty, space), name);
         let value = declaration.initializer.as_ref().map(|value| self.initializer(value, ty));
         let entry = self.entry_declaration(declaration);
-        entry.into_iter().chain([Variable { value, ..declared }]).map(Stmt::Declare).collect()
+        let stop = self.stop_after(declaration.initializer.iter().flat_map(|given| given.values()));
+        entry
+            .into_iter()
+            .chain([Variable { value, ..declared }])
+            .map(Stmt::Declare)
+            .chain(stop)
+            .collect()
     }
 
     /// What ends a loop of a kernel that might otherwise go on for ever, and what that needs before it.
     fn fuses(&mut self, code: &Loop) -> (Vec<Stmt>, Vec<Expr>) {
-        if !self.is_on_device() || self.is_counted(code) {
+        if !self.is_fused(code) {
             return Default::default();
         }
-        let laps = self.plan.may_be_misled().then(|| self.names.made("laps"));
+        let laps =
+            (self.plan.may_be_misled() || self.trace.has_flag()).then(|| self.names.made("laps"));
         let is_wanted = laps.as_ref().map(|laps| self.is_still_wanted(laps));
         let is_sane = self.plan.may_stray().then(|| self.missed().negation());
         let before = laps.map(|laps| stmts!("unsigned $laps = 0;", laps)).unwrap_or_default();
@@ -185,7 +200,12 @@ impl Lowerer<'_> {
     fn repetition(&mut self, code: &Loop) -> Stmt {
         let condition = code.condition.as_ref().map(|condition| self.expr(condition));
         let (mut before, fuses) = self.fuses(code);
-        let test = Expr::all(fuses.into_iter().chain(condition));
+        // A thread that has stopped in the header neither tests the condition nor enters the body.
+        let mut is_sane =
+            |part: &Option<ir::Expr>| self.may_stop(part).then(|| self.missed().negation());
+        let [after_step, after_test] = [&code.step, &code.condition].map(&mut is_sane);
+        let test =
+            Expr::all(fuses.into_iter().chain(after_step).chain(condition).chain(after_test));
         let repetition = match code.kind {
             LoopKind::While => Stmt::While(test.unwrap_or(1.into()), self.contents(&code.body)),
             LoopKind::DoWhile => Stmt::DoWhile(self.contents(&code.body), test.unwrap_or(1.into())),
@@ -204,6 +224,12 @@ impl Lowerer<'_> {
         } else {
             Stmt::Block([before, vec![repetition]].concat())
         }
+    }
+
+    /// Whether a loop of a kernel may go on for ever on nonsense.
+    pub fn is_fused(&self, code: &Loop) -> bool {
+        let runs_once = code.condition.as_ref().and_then(ir::Expr::constant) == Some(0);
+        self.is_on_device() && !self.is_counted(code) && !(runs_once && self.trace.has_flag())
     }
 
     /// Whether a loop's number of iterations does not depend on data.

@@ -160,7 +160,19 @@ impl Lowerer<'_> {
         Expr::call(name, operands.into_iter().chain(flags))
     }
 
-    fn throw_flags(&mut self) -> [Expr; 2] {
+    /// The function by which a thread says that the loop has to run.
+    fn raiser(&mut self) -> String {
+        if !self.program.language.throws() {
+            return self.provide("kernlift_raise", |_| {
+                items!(
+                    "/* Tells the launcher that the loop comes to a rare path. It then drops all results, and the loop runs. */
+                    @device void kernlift_raise(int *missed, @global int *flag) {
+                        if (!*missed) @atomic_max(flag, 1);
+                        *missed = 1;
+                    }"
+                )
+            });
+        }
         self.provide("kernlift_throw", |_| {
             items!(
                 "/* Tells the launcher that the original would throw here. The thread then works on nonsense. */
@@ -170,13 +182,17 @@ impl Lowerer<'_> {
                     return 0;
                 }"
             )
-        });
+        })
+    }
+
+    pub fn throw_flags(&mut self) -> [Expr; 2] {
+        self.raiser();
         [Use::Missed, Use::Thrown].map(|used| self.hand_on(used))
     }
 
     pub fn throw(&mut self) -> Expr {
         match self.is_on_device() {
-            true => Expr::call("kernlift_throw", self.throw_flags()),
+            true => Expr::call(self.raiser(), self.throw_flags()),
             false => Expr::call("kernlift_java_throw", []),
         }
     }

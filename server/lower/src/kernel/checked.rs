@@ -44,6 +44,13 @@ impl Lowerer<'_> {
 
     /// The test that ends a loop now and then if the launch is in vain, as it may follow stale values for ever.
     pub fn is_still_wanted(&mut self, laps: &str) -> Expr {
+        let raised = self.trace.has_flag().then(|| self.is_raised(laps));
+        let missed = self.plan.may_be_misled().then(|| self.any_missed(laps));
+        let any = raised.into_iter().chain(missed).reduce(Expr::or).unwrap_or(0.into());
+        expr!("++$laps % 4096 != 0 || !($missed = $any)", laps, any, missed = self.missed())
+    }
+
+    fn any_missed(&mut self, laps: &str) -> Expr {
         self.bounds_type();
         let name = self.provide("kernlift_any_missed", |_| {
             items!(
@@ -63,8 +70,7 @@ impl Lowerer<'_> {
         let tests = checked.into_iter().map(|(&object, _)| {
             Expr::call(&name, [self.hand_on(Use::Bounds(object)), laps.into()])
         });
-        let any = tests.reduce(Expr::or).unwrap_or(0.into());
-        expr!("++$laps % 4096 != 0 || !($missed = $any)", laps, any, missed = self.missed())
+        tests.reduce(Expr::or).unwrap_or(0.into())
     }
 
     /// The object that the kernel has to check this place against.

@@ -64,6 +64,8 @@ pub struct KernelState<'a> {
     pub formulas: Vec<(String, Poly)>,
     /// Whether the kernel has to know at which iteration its launch starts.
     pub needs_part_start: bool,
+    /// Whether a thread may jump to the end of its iteration.
+    pub has_way_out: bool,
     pub schedule: Rc<Schedule<'a>>,
     pub staging: Staging,
 }

@@ -165,6 +165,7 @@ impl<'a> Lowerer<'a> {
             }
             None => self.iteration(depth),
         };
+        let body = self.with_way_out(body);
         self.kernel.staging = Staging::default();
         let private =
             self.private_variables(|lowerer, input| !lowerer.plan.combined.contains(&input));

@@ -153,7 +153,7 @@ impl Lowerer<'_> {
             Argument::End(object) => ("END", self.array_part(*object, "array").into()),
             Argument::Misses(object) => ("MISSES", self.array_part(*object, "array").into()),
             Argument::Partials => ("BUFFER", self.names.made("partials").into()),
-            Argument::Thrown => ("BUFFER", Expr::from(self.names.made("thrown")).member("array")),
+            Argument::Thrown => ("BUFFER", Expr::from(self.flag_name()).member("array")),
         };
         let pointer = expr!("kernlift_pointer(&$name)", name);
         match argument {

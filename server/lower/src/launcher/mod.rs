@@ -124,7 +124,7 @@ impl Lowerer<'_> {
         let early = self.scope.uses.clone();
         let throws =
             interface.arguments.iter().any(|argument| matches!(argument, Argument::Thrown));
-        let thrown = throws.then(|| self.names.made("thrown"));
+        let thrown = (throws && !self.trace.has_flag()).then(|| self.flag_name());
         let flag = thrown.iter().flat_map(|flag| {
             stmts!(
                 "kernlift_java_flag $flag; $declare;",
@@ -136,7 +136,7 @@ impl Lowerer<'_> {
 
         let limits = self.limits(&other_atoms);
         let checks = [self.checks(), self.precision_checks()].concat();
-        let memory = [self.declare_memory(&interface), flag].concat();
+        let memory = [self.declare_rare_flag(), self.declare_memory(&interface), flag].concat();
         let inspection = self.inspection();
         let launch = has_kernel.then(|| self.launch(&interface));
         let results = self.results();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use kernlift_analysis::{Induction, InputId, ObjectId, Role, Slot};
 use kernlift_ir::{self as ir, ExprKind};
-use kernlift_kir::{Expr, Stmt, expr, stmts};
+use kernlift_kir::{Expr, Stmt, Storage, Type, Variable, expr, stmts};
 use kernlift_plan::Space;
 
 use super::ranges::layout;
@@ -191,6 +191,22 @@ impl Lowerer<'_> {
                 no,
             }]
         })
+    }
+
+    /// Declares the flag that threads raise on a rare path, if they may come to one.
+    pub fn declare_rare_flag(&mut self) -> Vec<Stmt> {
+        if !self.trace.has_flag() {
+            return Vec::new();
+        }
+        let (flag, history) = (self.flag_name(), self.names.made("history"));
+        let kept = Variable::new(Type::named("kernlift_history"), &history);
+        let records = [&flag, &history].map(|name| Expr::from(name).address());
+        let is_wanted = self.runtime("has_rare_path", records);
+        vec![
+            Variable { storage: Storage::Static, ..kept }.into(),
+            Variable::new(Type::named("kernlift_flag"), flag).into(),
+            self.go_on_if(is_wanted),
+        ]
     }
 
     fn backups(&mut self) -> Vec<(ObjectId, String)> {

@@ -129,7 +129,7 @@ impl Lowerer<'_> {
             Argument::Buffer(object) => self.array_rows(*object, &table[object]),
             Argument::Partials => row("KERNLIFT_DECLARED", self.names.made("partials").into()),
             Argument::Thrown => {
-                row("KERNLIFT_DECLARED", Expr::from(self.names.made("thrown")).member("array"))
+                row("KERNLIFT_DECLARED", Expr::from(self.flag_name()).member("array"))
             }
             Argument::PartStart => {
                 let axis = if self.is_strided() { 0 } else { self.plan.levels[0].axis };

@@ -91,7 +91,8 @@ impl<'p> Finder<'p> {
         if !(whole.scalars.iter().all(is_counter) && whole.is_separable(&groups)) {
             return None;
         }
-        let whole = whole.placed(&surroundings).ok()?;
+        // The stages before one that is taken back could not be.
+        let whole = whole.placed(&surroundings).ok().filter(|whole| !whole.trace.has_flag())?;
         let has_formulas =
             |object| !whole.buffers[object].is_dynamic && whole.trace[*object].table().is_none();
         whole.buffers.keys().all(has_formulas).then_some(())?;

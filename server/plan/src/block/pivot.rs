@@ -67,7 +67,8 @@ impl<'p> Finder<'p> {
         let whole = whole
             .placed(&surroundings)
             .ok()
-            .filter(|whole| is_own && whole.inspection.is_none() && whole.checked.is_empty())?;
+            .filter(|whole| is_own && whole.inspection.is_none() && whole.checked.is_empty())
+            .filter(|whole| !whole.trace.has_flag())?;
         let stages = splitter.split_at(pivot).map(|part| {
             let (view, stmt) = self.replaced(function, stmt, part);
             // A further level would need the pivot to lie outside the inner loop's range.

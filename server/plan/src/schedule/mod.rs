@@ -74,6 +74,8 @@ impl<'p> Plan<'p> {
                     if trace.updates[at].fold == Fold::Operator(BinaryOp::Add));
                 let site = trace.site(access.frame, access.expr);
                 adds && access.frame == FrameId::ROOT
+                    && !self.may_stop(access.frame, access.expr)
+                    && !self.precautions.astray.contains(&(access.frame, access.expr.id))
                     && self.sharing.is_atomic(access)
                     && access.expr.ty.same_as(&found.element)
                     && site.is_some_and(|site| {

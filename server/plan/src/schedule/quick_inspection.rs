@@ -64,6 +64,8 @@ impl<'p> Plan<'p> {
             self.buffers.keys().any(|&object| is_rows(object) && trace.is_written(object));
         !reads().any(|access| is_rows(access.location.object))
             && !slice.reads.iter().any(|&at| self.may_be_wild(at))
+            && !self.has_open_loop(slice)
+            && self.flagged_frames(slice, true).into_iter().all(|frame| frame == FrameId::ROOT)
             && (is_blind || (!writes_rows && reads().all(|access| self.is_settled(access))))
     }
 
@@ -75,10 +77,11 @@ impl<'p> Plan<'p> {
             && self.quick_inspection().is_none()
     }
 
-    /// Whether it also finds out what is written, and so must take the iterations in order.
+    /// Whether it also finds out what is written, or where the loop stops, and so must take the iterations in order.
     pub fn inspects_in_order(&self) -> bool {
         let mut dynamic = self.buffers.iter().filter(|(_, buffer)| buffer.is_dynamic);
-        self.inspects_warily() && dynamic.any(|(&object, _)| self.trace.is_written(object))
+        (self.inspects_warily() && dynamic.any(|(&object, _)| self.trace.is_written(object)))
+            || self.inspection.as_ref().is_some_and(|found| self.has_open_loop(&found.slice))
     }
 
     /// Whether the check before the inspection shows that the loop does not change what an access reads.
