@@ -33,6 +33,22 @@ typedef long off_t;
 struct timeval { time_t tv_sec; long tv_usec; };
 struct timespec { time_t tv_sec; long tv_nsec; };
 
+/* Where these are known, a block's host code is linked with them by name. */
+#if defined(__linux__) && defined(__LP64__)
+typedef int clockid_t;
+struct timezone { int tz_minuteswest, tz_dsttime; };
+struct rusage {
+    struct timeval ru_utime, ru_stime;
+    long ru_maxrss, ru_ixrss, ru_idrss, ru_isrss, ru_minflt, ru_majflt, ru_nswap;
+    long ru_inblock, ru_oublock, ru_msgsnd, ru_msgrcv, ru_nsignals, ru_nvcsw, ru_nivcsw;
+};
+int gettimeofday(struct timeval *, void *), clock_gettime(clockid_t, struct timespec *);
+int timespec_get(struct timespec *, int), getrusage(int, struct rusage *);
+int nanosleep(const struct timespec *, struct timespec *), usleep(unsigned);
+double drand48(void), omp_get_wtime(void);
+long lrand48(void), mrand48(void);
+#endif
+
 typedef __opaque FILE, DIR, fpos_t, va_list, jmp_buf, div_t, ldiv_t, wchar_t, max_align_t;
 typedef __opaque pthread_t, pthread_attr_t, pthread_mutex_t, pthread_cond_t, pthread_barrier_t;
 typedef __opaque sem_t, omp_lock_t;

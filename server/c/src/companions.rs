@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use memchr::memmem;
@@ -50,6 +50,39 @@ impl Unit {
     pub(crate) fn project_defining(&self, name: &str, sources: &dyn Sources) -> Vec<Arc<Parsed>> {
         let paths = || sources.project_files(&self.main.files[0].path);
         self.defining(&mut locked(&self.companions).project, paths, name, sources)
+    }
+
+    /// All those from which a kernel may copy.
+    pub(crate) fn all_companions(&self, sources: &dyn Sources) -> Vec<Arc<Parsed>> {
+        let group = &locked(&self.companions).near;
+        let files = group
+            .files
+            .get_or_init(|| self.read(sources.companions(&self.main.files[0].path), sources));
+        files
+            .iter()
+            .filter(|file| !file.is_header())
+            .filter_map(|file| self.parsed(file, sources))
+            .collect()
+    }
+
+    /// Whether the project has a source of the same name in another folder.
+    pub(crate) fn has_namesake(&self, path: &Path, sources: &dyn Sources) -> bool {
+        let main = &self.main.files[0].path;
+        let files = sources.project_files(main);
+        files
+            .iter()
+            .chain([main])
+            .any(|other| other != path && other.file_name() == path.file_name())
+    }
+
+    /// The project's units that include this one.
+    pub(crate) fn includers(&self, sources: &dyn Sources) -> Vec<Arc<Parsed>> {
+        let main = &self.main.files[0];
+        let name = main.path.file_name().unwrap_or_default().to_string_lossy();
+        let mut units =
+            self.project_mentioning(&[&format!("{name}\""), &format!("{name}>")], sources);
+        units.retain(|unit| unit.files[1..].iter().any(|file| file.bytes == main.bytes));
+        units
     }
 
     /// This unit, and the others of the project that have one of the words, or include a header that has.

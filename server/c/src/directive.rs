@@ -140,6 +140,7 @@ const LLC_CLAUSES: Clauses = &[(Meaning::Mapping, "copy_in copy_out"), (Meaning:
 const KERNLIFT_CLAUSES: Clauses = &[
     (Meaning::Independent, "independent"),
     (Meaning::Extent, "extent"),
+    (Meaning::Hint, "host_only scratch"),
     (Meaning::Distribute, "distribute"),
     (Meaning::Name, "name"),
     (Meaning::If, "if"),
@@ -217,7 +218,10 @@ impl Written {
         };
         let start = written.read_constructs(&words);
         if start == 0 {
-            let is_assertion = matches!(words.first(), Some(&"independent" | &"extent"));
+            let is_assertion = matches!(
+                words.first(),
+                Some(&"independent" | &"extent" | &"host_only" | &"scratch")
+            );
             if dialect == Dialect::Kernlift && is_assertion {
                 return None;
             }
@@ -227,8 +231,8 @@ impl Written {
         }
         written.problem = match written.is(Unknown) {
             true if dialect == Dialect::Kernlift => Some(format!(
-                "#pragma kernlift takes `offload`, `independent` or `extent(pointer[first:count])`, \
-                 and not `{}`",
+                "#pragma kernlift takes `offload`, `independent`, `extent(pointer[first:count])`, \
+                 `scratch(pointer[first:count])` or `host_only(function)`, and not `{}`",
                 words.first().unwrap_or(&"")
             )),
             true => Some(format!("`#pragma {}` is not supported", written.name)),

@@ -81,6 +81,30 @@ impl<'a> Run<'a> {
         Some(self)
     }
 
+    /// Takes in what follows, up to the last use of a variable that a guard would hide.
+    pub fn cover_uses(&mut self) {
+        let last = self.statements[self.statements.len() - 1].id;
+        let mut sequences = self.around.last().into_iter().flat_map(|parent| sequences(parent));
+        let Some(all) = sequences.find(|all| all.iter().any(|stmt| stmt.id == last)) else {
+            return;
+        };
+        let mut passed = Vec::new();
+        for stmt in all.into_iter().skip_while(|stmt| stmt.id != last).skip(1) {
+            let declared = self.statements.iter().flat_map(|stmt| match &stmt.kind {
+                StmtKind::Declare(all) => &all[..],
+                _ => &[],
+            });
+            let (declared, mut is_user) = (declared.map(|one| one.var).collect_vec(), false);
+            stmt.walk_exprs(&mut |node| {
+                is_user |= node.var().is_some_and(|var| declared.contains(&var))
+            });
+            passed.push(stmt);
+            if is_user {
+                self.statements.append(&mut passed);
+            }
+        }
+    }
+
     /// The loop that is all there is, beside what the front end puts around one.
     pub fn only_loop(&self) -> Option<&'a Stmt> {
         let found = *self.statements.iter().find(|stmt| stmt.as_loop().is_some())?;

@@ -27,7 +27,7 @@ pub struct Extraction {
     pub insertions: Vec<Insertion>,
     /// Why the loop is parallel.
     pub summary: String,
-    /// For a block, a line on each of its loops that moves.
+    /// For a block, a line on each of its loops, and on each place that takes data back.
     pub steps: Vec<String>,
     pub advice: Advice,
 }
@@ -155,12 +155,18 @@ impl Site<'_> {
     /// `taken` are the names of kernels whose files do not exist yet.
     pub fn extraction(
         &self,
-        plan: Offload,
+        mut plan: Offload,
         footprint: &Footprint,
         target: Target,
         choices: &Choices,
         taken: &BTreeSet<String>,
     ) -> Extraction {
+        let (text, include) = (&self.source.text, self.source.unit.include_offset(self.function));
+        let include = include.map(|offset| insert::include(text, offset, ""));
+        let added = include.into_iter().chain(self.guard("", &[]).insertions(text));
+        plan.add_lines(
+            added.map(|added| (added.offset, added.text.matches('\n').count())).collect(),
+        );
         let edits = self.edits(plan, footprint, target, choices, taken);
         let advice = self.source.advice(&edits.kernel, edits.files.iter(), choices.options);
         edits.with_advice(advice)
@@ -228,7 +234,12 @@ impl Site<'_> {
                 .collect(),
             insertions: insert::merged(include.into_iter().chain(guard)),
             summary: program.in_users_names(&plan.summary()),
-            steps: plan.steps().iter().map(|step| program.in_users_names(step)).collect(),
+            steps: plan
+                .steps()
+                .iter()
+                .map(|step| program.in_users_names(step))
+                .chain(plan.shortfalls())
+                .collect(),
         }
     }
 

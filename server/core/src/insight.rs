@@ -23,6 +23,8 @@ pub struct Insight {
     pub help: Option<String>,
     /// On what to select.
     pub advice: Option<String>,
+    /// As a block: each loop that stays on the host, and each place that takes data back.
+    pub shortfalls: Vec<String>,
     /// For a loop that can move.
     pub description: Option<Description>,
 }
@@ -99,7 +101,9 @@ impl Source<'_> {
             }
             Err(refusal) => (None, refusal.help.clone(), refused(refusal)),
         };
-        Some(Insight { keyword, verdict, reason, help, advice, description })
+        let (advice, shortfalls) = advice.unzip();
+        let shortfalls = shortfalls.unwrap_or_default();
+        Some(Insight { keyword, verdict, reason, help, advice, shortfalls, description })
     }
 }
 

@@ -21,7 +21,7 @@ pub(crate) struct Adviser<'a> {
     source: &'a Source<'a>,
     program: &'a Program,
     /// What becomes of each selection that has been tried, unless it is refused.
-    tried: HashMap<Range<usize>, Option<String>>,
+    tried: HashMap<Range<usize>, Option<(String, Vec<String>)>>,
 }
 
 impl<'a> Adviser<'a> {
@@ -29,11 +29,13 @@ impl<'a> Adviser<'a> {
         Adviser { source, program, tried: HashMap::new() }
     }
 
-    fn summary(&mut self, range: Range<usize>) -> Option<String> {
+    /// With a line on each loop that stays on the host, and on each place that takes data back.
+    fn summary(&mut self, range: Range<usize>) -> Option<(String, Vec<String>)> {
         let find = |range: &Range<usize>| {
             let (selected, programs) =
                 (self.source.select(range.clone()).ok()??, Programs::default());
-            Some(offload(&programs, &*selected.lowered, &selected.run()).ok()?.0.summary())
+            let (plan, _) = offload(&programs, &*selected.lowered, &selected.run()).ok()?;
+            Some((plan.summary(), plan.shortfalls()))
         };
         self.tried.entry(range).or_insert_with_key(find).clone()
     }
@@ -51,15 +53,16 @@ impl<'a> Adviser<'a> {
         candidates.find(|range| self.summary(range.clone()).is_some())
     }
 
-    /// `plan` is that of the loop as it is written, unless that is refused.
-    pub fn advice(&mut self, found: &Nested, plan: Option<&Plan>) -> Option<String> {
+    /// `plan` is that of the loop as it is written, unless that is refused. Gives the advice, and
+    /// where the loop falls short as a block.
+    pub fn advice(&mut self, found: &Nested, plan: Option<&Plan>) -> Option<(String, Vec<String>)> {
         if found.launcher().is_some() {
             return None;
         }
         let Some(plan) = plan else {
             has_inner_loops(self.program, found.stmt).then_some(())?;
-            let summary = self.summary(found.stmt.span.range())?;
-            return Some(format!("it can be extracted all the same: {summary}"));
+            let (summary, shortfalls) = self.summary(found.stmt.span.range())?;
+            return Some((format!("it can be extracted all the same: {summary}"), shortfalls));
         };
         let names = match &plan.costly_arrays()?[..] {
             [others @ .., last] if !others.is_empty() => {
@@ -70,12 +73,14 @@ impl<'a> Adviser<'a> {
         let instead = match self.enclosing_block(found) {
             Some(Range { start, end }) => {
                 let [first, last] = [start, end - 1].map(|at| self.source.text.line(at));
-                format!("select lines {first}-{last}, to keep the data on the device")
+                let is_whole = self.summary(start..end).is_some_and(|(_, all)| all.is_empty());
+                let how = if is_whole { "the" } else { "more of the" };
+                format!("select lines {first}-{last}, to keep {how} data on the device")
             }
             None => "it pays in a block with more work on that data, such as a loop that calls this function".to_owned(),
         };
-        Some(format!(
-            "on a GPU, copying {names} is likely to take longer than this loop; {instead}"
-        ))
+        let advice =
+            format!("on a GPU, copying {names} is likely to take longer than this loop; {instead}");
+        Some((advice, Vec::new()))
     }
 }

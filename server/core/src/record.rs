@@ -72,8 +72,9 @@ impl Record {
         let facts = [&dead, &exposed, &lengths].map(|names| names.join(",")).join(";");
         let followed = dead.into_iter().chain(lengths).unique().collect_vec();
         let dependencies = source.needs_manifest().then(|| lowered.dependencies(whole)).flatten();
-        let manifest =
-            dependencies.map(|needs| source.manifests.of(&needs, call, guarded, &followed));
+        let manifest = dependencies.map(|needs| {
+            source.manifests.of(&needs, call, guarded, &followed, &program.kept_names(whole))
+        });
         let macros = Flag::of(&source.path, source.project).into_iter();
         let macros = macros
             .filter(|flag| matches!(flag, Flag::Macro(_)))

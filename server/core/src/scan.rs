@@ -36,6 +36,8 @@ pub struct Finding {
     pub reason: String,
     /// On what to select. A loop inside one that can move gets none.
     pub advice: Option<String>,
+    /// As a block: each loop that stays on the host, and each place that takes data back.
+    pub shortfalls: Vec<String>,
 }
 
 impl Source<'_> {
@@ -63,12 +65,14 @@ impl Source<'_> {
                 reason += &format!(" (already extracted, as {launcher})");
             }
             let line = self.text.line(found.stmt.span.start as usize);
-            findings.push(Finding { line, verdict, reason, advice });
+            let (advice, shortfalls) = advice.unzip();
+            let shortfalls = shortfalls.unwrap_or_default();
+            findings.push(Finding { line, verdict, reason, advice, shortfalls });
         }
         for refusal in unread_loops(program, self.unit.functions()[function].span, &self.text) {
             let line = self.text.line(refusal.span.start as usize);
             let (verdict, reason) = refused(refusal);
-            findings.push(Finding { line, verdict, reason, advice: None });
+            findings.push(Finding { line, verdict, reason, advice: None, shortfalls: Vec::new() });
         }
         findings.sort_by_key(|finding| finding.line);
         findings

@@ -164,10 +164,14 @@ impl Source<'_> {
         };
         let reaching = self.unit.lower(function, Some(whole));
         let program = reaching.program();
-        let Some(run) = Run::within(program, &whole.range()).and_then(|run| run.trimmed(program))
+        let Some(mut run) =
+            Run::within(program, &whole.range()).and_then(|run| run.trimmed(program))
         else {
             return Ok(None);
         };
+        if run.only_loop().is_none() {
+            run.cover_uses();
+        }
         let extent = run.span();
         let guards =
             run.around.iter().chain(run.statements.iter().filter(|_| run.statements.len() == 1));

@@ -34,6 +34,8 @@ pub enum Line {
     Count(usize),
     /// The same for a source with a call that leads to the loop.
     Caller { count: usize, path: String },
+    /// How often the unit has a name that leads to a static variable of which a block has its own.
+    Uses { count: usize, name: String },
     /// A header that a build could have taken for one of the unit's, and that says otherwise.
     Rival(String),
     /// Where to look for further definitions of what the kernel has from other sources.
@@ -57,6 +59,7 @@ impl fmt::Display for Line {
             Line::Calls(names) => write!(out, "calls {names}"),
             Line::Count(count) => write!(out, "count {count}"),
             Line::Caller { count, path } => write!(out, "caller {count} {path}"),
+            Line::Uses { count, name } => write!(out, "uses {count} {name}"),
             Line::Rival(path) => write!(out, "rival {path}"),
             Line::Project(path) => write!(out, "project {path}"),
             Line::Other(path) => write!(out, "other {path}"),
@@ -89,6 +92,10 @@ impl Line {
             "caller" => {
                 let (count, path) = rest.split_once(' ')?;
                 Line::Caller { count: count.parse().ok()?, path: path.to_owned() }
+            }
+            "uses" => {
+                let (count, name) = rest.split_once(' ')?;
+                Line::Uses { count: count.parse().ok()?, name: name.to_owned() }
             }
             "rival" => Line::Rival(rest),
             "project" => Line::Project(rest),

@@ -22,6 +22,7 @@ mod program;
 mod refusal;
 mod source;
 mod stmt;
+mod symbols;
 mod types;
 mod variants;
 
@@ -45,8 +46,10 @@ pub use program::{
 pub use refusal::{Note, Refusal, Uncallable};
 pub use source::{FileId, SourceFile, Span, same_length_text};
 pub use stmt::{
-    Assertion, Comments, Declaration, Loop, LoopKind, Stmt, StmtId, StmtKind, SwitchCase,
+    Assertion, BlockAssertion, Comments, Declaration, Loop, LoopKind, Stmt, StmtId, StmtKind,
+    SwitchCase,
 };
+pub use symbols::{LocalStatic, PrivateVariable, Route, StandIn, Symbols};
 pub use types::{
     Field, FloatType, IntType, Layout, Length, Rank, Record, RecordId, Type, TypeCause, TypeKind,
     UnsupportedType,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::{
     Directive, Escapes, FileId, FloatType, Initializer, Language, LastIds, Layout, Length, Record,
-    RecordId, SourceFile, Span, Stmt, Type, TypeKind, Uncallable, Variants,
+    RecordId, SourceFile, Span, Stmt, Symbols, Type, TypeKind, Uncallable, Variants,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -88,6 +88,9 @@ pub struct Program {
     /// Set for the loops of a block. Generated code declares the automatic variables around them,
     /// and gets the static ones from a guard that stands here.
     pub viewpoint: Option<Span>,
+    pub symbols: Symbols,
+    /// Each with the statement that it stands before.
+    pub block_assertions: Vec<(Span, crate::BlockAssertion)>,
     pub last_ids: LastIds,
     /// One for each function, once the program is [finished](Program::finish).
     pub escapes: Vec<Escapes>,
@@ -120,6 +123,8 @@ impl Program {
             type_macros: BTreeSet::new(),
             pointer_size,
             viewpoint: None,
+            symbols: Symbols::default(),
+            block_assertions: Vec::new(),
             last_ids: LastIds::default(),
             escapes: Vec::new(),
             variants: Variants::default(),
@@ -141,14 +146,22 @@ impl Program {
         }
     }
 
-    /// Whether the name of `var`, written at `at`, would mean that variable.
+    /// Whether a loop at `at` can hand `var` to its launcher.
     pub fn is_visible(&self, var: VarId, at: Span) -> bool {
+        match self.viewpoint {
+            Some(block) => {
+                self[var].storage != Storage::Static || self.route_to(var, block).is_some()
+            }
+            None => self.has_name_at(var, at),
+        }
+    }
+
+    /// Whether the name of `var`, written at `at`, would mean that variable.
+    pub fn has_name_at(&self, var: VarId, at: Span) -> bool {
         // Java's front end names each variable as the guard has to.
-        let is_declared_by_block = self.viewpoint.is_some() && self[var].storage != Storage::Static;
-        if self.bindings().is_some() || is_declared_by_block {
+        if self.bindings().is_some() {
             return true;
         }
-        let at = self.viewpoint.unwrap_or(at);
         let start = |var: &Var| var.scope.filter(|scope| scope.contains(at)).map(|s| s.start);
         let declared_at = start(&self[var]);
         declared_at.is_some()

@@ -47,6 +47,16 @@ pub enum Assertion {
     Malformed(String, Span),
 }
 
+/// What the user vouches for in a pragma before any statement of a block.
+#[derive(Clone, Debug)]
+pub enum BlockAssertion {
+    /// The function of this name touches nothing that the block's kernels use.
+    HostOnly(String),
+    /// Nothing reads what the block leaves in it.
+    Scratch(Box<Section>),
+    Malformed(String, Span),
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LoopKind {
     For,

@@ -5,6 +5,8 @@
 mod concurrency;
 mod privatised;
 
+pub(crate) use concurrency::synchronising;
+
 use std::collections::BTreeSet;
 
 use kernlift_analysis::Surroundings;

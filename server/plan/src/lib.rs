@@ -29,8 +29,8 @@ use kernlift_analysis::{
 use kernlift_ir::{Program, Refusal, Stmt};
 
 pub use block::{
-    Argument, Block, Callee, LibraryFunction, Offload, Passing, Programs, Stage, Step, Sync, Touch,
-    has_loops, is_text, offload, reaches, stream_name,
+    Argument, Block, Callee, Effects, LibraryFunction, Offload, Passing, Programs, Stage, Step,
+    Sync, Touch, has_loops, is_text, offload, reaches, stream_name,
 };
 pub use buffers::{Buffer, Direction, Inspection, Pass};
 pub use conformance::reconcile;

@@ -35,6 +35,10 @@ typedef struct kernlift_block {
     kernlift_distribution distributions[KERNLIFT_MAX_DISTRIBUTIONS];
     int distribution_count;
     int device_count; /* 1 until a step has started the driver */
+    kernlift_intervals allocations; /* its own, since other code last had the chance to free one */
+    kernlift_intervals named_statics, other_statics;
+    struct kernlift_block **at_exit, *next_at_exit; /* the list that it is in, of those to be released by exit */
+    const char *place, *cause;                      /* where its host code is, and what it does there */
 } kernlift_block;
 
 /* Whether a block has to hear of what the host does. */
@@ -51,6 +55,20 @@ static inline double kernlift_worth(double repeats, double work) {
 KERNLIFT_API int kernlift_open_in(kernlift_unit unit, const char *launcher, kernlift_block *block, const char *name,
                                   double work) KERNLIFT_SYMBOL(open_in);
 #define kernlift_open(...) kernlift_open_in(KERNLIFT_UNIT, __func__, __VA_ARGS__)
+
+/* The same for a block whose copy has static variables of its own, in place of the program's. So that only one of
+ * the two is ever used, the first answer holds for ever, and is 0 for any other `caller`, the guard's function. */
+KERNLIFT_API int kernlift_open_keeping_in(kernlift_unit unit, const char *launcher, kernlift_block *block, const char *name,
+                                          double work, uintptr_t *keeper, const void *caller) KERNLIFT_SYMBOL(open_keeping_in);
+#define kernlift_open_keeping(...) kernlift_open_keeping_in(KERNLIFT_UNIT, __func__, __VA_ARGS__)
+
+/* For KERNLIFT_TRACE=summary: the line of the source that comes next, and why it may move data. */
+static inline void kernlift_at(kernlift_block *block, const char *place, const char *cause) {
+    block->place = place;
+    block->cause = cause;
+}
+
+static inline void kernlift_at_loop(kernlift_block *block, const char *place) { kernlift_at(block, place, NULL); }
 
 /* Brings all results to the host, and frees what the block holds. Returns 1. */
 KERNLIFT_API int kernlift_close(kernlift_block *block) KERNLIFT_SYMBOL(close);

@@ -59,4 +59,92 @@ KERNLIFT_API size_t kernlift_fwrite(kernlift_block *block, const void *items, si
     KERNLIFT_SYMBOL(fwrite);
 #define kernlift_printf(block, ...) kernlift_fprintf(block, stdout, __VA_ARGS__)
 
+static inline size_t kernlift_fread(kernlift_block *block, void *items, size_t size, size_t count, void *stream) {
+    return fread(kernlift_host_access(block, items, size * count, 1), size, count, kernlift_stream(block, stream));
+}
+
+static inline void *kernlift_memcpy(kernlift_block *block, void *to, const void *from, size_t size) {
+    return memcpy(kernlift_host_access(block, to, size, 1), kernlift_host_access(block, from, size, 0), size);
+}
+
+static inline void *kernlift_memmove(kernlift_block *block, void *to, const void *from, size_t size) {
+    return memmove(kernlift_host_access(block, to, size, 1), kernlift_host_access(block, from, size, 0), size);
+}
+
+static inline void *kernlift_memset(kernlift_block *block, void *to, int value, size_t size) {
+    return memset(kernlift_host_access(block, to, size, 1), value, size);
+}
+
+static inline int kernlift_memcmp(kernlift_block *block, const void *a, const void *b, size_t size) {
+    return memcmp(kernlift_host_access(block, a, size, 0), kernlift_host_access(block, b, size, 0), size);
+}
+
+/* Lets the device forget its results in a range, which nothing is going to read. */
+KERNLIFT_API void kernlift_discard(kernlift_block *block, kernlift_interval range) KERNLIFT_SYMBOL(discard);
+#define KERNLIFT_SCRATCH(block, pointer, first, count) \
+    kernlift_discard(block, kernlift_interval_at((uintptr_t)((pointer) + (first)), (count) > 0 ? (size_t)(count) * sizeof *(pointer) : 0))
+
+/* A block knows the size of what it has allocated itself, and so need not fetch anything to free that. */
+KERNLIFT_API void *kernlift_note_allocation(kernlift_block *block, void *memory, size_t size) KERNLIFT_SYMBOL(note_allocation);
+KERNLIFT_API void kernlift_free(kernlift_block *block, void *memory) KERNLIFT_SYMBOL(free);
+
+static inline void *kernlift_malloc(kernlift_block *block, size_t size) { return kernlift_note_allocation(block, malloc(size), size); }
+
+static inline void *kernlift_calloc(kernlift_block *block, size_t count, size_t size) {
+    return kernlift_note_allocation(block, calloc(count, size), count * size);
+}
+
+typedef int (*kernlift_comparison)(const void *, const void *);
+
+static inline void kernlift_qsort(kernlift_block *block, void *items, size_t count, size_t size, kernlift_comparison compare) {
+    qsort(kernlift_host_access(block, items, count * size, 1), count, size, compare);
+}
+
+/* Lets the host read, or write, the static variables that the block has not named. */
+KERNLIFT_API void kernlift_other_statics(kernlift_block *block, int writes) KERNLIFT_SYMBOL(other_statics);
+KERNLIFT_API void kernlift_name_static(kernlift_block *block, const volatile void *address, size_t size) KERNLIFT_SYMBOL(name_static);
+
+/* Lets the host call a function that may call exit. */
+KERNLIFT_API void kernlift_may_exit(kernlift_block *block) KERNLIFT_SYMBOL(may_exit);
+
+/* The host's code holds a pointer to a function as a pointer to void. */
+#define KERNLIFT_ADDRESS(function) ((void *)(uintptr_t)(function))
+#define KERNLIFT_COMPARISON(pointer) ((kernlift_comparison)(uintptr_t)(pointer))
+#define KERNLIFT_CALL(type, pointer) ((type)(uintptr_t)(pointer))()
+#define KERNLIFT_CALL_WITH(type, pointer, ...) ((type)(uintptr_t)(pointer))(__VA_ARGS__)
+
+/* A static function or variable that generated code cannot name, and looks up in the program's symbols. */
+typedef struct {
+    const char *file, *function, *name; /* `function` is empty at file scope */
+    size_t size;                        /* 0 for a function */
+    const void *initial;                /* stands in for a variable that never changes, if the compiler has dropped it */
+    uintptr_t address;                  /* 1 if it has not been found */
+} kernlift_symbol;
+
+#define KERNLIFT_STATIC_FUNCTION(symbol, file, name) static kernlift_symbol symbol = {file, "", name, 0, NULL, 0};
+#define KERNLIFT_STATIC_VARIABLE(symbol, type, file, function, name, initial) \
+    static kernlift_symbol symbol = {file, function, name, sizeof(type), initial, 0};
+#define KERNLIFT_STATIC(type, symbol) (*(__typeof__(type) *)kernlift_locate(&symbol))
+
+KERNLIFT_API void kernlift_look_up(kernlift_symbol *symbol) KERNLIFT_SYMBOL(look_up);
+
+/* Gives the address, or that of no function. */
+static inline void *kernlift_function_address(kernlift_symbol *symbol) {
+    if (!KERNLIFT_LOAD(symbol->address)) kernlift_look_up(symbol);
+    return (void *)KERNLIFT_LOAD(symbol->address);
+}
+
+/* Gives the address, or NULL. */
+static inline void *kernlift_locate(kernlift_symbol *symbol) {
+    void *const address = kernlift_function_address(symbol);
+    return (uintptr_t)address == 1 ? NULL : address;
+}
+
+/* Declares `name` for a function or a variable of the program. */
+#define KERNLIFT_QUOTED(text) #text
+#define KERNLIFT_PREFIX(prefix) KERNLIFT_QUOTED(prefix)
+#define KERNLIFT_EXTERN(type, name, symbol) \
+    extern __typeof__(type) name __asm__(KERNLIFT_PREFIX(__USER_LABEL_PREFIX__) symbol) __attribute__((__weak__));
+#define KERNLIFT_IS_LINKED(name) (&(name) != NULL)
+
 #endif

@@ -62,6 +62,7 @@
 #define KERNLIFT_MAX_CHOSEN 16
 
 enum { KERNLIFT_MODE_AUTO, KERNLIFT_MODE_DEVICE, KERNLIFT_MODE_CPU };
+enum { KERNLIFT_TRACE_LINES = 1, KERNLIFT_TRACE_SUMMARY };
 
 typedef struct {
     long known; /* atomic; the other fields are fixed once it is set */

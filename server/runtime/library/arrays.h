@@ -5,6 +5,7 @@
 #include "../include/launcher.h"
 #include "intervals.h"
 #include "settings.h"
+#include "summary.h"
 
 static inline int kernlift_is_split(const kernlift_call *call) {
     return call->parts.stage == KERNLIFT_FITTING || call->parts.stage == KERNLIFT_IN_PARTS;
@@ -15,13 +16,24 @@ static inline int kernlift_is_spread(const kernlift_call *call) { return call->p
 KERNLIFT_PRINTF(2, 3) static inline void kernlift_trace(const kernlift_call *call, const char *format, ...) {
     char line[3 * KERNLIFT_REASON_SIZE];
     va_list values;
-    if (!call->trace) return;
+    if (call->trace != KERNLIFT_TRACE_LINES) return;
     /* Printing to stderr directly takes more stack than a small thread has. */
     snprintf(line, KERNLIFT_REASON_SIZE, "kernlift: %s: ", call->name);
     va_start(values, format);
     vsnprintf(line + strlen(line), 2 * KERNLIFT_REASON_SIZE - 1, format, values);
     va_end(values);
     fputs(strcat(line, "\n"), stderr);
+}
+
+/* `column` is KERNLIFT_TO_DEVICE or KERNLIFT_TO_HOST. */
+static inline void kernlift_trace_copy(const kernlift_call *call, const char *array, int column, size_t size) {
+    kernlift_trace(call, "copy %s to the %s: %llu bytes", array, column == KERNLIFT_TO_HOST ? "host" : "device", (unsigned long long)size);
+    kernlift_count_copy(call, array, column, size);
+}
+
+static inline void kernlift_trace_fallback(const kernlift_call *call, const char *reason) {
+    kernlift_trace(call, "fallback: %s", reason);
+    kernlift_count_for_call(call, KERNLIFT_FALLBACKS, 1, reason);
 }
 
 KERNLIFT_API int kernlift_fail(kernlift_call *call, const char *format, ...) {

@@ -2,8 +2,10 @@
 #ifndef KERNLIFT_BLOCK_LIFECYCLE_H
 #define KERNLIFT_BLOCK_LIFECYCLE_H
 
+#include "exits.h"
 #include "host_calls.h"
 #include "lifecycle.h"
+#include "modules.h"
 
 #ifdef KERNLIFT_VERIFY
 static inline int kernlift_is_verifying(void) { return kernlift_variable("KERNLIFT_VERIFY_REPORT") != NULL; }
@@ -20,11 +22,14 @@ KERNLIFT_API int kernlift_open_in(kernlift_unit unit, const char *launcher, kern
         call->objection = KERNLIFT_TOO_LITTLE;
     else if (!kernlift_check_driver(call) || !kernlift_check_sources(call))
         call->objection = call->reason;
-    if (call->objection) kernlift_trace(call, "fallback: %s", call->objection);
+    if (call->objection) kernlift_trace_fallback(call, call->objection);
     block->windows = NULL;
     block->memos = NULL;
     block->tables = NULL;
     memset(&block->locals, 0, sizeof block->locals);
+    block->allocations = block->named_statics = block->other_statics = block->locals;
+    block->at_exit = NULL;
+    kernlift_at(block, NULL, NULL);
     block->pool_size = block->distribution_count = 0;
     block->device_count = 1;
     call->block = block;
@@ -35,12 +40,29 @@ KERNLIFT_API int kernlift_open_in(kernlift_unit unit, const char *launcher, kern
 KERNLIFT_API int kernlift_close(kernlift_block *block) {
     block->call.saved_errno = errno;
     kernlift_save_caller(&block->call.caller);
+    kernlift_at(block, block->call.name, "the block ends");
     kernlift_synchronise(&block->call);
     kernlift_evict_block(block);
     kernlift_clear(&block->locals);
+    kernlift_clear(&block->allocations);
+    kernlift_clear(&block->named_statics);
+    kernlift_clear(&block->other_statics);
     kernlift_device_leave();
     kernlift_restore_thread(&block->call);
     return 1;
+}
+
+KERNLIFT_API int kernlift_open_keeping_in(kernlift_unit unit, const char *launcher, kernlift_block *block, const char *name,
+                                          double work, uintptr_t *keeper, const void *caller) {
+    const int is_open = kernlift_open_in(unit, launcher, block, name, work == 0 ? KERNLIFT_UNKNOWN_WORK : work);
+    int is_kept;
+    kernlift_lock();
+    if (!*keeper) *keeper = is_open ? (uintptr_t)caller : (uintptr_t)keeper;
+    is_kept = *keeper == (uintptr_t)caller;
+    kernlift_unlock();
+    if (is_open && !is_kept) kernlift_trace_fallback(&block->call, "the program's own static variables are in use");
+    errno = block->call.saved_errno;
+    return is_kept;
 }
 
 KERNLIFT_API int kernlift_fetch(kernlift_block *block) {
@@ -57,7 +79,7 @@ KERNLIFT_API void kernlift_fetch_array(const kernlift_array *array) {
 
 KERNLIFT_API int kernlift_block_is_alone(kernlift_block *block) {
     const int is_alone = kernlift_is_alone();
-    if (!is_alone) kernlift_trace(&block->call, "fallback: another thread may update the shared data");
+    if (!is_alone) kernlift_trace_fallback(&block->call, "another thread may update the shared data");
     errno = block->call.saved_errno;
     return is_alone;
 }

@@ -45,7 +45,9 @@ static KERNLIFT_THREAD_LOCAL kernlift_java_state kernlift_java;
 
 static inline void kernlift_java_trace(const char *reason) {
     snprintf(kernlift_java.reason, sizeof kernlift_java.reason, "%s", reason);
-    if (kernlift_get_settings()->trace) fprintf(stderr, "kernlift: %s: fallback: %s\n", kernlift_java.name, reason);
+    const int trace = kernlift_get_settings()->trace;
+    if (trace == KERNLIFT_TRACE_LINES) fprintf(stderr, "kernlift: %s: fallback: %s\n", kernlift_java.name, reason);
+    if (trace == KERNLIFT_TRACE_SUMMARY) kernlift_count(KERNLIFT_LOOP_ROW, NULL, kernlift_java.name, KERNLIFT_FALLBACKS, 1, reason);
 }
 
 static inline void kernlift_java_recover(const char *reason) {
@@ -275,7 +277,7 @@ KERNLIFT_API int kernlift_finish_unless(kernlift_call *call, const kernlift_java
     if (kernlift_ok(call) && kernlift_download(call) && (flag->array.host.staged ? *(const int *)flag->array.host.staged : flag->is_set))
         kernlift_java.stage = KERNLIFT_JAVA_OVER;
     if (kernlift_java.stage == KERNLIFT_JAVA_OVER && call->verification) kernlift_fail(call, "the code would throw an exception");
-    call->trace &= kernlift_java.stage != KERNLIFT_JAVA_OVER;
+    if (kernlift_java.stage == KERNLIFT_JAVA_OVER) call->trace = 0;
     kernlift_java.call = NULL;
     is_done = kernlift_finish(call);
     if (kernlift_java.stage == KERNLIFT_JAVA_OVER || flag->is_set) kernlift_java_throw();

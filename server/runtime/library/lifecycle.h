@@ -55,7 +55,7 @@ KERNLIFT_API int kernlift_finish(kernlift_call *call) {
     if (kernlift_ok(call))
         kernlift_trace(call, "done");
     else
-        kernlift_trace(call, "fallback: %s", call->reason);
+        kernlift_trace_fallback(call, call->reason);
     kernlift_restore_thread(call);
     return kernlift_ok(call) && !call->verification;
 }

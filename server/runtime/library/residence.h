@@ -91,7 +91,7 @@ static inline void kernlift_upload_missing(const kernlift_array *array, const ke
         const size_t offset = places.items[at].start - (uintptr_t)window->shadow;
         const kernlift_strips strips = kernlift_take_copy(&places, at, &results);
         if (strips.width == 0) continue;
-        kernlift_trace(call, "copy %s to the device: %llu bytes", array->name, (unsigned long long)(strips.width * (size_t)strips.count));
+        kernlift_trace_copy(call, array->name, KERNLIFT_TO_DEVICE, strips.width * (size_t)strips.count);
         if (strips.count > 1)
             kernlift_device_write_strips(call, window->buffer, offset, window->shadow + offset, strips);
         else

@@ -20,7 +20,7 @@ static inline void kernlift_read_settings(kernlift_settings *settings) {
     const char *memory = kernlift_variable("KERNLIFT_MEMORY");
     if (memory && !((settings->memory = kernlift_parse_bytes(memory)) > 0))
         fprintf(stderr, "kernlift: KERNLIFT_MEMORY is \"%s\", not a size such as 512M; ignoring it\n", memory);
-    settings->trace = trace && strcmp(trace, "0") != 0;
+    if (trace && strcmp(trace, "0") != 0) settings->trace = strcmp(trace, "summary") == 0 ? KERNLIFT_TRACE_SUMMARY : KERNLIFT_TRACE_LINES;
     if (!mode || strcmp(mode, "auto") == 0)
         settings->mode = KERNLIFT_MODE_AUTO;
     else if (strcmp(mode, "device") == 0)

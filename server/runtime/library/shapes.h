@@ -38,10 +38,16 @@ static inline kernlift_array *kernlift_find_partials(const kernlift_call *call) 
     return array;
 }
 
+static inline void kernlift_count_launch(const kernlift_call *call, const long long counts[3]) {
+    kernlift_count_for_call(call, KERNLIFT_TIMES, 1, NULL);
+    kernlift_count_for_call(call, KERNLIFT_THREADS, (unsigned long long)counts[0] * (unsigned long long)counts[1] * (unsigned long long)counts[2], NULL);
+}
+
 KERNLIFT_API void kernlift_trace_launch(const kernlift_call *call, const long long counts[3],
                                         const long long group[3]) {
     kernlift_trace(call, "launch %lld x %lld x %lld threads in groups of %lld x %lld x %lld", counts[0], counts[1],
                    counts[2], group[0], group[1], group[2]);
+    kernlift_count_launch(call, counts);
 }
 
 /* Checks a grid against the iterations and the partial results, and reports it. */
@@ -56,6 +62,7 @@ static inline int kernlift_accept_grid(kernlift_call *call, const long long coun
         partials->end = grid->groups[0];
         partials->host.size = (size_t)partials->end * partials->element_size;
     }
+    if (is_chunked) kernlift_count_launch(call, counts);
     if (is_chunked)
         kernlift_trace(call, "launch %lld x %lld x %lld threads in %lld x %lld x %lld chunks", counts[0], counts[1],
                        counts[2], grid->groups[0], grid->groups[1], grid->groups[2]);

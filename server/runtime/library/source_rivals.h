@@ -57,6 +57,8 @@ static inline void kernlift_judge_includer(const kernlift_inquiry *inquiry, kern
     }
     if (found)
         KERNLIFT_OBJECT(guard, "%.200s, which includes the loop's file, has its own %.*s; rename that", path, (int)found->length, found->text);
+    if (kernlift_miscounted(&unit, inquiry->manifest))
+        KERNLIFT_OBJECT(guard, "%.200s, which includes the loop's file, may use its static variables; run `kernlift sync`", path);
     if (kernlift_is_newer(path, &inquiry->program)) KERNLIFT_OBJECT(guard, "%.300s is newer than the program; build again", path);
     kernlift_free_matcher(&state);
     kernlift_close_unit(&unit, guard);

@@ -87,6 +87,19 @@ static inline long kernlift_count_readers(kernlift_reader *unit, const char *man
     return count;
 }
 
+/* The name, of those that the manifest has counted, which the guard's unit has more or less often now, or NULL. */
+static inline const char *kernlift_miscounted(kernlift_reader *unit, const char *manifest) {
+    KERNLIFT_EACH_LINE(line, manifest, "uses ") {
+        const char *name = line + strcspn(line, " ") + 1;
+        const uint32_t hash = kernlift_hash_text(name, (size_t)kernlift_line_length(name));
+        long count = 0;
+        for (int at = 0; at < unit->code.count; at++) count += KERNLIFT_NTH(kernlift_token, unit->code, at).hash == hash;
+        for (int at = 0; at < unit->words.count; at++) count += KERNLIFT_NTH(kernlift_token, unit->words, at).hash == hash;
+        if (count != strtol(line, NULL, 10)) return name;
+    }
+    return NULL;
+}
+
 #define KERNLIFT_READERS "the use of errno or of the floating-point flags"
 
 /* Judges the file at `path`, which it takes over, by the `lines` of one unit. */
@@ -108,6 +121,7 @@ static inline void kernlift_judge_unit(const kernlift_inquiry *inquiry, kernlift
     for (int at = state.listed.count; at-- > 0;)
         if (!KERNLIFT_NTH(kernlift_listed, state.listed, at).is_found) changed = KERNLIFT_NTH(kernlift_listed, state.listed, at).name;
     if (!changed && lines == inquiry->manifest && kernlift_count_readers(&unit, lines) != (count ? strtol(count, NULL, 10) : 0)) changed = KERNLIFT_READERS;
+    if (!changed && lines == inquiry->manifest) changed = kernlift_miscounted(&unit, lines);
     if (!changed && state.has_intruder) changed = "something that the loop relies on";
     if (changed && !*guard->objection) {
         KERNLIFT_OBJECT(guard, "%.*s has changed; run `kernlift sync` and build again", kernlift_line_length(changed), changed);

@@ -129,7 +129,7 @@ static inline void kernlift_collect_waiting(kernlift_call *call) {
         const kernlift_waiting *pending = &parts->waiting[at];
         void *kept = kernlift_ok(call) ? kernlift_more_partials(call, pending->size) : NULL;
         call->device = pending->device;
-        if (kept) kernlift_trace(call, "copy partial results to the host: %llu bytes", (unsigned long long)pending->size);
+        if (kept) kernlift_trace_copy(call, "partial results", KERNLIFT_TO_HOST, pending->size);
         if (kept) kernlift_device_read(call, pending->buffer, 0, kept, pending->size);
         kernlift_pool_buffer(call->block, pending->buffer, pending->allocated, pending->device);
     }

@@ -57,7 +57,7 @@ static inline void kernlift_send(kernlift_array *array) {
     if (array->direction == KERNLIFT_UPDATE || array->host.segment_count > 1 || kernlift_has_rows(array))
         source = image = kernlift_image_of(array);
     if (kernlift_ok(call)) {
-        kernlift_trace(call, "copy %s to the device: %llu bytes", array->name, (unsigned long long)array->host.size);
+        kernlift_trace_copy(call, array->name, KERNLIFT_TO_DEVICE, array->host.size);
         kernlift_device_write(call, array->device.buffer, kernlift_last_copy(array), source, array->host.size);
     }
     if (array->direction == KERNLIFT_UPDATE)
@@ -302,7 +302,7 @@ KERNLIFT_API int kernlift_widen(kernlift_call *call) {
 }
 
 static inline void kernlift_receive(const kernlift_array *array, void *target) {
-    kernlift_trace(array->call, "copy %s to the host: %llu bytes", array->name, (unsigned long long)array->host.size);
+    kernlift_trace_copy(array->call, array->name, KERNLIFT_TO_HOST, array->host.size);
     kernlift_device_read(array->call, array->device.buffer, kernlift_last_copy(array), target, array->host.size);
 }
 

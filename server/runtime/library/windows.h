@@ -61,7 +61,7 @@ static inline void kernlift_fetch_strips(kernlift_block *block, const kernlift_w
                                          kernlift_strips strips) {
     kernlift_call *call = &block->call;
     const size_t size = strips.width * (size_t)strips.count;
-    kernlift_trace(call, "copy %s to the host: %llu bytes", window->name, (unsigned long long)size);
+    kernlift_trace_copy(call, window->name, KERNLIFT_TO_HOST, size);
     call->device = window->device;
     if (kernlift_ok(call)) kernlift_device_enter(call);
     if (kernlift_ok(call) && strips.count > 1) kernlift_device_read_strips(call, window->buffer, offset, target, strips);
@@ -103,6 +103,7 @@ static inline void kernlift_fetch_set(kernlift_block *block, kernlift_window *wi
     kernlift_caller caller;
     kernlift_save_caller(&caller);
     if (parts.count > 0) kernlift_fetch_parts(block, window, &parts);
+    if (parts.count > 0) kernlift_count_eviction(block, KERNLIFT_TIMES, 1);
     if (parts.count > 0) kernlift_remove_all(&window->dirty, wanted);
     kernlift_clear(&parts);
     kernlift_restore_caller(&caller);
@@ -118,6 +119,7 @@ static inline void kernlift_fetch_range(kernlift_block *block, kernlift_window *
 }
 
 static inline void kernlift_empty_window(kernlift_block *block, kernlift_window *window) {
+    if (window->valid.count > 0 && window->dirty.count == 0) kernlift_count_eviction(block, KERNLIFT_TIMES, 1);
     kernlift_fetch_range(block, window, window->used);
     window->valid.count = window->holes = 0;
 }
@@ -126,8 +128,10 @@ KERNLIFT_API void kernlift_hand_over(kernlift_block *block, kernlift_interval ra
     if (writes) kernlift_forget(&block->memos, range);
     for (kernlift_window *window = block->windows; window; window = window->next) {
         if (!kernlift_meet(window->used, range) || !kernlift_region_at(window, range)) continue;
+        const int is_current = kernlift_is_summing(&block->call) && !kernlift_meets_any(&window->dirty, range);
         kernlift_fetch_range(block, window, range);
         if (!writes) continue;
+        if (is_current && kernlift_meets_any(&window->valid, range)) kernlift_count_eviction(block, KERNLIFT_TIMES, 1);
         window->holes -= window->valid.count;
         kernlift_remove_interval(&window->valid, range);
         window->holes += window->valid.count;
@@ -152,6 +156,9 @@ static inline void kernlift_hand_over_array(const kernlift_array *array) {
 KERNLIFT_API int kernlift_release(kernlift_block *block) {
     if (block->call.cleanup.is_pushed) kernlift_cleanup_pop(block->call.cleanup.record, 0);
     block->call.cleanup.is_pushed = 0;
+    if (block->at_exit) *block->at_exit = block->next_at_exit;
+    block->at_exit = NULL;
+    block->allocations.count = 0;
     while (block->memos) kernlift_drop_memo(&block->memos);
     for (kernlift_window *window = block->windows; window; window = window->next) kernlift_empty_window(block, window);
     return 0;

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use kernlift_ir::frontend::{Copied, Dependencies};
-use kernlift_ir::{Length, Span, Type};
+use kernlift_ir::{Length, Span, Storage, Type};
 
 use super::{Used, linkage};
 use crate::stream::Tokens;
@@ -16,7 +16,7 @@ fn has_variable_length(ty: &Type) -> bool {
 }
 
 /// Whether the entity is a variable of which a kernel knows only the type, which the guard pins.
-fn is_passed(lowered: &Lowered, entity: EntityId) -> bool {
+fn is_passed(lowered: &Lowered, entity: EntityId, selected: Span) -> bool {
     let parts = &lowered.trail.entities[entity.0];
     let says_more = |Extent { unit, tokens }: &Extent| {
         let parsed = &lowered.trail.units[*unit].parsed;
@@ -29,7 +29,11 @@ fn is_passed(lowered: &Lowered, entity: EntityId) -> bool {
     let declarator = unit.rebase(unit.parsed.span(tokens.clone()));
     let var = lowered.program.vars.iter().find(|var| declarator.contains(var.span));
     !parts.iter().any(says_more)
-        && var.is_some_and(|var| var.constant.is_none() && !has_variable_length(&var.ty))
+        && var.is_some_and(|var| {
+            let is_named = var.storage != Storage::Static
+                || var.scope.is_some_and(|scope| scope.contains(selected));
+            is_named && var.constant.is_none() && !has_variable_length(&var.ty)
+        })
 }
 
 /// The functions that some tokens name, declared or not.
@@ -55,15 +59,15 @@ impl Lowered {
         let Some(tokens) = self.trail.tokens_of(selected) else { return Dependencies::default() };
         let used = Used::of(&self.trail, tokens);
         Dependencies {
-            copied: self.copied(&used),
+            copied: self.copied(&used, selected),
             linkages: linkage::relied_on(self, &used),
             readers: self.reader_names(selected),
         }
     }
 
-    fn copied(&self, used: &Used) -> Vec<Copied> {
+    fn copied(&self, used: &Used, selected: Span) -> Vec<Copied> {
         let trail = &self.trail;
-        let entities = used.entities.iter().filter(|&&entity| !is_passed(self, entity));
+        let entities = used.entities.iter().filter(|&&entity| !is_passed(self, entity, selected));
         let extents = entities.flat_map(|entity| &trail.entities[entity.0]).collect_vec();
         let path = |unit: &usize| &trail.units[*unit].parsed.files[0].path;
         let others = extents.iter().map(|extent| extent.unit).filter(|&unit| unit != MAIN);

@@ -42,12 +42,7 @@ impl Unit {
         if names.is_empty() {
             return Vec::new();
         }
-        let name = file_name(&self.main.files[0].path);
-        let mut units =
-            self.project_mentioning(&[&format!("{name}\""), &format!("{name}>")], sources);
-        units.retain(|unit| {
-            unit.files[1..].iter().any(|file| file.bytes == self.main.files[0].bytes)
-        });
+        let units = self.includers(sources);
         let pairs = names.into_iter().cartesian_product(&units);
         let hidden = pairs.filter(|(name, unit)| unit.is_static(name) || unit.is_renamed(name));
         hidden.map(|(name, unit)| (name.clone(), unit.files[0].path.clone())).collect()

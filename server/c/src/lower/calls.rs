@@ -66,7 +66,9 @@ pub fn is_builtin(name: &str) -> bool {
 
 impl Lowerer<'_> {
     pub(super) fn call(&mut self, callee: &Node, arguments: &[Node], span: Span) -> Outcome<Expr> {
-        let at = self.callee_name(callee)?;
+        let Some(at) = self.callee_name(callee)? else {
+            return self.indirect_call(callee, arguments, span);
+        };
         if let Some(function) = self.replacement(at, span) {
             return self.defined_call(at, function, arguments, span);
         }
@@ -79,7 +81,7 @@ impl Lowerer<'_> {
             }
             None => false,
             Some(Binding::Function) => true,
-            Some(_) => return fail(format!("{name} is called through a pointer")),
+            Some(_) => return self.indirect_call(callee, arguments, span),
         };
         let is_renamed = parsed.is_renamed(name);
         let builtin = known(name).filter(|_| !is_renamed);
@@ -120,25 +122,28 @@ impl Lowerer<'_> {
                     });
                     self.program.functions[function.0 as usize].prototype = prototype;
                     self.unit().references.insert(at, entity);
+                    // The library's own headers may give its functions other symbols.
+                    if parsed.is_linkable(name)
+                        && (host_only.is_none() || parsed.is_library(global.name))
+                    {
+                        self.program.symbols.external_functions.insert(function);
+                    }
                 }
                 Ok(self.call_of(function, &[], arguments, span))
             }
         }
     }
 
-    /// The position of the name that is called.
-    fn callee_name(&mut self, mut callee: &Node) -> Outcome<usize> {
+    /// The position of the name that is called, if it is one.
+    fn callee_name(&mut self, mut callee: &Node) -> Outcome<Option<usize>> {
         loop {
             callee = match (callee.kind, &callee.children[..]) {
                 (Kind::Parentheses, [inner]) => inner,
                 (Kind::Generic, [selector, choices @ ..]) => {
                     self.generic_choice(selector, choices)?
                 }
-                (Kind::Leaf, _) => return Ok(callee.tokens.start),
-                _ => {
-                    let what = self.quote(self.span(callee.tokens.clone()));
-                    return fail(format!("{what} is called through a pointer"));
-                }
+                (Kind::Leaf, _) => return Ok(Some(callee.tokens.start)),
+                _ => return Ok(None),
             };
         }
     }

@@ -38,10 +38,14 @@ impl Lowerer<'_> {
             if is_function(&ty) {
                 self.bind(name, Binding::Function, entity);
             } else if has("extern") {
-                self.local_extern(name, ty, entity);
+                self.local_extern(name, specifiers.clone(), ty, entity);
             } else if has("static") {
                 let var = self.declare(name, ty, Storage::Static, entity);
+                if self.stays_unchanged(name, var, &entry) {
+                    self.variable(var).ty = super::statics::read_only(&self.program[var].ty);
+                }
                 self.static_value(var, &entry, entity);
+                self.note_local_static(var, specifiers.clone(), &entry);
             } else {
                 let storage = if has("register") { Storage::Register } else { Storage::Automatic };
                 let hides_lengths =
@@ -106,7 +110,7 @@ impl Lowerer<'_> {
         }
     }
 
-    fn local_extern(&mut self, at: usize, ty: Type, entity: EntityId) {
+    fn local_extern(&mut self, at: usize, specifiers: Tokens, ty: Type, entity: EntityId) {
         let parsed = self.parsed();
         let name = &parsed.tokens[at].text;
         let declarations = parsed.outline.declarations(name);
@@ -117,7 +121,9 @@ impl Lowerer<'_> {
         match known {
             Some(named) => self.bind(at, named.binding, named.entity),
             None => {
-                let binding = Binding::Variable(self.declare(at, ty, Storage::Static, entity));
+                let var = self.declare(at, ty, Storage::Static, entity);
+                self.note_global(var, name, specifiers);
+                let binding = Binding::Variable(var);
                 self.externals.insert(name.clone(), super::Named { binding, entity });
             }
         }

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use kernlift_ir::{
-    Assertion, BinaryOp, Construct, Dialect, Directive, Distribution, Expr, ExprKind, IntType,
-    LoopKind, Ownership, Promise, Schedule, Section, Span, Stmt, StmtKind, Storage, TeamSize,
-    VarId,
+    Assertion, BinaryOp, BlockAssertion, Construct, Dialect, Directive, Distribution, Expr,
+    ExprKind, IntType, LoopKind, Ownership, Promise, Schedule, Section, Span, Stmt, StmtKind,
+    Storage, TeamSize, VarId,
 };
 
 use super::constant::integer_value;
@@ -17,6 +17,7 @@ use crate::stream::{Pragma, TokenKind, Tokens};
 use crate::syntax::{Form, Kind, Node};
 
 const EXTENT_FORM: &str = "#pragma kernlift takes `independent` or `extent(pointer[first:count])`";
+const BLOCK_FORM: &str = "write `scratch(pointer[first:count])` or `host_only(function)`";
 const DISTRIBUTE_FORM: &str = "write `distribute(block : a, b)`, `distribute(cyclic : a)` or \
     `distribute(cyclic(16) : a)`, with `, dim(2)` before the colon for the second dimension";
 const OPERATORS: [&str; 10] = ["+", "-", "*", "&", "|", "^", "&&", "||", "min", "max"];
@@ -390,11 +391,37 @@ impl Lowerer<'_> {
                         assertions.push(Assertion::Extent(Box::new(self.section(part)?)));
                     }
                 }
+                "scratch" | "host_only" => drop(words.next()),
                 _ if is_directive => {}
                 _ => return fail(EXTENT_FORM),
             }
         }
         Ok(assertions)
+    }
+
+    /// Notes what the pragmas before a statement assert of a block that holds it.
+    pub(super) fn note_block_assertions(&mut self, statement: Tokens) {
+        let (parsed, before) = (self.parsed(), self.span(statement.clone()));
+        let pragmas = parsed.pragmas_at(statement.start).iter();
+        for pragma in pragmas.filter(|pragma| &*pragma.words[0] == "kernlift" && !pragma.skipped) {
+            let span = self.unit().rebase(pragma.span);
+            let words = parsed.outer(pragma.tokens.clone());
+            for at in words.filter(|&at| matches!(parsed.text(at), "scratch" | "host_only")) {
+                let is_listed = at + 1 < pragma.tokens.end && parsed.text(at + 1) == "(";
+                let listed = if is_listed { parsed.inside(at + 1) } else { at..at };
+                for part in parsed.split(listed, ",") {
+                    let found = match parsed.text(at) {
+                        "scratch" => {
+                            self.section(part).ok().map(Box::new).map(BlockAssertion::Scratch)
+                        }
+                        _ => (part.len() == 1 && parsed.is_identifier(part.start))
+                            .then(|| BlockAssertion::HostOnly(parsed.text(part.start).to_owned())),
+                    };
+                    let malformed = || BlockAssertion::Malformed(BLOCK_FORM.to_owned(), span);
+                    self.program.block_assertions.push((before, found.unwrap_or_else(malformed)));
+                }
+            }
+        }
     }
 
     /// The outermost dimension of `pointer[first:count]...`.

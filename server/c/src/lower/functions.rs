@@ -68,7 +68,14 @@ impl Lowerer<'_> {
             let base = this.base_type(global.specifiers.clone());
             let result = this.result_type(base, global.entry.declarator.clone());
             this.program.functions[id.0 as usize].result = result.clone();
-            this.frame.result = Some(result);
+            (this.frame.function, this.frame.result) = (Some(id), Some(result));
+            let name = parsed.text(global.name);
+            if parsed.is_linkable(name)
+                && !parsed.is_only_inline(name)
+                && !parsed.is_library(global.name)
+            {
+                this.program.symbols.external_functions.insert(id);
+            }
             this.frame.scopes.push(Scope { end: global.extent().end, ..Scope::default() });
             let list = parsed.parameter_list(global.name).map_or(0..0, |open| parsed.inside(open));
             let head = Head {
@@ -97,7 +104,11 @@ impl Lowerer<'_> {
     /// What a declaration without a body says of a function's parameters, if it lists them.
     pub(super) fn prototype(&mut self, global: &Global) -> Option<Prototype> {
         let parsed = self.parsed();
-        let list = parsed.inside(parsed.parameter_list(global.name)?);
+        self.prototype_of(parsed.inside(parsed.parameter_list(global.name)?))
+    }
+
+    pub(super) fn prototype_of(&mut self, list: Tokens) -> Option<Prototype> {
+        let parsed = self.parsed();
         let parts = listed_parameters(&parsed, list.clone());
         let parameter = |part: Tokens| {
             let specifiers = self.specifiers(part.clone());

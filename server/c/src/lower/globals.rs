@@ -59,11 +59,15 @@ impl Lowerer<'_> {
         let name = &parsed.tokens[first.name].text;
         let is_shared = !parsed.is_static(name);
         if is_shared && let Some(named) = self.external(name) {
+            if let Binding::Variable(var) = named.binding {
+                self.note_global(var, name, first.specifiers.clone());
+            }
             return self.bind(first.name, named.binding, named.entity);
         }
         let span = self.span(first.name..first.name + 1);
         let var = self.new_variable(name, unsupported_type("incomplete"), Storage::Static, span);
         self.bind(first.name, Binding::Variable(var), entity);
+        self.note_global(var, name, first.specifiers.clone());
         if is_shared {
             self.externals.insert(name.clone(), Named { binding: Binding::Variable(var), entity });
         }
@@ -75,6 +79,9 @@ impl Lowerer<'_> {
         let complete = parsed.outline.declarations(name).iter().rfind(has_length);
         let defined = parsed.definition(name);
         self.define_global(var, defined.or(complete).unwrap_or(first), entity);
+        if !is_shared {
+            self.note_file_static(var, defined.or(complete).unwrap_or(first), entity);
+        }
         if is_shared
             && defined.is_none()
             && self.program[var].ty.element().is_const

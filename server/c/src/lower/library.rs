@@ -33,7 +33,7 @@ const FUNCTIONS: [(&str, &str); 8] = [
     (
         CLOCK,
         "long: time clock; double: omp_get_wtime difftime; \
-         int: gettimeofday clock_gettime getrusage sleep usleep nanosleep",
+         int: gettimeofday clock_gettime timespec_get getrusage sleep usleep nanosleep",
     ),
     (
         THREADS,

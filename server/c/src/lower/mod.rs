@@ -19,12 +19,15 @@ mod memory;
 mod operators;
 mod order;
 mod origins;
+mod pointers;
 mod primaries;
 mod records;
 mod replacements;
 mod rewrite;
 mod scopes;
 mod statements;
+mod statics;
+mod symbols;
 mod types;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -83,6 +86,7 @@ struct Prelude {
 struct Frame {
     unit: usize,
     scopes: Vec<Scope>,
+    function: Option<FuncId>,
     result: Option<Type>,
     is_entry: bool,
     /// A loop of the entry function can reach this code.
@@ -129,6 +133,9 @@ struct Lowerer<'a> {
     length_reads: HashSet<ExprId>,
     /// The unit of replacements for library functions, and the call that it takes its spans from.
     stand_in: Option<(usize, Span)>,
+    signatures: Vec<pointers::Signature>,
+    /// The functions to which a pointer may lead, once a call has asked.
+    pointed_to: Option<Vec<FuncId>>,
     block: Option<Span>,
     expressions: u32,
     depth: usize,
@@ -157,6 +164,8 @@ pub fn lower(
         constants: BTreeMap::new(),
         length_reads: HashSet::new(),
         stand_in: None,
+        signatures: Vec::new(),
+        pointed_to: None,
         block,
         expressions: 0,
         depth: 0,
@@ -168,6 +177,8 @@ pub fn lower(
         lowerer.function_body(function);
     }
     lowerer.complete_records();
+    lowerer.find_calls();
+    lowerer.drop_ambiguous_variables();
     order::reject_conflicts(&mut lowerer.program);
     lowerer.program.finish(lowerer.expressions);
     lowerer.trail.functions = lowerer.files[MAIN].functions.keys().copied().collect();

@@ -193,6 +193,10 @@ impl Lowerer<'_> {
 
     fn address(&mut self, operand: &Node, span: Span) -> Outcome<Expr> {
         let place = self.expression(operand)?;
+        if matches!(place.kind, ExprKind::Call(id, _) if matches!(self.program.stand_in(id), Some(kernlift_ir::StandIn::Address(_))))
+        {
+            return Ok(place);
+        }
         if !is_place(&place) {
             return self.mismatch(&place, "something that has an address");
         }

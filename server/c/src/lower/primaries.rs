@@ -1,8 +1,8 @@
 //! Names and literals.
 
 use kernlift_ir::{
-    Expr, ExprKind, Initializer, IntType, Length, Origin, Rank, Span, Storage, Type, TypeKind,
-    VarId,
+    Expr, ExprKind, FileId, Initializer, IntType, Length, Origin, Rank, Span, StandIn, Storage,
+    Type, TypeKind, VarId,
 };
 
 use super::scopes::Binding;
@@ -51,11 +51,45 @@ impl Lowerer<'_> {
                 expr.origins.push(Origin::Constant(name));
                 Ok(expr)
             }
-            Some(Binding::Function) => fail(format!("{name} is used as a pointer to a function")),
+            Some(Binding::Function) => self.function_address(at, span),
             Some(Binding::Typedef(_)) => fail(format!("{name} is a type, but is used as a value")),
             Some(Binding::Unknown(reason)) => fail(reason),
-            None => fail(self.undeclared(at)),
+            None => self.position(at, span),
         }
+    }
+
+    /// `__FILE__` and its kin. Of those only `__func__` is known, where it is not the guard's own.
+    fn position(&mut self, at: usize, span: Span) -> Outcome<Expr> {
+        let parsed = self.parsed();
+        let known = ["__FILE__", "__LINE__", "__func__", "__FUNCTION__"];
+        let Some(name) =
+            known.into_iter().find(|name| *name == parsed.text(at) && self.frame.in_loop)
+        else {
+            return fail(self.undeclared(at));
+        };
+        let text = qualified(parsed.flags.plain_char().into(), true, false).pointer_to();
+        let (ty, holds_at_guard) = match (name, self.frame.function) {
+            ("__LINE__", _) => (IntType::INT.into(), false),
+            ("__FILE__", _) => {
+                let is_renumbered =
+                    memchr::memmem::find(parsed.bytes(FileId::MAIN), b"#line").is_some();
+                (text, span.file == FileId::MAIN && !is_renumbered)
+            }
+            (_, Some(function)) if !self.frame.is_entry => {
+                let bytes = self.program[function].name.clone().into_bytes();
+                let items = self.items(bytes, &parsed.flags.plain_char().into(), span);
+                return Ok(self.text(items, span));
+            }
+            _ => (text, true),
+        };
+        // These are arrays, whose size the stand-in lacks.
+        if (at.saturating_sub(3)..at).any(|before| parsed.text(before) == "sizeof") {
+            return fail(self.undeclared(at));
+        }
+        let what = StandIn::Position { name, holds_at_guard };
+        let function =
+            self.stand_in(what, name, ty.clone(), "depends on where the code stands", span);
+        Ok(self.make(ExprKind::Call(function, Vec::new()), ty, span))
     }
 
     fn number(&mut self, text: &str, span: Span) -> Outcome<Expr> {
@@ -106,6 +140,10 @@ impl Lowerer<'_> {
         else {
             return fail(format!("{} is not a plain string", self.quote(span)));
         };
+        Ok(self.items(parts.concat(), item, span))
+    }
+
+    fn items(&mut self, bytes: Vec<u8>, item: &Type, span: Span) -> Vec<Option<Initializer>> {
         let character = |byte: u8| {
             let mut expr = self.int(byte.into(), item.unqualified(), span);
             if let ExprKind::Int { spelling, .. } = &mut expr.kind {
@@ -114,18 +152,23 @@ impl Lowerer<'_> {
             }
             Some(Initializer::Value(expr))
         };
-        Ok(parts.into_iter().flatten().chain([0]).map(character).collect())
+        bytes.into_iter().chain([0]).map(character).collect()
     }
 
     /// A string is a constant array without a name of its own.
     fn string(&mut self, tokens: Tokens, span: Span) -> Outcome<Expr> {
         let item = Type::from(self.parsed().flags.plain_char());
         let items = self.characters(tokens, &item)?;
+        Ok(self.text(items, span))
+    }
+
+    fn text(&mut self, items: Vec<Option<Initializer>>, span: Span) -> Expr {
+        let item = Type::from(self.parsed().flags.plain_char());
         let length = Length::Fixed { count: items.len() as u64, written: None };
         let ty = Type::from(TypeKind::Array(item, length));
         let var =
             self.new_variable("text", qualified(ty.clone(), true, false), Storage::Static, span);
         self.variable(var).constant = Some(Initializer::List(items));
-        Ok(self.make(ExprKind::Var(var), ty, span))
+        self.make(ExprKind::Var(var), ty, span)
     }
 }

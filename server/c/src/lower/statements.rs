@@ -60,6 +60,7 @@ impl Lowerer<'_> {
         let is_selected = self.parsed().directives_at(node.tokens.start).next().is_some()
             || self.block.is_some_and(|block| block.contains(self.span(node.tokens.clone())));
         let directives = self.open_directives(node);
+        self.note_block_assertions(node.tokens.clone());
         let kind =
             self.reachable(is_selected, |this| this.nested(1, |this| this.statement_kind(node)));
         let parsed = self.parsed();

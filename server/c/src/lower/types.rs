@@ -221,7 +221,12 @@ impl Lowerer<'_> {
                     ty = with_qualifiers(ty.pointer_to(), &parsed, after(current.tokens.start));
                 }
                 Kind::Function => {
-                    ty = TypeCause::Function.named("a function");
+                    let result =
+                        std::mem::replace(&mut ty, TypeCause::Function.named("a function"));
+                    let list = parsed.inside(parsed.partners[current.tokens.end - 1]);
+                    if parsed.text(current.tokens.end - 1) == ")" {
+                        self.note_signature(&ty, result, list);
+                    }
                     node = node.filter(|inner| inner.kind != Kind::Group);
                 }
                 Kind::Array => {

@@ -17,7 +17,7 @@ pub const COMPILER: &str = include_str!("../../headers/compiler.h");
 /// Standard headers include one another, so any of them brings all the common types.
 pub const COMMON: &str = include_str!("../../headers/common.h");
 
-const BUILT_IN: [(&str, &str); 10] = built_in! {
+const BUILT_IN: [(&str, &str); 12] = built_in! {
     "assert.h" => "assert.h",
     "endian.h" => "endian.h",
     "float.h" => "float.h",
@@ -27,10 +27,12 @@ const BUILT_IN: [(&str, &str); 10] = built_in! {
     "stdint.h inttypes.h" => "stdint.h",
     "stdio.h" => "stdio.h",
     "stdlib.h" => "stdlib.h",
+    "sys/resource.h" => "resource.h",
     "tgmath.h" => "tgmath.h",
+    "time.h" => "time.h",
 };
 
-const ONE_LINERS: [(&str, &str); 6] = [
+const ONE_LINERS: [(&str, &str); 5] = [
     ("complex.h", "#define complex _Complex\n#define I 1.0fi"),
     ("stdalign.h", "#define alignas _Alignas\n#define alignof _Alignof"),
     (
@@ -42,7 +44,6 @@ const ONE_LINERS: [(&str, &str); 6] = [
         "sys/param.h",
         "#include <endian.h>\n#include <limits.h>\n#define MIN(a, b) (((a) < (b)) ? (a) : (b))\n#define MAX(a, b) (((a) > (b)) ? (a) : (b))",
     ),
-    ("time.h", "#define CLOCKS_PER_SEC ((clock_t)1000000)"),
 ];
 
 /// Headers that bring nothing but the common types and functions that no device has.

@@ -137,13 +137,14 @@ impl<'p> Manifests<'p> {
     }
 
     /// For a guard that has this `call` and holds the text at `guarded`. Every use of the `followed`
-    /// variables in its function matters.
+    /// variables in its function matters, and so does that of the `counted` names in its unit.
     pub fn of(
         &self,
         Dependencies { copied, linkages, readers }: &Dependencies,
         call: &str,
         guarded: Range<usize>,
         followed: &[&str],
+        counted: &BTreeSet<&str>,
     ) -> Manifest {
         let Some((main, others)) = copied.split_first() else { return Manifest::default() };
         let origin = folder_of(&self.path);
@@ -159,6 +160,10 @@ impl<'p> Manifests<'p> {
         let mut lines = vec![Line::Guard([name].iter().chain(&states).join(" "))];
         lines.extend((!followed.is_empty()).then(|| Line::Follow(followed.join(" "))));
         lines.extend((count > 0).then_some(Line::Count(count)));
+        lines.extend(counted.iter().map(|&name| Line::Uses {
+            count: callers::count(&reading.unit, &[name]),
+            name: name.to_owned(),
+        }));
         lines.extend(self.describe(reading, main, guard.as_ref()));
         if let Some(guard) = guard.filter(|_| !readers.is_empty()) {
             let callers = self.callers.get_or_init(|| Callers::of(&self.path, self.project));

@@ -143,13 +143,14 @@ fn scan_file(file: &Path, mut workspace: Workspace, progress: &ProgressBar) -> R
 }
 
 fn scan_function(source: &Source, function: usize, file: &str) -> Scanned {
-    let row = |Finding { line, verdict, reason, advice }| Row {
+    let row = |Finding { line, verdict, reason, advice, shortfalls }| Row {
         file: file.to_owned(),
         function: source.function_name(function).to_owned(),
         line,
         verdict,
         reason,
         advice,
+        shortfalls,
     };
     let findings = catching(|| source.scan(function)).with_context(|| file.to_owned());
     std::iter::once(findings).flatten_ok().map_ok(row).collect()

@@ -24,6 +24,8 @@ pub struct Row {
     pub reason: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub advice: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shortfalls: Vec<String>,
 }
 
 fn by_name<S: Serializer>(verdict: &Verdict, serializer: S) -> Result<S::Ok, S::Error> {
@@ -34,7 +36,8 @@ fn by_name<S: Serializer>(verdict: &Verdict, serializer: S) -> Result<S::Ok, S::
 impl fmt::Display for Row {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{}:{}: {}: {}", self.file, self.line, self.verdict.name(), self.reason)?;
-        self.advice.iter().try_for_each(|advice| write!(out, "; advice: {advice}"))
+        self.advice.iter().try_for_each(|advice| write!(out, "; advice: {advice}"))?;
+        self.shortfalls.iter().try_for_each(|shortfall| write!(out, "; {shortfall}"))
     }
 }
 
@@ -66,12 +69,13 @@ pub fn of_file(rows: &[Row], width: usize) -> String {
 
     let mut table = format!("{}\n", style(printable(&first.file)).bold());
     for (function, loops) in &rows.iter().chunk_by(|row| row.function.as_str()) {
-        for (position, Row { line, verdict, reason, advice, .. }) in loops.enumerate() {
+        for (position, Row { line, verdict, reason, advice, shortfalls, .. }) in loops.enumerate() {
             let name = if position == 0 { function } else { "" };
             let ellipsis = Some("…").filter(|_| measure_text_width(name) > function_width);
             let name = pad_str(name, function_width, Alignment::Left, ellipsis);
             let advice = advice.iter().map(|advice| format!("advice: {}", printable(advice)));
-            let reason = [printable(reason)].into_iter().chain(advice).join("\n");
+            let shortfalls = shortfalls.iter().map(|line| format!("- {}", printable(line)));
+            let reason = [printable(reason)].into_iter().chain(advice).chain(shortfalls).join("\n");
             let reason = textwrap::wrap(&reason, width.saturating_sub(margin).max(10));
             let cells = [
                 Some(format!("{:>digits$}", style(line).dim())),

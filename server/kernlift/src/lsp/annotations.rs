@@ -88,6 +88,7 @@ fn told(insight: &Insight, bold: &str, escaped: fn(&str) -> String) -> String {
         let lines = items.iter().map(|item| format!("- {}", escaped(item))).join("\n");
         (!items.is_empty()).then(|| format!("{bold}{title}{bold}\n\n{lines}"))
     };
+    parts.extend(list("On the host", &insight.shortfalls));
     if let Some(description) = &insight.description {
         parts.extend(list("Threads", &description.threads));
         let mut rows = description.arrays.iter().map(|array| {

@@ -26,7 +26,7 @@ enum Place {
 }
 
 /// A word of `#pragma kernlift`, where it stands, its snippet and what it means.
-const WORDS: [(&str, Place, &str, &str); 9] = [
+const WORDS: [(&str, Place, &str, &str); 11] = [
     (
         "offload",
         Place::First,
@@ -44,6 +44,18 @@ const WORDS: [(&str, Place, &str, &str); 9] = [
         Place::Anywhere,
         "extent(${1:pointer}[${2:0}:${3:count}])",
         "`extent(p[first:count])` says which elements of `p` the next loop may use.",
+    ),
+    (
+        "scratch",
+        Place::Anywhere,
+        "scratch(${1:pointer}[${2:0}:${3:count}])",
+        "`scratch(p[first:count])` asserts that nothing reads what the block leaves in these elements, so that they need not come back from the device.",
+    ),
+    (
+        "host_only",
+        Place::Anywhere,
+        "host_only(${1:function})",
+        "`host_only(f, g)` asserts that these functions touch nothing that the block's kernels use, so that data stays on the device while they run.",
     ),
     (
         "distribute",

@@ -51,16 +51,16 @@ fn rows(file: &Path, workspace: &Workspace, turn: &Turn) -> anyhow::Result<Vec<R
     let rows = source.functions().take_while(|_| turn.proceed()).enumerate().flat_map(
         |(index, function)| {
             let uri = &uri;
-            source.scan(index).into_iter().map(move |Finding { line, verdict, reason, advice }| {
-                Row {
+            source.scan(index).into_iter().map(
+                move |Finding { line, verdict, reason, advice, .. }| Row {
                     uri: uri.clone(),
                     line,
                     function: function.name.to_owned(),
                     verdict: verdict.name(),
                     reason,
                     advice,
-                }
-            })
+                },
+            )
         },
     );
     Ok(rows.collect())

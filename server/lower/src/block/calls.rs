@@ -3,69 +3,50 @@
 use std::collections::BTreeSet;
 use std::mem::{replace, take};
 
-use itertools::Itertools;
-use kernlift_ir::{self as ir, Definition, ExprKind, FuncId};
-use kernlift_kir::{Comment, Expr, Function, Role, Type, TypeKind, Variable, ty};
-use kernlift_plan::{Argument, Callee, LibraryFunction, Space};
+use kernlift_ir::{self as ir, Definition, ExprKind, FuncId, StandIn};
+use kernlift_kir::{Comment, Expr, Function, Role, Variable, ty};
+use kernlift_plan::{Callee, Space};
 
 use super::Import;
 use crate::code::macros::as_macro_argument;
 use crate::lowerer::Lowerer;
-use crate::names::Key;
+use crate::names::{Key, identifier};
 
 impl Lowerer<'_> {
-    pub fn host_call(&mut self, id: FuncId, arguments: &[ir::Expr]) -> Expr {
+    pub fn host_call(&mut self, call: &ir::Expr, id: FuncId, arguments: &[ir::Expr]) -> Expr {
         let (function, block) = (&self.program[id], self.code().block);
-        let mut passed = arguments.iter().map(|argument| self.expr(argument)).collect_vec();
-        if let Some(library) = block.library_function(id).filter(|_| !self.code().is_plain) {
-            return self.library_call(&function.name, library, arguments, passed);
-        }
-        let name = match (block.callees[&id], &function.definition) {
-            (Callee::Copied, Ok(definition)) => {
+        let mut passed = self.marked_arguments(call, arguments);
+        let name = match (block.callees[&id], &function.definition, self.program.stand_in(id)) {
+            (Callee::Copied, Ok(definition), _) => {
                 let (name, imports) = self.copy(id, definition);
                 passed.extend(imports.into_iter().map(|import| self.import(import).into()));
                 name
             }
-            (Callee::Opaque, _) => self.import(Import::Function(id)),
-            _ => function.name.clone(),
-        };
-        Expr::call(name, passed)
-    }
-
-    /// Tells the runtime of the strings and streams that a call uses. `passed` are its lowered arguments.
-    fn library_call(
-        &mut self,
-        name: &str,
-        function: LibraryFunction,
-        arguments: &[ir::Expr],
-        passed: Vec<Expr>,
-    ) -> Expr {
-        if function.is_wrapped {
-            return Expr::call(
-                format!("kernlift_{name}"),
-                [self.block_record()].into_iter().chain(passed),
-            );
-        }
-        let marked = arguments.iter().zip(passed).enumerate().map(|(at, (argument, code))| {
-            match function.use_of(self.program, at, argument) {
-                Argument::Stream => Expr::call("kernlift_stream", [self.block_record(), code]),
-                Argument::String => Expr::call("kernlift_string", [self.block_record(), code]),
-                Argument::Array { size, is_written } => {
-                    let given =
-                        [self.block_record(), code, size.into(), i32::from(is_written).into()];
-                    Expr::call("kernlift_host_access", given)
-                        .cast(self.unqualified(&argument.ty, Space::Private))
+            (.., Some(&StandIn::Address(target))) => return self.function_address(target),
+            (.., Some(&StandIn::Position { name, .. })) => {
+                return self.import(Import::Position(name)).into();
+            }
+            (.., Some(_)) => {
+                let callee = passed.remove(0);
+                return self.call_through(id, callee, passed);
+            }
+            (Callee::Opaque, ..) => self.original(id),
+            _ => {
+                if function.name == "qsort" {
+                    let compare =
+                        passed.pop().map(|given| Expr::call("KERNLIFT_COMPARISON", [given]));
+                    passed.extend(compare);
                 }
-                Argument::Value | Argument::Read | Argument::Written => code,
+                let is_wrapped = block.library_function(id).is_some_and(|found| found.is_wrapped);
+                if is_wrapped && !self.code().is_plain {
+                    passed.insert(0, self.block_record());
+                    format!("kernlift_{}", function.name)
+                } else {
+                    function.name.clone()
+                }
             }
-        });
-        let call = Expr::call(name, marked.collect_vec());
-        match function.stream {
-            Some(stream) => {
-                Expr::call("kernlift_stream", [self.block_record(), stream.into()]).then(call)
-            }
-            None => call,
-        }
+        };
+        self.after_marks(call, Expr::call(name, passed))
     }
 
     /// The front end knows `assert` as a choice, of which one branch calls it.
@@ -93,22 +74,13 @@ impl Lowerer<'_> {
         match import {
             Import::Block => self.names.made("block"),
             Import::Variable(var) => self.local_name(var),
+            Import::Position(name) => {
+                self.names.made(if name == "__FILE__" { "file" } else { "function" })
+            }
             Import::Function(id) => {
                 self.names.fresh(Key::Function(id, usize::MAX), &self.program[id].name)
             }
         }
-    }
-
-    /// The type of a pointer to a function that the guard passes.
-    pub(super) fn function_pointer(&mut self, id: FuncId) -> Type {
-        let function = &self.program[id];
-        let types = function.prototype.iter().flat_map(|prototype| &prototype.parameters);
-        let parameters = types
-            .map(|ty| if ty.is_arithmetic() { self.arithmetic(ty) } else { ty!("const void *") })
-            .collect();
-        let is_variadic = function.prototype.iter().any(|prototype| prototype.is_variadic);
-        let result = self.ty(&function.result, Space::Private).into();
-        Type::from(TypeKind::Function { result, parameters, is_variadic }).pointer()
     }
 
     fn import_parameter(&mut self, import: Import) -> Variable {
@@ -119,7 +91,8 @@ impl Lowerer<'_> {
                 let ty = self.imported_type(var);
                 self.ty(&ty, Space::Private)
             }
-            Import::Function(id) => self.function_pointer(id),
+            Import::Function(id) => self.function_type(id).pointer(),
+            Import::Position(_) => ty!("const char *"),
         };
         Variable::new(ty, name)
     }
@@ -141,7 +114,8 @@ impl Lowerer<'_> {
             .filter(|_| !is_plain)
             .flat_map(|&var| self.local(var))
             .collect();
-        let body = [locals, self.contents(&definition.body)].concat();
+        let unlocated = self.original_unless_located(id, &definition.parameters);
+        let body = [unlocated, locals, self.contents(&definition.body)].concat();
         let (imports, function) = (self.code().imports.clone(), &self.program[id]);
         let mut parameters = Vec::new();
         for &var in &definition.parameters {
@@ -156,8 +130,11 @@ impl Lowerer<'_> {
         if let Some(known) = self.code().copies.get(&key) {
             return known.clone();
         }
-        let wanted =
-            if key.1 { format!("{}_on_host", function.name) } else { function.name.clone() };
+        let stem = match self.program.stand_in(id) {
+            Some(_) => format!("call_{}", identifier(&function.name)),
+            None => function.name.clone(),
+        };
+        let wanted = if key.1 { format!("{stem}_on_host") } else { stem };
         let name = self.names.at_file_scope(Key::Made(format!("copy {key:?}")), &wanted);
         let copy = Function::new(
             Role::Host,

@@ -1,6 +1,8 @@
 //! A block: each step's kernel and launcher, and the host's copy of the code around them.
 
 mod calls;
+mod handover;
+mod linkage;
 mod statements;
 mod variables;
 
@@ -8,9 +10,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 
 use kernlift_analysis::{EntryTest, FrameId, Path};
-use kernlift_ir::{FloatType, Footprint, FuncId, RecordId, VarId};
+use kernlift_ir::{ExprId, FloatType, Footprint, FuncId, RecordId, Span, StmtId, VarId};
 use kernlift_kir::{Expr, Function, Role, Stmt, Type, Variable, expr, paragraphs, stmts, ty};
-use kernlift_plan::{Amount, Block, Plan, Step, Touch};
+use kernlift_plan::{Amount, Block, Passing, Plan, Step, Touch};
 use kernlift_runtime::Target;
 
 pub use self::statements::Exits;
@@ -30,6 +32,8 @@ enum Import {
     Block,
     Variable(VarId),
     Function(FuncId),
+    /// `__FILE__` or `__func__`, as it is at the guard.
+    Position(&'static str),
 }
 
 /// How the host's code calls a step's launcher.
@@ -40,6 +44,8 @@ struct Entry {
     needs_results: bool,
     touched: Vec<(Path, Touch)>,
     tests: Vec<EntryTest>,
+    /// The variables that it is given, and that have to be looked up.
+    located: BTreeSet<VarId>,
 }
 
 #[derive(Clone)]
@@ -61,9 +67,19 @@ pub struct HostCode<'a> {
     copies: BTreeMap<(FuncId, bool), (String, BTreeSet<Import>)>,
     /// The structs that the code relies on the layout of.
     pub records: BTreeSet<RecordId>,
+    /// The static arrays and structs that only functions without a copy name.
+    pub unnamed: BTreeSet<VarId>,
+    /// What the file calls the symbols of the program that it refers to.
+    linked: BTreeSet<String>,
+    /// The statement and the expression that are being lowered behind what they need.
+    prepared: (Option<StmtId>, Option<ExprId>),
 }
 
 impl HostCode<'_> {
+    pub fn span(&self) -> Span {
+        self.block.span
+    }
+
     /// The variables from outside that the block uses.
     pub fn variables(&self) -> impl Iterator<Item = VarId> {
         self.imports
@@ -114,7 +130,11 @@ impl<'a> Steps<'a> {
         self.kernels.extend(kernel);
         let (needs_results, touched) =
             (self.block.needs_results(plan), self.block.touched_inputs(plan));
-        Entry { name, signature, needs_results, touched, tests: plan.trace.entry_tests.clone() }
+        let roots = plan.trace.inputs.iter().map(|input| input.path.root);
+        let located =
+            roots.filter(|var| self.block.variables.get(var) == Some(&Passing::Located)).collect();
+        let tests = plan.trace.entry_tests.clone();
+        Entry { name, signature, needs_results, touched, tests, located }
     }
 
     fn step(&mut self, step: &'a Step<'a>, name: &str) -> StepEntries {
@@ -149,11 +169,12 @@ pub fn lower(
     footprint: &Footprint,
     avoided: &BTreeSet<String>,
 ) -> Extraction {
-    let names = Names::new(
+    let mut names = Names::new(
         block.program,
         (0..block.program.vars.len()).map(|at| VarId(at as u32)),
         avoided,
     );
+    linkage::reserve_symbols(block, &mut names);
     let (output, kernels, counts) = Default::default();
     let mut steps = Steps { block, target, options, names, output, kernels, counts };
     let code = HostCode {
@@ -164,6 +185,9 @@ pub fn lower(
         imports: BTreeSet::new(),
         copies: BTreeMap::new(),
         records: BTreeSet::new(),
+        unnamed: BTreeSet::new(),
+        linked: BTreeSet::new(),
+        prepared: (None, None),
     };
     let lowerer = Lowerer {
         names: steps.names.for_next_function(),
@@ -207,11 +231,11 @@ impl<'a> Lowerer<'a> {
     fn block_launcher(mut self, footprint: &Footprint, kernels: Vec<Kernel>) -> Extraction {
         self.name_variables();
         let (whole, block) = (self.code().block, self.block_record());
+        let work = self.expected_work();
         let mut opening = stmts!(
-            "kernlift_block $block[1]; if (!kernlift_open($block, $name, $work)) return 0;",
+            "kernlift_block $block[1]; if (!$start) return 0;",
             block,
-            name = Expr::text(self.name),
-            work = self.expected_work()
+            start = self.start(work)
         );
         if whole.synchronises().is_some() {
             opening.extend(stmts!(
@@ -229,7 +253,8 @@ impl<'a> Lowerer<'a> {
             ));
         }
         let mut body = sequence(whole.statements.iter().map(|stmt| self.statement(stmt)));
-        let exits = self.exits();
+        opening.extend(self.named_statics());
+        let (exits, discarded) = (self.exits(), self.discarded());
         let mut passed = self.passed_variables(exits.as_ref());
         let close = expr!("kernlift_close($block)", block);
         let mut closing = vec![Stmt::Return(Some(close.clone()))];
@@ -239,7 +264,9 @@ impl<'a> Lowerer<'a> {
             body = vec![Stmt::Block(body), Stmt::Label(label)];
             closing = stmts!("$close; return $way;", close, way);
         }
-        let opening = [crate::files::char_check(footprint), passed.locals, opening].concat();
+        let opening =
+            [crate::files::char_check(footprint), self.link_checks(), passed.locals, opening]
+                .concat();
         Extraction {
             pins: self.block_pins(footprint),
             source: self.global_name("source"),
@@ -248,7 +275,10 @@ impl<'a> Lowerer<'a> {
             host: self.output.host.into_items(),
             kernels,
             signature: passed.signature,
-            body: paragraphs(Stmt::Blank, [opening, body, [passed.stores, closing].concat()]),
+            body: paragraphs(
+                Stmt::Blank,
+                [opening, body, [discarded, passed.stores, closing].concat()],
+            ),
             exits,
         }
     }

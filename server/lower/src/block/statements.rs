@@ -6,7 +6,7 @@ use itertools::Itertools;
 use kernlift_analysis::syntax::is_pure;
 use kernlift_analysis::{Path, Step};
 use kernlift_ir::{self as ir, ExprKind, StmtKind, VarId};
-use kernlift_kir::{Expr, Stmt, Type, expr, stmts};
+use kernlift_kir::{Expr, Stmt, Type, Variable, expr, stmts};
 use kernlift_plan::{Space, Sync, Touch};
 
 use super::{Entry, StepEntries};
@@ -72,16 +72,22 @@ impl<'a> Lowerer<'a> {
         if whole.exits.iter().any(|exit| exit.id == stmt.id) {
             return Some(self.exit(stmt));
         }
+        let cause = whole.marks.statement_causes.get(&stmt.id);
+        if cause.is_some() && !is_plain && self.code().prepared.0 != Some(stmt.id) {
+            let outer = self.code().prepared.0.replace(stmt.id);
+            let code = self.bare(stmt);
+            self.code().prepared.0 = outer;
+            let at = Vec::from_iter((!code.is_empty()).then(|| self.at(stmt.span, cause).into()));
+            return Some([at, code].concat());
+        }
         match (&stmt.kind, whole.step_at(stmt)) {
             (_, Some(at)) if !is_plain => Some(self.step(at)),
             (StmtKind::Return(Some(value)), _) if !value.ty.is_void() => {
                 Some(vec![Stmt::Return(Some(self.expr(value)))])
             }
-            (StmtKind::Declare(all), _) if !is_plain => Some(
-                all.iter()
-                    .flat_map(|one| self.variable(one).into_iter().chain(self.local(one.var)))
-                    .collect(),
-            ),
+            (StmtKind::Declare(all), _) => {
+                Some(all.iter().flat_map(|one| self.host_declaration(one)).collect())
+            }
             (StmtKind::Expr(expr), _)
                 if is_pure(self.program, expr)
                     && !expr.ty.is_void()
@@ -89,14 +95,44 @@ impl<'a> Lowerer<'a> {
             {
                 Some(Vec::new())
             }
-            (StmtKind::Expr(expr), _) if !is_plain => match self.sync_before(expr) {
-                Some(sync) => {
-                    Some([vec![sync.into()], self.plainly(|lowerer| lowerer.effect(expr))].concat())
+            (StmtKind::Expr(expr), _) if !is_plain => {
+                let effect = |lowerer: &mut Self| {
+                    lowerer.late_store(expr).unwrap_or_else(|| lowerer.effect(expr))
+                };
+                match self.prepared(expr, effect) {
+                    Some((before, code)) => {
+                        Some(before.into_iter().map(Stmt::from).chain(code).collect())
+                    }
+                    None => self.late_store(expr),
                 }
-                None => self.late_store(expr),
-            },
+            }
             _ => None,
         }
+    }
+
+    fn host_declaration(&mut self, declaration: &ir::Declaration) -> Vec<Stmt> {
+        let (var, is_plain) = (declaration.var, self.code().is_plain);
+        let (mut ty, mut lengths) = (&self.program[var].ty, Vec::new());
+        while let Some((item, length)) = ty.array().filter(|_| ty.element_count().is_none()) {
+            lengths.extend(match length {
+                ir::Length::Variable(length) => Some(self.expr(length)),
+                ir::Length::Fixed { count, .. } => Some((*count).into()),
+                ir::Length::Unknown => None,
+            });
+            ty = item;
+        }
+        // Rows of a varying length lie one after the other, as behind a pointer to them.
+        let code = match lengths
+            .into_iter()
+            .reduce(|all, length| all.binary(ir::BinaryOp::Multiply, length))
+        {
+            Some(count) => vec![
+                Variable::new(self.ty(ty, Space::Private).array(count), self.local_name(var))
+                    .into(),
+            ],
+            None => self.variable(declaration),
+        };
+        code.into_iter().chain((!is_plain).then(|| self.local(var)).flatten()).collect()
     }
 
     /// Tells the runtime of a variable that a kernel may get.
@@ -132,7 +168,7 @@ impl<'a> Lowerer<'a> {
             ExprKind::Update { op, target, value, .. } => (target, Some(*op), value),
             _ => return None,
         };
-        (whole.touches.contains_key(&target.id) && whole.launches(value)).then(|| {
+        (whole.marks.touches.contains_key(&target.id) && whole.launches(value)).then(|| {
             let name = self.names.made("value");
             let first = self.temporary(&value.ty, &name).with_value(self.expr(value));
             let second = Expr::Assign(op, self.expr(target).into(), Box::new(name.into()));
@@ -140,13 +176,28 @@ impl<'a> Lowerer<'a> {
         })
     }
 
-    fn sync_before(&mut self, expr: &ir::Expr) -> Option<Expr> {
-        let code = self.host_code.as_ref().filter(|code| !code.is_plain)?;
-        let name = match code.block.syncs.get(&expr.id)? {
-            Sync::Fetch => "kernlift_fetch",
-            Sync::Release => "kernlift_release",
-        };
-        Some(Expr::call(name, [self.block_record()]))
+    /// What has to be called before a whole expression, if anything, and what `lower` makes of that.
+    fn prepared<T>(
+        &mut self,
+        expr: &ir::Expr,
+        lower: impl FnOnce(&mut Self) -> T,
+    ) -> Option<(Vec<Expr>, T)> {
+        let code = self
+            .host_code
+            .as_ref()
+            .filter(|code| !code.is_plain && code.prepared.1 != Some(expr.id))?;
+        let marks = &code.block.marks;
+        let (cause, sync) = (marks.expression_causes.get(&expr.id), marks.syncs.get(&expr.id));
+        (cause.is_some() || sync.is_some()).then_some(())?;
+        let mut before = Vec::from_iter(cause.map(|_| self.at(expr.span, cause)));
+        before.extend(sync.map(|sync| {
+            let name = if *sync == Sync::Fetch { "kernlift_fetch" } else { "kernlift_release" };
+            Expr::call(name, [self.block_record()])
+        }));
+        let outer = self.code().prepared.1.replace(expr.id);
+        let lowered = if sync == Some(&Sync::Release) { self.plainly(lower) } else { lower(self) };
+        self.code().prepared.1 = outer;
+        Some((before, lowered))
     }
 
     /// A whole expression after the transfer that it needs, if it needs one.
@@ -155,13 +206,14 @@ impl<'a> Lowerer<'a> {
         expr: &ir::Expr,
         lower: fn(&mut Self, &ir::Expr) -> Expr,
     ) -> Option<Expr> {
-        Some(self.sync_before(expr)?.then(self.plainly(|lowerer| lower(lowerer, expr))))
+        let (before, code) = self.prepared(expr, |lowerer| lower(lowerer, expr))?;
+        before.into_iter().chain([code]).reduce(Expr::then)
     }
 
     /// `place`, which `expr` denotes, with its mark, if it needs one.
     pub fn marked(&mut self, expr: &ir::Expr, place: &Expr) -> Option<Expr> {
         let code = self.host_code.as_ref().filter(|code| !code.is_plain)?;
-        let name = match code.block.touches.get(&expr.id)? {
+        let name = match code.block.marks.touches.get(&expr.id)? {
             Touch::Read => "KERNLIFT_READ",
             Touch::Write => "KERNLIFT_WRITE",
         };
@@ -211,6 +263,16 @@ impl<'a> Lowerer<'a> {
             }
         });
         let mut tests = near.into_iter().chain(entered).chain(far).collect_vec();
+        for var in entry.located.iter().rev() {
+            tests.insert(
+                0,
+                expr!(
+                    "$found || kernlift_release($block)",
+                    found = self.located_address(*var),
+                    block
+                ),
+            );
+        }
         tests.extend(entry.needs_results.then(|| expr!("kernlift_fetch($block)", block)));
         let arguments =
             entry.signature.inputs.iter().map(|input| input.argument(self.path(&input.path)));
@@ -238,7 +300,8 @@ impl<'a> Lowerer<'a> {
                 self.fallback(stage.stmt),
             ));
         }
-        let Some(separable) = separable else { return code };
-        vec![Stmt::If { test: self.enter(&separable), yes: code, no: self.fallback(step.stmt) }]
+        let at = Stmt::from(self.at(step.stmt.span, None));
+        let Some(separable) = separable else { return [vec![at], code].concat() };
+        vec![at, Stmt::If { test: self.enter(&separable), yes: code, no: self.fallback(step.stmt) }]
     }
 }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use kernlift_ir::{self as ir, Initializer, VarId};
-use kernlift_kir::{Expr, Item, Stmt, Storage, Type, TypeKind, Variable, stmts};
+use kernlift_kir::{Expr, Item, Stmt, Storage, Type, TypeKind, Variable, stmts, ty};
 use kernlift_plan::{Passing, Space, is_text, stream_name};
 
 use super::{Exits, Import};
@@ -54,7 +54,9 @@ impl Lowerer<'_> {
                     && (found.storage == ir::Storage::Static || whole.span.contains(other.span))
             };
             match passing {
-                Passing::Embedded => self.names.at_file_scope(key, &found.name),
+                Passing::Embedded | Passing::Linked | Passing::Kept | Passing::Located => {
+                    self.names.at_file_scope(key, &found.name)
+                }
                 _ if program.vars.iter().enumerate().any(hides) => {
                     self.names.fresh(key, &found.name)
                 }
@@ -75,6 +77,9 @@ impl Lowerer<'_> {
                 let value = Some(lowerer.initializer(value, &found.ty));
                 vec![Item::Variable(Variable { value, storage: Storage::Static, ..variable })]
             })),
+            (Some(Passing::Linked), _) => self.linked_variable(var).into(),
+            (Some(Passing::Kept), _) => self.kept_variable(var).into(),
+            (Some(Passing::Located), _) => self.located_variable(var),
             (Some(Passing::Shared), _) => Expr::from(self.import(Import::Variable(var))).target(),
             (Some(_), _) => self.import(Import::Variable(var)).into(),
         }
@@ -119,7 +124,11 @@ impl Lowerer<'_> {
         let (found, ty, name) = (&self.program[var], self.imported_type(var), self.local_name(var));
         let (variable, passing) = (Expr::from(&found.name), self.code().block.variables[&var]);
         match passing {
-            Passing::Own | Passing::Embedded => {
+            Passing::Own
+            | Passing::Embedded
+            | Passing::Linked
+            | Passing::Kept
+            | Passing::Located => {
                 return passed.locals.push(self.temporary(&found.ty, name).into());
             }
             Passing::In => self.pass(passed, variable, &ty, &name),
@@ -155,6 +164,10 @@ impl Lowerer<'_> {
         for import in self.code().imports.clone().into_iter().sorted_by_key(position) {
             match import {
                 Import::Block => {}
+                Import::Position(name) => {
+                    let given = self.import(import);
+                    passed.add(name.into(), ty!("const char *"), &given)
+                }
                 Import::Variable(var) => self.pass_variable(&mut passed, var),
                 Import::Function(id) => {
                     let any = TypeKind::Function {
@@ -171,7 +184,7 @@ impl Lowerer<'_> {
                         argument,
                         any,
                         &given,
-                        Variable::new(self.function_pointer(id), name),
+                        Variable::new(self.function_type(id).pointer(), name),
                     );
                 }
             }

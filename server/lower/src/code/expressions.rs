@@ -94,7 +94,7 @@ impl Lowerer<'_> {
                 flags.into_iter().rev().fold(store, |rest, flag| flag.then(rest))
             }
             ExprKind::Call(id, arguments) if self.host_code.is_some() => {
-                self.host_call(*id, arguments)
+                self.host_call(expr, *id, arguments)
             }
             ExprKind::Call(_, arguments) => self.call(expr, arguments),
             ExprKind::Builtin(builtin, arguments) => self.builtin(*builtin, arguments, &expr.ty),

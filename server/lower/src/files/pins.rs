@@ -223,7 +223,9 @@ impl Lowerer<'_> {
         let (mut pins, code) =
             (Pins::of(footprint), self.host_code.as_ref().expect("this is a block"));
         let mut open = code.records.iter().copied().collect();
-        for found in code.variables().map(|var| &self.program[var]) {
+        let unnamed =
+            code.unnamed.iter().filter(|&&var| self.program.has_name_at(var, code.span()));
+        for found in code.variables().chain(unnamed.copied()).map(|var| &self.program[var]) {
             for test in self.type_tests(&Expr::from(&found.name), &found.ty, &mut open) {
                 pins.insist_on_type(test, &found.name);
             }

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use kernlift_analysis::syntax::settled_branch;
 use kernlift_ir::{
-    Code, Expr, ExprKind, FileId, FuncId, Length, Program, Rank, Refusal, Span, Stmt, StmtKind,
-    Storage, Type, TypeKind, VarId,
+    Code, Expr, ExprKind, FileId, FuncId, Length, Program, Rank, Refusal, Span, StandIn, Stmt,
+    StmtKind, Storage, Type, TypeKind, VarId,
 };
 
-use super::{Block, LibraryFunction, has_label};
+use super::assertions::is_host_only;
+use super::effects::{Summaries, library_function};
+use super::{Block, has_label, has_loops};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Callee {
@@ -16,7 +18,7 @@ pub enum Callee {
     Copied,
     /// It is called by its name.
     Library,
-    /// The guard passes a pointer to it, and it may touch anything.
+    /// The program's own is called, through the guard or the linker. So is a stand-in.
     Opaque,
 }
 
@@ -38,14 +40,19 @@ pub fn is_text(program: &Program, var: VarId) -> bool {
 }
 
 pub(super) struct Calls<'p> {
-    program: &'p Program,
-    span: Span,
+    pub program: &'p Program,
+    pub span: Span,
     known: BTreeMap<FuncId, Result<Callee, Refusal>>,
 }
 
 impl<'p> Calls<'p> {
     pub fn new(program: &'p Program, span: Span) -> Calls<'p> {
         Calls { program, span, known: BTreeMap::new() }
+    }
+
+    pub fn knowing(block: &Block<'p>) -> Calls<'p> {
+        let known = block.callees.iter().map(|(&function, &how)| (function, Ok(how))).collect();
+        Calls { program: block.program, span: block.span, known }
     }
 
     pub fn into_known(self) -> BTreeMap<FuncId, Callee> {
@@ -64,38 +71,100 @@ impl<'p> Calls<'p> {
                 format!("the block calls {}, which {why}", function.name),
             )
         };
-        let is_declared_above =
-            function.span.file == FileId::MAIN && function.span.start < self.span.end;
-        let is_c = self.program.language.has_addresses();
-        let opaque = (is_c && self.is_callable(id)).then_some(Callee::Opaque);
-        // Within itself, a recursive function can only be reached through the guard.
+        let program = self.program;
+        // Within itself, a recursive function can only be reached by its address.
         self.known.insert(id, Err(refuse("is recursive")));
-        let how = match &function.definition {
-            Err(_) if is_c && LibraryFunction::named(&function.name).is_some() => {
+        let how = match (&function.definition, program.stand_in(id)) {
+            (_, Some(&StandIn::Address(target))) => {
+                let is_found = self.has_address(target)
+                    || program.symbols.foreign_functions.contains_key(&target)
+                        && self.is_only_compared(id);
+                let reason =
+                    format!("{} is static, and cannot be named at the block", program[target].name);
+                is_found.then_some(Callee::Opaque).ok_or(Refusal::new(
+                    Code::HiddenName,
+                    function.span,
+                    reason,
+                ))
+            }
+            (Err(why), Some(StandIn::Position { holds_at_guard: false, .. })) => {
+                Err(Refusal::new(why.code, function.span, format!("{} {why}", function.name)))
+            }
+            (Err(_), Some(_)) => Ok(Callee::Opaque),
+            (Err(_), None)
+                if library_function(program, id).is_some_and(|found| found.is_declared) =>
+            {
                 Ok(Callee::Library)
             }
-            Ok(definition) if id != self.program.entry => {
-                let types = definition.parameters.iter().map(|&var| &self.program[var].ty);
-                let checked = (types.chain([&function.result]))
-                    .try_for_each(|ty| self.check_type(ty, id, function.span))
-                    .and_then(|()| self.check(id, &definition.body));
-                checked.map(|()| Callee::Copied)
-            }
-            Ok(_) => Err(self.known[&id].clone().unwrap_err()),
-            Err(why) => Err(Refusal::new(
-                Code::HostFunction,
-                self.span,
-                format!(
-                    "the block calls {}, which {why}, and generated code cannot pass its arguments; call it from a function of your own",
-                    function.name
-                ),
-            )),
+            (Ok(_), _) if id != program.entry => match self.why_uncopied(id) {
+                None if self.needs_no_copy(id) => Ok(Callee::Opaque),
+                found => found.map_or(Ok(Callee::Copied), Err),
+            },
+            (Ok(_), _) => Err(refuse("is recursive")),
+            (Err(why), None) => Err(refuse(&format!(
+                "{why}, and generated code cannot pass its arguments; call it from a function of your own"
+            ))),
         };
-        let how = how.or_else(|why| {
-            opaque.filter(|_| is_declared_above || self.is_called_directly(id)).ok_or(why)
-        });
+        let how = how.or_else(|why| self.has_original(id).then_some(Callee::Opaque).ok_or(why));
         self.known.insert(id, how.clone());
         how
+    }
+
+    /// Whether generated code can call the program's own function.
+    pub(super) fn has_original(&self, id: FuncId) -> bool {
+        let program = self.program;
+        program.language.has_addresses()
+            && program.stand_in(id).is_none()
+            && self.is_callable(id)
+            && self.has_address(id)
+    }
+
+    /// Whether a copy would depend on the program's symbols, and gain nothing by it.
+    fn needs_no_copy(&mut self, id: FuncId) -> bool {
+        let program = self.program;
+        self.has_original(id)
+            && self.looks_up(id)
+            && (is_host_only(program, self.span, id)
+                || program.body(id).is_some_and(|body| !has_loops(program, body))
+                    && Summaries::new(program, self.span).is_bounded(id))
+    }
+
+    /// What generated code cannot hold of a function's definition.
+    pub fn why_uncopied(&mut self, id: FuncId) -> Option<Refusal> {
+        let function = &self.program[id];
+        let definition = function.definition.as_ref().ok()?;
+        let types = definition.parameters.iter().map(|&var| &self.program[var].ty);
+        (types.chain([&function.result]))
+            .try_for_each(|ty| self.check_type(ty, id, function.span))
+            .and_then(|()| self.check(id, &definition.body))
+            .err()
+    }
+
+    /// Whether a function is declared at the guard.
+    fn has_name(&self, id: FuncId) -> bool {
+        let (program, function) = (self.program, &self.program[id]);
+        let is_above = function.span.file == FileId::MAIN && function.span.start < self.span.end;
+        let is_hidden = program.vars.iter().any(|var| {
+            var.name == function.name && var.scope.is_some_and(|scope| scope.contains(self.span))
+        });
+        let names_it = |node: &Expr| matches!(node.kind, ExprKind::Call(callee, _) if callee == id || program.stand_in(callee) == Some(&StandIn::Address(id)));
+        !is_hidden && (is_above || self.in_block(names_it))
+    }
+
+    fn has_address(&self, id: FuncId) -> bool {
+        self.has_name(id) || self.program.symbols.external_functions.contains(&id)
+    }
+
+    /// Whether an address stands in a dispatcher, which does without it if it is not found.
+    fn is_only_compared(&self, address: FuncId) -> bool {
+        let mut all = self.program.symbols.stand_ins.keys().filter_map(|&id| self.program.body(id));
+        all.any(|body| {
+            let mut found = false;
+            body.walk_exprs(&mut |node| {
+                found |= matches!(node.kind, ExprKind::Call(id, _) if id == address)
+            });
+            found
+        })
     }
 
     /// Whether an expression of the block itself passes a test.
@@ -190,7 +259,7 @@ impl<'p> Calls<'p> {
                 let is_embedded =
                     program[var].constant.is_some() && expr.ty.element().pointee().is_none();
                 if !(is_embedded
-                    || program.is_visible(var, self.span)
+                    || program.route_to(var, self.span).is_some()
                     || stream_name(program, var).is_some())
                 {
                     let name = &program[var].name;
@@ -240,7 +309,7 @@ impl<'p> Calls<'p> {
             StmtKind::Declare(found) => {
                 for var in found.iter().map(|one| &self.program[one.var]) {
                     self.check_type(&var.ty, function, var.span)?;
-                    if var.ty.element_count().is_none() {
+                    if var.ty.element_count().is_none() && !self.program.language.has_addresses() {
                         let reason = format!("{} is an array whose length varies", var.name);
                         return Err(Refusal::new(Code::LocalArray, var.span, reason)
                             .help(format!("declare {} above the block", var.name)));
@@ -279,9 +348,13 @@ fn check_jumps(body: &[Stmt]) -> Result<(), Refusal> {
 }
 
 impl Block<'_> {
+    /// Whether the guard passes a pointer to a function, so that it needs no symbol.
+    pub fn is_passed(&self, function: FuncId) -> bool {
+        Calls::new(self.program, self.span).has_name(function)
+    }
+
     pub(super) fn check_host_code(&mut self) -> Result<(), Refusal> {
-        let (program, mut calls) = (self.program, Calls::new(self.program, self.span));
-        calls.known.extend(self.callees.iter().map(|(&function, &how)| (function, Ok(how))));
+        let (program, mut calls) = (self.program, Calls::knowing(self));
         let advised = |refusal: Refusal| match refusal.help {
             Some(_) => refusal,
             None => refusal

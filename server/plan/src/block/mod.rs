@@ -4,30 +4,37 @@
 //! launcher of its own and the loop behind it for when that declines. The rest runs on the host,
 //! and tells the runtime which memory it touches.
 
+mod assertions;
 mod calls;
 mod distribute;
+mod effects;
 mod interchange;
 mod library;
+mod located;
+mod marks;
 mod pivot;
+mod reach;
+mod report;
 mod steps;
 mod touches;
 mod variables;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
-use itertools::Itertools;
 use kernlift_analysis::syntax::has;
 use kernlift_ir::{
-    Code, Distribution, ExprId, FuncId, Program, Refusal, Span, Stmt, StmtKind, VarId,
+    Code, Distribution, FuncId, Program, Refusal, Section, Span, Stmt, StmtKind, VarId,
 };
 
 pub use self::calls::{Callee, is_text, stream_name};
+pub use self::effects::Effects;
 pub use self::library::{Argument, LibraryFunction};
+use self::marks::Marks;
+use self::report::Shortfall;
 use self::steps::Finder;
 pub use self::steps::{Stage, Step, has_loops, reaches};
 pub use self::touches::{Sync, Touch};
 pub use self::variables::Passing;
-use crate::spread::distributions;
 use crate::{Estimate, Grounds, Plan};
 
 /// Owns the rewritten programs that plans refer to.
@@ -43,14 +50,14 @@ pub struct Block<'p> {
     pub callees: BTreeMap<FuncId, Callee>,
     /// The copied functions that may launch a kernel.
     launching: BTreeSet<FuncId>,
-    /// The places in host code that may be on the device.
-    pub touches: HashMap<ExprId, Touch>,
-    /// The whole expressions that run only once the host has current data.
-    pub syncs: HashMap<ExprId, Sync>,
+    pub marks: Marks,
+    pub shortfalls: Vec<Shortfall>,
     /// The variables from outside.
     pub variables: BTreeMap<VarId, Passing>,
     /// The arrays that are spread over several devices, of those that can be named at its start.
     pub distributions: Vec<&'p Distribution>,
+    /// What need not come back, of what can be named at its end.
+    pub scratch: Vec<&'p Section>,
     /// The jumps that leave the block.
     pub exits: Vec<&'p Stmt>,
     /// The work of each step, unless that of one cannot be told beforehand.
@@ -59,6 +66,9 @@ pub struct Block<'p> {
     pub hindrance: Option<Refusal>,
     /// Why loops cannot be kernels as they are written, by their spans.
     pub refusals: Vec<(Span, Refusal)>,
+    is_directed: bool,
+    /// What the extraction adds to the source: offsets, and numbers of lines.
+    added_lines: Vec<(usize, usize)>,
 }
 
 /// What becomes of a selection.
@@ -76,6 +86,14 @@ pub fn offload<'p>(
     is_directed: bool,
 ) -> Result<Offload<'p>, Refusal> {
     let span = Span { end: statements[statements.len() - 1].span.end, ..statements[0].span };
+    let (program, statements) = match reach::narrowed(program, &statements, span) {
+        Some(narrowed) => {
+            let narrowed = &*programs.0.alloc(narrowed);
+            let find = |stmt: &&Stmt| narrowed.body(narrowed.entry)?.find(stmt.id);
+            (narrowed, statements.iter().filter_map(find).collect())
+        }
+        None => (program, statements),
+    };
     let mut finder = Finder::new(programs, program, span, is_directed);
     if let [only] = statements[..]
         && let [only] = kernlift_analysis::syntax::statements(only)[..]
@@ -108,11 +126,14 @@ pub fn offload<'p>(
         steps,
         callees,
         launching: BTreeSet::new(),
-        touches: HashMap::new(),
-        syncs: HashMap::new(),
+        marks: Marks::default(),
+        shortfalls: Vec::new(),
+        is_directed,
+        added_lines: Vec::new(),
         variables: BTreeMap::new(),
         estimates: None,
         distributions: Vec::new(),
+        scratch: Vec::new(),
         refusals,
     };
     if let Some(exit) = block.exits.first().filter(|_| !program.language.has_preprocessor()) {
@@ -124,7 +145,7 @@ pub fn offload<'p>(
             .unwrap_or(Refusal::new(Code::EarlyExit, exit.span, reason).help(help)));
     }
     block.check_host_code()?;
-    block.mark_touches()?;
+    block.mark()?;
     if block.steps.is_empty() {
         return Err(no_steps());
     }
@@ -152,9 +173,6 @@ fn has_label(stmt: &Stmt, label: &str) -> bool {
     has(stmt, |inner| matches!(&inner.kind, StmtKind::Labeled(name, _) if name == label))
 }
 
-/// How many of a block's loops its summary names.
-const MOST_LISTED: usize = 4;
-
 impl<'p> Block<'p> {
     /// The step that stands for a statement of the host's code, by its position in `steps`.
     pub fn step_at(&self, stmt: &Stmt) -> Option<usize> {
@@ -176,31 +194,6 @@ impl<'p> Block<'p> {
         let stages = self.steps.iter().flat_map(|step| &step.stages);
         stages.flat_map(|stage| [&stage.plan].into_iter().chain(&stage.on_cpu))
     }
-
-    fn summary_of(&self, step: &Step) -> String {
-        step.summary(!distributions(self.program, self.span).is_empty())
-    }
-
-    /// Its step, if that is all there is to it.
-    fn lone_step(&self) -> Option<&Step<'p>> {
-        let only = self.steps.iter().exactly_one().ok();
-        only.filter(|only| only.stmt.span == self.span && only.stages.len() == 1)
-    }
-
-    fn summary(&self) -> String {
-        if let Some(only) = self.lone_step() {
-            return self.summary_of(only);
-        }
-        let places = self.steps.iter().map(|step| self.program.place(step.stmt.span));
-        let mut places = places.unique().collect_vec();
-        if places.len() > MOST_LISTED + 1 {
-            let more = places.drain(MOST_LISTED..).count();
-            places.push(format!("{more} more loops"));
-        }
-        let last = places.pop().unwrap_or_default();
-        let others = if places.is_empty() { String::new() } else { places.join(", ") + " and " };
-        format!("data stays on the device between the launches for {others}{last}")
-    }
 }
 
 impl Offload<'_> {
@@ -209,37 +202,10 @@ impl Offload<'_> {
             Offload::Loop(plan) => plan.grounds(),
             Offload::Block(block) => {
                 let checks = block.steps.iter().flat_map(|step| &step.separable);
-                block.plans().chain(checks).map(Plan::grounds).max().unwrap_or(Grounds::Proved)
+                let asserted = block.has_assertions().then_some(Grounds::Asserted);
+                let all = block.plans().chain(checks).map(Plan::grounds).chain(asserted);
+                all.max().unwrap_or(Grounds::Proved)
             }
-        }
-    }
-
-    /// Each loop that has become kernels, with one line on them.
-    pub fn kernels(&self) -> Vec<(Span, String)> {
-        match self {
-            Offload::Loop(plan) => vec![(plan.trace.selected.span, plan.summary())],
-            Offload::Block(block) => {
-                block.steps.iter().map(|step| (step.stmt.span, block.summary_of(step))).collect()
-            }
-        }
-    }
-
-    /// A short line for each step that the [summary](Offload::summary) only names.
-    pub fn steps(&self) -> Vec<String> {
-        let Offload::Block(block) = self else { return Vec::new() };
-        let steps = block.steps.iter().filter(|_| block.lone_step().is_none());
-        let line = |step: &Step| {
-            let mut stages = step.stages.iter().map(|stage| stage.plan.outline());
-            format!("{}: {}", block.program.place(step.stmt.span), stages.join(", and then "))
-        };
-        steps.map(line).unique().collect()
-    }
-
-    /// One line on what runs in parallel, and why it can.
-    pub fn summary(&self) -> String {
-        match self {
-            Offload::Loop(plan) => plan.summary(),
-            Offload::Block(block) => block.summary(),
         }
     }
 }

@@ -3,21 +3,17 @@
 //! A variable that is one number never stays there, and nor does an array that the host's code
 //! declares. For the rest, the types of the kernels' arrays decide.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use kernlift_analysis::syntax::{is_place, settled_branch};
 use kernlift_analysis::{AtomKind, ObjectId, ObjectKind, Path, Poly};
-use kernlift_ir::{
-    Code, Expr, ExprId, ExprKind, FuncId, Program, Rank, RecordId, Refusal, Stmt, StmtKind,
-    Storage, Type, VarId,
-};
+use kernlift_ir::{BinaryOp, Expr, ExprKind, FuncId, Program, Rank, RecordId, Stmt, Type};
 
-use super::{Argument, Block, Callee, LibraryFunction};
+use super::{Block, Callee, LibraryFunction};
 use crate::Plan;
 use crate::scalars::may_alias;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Touch {
     Read,
     /// It may be read as well.
@@ -30,6 +26,16 @@ pub enum Sync {
     Fetch,
     /// The host takes all data back.
     Release,
+}
+
+/// An expression's operands, each with what happens to it if it is a place.
+pub(super) fn operands(expr: &Expr) -> Vec<(&Expr, Option<Touch>)> {
+    let touch = |at| match expr.kind {
+        ExprKind::AddressOf(_) | ExprKind::Decay(_) | ExprKind::Member(..) => None,
+        _ if at == 0 && expr.target().is_some() => Some(Touch::Write),
+        _ => Some(Touch::Read),
+    };
+    expr.operands().into_iter().enumerate().map(|(at, operand)| (operand, touch(at))).collect()
 }
 
 fn is_bytes(ty: &Type) -> bool {
@@ -127,7 +133,7 @@ impl<'p> Block<'p> {
 
     /// Whether the host's code has to mark a place. With a pointer on either side its type says
     /// nothing: a store gives allocated memory a new one, and -fno-strict-aliasing lifts the rule.
-    fn needs_mark(
+    pub(super) fn needs_mark(
         &self,
         ty: &Type,
         owner: Option<RecordId>,
@@ -206,22 +212,11 @@ impl<'p> Block<'p> {
             .collect()
     }
 
-    /// Fills in `touches` and `syncs`, and drops the steps that the host never gets to launch.
-    pub(super) fn mark_touches(&mut self) -> Result<(), Refusal> {
-        self.find_launching();
-        let mut marker = Marker {
-            block: self,
-            touches: HashMap::new(),
-            syncs: HashMap::new(),
-            reached: BTreeSet::new(),
-            seen: BTreeSet::new(),
-        };
-        self.statements.iter().try_for_each(|stmt| marker.statement(stmt))?;
-        let Marker { touches, syncs, reached, .. } = marker;
-        (self.touches, self.syncs) = (touches, syncs);
-        let mut positions = 0..;
-        self.steps.retain(|_| positions.next().is_some_and(|at| reached.contains(&at)));
-        Ok(())
+    /// Whether running a statement may launch a kernel.
+    pub(super) fn has_launches(&self, stmt: &Stmt) -> bool {
+        self.step_at(stmt).is_some()
+            || stmt.expressions().into_iter().any(|expr| self.launches(expr))
+            || stmt.children().into_iter().any(|child| self.has_launches(child))
     }
 
     /// Whether evaluating `expr` may launch a kernel.
@@ -229,7 +224,23 @@ impl<'p> Block<'p> {
         expr.any(&|node| matches!(node.kind, ExprKind::Call(function, _) if self.launching.contains(&function)))
     }
 
-    fn find_launching(&mut self) {
+    /// Whether C lets a launch elsewhere in `whole` fall within the evaluation of `part`.
+    pub(super) fn launches_beside(&self, whole: &Expr, part: &Expr) -> bool {
+        whole.any(&|node| {
+            let is_ordered = matches!(
+                node.kind,
+                ExprKind::Choice(..)
+                    | ExprKind::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Comma, ..)
+            );
+            let (own, others): (Vec<_>, Vec<_>) = node
+                .operands()
+                .into_iter()
+                .partition(|operand| operand.any(&|inner| inner.id == part.id));
+            !is_ordered && !own.is_empty() && others.into_iter().any(|other| self.launches(other))
+        })
+    }
+
+    pub(super) fn find_launching(&mut self) {
         let mut callers = BTreeMap::<FuncId, Vec<FuncId>>::new();
         for (caller, code) in self.code() {
             code.walk_exprs(&mut |node| {
@@ -250,122 +261,5 @@ impl<'p> Block<'p> {
     pub fn library_function(&self, function: FuncId) -> Option<LibraryFunction> {
         let is_library = self.callees.get(&function) == Some(&Callee::Library);
         LibraryFunction::named(&self.program[function].name).filter(|_| is_library)
-    }
-}
-
-struct Marker<'b, 'p> {
-    block: &'b Block<'p>,
-    touches: HashMap<ExprId, Touch>,
-    syncs: HashMap<ExprId, Sync>,
-    reached: BTreeSet<usize>,
-    seen: BTreeSet<FuncId>,
-}
-
-impl Marker<'_, '_> {
-    fn statement(&mut self, stmt: &Stmt) -> Result<(), Refusal> {
-        if let Some(step) = self.block.step_at(stmt) {
-            self.reached.insert(step);
-            return Ok(());
-        }
-        if let Some(branch) = settled_branch(stmt) {
-            return branch.map_or(Ok(()), |branch| self.statement(branch));
-        }
-        for expr in stmt.expressions() {
-            if let Some(sync) = self.sync(expr) {
-                self.syncs.insert(expr.id, sync);
-                continue;
-            }
-            self.expr(expr, Some(Touch::Read))?;
-            // The printer evaluates the value of a whole statement's store first.
-            let is_whole = |node: &Expr| {
-                node.id == expr.id
-                    && matches!(stmt.kind, StmtKind::Expr(_))
-                    && node.target().is_some_and(|place| !self.block.launches(place))
-            };
-            let is_marked = |node: &Expr| {
-                node.target().is_some_and(|place| self.touches.contains_key(&place.id))
-            };
-            if expr.any(&|node| is_marked(node) && !is_whole(node)) && self.block.launches(expr) {
-                let reason = format!(
-                    "{} both stores to an array and runs a loop",
-                    self.block.program.excerpt(expr.span)
-                );
-                return Err(Refusal::new(Code::Construct, expr.span, reason)
-                    .help("make two statements of it"));
-            }
-        }
-        stmt.children().into_iter().try_for_each(|child| self.statement(child))
-    }
-
-    /// What a whole expression needs, if it hands memory to code that does not say what it touches.
-    fn sync(&self, whole: &Expr) -> Option<Sync> {
-        let (block, mut needed, mut has_effects) = (self.block, None, false);
-        whole.walk(&mut |node| {
-            has_effects |= node
-                .target()
-                .is_some_and(|place| place.var().is_none() || place.ty.record().is_some());
-            let ExprKind::Call(callee, arguments) = &node.kind else { return };
-            let Some(function) = block.library_function(*callee) else {
-                has_effects = true;
-                needed =
-                    needed.max((block.callees[callee] == Callee::Opaque).then_some(Sync::Release));
-                return;
-            };
-            let uses = arguments
-                .iter()
-                .enumerate()
-                .map(|(at, given)| function.use_of(block.program, at, given));
-            let uses = uses.collect_vec();
-            // No kernel may come between the mark on an argument and the call.
-            let is_marked =
-                function.stream.is_some() || uses.iter().any(|&how| how != Argument::Value);
-            let is_late = is_marked && arguments.iter().any(|given| block.launches(given));
-            has_effects |= function.needs_block();
-            needed = needed.max(match () {
-                _ if function.runs_other_code || is_late || uses.contains(&Argument::Written) => {
-                    Some(Sync::Release)
-                }
-                _ => uses.contains(&Argument::Read).then_some(Sync::Fetch),
-            });
-        });
-        needed.map(|sync| if has_effects { Sync::Release } else { sync })
-    }
-
-    /// `touch` is what happens to `expr` if it is a place.
-    fn expr(&mut self, expr: &Expr, touch: Option<Touch>) -> Result<(), Refusal> {
-        let block = self.block;
-        if let Some(touch) = touch.filter(|_| is_place(expr) && expr.ty.array().is_none()) {
-            let is_own = |var: VarId| {
-                let found = &block.program[var];
-                let is_outer = found.storage == Storage::Static || block.is_from_outside(var);
-                !is_outer
-                    || found.constant.is_some()
-                    || (expr.var().is_some() && expr.ty.record().is_none())
-            };
-            let owner =
-                if let ExprKind::Member(base, _) = &expr.kind { base.ty.record() } else { None };
-            let root = expr.root_variable();
-            if !root.is_some_and(is_own) && block.needs_mark(&expr.ty, owner, touch, root.is_none())
-            {
-                self.touches.insert(expr.id, touch);
-            }
-        }
-        if let ExprKind::Call(function, _) = expr.kind
-            && block.callees[&function] == Callee::Copied
-            && self.seen.insert(function)
-        {
-            block.program[function]
-                .definition
-                .iter()
-                .try_for_each(|definition| self.statement(&definition.body))?;
-        }
-        expr.operands().into_iter().enumerate().try_for_each(|(at, operand)| {
-            let touch = match expr.kind {
-                ExprKind::AddressOf(_) | ExprKind::Decay(_) | ExprKind::Member(..) => None,
-                _ if at == 0 && expr.target().is_some() => Some(Touch::Write),
-                _ => Some(Touch::Read),
-            };
-            self.expr(operand, touch)
-        })
     }
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use kernlift_analysis::syntax::{changed_in, declared, is_pure};
 use kernlift_analysis::{Surroundings, reads_first};
 use kernlift_ir::{
-    Code, Expr, ExprKind, Length, Ownership, Refusal, Span, Stmt, Storage, Type, VarId,
+    Code, Expr, ExprKind, Length, Ownership, Refusal, Route, Section, Span, Stmt, Storage, Type,
+    VarId,
 };
 
 use super::{Block, is_text, stream_name};
@@ -24,6 +25,12 @@ pub enum Passing {
     Shared,
     /// A constant that the guard cannot name, so that generated code carries its value.
     Embedded,
+    /// A variable that the guard cannot name, and that generated code is linked with.
+    Linked,
+    /// A function's static variable, of which the copy has its own.
+    Kept,
+    /// One that the running program looks up in its symbols.
+    Located,
 }
 
 /// The variables that the lengths in a type read.
@@ -37,7 +44,7 @@ fn lengths(ty: &Type, found: &mut BTreeSet<VarId>) {
         .for_each(|inner| lengths(inner, found));
 }
 
-impl Block<'_> {
+impl<'p> Block<'p> {
     /// Whether an automatic variable belongs to the function around the block.
     pub(super) fn is_from_outside(&self, var: VarId) -> bool {
         let entry = self.program[self.program.entry].definition.iter();
@@ -119,7 +126,15 @@ impl Block<'_> {
             is_pure(program, &clause.array) && variables(&clause.array).into_iter().all(is_settled)
         });
         used.extend(clauses.iter().flat_map(|clause| variables(&clause.array)));
-        self.distributions = clauses;
+        let mut scratch = self.asserted_scratch()?;
+        let parts = |section: &&'p Section| [&section.pointer, &section.first, &section.count];
+        scratch.retain(|section| {
+            let is_known =
+                |part| is_pure(program, part) && variables(part).into_iter().all(is_settled);
+            parts(section).into_iter().all(is_known)
+        });
+        used.extend(scratch.iter().flat_map(parts).flat_map(variables));
+        (self.distributions, self.scratch) = (clauses, scratch);
         let [first, last] =
             [0, self.statements.len() - 1].map(|at| Surroundings::of(program, self.statements[at]));
         for var in used {
@@ -143,7 +158,14 @@ impl Block<'_> {
             let passing = match () {
                 _ if is_text(program, var) || stream_name(program, var).is_some() => continue,
                 _ if !is_static && !self.is_from_outside(var) => continue,
-                _ if is_static && !program.is_visible(var, self.span) => Passing::Embedded,
+                _ if is_static && !program.has_name_at(var, self.span) => {
+                    match program.route_to(var, self.span) {
+                        Some(Route::Linker) => Passing::Linked,
+                        Some(Route::Kept) => Passing::Kept,
+                        Some(Route::Symbols) => Passing::Located,
+                        _ => Passing::Embedded,
+                    }
+                }
                 _ if self.is_private_array(var) => Passing::Own,
                 _ if found.ty.array().is_some() => Passing::In,
                 _ if found.ty.record().is_some() || is_lent => Passing::Shared,

@@ -43,7 +43,7 @@ fn reduces_into_shared_memory(program: &Program, directive: &Directive) -> bool 
 }
 
 /// A directive in `code`, or in what that calls, by which it takes turns with other threads.
-fn synchronising<'p>(program: &'p Program, code: &Stmt) -> Option<&'p Directive> {
+pub fn synchronising<'p>(program: &'p Program, code: &Stmt) -> Option<&'p Directive> {
     let found = Cell::new(None);
     if !program.directives.is_empty() {
         reaches(program, code, |stmt| {

@@ -51,7 +51,7 @@ impl Block<'_> {
         let is_settled =
             |var: VarId| self.statements.iter().all(|stmt| !changed_in(stmt).contains(&var));
         let outer = self.variables.iter().filter(|(var, passing)| {
-            matches!(passing, Passing::In | Passing::Shared)
+            matches!(passing, Passing::In | Passing::Shared | Passing::Linked)
                 && self.program[**var].ty.int().is_some()
                 && is_settled(**var)
         });

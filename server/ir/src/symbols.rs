@@ -1,0 +1,132 @@
+//! How code outside a function's own file gets at its static variables and the functions that it calls.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use crate::{FuncId, Initializer, Program, Span, Storage, VarId};
+
+/// A function that the front end has made up, for something that only the host can do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum StandIn {
+    /// Gives the address of a function.
+    Address(FuncId),
+    /// Calls its first argument with the others.
+    IndirectCall,
+    /// Does that too, but first tests for each function that the pointer is known to lead to, and
+    /// calls that by its name. Each test is a statement of its body.
+    Dispatcher,
+    /// Gives `__FILE__`, `__LINE__` or the like, and says whether that is the same at the guard.
+    Position { name: &'static str, holds_at_guard: bool },
+}
+
+/// A variable that a function declares `static`.
+#[derive(Clone, Debug)]
+pub struct LocalStatic {
+    pub function: FuncId,
+    /// It holds no address. Without one, the variable starts as zero.
+    pub value: Option<Initializer>,
+}
+
+/// A static variable that only its own file or function can name.
+#[derive(Clone, Debug)]
+pub struct PrivateVariable {
+    /// The source that is compiled with it.
+    pub file: PathBuf,
+    pub function: Option<FuncId>,
+    /// Its value, if nothing changes that, so that a compiler may leave it no symbol.
+    pub unchanged: Option<Initializer>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Symbols {
+    /// What any file can declare, and be linked with.
+    pub external_variables: BTreeSet<VarId>,
+    pub external_functions: BTreeSet<FuncId>,
+    /// The static functions of other sources, each with its source, of which the project has no namesake.
+    pub foreign_functions: BTreeMap<FuncId, PathBuf>,
+    /// Those that the program's symbols tell apart.
+    pub private_variables: BTreeMap<VarId, PrivateVariable>,
+    pub thread_locals: BTreeSet<VarId>,
+    /// Those of the file being edited.
+    pub local_statics: BTreeMap<VarId, LocalStatic>,
+    /// For the functions of that file which nothing else can run: every call.
+    pub calls: BTreeMap<FuncId, Vec<Span>>,
+    pub stand_ins: BTreeMap<FuncId, StandIn>,
+}
+
+/// How a block's copy of the code reaches a static variable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// The guard names it.
+    Guard,
+    Linker,
+    /// Only the block leads to it, so that the copy can have its own.
+    Kept,
+    /// The running program looks it up in its own symbol table.
+    Symbols,
+}
+
+impl Program {
+    /// `None` also for a constant of which generated code carries the value.
+    pub fn route_to(&self, var: VarId, block: Span) -> Option<Route> {
+        let found = &self[var];
+        if self.has_name_at(var, block) {
+            Some(Route::Guard)
+        } else if found.storage != Storage::Static
+            || found.constant.is_some() && found.ty.element().pointee().is_none()
+        {
+            None
+        } else if self.symbols.external_variables.contains(&var) {
+            Some(Route::Linker)
+        } else if self.keepers(var, block).is_some() {
+            Some(Route::Kept)
+        } else {
+            self.symbols.private_variables.contains_key(&var).then_some(Route::Symbols)
+        }
+    }
+
+    /// For a static variable that is only used while `block` runs: the functions that lead there.
+    pub fn keepers(&self, var: VarId, block: Span) -> Option<BTreeSet<FuncId>> {
+        let LocalStatic { function, .. } = self.symbols.local_statics.get(&var)?;
+        if *function == self.entry_around(block)? {
+            return block.contains(self[var].span).then(BTreeSet::new);
+        }
+        let (mut found, mut waiting) = (BTreeSet::new(), vec![*function]);
+        while let Some(callee) = waiting.pop() {
+            if self[callee].span.contains(block) {
+                return None;
+            }
+            if found.insert(callee) {
+                for &call in self.symbols.calls.get(&callee)? {
+                    if !block.contains(call) {
+                        waiting.push(self.entry_around(call)?);
+                    }
+                }
+            }
+        }
+        Some(found)
+    }
+
+    /// The user's function that holds a place.
+    fn entry_around(&self, place: Span) -> Option<FuncId> {
+        (0..self.functions.len() as u32).map(FuncId).find(|&function| {
+            self[function].definition.is_ok()
+                && self[function].span.contains(place)
+                && self.stand_in(function).is_none()
+        })
+    }
+
+    /// The names of which one more use would keep a block from having its own static variables.
+    pub fn kept_names(&self, block: Span) -> BTreeSet<&str> {
+        let names = self.symbols.local_statics.keys().flat_map(|&var| {
+            let keepers = self.keepers(var, block).filter(|_| !self.has_name_at(var, block));
+            let own = keepers.as_ref().filter(|all| all.is_empty()).map(|_| &*self[var].name);
+            keepers.into_iter().flatten().map(|function| &*self[function].name).chain(own)
+        });
+        names.collect()
+    }
+
+    pub fn stand_in(&self, function: FuncId) -> Option<&StandIn> {
+        self.symbols.stand_ins.get(&function)
+    }
+}
