@@ -124,7 +124,7 @@ typedef struct {
 #define KERNLIFT_STATIC_FUNCTION(symbol, file, name) static kernlift_symbol symbol = {file, "", name, 0, NULL, 0};
 #define KERNLIFT_STATIC_VARIABLE(symbol, type, file, function, name, initial) \
     static kernlift_symbol symbol = {file, function, name, sizeof(type), initial, 0};
-#define KERNLIFT_STATIC(type, symbol) (*(__typeof__(type) *)kernlift_locate(&symbol))
+#define KERNLIFT_STATIC(type, symbol) (*(__typeof__(type) *)kernlift_static_address(&symbol))
 
 KERNLIFT_API void kernlift_look_up(kernlift_symbol *symbol) KERNLIFT_SYMBOL(look_up);
 
@@ -135,7 +135,7 @@ static inline void *kernlift_function_address(kernlift_symbol *symbol) {
 }
 
 /* Gives the address, or NULL. */
-static inline void *kernlift_locate(kernlift_symbol *symbol) {
+static inline void *kernlift_static_address(kernlift_symbol *symbol) {
     void *const address = kernlift_function_address(symbol);
     return (uintptr_t)address == 1 ? NULL : address;
 }

@@ -164,6 +164,16 @@ impl Lowerer<'_> {
         let parsed = self.parsed();
         let is_type = operand.kind == Kind::Typed;
         let ty = if is_type { self.type_name(operand)? } else { self.unevaluated(operand)? };
+        // The operand is evaluated if its size varies.
+        let is_name = operand.tokens.clone().filter(|&at| !matches!(parsed.text(at), "(" | ")")).count() == 1;
+        if is_name
+            && !is_type
+            && parsed.text(node.tokens.start) == "sizeof"
+            && ty.element_count().is_none()
+            && let Some(size) = self.varying_size(&ty, span)
+        {
+            return Ok(size);
+        }
         let layout = self
             .layout(&ty)
             .or_else(|why| fail(format!("{} is not known, as {why}", self.quote(span))))?;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 use kernlift_ir::{
-    Expr, ExprKind, Initializer, Length, Pin, Stmt, StmtKind, Storage, Type, TypeKind, VarId,
+    BinaryOp, Expr, ExprKind, Initializer, Length, Pin, Span, Stmt, StmtKind, Storage, Type, TypeKind, VarId,
     edit_expr, edit_stmt,
 };
 
@@ -117,6 +117,44 @@ impl Lowerer<'_> {
             Pin::Value { name, value, ty: Type { alias: None, ..ty } },
             None,
         );
+    }
+
+    /// The size of a type, if what its lengths read cannot have changed since its declaration.
+    pub(super) fn varying_size(&mut self, ty: &Type, span: Span) -> Option<Expr> {
+        let size = Type::from(self.parsed().flags.pointer_sized(false));
+        let Some((item, length)) = ty.array() else {
+            let bytes = self.layout(ty).ok()?.size;
+            return Some(self.int(bytes.into(), size, span));
+        };
+        let count = match length {
+            Length::Fixed { count, .. } => self.int((*count).into(), size.clone(), span),
+            Length::Variable(written) => self.steady_copy(written)?,
+            Length::Unknown => return None,
+        };
+        let (count, item) = (self.cast(count, &size, true).ok()?, self.varying_size(item, span)?);
+        Some(self.make(ExprKind::Binary(BinaryOp::Multiply, count.into(), item.into()), size, span))
+    }
+
+    /// A copy of arithmetic on local variables that their function never changes.
+    fn steady_copy(&mut self, expr: &Expr) -> Option<Expr> {
+        let mut kind = expr.kind.clone();
+        match &mut kind {
+            ExprKind::Int { .. } => {}
+            ExprKind::Convert { operand, .. } => **operand = self.steady_copy(operand)?,
+            ExprKind::Binary(_, left, right) => {
+                (**left, **right) = (self.steady_copy(left)?, self.steady_copy(right)?);
+            }
+            ExprKind::Var(var) if self.program[*var].storage != Storage::Static => {
+                let (parsed, found) = (self.parsed(), self.program[*var].clone());
+                let whole = parsed.definition(&self.program[self.frame.function?].name)?.extent();
+                let declared = whole.clone().find(|&at| {
+                    parsed.text(at) == found.name && self.span(at..at + 1) == found.span
+                })?;
+                parsed.only_reads(declared, &found.ty, whole).then_some(())?;
+            }
+            _ => return None,
+        }
+        Some(self.make(kind, expr.ty.clone(), expr.span))
     }
 
     /// Notes the variables that a length reads, which no expression of the statement would show.

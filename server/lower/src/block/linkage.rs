@@ -127,7 +127,7 @@ impl Lowerer<'_> {
             let symbol = Item::Invocation(Expr::call("KERNLIFT_STATIC_VARIABLE", given));
             initial.map(Item::Variable).into_iter().chain([symbol]).collect()
         });
-        expr!("kernlift_locate(&$name)", name)
+        expr!("kernlift_static_address(&$name)", name)
     }
 
     pub(super) fn located_variable(&mut self, var: VarId) -> Expr {
