@@ -93,7 +93,7 @@ pub enum Item {
     Function(Function),
     /// The head of a function alone.
     Prototype(Function),
-    /// A use of one of the runtime's macros.
+    /// A use of one of the runtime's macros, which declares its first argument if that is a name.
     Invocation(Expr),
     Namespace(String, Vec<Item>),
     /// An OpenCL program, as the array of strings of this name.

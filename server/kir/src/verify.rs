@@ -166,6 +166,11 @@ impl<'a> File<'a> {
             match item {
                 Item::Define(definition) => drop(self.names.insert(&definition.name)),
                 Item::Variable(variable) => drop(self.names.insert(&variable.name)),
+                Item::Invocation(Expr::Call(_, given)) => {
+                    if let [Expr::Name(name), ..] = &given[..] {
+                        self.names.insert(name);
+                    }
+                }
                 Item::Conditional(branches) => {
                     branches.iter().try_for_each(|branch| self.add(&branch.items, is_external))?
                 }

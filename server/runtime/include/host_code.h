@@ -143,7 +143,7 @@ static inline void *kernlift_static_address(kernlift_symbol *symbol) {
 /* Declares `name` for a function or a variable of the program. */
 #define KERNLIFT_QUOTED(text) #text
 #define KERNLIFT_PREFIX(prefix) KERNLIFT_QUOTED(prefix)
-#define KERNLIFT_EXTERN(type, name, symbol) \
+#define KERNLIFT_EXTERN(name, type, symbol) \
     extern __typeof__(type) name __asm__(KERNLIFT_PREFIX(__USER_LABEL_PREFIX__) symbol) __attribute__((__weak__));
 #define KERNLIFT_IS_LINKED(name) (&(name) != NULL)
 

@@ -6,26 +6,9 @@
 #define KERNLIFT_GENERATOR_H
 
 #include "children.h"
+#include "loaded.h"
 
 #if defined(__GLIBC__) && defined(KERNLIFT_LINUX)
-/* The starts of a struct dl_phdr_info, and of what it leads to. */
-typedef struct {
-#if UINTPTR_MAX > UINT32_MAX
-    uint32_t type, flags;
-    uint64_t offset, address, rest[4];
-#else
-    uint32_t type, offset, address, rest[5];
-#endif
-} kernlift_elf_segment;
-
-typedef struct {
-    uintptr_t base;
-    const char *path;
-    const kernlift_elf_segment *segments;
-    uint16_t segment_count;
-} kernlift_loaded;
-
-extern int kernlift_each_loaded(int (*visit)(kernlift_loaded *, size_t, void *), void *context) __asm__("dl_iterate_phdr");
 extern void *kernlift_find_bytes(const void *bytes, size_t size, const void *wanted, size_t length) __asm__("memmem");
 
 /* Whether a shared library, other than the C library, has the name of a function that seeds among its symbols. */

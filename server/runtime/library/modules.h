@@ -3,31 +3,18 @@
 #define KERNLIFT_MODULES_H
 
 #include "linkage.h"
+#include "loaded.h"
 #include "system.h"
 #include "windows.h"
 
-#if defined(KERNLIFT_LINUX) && defined(__LP64__)
-typedef struct {
-    uint32_t type, flags;
-    uint64_t offset, address, physical, file_size, size, alignment;
-} kernlift_elf_segment;
-
-typedef struct {
-    uintptr_t bias;
-    const char *path; /* empty for the executable */
-    const kernlift_elf_segment *segments;
-    uint16_t segment_count;
-} kernlift_loaded;
-
+#ifdef KERNLIFT_LINUX
 enum { KERNLIFT_LOADED_SEGMENT = 1, KERNLIFT_WRITABLE = 2, KERNLIFT_LOCAL_OBJECT = 1, KERNLIFT_LOCAL_FUNCTION = 2 };
 
-extern int kernlift_each_module(int (*visit)(const kernlift_loaded *, size_t, void *), void *context) __asm__("dl_iterate_phdr");
-
-static inline int kernlift_add_static_storage(const kernlift_loaded *module, size_t size, void *storage) {
+static inline int kernlift_add_static_storage(kernlift_loaded *module, size_t size, void *storage) {
     (void)size;
     for (const kernlift_elf_segment *at = module->segments; at < module->segments + module->segment_count; at++)
         if (at->type == KERNLIFT_LOADED_SEGMENT && (at->flags & KERNLIFT_WRITABLE))
-            kernlift_add_interval((kernlift_intervals *)storage, kernlift_interval_at(module->bias + at->address, at->size));
+            kernlift_add_interval((kernlift_intervals *)storage, kernlift_interval_at(module->base + at->address, at->size));
     return 0;
 }
 
@@ -35,7 +22,7 @@ KERNLIFT_API void kernlift_other_statics(kernlift_block *block, int writes) {
     if (!kernlift_holds_any(block)) return;
     if (block->other_statics.count == 0) {
         const int saved_errno = errno;
-        kernlift_each_module(kernlift_add_static_storage, &block->other_statics);
+        kernlift_each_loaded(kernlift_add_static_storage, &block->other_statics);
         kernlift_remove_all(&block->other_statics, &block->named_statics);
         errno = saved_errno;
     }
@@ -51,7 +38,7 @@ static inline int kernlift_is_named(const char *name, const kernlift_symbol *wan
 }
 
 /* Looks in the module that holds the kernel's file, unless that has two files of the wanted name. */
-static inline int kernlift_search_module(const kernlift_loaded *loaded, size_t size, void *context) {
+static inline int kernlift_search_for_symbol(kernlift_loaded *loaded, size_t size, void *context) {
     kernlift_symbol *wanted = (kernlift_symbol *)context;
     const char *path = *loaded->path ? loaded->path : "/proc/thread-self/exe";
     const size_t length = strlen(wanted->name);
@@ -60,7 +47,7 @@ static inline int kernlift_search_module(const kernlift_loaded *loaded, size_t s
     uintptr_t address = 0;
     (void)size;
     for (const kernlift_elf_segment *at = loaded->segments; at < loaded->segments + loaded->segment_count; at++)
-        holds_kernel |= at->type == KERNLIFT_LOADED_SEGMENT && (uintptr_t)wanted - loaded->bias - at->address < at->size;
+        holds_kernel |= at->type == KERNLIFT_LOADED_SEGMENT && (uintptr_t)wanted - loaded->base - at->address < at->size;
     if (!holds_kernel || !(module = (kernlift_module *)calloc(1, sizeof *module + strlen(path)))) return 0;
     memcpy((char *)module + offsetof(kernlift_module, path), path, strlen(path));
     kernlift_read_symbols(module);
@@ -71,7 +58,7 @@ static inline int kernlift_search_module(const kernlift_loaded *loaded, size_t s
             files += is_in_file = strcmp(strrchr(name, '/') ? strrchr(name, '/') + 1 : name, wanted->file) == 0;
         } else if (is_in_file && symbol->info == (wanted->size ? KERNLIFT_LOCAL_OBJECT : KERNLIFT_LOCAL_FUNCTION) &&
                    kernlift_is_named(name, wanted) && (!wanted->size || symbol->size == wanted->size)) {
-            address = loaded->bias + symbol->value;
+            address = loaded->base + symbol->value;
             matches++;
         } else {
             /* A compiler may split a variable, or rename it and make it global. */
@@ -87,7 +74,7 @@ static inline int kernlift_search_module(const kernlift_loaded *loaded, size_t s
 KERNLIFT_API void kernlift_look_up(kernlift_symbol *symbol) {
     const int saved_errno = errno;
     kernlift_lock();
-    if (!KERNLIFT_LOAD(symbol->address)) kernlift_each_module(kernlift_search_module, symbol);
+    if (!KERNLIFT_LOAD(symbol->address)) kernlift_each_loaded(kernlift_search_for_symbol, symbol);
     if (!KERNLIFT_LOAD(symbol->address)) KERNLIFT_STORE(symbol->address, (uintptr_t)1);
     kernlift_unlock();
     errno = saved_errno;

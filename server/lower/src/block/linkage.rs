@@ -45,7 +45,7 @@ impl Lowerer<'_> {
     fn link(&mut self, name: &str, symbol: &str, ty: impl FnOnce(&mut Self) -> Type) -> String {
         self.code().linked.insert(name.to_owned());
         self.provide(name, |lowerer| {
-            let given = [ty(lowerer).into(), name.into(), Expr::text(symbol)];
+            let given = [name.into(), ty(lowerer).into(), Expr::text(symbol)];
             vec![Item::Invocation(Expr::call("KERNLIFT_EXTERN", given))]
         })
     }

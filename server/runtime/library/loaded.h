@@ -1,0 +1,28 @@
+/* kernlift runtime: the executable and the libraries that the loader has mapped. */
+#ifndef KERNLIFT_LOADED_H
+#define KERNLIFT_LOADED_H
+
+#include "../include/platform.h"
+
+#ifdef KERNLIFT_LINUX
+/* The starts of a struct dl_phdr_info, and of what it leads to. */
+typedef struct {
+#if UINTPTR_MAX > UINT32_MAX
+    uint32_t type, flags;
+    uint64_t offset, address, physical, file_size, size, alignment;
+#else
+    uint32_t type, offset, address, physical, file_size, size, flags, alignment;
+#endif
+} kernlift_elf_segment;
+
+typedef struct {
+    uintptr_t base;
+    const char *path; /* empty for the executable */
+    const kernlift_elf_segment *segments;
+    uint16_t segment_count;
+} kernlift_loaded;
+
+extern int kernlift_each_loaded(int (*visit)(kernlift_loaded *, size_t, void *), void *context) __asm__("dl_iterate_phdr");
+#endif
+
+#endif
