@@ -12,7 +12,7 @@ use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use kernlift_loopgen::{Case, FIRST_CASE_VARIABLE, Truth, batch_main};
+use kernlift_loopgen::{Case, Transcript, Truth, batch_main, run_batch};
 use kernlift_testkit::{Build, Outcome, Program, Run, Target, execute, succeed};
 
 /// Compiling the runtime takes far longer than compiling a kernel, so loops share a program.
@@ -42,8 +42,8 @@ struct Batch<'a> {
     /// The cases that have been neither refused nor found wrong.
     live: Vec<&'a Case>,
     fates: BTreeMap<u64, Fate>,
-    /// What each case prints: by the interpreter, or else by its first run.
-    expected: BTreeMap<u64, String>,
+    /// What each case does: by the interpreter, or else by its first run.
+    expected: BTreeMap<u64, Transcript>,
 }
 
 impl<'a> Batch<'a> {
@@ -115,42 +115,50 @@ impl<'a> Batch<'a> {
         }
     }
 
-    /// Runs every live case. After a crash, the program starts again at the next one.
     fn run(&mut self, how: &str, run: &Run) -> Result<()> {
-        let mut next = 0;
-        while next < self.live.len() {
-            let outcome = run.clone().env(FIRST_CASE_VARIABLE, next.to_string()).outcome()?;
-            let mut lines = outcome.stdout.lines();
-            for case in &self.live[next..] {
-                next += 1;
-                let line = lines.next();
-                let first = case.expected.as_deref().or(line).unwrap_or_default();
-                let expected = self.expected.entry(case.seed).or_insert(first.to_owned());
-                let fate = judge(case, line, expected, &outcome)
-                    .unwrap_or_else(|error| Fate::Failed(format!("{how}: {error}")));
-                if !matches!(self.fates.get(&case.seed), Some(Fate::Failed(_))) {
-                    self.fates.insert(case.seed, fate);
-                }
-                if line.is_none() {
-                    break;
-                }
+        let transcripts = run_batch(self.live.len(), |argument| {
+            let Outcome { code, stdout, stderr } = run.clone().arg(argument).outcome()?;
+            anyhow::Ok(Transcript { stdout, stderr, status: code.or(Some(-1)) })
+        })?;
+        for (case, mut actual) in self.live.iter().zip(transcripts) {
+            let (trace, own): (Vec<_>, Vec<_>) = actual
+                .stderr
+                .split_inclusive('\n')
+                .partition(|line| line.starts_with("kernlift: "));
+            let trace = trace.concat();
+            actual.stderr = own.concat();
+            let first = case.expected.as_ref().unwrap_or(&actual);
+            let expected = self.expected.entry(case.seed).or_insert(first.clone());
+            let fate = judge(case, &actual, expected, trace)
+                .unwrap_or_else(|error| Fate::Failed(format!("{how}: {error}")));
+            if !matches!(self.fates.get(&case.seed), Some(Fate::Failed(_))) {
+                self.fates.insert(case.seed, fate);
             }
         }
         Ok(())
     }
 }
 
-fn judge(case: &Case, printed: Option<&str>, expected: &str, outcome: &Outcome) -> Result<Fate> {
-    let Some(printed) = printed else {
-        let report = outcome.stderr.lines().filter(|line| !line.starts_with("kernlift: "));
-        bail!("the program stopped:\n{}", report.take(12).join("\n"));
-    };
-    let [whole, part] = [':', '_'].map(|next| format!("kernlift: {}{next}", case.name));
-    let is_own = |line: &&str| line.starts_with(&whole) || line.starts_with(&part);
-    let stderr = outcome.stderr.lines().filter(is_own).join("\n");
-    ensure!(printed == expected, "wrong result\n{stderr}");
+/// The last few lines of a text.
+fn tail(text: &str) -> String {
+    text.lines().tail(30).join("\n")
+}
 
-    let traced = Outcome { code: None, stdout: String::new(), stderr };
+fn judge(case: &Case, actual: &Transcript, expected: &Transcript, trace: String) -> Result<Fate> {
+    let report = actual.stderr.lines().skip_while(|line| !line.contains("Sanitizer"));
+    let crash = report.take(12).join("\n");
+    ensure!(case.has_reported(actual), "the program stopped:\n{crash}\n{}", tail(&trace));
+    let streams = [(&actual.stderr, &expected.stderr), (&actual.stdout, &expected.stdout)];
+    for (actual, expected) in streams {
+        let mut pairs = actual.lines().zip_longest(expected.lines()).map(|pair| pair.or("", ""));
+        if let Some((actual, expected)) = pairs.find(|(actual, expected)| actual != expected) {
+            bail!("wrong result\n  expected: {expected}\n    actual: {actual}\n{}", tail(&trace));
+        }
+    }
+    ensure!(actual == expected, "exit status {:?}, not {:?}", actual.status, expected.status);
+
+    let whole = format!("kernlift: {}:", case.name);
+    let traced = Outcome { code: None, stdout: String::new(), stderr: trace };
     if traced.traced("done").count() > 0 && traced.traced("launch").count() > 0 {
         // Inner loops and waves are another matter.
         let is_one_launch = traced.stderr.matches(&format!("{whole} launch")).count() == 1
@@ -297,9 +305,7 @@ fn accepted_loops_match_the_original() -> Result<()> {
 
 #[test]
 fn accepted_blocks_match_the_original() -> Result<()> {
-    let make =
-        |seed| if seed % 3 == 1 { Case::block(seed).distributed() } else { Case::block(seed) };
-    check(make, setting("KERNLIFT_RANDOM_BLOCKS", 30)?, Truth::Block)
+    check(Case::block, setting("KERNLIFT_RANDOM_BLOCKS", 30)?, Truth::Block)
 }
 
 /// Most of the cases that are `movable` have to run on the device.

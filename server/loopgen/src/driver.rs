@@ -10,23 +10,59 @@ use crate::{Case, Truth};
 
 const PRELUDE: &str = include_str!("prelude.c");
 
-/// The environment variable that makes a batch skip that many cases.
-pub const FIRST_CASE_VARIABLE: &str = "LOOPGEN_FIRST";
+/// Starts a line of both streams before each case, and after the last.
+const MARK: &str = "====";
 
-/// A C file that includes the file of each case, and runs the cases in order.
+/// A C file that includes the file of each case, and runs the cases in order. An argument makes it
+/// skip that many.
 pub fn batch_main(cases: &[&Case]) -> String {
     let parts =
         cases.iter().map(|case| format!("#include \"{}\"\n{}\n", case.file_name(), case.driver));
     let calls = cases
         .iter()
         .enumerate()
-        .map(|(index, case)| format!("if (first <= {index}) run_{}();", case.seed));
-    let start = [
-        format!("const char *text = getenv(\"{FIRST_CASE_VARIABLE}\");"),
-        "int first = text ? atoi(text) : 0;".to_owned(),
-    ];
-    let main = braced(start.into_iter().chain(calls));
-    format!("{PRELUDE}\n{}int main(void) {main}\n", parts.collect::<String>())
+        .map(|(index, case)| format!("if (first <= {index}) mark(), run_{}();", case.seed));
+    let start = "int first = count > 1 ? atoi(arguments[1]) : 0;".to_owned();
+    let main = braced(itertools::chain!([start], calls, ["mark();".to_owned()]));
+    let mark = braced([
+        format!("puts(\"{MARK}\"), fflush(stdout);"),
+        format!("fputs(\"{MARK}\\n\", stderr);"),
+    ]);
+    format!(
+        "{PRELUDE}\n{}static void mark(void) {mark}\n\nint main(int count, char **arguments) {main}\n",
+        parts.collect::<String>()
+    )
+}
+
+/// What a program, or one case of a batch, has done.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Transcript {
+    pub stdout: String,
+    pub stderr: String,
+    /// The program's exit status, if it has ended here. It is -1 for a signal.
+    pub status: Option<i64>,
+}
+
+/// One for each of a batch's cases. `run` runs the program with an argument. Once a case has ended
+/// that, it starts again at the next.
+pub fn run_batch<E>(
+    count: usize,
+    mut run: impl FnMut(String) -> Result<Transcript, E>,
+) -> Result<Vec<Transcript>, E> {
+    let (mut all, mark) = (Vec::new(), format!("{MARK}\n"));
+    while all.len() < count {
+        let whole = run(all.len().to_string())?;
+        let [stdout, stderr] = [&whole.stdout, &whole.stderr].map(|text| text.split(&mark).skip(1));
+        let mut parts = Vec::from_iter(stdout.zip(stderr).map(|(stdout, stderr)| Transcript {
+            stdout: stdout.to_owned(),
+            stderr: stderr.to_owned(),
+            status: None,
+        }));
+        let last = parts.pop().map(|last| Transcript { status: whole.status, ..last });
+        all.extend(parts.into_iter().chain([last.unwrap_or(whole)]));
+    }
+    all.truncate(count);
+    Ok(all)
 }
 
 pub fn fixture(case: &Case) -> String {

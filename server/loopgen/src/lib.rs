@@ -16,7 +16,7 @@ mod model;
 mod print;
 mod surround;
 
-pub use driver::{FIRST_CASE_VARIABLE, batch_main};
+pub use driver::{Transcript, batch_main, run_batch};
 pub use history::Truth;
 pub use java::java_fixture;
 pub use surround::{Edit, GROUP_SIZE, Surrounded, group_flags};
@@ -27,8 +27,8 @@ pub struct Case {
     /// The function that holds the loop. Every name at file scope ends in the seed.
     pub name: String,
     pub truth: Truth,
-    /// The line that the case prints. For a block, only the original program tells.
-    pub expected: Option<String>,
+    /// For a block, only the original program tells.
+    pub expected: Option<Transcript>,
     /// The function and what it uses, with the loop between `// [` and `// ]`.
     pub source: String,
     /// A function that allocates the input, calls the loop's function and prints a digest.
@@ -43,22 +43,23 @@ impl Case {
             seed,
             name: program.name(),
             truth: outcome.truth,
-            expected: Some(format!("{} {}", program.name(), outcome.digest)),
+            expected: Some(Transcript {
+                stdout: format!("{} {}\n", program.name(), outcome.digest),
+                ..Transcript::default()
+            }),
             source: print::source(&program),
             driver: driver::function(&program, &outcome.ranges),
         }
     }
 
+    /// Every third has its arrays distributed.
     pub fn block(seed: u64) -> Case {
         blocks::case(seed)
     }
 
     /// With the selection's first arrays spread over the devices, in a way that the seed chooses.
-    pub fn distributed(mut self) -> Case {
-        let [start, end] =
-            ["// [\n", "// ]"].map(|mark| self.source.find(mark).expect("there is a selection"));
-        let (before, selection) =
-            (&self.source[..start], &self.source[start + "// [\n".len()..end]);
+    pub fn distributed(self) -> Case {
+        let [before, selection, _] = self.around_selection();
         let is_part = |letter: char| letter.is_alphanumeric() || "_.>-".contains(letter);
         let subscripted = selection
             .split_inclusive('[')
@@ -71,15 +72,24 @@ impl Case {
                     .any(|word| word == root)
         };
         let arrays: Vec<_> = subscripted.filter(is_outside).take(3).collect();
+        self.distributing(&arrays)
+    }
+
+    fn distributing(&self, arrays: &[&str]) -> Case {
         let manner = ["block", "cyclic", "cyclic(3)", "block, dim(2)", "cyclic(2), dim(2)"]
             [self.seed as usize % 5];
-        if !arrays.is_empty() {
-            let directive =
-                format!("#pragma kernlift offload distribute({manner} : {})", arrays.join(", "));
-            self.source =
-                format!("{before}// [\n{directive}\n{{\n{selection}}}\n{}", &self.source[end..]);
-        }
-        self
+        let [before, selection, after] = self.around_selection();
+        let directive =
+            format!("#pragma kernlift offload distribute({manner} : {})", arrays.join(", "));
+        let source = format!("{before}{directive}\n{{\n{selection}}}\n{after}");
+        if arrays.is_empty() { self.clone() } else { Case { source, ..self.clone() } }
+    }
+
+    fn around_selection(&self) -> [&str; 3] {
+        let [start, end] =
+            ["// [\n", "// ]"].map(|mark| self.source.find(mark).expect("there is a selection"));
+        let start = start + "// [\n".len();
+        [&self.source[..start], &self.source[start..end], &self.source[end..]]
     }
 
     /// The name under which `batch_main` includes `source`.
@@ -90,6 +100,12 @@ impl Case {
     /// The first and the last line of the selection in `source`, counted from 1.
     pub fn lines(&self) -> [usize; 2] {
         selected_lines(&self.source)
+    }
+
+    /// Whether it has printed its digest, which it does unless it crashes.
+    pub fn has_reported(&self, transcript: &Transcript) -> bool {
+        let last = transcript.stdout.lines().last().unwrap_or_default();
+        last.split(' ').next() == Some(&self.name)
     }
 
     /// A whole program in the format of the project's fixtures.

@@ -1,3 +1,4 @@
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,4 +27,62 @@ static void report(const char *name) {
 void stir(unsigned *values, int count) {
     absorb(values[count / 3]);
     values[count / 2]++;
+}
+
+/* The data of the block that is running. */
+static struct {
+    const char *name;
+    unsigned *all, *rows[2][13];
+    int *pick, count, width;
+} state;
+
+static void report_block(void) {
+    if (!state.name) return;
+    for (int at = 0; at < state.count; at++) absorb(state.all[at]);
+    for (int at = 0; at < state.width * state.width; at++) {
+        absorb(state.pick[at]);
+        for (int table = 0; table < 2; table++) absorb(state.rows[table][at / state.width][at % state.width]);
+    }
+    report(state.name);
+    state.name = NULL;
+}
+
+/* The test devices would take what the block holds for a leak. */
+static void report_exit(void) {
+    if (state.name) setenv("TESTKIT_ENDS_IN_BLOCK", "1", 1);
+    report_block();
+}
+
+static void report_abortion(int number) {
+    report_block();
+    _Exit(128 + number);
+}
+
+/* Where the rows of a block's first table lie. */
+enum layout { APART, IN_ONE_PIECE, WITHIN_AN_ARRAY };
+
+typedef void block_function(unsigned *, unsigned *, unsigned *, unsigned *, unsigned **, unsigned **, int *, int, int);
+
+/* Calls a block twice, on four squares of which the last two overlap by so many elements, and on two tables of rows. */
+void run_block(const char *name, block_function *block, long seed, int width, int overlap, enum layout layout) {
+    const int size = width * width;
+    unsigned *all = reserve(sizeof *all, 0, 4 * size - overlap), **tables[2];
+    unsigned *piece = layout == IN_ONE_PIECE ? reserve(sizeof *all, 0, size) : all + size;
+    state.name = name, state.all = all, state.count = 4 * size - overlap, state.width = width;
+    state.pick = reserve(sizeof *state.pick, 0, size);
+    for (int at = 0; at < state.count; at++) all[at] = datum(at, 37, seed, 1009);
+    for (int at = 0; at < size; at++) state.pick[at] = width + datum(at, 5, 1, width);
+    for (int table = 0; table < 2; table++) {
+        tables[table] = reserve(sizeof *tables[table], 0, width);
+        for (int i = 0; i < width; i++) {
+            unsigned *row = table == 1 || layout == APART ? reserve(sizeof *row, 0, width) : piece + (i + 3) % width * width;
+            for (int j = 0; j < width; j++) row[j] = datum(i * width + j, 41 + table, seed, 1009);
+            state.rows[table][i] = tables[table][i] = row;
+        }
+    }
+    atexit(report_exit);
+    signal(SIGABRT, report_abortion);
+    for (int call = 0; call < 2; call++)
+        block(all, all + size, all + 2 * size, all + 3 * size - overlap, tables[0], tables[1], state.pick, width, size);
+    report_block();
 }

@@ -1,0 +1,100 @@
+//! A block's loops, of which most can become kernels.
+
+use super::Inventor;
+use crate::print::braced;
+
+impl Inventor {
+    fn shifted(&mut self, index: &str) -> String {
+        format!("{index}{}", self.pick(&["", "", "", " - 1", " + 1", " - 2"]))
+    }
+
+    /// An array that is taken for a square, or a table of rows.
+    fn plane(&mut self) -> &'static str {
+        if self.has_rows && self.random.bool() { self.table() } else { self.array() }
+    }
+
+    fn near(&mut self, plane: &str) -> String {
+        cell(plane, &self.shifted("i"), &self.shifted("j"))
+    }
+
+    /// Any element near `i`, or near `(i, j)`.
+    pub fn element(&mut self, is_plane: bool) -> String {
+        if !is_plane {
+            return format!("{}[{}]", self.array(), self.shifted("i"));
+        }
+        let plane = self.plane();
+        self.near(plane)
+    }
+
+    fn assignment(&mut self, is_plane: bool) -> String {
+        let place =
+            if is_plane { cell(self.plane(), "i", "j") } else { format!("{}[i]", self.array()) };
+        let [mut first, second] = [self.element(is_plane), self.element(is_plane)];
+        if self.has_rare_paths && self.chance(10) {
+            first = self.checked(&first);
+        }
+        format!(
+            "{place} {} {first} * 3 {} ({second} >> 1) + {};",
+            self.pick(&["=", "=", "+=", "^="]),
+            self.pick(&["+", "-"]),
+            self.pick(&["s", "u", "i", "7"])
+        )
+    }
+
+    pub fn over(&mut self, counter: &str, end: &str, body: Vec<String>) -> String {
+        let head = match self.random.u8(..8) {
+            0 => format!("int {counter} = {end} - 2; {counter} >= 2; {counter}--"),
+            1 => format!("int {counter} = 2; {counter} < {end} - 1; {counter} += 2"),
+            2 => format!("int {counter} = {end} / 2; {counter} < {end} - 1; {counter}++"),
+            _ => format!("int {counter} = 2; {counter} < {end} - 1; {counter}++"),
+        };
+        format!("for ({head}) {}", braced(body))
+    }
+
+    fn nest(&mut self) -> String {
+        let (x, z, [left, right]) = (self.array(), self.array(), [self.plane(), self.plane()]);
+        let here = cell(right, "i", "j");
+        let (mut outer, inner) = match self.random.u8(..6) {
+            0 => (vec![format!("{x}[i] = 1;")], format!("{x}[i] += {here} * {z}[j];")),
+            1 => (Vec::new(), format!("{x}[j] = {x}[j] * 3 + {here};")),
+            2 => (Vec::new(), format!("{here} = {} + {} * 5;", self.near(right), self.near(right))),
+            3 => {
+                let term = format!("{} += {here} * {z}[j * w + k];", cell(left, "i", "k"));
+                (Vec::new(), self.over("k", "w", vec![term]))
+            }
+            _ => (Vec::new(), self.assignment(true)),
+        };
+        let (end, inner) =
+            (self.pick(&["w", "w", "w", "(i + 2)"]), self.with_rare_path(vec![inner], true));
+        outer.push(self.over("j", end, inner));
+        if self.chance(25) {
+            let again = self.assignment(true);
+            outer.push(self.over("j", "w", vec![again]));
+        }
+        self.over("i", "w", outer)
+    }
+
+    pub fn kernel(&mut self) -> String {
+        let (x, y, s) = (self.array(), self.array(), self.scalar());
+        let body = match self.random.u8(..13) {
+            0..=3 => return self.nest(),
+            12 if self.has_rows => return self.nest(),
+            12 | 6 if self.has_rare_paths => return self.guarded_access(),
+            4 => vec![format!("{s} += {x}[i] >> 3;")],
+            5 => vec![format!("if ({x}[i] > {s}) {s} = {x}[i];")],
+            6 => vec![format!("{x}[i] += {y}[pick[i]];")],
+            7 => vec![format!("pick[i] = (int)({x}[i] % (unsigned)size);")],
+            8 => vec![self.assignment(false), self.assignment(false)],
+            _ => vec![self.assignment(false)],
+        };
+        let body = self.with_rare_path(body, false);
+        self.over("i", "size", body)
+    }
+}
+
+fn cell(plane: &str, row: &str, column: &str) -> String {
+    match super::TABLES.contains(&plane) {
+        true => format!("{plane}[{row}][{column}]"),
+        false => format!("{plane}[({row}) * w + {column}]"),
+    }
+}
