@@ -44,7 +44,7 @@ codes! {
     UndefinedFunction "undefined-function" "No file that was read defines a function that the loop calls.",
     AmbiguousDefinition "ambiguous-definition" "The project has more than one definition of a name.",
     Recursion "recursion" "The loop calls a recursive function.",
-    HostFunction "host-function" "The loop calls a function that only the host can run.",
+    HostFunction "host-function" "The loop calls a function that only the host can run, other than on a [rare path](rare-paths.md).",
     LibraryState "library-state" "The program reads the `errno` or the floating-point flags that the loop may set.",
     Directive "directive" "A directive is malformed, or asks for what a kernel would not do.",
     Preprocessor "preprocessor" "An `#if` or a macro may mean something else in the real build.",

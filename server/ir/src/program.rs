@@ -1,6 +1,6 @@
 //! A function, with everything that it refers to.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
 use std::sync::Arc;
 
@@ -94,6 +94,10 @@ pub struct Program {
     pub last_ids: LastIds,
     /// One for each function, once the program is [finished](Program::finish).
     pub escapes: Vec<Escapes>,
+    /// The functions that are declared not to return.
+    pub never_return: BTreeSet<FuncId>,
+    /// Of the functions that take a test or a level, and then any arguments. No call of one can be lowered as it is.
+    pub variadic_definitions: BTreeMap<FuncId, Definition>,
     /// For a loop with rare paths, this program without them.
     pub variants: Variants,
 }
@@ -127,6 +131,8 @@ impl Program {
             block_assertions: Vec::new(),
             last_ids: LastIds::default(),
             escapes: Vec::new(),
+            never_return: BTreeSet::new(),
+            variadic_definitions: BTreeMap::new(),
             variants: Variants::default(),
         }
     }

@@ -148,6 +148,23 @@ fn only_what_is_needed_travels() {
 }
 
 #[test]
+fn a_check_is_made_by_the_launcher_or_by_threads_or_is_no_rare_path() {
+    let cases = [
+        "for (int i = 0; i < n; i++) { if (i >= 1000) abort(); a[i] = 0; }",
+        "for (int i = 0; i < n; i++) { if (b[i] < 0) abort(); a[i] = 0; }",
+        "for (int i = 0; i < n; i++) a[i] = b[i] < 0 ? (abort(), 0) : b[i];",
+        "int bad = 0; for (int i = 0; i < n; i++) if (b[i] < 0) { if (bad < 9) putchar(1); bad++; }",
+        "int k = 0; for (int i = 0; i < n; i++) if (b[i] < 0) { if (k > 9) putchar(1); a[k++] = 0; }",
+        "for (int i = 0; i < n; i++) { if (i % 100 == 0) putchar(1); a[i] = 0; }",
+        "for (int i = 0; i < n; i++) { a[i] = 0; putchar(1); }",
+    ];
+    let describe = |plan: &Plan| format!("has a flag: {}", plan.trace.has_flag());
+    assert_snapshot!(table(&cases, planned(describe)), @r"
+@@
+    ");
+}
+
+#[test]
 fn subscripts_that_may_stray_get_precautions() {
     let cases = [
         "for (int i = 0; i < n; i++) { int t[4] = {0}; p[i] = t[(int)(a[i] * b[i] + 1)]; }",

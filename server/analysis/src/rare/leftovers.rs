@@ -98,8 +98,28 @@ impl Code {
         has_dropped
     }
 
-    /// `None` if the declaration of a variable that is still used has been cut out of `program`.
+    /// Takes the further arguments out of calls. Says whether all were idle.
+    fn drop_further_arguments(&mut self) -> bool {
+        let counts =
+            self.helpers.iter().map(|(&function, helper)| (function, helper.parameters.len()));
+        let (counts, mut were_idle) = (BTreeMap::from_iter(counts), true);
+        self.edit(|body| {
+            edit_exprs(body, &mut |node| {
+                if let ExprKind::Call(callee, arguments) = &mut node.kind
+                    && let Some(&count) =
+                        counts.get(callee).filter(|&&count| count < arguments.len())
+                {
+                    were_idle &= arguments.split_off(count).iter().all(is_idle);
+                }
+            })
+        });
+        were_idle
+    }
+
+    /// `None` if the declaration of a variable that is still used has been cut out of `program`, or
+    /// an argument that no parameter takes has an effect.
     pub fn without_leftovers(mut self, program: &Program) -> Option<Code> {
+        self.drop_further_arguments().then_some(())?;
         let named = loop {
             let named = self.named(program);
             match self.spare_parameter(&named) {
@@ -109,7 +129,8 @@ impl Code {
             }
         };
         let selected = program.body(program.entry)?.find(self.selected.id)?;
-        let originals = self.helpers.keys().flat_map(|&function| program.body(function));
+        let variadic = |function| Some(&program.variadic_definitions.get(function)?.body);
+        let originals = self.helpers.keys().flat_map(|id| program.body(*id).or(variadic(id)));
         let kept = BTreeSet::from_iter(self.bodies().flat_map(declared));
         let mut all = originals.chain([selected]).flat_map(declared);
         all.all(|var| kept.contains(&var) || !named.contains(&var)).then_some(self)

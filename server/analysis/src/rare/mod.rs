@@ -4,8 +4,10 @@
 //! [`Builtin::Rare`]. Whenever one is taken, the original loop runs in place of the kernel. So any
 //! code may be cut out, and only speed depends on its being rare.
 
+mod checks;
 mod leftovers;
 mod prune;
+mod quotas;
 mod reports;
 
 use kernlift_ir::{Builtin, Expr, ExprKind, Program, Refusal, Span, Stmt, StmtKind};
@@ -32,6 +34,10 @@ pub struct RarePath {
 pub fn rare_node(stmt: &Stmt) -> Option<&Expr> {
     let StmtKind::Expr(node) = &stmt.kind else { return None };
     matches!(node.kind, ExprKind::Builtin(Builtin::Rare { .. }, _)).then_some(node)
+}
+
+fn is_fatal(node: &Expr) -> bool {
+    matches!(node.kind, ExprKind::Builtin(Builtin::Rare { is_fatal: true, .. }, _))
 }
 
 /// An `if` of which one branch is a rare path.

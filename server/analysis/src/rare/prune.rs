@@ -4,17 +4,19 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::replace;
 
 use kernlift_ir::{
-    BinaryOp, Builtin, Definition, Expr, ExprId, ExprKind, FuncId, IntType, Origin, Program, Stmt,
-    StmtKind, TypeKind, UnaryOp, edit_expr,
+    Builtin, Definition, Expr, ExprId, ExprKind, FuncId, Origin, Program, Stmt, StmtKind, TypeKind,
+    edit_expr, edit_stmt,
 };
 
+use super::checks::sure_operands;
 use super::leftovers::Code;
-use super::{rare_node, reports};
-use crate::syntax::{continues, early_exit, has, statements};
-use crate::update::operands_of;
+use super::quotas::Quotas;
+use super::{is_fatal, rare_node, reports};
+use crate::syntax::{continues, early_exit, has, labels, statements};
 
-struct Pruner<'p> {
-    program: &'p Program,
+pub(super) struct Pruner<'p> {
+    pub program: &'p Program,
+    quotas: Quotas<'p>,
     /// The functions that the loop reaches. One that is being pruned has no entry yet.
     helpers: BTreeMap<FuncId, Definition>,
     seen: BTreeSet<FuncId>,
@@ -24,11 +26,10 @@ struct Pruner<'p> {
 
 /// `None` if the loop has no rare path.
 pub(super) fn common_case(program: &Program, selected: &Stmt) -> Option<Program> {
-    may_report(program, selected, &mut BTreeSet::new()).then_some(())?;
-    let (helpers, reporters) = Default::default();
-    let seen = BTreeSet::from([program.entry]);
-    let (mut pruner, mut selected) =
-        (Pruner { program, helpers, seen, reporters }, selected.clone());
+    let mut selected = selected.clone();
+    let has_jumps = Pruner::new(program, &selected).cut_jumps_to_reports(&mut selected);
+    (has_jumps || may_report(program, &selected, &mut BTreeSet::new())).then_some(())?;
+    let mut pruner = Pruner::new(program, &selected);
     pruner.inside(&mut selected);
     let Code { selected, helpers } =
         Code { selected, helpers: pruner.helpers }.without_leftovers(program)?;
@@ -47,13 +48,10 @@ fn may_report(program: &Program, code: &Stmt, seen: &mut BTreeSet<FuncId>) -> bo
         let ExprKind::Call(callee, _) = node.kind else { return };
         let body = program.body(callee).filter(|_| !found && seen.insert(callee));
         found |= reports::is_fatal(program, node).is_some()
+            || program.variadic_definitions.contains_key(&callee)
             || body.is_some_and(|body| may_report(program, body, seen));
     });
     found
-}
-
-fn is_fatal(node: &Expr) -> bool {
-    matches!(node.kind, ExprKind::Builtin(Builtin::Rare { is_fatal: true, .. }, _))
 }
 
 /// One node for all of these, which is the first that ends the program if any does.
@@ -98,33 +96,72 @@ fn unlabeled(stmt: &Stmt) -> &Stmt {
     if let StmtKind::Labeled(_, inner) = &stmt.kind { unlabeled(inner) } else { stmt }
 }
 
-impl Pruner<'_> {
+impl<'p> Pruner<'p> {
+    fn new(program: &'p Program, selected: &Stmt) -> Pruner<'p> {
+        let (helpers, reporters) = Default::default();
+        let (quotas, seen) = (Quotas::of(program, selected), BTreeSet::from([program.entry]));
+        Pruner { program, quotas, helpers, seen, reporters }
+    }
+
+    /// The node for a report that follows a label of the loop's function.
+    fn report_after(&mut self, label: &str) -> Option<Expr> {
+        let mut following = Vec::new();
+        self.program.body(self.program.entry)?.walk(&mut |stmt| {
+            let StmtKind::Block(body) = &stmt.kind else { return };
+            let rest = body.iter().skip_while(|child| !labels(child).contains(&label));
+            following.extend(rest.map(unlabeled).take_while(|child| !jumps(child)));
+        });
+        let exprs = following.into_iter().flat_map(Stmt::expressions);
+        merged(&Vec::from_iter(exprs.filter_map(|expr| self.sure_report(expr))))
+    }
+
+    /// Replaces each `goto` that leaves the loop for a report. Says whether there were any.
+    fn cut_jumps_to_reports(&mut self, selected: &mut Stmt) -> bool {
+        let (mut own, mut has_cut) = (Vec::new(), false);
+        selected.walk(&mut |stmt| own.extend(labels(stmt).into_iter().map(str::to_owned)));
+        edit_stmt(selected, &mut |stmt| {
+            if let StmtKind::Goto(label) = &stmt.kind
+                && !own.contains(label)
+                && let Some(node) = self.report_after(label)
+            {
+                stmt.kind = StmtKind::Expr(Expr { id: ExprId::NEW, ..node });
+                has_cut = true;
+            }
+        });
+        has_cut
+    }
+
+    fn prune_function(&mut self, function: FuncId, mut definition: Definition) {
+        self.branch(&mut definition.body);
+        let program = self.program;
+        match rare_node(&definition.body).map(|node| &node.kind) {
+            Some(&ExprKind::Builtin(rare, _)) => drop(self.reporters.insert(function, rare)),
+            _ if program.body(function).is_none()
+                && !reports::only_checks(program, &definition) => {}
+            _ => drop(self.helpers.insert(function, definition)),
+        }
+    }
+
     /// What stands for a call, if it always reports.
     fn report(&mut self, call: &Expr) -> Option<Builtin> {
-        let ExprKind::Call(callee, _) = call.kind else { return None };
-        if let Ok(definition) = &self.program[callee].definition
+        let (program, &ExprKind::Call(callee, _)) = (self.program, &call.kind) else { return None };
+        let definition = program[callee].definition.as_ref().ok();
+        if let Some(definition) = definition.or(program.variadic_definitions.get(&callee))
             && self.seen.insert(callee)
         {
-            let mut definition = definition.clone();
-            self.statement(&mut definition.body);
-            match rare_node(&definition.body).map(|node| &node.kind) {
-                Some(&ExprKind::Builtin(rare, _)) => drop(self.reporters.insert(callee, rare)),
-                _ => drop(self.helpers.insert(callee, definition)),
-            }
+            self.prune_function(callee, definition.clone());
         }
-        let is_fatal = reports::is_fatal(self.program, call);
+        let is_fatal =
+            reports::is_fatal(program, call).filter(|_| !self.helpers.contains_key(&callee));
         let own = is_fatal.map(|is_fatal| Builtin::Rare { callee, is_fatal });
-        own.or(self.reporters.get(&callee).copied())
+        self.reporters.get(&callee).copied().or(own)
     }
 
     /// The node for a report that each evaluation of `expr` makes.
-    fn sure_report(&mut self, expr: &Expr) -> Option<Expr> {
+    pub(super) fn sure_report(&mut self, expr: &Expr) -> Option<Expr> {
         let inner = expr.operands().into_iter().map(|operand| self.sure_report(operand));
         let mut inner = Vec::from_iter(inner);
-        if let ExprKind::Choice(..) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..) = expr.kind
-        {
-            inner.truncate(1);
-        }
+        inner.truncate(sure_operands(expr).len());
         let own = self.report(expr).map(|rare| Expr {
             kind: ExprKind::Builtin(rare, Vec::new()),
             ty: TypeKind::Void.into(),
@@ -132,36 +169,6 @@ impl Pruner<'_> {
             ..*expr
         });
         merged(inner.iter().chain([&own]).flatten())
-    }
-
-    /// An expression whose value is not used as statements, if that lays bare a report in it.
-    fn as_statement(&mut self, expr: &Expr) -> Option<Stmt> {
-        (!reports::is_active_assertion(self.program, expr)).then_some(())?;
-        let stmt = |kind| Stmt::new(kind, expr.span);
-        let mut bare = |part: &Expr| match self.sure_report(part) {
-            Some(node) => Some(stmt(StmtKind::Expr(node))),
-            None => self.as_statement(part),
-        };
-        let (test, when, taken) = match &expr.kind {
-            ExprKind::Convert { operand, .. } => return bare(operand),
-            ExprKind::Binary(BinaryOp::Comma, ..) => {
-                let parts = operands_of(BinaryOp::Comma, expr);
-                let found = Vec::from_iter(parts.iter().map(|part| bare(part)));
-                found.iter().any(Option::is_some).then_some(())?;
-                let all = found.into_iter().zip(parts).map(|(found, part)| {
-                    found.unwrap_or_else(|| stmt(StmtKind::Expr(unnamed(part))))
-                });
-                return Some(stmt(StmtKind::Block(all.collect())));
-            }
-            ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), test, rest) => {
-                (test, *op == BinaryOp::And, bare(rest)?)
-            }
-            ExprKind::Choice(test, yes, no) if does_nothing(no) => (test, true, bare(yes)?),
-            ExprKind::Choice(test, yes, no) if does_nothing(yes) => (test, false, bare(no)?),
-            _ => return None,
-        };
-        let condition = if when { unnamed(test) } else { negated(unnamed(test)) };
-        Some(stmt(StmtKind::If { condition, yes: Box::new(taken), no: None }))
     }
 
     /// Prunes the statements in `stmt`, and the functions that it calls. Gives the node for a
@@ -174,7 +181,7 @@ impl Pruner<'_> {
                 cases.iter_mut().for_each(|case| self.sequence(&mut case.body))
             }
             StmtKind::If { yes, no, .. } => {
-                [yes].into_iter().chain(no).for_each(|branch| self.statement(branch))
+                [yes].into_iter().chain(no).for_each(|branch| self.branch(branch))
             }
             StmtKind::Loop(code) => {
                 code.init
@@ -190,8 +197,31 @@ impl Pruner<'_> {
     }
 
     fn sequence(&mut self, body: &mut Vec<Stmt>) {
-        body.iter_mut().for_each(|child| self.statement(child));
+        for mut child in std::mem::take(body) {
+            if let StmtKind::Declare(_) = child.kind {
+                body.extend(self.hoist_checks(&mut child));
+            }
+            self.statement(&mut child);
+            body.push(child);
+        }
         cut_stretches(body);
+    }
+
+    /// A statement that may exist only to count a mishap, and to report the first few.
+    fn branch(&mut self, stmt: &mut Stmt) {
+        self.statement(stmt);
+        let StmtKind::Block(body) = &mut stmt.kind else { return };
+        for at in 0..body.len() {
+            let mut child = body.remove(at);
+            self.quotas.lift(&mut child, body);
+            body.insert(at, child);
+        }
+        cut_stretches(body);
+        if let [only] = &body[..]
+            && let Some(node) = rare_node(only)
+        {
+            stmt.kind = StmtKind::Expr(node.clone());
+        }
     }
 
     fn statement(&mut self, stmt: &mut Stmt) {
@@ -201,16 +231,22 @@ impl Pruner<'_> {
         {
             stmt.kind = bare.kind;
         }
-        let is_quota = matches!(&stmt.kind, StmtKind::If { condition, no: None, .. }
-            if reports::is_quota(self.program, condition, |count| stores_to(stmt, count)));
+        if let StmtKind::Expr(_) | StmtKind::Return(_) = stmt.kind {
+            let mut checks = self.hoist_checks(stmt);
+            if !checks.is_empty() {
+                checks.push(Stmt::new(replace(&mut stmt.kind, StmtKind::Empty), stmt.span));
+                stmt.kind = StmtKind::Block(checks);
+            }
+        }
         let own = self.inside(stmt);
+        self.quotas.lift(stmt, &[]);
         let inner = match &stmt.kind {
             StmtKind::If { condition, yes, no } => {
                 let [yes, no] = [Some(yes), no.as_ref()].map(|branch| rare_node(branch?));
                 match condition.constant() {
                     Some(0) => no,
                     Some(_) => yes,
-                    None => yes.filter(|node| no.is_some() || (is_quota && !is_fatal(node))),
+                    None => yes.filter(|_| no.is_some()),
                 }
             }
             StmtKind::Block(body) if body.len() == 1 => rare_node(&body[0]),
@@ -222,12 +258,6 @@ impl Pruner<'_> {
             None => unwrap_macro(stmt),
         }
     }
-}
-
-fn stores_to(stmt: &Stmt, variable: &Expr) -> bool {
-    let mut found = false;
-    stmt.walk_exprs(&mut |node| found |= node.target().is_some_and(|t| t.var() == variable.var()));
-    found
 }
 
 /// Takes a check out of its `do { ... } while (0)`, which would count as a loop.
@@ -246,31 +276,13 @@ fn unwrap_macro(stmt: &mut Stmt) {
     }
 }
 
-fn does_nothing(expr: &Expr) -> bool {
-    match &expr.kind {
-        ExprKind::Convert { operand, .. } => does_nothing(operand),
-        _ => expr.constant().is_some(),
-    }
-}
-
 /// A part of an expression, without the names of the macros that may have stood around it.
-fn unnamed(part: &Expr) -> Expr {
+pub(super) fn unnamed(part: &Expr) -> Expr {
     let mut part = part.clone();
-    edit_expr(&mut part, &mut |node| {
-        node.origins.retain(|origin| matches!(origin, Origin::Constant(_)))
-    });
+    edit_expr(&mut part, &mut unname);
     part
 }
 
-fn negated(test: Expr) -> Expr {
-    match test.kind {
-        ExprKind::Unary(UnaryOp::Not, operand) => *operand,
-        _ => Expr {
-            id: ExprId::NEW,
-            span: test.span,
-            ty: IntType::INT.into(),
-            origins: Vec::new(),
-            kind: ExprKind::Unary(UnaryOp::Not, Box::new(test)),
-        },
-    }
+pub(super) fn unname(node: &mut Expr) {
+    node.origins.retain(|origin| matches!(origin, Origin::Constant(_)))
 }

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use kernlift_ir::{Expr, ExprKind, Program, Storage, VarId};
+use kernlift_ir::{Definition, Expr, ExprKind, Program, Storage, VarId};
+
+use super::rare_node;
+use crate::syntax::has;
 
 const FATAL: &str = "assert exit _exit _Exit quick_exit abort trap unreachable raise longjmp \
                      siglongjmp pthread_exit thrd_exit err errx __assert_fail";
 
 const MESSAGES: &str = "printf fprintf vprintf vfprintf dprintf puts fputs putchar putc fputc \
-                        perror warn warnx syslog";
+                        perror fwrite write warn warnx syslog";
 
 /// A function whose code cannot be read is known by one of these words in its name.
 const FATAL_WORDS: &str = "abort exit fatal die panic";
@@ -30,7 +33,7 @@ pub(super) fn is_fatal(program: &Program, call: &Expr) -> Option<bool> {
     let function = Some(&program[*callee]).filter(|function| function.definition.is_err())?;
     let name = function.name.trim_start_matches("__builtin_");
     let has_word = |list| name.to_lowercase().split('_').any(|word| is_listed(list, word));
-    if is_listed(FATAL, name) || has_word(FATAL_WORDS) {
+    if is_listed(FATAL, name) || has_word(FATAL_WORDS) || program.never_return.contains(callee) {
         return Some(true);
     }
     let is_told =
@@ -60,16 +63,14 @@ pub(super) fn is_active_assertion(program: &Program, expr: &Expr) -> bool {
     stores
 }
 
-/// Whether a test only keeps a message from being repeated, as `shown++ < 10` does. `changes` says
-/// whether its `if` stores to a variable.
-pub(super) fn is_quota(program: &Program, test: &Expr, changes: impl Fn(&Expr) -> bool) -> bool {
-    let is_count = |node: &Expr| {
-        let is_kept = node.var().is_some_and(|var| program[var].storage == Storage::Static);
-        matches!(node.kind, ExprKind::Step { .. }) || (is_kept && changes(node))
-    };
-    let reads_data = |node: &Expr| {
-        node.ty.float().is_some()
-            || matches!(node.kind, ExprKind::Index(..) | ExprKind::Deref(_) | ExprKind::Call(..))
-    };
-    test.any(&is_count) && !test.any(&reads_data)
+/// Whether what is left of a function with further arguments has a rare path, and no need of those.
+pub(super) fn only_checks(program: &Program, pruned: &Definition) -> bool {
+    let mut is_for_host = false;
+    pruned.body.walk_exprs(&mut |node| {
+        is_for_host |= match node.kind {
+            ExprKind::Call(callee, _) => program.body(callee).is_none(),
+            _ => matches!(node.kind, ExprKind::Unsupported(_)),
+        }
+    });
+    !is_for_host && has(&pruned.body, |stmt| rare_node(stmt).is_some())
 }

@@ -114,6 +114,7 @@ impl Lowerer<'_> {
                     .err()
                     .unwrap_or(Uncallable::new(Code::HostFunction, "is not a function"));
                 let function = self.undefined_function(name, host_only, why, span);
+                self.note_ending(function);
                 if self.frame.in_loop
                     && let Some(global) = parsed.outline.declarations(name).first()
                 {
@@ -171,10 +172,17 @@ impl Lowerer<'_> {
             head.is_variadic,
         )?;
         self.unit().references.insert(name, entity);
+        self.note_ending(function);
         if self.frame.in_loop {
             self.want(function);
         }
         Ok(self.call_of(function, &types, arguments, span))
+    }
+
+    fn note_ending(&mut self, function: FuncId) {
+        if self.parsed().never_returns(&self.program[function].name) {
+            self.program.never_return.insert(function);
+        }
     }
 
     fn check_count(

@@ -192,13 +192,14 @@ impl Lowerer<'_> {
         };
         let (parameters, is_variadic) = (head.parameters.clone(), head.is_variadic);
         let (start, name) = (head.global.specifiers.start, head.global.name);
+        let has_further = is_variadic && !frame.is_entry;
+        let variadic = Uncallable::new(Code::HostFunction, "takes a variable number of arguments");
+        let may_be_check =
+            parameters.first().is_some_and(|&var| self.program[var].ty.int().is_some());
         let definition = self.in_frame(frame, |this| {
             let parsed = this.parsed();
-            if !this.frame.is_entry && is_variadic {
-                return Err(Uncallable::new(
-                    Code::HostFunction,
-                    "takes a variable number of arguments",
-                ));
+            if has_further && !may_be_check {
+                return Err(variadic.clone());
             }
             if !this.frame.is_entry && parsed.is_weak(parsed.text(name)) {
                 return Err(Uncallable::new(
@@ -212,6 +213,12 @@ impl Lowerer<'_> {
             this.drop_needless_reads(&mut body);
             Ok(Definition { parameters, body, comments: super::comments::above(&parsed, start) })
         });
-        self.program.functions[function.0 as usize].definition = definition;
+        self.program.functions[function.0 as usize].definition = match definition {
+            Ok(definition) if has_further => {
+                self.program.variadic_definitions.insert(function, definition);
+                Err(variadic)
+            }
+            other => other,
+        };
     }
 }

@@ -29,6 +29,12 @@ impl Parsed {
         self.is_declared_with(name, &["weak", "selectany"]) || self.has_pragma_for("weak", name)
     }
 
+    pub(super) fn never_returns(&self, name: &str) -> bool {
+        let mut declarations = self.outline.declarations(name).iter();
+        declarations.any(|global| self.has_word(global.head(), "_Noreturn"))
+            || self.is_declared_with(name, &["noreturn"])
+    }
+
     pub(crate) fn is_renamed(&self, name: &str) -> bool {
         self.is_declared_with(name, &RENAMING) || self.has_pragma_for("redefine_extname", name)
     }
