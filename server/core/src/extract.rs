@@ -164,9 +164,12 @@ impl Site<'_> {
         let (text, include) = (&self.source.text, self.source.unit.include_offset(self.function));
         let include = include.map(|offset| insert::include(text, offset, ""));
         let added = include.into_iter().chain(self.guard("", &[]).insertions(text));
-        plan.add_lines(
-            added.map(|added| (added.offset, added.text.matches('\n').count())).collect(),
-        );
+        // What `kernlift cc` gives the compiler keeps the source's line numbers.
+        if self.source.project.build() != crate::Build::FileByFile {
+            plan.add_lines(
+                added.map(|added| (added.offset, added.text.matches('\n').count())).collect(),
+            );
+        }
         let edits = self.edits(plan, footprint, target, choices, taken);
         let advice = self.source.advice(&edits.kernel, edits.files.iter(), choices.options);
         edits.with_advice(advice)
@@ -217,7 +220,8 @@ impl Site<'_> {
             footprint,
             guarded,
             &Wording::of(&generated),
-        );
+        )
+        .with_lines_of(&generated);
         generated.header.text = record.added_to(&added.recorded_in(&generated.header.text));
         let guard = guard.insertions(&source.text);
         let place = choices.folder.below(Path::new(""));

@@ -93,6 +93,15 @@ impl Record {
         }
     }
 
+    /// With the lines whose numbers the kernel's file has.
+    pub fn with_lines_of(mut self, generated: &Generated) -> Record {
+        if let Some(Manifest(lines)) = &mut self.manifest {
+            let after_guard = lines.len().min(1);
+            lines.splice(after_guard..after_guard, generated.numbered.iter().cloned());
+        }
+        self
+    }
+
     pub fn read(header: &str) -> Option<Record> {
         let Stamp { around, flags, conditions, .. } = Stamp::read(header)?;
         Some(Record { around: around?, flags, conditions, manifest: Manifest::read(header) })

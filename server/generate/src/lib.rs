@@ -7,9 +7,10 @@ mod upgrade;
 
 use itertools::Itertools;
 use kernlift_emit::Dialect;
+use kernlift_ir::Span;
 use kernlift_kir::Item;
 use kernlift_lower::Lowered;
-use kernlift_plan::Plan;
+use kernlift_plan::{Offload, Plan};
 
 pub use kernlift_emit::literal;
 pub use kernlift_lower::{ArrayUse, Description, Options, Request};
@@ -29,6 +30,8 @@ pub struct Generated {
     /// For Java, the class.
     pub header: File,
     pub kernel: File,
+    /// For the manifest, the lines of the source whose numbers the kernel's file has.
+    pub numbered: Vec<manifest::Line>,
     /// The text of each pin that can stop a build, and what it is about.
     pins: Vec<(String, String)>,
 }
@@ -67,6 +70,15 @@ fn symbol(request: &Request, lowered: &Lowered) -> String {
     format!("{}_launch_{}", request.name, &fingerprint(identity)[..8])
 }
 
+fn numbered(plan: &Offload) -> Vec<manifest::Line> {
+    let Offload::Block(block) = plan else { return Vec::new() };
+    let spans = block.line_numbers().into_iter().unique_by(|&span| block.line(span));
+    let line = |span: Span| {
+        manifest::Line::numbered(&block.program[span.file], span.start, block.line(span))
+    };
+    spans.map(line).collect()
+}
+
 pub fn generate(request: &Request) -> Generated {
     let Request { name, target, footprint, options, runtime_folder, .. } = *request;
     let lowered = kernlift_lower::lower(request);
@@ -89,6 +101,7 @@ pub fn generate(request: &Request) -> Generated {
             stores: Vec::new(),
             appendix: String::new(),
             header: stamped("h", kernlift_emit::file(&lowered.header(&symbol), &Dialect::C)),
+            numbered: numbered(request.plan),
             pins: pins.collect(),
             kernel,
             symbol,
@@ -100,6 +113,7 @@ pub fn generate(request: &Request) -> Generated {
         stores: bridge.stores(),
         appendix: print(&bridge.appendix(&symbol, runtime_folder)),
         header: stamped("java", kernlift_emit::class(&bridge.class(&symbol, target)) + &record),
+        numbered: Vec::new(),
         pins: Vec::new(),
         kernel,
         symbol,

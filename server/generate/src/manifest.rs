@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Range;
 
 use itertools::Itertools;
-use kernlift_ir::{Linkage, Provenance};
+use kernlift_ir::{Linkage, Provenance, SourceFile};
 use kernlift_runtime::layout::{leading_piece, logical_line};
 
 use crate::literal;
@@ -36,6 +36,8 @@ pub enum Line {
     Caller { count: usize, path: String },
     /// How often the unit has a name that leads to a static variable of which a block has its own.
     Uses { count: usize, name: String },
+    /// A line of the guard's file whose number a block has, and the hash of its text.
+    Numbered { number: usize, key: u32 },
     /// A header that a build could have taken for one of the unit's, and that says otherwise.
     Rival(String),
     /// Where to look for further definitions of what the kernel has from other sources.
@@ -60,6 +62,7 @@ impl fmt::Display for Line {
             Line::Count(count) => write!(out, "count {count}"),
             Line::Caller { count, path } => write!(out, "caller {count} {path}"),
             Line::Uses { count, name } => write!(out, "uses {count} {name}"),
+            Line::Numbered { number, key } => write!(out, "line {number} {key:08x}"),
             Line::Rival(path) => write!(out, "rival {path}"),
             Line::Project(path) => write!(out, "project {path}"),
             Line::Other(path) => write!(out, "other {path}"),
@@ -80,6 +83,14 @@ impl Line {
         Line::Link(format!("{provenance} {name} {file}/{source}"))
     }
 
+    /// For the line of `file` with this `offset`, which is going to have that `number`.
+    pub(crate) fn numbered(file: &SourceFile, offset: u32, number: usize) -> Line {
+        let text = file.bytes.split(|&byte| byte == b'\n').nth(file.line(offset) - 1);
+        let signs = text.unwrap_or_default().iter().filter(|&&byte| byte > b' ');
+        let key = signs.fold(0u32, |key, &byte| key.wrapping_mul(31).wrapping_add(byte.into()));
+        Line::Numbered { number, key }
+    }
+
     fn parse(line: &str) -> Option<Line> {
         let (word, rest) = line.split_once(' ').map(|(word, rest)| (word, rest.to_owned()))?;
         Some(match word {
@@ -96,6 +107,13 @@ impl Line {
             "uses" => {
                 let (count, name) = rest.split_once(' ')?;
                 Line::Uses { count: count.parse().ok()?, name: name.to_owned() }
+            }
+            "line" => {
+                let (number, key) = rest.split_once(' ')?;
+                Line::Numbered {
+                    number: number.parse().ok()?,
+                    key: u32::from_str_radix(key, 16).ok()?,
+                }
             }
             "rival" => Line::Rival(rest),
             "project" => Line::Project(rest),
@@ -166,6 +184,10 @@ impl Manifest {
         let newline = if header.contains("\r\n") { "\r\n" } else { "\n" };
         let definition = self.definition(name).join(newline);
         Some([&header[..place.start], &definition, &header[place.end..]].concat())
+    }
+
+    pub fn numbered(&self) -> Vec<&Line> {
+        self.0.iter().filter(|line| matches!(line, Line::Numbered { .. })).collect()
     }
 
     fn pieces(&self) -> impl Iterator<Item = (u32, &str)> {

@@ -15,7 +15,7 @@ pub enum StandIn {
     /// Does that too, but first tests for each function that the pointer is known to lead to, and
     /// calls that by its name. Each test is a statement of its body.
     Dispatcher,
-    /// Gives `__FILE__`, `__LINE__` or the like, and says whether that is the same at the guard.
+    /// Gives `__FILE__`, `__LINE__` or the like, and says whether that is known at the guard.
     Position { name: &'static str, holds_at_guard: bool },
 }
 

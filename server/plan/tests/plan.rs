@@ -160,7 +160,6 @@ fn a_check_is_made_by_the_launcher_or_by_threads_or_is_no_rare_path() {
     ];
     let describe = |plan: &Plan| format!("has a flag: {}", plan.trace.has_flag());
     assert_snapshot!(table(&cases, planned(describe)), @r"
-@@
     ");
 }
 

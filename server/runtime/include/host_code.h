@@ -107,6 +107,15 @@ KERNLIFT_API void kernlift_name_static(kernlift_block *block, const volatile voi
 /* Lets the host call a function that may call exit. */
 KERNLIFT_API void kernlift_may_exit(kernlift_block *block) KERNLIFT_SYMBOL(may_exit);
 
+/* An assertion that fails in the words of the one that it is a copy of, where the library lets it. */
+#if defined(NDEBUG)
+#define KERNLIFT_ASSERT(test, text, file, line, function) ((void)sizeof(!(test)), (void)(file))
+#elif defined(__GLIBC__)
+#define KERNLIFT_ASSERT(test, text, file, line, function) ((test) ? (void)0 : __assert_fail(text, file, line, function))
+#else
+#define KERNLIFT_ASSERT(test, text, file, line, function) ((void)(file), assert(test))
+#endif
+
 /* The host's code holds a pointer to a function as a pointer to void. */
 #define KERNLIFT_ADDRESS(function) ((void *)(uintptr_t)(function))
 #define KERNLIFT_COMPARISON(pointer) ((kernlift_comparison)(uintptr_t)(pointer))

@@ -100,6 +100,24 @@ static inline const char *kernlift_miscounted(kernlift_reader *unit, const char 
     return NULL;
 }
 
+/* Whether a line whose number the kernel's file has is no longer that line of the source at `path`. */
+static inline int kernlift_has_line_moved(const char *path, const char *manifest) {
+    size_t size;
+    char *text = kernlift_find_line(manifest, "line ") ? kernlift_read_file(path, &size) : NULL;
+    int has_moved = 0;
+    KERNLIFT_EACH_LINE(listed, manifest, "line ") {
+        const char *line = text ? text : "";
+        char *key;
+        uint32_t hash = 0;
+        for (long number = strtol(listed, &key, 10); number > 1; number--) line = kernlift_next_line(line);
+        for (; *line && *line != '\n'; line++)
+            if ((unsigned char)*line > ' ') hash = hash * 31 + (unsigned char)*line;
+        has_moved |= hash != strtoul(key, NULL, 16);
+    }
+    free(text);
+    return has_moved;
+}
+
 #define KERNLIFT_READERS "the use of errno or of the floating-point flags"
 
 /* Judges the file at `path`, which it takes over, by the `lines` of one unit. */
@@ -122,6 +140,7 @@ static inline void kernlift_judge_unit(const kernlift_inquiry *inquiry, kernlift
         if (!KERNLIFT_NTH(kernlift_listed, state.listed, at).is_found) changed = KERNLIFT_NTH(kernlift_listed, state.listed, at).name;
     if (!changed && lines == inquiry->manifest && kernlift_count_readers(&unit, lines) != (count ? strtol(count, NULL, 10) : 0)) changed = KERNLIFT_READERS;
     if (!changed && lines == inquiry->manifest) changed = kernlift_miscounted(&unit, lines);
+    if (!changed && lines == inquiry->manifest && kernlift_has_line_moved(source, lines)) changed = "the value of __LINE__";
     if (!changed && state.has_intruder) changed = "something that the loop relies on";
     if (changed && !*guard->objection) {
         KERNLIFT_OBJECT(guard, "%.*s has changed; run `kernlift sync` and build again", kernlift_line_length(changed), changed);

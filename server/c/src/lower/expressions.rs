@@ -165,7 +165,8 @@ impl Lowerer<'_> {
         let is_type = operand.kind == Kind::Typed;
         let ty = if is_type { self.type_name(operand)? } else { self.unevaluated(operand)? };
         // The operand is evaluated if its size varies.
-        let is_name = operand.tokens.clone().filter(|&at| !matches!(parsed.text(at), "(" | ")")).count() == 1;
+        let is_name =
+            operand.tokens.clone().filter(|&at| !matches!(parsed.text(at), "(" | ")")).count() == 1;
         if is_name
             && !is_type
             && parsed.text(node.tokens.start) == "sizeof"

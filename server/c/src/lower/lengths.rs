@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 use kernlift_ir::{
-    BinaryOp, Expr, ExprKind, Initializer, Length, Pin, Span, Stmt, StmtKind, Storage, Type, TypeKind, VarId,
-    edit_expr, edit_stmt,
+    BinaryOp, Expr, ExprKind, Initializer, Length, Pin, Span, Stmt, StmtKind, Storage, Type,
+    TypeKind, VarId, edit_expr, edit_stmt,
 };
 
 use super::constant::{as_literal, integer_value};

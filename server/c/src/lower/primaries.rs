@@ -68,13 +68,15 @@ impl Lowerer<'_> {
             return fail(self.undeclared(at));
         };
         let text = qualified(parsed.flags.plain_char().into(), true, false).pointer_to();
+        let is_in_source = span.file == FileId::MAIN
+            && memchr::memmem::find(parsed.bytes(FileId::MAIN), b"#line").is_none();
         let (ty, holds_at_guard) = match (name, self.frame.function) {
-            ("__LINE__", _) => (IntType::INT.into(), false),
-            ("__FILE__", _) => {
-                let is_renumbered =
-                    memchr::memmem::find(parsed.bytes(FileId::MAIN), b"#line").is_some();
-                (text, span.file == FileId::MAIN && !is_renumbered)
+            // Compilers differ on the line of a macro whose arguments take several.
+            ("__LINE__", _) => {
+                let is_one_line = !parsed.bytes(span.file)[span.range()].contains(&b'\n');
+                (IntType::INT.into(), is_in_source && is_one_line)
             }
+            ("__FILE__", _) => (text, is_in_source),
             (_, Some(function)) if !self.frame.is_entry => {
                 let bytes = self.program[function].name.clone().into_bytes();
                 let items = self.items(bytes, &parsed.flags.plain_char().into(), span);

@@ -172,8 +172,10 @@ impl Lowerer<'_> {
         let mut private = std::mem::take(&mut program.symbols.private_variables);
         let mut is_distinct = BTreeMap::new();
         private.retain(|&var, PrivateVariable { file, .. }| {
-            let scope = program[var].scope.filter(|scope| scope.contains(program[program.entry].span));
-            let is_named = self.block.map_or(scope.is_some(), |block| program.has_name_at(var, block));
+            let scope =
+                program[var].scope.filter(|scope| scope.contains(program[program.entry].span));
+            let is_named =
+                self.block.map_or(scope.is_some(), |block| program.has_name_at(var, block));
             let judge = || !root.has_namesake(file, sources);
             !is_named && *is_distinct.entry(file.clone()).or_insert_with(judge)
         });

@@ -198,7 +198,7 @@ impl Guarded<'_> {
         }
     }
 
-    fn record(&self, footprint: &Footprint, wording: &Wording) -> Result<Record, Refused> {
+    fn record(&self, (generated, footprint): &Fresh, wording: &Wording) -> Result<Record, Refused> {
         Ok(Record::of(
             self.source,
             &*self.lowered,
@@ -206,7 +206,8 @@ impl Guarded<'_> {
             footprint,
             self.statement.clone(),
             wording,
-        ))
+        )
+        .with_lines_of(generated))
     }
 
     /// The folder of the runtime that the kernel includes.

@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use kernlift_generate::{FORMAT, Generated, Target};
-use kernlift_ir::Footprint;
 
-use super::{Guarded, Status};
+use super::{Fresh, Guarded, Status};
 use crate::additions::Additions;
 use crate::project::{file_name, folder_of};
 use crate::record::Wording;
@@ -26,7 +25,7 @@ impl Guarded<'_> {
         if Some(target) == present && self.status()? == Status::Unconfirmed {
             let is_old = self.stamps().any(|stamp| stamp.format < FORMAT);
             let fresh = self.generate_in_place(target)?;
-            return if is_old { self.upgrade(&fresh) } else { self.confirm(&fresh.1) };
+            return if is_old { self.upgrade(&fresh) } else { self.confirm(&fresh) };
         }
         let is_shared = self.other_caller().is_some();
         let name = if is_shared { self.free_name() } else { self.name.clone() };
@@ -34,9 +33,9 @@ impl Guarded<'_> {
         let (runtime_folder, runtime) =
             names::runtime_folder(folder, &self.source.runtime_files(target), project);
         let fresh = self.generate(&name, target, &runtime_folder)?;
-        let (generated, footprint) = &*fresh;
+        let generated = &fresh.0;
         let (mut edits, record) =
-            (self.guard_edits(generated), self.record(footprint, &Wording::of(generated))?);
+            (self.guard_edits(generated), self.record(&fresh, &Wording::of(generated))?);
         let Generated { header, kernel, .. } = generated;
         let header_path = folder.join(&header.name);
         edits.extend(is_shared.then(|| self.include_edit(&header_path)).flatten());
@@ -61,9 +60,8 @@ impl Guarded<'_> {
     }
 
     /// Renews the header's record, and keeps every edit by hand.
-    fn confirm(&self, footprint: &Footprint) -> Result<Change, Refused> {
-        let header =
-            self.record(footprint, &self.wording())?.added_to(&self.whole_text(&self.header)?);
+    fn confirm(&self, fresh: &Fresh) -> Result<Change, Refused> {
+        let header = self.record(fresh, &self.wording())?.added_to(&self.whole_text(&self.header)?);
         Ok(Change { edits: Vec::new(), files: self.keeping_edits([(self.header.clone(), header)]) })
     }
 

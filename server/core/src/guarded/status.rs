@@ -75,7 +75,7 @@ impl Guarded<'_> {
             }
         }
         let header = self.read(&self.header).unwrap_or_default();
-        let (then, now) = (Record::read(&header), self.record(footprint, &self.wording())?);
+        let (then, now) = (Record::read(&header), self.record(&fresh, &self.wording())?);
         let changed =
             self.source.uses_jni().then(|| java::changes(&header, &generated.header.text));
         if let Some(names) = changed.filter(|names| !names.is_empty()) {
@@ -98,7 +98,11 @@ impl Guarded<'_> {
                 false => Status::Current,
             });
         }
-        if conditions.is_some() {
+        let manifests =
+            then.as_ref().and_then(|then| then.manifest.as_ref().zip(now.manifest.as_ref()));
+        if manifests.is_some_and(|(then, now)| then.numbered() != now.numbered()) {
+            stale("a line with __LINE__ has moved")
+        } else if conditions.is_some() {
             stale("an #if that the loop relies on has changed")
         } else if !self.guard_edits(generated).is_empty() {
             stale(OTHER_ARGUMENTS)

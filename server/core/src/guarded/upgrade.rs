@@ -89,10 +89,10 @@ impl Guarded<'_> {
     }
 
     /// Brings an [unconfirmed](Status::Unconfirmed) kernel to today's format, with every edit by hand.
-    pub(super) fn upgrade(&self, (generated, footprint): &Fresh) -> Result<Change, Refused> {
+    pub(super) fn upgrade(&self, fresh @ (generated, _): &Fresh) -> Result<Change, Refused> {
         let path = self.kernel().map(|(_, path)| path).unwrap_or_default();
         let (kernel, folder) = (self.whole_text(&path)?, self.runtime_folder());
-        let record = self.record(footprint, &Wording::of(generated))?;
+        let record = self.record(fresh, &Wording::of(generated))?;
         let (header, kernel, runtime) = if self.source.uses_jni() {
             let class =
                 Additions::read(self.source, &self.header).recorded_in(&generated.header.text);

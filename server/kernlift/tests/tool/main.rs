@@ -20,6 +20,7 @@ mod lsp;
 mod platforms;
 mod process;
 mod program;
+mod rare;
 mod refusals;
 mod released;
 mod rounding;

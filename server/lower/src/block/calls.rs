@@ -23,6 +23,9 @@ impl Lowerer<'_> {
                 name
             }
             (.., Some(&StandIn::Address(target))) => return self.function_address(target),
+            (.., Some(StandIn::Position { name: "__LINE__", .. })) => {
+                return block.line(call.span).into();
+            }
             (.., Some(&StandIn::Position { name, .. })) => {
                 return self.import(Import::Position(name)).into();
             }
@@ -61,11 +64,29 @@ impl Lowerer<'_> {
                 test = test.or(Expr::call("kernlift_release", [self.block_record()]));
             }
             let is_store = matches!(test, Expr::Assign(..));
-            Expr::call(
-                "assert",
-                [if is_store { Expr::Grouped(test.into()) } else { as_macro_argument(test) }],
-            )
+            let test = if is_store { Expr::Grouped(test.into()) } else { as_macro_argument(test) };
+            Expr::call("KERNLIFT_ASSERT", [test].into_iter().chain(self.wording(no.span)))
         })
+    }
+
+    /// What the assertion at `span` says when it fails: its test, file, line and function.
+    fn wording(&mut self, span: ir::Span) -> [Expr; 4] {
+        let (program, written) = (self.program, self.program.excerpt(span));
+        let inside = written
+            .strip_prefix("assert")
+            .and_then(|rest| Some(rest.trim_start().strip_prefix('(')?.strip_suffix(')')?.trim()));
+        let name = program[span.file].path.file_name().unwrap_or_default();
+        let file = match span.file {
+            ir::FileId::MAIN => self.import(Import::Position("__FILE__")).into(),
+            _ => Expr::text(name.as_encoded_bytes()),
+        };
+        let (line, function) = (self.code().block.line(span), self.code().function);
+        [
+            Expr::text(inside.unwrap_or(&written)),
+            file,
+            line.into(),
+            Expr::text(&program[function].name),
+        ]
     }
 
     /// The name of something that is needed here.

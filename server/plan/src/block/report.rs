@@ -1,7 +1,7 @@
 //! What a block does and what it costs, for people.
 
 use itertools::Itertools;
-use kernlift_ir::{FileId, FuncId, Span};
+use kernlift_ir::{ExprKind, FileId, FuncId, Span, StandIn};
 
 use super::{Block, Offload, Step};
 use crate::spread::distributions;
@@ -70,15 +70,35 @@ impl<'p> Block<'p> {
         }
     }
 
-    /// "heat.c:12", in the source as it will be once it has its guard.
-    pub fn location(&self, span: Span) -> String {
-        let file = &self.program[span.file];
+    /// The line on which `span` starts, in the source as it will be once it has its guard.
+    pub fn line(&self, span: Span) -> usize {
         let above = self
             .added_lines
             .iter()
             .filter(|(offset, _)| span.file == FileId::MAIN && *offset <= span.start as usize);
-        let line = file.line(span.start) + above.map(|(_, count)| count).sum::<usize>();
-        format!("{}:{line}", file.path.file_name().unwrap_or_default().display())
+        self.program[span.file].line(span.start) + above.map(|(_, count)| count).sum::<usize>()
+    }
+
+    /// "heat.c:12", likewise.
+    pub fn location(&self, span: Span) -> String {
+        let name = self.program[span.file].path.file_name().unwrap_or_default();
+        format!("{}:{}", name.display(), self.line(span))
+    }
+
+    /// Where the copied code has `__LINE__`.
+    pub fn line_numbers(&self) -> Vec<Span> {
+        let mut found = Vec::new();
+        for (_, code) in self.code() {
+            code.walk_exprs(&mut |node| {
+                if let ExprKind::Call(callee, _) = node.kind
+                    && let Some(StandIn::Position { name: "__LINE__", .. }) =
+                        self.program.stand_in(callee)
+                {
+                    found.push(node.span);
+                }
+            });
+        }
+        found
     }
 }
 

@@ -1,0 +1,49 @@
+//! What a block says when a check in one of its loops fails.
+
+use crate::folder::Folder;
+
+const PROGRAM: &str = r#"#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+#define CHECK(test) if (!(test)) fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, __func__)
+static double u[99];
+static void grow(void) {
+#pragma omp parallel for
+    for (int i = 0; i < 99; i++) {
+        CHECK(u[i] != 97 * 3);
+        assert(u[i]   < 97 * 5);
+        u[i] += i;
+    }
+}
+int main(void) {
+#pragma omp target data map(u)
+    for (int t = 0; t < 9; t++) grow();
+}
+"#;
+
+/// Compares the program's messages with those of its source alone, and says whether a step has run.
+fn launches_and_fails_alike(folder: &Folder, build: &str) -> bool {
+    let plain = folder.run("cc -DKERNLIFT_CPU_ONLY main.c -o program && ./program; exit $?");
+    let run = folder.run(&format!(
+        "{build} -o program && KERNLIFT_MODE=device KERNLIFT_TRACE=1 ./program; exit $?"
+    ));
+    assert!(plain.err.contains("grow: Assertion `u[i] < 97 * 5' failed"), "{}", plain.err);
+    let [expected, actual] = [&plain, &run]
+        .map(|run| Vec::from_iter(run.err.lines().filter(|line| line.contains("main.c:"))));
+    assert_eq!((run.status, actual), (plain.status, expected), "{}", run.err);
+    run.err.contains("step_1: done")
+}
+
+#[test]
+fn a_failed_check_names_its_own_line_also_after_that_has_moved() {
+    let (folder, build) = (Folder::new().with("main.c", PROGRAM), "cc *.c -lOpenCL -lm");
+    assert!(launches_and_fails_alike(&folder, "kernlift cc --target opencl gcc main.c"));
+    folder.edit("main.c", "#pragma omp target data map(u)\n", "");
+    folder.extract("main.c --lines 15-15 --target opencl");
+    assert!(launches_and_fails_alike(&folder, build));
+    folder.edit("main.c", "static double", "/* The state. */\nstatic double");
+    assert!(!launches_and_fails_alike(&folder, build));
+    folder.run("kernlift sync --check main.c").expect(1);
+    folder.run("kernlift sync main.c").expect(0);
+    assert!(launches_and_fails_alike(&folder, build));
+}
