@@ -160,6 +160,20 @@ fn a_check_is_made_by_the_launcher_or_by_threads_or_is_no_rare_path() {
     ];
     let describe = |plan: &Plan| format!("has a flag: {}", plan.trace.has_flag());
     assert_snapshot!(table(&cases, planned(describe)), @r"
+    for (int i = 0; i < n; i++) { if (i >= 1000) abort(); a[i] = 0; }
+        has a flag: false
+    for (int i = 0; i < n; i++) { if (b[i] < 0) abort(); a[i] = 0; }
+        has a flag: true
+    for (int i = 0; i < n; i++) a[i] = b[i] < 0 ? (abort(), 0) : b[i];
+        has a flag: true
+    int bad = 0; for (int i = 0; i < n; i++) if (b[i] < 0) { if (bad < 9) putchar(1); bad++; }
+        has a flag: true
+    int k = 0; for (int i = 0; i < n; i++) if (b[i] < 0) { if (k > 9) putchar(1); a[k++] = 0; }
+        refused: k is read at line 2 with the value that an earlier iteration left in it (line 2)
+    for (int i = 0; i < n; i++) { if (i % 100 == 0) putchar(1); a[i] = 0; }
+        refused: the loop calls putchar, which does input or output
+    for (int i = 0; i < n; i++) { a[i] = 0; putchar(1); }
+        refused: the loop calls putchar, which does input or output
     ");
 }
 
