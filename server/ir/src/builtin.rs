@@ -64,6 +64,8 @@ pub enum Builtin {
     Extreme {
         is_max: bool,
     },
+    /// The bits of a number, as another type of the same size.
+    Reinterpret,
     /// The original throws an exception here. What follows may run, but its results are dropped.
     Throw,
     /// A whole statement that stands for a rare path, which comes to a call of `callee`. The

@@ -39,6 +39,9 @@ static inline void kernlift_end_step(kernlift_call *call) {
         if (!kernlift_ok(call) && call->measured) kernlift_hand_over_array(array);
         if (kernlift_ok(call) && array->device.window && kernlift_is_written(array)) kernlift_note_results(array);
     }
+    /* A kernel whose results do not count may have left anything behind. */
+    for (kernlift_window *window = call->block->windows; window && !kernlift_ok(call); window = window->next)
+        if (call->is_taken_back || call->enqueued) window->doubtful.count = 0;
     if (call->block->windows) kernlift_guard_results(call->block);
 }
 

@@ -34,6 +34,7 @@ typedef struct kernlift_window {
     kernlift_intervals arrays; /* what is known not to be a variable of one number */
     kernlift_intervals valid;  /* current on the device */
     kernlift_intervals dirty;  /* of that, what is out of date on the host and on other devices */
+    kernlift_intervals doubtful; /* not valid, but the same as in the shadow: the host may or may not have changed it */
     int small_fetches, holes;  /* since the last launch: the host's fetches, and the gaps that its writes have made in `valid` */
 } kernlift_window;
 

@@ -75,6 +75,27 @@ static inline int kernlift_attach(kernlift_array *array) {
     return 1;
 }
 
+/* Takes out of `gaps` what the device still has, as the host has not changed it after all. */
+static inline void kernlift_drop_unchanged(kernlift_window *window, kernlift_intervals *gaps) {
+    const size_t piece = 4096;
+    kernlift_intervals held = kernlift_within(gaps, &window->doubtful), same = {NULL, 0, 0};
+    for (int at = 0; at < held.count; at++) {
+        const uintptr_t start = held.items[at].start, end = held.items[at].end;
+        const unsigned char *shadow = window->shadow + kernlift_offset_in(window, start);
+        uintptr_t first = start, last = end;
+        /* Only from either end, so that one copy does not become many. */
+        for (size_t size; (size = last - first < piece ? last - first : piece) > 0 && memcmp((const void *)first, shadow + (first - start), size) == 0;)
+            first += size;
+        while (last - first > piece && memcmp((const void *)(last - piece), shadow + (last - piece - start), piece) == 0) last -= piece;
+        kernlift_add_interval(&same, kernlift_interval_at(start, first - start));
+        kernlift_add_interval(&same, kernlift_interval_at(last, end - last));
+    }
+    kernlift_remove_all(&window->doubtful, &held);
+    kernlift_remove_all(gaps, &same);
+    kernlift_clear(&held);
+    kernlift_clear(&same);
+}
+
 /* Sends an array's window what it lacks of the `needed` bytes. */
 static inline void kernlift_upload_missing(const kernlift_array *array, const kernlift_intervals *needed) {
     kernlift_call *call = array->call;
@@ -82,6 +103,7 @@ static inline void kernlift_upload_missing(const kernlift_array *array, const ke
     kernlift_intervals gaps = kernlift_outside(needed, &window->valid), places = {NULL, 0, 0}, results = places;
     for (kernlift_window *other = call->block->windows; other; other = other->next)
         if (other->device != window->device && kernlift_meet(other->used, window->used)) kernlift_fetch_set(call->block, other, &gaps);
+    kernlift_drop_unchanged(window, &gaps);
     for (int at = 0; at < gaps.count; at++)
         memcpy(window->shadow + kernlift_offset_in(window, gaps.items[at].start), (const void *)gaps.items[at].start,
                gaps.items[at].end - gaps.items[at].start);
@@ -112,6 +134,7 @@ static inline void kernlift_note_written(const kernlift_array *array, const kern
     if (window->unit != kernlift_unit_of_change(array)) window->unit = window->dirty.count > 0 ? 1 : kernlift_unit_of_change(array);
     if (array->direction == KERNLIFT_OUT) kernlift_add_all(&window->valid, written);
     kernlift_add_all(&window->dirty, written);
+    kernlift_remove_all(&window->doubtful, written);
     for (kernlift_window *other = block->windows; other; other = other->next) {
         if (other->device == window->device || !kernlift_meet(other->used, window->used)) continue;
         kernlift_fetch_set(block, other, written);

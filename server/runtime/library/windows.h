@@ -121,6 +121,7 @@ static inline void kernlift_fetch_range(kernlift_block *block, kernlift_window *
 static inline void kernlift_empty_window(kernlift_block *block, kernlift_window *window) {
     if (window->valid.count > 0 && window->dirty.count == 0) kernlift_count_eviction(block, KERNLIFT_TIMES, 1);
     kernlift_fetch_range(block, window, window->used);
+    kernlift_add_all(&window->doubtful, &window->valid);
     window->valid.count = window->holes = 0;
 }
 
@@ -169,6 +170,7 @@ static inline void kernlift_free_window(kernlift_window *window) {
     kernlift_clear(&window->arrays);
     kernlift_clear(&window->valid);
     kernlift_clear(&window->dirty);
+    kernlift_clear(&window->doubtful);
     free(window->regions);
     free(window->shadow);
     free(window);

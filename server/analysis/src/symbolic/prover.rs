@@ -117,7 +117,7 @@ impl Atoms {
             .filter(|(atom, factor)| {
                 factor.degree() > 0 && factor.atoms().iter().all(|other| level(other) < level(atom))
             })
-            .map(|(_, factor)| match factor.terms().last() {
+            .map(|(_, factor)| match factor.terms().max_by_key(|(atoms, _)| atoms.len()) {
                 Some((_, lead)) if lead < 0 => -&factor,
                 _ => factor.clone(),
             })

@@ -206,8 +206,18 @@ impl<'a> Finder<'a> {
             _ => stream.outline.declarations(name).first().map(|global| global.extent()),
         };
         match (local(unit, position), local(MAIN, self.tokens.start)) {
-            // A member, or one of the compiler's own names.
-            (None, None) if declaration(stream).is_none() => true,
+            // A member, one of the compiler's own names, or one from a header that only `unit` has.
+            (None, None) if declaration(stream).is_none() => {
+                unit == MAIN || name.starts_with("__") || stream.before(at) == ","
+            }
+            // The main unit need not include the same standard headers.
+            (None, None)
+                if unit != MAIN
+                    && declaration(stream).is_some_and(|found| stream.is_library(found.start)) =>
+            {
+                (0..self.tokens.start)
+                    .any(|at| self.main.text(at) == name && !self.main.is_library(at))
+            }
             (None, None) => {
                 declaration(stream).zip(declaration(self.main)).is_some_and(|(local, main)| {
                     main.end <= self.tokens.start

@@ -1,7 +1,7 @@
 //! Expressions, with C's meaning in every dialect.
 
 use kernlift_ir::{self as ir, BinaryOp, Builtin, ExprKind, FloatType, IntType, Rank, UnaryOp};
-use kernlift_kir::{Expr, Intrinsic, Prefix, Type, items};
+use kernlift_kir::{Expr, Function, Intrinsic, Prefix, Role, Type, Variable, items, stmts};
 
 use super::literals::{float_literal, int_literal};
 use super::macros::as_macro_argument;
@@ -206,6 +206,28 @@ impl Lowerer<'_> {
         if self.is_opencl() { count.cast(Type::int()) } else { count }
     }
 
+    /// The function for [`Builtin::Reinterpret`].
+    fn reinterpreter(&mut self, from: &ir::Type, to: &ir::Type) -> String {
+        let word = |ty: &ir::Type| match (ty.int(), ty.float()) {
+            (Some(int), _) => format!("{}int{}", if int.signed { "" } else { "u" }, int.bits),
+            (_, Some(ir::FloatType::Single)) => "float".to_owned(),
+            _ => "double".to_owned(),
+        };
+        let (role, side) =
+            if self.is_on_device() { (Role::Device, "") } else { (Role::Host, "_on_host") };
+        let name = format!("kernlift_{}_as_{}{side}", word(from), word(to));
+        let [from, to] =
+            [from, to].map(|ty| self.arithmetic(&ir::Type { alias: None, ..ty.unqualified() }));
+        self.provide(&name, |_| {
+            let body = stmts!(
+                "union { $from given; $to wanted; } bits; bits.given = value; return bits.wanted;",
+                from,
+                to
+            );
+            vec![Function::new(role, to, &name, vec![Variable::new(from, "value")], body).into()]
+        })
+    }
+
     fn builtin(&mut self, builtin: Builtin, arguments: &[ir::Expr], ty: &ir::Type) -> Expr {
         let operands = Vec::from_iter(arguments.iter().map(|argument| self.exactly(argument)));
         let is_wide =
@@ -241,6 +263,7 @@ impl Lowerer<'_> {
                 )
             }),
             Builtin::Extreme { is_max } => self.extreme(is_max, ty),
+            Builtin::Reinterpret => self.reinterpreter(&arguments[0].ty, ty),
             Builtin::Throw | Builtin::Rare { .. } => return self.throw(),
             Builtin::IsNan => "isnan".to_owned(),
             Builtin::IsInfinite => "isinf".to_owned(),

@@ -160,6 +160,7 @@ impl LibraryFunction {
             "remove" | "rename" | "getenv" | "strlen" | "strcmp" | "atoi" | "atol" | "atof" => {
                 taking(&[String])
             }
+            "strchr" | "strrchr" | "strstr" | "strspn" | "strcspn" => taking(&[String]),
             "strncmp" => taking(&[Read]),
             "strcpy" | "strcat" => taking(&[Written, String]),
             "strncpy" | "strncat" => taking(&[Written, Read]),

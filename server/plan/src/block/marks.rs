@@ -54,14 +54,22 @@ impl Block<'_> {
     }
 }
 
+/// What is more likely to move data is greater.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Suspect {
+    Member,
+    Element,
+    Everything,
+}
+
 struct Marker<'b, 'p> {
     block: &'b Block<'p>,
     summaries: Summaries<'p>,
     marks: Marks,
     shortfalls: Vec<Shortfall>,
     function: FuncId,
-    /// The first thing that may move data since the last cause was recorded, and whether it takes all.
-    cause: Option<(bool, String)>,
+    /// The first thing that may move data since the last cause was recorded, of the most suspect kind.
+    cause: Option<(Suspect, String)>,
     is_in_host_loop: bool,
     /// A statement around this one is going to be given the cause.
     is_blamed: bool,
@@ -74,9 +82,9 @@ impl Marker<'_, '_> {
         self.shortfalls.push(Shortfall { loss, span, function: self.function, what });
     }
 
-    fn blame(&mut self, takes_all: bool, what: impl FnOnce() -> String) {
-        if self.cause.as_ref().is_none_or(|(known, _)| takes_all && !known) {
-            self.cause = Some((takes_all, what()));
+    fn blame(&mut self, suspect: Suspect, what: impl FnOnce() -> String) {
+        if self.cause.as_ref().is_none_or(|(known, _)| suspect > *known) {
+            self.cause = Some((suspect, what()));
         }
     }
 
@@ -96,7 +104,10 @@ impl Marker<'_, '_> {
         }
         let outer = (self.is_in_host_loop, self.is_blamed);
         let is_idle = self.is_in_host_loop || !block.has_launches(stmt);
-        if is_idle && stmt.as_loop().is_some() && !self.is_in_host_loop {
+        let repeats = stmt.as_loop().is_some_and(|code| {
+            code.condition.as_ref().is_none_or(|condition| condition.constant() != Some(0))
+        });
+        if is_idle && repeats && !self.is_in_host_loop {
             self.is_in_host_loop = true;
             self.host_loop(stmt);
         }
@@ -148,7 +159,7 @@ impl Marker<'_, '_> {
             if !is_unlikely {
                 self.fall_short(Loss::Data, expr.span, format!("{what}, as {why}"));
             }
-            self.blame(true, || what);
+            self.blame(Suspect::Everything, || what);
         } else {
             self.expr(expr, Some(Touch::Read))?;
             // The printer evaluates the value of a whole statement's store first.
@@ -283,7 +294,9 @@ impl Marker<'_, '_> {
             {
                 self.marks.touches.insert(expr.id, touch);
                 let verb = if touch == Touch::Write { "sets" } else { "reads" };
-                self.blame(false, || format!("the host {verb} {}", program.excerpt(expr.span)));
+                let is_element = expr.any(&|node| matches!(node.kind, ExprKind::Index(..)));
+                let suspect = if is_element { Suspect::Element } else { Suspect::Member };
+                self.blame(suspect, || format!("the host {verb} {}", program.excerpt(expr.span)));
             }
         }
         if let ExprKind::Call(function, arguments) = &expr.kind {
@@ -298,7 +311,9 @@ impl Marker<'_, '_> {
                     || !effects.parameters.is_empty() && is_given_memory
                     || is_wrapped && is_given_memory
                 {
-                    self.blame(false, || format!("the host calls {}", program[*function].name));
+                    self.blame(Suspect::Element, || {
+                        format!("the host calls {}", program[*function].name)
+                    });
                 }
             } else if let Some(body) =
                 program.body(*function).filter(|_| self.seen.insert(*function))
