@@ -1,5 +1,6 @@
 //! The binary, used as a person or an editor uses it.
 
+mod blocks;
 mod caches;
 mod cancellation;
 mod cc;

@@ -1,0 +1,89 @@
+//! What a block says of its host code, and what it does where a static variable cannot be shared.
+
+use crate::folder::Folder;
+
+const MAIN: &str = r#"#include <stdio.h>
+void save(double *values);
+int relax(double *u);
+static double u[512];
+int main(void) {
+    int sweeps = 0;
+    for (int t = 0; t < 4; t++) {
+        sweeps = relax(u);
+        for (int i = 1; i < 512; i++) u[i] += u[i - 1] / 2;
+        if (t == 1) save(u);
+    }
+    sweeps += relax(u);
+    printf("%d %g\n", sweeps, u[9]);
+}
+"#;
+
+const RELAX: &str = "static double gain = 0.5;
+int relax(double *u) {
+    static int sweeps;
+    for (int i = 0; i < 512; i++) u[i] = gain * u[i] + i;
+    return ++sweeps;
+}
+";
+
+fn project() -> Folder {
+    let folder = Folder::new().with("main.c", MAIN).with("relax.c", RELAX);
+    folder.run("echo 'void save(double *values) { values[0]++; }' | gcc -c -x c - -o save.o").expect(0);
+    folder
+}
+
+#[test]
+fn extract_and_scan_name_what_stays_on_the_host() {
+    let folder = project();
+    let scanned = folder.run("kernlift scan main.c --format json").expect(0).json();
+    let report = folder.run("kernlift extract main.c --lines 7 --target opencl").expect(0).out;
+    assert!(!report.contains("data stays on the device"), "{report}");
+    for (at, wanted) in [
+        "line 9, in main: the host runs this loop: u[i] reads u[i - 1]",
+        "line 10, in main: all data leaves the device for save, as save is not defined",
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        assert!(report.contains(wanted), "{report}");
+        assert!(scanned[0]["shortfalls"][at].as_str().unwrap().starts_with(wanted), "{scanned}");
+    }
+    assert!(report.contains("#pragma kernlift host_only(save)"), "{report}");
+}
+
+#[test]
+fn a_static_variable_is_shared_or_its_function_stays_on_the_host() {
+    let folder = project();
+    let expected = folder.run("gcc main.c relax.c save.o -o plain && ./plain").expect(0).out;
+    folder.extract("main.c --lines 7 --target opencl");
+    folder.run("gcc -c main_kernel.c").expect(0);
+    for (compiler, launches) in
+        [("gcc", true), ("gcc -O2", true), ("clang -O2", true), ("gcc -O2 -Wl,-x", false)]
+    {
+        let run = folder.run(&format!(
+            "{compiler} main.c relax.c save.o main_kernel.o -lOpenCL -lm -o program && \
+             KERNLIFT_MODE=device KERNLIFT_TRACE=summary ./program"
+        ));
+        let run = run.expect(0);
+        assert_eq!(run.out, expected, "{compiler}");
+        let row = run.err.lines().find(|row| row.ends_with("relax.c:4: relax_step_1"));
+        let counts = row.map(|row| row.split_whitespace().skip(1).take(2).collect::<Vec<_>>());
+        assert_eq!(counts, launches.then(|| vec!["4", "2048"]), "{compiler}\n{}", run.err);
+    }
+}
+
+#[test]
+fn a_block_that_has_its_own_static_variable_notices_a_new_call() {
+    let source = "#include <stdio.h>\nstatic double u[512];\nstatic int sweep(void) {\n\
+        static int count;\nfor (int i = 0; i < 512; i++) u[i] += i;\nreturn ++count;\n}\n\
+        int main(void) {\nint last = 0;\nfor (int t = 0; t < 4; t++) last = sweep();\n\
+        printf(\"%d\\n\", last);\nreturn 0;\n}\n";
+    let folder = Folder::new().with("main.c", source);
+    folder.extract("main.c --lines 10 --target opencl");
+    let run = "gcc -s main.c main_kernel.o -lOpenCL -lm -o program && \
+               KERNLIFT_MODE=device KERNLIFT_TRACE=1 ./program";
+    let first = folder.run(&format!("gcc -c main_kernel.c && {run}")).expect(0);
+    assert!(first.out == "4\n" && first.err.contains(": done"), "{}", first.err);
+    folder.run(r"sed -i 's/^return 0;/return sweep() - 5;/' main.c").expect(0);
+    assert_eq!(folder.run(run).expect(0).out, "4\n");
+}
