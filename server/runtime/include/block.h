@@ -36,6 +36,10 @@ typedef struct kernlift_block {
     int distribution_count;
     int device_count; /* 1 until a step has started the driver */
     kernlift_intervals allocations; /* its own, since other code last had the chance to free one */
+    kernlift_intervals completed;   /* what loops with a rare path have written without taking it, likewise */
+    unsigned char *backup;          /* room for the old values of such a loop, on a device that is the CPU */
+    size_t backup_size;
+    const void *paused;             /* the history of a step that keeps coming to a rare path */
     kernlift_intervals named_statics, other_statics;
     struct kernlift_block **at_exit, *next_at_exit; /* the list that it is in, of those to be released by exit */
     const char *place, *cause;                      /* where its host code is, and what it does there */

@@ -28,6 +28,9 @@ KERNLIFT_API int kernlift_open_in(kernlift_unit unit, const char *launcher, kern
     block->tables = NULL;
     memset(&block->locals, 0, sizeof block->locals);
     block->allocations = block->named_statics = block->other_statics = block->locals;
+    block->completed = block->locals;
+    block->paused = block->backup = NULL;
+    block->backup_size = 0;
     block->at_exit = NULL;
     kernlift_at(block, NULL, NULL);
     block->pool_size = block->distribution_count = 0;
@@ -45,6 +48,8 @@ KERNLIFT_API int kernlift_close(kernlift_block *block) {
     kernlift_evict_block(block);
     kernlift_clear(&block->locals);
     kernlift_clear(&block->allocations);
+    kernlift_clear(&block->completed);
+    free(block->backup);
     kernlift_clear(&block->named_statics);
     kernlift_clear(&block->other_statics);
     kernlift_device_leave();

@@ -166,6 +166,7 @@ KERNLIFT_API void kernlift_free(kernlift_block *block, void *memory) {
         if (block->allocations.items[at].start == (uintptr_t)memory) found = block->allocations.items[at];
     if (found.start) {
         kernlift_remove_interval(&block->allocations, found);
+        kernlift_remove_interval(&block->completed, kernlift_interval_at(found.start, found.end + 1 - found.start));
         kernlift_discard(block, kernlift_interval_at(found.start, found.end + 1 - found.start));
     } else if (memory) {
         kernlift_release(block);

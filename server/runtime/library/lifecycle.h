@@ -6,7 +6,6 @@
 #include "parts.h"
 #include "readable.h"
 #include "staleness.h"
-#include "threads.h"
 
 #ifdef KERNLIFT_VERIFY
 #include "verify.h"
@@ -33,8 +32,11 @@ static inline int kernlift_is_committed(const kernlift_call *call) {
 
 /* Leaves a block's data where the host's code, or after a failure the loop, expects it. */
 static inline void kernlift_end_step(kernlift_call *call) {
+    const int completed = call->block->completed.count;
     kernlift_collect_waiting(call);
     if (!kernlift_ok(call) && !call->measured) kernlift_release(call->block);
+    /* The other steps go on working in place while this one keeps coming to a rare path. */
+    call->block->completed.count = completed;
     for (const kernlift_array *array = call->arrays; array; array = array->next) {
         if (!kernlift_ok(call) && call->measured) kernlift_hand_over_array(array);
         if (kernlift_ok(call) && array->device.window && kernlift_is_written(array)) kernlift_note_results(array);

@@ -42,21 +42,27 @@ static inline const char *kernlift_objection_to_work(const kernlift_call *call) 
 /* Fails a call whose ranges are known if it does not pay. A link moves about a byte while a CPU does an operation. */
 static inline void kernlift_weigh_transfers(kernlift_call *call) {
     const kernlift_block *block = call->block;
-    double bytes = 0;
+    double bytes = 0, written = 0;
     int is_resident = 0;
     if (!kernlift_is_auto(call)) return;
     for (const kernlift_array *array = call->arrays; array; array = array->next) {
         const int both_ways = array->direction == KERNLIFT_INOUT || array->direction == KERNLIFT_UPDATE;
         if (!kernlift_is_watched(array)) bytes += (double)array->host.size * (1 + both_ways);
+        if (!kernlift_is_watched(array) && kernlift_is_written(array)) written += (double)array->host.size;
         for (const kernlift_window *window = block ? block->windows : NULL; window && array->host.segments; window = window->next)
             is_resident |= kernlift_meets_any(&window->valid, kernlift_range_of(array));
     }
-    /* A loop with a rare path needs all the block's data on the host. */
-    if (is_resident || (call->flag && kernlift_holds_any(block)) || call->unit.min_work == 0) return;
+    /* To decline a loop with a rare path is to bring all the block's data back. */
+    if (is_resident || (call->flag && block && block->windows && !block->paused) || call->unit.min_work == 0) return;
+    /* Such a loop's old values are copied on a CPU device too, and while it runs on the host no data stays on a device. */
+    if (kernlift_device_driver()->shares_memory)
+        bytes = call->flag ? written * (block ? 1 : 4) : 0;
+    else if (block && !block->paused)
+        bytes = 0;
     /* A CPU device has less to gain on each launch, and is waited for. */
     if (call->work < (kernlift_device_driver()->shares_memory ? call->unit.min_work : KERNLIFT_MIN_LAUNCH(call->unit.min_work)) * (double)call->launches)
         kernlift_fail(call, KERNLIFT_TOO_LITTLE);
-    else if (!block && !kernlift_device_driver()->shares_memory && bytes > call->work)
+    else if (bytes > call->work)
         kernlift_fail(call, "copying would take longer than the loop (KERNLIFT_MODE=device overrides this)");
 }
 

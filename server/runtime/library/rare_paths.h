@@ -5,6 +5,7 @@
 #ifndef KERNLIFT_RARE_PATHS_H
 #define KERNLIFT_RARE_PATHS_H
 
+#include "threads.h"
 #include "undo.h"
 
 #define KERNLIFT_LONGEST_PAUSE 1023
@@ -16,6 +17,7 @@ KERNLIFT_API int kernlift_has_rare_path(kernlift_call *call, kernlift_flag *flag
     flag->array.call = call;
     flag->history = history;
     call->flag = flag;
+    if (call->block && (skips > 0 || call->block->paused == history)) call->block->paused = skips > 0 ? history : NULL;
     if (skips <= 0) return kernlift_ok(call);
     KERNLIFT_STORE(history->skips, skips - 1);
     return kernlift_fail(call, "the loop keeps coming to a rare path");
@@ -41,15 +43,53 @@ static inline void kernlift_place_flag(kernlift_call *call) {
     if (kernlift_ok(call)) kernlift_device_write(call, flag->array.device.buffer, 0, &lowered, sizeof lowered);
 }
 
+static inline int kernlift_is_changed(const kernlift_array *array) {
+    return kernlift_is_written(array) && !kernlift_is_watched(array) && array->direction != KERNLIFT_PARTIALS;
+}
+
+static inline int kernlift_is_one_piece(const kernlift_array *array) {
+    return array->call->block && array->host.segment_count == 1 && !array->table && !kernlift_is_split(array->call);
+}
+
+/* Whether a kernel is about to write the program's own memory, all of which is known to be the array's. */
+static inline int kernlift_may_stay_in_place(const kernlift_array *array) {
+    return kernlift_is_changed(array) && array->device.in_place && !array->device.window && kernlift_is_one_piece(array) &&
+           kernlift_has_all(&array->call->block->completed, kernlift_range_of(array));
+}
+
+/* Keeps the old values of such arrays in the block. Another thread's stores would be lost when they are put back. */
+static inline void kernlift_save_in_block(kernlift_call *call) {
+    kernlift_block *block = call->block;
+    kernlift_backup *backup = call->flag->backups;
+    const kernlift_array *array;
+    size_t size = 0;
+    for (array = call->arrays; array; array = array->next) size += kernlift_may_stay_in_place(array) ? array->host.size : 0;
+    if (size == 0 || !kernlift_is_only_thread()) return;
+    if (size > block->backup_size) {
+        free(block->backup);
+        block->backup = (unsigned char *)malloc(size);
+        block->backup_size = block->backup ? size : 0;
+    }
+    for (array = call->arrays; array && block->backup; array = array->next, backup++) {
+        if (!kernlift_may_stay_in_place(array)) continue;
+        backup->range = kernlift_range_of(array);
+        backup->copy = block->backup + (size -= array->host.size);
+        memcpy(backup->copy, (const void *)backup->range.start, array->host.size);
+    }
+}
+
 /* Stands between an upload and its launch. Returns whether the call is still good. */
 static inline int kernlift_prepare_flag(kernlift_call *call) {
     kernlift_flag *flag = call->flag;
     int at = 0;
     if (!flag) return 1;
-    if (!flag->backups) flag->backups = (kernlift_backup *)kernlift_allocated(call, calloc((size_t)call->array_count + 1, sizeof *flag->backups));
+    if (!flag->backups) {
+        flag->backups = (kernlift_backup *)kernlift_allocated(call, calloc((size_t)call->array_count + 1, sizeof *flag->backups));
+        if (flag->backups) kernlift_save_in_block(call);
+    }
     for (kernlift_array *array = call->arrays; array && kernlift_ok(call); array = array->next, at++) {
-        if (!kernlift_is_written(array) || kernlift_is_watched(array) || array->direction == KERNLIFT_PARTIALS) continue;
-        /* No backup is dense, so that no kernel works on the program's own memory, of which a part may not be the array's. */
+        if (!kernlift_is_changed(array)) continue;
+        /* No backup is dense, so that any other array in the program's own memory is moved to a copy. */
         flag->backups[at].array = array;
         kernlift_back_up(&flag->backups[at]);
     }
@@ -87,8 +127,12 @@ static inline void kernlift_end_flag(kernlift_call *call) {
     const int restores = !kernlift_ok(call) && (call->is_taken_back || kernlift_is_split(call));
     if (!flag) return;
     for (int at = 0; flag->backups && at < call->array_count; at++) {
-        if (flag->backups[at].array && restores) kernlift_restore(&flag->backups[at]);
-        kernlift_end_backup(&flag->backups[at]);
+        kernlift_backup *backup = &flag->backups[at];
+        if (backup->array && restores) kernlift_restore(backup);
+        if (backup->array && kernlift_ok(call) && kernlift_is_one_piece(backup->array) && kernlift_is_tracked(call->block, kernlift_range_of(backup->array)))
+            kernlift_add_interval(&call->block->completed, kernlift_range_of(backup->array));
+        backup->copy = NULL; /* it is the block's */
+        kernlift_end_backup(backup);
     }
     free(flag->backups);
     if (restores) call->parts.has_stored = 0;

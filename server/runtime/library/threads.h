@@ -131,21 +131,24 @@ static inline int kernlift_classify_threads(kernlift_thread_list *list) {
     return 0;
 }
 
-KERNLIFT_API int kernlift_is_alone(void) {
+/* Whether no other thread can run the program's code. */
+static inline int kernlift_is_only_thread(void) {
     kernlift_thread_list *list = &kernlift_thread_list_1;
     int is_alone;
-    if (!kernlift_omp_in_parallel) return 1;
-    if (kernlift_omp_in_parallel() || __atomic_test_and_set(&list->is_busy, __ATOMIC_ACQUIRE)) return 0;
+    if ((kernlift_omp_in_parallel && kernlift_omp_in_parallel()) || __atomic_test_and_set(&list->is_busy, __ATOMIC_ACQUIRE)) return 0;
     is_alone = kernlift_classify_threads(list);
     __atomic_clear(&list->is_busy, __ATOMIC_RELEASE);
     return is_alone;
 }
+
+KERNLIFT_API int kernlift_is_alone(void) { return !kernlift_omp_in_parallel || kernlift_is_only_thread(); }
 
 KERNLIFT_API int kernlift_has_team(void) {
     return kernlift_omp_max_threads && kernlift_omp_in_parallel && kernlift_omp_max_threads() > 1 && !kernlift_omp_in_parallel();
 }
 #else
 /* Elsewhere there is no telling, and such loops stay on the CPU. */
+static inline int kernlift_is_only_thread(void) { return 0; }
 KERNLIFT_API int kernlift_is_alone(void) { return 0; }
 KERNLIFT_API int kernlift_has_team(void) { return 0; }
 #endif

@@ -159,7 +159,7 @@ KERNLIFT_API int kernlift_release(kernlift_block *block) {
     block->call.cleanup.is_pushed = 0;
     if (block->at_exit) *block->at_exit = block->next_at_exit;
     block->at_exit = NULL;
-    block->allocations.count = 0;
+    block->allocations.count = block->completed.count = 0;
     while (block->memos) kernlift_drop_memo(&block->memos);
     for (kernlift_window *window = block->windows; window; window = window->next) kernlift_empty_window(block, window);
     return 0;
