@@ -35,7 +35,7 @@ struct Trial {
     fate: Fate,
 }
 
-/// Cases that are extracted in one folder and run as one program.
+/// Cases that are gathered in one folder and run as one program.
 struct Batch<'a> {
     folder: &'a Path,
     target: Target,
@@ -46,32 +46,44 @@ struct Batch<'a> {
     expected: BTreeMap<u64, Transcript>,
 }
 
-impl<'a> Batch<'a> {
-    fn kernlift(&self, command: &str, case: &Case) -> Command {
+/// Returns the reason for a refusal.
+fn extract(case: &Case, folder: &Path, target: Target) -> Result<Option<String>> {
+    let kernlift = |command: &str| {
         let mut kernlift = Command::new(env!("CARGO_BIN_EXE_kernlift"));
-        kernlift.current_dir(self.folder).args([command, &case.file_name()]);
+        kernlift.current_dir(folder).args([command, &case.file_name()]);
         kernlift
+    };
+    fs::write(folder.join(case.file_name()), &case.source)?;
+    if case.truth == Truth::Dependent {
+        let scan = succeed(kernlift("scan").args(["--format", "json"]))?;
+        let loops: Vec<serde_json::Value> = serde_json::from_str(&scan.stdout)?;
+        let selected = loops.iter().find(|found| found["line"] == case.lines()[0]);
+        let verdict = &selected.context("scan does not list the loop")?["verdict"];
+        ensure!(verdict != "parallel", "a loop with a dependence is called parallel");
     }
+    let mut extract = kernlift("extract");
+    extract.args(["--lines", &case.lines().iter().join("-"), "--target", target.name()]);
+    let Outcome { code, stderr, .. } = execute(&mut extract)?;
+    let reason = stderr.lines().next().and_then(|line| line.split_once(": "));
+    match (code, reason) {
+        (Some(0), _) => Ok(None),
+        (Some(1), Some((_place, reason))) => Ok(Some(reason.to_owned())),
+        _ => bail!("extract failed:\n{stderr}"),
+    }
+}
 
-    /// Returns the reason for a refusal.
+impl Batch<'_> {
+    /// Extracts a case as a project of its own, which is quicker too, and takes over its files.
     fn extract(&self, case: &Case) -> Result<Option<String>> {
-        fs::write(self.folder.join(case.file_name()), &case.source)?;
-        if case.truth == Truth::Dependent {
-            let scan = succeed(self.kernlift("scan", case).args(["--format", "json"]))?;
-            let loops: Vec<serde_json::Value> = serde_json::from_str(&scan.stdout)?;
-            let selected = loops.iter().find(|found| found["line"] == case.lines()[0]);
-            let verdict = &selected.context("scan does not list the loop")?["verdict"];
-            ensure!(verdict != "parallel", "a loop with a dependence is called parallel");
+        let project = tempfile::tempdir()?;
+        let refusal = extract(case, project.path(), self.target)?;
+        for entry in fs::read_dir(project.path())? {
+            let (name, path) = entry.map(|entry| (entry.file_name(), entry.path()))?;
+            if !self.folder.join(&name).exists() {
+                fs::rename(path, self.folder.join(name))?;
+            }
         }
-        let mut extract = self.kernlift("extract", case);
-        extract.args(["--lines", &case.lines().iter().join("-"), "--target", self.target.name()]);
-        let Outcome { code, stderr, .. } = execute(&mut extract)?;
-        let reason = stderr.lines().next().and_then(|line| line.split_once(": "));
-        match (code, reason) {
-            (Some(0), _) => Ok(None),
-            (Some(1), Some((_place, reason))) => Ok(Some(reason.to_owned())),
-            _ => bail!("extract failed:\n{stderr}"),
-        }
+        Ok(refusal)
     }
 
     /// Builds the live cases with all their kernels in one file, less those that do not compile.

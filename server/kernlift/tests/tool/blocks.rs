@@ -28,7 +28,9 @@ int relax(double *u) {
 
 fn project() -> Folder {
     let folder = Folder::new().with("main.c", MAIN).with("relax.c", RELAX);
-    folder.run("echo 'void save(double *values) { values[0]++; }' | gcc -c -x c - -o save.o").expect(0);
+    folder
+        .run("echo 'void save(double *values) { values[0]++; }' | gcc -c -x c - -o save.o")
+        .expect(0);
     folder
 }
 
