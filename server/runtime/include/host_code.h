@@ -27,6 +27,14 @@ static inline void kernlift_will_inspect(const kernlift_call *call, uintptr_t st
     if (kernlift_holds_any(call->block)) kernlift_hand_over(call->block, kernlift_interval_at(start, size), 0);
 }
 
+/* The address of a variable for a function to fill. Its parameters count as const here, so gcc would warn. */
+static inline void *kernlift_to_fill(void *address) {
+#ifdef __GNUC__
+    __asm__("" : "+r"(address));
+#endif
+    return address;
+}
+
 /* A place that the host reads, or writes and perhaps reads. */
 #ifdef __cplusplus
 #define KERNLIFT_AT(block, writes, ...) \

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use kernlift_ir::{self as ir, VarId};
+use kernlift_ir::{self as ir, ExprKind, Storage, VarId};
 use kernlift_kir::{Expr, Stmt, expr, stmts};
-use kernlift_plan::{Argument, Effects, Passing, Space, Touch};
+use kernlift_plan::{Argument, Callee, Effects, Passing, Space, Touch};
 
 use crate::lowerer::Lowerer;
 
@@ -16,6 +16,18 @@ impl<'a> Lowerer<'a> {
         code.block.marks.calls.get(&call.id).filter(|_| !code.is_plain)
     }
 
+    /// Whether an argument lets the program's own function give a local variable its first value.
+    fn may_fill(&mut self, call: &ir::Expr, argument: &ir::Expr) -> bool {
+        let (ExprKind::Call(callee, _), ExprKind::AddressOf(place) | ExprKind::Decay(place)) =
+            (&call.kind, &argument.as_written().kind)
+        else {
+            return false;
+        };
+        self.code().block.callees[callee] == Callee::Opaque
+            && !place.ty.element().is_const
+            && place.root_variable().is_some_and(|var| self.program[var].storage != Storage::Static)
+    }
+
     /// The arguments of a call, each with its mark.
     pub(super) fn marked_arguments(
         &mut self,
@@ -24,7 +36,10 @@ impl<'a> Lowerer<'a> {
     ) -> Vec<Expr> {
         let uses = self.effects(call).map(|effects| &effects.parameters);
         let marked = arguments.iter().enumerate().map(|(at, argument)| {
-            let code = self.expr(argument);
+            let mut code = self.expr(argument);
+            if self.may_fill(call, argument) {
+                code = Expr::call("kernlift_to_fill", [code]);
+            }
             match uses.and_then(|uses| uses.get(&at)) {
                 Some(Argument::Stream) => {
                     Expr::call("kernlift_stream", [self.block_record(), code])
