@@ -13,7 +13,7 @@ pub(super) const INT: Ty = Ty::Primitive(Primitive::Int);
 const BOOLEAN: Ty = Ty::Primitive(Primitive::Boolean);
 
 /// Something that can be assigned, once the code for its object, or its array and index, has run.
-struct Target<'a> {
+pub(super) struct Target<'a> {
     ty: Ty<'a>,
     load: Instruction,
     store: Instruction,
@@ -380,7 +380,7 @@ impl<'a> Compiler<'_, 'a> {
         })
     }
 
-    fn local(&mut self, declarator: Syntax<'a>) -> Target<'a> {
+    pub(super) fn local(&mut self, declarator: Syntax<'a>) -> Target<'a> {
         let known = self.locals.get(&declarator).copied();
         let variable =
             known.unwrap_or_else(|| self.variable(Place::Outer(self.frame.root, declarator)));

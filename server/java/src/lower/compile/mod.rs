@@ -128,6 +128,8 @@ impl<'a> Compiler<'_, 'a> {
         let ty = self.local_type(declarator);
         let variable = self.allocate(&ty);
         self.locals.insert(declarator, variable);
+        // A guard also passes a variable that the loop names only in code that javac drops.
+        self.local(declarator);
         (ty, variable)
     }
 
