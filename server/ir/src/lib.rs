@@ -49,7 +49,7 @@ pub use stmt::{
     Assertion, BlockAssertion, Comments, Declaration, Loop, LoopKind, Stmt, StmtId, StmtKind,
     SwitchCase,
 };
-pub use symbols::{LocalStatic, PrivateVariable, Route, StandIn, Symbols};
+pub use symbols::{Extended, LocalStatic, PrivateVariable, Route, StandIn, Symbols};
 pub use types::{
     Field, FloatType, IntType, Layout, Length, Rank, Record, RecordId, Type, TypeCause, TypeKind,
     UnsupportedType,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use crate::{FuncId, Initializer, Program, Span, Storage, VarId};
+use crate::{BinaryOp, ExprKind, FuncId, Initializer, Program, Span, Storage, VarId};
 
 /// A function that the front end has made up, for something that only the host can do.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +17,17 @@ pub enum StandIn {
     Dispatcher,
     /// Gives `__FILE__`, `__LINE__` or the like, and says whether that is known at the guard.
     Position { name: &'static str, holds_at_guard: bool },
+    /// Computes with its arguments in `long double`.
+    Extended(Extended),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Extended {
+    /// With its suffix.
+    Literal(String),
+    /// The next argument.
+    Operand,
+    Operation(BinaryOp, Box<[Extended; 2]>),
 }
 
 /// A variable that a function declares `static`.
@@ -72,9 +83,7 @@ impl Program {
         let found = &self[var];
         if self.has_name_at(var, block) {
             Some(Route::Guard)
-        } else if found.storage != Storage::Static
-            || found.constant.is_some() && found.ty.element().pointee().is_none()
-        {
+        } else if found.storage != Storage::Static || self.is_embeddable(var) {
             None
         } else if self.symbols.external_variables.contains(&var) {
             Some(Route::Linker)
@@ -83,6 +92,14 @@ impl Program {
         } else {
             self.symbols.private_variables.contains_key(&var).then_some(Route::Symbols)
         }
+    }
+
+    /// Whether a variable is a constant that holds no address.
+    pub fn is_embeddable(&self, var: VarId) -> bool {
+        self[var].constant.as_ref().is_some_and(|value| {
+            self[var].ty.element().pointee().is_none()
+                || value.values().iter().all(|item| matches!(item.kind, ExprKind::Null))
+        })
     }
 
     /// For a static variable that is only used while `block` runs: the functions that lead there.

@@ -152,6 +152,9 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn cast(&mut self, value: Expr, to: &Type, implicit: bool) -> Outcome<Expr> {
+        if let Some(narrowed) = self.narrowed(&value, to) {
+            return Ok(narrowed);
+        }
         let (from, span) = (&value.ty, value.span);
         if to.pointee().is_some() && is_null(&value) {
             let null = self.make(ExprKind::Null, to.unqualified(), span);

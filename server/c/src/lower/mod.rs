@@ -9,6 +9,7 @@ mod directives;
 mod effects;
 mod expressions;
 mod extensions;
+mod extended;
 mod functions;
 mod globals;
 mod initializers;

@@ -35,9 +35,17 @@ impl Lowerer<'_> {
         let Some(op) = self.operator_after(left, "") else {
             return fail(self.syntax_error(left.tokens.start..right.tokens.end));
         };
-        let lower = if op == BinaryOp::Comma { Self::value } else { Self::scalar };
-        let left = lower(self, left)?;
-        let right = lower(self, right)?;
+        let mut lower = |node| match self.value(node)? {
+            value if op == BinaryOp::Comma || is_scalar(&value.ty) || self.is_extended(&value) => Ok(value),
+            value => self.mismatch(&value, "a number or a pointer"),
+        };
+        let (left, right) = (lower(left)?, lower(right)?);
+        if let Some(result) = self.extended_operation(op, [&left, &right], span) {
+            return Ok(result);
+        }
+        if let Some(value) = [&left, &right].into_iter().find(|value| self.is_extended(value)) {
+            return self.mismatch(value, "a number");
+        }
         self.combine(op, left, right, span)
     }
 

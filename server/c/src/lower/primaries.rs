@@ -120,6 +120,9 @@ impl Lowerer<'_> {
             ));
         }
         let Some((value, float, digits)) = literal::float(text) else {
+            if text.strip_suffix(['l', 'L']).is_some_and(|digits| digits.parse::<f64>().is_ok()) {
+                return Ok(self.extended_literal(text, span));
+            }
             return fail(match text.chars().last() {
                 Some('l' | 'L') => format!("{text} is a long double, which no device has"),
                 Some('i' | 'j') => format!("{} is complex, which no device has", self.quote(span)),

@@ -42,7 +42,7 @@ impl Parsed {
         };
         let name = self.text(declared);
         let is_skipped = self.conditionals.iter().flat_map(|conditional| &conditional.skipped);
-        ty.element().is_arithmetic()
+        (ty.element().is_arithmetic() || ty.pointee().is_some())
             && !ty.element().is_volatile
             && is_skipped.into_iter().all(|word| &**word != name)
             && within.all(|at| at == declared || self.text(at) != name || is_read(at))

@@ -134,8 +134,12 @@ impl Lowerer<'_> {
             *depth += i32::from(parsed.text(at) == "{") - i32::from(parsed.text(at) == "}");
             (*depth >= 0).then_some(at)
         });
+        let is_null = |tokens: &Tokens| {
+            tokens.clone().all(|at| matches!(parsed.text(at), "(" | "void" | "*" | ")" | "0"))
+        };
+        let is_pointer = self.program[var].ty.pointee().is_some();
         !self.frame.is_entry
-            && entry.initializer.is_some()
+            && entry.initializer.as_ref().is_some_and(|tokens| !is_pointer || is_null(tokens))
             && parsed.only_reads(
                 declared,
                 &self.program[var].ty,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::mem::{replace, take};
 
-use kernlift_ir::{self as ir, Definition, ExprKind, FuncId, StandIn};
+use kernlift_ir::{self as ir, Definition, ExprKind, Extended, FuncId, StandIn};
 use kernlift_kir::{Comment, Expr, Function, Role, Variable, ty};
 use kernlift_plan::{Callee, Space};
 
@@ -11,6 +11,16 @@ use super::Import;
 use crate::code::macros::as_macro_argument;
 use crate::lowerer::Lowerer;
 use crate::names::{Key, identifier};
+
+fn extended(form: &Extended, operands: &mut impl Iterator<Item = Expr>) -> Expr {
+    match form {
+        Extended::Literal(text) => Expr::float(text, ir::FloatType::Double),
+        Extended::Operand => operands.next().expect("each has its argument"),
+        Extended::Operation(op, both) => {
+            extended(&both[0], operands).binary(*op, extended(&both[1], operands))
+        }
+    }
+}
 
 impl Lowerer<'_> {
     pub fn host_call(&mut self, call: &ir::Expr, id: FuncId, arguments: &[ir::Expr]) -> Expr {
@@ -28,6 +38,9 @@ impl Lowerer<'_> {
             }
             (.., Some(&StandIn::Position { name, .. })) => {
                 return self.import(Import::Position(name)).into();
+            }
+            (.., Some(StandIn::Extended(form))) => {
+                return extended(form, &mut passed.into_iter()).cast(self.arithmetic(&call.ty));
             }
             (.., Some(_)) => {
                 let callee = passed.remove(0);

@@ -82,7 +82,11 @@ impl Lowerer<'_> {
         let is_indirect = self.program.stand_in(id) == Some(&StandIn::IndirectCall);
         let parameters = types
             .skip(usize::from(is_indirect))
-            .map(|ty| if ty.is_arithmetic() { self.arithmetic(ty) } else { ty!("const void *") })
+            .map(|ty| match ty.pointee() {
+                Some(_) => ty!("const void *"),
+                None if ty.is_arithmetic() => self.arithmetic(ty),
+                None => self.unqualified(ty, Space::Private),
+            })
             .collect();
         let is_variadic = function.prototype.iter().any(|prototype| prototype.is_variadic);
         let result = self.ty(&function.result, Space::Private).into();

@@ -185,7 +185,11 @@ impl<'p> Calls<'p> {
     /// Whether generated code can spell the type of a pointer to the function.
     fn is_callable(&self, id: FuncId) -> bool {
         let function = &self.program[id];
-        let is_plain = |ty: &Type| ty.is_arithmetic() || ty.pointee().is_some();
+        let is_plain = |ty: &Type| {
+            ty.is_arithmetic()
+                || ty.pointee().is_some()
+                || ty.record().is_some_and(|record| self.program[record].layout.is_ok())
+        };
         let has_parameters = match &function.prototype {
             Some(prototype) => prototype.parameters.iter().all(is_plain),
             None => {
@@ -220,20 +224,21 @@ impl<'p> Calls<'p> {
                 {
                     let mut assigned = false;
                     code.body.walk_exprs(&mut |node| {
-                        let target =
-                            node.target().or(matches!(node.kind, ExprKind::AddressOf(_))
-                                .then(|| node.operands()[0]));
-                        assigned |= target
-                            .and_then(Expr::var)
-                            .is_some_and(|var| length.any(&|read| read.var() == Some(var)));
+                        let lent = match &node.kind {
+                            ExprKind::AddressOf(place) | ExprKind::Decay(place) => Some(&**place),
+                            _ => None,
+                        };
+                        let changed = node.target().or(lent).and_then(Expr::root_variable);
+                        assigned |= changed.is_some_and(|var| length.any(&|read| read.var() == Some(var)));
                     });
                     let is_volatile = |node: &Expr| match node.kind {
                         ExprKind::Var(var) => {
                             self.program[var].storage == Storage::Static && !node.ty.is_const
                         }
-                        ExprKind::Int { .. } | ExprKind::Convert { .. } | ExprKind::Binary(..) => {
-                            false
-                        }
+                        ExprKind::Int { .. }
+                        | ExprKind::Convert { .. }
+                        | ExprKind::Binary(..)
+                        | ExprKind::Member(..) => false,
                         _ => true,
                     };
                     if assigned || length.any(&is_volatile) {
@@ -256,9 +261,7 @@ impl<'p> Calls<'p> {
                 self.reach(*callee).map_err(|why| why.note(expr.span, "it is called here"))?;
             }
             &ExprKind::Var(var) if program[var].storage == Storage::Static => {
-                let is_embedded =
-                    program[var].constant.is_some() && expr.ty.element().pointee().is_none();
-                if !(is_embedded
+                if !(program.is_embeddable(var)
                     || program.route_to(var, self.span).is_some()
                     || stream_name(program, var).is_some())
                 {
