@@ -62,6 +62,8 @@ pub struct Symbols {
     pub local_statics: BTreeMap<VarId, LocalStatic>,
     /// For the functions of that file which nothing else can run: every call.
     pub calls: BTreeMap<FuncId, Vec<Span>>,
+    /// The functions with variable arguments that only print, and whether each may call `exit`.
+    pub loggers: BTreeMap<FuncId, bool>,
     pub stand_ins: BTreeMap<FuncId, StandIn>,
 }
 

@@ -30,7 +30,7 @@ use kernlift_ir::{Program, Refusal, Stmt};
 
 pub use block::{
     Argument, Block, Callee, Effects, LibraryFunction, Offload, Passing, Programs, Stage, Step,
-    Sync, Touch, has_loops, is_text, offload, reaches, stream_name,
+    Symbol, Sync, Touch, has_loops, is_text, offload, reaches, stream_name,
 };
 pub use buffers::{Buffer, Direction, Inspection, Pass};
 pub use conformance::reconcile;

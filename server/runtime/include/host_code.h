@@ -151,10 +151,12 @@ static inline void *kernlift_function_address(kernlift_symbol *symbol) {
     return (void *)KERNLIFT_LOAD(symbol->address);
 }
 
+#define KERNLIFT_IS_FOUND(address) ((uintptr_t)(address) != 1)
+
 /* Gives the address, or NULL. */
 static inline void *kernlift_static_address(kernlift_symbol *symbol) {
     void *const address = kernlift_function_address(symbol);
-    return (uintptr_t)address == 1 ? NULL : address;
+    return KERNLIFT_IS_FOUND(address) ? address : NULL;
 }
 
 /* Declares `name` for a function or a variable of the program. */

@@ -210,13 +210,15 @@ impl<'a> Finder<'a> {
             (None, None) if declaration(stream).is_none() => {
                 unit == MAIN || name.starts_with("__") || stream.before(at) == ","
             }
-            // The main unit need not include the same standard headers.
+            // The main unit need not include the standard header that declares it.
             (None, None)
                 if unit != MAIN
-                    && declaration(stream).is_some_and(|found| stream.is_library(found.start)) =>
+                    && declaration(self.main)
+                        .is_some_and(|found| self.main.is_library(found.start))
+                    && !(0..self.tokens.start)
+                        .any(|at| self.main.text(at) == name && !self.main.is_library(at)) =>
             {
-                (0..self.tokens.start)
-                    .any(|at| self.main.text(at) == name && !self.main.is_library(at))
+                false
             }
             (None, None) => {
                 declaration(stream).zip(declaration(self.main)).is_some_and(|(local, main)| {

@@ -46,7 +46,8 @@ impl Lowerer<'_> {
         let is_known = matches!(op, Add | Subtract | Multiply | Divide);
         (is_known && operands.iter().any(|value| self.is_extended(value))).then_some(())?;
         let [left, right] = operands.map(|value| {
-            let number = || value.ty.is_arithmetic().then(|| (Extended::Operand, vec![value.clone()]));
+            let number =
+                || value.ty.is_arithmetic().then(|| (Extended::Operand, vec![value.clone()]));
             self.as_extended(value).or_else(number)
         });
         let (left, right) = (left?, right?);

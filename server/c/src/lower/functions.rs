@@ -198,6 +198,9 @@ impl Lowerer<'_> {
             parameters.first().is_some_and(|&var| self.program[var].ty.int().is_some());
         let definition = self.in_frame(frame, |this| {
             let parsed = this.parsed();
+            if has_further && !parsed.is_weak(parsed.text(name)) {
+                this.note_logger(function, tokens.clone());
+            }
             if has_further && !may_be_check {
                 return Err(variadic.clone());
             }

@@ -36,7 +36,9 @@ impl Lowerer<'_> {
             return fail(self.syntax_error(left.tokens.start..right.tokens.end));
         };
         let mut lower = |node| match self.value(node)? {
-            value if op == BinaryOp::Comma || is_scalar(&value.ty) || self.is_extended(&value) => Ok(value),
+            value if op == BinaryOp::Comma || is_scalar(&value.ty) || self.is_extended(&value) => {
+                Ok(value)
+            }
             value => self.mismatch(&value, "a number or a pointer"),
         };
         let (left, right) = (lower(left)?, lower(right)?);

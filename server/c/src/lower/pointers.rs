@@ -94,7 +94,20 @@ impl Lowerer<'_> {
         };
         self.unit().references.insert(at, entity);
         self.want(function);
+        self.note_if_foreign(function, unit);
         Ok(self.address_of(function, &name, span))
+    }
+
+    /// For a function that `unit` defines, and whose address is taken.
+    fn note_if_foreign(&mut self, function: FuncId, unit: usize) {
+        let parsed = self.trail.units[unit].parsed.clone();
+        let path = &parsed.files[0].path;
+        if unit != MAIN
+            && parsed.is_static(&self.program[function].name)
+            && !self.root.has_namesake(path, self.sources)
+        {
+            self.program.symbols.foreign_functions.insert(function, path.clone());
+        }
     }
 
     /// The function that `name` means in a unit.
@@ -130,13 +143,7 @@ impl Lowerer<'_> {
                 };
                 let Some((unit, global)) = defined else { continue };
                 let function = self.defined_function(unit, &global);
-                let path = &parsed.files[0].path;
-                if unit != MAIN
-                    && parsed.is_static(&name)
-                    && !self.root.has_namesake(path, self.sources)
-                {
-                    self.program.symbols.foreign_functions.insert(function, path.clone());
-                }
+                self.note_if_foreign(function, unit);
                 found.push(function);
             }
         }

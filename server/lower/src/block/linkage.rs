@@ -5,7 +5,7 @@ use std::path::Path;
 
 use kernlift_ir::{FuncId, StandIn, VarId};
 use kernlift_kir::{Expr, Item, Stmt, Storage, Type, TypeKind, Variable, expr, stmts, ty};
-use kernlift_plan::{Block, Callee, Passing, Space};
+use kernlift_plan::{Block, Callee, Passing, Space, Symbol};
 
 use super::Import;
 use crate::lowerer::Lowerer;
@@ -32,7 +32,9 @@ pub(super) fn reserve_symbols(block: &Block, names: &mut Names) {
     });
     for function in functions.collect::<BTreeSet<_>>() {
         if program.symbols.external_functions.contains(&function) && !block.is_passed(function) {
-            names.at_file_scope(symbol_key(function), &program[function].name);
+            // A system header may declare it with other types.
+            names
+                .at_file_scope(symbol_key(function), &format!("linked_{}", program[function].name));
         }
     }
     for (&var, _) in block.variables.iter().filter(|(_, how)| **how == Passing::Linked) {
@@ -141,8 +143,12 @@ impl Lowerer<'_> {
     }
 
     /// Whether all of these are found, unless there are none.
-    fn are_located(&mut self, variables: BTreeSet<VarId>) -> Option<Expr> {
-        Expr::all(variables.into_iter().map(|var| self.located_address(var)).collect::<Vec<_>>())
+    fn are_located(&mut self, symbols: BTreeSet<Symbol>) -> Option<Expr> {
+        let tests = symbols.into_iter().map(|symbol| match symbol {
+            Symbol::Variable(var) => self.located_address(var),
+            Symbol::Function(id) => Expr::call("KERNLIFT_IS_FOUND", [self.function_address(id)]),
+        });
+        Expr::all(tests.collect::<Vec<_>>())
     }
 
     /// The start of a copy, which leaves the work to the program's own function if it lacks a variable.
@@ -162,7 +168,7 @@ impl Lowerer<'_> {
         };
         let mut code = Vec::new();
         if !self.code().is_plain {
-            let cause = "the program has no symbol for a static variable here".to_owned();
+            let cause = "the program has no symbol for something static here".to_owned();
             code.push(self.at(self.program[id].span, Some(&cause)).into());
             code.push(Expr::call("kernlift_release", [self.block_record()]).into());
         }

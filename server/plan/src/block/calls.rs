@@ -77,8 +77,7 @@ impl<'p> Calls<'p> {
         let how = match (&function.definition, program.stand_in(id)) {
             (_, Some(&StandIn::Address(target))) => {
                 let is_found = self.has_address(target)
-                    || program.symbols.foreign_functions.contains_key(&target)
-                        && self.is_only_compared(id);
+                    || program.symbols.foreign_functions.contains_key(&target);
                 let reason =
                     format!("{} is static, and cannot be named at the block", program[target].name);
                 is_found.then_some(Callee::Opaque).ok_or(Refusal::new(
@@ -151,20 +150,8 @@ impl<'p> Calls<'p> {
         !is_hidden && (is_above || self.in_block(names_it))
     }
 
-    fn has_address(&self, id: FuncId) -> bool {
+    pub(super) fn has_address(&self, id: FuncId) -> bool {
         self.has_name(id) || self.program.symbols.external_functions.contains(&id)
-    }
-
-    /// Whether an address stands in a dispatcher, which does without it if it is not found.
-    fn is_only_compared(&self, address: FuncId) -> bool {
-        let mut all = self.program.symbols.stand_ins.keys().filter_map(|&id| self.program.body(id));
-        all.any(|body| {
-            let mut found = false;
-            body.walk_exprs(&mut |node| {
-                found |= matches!(node.kind, ExprKind::Call(id, _) if id == address)
-            });
-            found
-        })
     }
 
     /// Whether an expression of the block itself passes a test.
@@ -229,7 +216,8 @@ impl<'p> Calls<'p> {
                             _ => None,
                         };
                         let changed = node.target().or(lent).and_then(Expr::root_variable);
-                        assigned |= changed.is_some_and(|var| length.any(&|read| read.var() == Some(var)));
+                        assigned |=
+                            changed.is_some_and(|var| length.any(&|read| read.var() == Some(var)));
                     });
                     let is_volatile = |node: &Expr| match node.kind {
                         ExprKind::Var(var) => {
@@ -260,18 +248,18 @@ impl<'p> Calls<'p> {
             ExprKind::Call(callee, _) => {
                 self.reach(*callee).map_err(|why| why.note(expr.span, "it is called here"))?;
             }
-            &ExprKind::Var(var) if program[var].storage == Storage::Static => {
-                if !(program.is_embeddable(var)
-                    || program.route_to(var, self.span).is_some()
-                    || stream_name(program, var).is_some())
-                {
-                    let name = &program[var].name;
-                    let reason = format!(
-                        "{name} keeps its value between calls, and cannot be named at the block"
-                    );
-                    return Err(Refusal::new(Code::HiddenName, expr.span, reason)
-                        .help(format!("declare {name} above the block")));
-                }
+            &ExprKind::Var(var)
+                if program[var].storage == Storage::Static
+                    && !program.is_embeddable(var)
+                    && program.route_to(var, self.span).is_none()
+                    && stream_name(program, var).is_none() =>
+            {
+                let name = &program[var].name;
+                let reason = format!(
+                    "{name} keeps its value between calls, and cannot be named at the block"
+                );
+                return Err(Refusal::new(Code::HiddenName, expr.span, reason)
+                    .help(format!("declare {name} above the block")));
             }
             ExprKind::Binary(_, pointer, _)
             | ExprKind::Update { target: pointer, .. }

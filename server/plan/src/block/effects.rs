@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use kernlift_analysis::syntax::{is_place, settled_branch};
 use kernlift_ir::{
     BinaryOp, Definition, Expr, ExprKind, FuncId, Program, Span, StandIn, Stmt, StmtKind, Storage,
-    VarId,
+    TypeKind, VarId,
 };
 
 use super::assertions::is_host_only;
@@ -99,10 +99,15 @@ impl<'p> Summaries<'p> {
             _ if is_host_only(program, self.span, id) => {
                 Effects { may_exit: true, ..Effects::default() }
             }
+            _ if program.symbols.loggers.contains_key(&id) => {
+                of_logger(arguments, program.symbols.loggers[&id])
+            }
             (Ok(definition), ..) if arguments.len() == definition.parameters.len() => {
                 self.of_function(id, definition)
             }
-            (_, Some(StandIn::Address(_) | StandIn::Position { .. } | StandIn::Extended(_)), _) => Effects::default(),
+            (_, Some(StandIn::Address(_) | StandIn::Position { .. } | StandIn::Extended(_)), _) => {
+                Effects::default()
+            }
             (_, Some(_), _) => unknown("may point to a function that is not known"),
             (.., Some(library)) => self.of_library(&function.name, library, arguments),
             (Err(why), ..) => unknown(&format!(
@@ -157,6 +162,20 @@ impl<'p> Summaries<'p> {
         let effects = reader.effects;
         self.known.insert(id, effects.clone());
         effects
+    }
+}
+
+/// Its format may say `%n`, and so it may write wherever an argument points.
+fn of_logger(arguments: &[Expr], may_exit: bool) -> Effects {
+    let used = |given: &Expr| match given.ty.pointee().map(|item| &*item.kind) {
+        Some(TypeKind::Unsupported(what)) if what.phrase == "FILE" => Argument::Stream,
+        _ => Argument::Written,
+    };
+    Effects {
+        parameters: arguments.iter().map(used).enumerate().collect(),
+        streams: ["stdout", "stderr"].map(str::to_owned).into(),
+        may_exit,
+        ..Effects::default()
     }
 }
 

@@ -174,6 +174,9 @@ impl LibraryFunction {
             }
             "gettimeofday" | "clock_gettime" | "timespec_get" | "getrusage" | "nanosleep"
             | "rand_r" => posix(&[SET]),
+            "mkdir" | "unlink" | "access" | "rmdir" => posix(&[String, Value]),
+            "stat" => posix(&[String, SET]),
+            "getpid" | "fsync" | "isatty" | "fileno" => posix(&[Value]),
             "localtime" | "gmtime" | "ctime" => fresh(posix(&[Item { is_written: false }])),
             "sleep" | "usleep" | "drand48" | "lrand48" | "mrand48" | "srand48" | "random"
             | "srandom" | "omp_get_wtime" | "MPI_Wtime" | "isalpha" | "isdigit" | "isalnum"

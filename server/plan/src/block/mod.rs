@@ -29,6 +29,7 @@ use kernlift_ir::{
 pub use self::calls::{Callee, is_text, stream_name};
 pub use self::effects::Effects;
 pub use self::library::{Argument, LibraryFunction};
+pub use self::located::Symbol;
 use self::marks::Marks;
 use self::report::Shortfall;
 use self::steps::Finder;
