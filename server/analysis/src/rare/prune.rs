@@ -26,6 +26,8 @@ pub(super) struct Pruner<'p> {
 
 /// `None` if the loop has no rare path.
 pub(super) fn common_case(program: &Program, selected: &Stmt) -> Option<Program> {
+    // Where exceptions take the place of such calls, the front end has made them `Builtin::Throw`.
+    (!program.language.throws()).then_some(())?;
     let mut selected = selected.clone();
     let has_jumps = Pruner::new(program, &selected).cut_jumps_to_reports(&mut selected);
     (has_jumps || may_report(program, &selected, &mut BTreeSet::new())).then_some(())?;
