@@ -86,18 +86,23 @@ impl Batch<'_> {
         Ok(refusal)
     }
 
-    /// Builds the live cases with all their kernels in one file, less those that do not compile.
+    /// Builds the live cases with their kernels in few files, less those that do not compile.
     fn build(&mut self) -> Result<Program> {
         let extension = if self.target == Target::Cuda { "cu" } else { "c" };
         loop {
             let sources = tempfile::tempdir()?;
-            let mut kernels = String::new();
+            let mut files = BTreeMap::<_, String>::new();
             for case in &self.live {
                 let name = format!("{}_kernel.{extension}", case.name);
                 let text = fs::read_to_string(self.folder.join(&name))?;
-                kernels += &format!("#line 1 {name:?}\n{text}");
+                // In C, no namespace keeps the types and variables of two blocks apart.
+                let is_apart = self.target == Target::OpenCl && case.truth == Truth::Block;
+                let file = files.entry(if is_apart { &*case.name } else { "kernels" });
+                *file.or_default() += &format!("#line 1 {name:?}\n{text}");
             }
-            fs::write(sources.path().join("kernels").with_extension(extension), kernels)?;
+            for (stem, text) in files {
+                fs::write(sources.path().join(format!("{stem}_all.{extension}")), text)?;
+            }
             fs::write(sources.path().join("main.c"), batch_main(&self.live))?;
             let build = Build::new(sources.path()).flags([format!("-I{}", self.folder.display())]);
             // The cases are fresh, and a program would doubt sources that one file includes.
@@ -133,10 +138,11 @@ impl Batch<'_> {
             anyhow::Ok(Transcript { stdout, stderr, status: code.or(Some(-1)) })
         })?;
         for (case, mut actual) in self.live.iter().zip(transcripts) {
-            let (trace, own): (Vec<_>, Vec<_>) = actual
-                .stderr
-                .split_inclusive('\n')
-                .partition(|line| line.starts_with("kernlift: "));
+            // oclgrind counts its compiler's warnings aloud.
+            let (trace, own): (Vec<_>, Vec<_>) =
+                actual.stderr.split_inclusive('\n').partition(|line| {
+                    line.starts_with("kernlift: ") || line.ends_with(" generated.\n")
+                });
             let trace = trace.concat();
             actual.stderr = own.concat();
             let first = case.expected.as_ref().unwrap_or(&actual);
@@ -200,12 +206,16 @@ fn try_cases(cases: &[&Case], target: Target) -> Result<Vec<Trial>> {
     if !batch.live.is_empty() {
         let program = batch.build()?;
         batch.run("as the original loop", &program.run().env("KERNLIFT_MODE", "cpu"))?;
-        batch.run("with little memory", &program.run().env("KERNLIFT_MEMORY", "400"))?;
-        batch.run("forwards", &program.run())?;
+        // PoCL takes seconds to compile the kernels of a block.
+        let is_simulated = target == Target::OpenCl && cases[0].truth == Truth::Block;
+        let run =
+            if is_simulated { program.run().under_oclgrind().as_cpu() } else { program.run() };
+        batch.run("with little memory", &run.clone().env("KERNLIFT_MEMORY", "400"))?;
+        batch.run("forwards", &run)?;
         if target == Target::Cuda {
-            batch.run("in reverse", &program.run().reversed().on_devices(3))?;
+            batch.run("in reverse", &run.reversed().on_devices(3))?;
         } else {
-            batch.run("as a GPU", &program.run().as_gpu())?;
+            batch.run("as a GPU", &run.as_gpu())?;
         }
     }
     let trial = |case: &&Case| {
