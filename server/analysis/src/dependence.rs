@@ -48,7 +48,7 @@ impl Encounter {
         atoms: &mut Atoms,
         of: LoopId,
         iteration: AtomId,
-        wave: Option<Wave>,
+        wave: Option<&Wave>,
         earlier: &Access,
         later: &Access,
     ) -> Encounter {
@@ -59,7 +59,7 @@ impl Encounter {
             atoms.twin_cond(&later.path, of, twins),
             Cond::at_least(&distance, 1),
             wave.map_or(Cond::TRUE, |Wave { inner, skew }| {
-                Cond::at_least(inner, atoms.twin(&inner.into(), of, twins) + &distance * skew)
+                Cond::at_least(inner, atoms.twin(inner, of, twins) + &distance * *skew)
             }),
         ]);
         let gaps = subscript_pairs(earlier, later)
@@ -90,10 +90,10 @@ fn meeting(both: &Cond, gaps: &[Poly]) -> Cond {
     Cond::all(gaps.iter().map(|gap| Cond::equal(gap, 0))).and(both.clone())
 }
 
-/// An order for a loop and one inside it: wave number `inner + skew * outer`, in iterations.
-#[derive(Clone, Copy, Debug)]
+/// An order for a loop and those inside it: wave number `inner + skew * outer`, in iterations.
+#[derive(Clone, Debug)]
 pub struct Wave {
-    pub inner: AtomId,
+    pub inner: Poly,
     pub skew: i128,
 }
 
@@ -106,7 +106,7 @@ pub fn carried(trace: &mut Trace, of: usize, earlier: usize, later: usize) -> Ve
 pub fn carried_against(
     trace: &mut Trace,
     of: usize,
-    wave: Option<Wave>,
+    wave: Option<&Wave>,
     earlier: usize,
     later: usize,
 ) -> Verdict {
@@ -153,7 +153,7 @@ pub fn carried_against(
         both: &encounter.both,
         typical,
         is_nest: trace.loops.len() > 1,
-        tries: 6,
+        tries: 8,
     };
     search.check(&Cond::TRUE, &encounter.gaps).map_or(otherwise, Verdict::Unless)
 }
@@ -221,13 +221,19 @@ impl Separation<'_> {
     fn splits(&self, gap: &Poly) -> Vec<(Poly, (Poly, Poly))> {
         let symbolic =
             self.atoms.strides(gap).into_iter().map(|stride| (stride.clone(), gap.divide(&stride)));
-        let varying = gap
-            .terms()
-            .filter(|(atoms, _)| matches!(atoms[..], [atom] if !self.atoms[atom].on_host));
-        let lengths = varying
-            .map(|(_, factor)| factor.abs())
-            .filter(|&length| self.is_nest && length >= SHORTEST_ROW);
-        let fixed = lengths.sorted().dedup().take(2).map(|length| {
+        let lengths = |on_host: bool| {
+            let terms = gap.terms().filter(
+                move |(atoms, _)| matches!(atoms[..], [atom] if self.atoms[atom].on_host == on_host),
+            );
+            let factors = terms.map(|(_, factor)| factor.abs());
+            factors
+                .filter(|&length| self.is_nest && length >= SHORTEST_ROW)
+                .sorted()
+                .dedup()
+                .take(2)
+        };
+        // A row may also be picked by a variable that the loop leaves alone.
+        let fixed = lengths(false).chain(lengths(true).take(1)).unique().map(|length| {
             let nearest = gap
                 .terms()
                 .map(|(atoms, factor)| (atoms.clone(), (factor + length / 2).div_euclid(length)));

@@ -4,6 +4,7 @@
 //! that may be anything, and only a proof, a run-time check or the user's word clears a pair of
 //! accesses.
 
+mod bundles;
 mod coverage;
 mod dependence;
 mod directive_check;
@@ -23,6 +24,7 @@ mod symbolic;
 pub mod syntax;
 mod trace;
 mod update;
+mod work_areas;
 
 use std::collections::BTreeMap;
 
@@ -33,7 +35,7 @@ pub use dependence::{Verdict, Wave, carried, carried_against};
 pub use directive_check::false_promises;
 pub use liveness::{Surroundings, reads_first};
 pub use model::*;
-pub use ranges::{FROM, ROW, Range, TO};
+pub use ranges::{FROM, ROWS, Range, TO};
 pub use rare::{RareBranch, RarePath, rare_node};
 pub use reliance::{Reliance, reliance};
 pub use roles::{Role, Scalar};

@@ -5,8 +5,8 @@ use itertools::Itertools;
 use crate::model::{Access, ObjectId, Trace};
 use crate::symbolic::{Cond, Piece, Poly};
 
-/// The launcher's variable for a position in a table of row pointers.
-pub const ROW: &str = "row";
+/// The launcher's variables for a position in a table of row pointers, in one of those rows, and so on.
+pub const ROWS: [&str; 3] = ["row", "inner_row", "innermost_row"];
 /// The launcher's variables for the first and the last iteration that it has yet to inspect.
 pub const FROM: &str = "from";
 pub const TO: &str = "to";
@@ -19,7 +19,7 @@ const MOST_TESTS: usize = 500;
 
 #[derive(Clone, Debug, Default)]
 pub struct Range {
-    /// The ends of these are surely touched. For rows, they speak of the row at [`ROW`].
+    /// The ends of these are surely touched. For rows, they speak of the row at [`ROWS`].
     pub pieces: Vec<Piece>,
     /// The accesses that may, depending on data, reach beyond the pieces.
     pub uncertain: Vec<usize>,
@@ -47,13 +47,12 @@ pub(crate) fn certain_path<'a, 'p: 'a>(
 }
 
 impl Trace<'_> {
-    /// The condition that an access happens, and for rows that it is in the row at [`ROW`].
+    /// The condition that an access happens, and for rows that it is in the row at [`ROWS`].
     fn in_row(&mut self, access: usize, path: Cond) -> Option<Cond> {
-        match &self.accesses[access].location.rows[..] {
-            [] => Some(path),
-            [row] => Some(path.and(Cond::equal(row.clone(), self.atoms.named(ROW)))),
-            _ => None,
-        }
+        let rows = &self.accesses[access].location.rows;
+        let places = rows.iter().zip(ROWS);
+        let is_there = places.map(|(row, name)| Cond::equal(row.clone(), self.atoms.named(name)));
+        (rows.len() <= ROWS.len()).then(|| is_there.fold(path, Cond::and))
     }
 
     fn pieces(
@@ -123,6 +122,24 @@ impl Trace<'_> {
             }
         }
         range
+    }
+
+    /// What `accesses` may touch whatever the data, also in rows, if that takes no further check.
+    pub fn possible(&mut self, accesses: &[usize]) -> Option<Vec<Piece>> {
+        let (before, given) = (self.checkpoint(), self.given.clone());
+        let each = accesses.iter().map(|&at| {
+            let Access { location, path, .. } = &self.accesses[at];
+            location
+                .rows
+                .iter()
+                .flat_map(Poly::atoms)
+                .all(|atom| self.atoms.is_regular(atom))
+                .then_some(())?;
+            self.pieces(&given, at, (location.offset.clone(), path.clone()), false)
+        });
+        let pieces = each.collect::<Option<Vec<_>>>().filter(|_| !self.has_checks_since(&before));
+        self.roll_back(&before);
+        Some(self.atoms.merged(&given, pieces?.concat())).filter(|all| all.len() <= MOST_PIECES)
     }
 
     /// Bounds on what `accesses` may touch, whatever the data: in all iterations, or with

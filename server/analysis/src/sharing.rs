@@ -1,6 +1,6 @@
 //! How the iterations can share each array that the loop writes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use kernlift_ir::limits::PAIRS;
@@ -10,8 +10,8 @@ use crate::coverage::{is_covered, last_iteration_decides};
 use crate::dependence::{Verdict, carried, is_bound_to_meet};
 use crate::explain;
 use crate::liveness::Surroundings;
-use crate::model::{Access, FrameId, ObjectId, ObjectKind, Purpose, Trace};
-use crate::symbolic::{AtomId, AtomKind, Cond, Poly};
+use crate::model::{Access, FrameId, ObjectId, Purpose, Trace};
+use crate::symbolic::{AtomId, AtomKind, Cond, Piece, Poly};
 use crate::update::Fold;
 
 /// What it takes, beyond the trace's checks, for the iterations not to disturb each other.
@@ -21,6 +21,9 @@ pub struct Sharing {
     pub temporaries: BTreeSet<ObjectId>,
     /// The same, but that what the last iteration leaves in them counts.
     pub scratch: BTreeSet<ObjectId>,
+    /// Those of both of which the iterations also read elements that none writes: those outside these
+    /// pieces. Each copy starts as the array is.
+    pub partly_written: BTreeMap<ObjectId, Vec<Piece>>,
     /// Updates, by their index in the trace, that have to be atomic in a frame.
     pub atomic: BTreeSet<(FrameId, usize)>,
     /// Accesses of which the launcher has to find that no two iterations share an element.
@@ -40,14 +43,56 @@ impl Sharing {
         self.conflict_checked.len() < before
     }
 
+    /// Whether the check for conflicts only passes for data that keep two accesses from happening,
+    /// which meet wherever both do.
+    pub fn is_bound_to_conflict(&self, trace: &mut Trace) -> bool {
+        let (outer, checked) = (trace.loops.len() - 1, &self.conflict_checked);
+        if checked.iter().any(|&at| trace.is_stored_again(&trace.accesses[at])) {
+            return true;
+        }
+        let is_regular = |at: &&usize| {
+            let mut atoms =
+                trace.accesses[**at].location.subscripts().into_iter().flat_map(Poly::atoms);
+            atoms.all(|atom| trace.atoms.is_regular(atom))
+        };
+        let regular = checked.iter().filter(is_regular).copied().collect_vec();
+        let objects = regular.iter().map(|&at| trace.accesses[at].location.object).unique();
+        let pairs = objects.flat_map(|object| trace.pairs(outer, object));
+        let pairs = pairs.filter(|(a, b)| regular.contains(a) && regular.contains(b)).collect_vec();
+        pairs.into_iter().any(|(earlier, later)| is_bound_to_meet(trace, outer, earlier, later))
+    }
+
     pub fn is_atomic(&self, access: &Access) -> bool {
         matches!(access.purpose, Purpose::Accumulator(at) if self.atomic.contains(&(access.frame, at)))
     }
 }
 
 impl Trace<'_> {
+    /// Whether nothing that tells the iterations apart has a say in where a store goes.
+    fn is_stored_again(&self, store: &Access) -> bool {
+        let (atoms, outer) = (&self.atoms, self.outermost());
+        let subscripts = store.location.subscripts().into_iter().flat_map(Poly::atoms);
+        let used = atoms.closure(subscripts, |_| true);
+        let bounds =
+            self.loops_around(store).flat_map(|around| around.count.iter().flat_map(Poly::atoms));
+        let mut is_counter_named = false;
+        for code in outer.stmt.as_loop().into_iter() {
+            code.body.walk_exprs(&mut |node| {
+                let mut slots =
+                    self.site(FrameId::ROOT, node).into_iter().flat_map(|site| &site.slots);
+                is_counter_named |=
+                    slots.any(|slot| outer.inductions.iter().any(|found| found.slot == *slot));
+            });
+        }
+        let is_unknown = |atom: &AtomId| atoms[*atom].kind == AtomKind::Unknown;
+        let may_move = used.contains(&outer.iteration)
+            || atoms.closure(bounds, |_| true).contains(&outer.iteration)
+            || (is_counter_named && used.iter().any(is_unknown));
+        store.writes && !may_move
+    }
+
     /// The distinct accesses to `object` in a loop, unless each iteration plainly has a stretch of its own.
-    fn contenders(&self, of: usize, object: ObjectId) -> Vec<(usize, &Access<'_>)> {
+    pub(crate) fn contenders(&self, of: usize, object: ObjectId) -> Vec<(usize, &Access<'_>)> {
         let inside =
             self.accesses_of(object).filter(|(at, _)| self.loops[of].accesses.contains(at));
         let is_update = |access: &Access| {
@@ -136,8 +181,16 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
     for object in
         trace.object_ids().filter(|&object| trace[object].scalar().is_none()).collect_vec()
     {
+        if trace.is_apart_in_bundles(outer, object) {
+            continue;
+        }
         let before = trace.checkpoint();
         trace.check_size(outer, object)?;
+        if !is_filled_before_use(trace, object)
+            && sharing.copy_partly_written(trace, surroundings, object)
+        {
+            continue;
+        }
         let (mut open, mut undecided) = (Vec::new(), BTreeSet::new());
         for (earlier, later) in trace.pairs(outer, object) {
             // One hard question means an inspection, which answers the others too.
@@ -166,8 +219,7 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
             continue;
         }
         if is_filled_before_use(trace, object) {
-            let is_dead = matches!(trace[object].kind, ObjectKind::Declared(input)
-                if !trace.outlives(input, surroundings));
+            let is_dead = trace.is_dead(object, surroundings);
             if is_dead || last_iteration_decides(trace, object) {
                 // A copy for each iteration makes the checks that were just added needless.
                 if trace.has_checks_since(&before) {
@@ -256,12 +308,16 @@ pub(crate) fn is_covered_throughout(trace: &Trace, object: ObjectId) -> bool {
     trace.accesses_of(object).all(|(at, access)| access.writes || is_covered(trace, at, outer))
 }
 
-fn is_filled_before_use(trace: &Trace, object: ObjectId) -> bool {
+/// Whether an array is neither rows behind pointers, nor a table of those.
+pub(crate) fn is_plain(trace: &Trace, object: ObjectId) -> bool {
     let is_table = trace.objects.iter().enumerate().any(|(at, rows)| {
         rows.table() == Some(object) && trace.accesses_of(ObjectId(at)).next().is_some()
     });
-    trace[object].table().is_none()
-        && !is_table
+    trace[object].table().is_none() && !is_table
+}
+
+fn is_filled_before_use(trace: &Trace, object: ObjectId) -> bool {
+    is_plain(trace, object)
         && (trace.is_promised_private(object) || is_covered_throughout(trace, object))
 }
 

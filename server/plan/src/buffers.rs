@@ -60,6 +60,8 @@ pub enum Pass {
 pub struct Inspection {
     pub slice: Slice,
     pub pass: Pass,
+    /// All that the accesses could touch. A step needs no inspection if its block has used that.
+    pub possible: BTreeMap<ObjectId, Vec<Piece>>,
 }
 
 impl Plan<'_> {
@@ -73,16 +75,28 @@ impl Plan<'_> {
         self.buffers.keys().any(|&object| self.trace[object].table().is_some())
     }
 
+    /// Whether each thread can declare a work area among its own variables.
+    pub(crate) fn may_be_private(&self, object: ObjectId) -> bool {
+        let ty = self.trace[object].input().map(|input| &self.trace[input].ty);
+        let layout = ty.and_then(|ty| self.trace.program.layout(ty));
+        self.sharing.temporaries.contains(&object)
+            && !self.sharing.partly_written.contains_key(&object)
+            && layout.is_some_and(|layout| layout.size <= LARGEST_PRIVATE)
+    }
+
     pub(crate) fn place_arrays(&mut self) -> Result<(), Refusal> {
-        let is_small = |object: &ObjectId| {
-            let ty = self.trace[*object].input().map(|input| &self.trace[input].ty);
-            ty.and_then(|ty| self.trace.program.layout(ty))
-                .is_some_and(|layout| layout.size <= LARGEST_PRIVATE)
-        };
-        self.private_arrays = self.sharing.temporaries.iter().copied().filter(is_small).collect();
+        self.private_arrays =
+            self.trace.object_ids().filter(|&object| self.may_be_private(object)).collect();
         let (mut open, mut bounded) = (BTreeMap::new(), Vec::new());
         for object in self.objects_in_use() {
-            let range = self.trace.range(object);
+            let mut range = self.trace.range(object);
+            // Formulas for rows lead through the part of their table that formulas give.
+            let inner_table =
+                self.trace[object].table().filter(|&table| self.trace[table].table().is_some());
+            if inner_table.is_some_and(|table| open.contains_key(&table)) {
+                range.pieces.clear();
+                range.uncertain = self.trace.accesses_of(object).map(|(at, _)| at).collect();
+            }
             let declared = self.trace.declared_length(object).map(|length| Extent {
                 first: 0.into(),
                 end: i128::from(length).into(),
@@ -272,7 +286,8 @@ impl Plan<'_> {
                 return self.inspect(open);
             }
             let slice = slice.map_err(|why| self.trace.cannot_inspect(first, &why))?;
-            self.inspection = Some(Inspection { slice, pass: Pass::All });
+            self.inspection =
+                Some(Inspection { slice, pass: Pass::All, possible: BTreeMap::new() });
             return Ok(None);
         }
         let slice = match slice {
@@ -295,9 +310,10 @@ impl Plan<'_> {
         let why = match pass {
             _ if slice.is_approximate => Some(APPROXIMATE),
             Pass::Sample => Some("finding it takes as long as the loop"),
+            _ if self.finds_own_ranges => Some("it depends on results that are on the device"),
             _ => None,
         };
-        self.inspection = Some(Inspection { slice, pass });
+        self.inspection = Some(Inspection { slice, pass, possible: BTreeMap::new() });
         Ok(why.map(str::to_owned))
     }
 

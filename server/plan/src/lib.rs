@@ -8,6 +8,7 @@ mod buffers;
 mod conformance;
 mod cost;
 mod describe;
+mod enclosing;
 mod locals;
 mod monitors;
 mod parts;
@@ -40,7 +41,7 @@ pub use monitors::{Hazard, Monitor, Monitors};
 pub use pointers::Space;
 pub use rare::Precautions;
 pub use spread::{Owner, Spread};
-pub use threads::Level;
+pub use threads::{LONGEST, Level};
 
 /// On what grounds a loop may run in parallel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,6 +65,8 @@ pub struct Plan<'p> {
     pub inspection: Option<Inspection>,
     /// The accesses that the kernel tests against the range that was copied.
     pub checked: BTreeSet<usize>,
+    /// Whether it does so even where an inspection would do.
+    finds_own_ranges: bool,
     /// Scalars that a pointer may lead to, so that they take part in the overlap check, and those
     /// that may not exist. The launcher gets their addresses.
     pub watched: BTreeSet<InputId>,
@@ -76,8 +79,10 @@ pub struct Plan<'p> {
     pub precautions: Precautions,
     /// If floating-point values decide where an access goes, all that has a say in that.
     pub steering: Option<Slice>,
-    /// If set, the two levels run in waves: iteration `(a, b)` in number `b + skew * a`.
+    /// If set, the levels run in waves: iteration `(a, b)` in number `b + skew * a`.
     pub skew: Option<i128>,
+    /// With three levels, iteration `(a, b, c)` is in number `c + middle_skew * b + skew * a`.
+    pub middle_skew: i128,
     /// If set, the iterations may run on several devices.
     pub spread: Option<Spread>,
 }
@@ -90,6 +95,15 @@ pub fn plan<'p>(program: &'p Program, selected: &'p Stmt) -> Result<Plan<'p>, Re
 }
 
 impl<'p> Plan<'p> {
+    /// The same loop with a checked kernel, so that a block need not inspect it again and again.
+    fn with_checks(&self) -> Option<Plan<'p>> {
+        let (mut plan, surroundings) =
+            Plan::new(analyse(self.trace.program, self.trace.selected).ok()?);
+        plan.finds_own_ranges = true;
+        plan.map_threads();
+        plan.placed(&surroundings).ok().filter(|plan| !plan.checked.is_empty())
+    }
+
     /// A plan with a thread for each iteration of the selected loop, and nothing placed yet.
     fn new(analysis: Analysis<'p>) -> (Plan<'p>, Surroundings<'p>) {
         let Analysis { trace, surroundings, scalars, sharing } = analysis;
@@ -98,6 +112,7 @@ impl<'p> Plan<'p> {
             threads: trace.outermost().count.clone().unwrap_or_default(),
             axis: 0,
             is_ragged: false,
+            lengths: None,
             prefix: Vec::new(),
         };
         let plan = Plan {
@@ -113,10 +128,12 @@ impl<'p> Plan<'p> {
             private_arrays: BTreeSet::new(),
             inspection: None,
             checked: BTreeSet::new(),
+            finds_own_ranges: false,
             watched: BTreeSet::new(),
             combined: Vec::new(),
             flagged: BTreeSet::new(),
             skew: None,
+            middle_skew: 0,
             spread: None,
         };
         (plan, surroundings)

@@ -5,19 +5,23 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 use kernlift_analysis::syntax::{is_pure, statements};
 use kernlift_analysis::{
-    Cond, FrameId, Poly, RareBranch, Role, Slot, TracedLoop, Verdict, carried, is_covered,
+    AtomId, AtomKind, Cond, FrameId, ObjectId, Poly, RareBranch, Role, Slot, TracedLoop, Verdict,
+    carried, is_covered,
 };
 use kernlift_ir::{ExprKind, Promise, Stmt, StmtKind};
 
 use crate::Plan;
 
 /// A launch has no more dimensions than this.
-const AXES: usize = 3;
+pub(crate) const AXES: usize = 3;
 /// A loop with a fixed count below this is better unrolled in each thread.
-const FEWEST_THREADS: i128 = 5;
+pub(crate) const FEWEST_THREADS: i128 = 5;
 
 /// The purpose of a check that a dimension is not empty, which has no bearing on the verdict.
 pub(crate) const NOT_EMPTY: &str = "there is something to launch";
+
+/// For each level but the first, the launcher's variable for the length of the longest row.
+pub const LONGEST: [&str; AXES - 1] = ["longest", "longest_inner"];
 
 pub struct Level<'p> {
     /// An index into the trace's loops.
@@ -28,6 +32,8 @@ pub struct Level<'p> {
     pub axis: usize,
     /// Whether the count varies, so that the kernel still has to test the loop's condition.
     pub is_ragged: bool,
+    /// The lengths of rows, if the count follows those. `threads` then has the [`LONGEST`] of them.
+    pub lengths: Option<ObjectId>,
     /// The statements between the enclosing level's header and this loop. Each thread repeats them.
     pub prefix: Vec<&'p Stmt>,
 }
@@ -38,11 +44,7 @@ impl<'p> Plan<'p> {
     }
 
     pub(crate) fn map_threads(&mut self) {
-        let is_per_iteration = [&self.sharing.temporaries, &self.sharing.scratch]
-            .iter()
-            .any(|objects| !objects.is_empty());
-        while !is_per_iteration
-            && self.steps_in_condition().is_empty()
+        while self.steps_in_condition().is_empty()
             && self.sharing.conflict_checked.is_empty()
             && self.levels.len() < AXES
         {
@@ -55,7 +57,7 @@ impl<'p> Plan<'p> {
             self.levels.push(level);
         }
         let order = (0..self.levels.len())
-            .sorted_by_key(|&at| Reverse((self.contiguity(&self.levels[at]), at)))
+            .sorted_by_key(|&at| Reverse((self.contiguity(self.traced(&self.levels[at])), at)))
             .collect_vec();
         for (axis, at) in order.into_iter().enumerate() {
             self.levels[at].axis = axis;
@@ -63,8 +65,8 @@ impl<'p> Plan<'p> {
     }
 
     /// How much memory traffic is contiguous along a loop.
-    fn contiguity(&self, level: &Level) -> usize {
-        let iteration = self.traced(level).iteration;
+    pub(crate) fn contiguity(&self, traced: &TracedLoop) -> usize {
+        let iteration = traced.iteration;
         let is_unit = |offset: &Poly| {
             offset
                 .split(iteration)
@@ -115,7 +117,8 @@ impl<'p> Plan<'p> {
             && program.directives_on(stmt).all(|found| found.promise != Promise::Sequential)
             && only_counts
             && self.may_repeat(&outer, &inner)
-            && self.scalars_allow(&inner))
+            && self.scalars_allow(&inner)
+            && self.work_areas_allow(&inner))
         {
             return None;
         }
@@ -124,8 +127,12 @@ impl<'p> Plan<'p> {
             .trace
             .object_ids()
             .filter(|&object| self.trace[object].scalar().is_none() && self.skew.is_none())
+            .filter(|&object| !self.sharing.is_copied(object))
             .collect_vec()
         {
+            if self.trace.is_apart_in_bundles(traced, object) {
+                continue;
+            }
             for (earlier, later) in self.trace.pairs(traced, object) {
                 if [earlier, later]
                     .iter()
@@ -153,9 +160,11 @@ impl<'p> Plan<'p> {
             }
         }
         let is_ragged = !self.trace.atoms.on_host(count);
-        let threads = if is_ragged { self.widest(&inner, count)? } else { count.clone() };
+        let lengths = is_ragged.then(|| self.row_length_in(count)).flatten();
+        let threads = if is_ragged { self.widest(&inner, count, lengths)? } else { count.clone() };
+        let lengths = lengths.map(|(_, table)| table);
         self.sharing.is_asserted |= is_asserted;
-        Some(Level { traced, threads, axis: 0, is_ragged, prefix })
+        Some(Level { traced, threads, axis: 0, is_ragged, lengths, prefix })
     }
 
     /// Whether each thread may repeat what the outer body does outside the inner loop.
@@ -211,8 +220,39 @@ impl<'p> Plan<'p> {
         })
     }
 
+    /// Whether each iteration of `inner` can have its own copy of the work areas. Unless a thread
+    /// declares one, all the copies should be no larger than some array of the loop's.
+    fn work_areas_allow(&self, inner: &TracedLoop) -> bool {
+        let (trace, sharing) = (&self.trace, &self.sharing);
+        let has_room = inner.accesses.clone().map(|at| &trace.accesses[at]).any(|access| {
+            let moves = |around: &&TracedLoop| {
+                access.location.element().iter().any(|poly| poly.mentions(around.iteration))
+            };
+            trace.loops_around(access).filter(moves).count() > self.levels.len() + 1
+        });
+        trace.object_ids().filter(|&object| sharing.is_copied(object)).all(|object| {
+            (has_room || self.may_be_private(object)) && sharing.may_copy_for(trace, object, inner)
+        })
+    }
+
+    /// The length of a row that a count rises with, and the table that has it, if nothing else in the count varies.
+    fn row_length_in(&self, count: &Poly) -> Option<(AtomId, ObjectId)> {
+        let atoms = &self.trace.atoms;
+        let length =
+            count.atoms().into_iter().filter(|&atom| !atoms[atom].on_host).exactly_one().ok()?;
+        let AtomKind::Load(location) = &atoms[length].kind else { return None };
+        let rises = count.split(length)?.0.constant() == Some(1);
+        (rises && self.skew.is_none() && self.holds_lengths(location.object))
+            .then_some((length, location.object))
+    }
+
     /// The most iterations that a loop with a varying count has.
-    fn widest(&mut self, inner: &TracedLoop, count: &Poly) -> Option<Poly> {
+    fn widest(
+        &mut self,
+        inner: &TracedLoop,
+        count: &Poly,
+        lengths: Option<(AtomId, ObjectId)>,
+    ) -> Option<Poly> {
         // Threads past the end compute a counter too, which must not wrap back into range.
         let cannot_wrap = inner.inductions.iter().all(|found| {
             let rises = found.delta.constant().is_some_and(|delta| delta > 0);
@@ -224,6 +264,11 @@ impl<'p> Plan<'p> {
         // They then test the condition, which must not become true again, as `j != n` would.
         let condition = inner.stmt.as_loop()?.condition.as_ref()?;
         let stays_false = matches!(condition.kind, ExprKind::Binary(op, ..) if op.mirrored() != op);
+        if let Some((length, _)) = lengths.filter(|_| cannot_wrap && stays_false) {
+            return Some(
+                count.with(length, &self.trace.atoms.named(LONGEST[self.levels.len() - 1])),
+            );
+        }
         if !cannot_wrap
             || !stays_false
             || !count.atoms().into_iter().all(|atom| self.trace.atoms.is_regular(atom))

@@ -7,7 +7,7 @@
 
 #include "unit.h"
 
-#define KERNLIFT_MAX_POOLED 8
+#define KERNLIFT_MAX_POOLED 16
 #define KERNLIFT_MAX_DISTRIBUTIONS 32
 
 /* How an array is dealt out to the devices. Positions are in bytes from `base`. */
@@ -24,6 +24,8 @@ typedef struct kernlift_block {
     kernlift_call call; /* for its own transfers, and the kernels that it has not waited for */
     struct kernlift_window *windows;
     kernlift_intervals locals; /* arrays that may not outlive a step */
+    kernlift_intervals used;   /* by steps since the host could last do anything, once one of them `notes_use` */
+    int notes_use;
     struct kernlift_memo *memos;
     struct kernlift_row_table *tables;
     struct {
@@ -103,10 +105,24 @@ KERNLIFT_API void kernlift_local(kernlift_block *block, uintptr_t address, size_
 KERNLIFT_API void kernlift_given(kernlift_call *call, const void *value, size_t size) KERNLIFT_SYMBOL(given);
 #define KERNLIFT_GIVEN(call, value) kernlift_given(call, &(value), sizeof(value))
 
-static inline void kernlift_given_elements(kernlift_array *array) { array->inspected.is_read = 1; }
+static inline void kernlift_given_elements(kernlift_array *array) { array->inspected.is_read = array->inspected.is_unasked = 1; }
+
+/* The same for an inspection that asks the block for each element that it reads. */
+static inline void kernlift_given_on_demand(kernlift_array *array) { array->inspected.is_read = 1; }
 
 /* Sets the ranges that an inspection has found before, if nothing that it was given has changed. Returns whether it did. */
 KERNLIFT_API int kernlift_recall(kernlift_call *call) KERNLIFT_SYMBOL(recall);
+
+/* Gives checked arrays the ranges that their kernel has needed before. Returns whether it did. */
+KERNLIFT_API int kernlift_recall_reach(kernlift_call *call) KERNLIFT_SYMBOL(recall_reach);
+
+/* Between these two a step widens its ranges to all that it could touch, whatever the data. The second returns
+ * whether that is known to exist, as the block has used it, and otherwise takes the widening back. */
+KERNLIFT_API void kernlift_begin_possible(kernlift_call *call) KERNLIFT_SYMBOL(begin_possible);
+KERNLIFT_API int kernlift_keep_possible(kernlift_call *call) KERNLIFT_SYMBOL(keep_possible);
+
+/* Whether that much is known of one table, so that its pointers may be read. */
+KERNLIFT_API int kernlift_is_known(const kernlift_array *array) KERNLIFT_SYMBOL(is_known);
 
 /* Ends a call that only checks a loop's ranges. Returns whether the loop may be run in parts. */
 KERNLIFT_API int kernlift_finish_checks(kernlift_call *call) KERNLIFT_SYMBOL(finish_checks);

@@ -71,8 +71,15 @@ typedef struct {
     int in_place;                   /* the buffer is the host's memory, or a window */
     int is_borrowed;                /* the buffer is the block's, or that of another array whose range holds this one's */
     struct kernlift_window *window; /* of the block */
-    void *misses;                   /* a buffer with the lowest and highest index that a checked access missed */
+    void *misses;                   /* a buffer with the lowest and highest index that a checked access missed, and a spare element */
+    void *before;                   /* a copy of its part of the window, while the launch may be in vain */
 } kernlift_placement;
+
+/* What the device has of a checked array from the round before. */
+typedef struct {
+    void *buffer;
+    kernlift_interval range;
+} kernlift_narrower;
 
 /* The host's bytes that belong to an array, and their copies on the way to the device and back. */
 typedef struct {
@@ -96,6 +103,7 @@ typedef struct {
 /* What the inspector has found out about an array, besides its range. */
 typedef struct {
     int is_read;               /* by the inspector itself */
+    int is_unasked;            /* which does not fetch each value that it reads */
     uintptr_t lowest, highest; /* of the addresses that are not part of the range yet */
     kernlift_sparse accesses;  /* for each element, the first iteration to use it (conflicts.h) */
     long long first_iteration; /* from which those are counted */
@@ -109,6 +117,13 @@ typedef struct {
     int is_mapped;            /* a guarded inspection keeps `occupied`, as the rows are written */
     kernlift_sparse occupied; /* a bit for each byte that lies in one of them */
 } kernlift_row_set;
+
+/* An array's range or rows as they were at some time. */
+typedef struct {
+    long long first, end;
+    kernlift_row *rows;
+    size_t row_count;
+} kernlift_certain;
 
 /* The lengths of an array's inner dimensions, for messages. */
 typedef struct {
@@ -127,14 +142,17 @@ typedef struct kernlift_array {
     int is_output;                /* the loop overwrites it without reading */
     int is_by_row;                /* partial results, one for each row of a wavefront */
     long long copies;             /* on the device, of a privatised array */
+    int fills_copies;             /* each starts as the host's is */
     struct kernlift_array *table; /* for rows: the array that holds their pointers */
 
     kernlift_dimensions inner;
+    kernlift_certain certain; /* what the loop surely touches, while the range holds all that it may */
     kernlift_inspected inspected;
     kernlift_row_set rows;
     kernlift_partition part;
     kernlift_staging host;
     kernlift_placement device;
+    kernlift_narrower narrower;
 } kernlift_array;
 
 /* A value for one of the user's variables. */
@@ -192,6 +210,7 @@ typedef struct kernlift_call {
     int measured;  /* the ranges are all that the loop touches */
     int may_roll_back;  /* the launcher may decline after its kernel has run */
     int is_taken_back;  /* and it has */
+    int is_risky;  /* a watchdog may end its kernel */
     int is_forced;   /* it uses the device whether that pays or not */
     int defers;    /* a launch need not be waited for */
     int enqueued;  /* a kernel may have run */
@@ -275,6 +294,12 @@ static inline void kernlift_columns(kernlift_array *array, long long count) {
 /* Gives a scratch array consecutive copies on the device. The last one stands for the host's. */
 static inline void kernlift_replicate(kernlift_array *array, long long copies) {
     array->copies = kernlift_max(copies, 1);
+}
+
+/* The same for one of which the iterations also read elements that they leave alone. */
+static inline void kernlift_replicate_contents(kernlift_array *array, long long copies) {
+    kernlift_replicate(array, copies);
+    array->fills_copies = 1;
 }
 
 /* Widens the range [*low, *high) to hold [first, end), which is not empty. */

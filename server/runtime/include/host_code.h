@@ -35,6 +35,11 @@ static inline void *kernlift_to_fill(void *address) {
     return address;
 }
 
+/* The same for a place in an array. Gives back its address. */
+static inline void *kernlift_current(const kernlift_array *array, const void *address, size_t size) {
+    return kernlift_host_access(array->call->block, address, size, 0);
+}
+
 /* A place that the host reads, or writes and perhaps reads. */
 #ifdef __cplusplus
 #define KERNLIFT_AT(block, writes, ...) \
@@ -71,24 +76,34 @@ static inline size_t kernlift_fread(kernlift_block *block, void *items, size_t s
     return fread(kernlift_host_access(block, items, size * count, 1), size, count, kernlift_stream(block, stream));
 }
 
-static inline void *kernlift_memcpy(kernlift_block *block, void *to, const void *from, size_t size) {
-    return memcpy(kernlift_host_access(block, to, size, 1), kernlift_host_access(block, from, size, 0), size);
+/* Lets the device forget its results in a range, which nothing is going to read. */
+KERNLIFT_API void kernlift_discard(kernlift_block *block, kernlift_interval range) KERNLIFT_SYMBOL(discard);
+
+/* A place of which the host overwrites every byte. */
+static inline void *kernlift_overwritten(kernlift_block *block, void *address, size_t size) {
+    if (kernlift_holds_any(block)) kernlift_discard(block, kernlift_interval_at((uintptr_t)address, size));
+    return address;
 }
 
 static inline void *kernlift_memmove(kernlift_block *block, void *to, const void *from, size_t size) {
-    return memmove(kernlift_host_access(block, to, size, 1), kernlift_host_access(block, from, size, 0), size);
+    kernlift_host_access(block, from, size, 0);
+    return memmove(kernlift_overwritten(block, to, size), from, size);
 }
 
+#define kernlift_memcpy kernlift_memmove
+
+/* A memcpy to an array of a type that kernels write. It happens on the device if both arrays are there. */
+KERNLIFT_API void *kernlift_copy_results(kernlift_block *block, void *to, const void *from, size_t size) KERNLIFT_SYMBOL(copy_results);
+
 static inline void *kernlift_memset(kernlift_block *block, void *to, int value, size_t size) {
-    return memset(kernlift_host_access(block, to, size, 1), value, size);
+    return memset(kernlift_overwritten(block, to, size), value, size);
 }
 
 static inline int kernlift_memcmp(kernlift_block *block, const void *a, const void *b, size_t size) {
     return memcmp(kernlift_host_access(block, a, size, 0), kernlift_host_access(block, b, size, 0), size);
 }
 
-/* Lets the device forget its results in a range, which nothing is going to read. */
-KERNLIFT_API void kernlift_discard(kernlift_block *block, kernlift_interval range) KERNLIFT_SYMBOL(discard);
+/* Discards a part of an array. */
 #define KERNLIFT_SCRATCH(block, pointer, first, count) \
     kernlift_discard(block, kernlift_interval_at((uintptr_t)((pointer) + (first)), (count) > 0 ? (size_t)(count) * sizeof *(pointer) : 0))
 
@@ -96,15 +111,44 @@ KERNLIFT_API void kernlift_discard(kernlift_block *block, kernlift_interval rang
 KERNLIFT_API void *kernlift_note_allocation(kernlift_block *block, void *memory, size_t size) KERNLIFT_SYMBOL(note_allocation);
 KERNLIFT_API void kernlift_free(kernlift_block *block, void *memory) KERNLIFT_SYMBOL(free);
 
-static inline void *kernlift_malloc(kernlift_block *block, size_t size) { return kernlift_note_allocation(block, malloc(size), size); }
+/* Zeros need not travel to the device. */
+static inline void *kernlift_malloc(kernlift_block *block, size_t size) {
+    return kernlift_note_allocation(block, block->windows ? calloc(1, size) : malloc(size), size);
+}
 
 static inline void *kernlift_calloc(kernlift_block *block, size_t count, size_t size) {
     return kernlift_note_allocation(block, calloc(count, size), count * size);
 }
 
-typedef int (*kernlift_comparison)(const void *, const void *);
+/* An array that the host's code declares, and that may stay on the device until its scope ends. */
+typedef struct {
+    kernlift_block *block;
+    kernlift_interval range;
+} kernlift_stay;
 
-static inline void kernlift_qsort(kernlift_block *block, void *items, size_t count, size_t size, kernlift_comparison compare) {
+KERNLIFT_API kernlift_stay kernlift_begin_stay(kernlift_block *block, uintptr_t address, size_t size, int is_unset) KERNLIFT_SYMBOL(begin_stay);
+KERNLIFT_API void kernlift_end_stay(const kernlift_stay *stay) KERNLIFT_SYMBOL(end_stay);
+
+#if defined(__cplusplus)
+struct kernlift_scoped_stay {
+    kernlift_stay stay;
+    ~kernlift_scoped_stay() { kernlift_end_stay(&stay); }
+};
+#define KERNLIFT_STAY(block, variable, is_unset) \
+    const kernlift_scoped_stay kernlift_stay_of_##variable = {kernlift_begin_stay(block, (uintptr_t)&(variable), sizeof(variable), is_unset)}
+#elif defined(__GNUC__)
+#define KERNLIFT_STAY(block, variable, is_unset) \
+    __attribute__((__cleanup__(kernlift_end_stay), __unused__)) const kernlift_stay kernlift_stay_of_##variable = \
+        kernlift_begin_stay(block, (uintptr_t)&(variable), sizeof(variable), is_unset)
+#else
+#define KERNLIFT_STAY(block, variable, is_unset) KERNLIFT_LOCAL(block, variable)
+#endif
+#define KERNLIFT_STAYS(block, variable) KERNLIFT_STAY(block, variable, 0)
+#define KERNLIFT_STAYS_UNSET(block, variable) KERNLIFT_STAY(block, variable, 1)
+
+typedef int (*kernlift_ordering)(const void *, const void *);
+
+static inline void kernlift_qsort(kernlift_block *block, void *items, size_t count, size_t size, kernlift_ordering compare) {
     qsort(kernlift_host_access(block, items, count * size, 1), count, size, compare);
 }
 
@@ -126,7 +170,7 @@ KERNLIFT_API void kernlift_may_exit(kernlift_block *block) KERNLIFT_SYMBOL(may_e
 
 /* The host's code holds a pointer to a function as a pointer to void. */
 #define KERNLIFT_ADDRESS(function) ((void *)(uintptr_t)(function))
-#define KERNLIFT_COMPARISON(pointer) ((kernlift_comparison)(uintptr_t)(pointer))
+#define KERNLIFT_COMPARISON(pointer) ((kernlift_ordering)(uintptr_t)(pointer))
 #define KERNLIFT_CALL(type, pointer) ((type)(uintptr_t)(pointer))()
 #define KERNLIFT_CALL_WITH(type, pointer, ...) ((type)(uintptr_t)(pointer))(__VA_ARGS__)
 

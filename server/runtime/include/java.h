@@ -49,6 +49,9 @@ KERNLIFT_API const void *kernlift_java_record(jarray array, const char *name, in
 KERNLIFT_API void *kernlift_java_lengths(jarray array, const char *name, int kind, int dimensions, int depth)
     KERNLIFT_SYMBOL(java_lengths);
 
+/* The greatest of such lengths. Fails the call if so many threads for each row would nearly all be idle. */
+KERNLIFT_API long long kernlift_java_longest(kernlift_call *call, const void *lengths) KERNLIFT_SYMBOL(java_longest);
+
 KERNLIFT_API void *kernlift_java_item(const void *elements, long long index, size_t size) KERNLIFT_SYMBOL(java_item);
 
 /* `array[index]` in host code. */

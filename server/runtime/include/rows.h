@@ -39,6 +39,13 @@ static inline void kernlift_cover_row(kernlift_array *rows, const volatile void 
     if (row) kernlift_extend(&row->first, &row->end, first, end);
 }
 
+/* What is in use of the row whose pointer is stored at `slot`. It is empty if there is no such row. */
+static inline kernlift_row kernlift_row_in_use(kernlift_array *rows, const volatile void *slot) {
+    const kernlift_row none = {0, 0, 0, 0, 0, 0};
+    const uint64_t *number = kernlift_sparse_at(&rows->rows.by_slot, (uintptr_t)slot / sizeof(void *));
+    return kernlift_allocated(rows->call, (void *)number) && *number > 0 ? rows->rows.items[*number - 1] : none;
+}
+
 /* Whether any of these bytes lie in one of the rows. With `adds` they all do from now on. */
 static inline int kernlift_is_occupied(kernlift_array *rows, uintptr_t start, size_t size, int adds) {
     int is_occupied = 0;

@@ -161,6 +161,7 @@ static inline void kernlift_free_array(kernlift_array *array) {
     free(array->host.snapshot);
     free(array->host.staged);
     free(array->rows.items);
+    free(array->certain.rows);
     kernlift_clear(&array->part.used);
     kernlift_clear(&array->part.written);
     kernlift_sparse_free(&array->inspected.accesses);

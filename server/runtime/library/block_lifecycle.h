@@ -4,6 +4,7 @@
 
 #include "exits.h"
 #include "host_calls.h"
+#include "host_memory.h"
 #include "lifecycle.h"
 #include "modules.h"
 
@@ -33,6 +34,8 @@ KERNLIFT_API int kernlift_open_in(kernlift_unit unit, const char *launcher, kern
     block->backup_size = 0;
     block->at_exit = NULL;
     kernlift_at(block, NULL, NULL);
+    memset(&block->used, 0, sizeof block->used);
+    block->notes_use = 0;
     block->pool_size = block->distribution_count = 0;
     block->device_count = 1;
     call->block = block;
@@ -107,7 +110,7 @@ KERNLIFT_API void kernlift_given(kernlift_call *call, const void *value, size_t 
 }
 
 KERNLIFT_API int kernlift_recall(kernlift_call *call) {
-    const kernlift_memo *asked = call->memo, *known = call->block->memos;
+    const kernlift_memo *asked = call->memo, *known;
     int at = 0;
     kernlift_given(call, call->name, strlen(call->name));
     for (const kernlift_array *array = call->arrays; array; array = array->next) {
@@ -115,12 +118,13 @@ KERNLIFT_API int kernlift_recall(kernlift_call *call) {
         KERNLIFT_GIVEN(call, array->first);
         KERNLIFT_GIVEN(call, array->end);
     }
-    if (!asked || !kernlift_ok(call)) return 0;
-    while (known && (known->size != asked->size || memcmp(known->question, asked->question, asked->size) != 0)) known = known->next;
-    if (!known) return 0;
+    if (!asked || !kernlift_ok(call) || !(known = *kernlift_find_memo(call))) return 0;
     for (kernlift_array *array = call->arrays; array; array = array->next, at++) {
-        array->first = known->ranges[at][0];
-        array->end = known->ranges[at][1];
+        const kernlift_certain *found = &known->ranges[at];
+        array->first = found->first;
+        array->end = found->end;
+        for (size_t row = 0; row < found->row_count; row++)
+            kernlift_cover_row(array, (const void *)found->rows[row].slot, found->rows[row].first, found->rows[row].end);
     }
     kernlift_free_memo(call->memo);
     call->memo = NULL;

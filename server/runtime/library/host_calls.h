@@ -142,39 +142,6 @@ KERNLIFT_API int kernlift_snprintf(kernlift_block *block, char *text, size_t siz
     return length;
 }
 
-KERNLIFT_API void kernlift_discard(kernlift_block *block, kernlift_interval range) {
-    if (range.start == range.end) return;
-    kernlift_forget(&block->memos, range);
-    for (kernlift_window *window = block->windows; window; window = window->next) {
-        kernlift_remove_interval(&window->dirty, range);
-        kernlift_remove_interval(&window->valid, range);
-    }
-}
-
-KERNLIFT_API void *kernlift_note_allocation(kernlift_block *block, void *memory, size_t size) {
-    const int saved_errno = errno;
-    /* Without its last byte, so that it never joins a neighbour. */
-    if (memory && size > 1) kernlift_add_interval(&block->allocations, kernlift_interval_at((uintptr_t)memory, size - 1));
-    errno = saved_errno;
-    return memory;
-}
-
-KERNLIFT_API void kernlift_free(kernlift_block *block, void *memory) {
-    const int saved_errno = errno;
-    kernlift_interval found = {0, 0};
-    for (int at = block->allocations.count; at-- > 0 && !found.start;)
-        if (block->allocations.items[at].start == (uintptr_t)memory) found = block->allocations.items[at];
-    if (found.start) {
-        kernlift_remove_interval(&block->allocations, found);
-        kernlift_remove_interval(&block->completed, kernlift_interval_at(found.start, found.end + 1 - found.start));
-        kernlift_discard(block, kernlift_interval_at(found.start, found.end + 1 - found.start));
-    } else if (memory) {
-        kernlift_release(block);
-    }
-    errno = saved_errno;
-    free(memory);
-}
-
 KERNLIFT_API size_t kernlift_fwrite(kernlift_block *block, const void *items, size_t size, size_t count, void *stream) {
     if (size > 0 && count > 0) kernlift_host_access(block, items, size * count, 0);
     return fwrite(items, size, count, kernlift_stream(block, stream));

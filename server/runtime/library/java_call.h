@@ -218,6 +218,30 @@ KERNLIFT_API void *kernlift_java_lengths(jarray array, const char *name, int kin
     return kernlift_java_lengths_in(kernlift_java_copy_of(array, name, kind, dimensions), depth);
 }
 
+typedef struct {
+    long long longest, total, rows;
+} kernlift_java_widths;
+
+static inline void kernlift_java_add_lengths(kernlift_java_widths *widths, const void *lengths) {
+    const kernlift_java_copy *table = kernlift_java_head(lengths);
+    for (jint at = 0; at < table->length; at++) {
+        if (table->dimensions > 1) {
+            kernlift_java_add_lengths(widths, ((void *const *)lengths)[at]);
+            continue;
+        }
+        widths->longest = kernlift_max(widths->longest, ((const jint *)lengths)[at]);
+        widths->total += ((const jint *)lengths)[at];
+        widths->rows++;
+    }
+}
+
+KERNLIFT_API long long kernlift_java_longest(kernlift_call *call, const void *lengths) {
+    kernlift_java_widths widths = {0, 0, 0};
+    if (lengths) kernlift_java_add_lengths(&widths, lengths);
+    if ((double)widths.longest * (double)widths.rows > 256 * (double)widths.total + 1e7) kernlift_fail(call, "one row is far longer than the others");
+    return widths.longest;
+}
+
 /* An element that the launcher counts its iterations with, before there are copies. */
 static inline void *kernlift_java_peek(const kernlift_java_copy *stub, jint index) {
     JNIEnv *env = kernlift_java.env;

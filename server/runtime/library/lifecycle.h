@@ -3,6 +3,7 @@
 #define KERNLIFT_LIFECYCLE_H
 
 #include "inspector.h"
+#include "known_ranges.h"
 #include "parts.h"
 #include "readable.h"
 #include "staleness.h"
@@ -44,6 +45,7 @@ static inline void kernlift_end_step(kernlift_call *call) {
     /* A kernel whose results do not count may have left anything behind. */
     for (kernlift_window *window = call->block->windows; window && !kernlift_ok(call); window = window->next)
         if (call->is_taken_back || call->enqueued) window->doubtful.count = 0;
+    if (kernlift_ok(call)) kernlift_note_used(call);
     if (call->block->windows) kernlift_guard_results(call->block);
 }
 
@@ -51,6 +53,10 @@ KERNLIFT_API int kernlift_finish(kernlift_call *call) {
     if (kernlift_read_flag(call) && kernlift_download(call) && !call->verification) kernlift_commit(call);
     if (call->launches > 1) kernlift_synchronise(call);
     kernlift_end_flag(call);
+    for (kernlift_array *array = call->arrays; array; array = array->next) {
+        kernlift_end_before(array, !kernlift_ok(call));
+        kernlift_drop_narrower(array);
+    }
     if (!kernlift_ok(call) && kernlift_is_committed(call)) kernlift_stop(call);
     if (call->block) kernlift_end_step(call);
     for (kernlift_array *array = call->arrays; array; array = array->next) kernlift_evict(array);

@@ -7,15 +7,16 @@
 
 KERNLIFT_END_COLD
 
-#define KERNLIFT_MAX_MEMOS 16
-#define KERNLIFT_MEMO_ARRAYS 16
+#define KERNLIFT_MAX_MEMOS 64
+#define KERNLIFT_MEMO_ARRAYS 32
 
 typedef struct kernlift_memo {
     struct kernlift_memo *next;
     unsigned char question[1024]; /* the step, and all that it was given */
     size_t size;
-    long long ranges[KERNLIFT_MEMO_ARRAYS][2];
+    kernlift_certain ranges[KERNLIFT_MEMO_ARRAYS];
     kernlift_intervals read;
+    kernlift_intervals reached; /* what only has to exist: rows, and the ranges of a checked kernel */
 } kernlift_memo;
 
 /* Adds to a memo's question. One that has no room for it is marked by too large a size. */
@@ -25,7 +26,10 @@ static inline void kernlift_ask(kernlift_memo *memo, const void *value, size_t s
 }
 
 static inline void kernlift_free_memo(kernlift_memo *memo) {
-    if (memo) kernlift_clear(&memo->read);
+    if (!memo) return;
+    kernlift_clear(&memo->read);
+    kernlift_clear(&memo->reached);
+    for (int at = 0; at < KERNLIFT_MEMO_ARRAYS; at++) free(memo->ranges[at].rows);
     free(memo);
 }
 

@@ -23,9 +23,9 @@ static inline int kernlift_upload_part(kernlift_call *call) {
     can_split = call->parts.stage != KERNLIFT_UNDIVIDED && !call->verification && !call->may_roll_back;
     if (kernlift_fits(call) && !(can_split && kernlift_is_too_long(call))) {
         /* The watchdog takes all the device's data with it, so the loop must be able to take over without them. */
-        const int is_risky = kernlift_may_time_out(call);
-        call->may_roll_back |= is_risky;
-        if (call->block && call->rounds == 0 && (is_risky || !kernlift_fits_beside_block(call))) kernlift_evict_block(call->block);
+        call->is_risky = kernlift_may_time_out(call);
+        call->may_roll_back |= call->is_risky;
+        if (call->block && call->rounds == 0 && (call->is_risky || !kernlift_fits_beside_block(call))) kernlift_evict_block(call->block);
         return kernlift_place_all(call);
     }
     if (!can_split) return kernlift_fail_for_memory(call);

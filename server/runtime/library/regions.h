@@ -35,6 +35,7 @@ typedef struct kernlift_window {
     kernlift_intervals valid;  /* current on the device */
     kernlift_intervals dirty;  /* of that, what is out of date on the host and on other devices */
     kernlift_intervals doubtful; /* not valid, but the same as in the shadow: the host may or may not have changed it */
+    int is_vacant;             /* the arrays that it stood for have ended */
     int small_fetches, holes;  /* since the last launch: the host's fetches, and the gaps that its writes have made in `valid` */
 } kernlift_window;
 

@@ -5,6 +5,8 @@
 
 #include "window_layout.h"
 
+#define KERNLIFT_SHORTEST_BLANK 2048
+
 /* A new set of the host's bytes that belong to an array. */
 static inline kernlift_intervals kernlift_memory_of(const kernlift_array *array) {
     kernlift_intervals all = {NULL, 0, 0};
@@ -96,33 +98,60 @@ static inline void kernlift_drop_unchanged(kernlift_window *window, kernlift_int
     kernlift_clear(&same);
 }
 
-/* Sends an array's window what it lacks of the `needed` bytes. */
-static inline void kernlift_upload_missing(const kernlift_array *array, const kernlift_intervals *needed) {
-    kernlift_call *call = array->call;
-    kernlift_window *window = array->device.window;
-    kernlift_intervals gaps = kernlift_outside(needed, &window->valid), places = {NULL, 0, 0}, results = places;
-    for (kernlift_window *other = call->block->windows; other; other = other->next)
-        if (other->device != window->device && kernlift_meet(other->used, window->used)) kernlift_fetch_set(call->block, other, &gaps);
-    kernlift_drop_unchanged(window, &gaps);
-    for (int at = 0; at < gaps.count; at++)
-        memcpy(window->shadow + kernlift_offset_in(window, gaps.items[at].start), (const void *)gaps.items[at].start,
-               gaps.items[at].end - gaps.items[at].start);
-    if (array->direction != KERNLIFT_OUT) places = kernlift_in_shadow(window, &gaps);
+/* Sends a stretch of a window's shadow. Of a long one that is all zeros, the device makes the most by copying. */
+static inline void kernlift_send_stretch(kernlift_call *call, const kernlift_window *window, const char *name, size_t offset, size_t size) {
+    const unsigned char *bytes = window->shadow + offset;
+    const int is_blank = size >= KERNLIFT_SHORTEST_BLANK && bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
+    size_t done = is_blank ? KERNLIFT_SHORTEST_BLANK / 8 + size / 256 : size;
+    kernlift_trace_copy(call, name, KERNLIFT_TO_DEVICE, done);
+    kernlift_device_write(call, window->buffer, offset, bytes, done);
+    for (; done < size && kernlift_ok(call); done *= 2)
+        kernlift_device_copy(call, window->buffer, offset + done, window->buffer, offset, done < size - done ? done : size - done);
+}
+
+/* Gives a window's shadow the host's bytes in some gaps, and if `sends` its buffer too. */
+static inline void kernlift_fill_gaps(kernlift_call *call, kernlift_window *window, const char *name, kernlift_intervals *gaps, int sends) {
+    kernlift_intervals places = {NULL, 0, 0}, results = places;
+    kernlift_drop_unchanged(window, gaps);
+    for (int at = 0; at < gaps->count; at++)
+        memcpy(window->shadow + kernlift_offset_in(window, gaps->items[at].start), (const void *)gaps->items[at].start,
+               gaps->items[at].end - gaps->items[at].start);
+    if (sends) places = kernlift_in_shadow(window, gaps);
     if (places.count > 1) results = kernlift_in_shadow(window, &window->dirty);
     for (int at = 0; at < places.count && kernlift_ok(call); at++) {
         const size_t offset = places.items[at].start - (uintptr_t)window->shadow;
         const kernlift_strips strips = kernlift_take_copy(&places, at, &results);
         if (strips.width == 0) continue;
-        kernlift_trace_copy(call, array->name, KERNLIFT_TO_DEVICE, strips.width * (size_t)strips.count);
-        if (strips.count > 1)
-            kernlift_device_write_strips(call, window->buffer, offset, window->shadow + offset, strips);
-        else
-            kernlift_device_write(call, window->buffer, offset, window->shadow + offset, strips.width);
+        if (strips.count == 1) {
+            kernlift_send_stretch(call, window, name, offset, strips.width);
+            continue;
+        }
+        kernlift_trace_copy(call, name, KERNLIFT_TO_DEVICE, strips.width * (size_t)strips.count);
+        kernlift_device_write_strips(call, window->buffer, offset, window->shadow + offset, strips);
     }
-    if (array->direction != KERNLIFT_OUT && kernlift_ok(call)) kernlift_add_all(&window->valid, needed);
-    kernlift_clear(&gaps);
     kernlift_clear(&places);
     kernlift_clear(&results);
+}
+
+/* Sends the only device's window what it lacks of a range. */
+static inline void kernlift_fill_window(kernlift_call *call, kernlift_window *window, const char *name, kernlift_interval range) {
+    const kernlift_intervals needed = kernlift_set_of(&range);
+    kernlift_intervals gaps = kernlift_outside(&needed, &window->valid);
+    kernlift_fill_gaps(call, window, name, &gaps, 1);
+    if (kernlift_ok(call)) kernlift_add_interval(&window->valid, range);
+    kernlift_clear(&gaps);
+}
+
+/* Sends an array's window what it lacks of the `needed` bytes. */
+static inline void kernlift_upload_missing(const kernlift_array *array, const kernlift_intervals *needed) {
+    kernlift_call *call = array->call;
+    kernlift_window *window = array->device.window;
+    kernlift_intervals gaps = kernlift_outside(needed, &window->valid);
+    for (kernlift_window *other = call->block->windows; other; other = other->next)
+        if (other->device != window->device && kernlift_meet(other->used, window->used)) kernlift_fetch_set(call->block, other, &gaps);
+    kernlift_fill_gaps(call, window, array->name, &gaps, array->direction != KERNLIFT_OUT);
+    if (array->direction != KERNLIFT_OUT && kernlift_ok(call)) kernlift_add_all(&window->valid, needed);
+    kernlift_clear(&gaps);
 }
 
 /* Notes that a kernel may have written these bytes of an array in a window. Where another device

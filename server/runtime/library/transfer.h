@@ -5,9 +5,7 @@
 #include "overlaps.h"
 #include "policy.h"
 #include "readable.h"
-
-/* How often a kernel may run while it finds the ranges of its checked arrays. */
-#define KERNLIFT_MAX_ROUNDS 64
+#include "rounds.h"
 
 /* Works out an array's size, and which host bytes belong to it. */
 static inline void kernlift_measure(kernlift_array *array) {
@@ -66,22 +64,25 @@ static inline void kernlift_send(kernlift_array *array) {
         free(image);
 }
 
-/* Zeroes the spare element that missed accesses are sent to, and sets up the record of misses. */
-static inline void kernlift_prepare_checks(kernlift_array *array, size_t spare_offset) {
-    static const int none[2] = {INT_MAX, INT_MIN};
-    kernlift_call *call = array->call;
-    void *zero = kernlift_allocated(call, calloc(1, array->element_size));
-    if (zero) kernlift_device_write(call, array->device.buffer, spare_offset, zero, array->element_size);
-    free(zero);
-    if (kernlift_ok(call)) array->device.misses = kernlift_device_allocate(call, sizeof none);
-    if (kernlift_ok(call)) kernlift_device_write(call, array->device.misses, 0, none, sizeof none);
+/* Lets all copies of an array start like the last. */
+static inline void kernlift_fill_copies(const kernlift_array *array) {
+    const size_t end = (size_t)array->copies * array->host.size;
+    for (size_t start = kernlift_last_copy(array); start > 0 && kernlift_ok(array->call);) {
+        const size_t size = end - start < start ? end - start : start;
+        kernlift_device_copy(array->call, array->device.buffer, start - size, array->device.buffer, start, size);
+        start -= size;
+    }
 }
 
-/* Whether a kernel can work on an array where it lies for good, and not on a copy that may be dropped. */
+/* Whether a kernel can work on an array where it lies for good, as far as no launch is in vain. */
+static inline int kernlift_may_be_in_place(const kernlift_array *array) {
+    return array->host.segment_count > 0 && !kernlift_has_rows(array) && array->copies == 1 && !kernlift_is_watched(array) &&
+           !array->call->verification;
+}
+
+/* The same in any case, so that it needs no copy that may be dropped. */
 static inline int kernlift_needs_no_copy(const kernlift_array *array) {
-    const kernlift_call *call = array->call;
-    return array->host.segment_count > 0 && !kernlift_has_rows(array) && array->copies == 1 &&
-           !array->checked && !kernlift_is_watched(array) && !call->verification && !(call->may_roll_back && kernlift_is_written(array));
+    return kernlift_may_be_in_place(array) && !array->checked && !(array->call->may_roll_back && kernlift_is_written(array));
 }
 
 /* Whether an atomic update, which touches the whole word around a byte, could reach past an array's range. */
@@ -92,40 +93,9 @@ static inline int kernlift_has_ragged_ends(const kernlift_array *array) {
 /* Whether a block can keep an array on the device. */
 static inline int kernlift_may_stay(const kernlift_array *array) {
     const kernlift_block *block = array->call->block;
-    if (!block || kernlift_is_split(array->call) || !kernlift_needs_no_copy(array)) return 0;
+    if (!block || kernlift_is_split(array->call) || !kernlift_may_be_in_place(array) || (array->call->is_risky && kernlift_is_written(array))) return 0;
     /* Rows have to be packed even for a device that shares the host's memory. */
     return array->table || (!kernlift_shares_memory(array->call) && kernlift_is_tracked(block, kernlift_range_of(array)));
-}
-
-/* A buffer of an array's own. A block's steps ask for the same sizes again and again. */
-static inline void kernlift_allocate(kernlift_array *array, size_t size) {
-    kernlift_block *block = array->call->block;
-    array->device.allocated = size;
-    for (int at = 0; block && at < block->pool_size; at++) {
-        if (block->pool[at].size != size || block->pool[at].device != array->call->device) continue;
-        array->device.buffer = block->pool[at].buffer;
-        block->pool[at] = block->pool[--block->pool_size];
-        return;
-    }
-    array->device.buffer = kernlift_device_allocate(array->call, size);
-}
-
-static inline void kernlift_pool_buffer(kernlift_block *block, void *buffer, size_t size, int device) {
-    if (block->pool_size == KERNLIFT_MAX_POOLED) {
-        kernlift_device_free(block->pool[0].buffer);
-        memmove(block->pool, block->pool + 1, (size_t)--block->pool_size * sizeof *block->pool);
-    }
-    block->pool[block->pool_size].buffer = buffer;
-    block->pool[block->pool_size].device = device;
-    block->pool[block->pool_size++].size = size;
-}
-
-static inline void kernlift_deallocate(const kernlift_array *array) {
-    const kernlift_call *call = array->call;
-    if (!call->block || array->device.in_place || kernlift_is_split(call))
-        kernlift_device_free(array->device.buffer);
-    else
-        kernlift_pool_buffer(call->block, array->device.buffer, array->device.allocated, call->device);
 }
 
 /* Lets the kernel work on an array where it lies. Buffers over overlapping host memory are undefined, so an array
@@ -197,37 +167,55 @@ static inline void kernlift_place(kernlift_array *array) {
         return;
     }
     used = (size_t)array->copies * array->host.size;
-    size = used + (array->checked || used == 0 ? array->element_size : 0);
+    size = used > 0 ? used : array->element_size;
     /* An atomic update of a byte touches the whole word around it. */
     kernlift_allocate(array, (size + 3) / 4 * 4);
-    if (kernlift_ok(call) && has_contents) kernlift_send(array);
-    if (kernlift_ok(call) && array->checked) kernlift_prepare_checks(array, used);
+    if (kernlift_ok(call) && has_contents) (array->narrower.buffer ? kernlift_send_flanks : kernlift_send)(array);
+    if (has_contents && array->fills_copies) kernlift_fill_copies(array);
 }
 
 /* Frees an array's device memory, and with it the kernel's results. */
 static inline void kernlift_evict(kernlift_array *array) {
     if (array->device.buffer && !array->device.window && !array->device.is_borrowed) kernlift_deallocate(array);
-    if (array->device.misses) kernlift_device_free(array->device.misses);
+    if (array->device.misses) kernlift_return_buffer(array->call, array->device.misses, kernlift_size_of_misses(array));
     free(array->host.snapshot);
     array->device.buffer = array->device.misses = NULL;
     array->host.snapshot = NULL;
     array->device.in_place = array->device.is_borrowed = 0;
 }
 
+/* Adds an array's memory to a set. Returns whether the block hears of all that happens to it. */
+static inline int kernlift_add_tracked(kernlift_intervals *set, const kernlift_array *array) {
+    kernlift_intervals memory = kernlift_memory_of(array), others = kernlift_rows_that_are(array, 0);
+    const int is_tracked = array->table ? others.count == 0 : kernlift_is_tracked(array->call->block, kernlift_range_of(array));
+    kernlift_add_all(set, &memory);
+    kernlift_clear(&memory);
+    kernlift_clear(&others);
+    return is_tracked;
+}
+
 /* Keeps what a step's inspection has found, if the block will hear of any change to what it read. */
 static inline void kernlift_keep_memo(kernlift_call *call) {
     kernlift_memo *memo = call->memo;
-    int at = 0;
+    int at = 0, is_kept = 1;
     if (!memo || memo->size > sizeof memo->question || call->array_count > KERNLIFT_MEMO_ARRAYS) return;
-    for (const kernlift_array *array = call->arrays; array; array = array->next, at++) {
-        memo->ranges[at][0] = array->first;
-        memo->ranges[at][1] = array->end;
-        if (!array->inspected.is_read || array->host.segment_count == 0) continue;
-        if (!kernlift_is_tracked(call->block, kernlift_range_of(array))) return;
-        kernlift_add_interval(&memo->read, kernlift_range_of(array));
+    for (const kernlift_array *array = call->arrays; array && is_kept; array = array->next, at++) {
+        kernlift_certain *found = &memo->ranges[at];
+        if (array->host.segment_count == 0) continue;
+        if (array->inspected.is_read) is_kept = kernlift_add_tracked(&memo->read, array);
+        if (!array->table) {
+            found->first = array->first, found->end = array->end;
+            continue;
+        }
+        kernlift_add_tracked(&memo->reached, array);
+        if (!(found->rows = (kernlift_row *)malloc(array->rows.count * sizeof *found->rows))) is_kept = 0;
+        if (found->rows) memcpy(found->rows, array->rows.items, (found->row_count = array->rows.count) * sizeof *found->rows);
     }
-    kernlift_add_memo(&call->block->memos, memo);
     call->memo = NULL;
+    if (is_kept)
+        kernlift_add_memo(&call->block->memos, memo);
+    else
+        kernlift_free_memo(memo);
 }
 
 /* Finds the bytes of each range, and fails the call if any that are written overlap others. */
@@ -237,7 +225,7 @@ static inline int kernlift_check_ranges(kernlift_call *call) {
         kernlift_measure(array);
         is_open |= array->checked;
         /* A quick inspection does not ask for each value, as a wrong one does no harm until here. */
-        if (array->inspected.is_read && array->host.segment_count > 0 && kernlift_is_behind(call->block, kernlift_range_of(array)))
+        if (array->inspected.is_unasked && array->host.segment_count > 0 && kernlift_is_behind(call->block, kernlift_range_of(array)))
             kernlift_fail(call, "%s has been written on the device as another type", array->name);
     }
     if (kernlift_ok(call)) kernlift_check_overlap(call);
@@ -263,8 +251,11 @@ static inline int kernlift_place_all(kernlift_call *call) {
         if (!array->device.buffer && array->table) kernlift_place_in_window(array);
     for (array = call->arrays; array && kernlift_ok(call); array = array->next) {
         if (!array->device.buffer && !kernlift_is_watched(array)) kernlift_place(array);
+        if (kernlift_ok(call) && array->checked && array->device.buffer && !array->device.misses) kernlift_prepare_checks(array);
         if (kernlift_has_results(array) && (call->launches == 1 || array->is_by_row)) call->defers = 0;
     }
+    for (array = call->arrays; array && kernlift_ok(call) && call->may_roll_back; array = array->next)
+        if (array->device.window && kernlift_is_written(array)) kernlift_keep_before(array);
     if (kernlift_ok(call) && !call->defers) kernlift_synchronise(call);
     return kernlift_ok(call);
 }
@@ -276,8 +267,10 @@ static inline int kernlift_cover_misses(kernlift_array *array) {
     if (!kernlift_ok(array->call) || missed[0] > missed[1]) return 0;
     if (missed[0] <= INT_MIN + 1 || missed[1] >= INT_MAX - 1)
         return kernlift_fail(array->call, "an index into %s is too far from its known range", array->name);
+    kernlift_keep_narrower(array);
     kernlift_cover(array, array->first + missed[0], array->first + missed[1] + 1);
     kernlift_trace(array->call, "widen %s to [%lld, %lld)", array->name, array->first, array->end);
+    kernlift_end_before(array, 1);
     kernlift_evict(array);
     return 1;
 }
@@ -295,9 +288,13 @@ KERNLIFT_API int kernlift_widen(kernlift_call *call) {
     if (!widened || !kernlift_ok(call)) return 0;
     if (++call->rounds == KERNLIFT_MAX_ROUNDS)
         return kernlift_fail(call, "the ranges still grow after %d launches", KERNLIFT_MAX_ROUNDS);
-    for (array = call->arrays; array; array = array->next)
-        if (kernlift_is_written(array)) kernlift_evict(array);
-    call->launched = 0;
+    /* A window may move when another array in it grows. */
+    for (array = call->arrays; array; array = array->next) {
+        kernlift_end_before(array, 1);
+        if (kernlift_is_written(array) || array->device.window) kernlift_evict(array);
+        array->device.window = NULL;
+    }
+    call->launched = call->enqueued = 0;
     return 1;
 }
 

@@ -19,15 +19,6 @@ KERNLIFT_API void kernlift_begin_backup(kernlift_backup *backup, kernlift_array 
     backup->is_dense = array->direction == KERNLIFT_INOUT;
 }
 
-static inline kernlift_interval kernlift_span_in_window(const kernlift_array *array) {
-    kernlift_interval span = {UINTPTR_MAX, 0};
-    for (size_t at = 0; at < array->host.segment_count; at++) {
-        const kernlift_segment *segment = &array->host.segments[at];
-        span = kernlift_hull(span, kernlift_interval_at(kernlift_offset_in(array->device.window, segment->host), segment->size));
-    }
-    return span;
-}
-
 /* Whether the host lacks any of what an array's window holds of it. */
 static inline int kernlift_has_only_copy(const kernlift_array *array) {
     for (size_t at = 0; at < array->host.segment_count; at++)
@@ -92,7 +83,7 @@ static inline void kernlift_log_parts(kernlift_backup *backup) {
 KERNLIFT_API int kernlift_back_up(kernlift_backup *backup) {
     kernlift_array *array = backup->array;
     kernlift_call *call = array->call;
-    if (backup->copy || array->host.segment_count == 0) return kernlift_ok(call);
+    if (backup->copy || array->device.before || array->host.segment_count == 0) return kernlift_ok(call);
     if (kernlift_is_split(call) && backup->is_dense)
         kernlift_save_on_host(backup, kernlift_bytes_of(array, array->part.whole_first, array->part.whole_end));
     else if (kernlift_is_split(call))

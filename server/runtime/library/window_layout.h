@@ -202,6 +202,21 @@ static inline void kernlift_merge_window(kernlift_call *call, kernlift_window *w
     kernlift_free_window(old);
 }
 
+/* Frees the vacant windows if there are many, as the allocator then does not come back to their addresses. */
+static inline void kernlift_close_vacant(kernlift_block *block) {
+    int count = 0;
+    for (const kernlift_window *window = block->windows; window; window = window->next) count += window->is_vacant;
+    for (kernlift_window **link = &block->windows; count > KERNLIFT_MAX_VACANT && *link;) {
+        kernlift_window *window = *link;
+        if (!window->is_vacant || window->valid.count > 0) {
+            link = &window->next;
+            continue;
+        }
+        *link = window->next;
+        kernlift_free_window(window);
+    }
+}
+
 static inline void kernlift_cover_with_window(const kernlift_array *array) {
     kernlift_call *call = array->call;
     kernlift_window *window = NULL, **link = &call->block->windows;
@@ -209,7 +224,11 @@ static inline void kernlift_cover_with_window(const kernlift_array *array) {
     kernlift_piece *pieces;
     size_t count;
     int windows = 0;
-    if (kernlift_window_of(array)) return;
+    if ((window = kernlift_window_of(array)) != NULL) {
+        window->is_vacant = 0;
+        return;
+    }
+    kernlift_close_vacant(call->block);
     wanted = kernlift_wanted_by(array);
     count = kernlift_list_pieces(array, &wanted, NULL);
     for (const kernlift_window *other = *link; other; other = other->next) windows += other->device == call->device;

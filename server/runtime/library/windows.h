@@ -12,7 +12,8 @@
 
 KERNLIFT_END_COLD
 
-#define KERNLIFT_MAX_WINDOWS 64
+#define KERNLIFT_MAX_WINDOWS 256
+#define KERNLIFT_MAX_VACANT 16
 /* After this many small fetches with no launch between them, the whole window comes back. */
 #define KERNLIFT_MAX_SMALL_FETCHES 16
 
@@ -161,6 +162,7 @@ KERNLIFT_API int kernlift_release(kernlift_block *block) {
     block->at_exit = NULL;
     block->allocations.count = block->completed.count = 0;
     while (block->memos) kernlift_drop_memo(&block->memos);
+    kernlift_clear(&block->used);
     for (kernlift_window *window = block->windows; window; window = window->next) kernlift_empty_window(block, window);
     return 0;
 }

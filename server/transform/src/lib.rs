@@ -5,13 +5,15 @@
 //! has the one dependence test judge it there. What a transformation keeps, keeps its ID.
 
 mod distribute;
+mod fission;
 mod interchange;
 mod nest;
 mod sink;
 mod split;
 
 pub use distribute::{assignments, distribute};
-pub use interchange::{Interchange, interchanges, interchanges_within};
+pub use fission::fission;
+pub use interchange::{Interchange, interchanges_at};
 pub use nest::Header;
 pub use sink::{Sunk, sink};
 pub use split::Splitter;

@@ -2,8 +2,8 @@
 
 use kernlift_analysis::syntax::{changed_in, is_pure, same_node};
 use kernlift_ir::{
-    BinaryOp, Declaration, Expr, ExprId, ExprKind, Initializer, IntType, Loop, LoopKind, Program,
-    Stmt, StmtKind, VarId, edit_expr,
+    BinaryOp, Declaration, Expr, ExprId, ExprKind, Initializer, IntType, Length, Loop, LoopKind,
+    Program, Stmt, StmtKind, VarId, edit_expr,
 };
 
 /// The header of a `for` loop that only counts.
@@ -45,11 +45,12 @@ impl<'s> Header<'s> {
         self.parts().iter().any(|part| part.any(test))
     }
 
-    /// Whether it reads no array, and no variable but the counter that `stmt` changes.
+    /// Whether it reads no array behind a pointer, and no variable but the counter that `stmt` changes.
     pub(crate) fn is_unchanged_by(&self, stmt: &Stmt) -> bool {
         let changed = changed_in(stmt);
-        !self.any(&|node| match node.kind {
-            ExprKind::Index(..) | ExprKind::Call(..) => true,
+        !self.any(&|node| match &node.kind {
+            ExprKind::Index(array, index) => !is_declared_item(array, index),
+            ExprKind::Call(..) => true,
             ExprKind::Deref(_) => node.ty.record().is_none(),
             _ => node.var().is_some_and(|var| var != self.counter && changed.contains(&var)),
         })
@@ -87,6 +88,35 @@ impl<'s> Header<'s> {
         ours.name == theirs.name
             && ours.ty.same_as(&theirs.ty)
             && self.parts().into_iter().zip(other.parts()).all(|(a, b)| alike(a, b, counters))
+    }
+}
+
+/// Whether a subscript is a constant within an array's declared length, as in `sizes[1]`.
+fn is_declared_item(pointer: &Expr, index: &Expr) -> bool {
+    let ExprKind::Decay(array) = &pointer.kind else { return false };
+    let (Some((_, Length::Fixed { count, .. })), Some(index)) =
+        (array.ty.array(), index.constant())
+    else {
+        return false;
+    };
+    (0..i128::from(*count)).contains(&index)
+}
+
+/// Whether a statement only gives values to variables of one number or pointer, and lends out none.
+pub(crate) fn only_sets(program: &Program, stmt: &Stmt) -> bool {
+    let is_plain =
+        |var: VarId| program[var].ty.is_arithmetic() || program[var].ty.pointee().is_some();
+    let lends =
+        |node: &Expr| matches!(&node.kind, ExprKind::AddressOf(place) if place.var().is_some());
+    let is_value = |value: &Expr| is_pure(program, value) && !value.any(&lends);
+    match &stmt.kind {
+        StmtKind::Declare(all) => {
+            all.iter().all(|one| is_plain(one.var)) && stmt.expressions().into_iter().all(is_value)
+        }
+        StmtKind::Expr(Expr { kind: ExprKind::Assign(target, value), .. }) => {
+            target.var().is_some_and(is_plain) && is_value(value)
+        }
+        _ => false,
     }
 }
 

@@ -4,9 +4,7 @@ use insta::assert_snapshot;
 use itertools::Itertools;
 use kernlift_ir::{Dump, Program, Stmt};
 use kernlift_snippet::{body, c_body, first_loop, table};
-use kernlift_transform::{
-    Splitter, assignments, distribute, interchanges, interchanges_within, sink,
-};
+use kernlift_transform::{Splitter, assignments, distribute, fission, interchanges_at, sink};
 
 /// What a transformation makes of the first loop. Each result is put in that loop's place.
 fn shown(transform: impl Fn(&Program, &Stmt) -> Vec<Stmt>) -> impl Fn(&str) -> String {
@@ -27,11 +25,11 @@ fn shown(transform: impl Fn(&Program, &Stmt) -> Vec<Stmt>) -> impl Fn(&str) -> S
 }
 
 fn inside_out(program: &Program, nest: &Stmt) -> Vec<Stmt> {
-    interchanges(program, nest).map(|found| found.nest).collect()
+    interchanges_at(program, nest, 0).map(|found| found.nest).collect()
 }
 
 fn within(program: &Program, nest: &Stmt) -> Vec<Stmt> {
-    interchanges_within(program, nest).map(|found| found.nest).collect()
+    interchanges_at(program, nest, 1).map(|found| found.nest).collect()
 }
 
 fn one_nest_each(program: &Program, nest: &Stmt) -> Vec<Stmt> {
@@ -109,6 +107,48 @@ fn loops_are_fused_below_one_that_stays() {
 }
 
 #[test]
+fn only_assignments_to_scalars_are_repeated() {
+    let cases = [
+        "for (int i = 0; i < n; i++) { float f = b[i]; for (int j = 0; j < m; j++) a[j] = f; }",
+        "for (int i = 0; i < n; i++) { float t[4]; for (int j = 0; j < m; j++) t[j] = b[i]; }",
+        "for (int i = 0; i < n; i++) { float f = 0, *g = &f; for (int j = 0; j < m; j++) *g += a[j]; }",
+    ];
+    assert_snapshot!(table(&cases, shown(inside_out)), @r"
+    for (int i = 0; i < n; i++) { float f = b[i]; for (int j = 0; j < m; j++) a[j] = f; }
+        For(j: int = 0;|(j < m)|(j++))
+            For(i: int = 0;|(i < n)|(i++))
+                f: float = b[i];
+                a[j] = f;
+    for (int i = 0; i < n; i++) { float t[4]; for (int j = 0; j < m; j++) t[j] = b[i]; }
+        stays
+    for (int i = 0; i < n; i++) { float f = 0, *g = &f; for (int j = 0; j < m; j++) *g += a[j]; }
+        stays
+    ");
+}
+
+#[test]
+fn fission_gives_each_part_the_variables_that_it_needs() {
+    let cases = [
+        "for (int i = 0; i < n; i++) { int l = i + 1, r = l * m; for (int j = 0; j < m; j++) a[r + j] = 0; c[l] = b[i]; }",
+        "for (int i = 0; i < n; i++) { float f = a[i]; for (int j = 0; j < m; j++) a[j] = 0; c[i] = f; }",
+    ];
+    let parts = |program: &Program, nest: &Stmt| fission(program, nest, 0).unwrap_or_default();
+    assert_snapshot!(table(&cases, shown(parts)), @r"
+    for (int i = 0; i < n; i++) { int l = i + 1, r = l * m; for (int j = 0; j < m; j++) a[r + j] = 0; c[l] = b[i]; }
+        For(i: int = 0;|(i < n)|(i++))
+            l: int = (i + 1); r: int = (l * m);
+            For(j: int = 0;|(j < m)|(j++))
+                a[(r + j)] = float(0);
+        --
+        For(i: int = 0;|(i < n)|(i++))
+            l: int = (i + 1);
+            c[l] = b[i];
+    for (int i = 0; i < n; i++) { float f = a[i]; for (int j = 0; j < m; j++) a[j] = 0; c[i] = f; }
+        stays
+    ");
+}
+
+#[test]
 fn a_nest_is_distributed_over_its_assignments() {
     let cases = [
         "for (int i = 0; i < n; i++) { c[i] = b[i]; for (int j = 0; j < m; j++) a[j] = c[i]; }",
@@ -178,6 +218,6 @@ fn the_loops_of_one_macro_are_told_apart() {
     let source = "\n#define TWICE(s) for (int j = 0; j < m; j++) s; for (int j = 0; j < m; j++) s\n\
                   for (int i = 0; i < n; i++) { TWICE(a[j] += b[i]); }";
     let program = c_body(source);
-    let found = interchanges(&program, first_loop(&program)).next().unwrap();
+    let found = interchanges_at(&program, first_loop(&program), 0).next().unwrap();
     assert_eq!(found.fused.iter().unique().count(), 2);
 }

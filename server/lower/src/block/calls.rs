@@ -56,7 +56,17 @@ impl Lowerer<'_> {
                 let is_wrapped = block.library_function(id).is_some_and(|found| found.is_wrapped);
                 if is_wrapped && !self.code().is_plain {
                     passed.insert(0, self.block_record());
-                    format!("kernlift_{}", function.name)
+                    let is_of_results = |given: &ir::Expr| {
+                        given.as_written().ty.pointee().is_some_and(|item| {
+                            item.element().is_arithmetic() && block.may_be_result(item)
+                        })
+                    };
+                    match &*function.name {
+                        "memcpy" if is_of_results(&arguments[0]) => {
+                            "kernlift_copy_results".to_owned()
+                        }
+                        name => format!("kernlift_{name}"),
+                    }
                 } else {
                     function.name.clone()
                 }

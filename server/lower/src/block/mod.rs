@@ -153,8 +153,14 @@ impl<'a> Steps<'a> {
                 *self.counts.entry(step.function).and_modify(|count| *count += 1).or_insert(1);
             let entry = self.entry(&stage.plan, &format!("{owner}_step_{number}"), true);
             let on_cpu = stage.on_cpu.as_ref().filter(|_| self.target == Target::OpenCl);
-            let on_cpu =
-                on_cpu.map(|plan| self.entry(plan, &format!("{}_by_rows", entry.name), true));
+            let on_cpu = on_cpu.map(|plan| {
+                let how = if plan.checked.len() < stage.plan.checked.len() {
+                    "inspected"
+                } else {
+                    "by_rows"
+                };
+                self.entry(plan, &format!("{}_{how}", entry.name), true)
+            });
             (entry, on_cpu)
         });
         StepEntries { stages: stages.collect(), separable }

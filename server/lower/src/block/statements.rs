@@ -132,7 +132,19 @@ impl<'a> Lowerer<'a> {
             ],
             None => self.variable(declaration),
         };
-        code.into_iter().chain((!is_plain).then(|| self.local(var)).flatten()).collect()
+        let notice = match self.code().block.marks.local_arrays.contains(&var) {
+            _ if is_plain => None,
+            true => {
+                let name = if declaration.initializer.is_some() {
+                    "KERNLIFT_STAYS"
+                } else {
+                    "KERNLIFT_STAYS_UNSET"
+                };
+                Some(Expr::call(name, [self.block_record(), self.local_name(var).into()]).into())
+            }
+            false => self.local(var),
+        };
+        code.into_iter().chain(notice).collect()
     }
 
     /// Tells the runtime of a variable that a kernel may get.

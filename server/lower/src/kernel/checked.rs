@@ -14,7 +14,7 @@ impl Lowerer<'_> {
     pub fn bounds_type(&mut self) -> Type {
         Type::named(self.provide("kernlift_bounds", |_| {
             items!(
-                "/* The part of an array that is on the device, with one spare element after it. */
+                "/* The part of an array that is on the device. A spare element follows the record of misses. */
                 typedef struct {
                     @global char *start;
                     long long size, element_size;
@@ -106,7 +106,7 @@ impl Lowerer<'_> {
                 "/* The address itself if it is on the device, and else that of the spare element. */
                 @device @global void *kernlift_within(@global const void *address, kernlift_bounds bounds, int *missed) {
                     *missed = !kernlift_has(address, bounds, *missed);
-                    return *missed ? (@global void *)(bounds.start + bounds.size) : (@global void *)address;
+                    return *missed ? (@global void *)(bounds.misses + 4) : (@global void *)address;
                 }"
             )
         });

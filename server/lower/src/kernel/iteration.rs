@@ -301,8 +301,11 @@ impl Lowerer<'_> {
     /// Points a work area at this iteration's copy.
     fn scratch_copy(&mut self, object: ObjectId) -> Vec<Stmt> {
         let [end, first] = ["end", "first"].map(|part| self.array_part(object, part));
-        let offset =
-            kernlift_kir::expr!("$index * ($end - $first)", index = self.index_name(0), end, first);
+        let index = (1..self.plan.levels.len())
+            .fold(self.index_name(0).into(), |outer: Expr, level| {
+                outer.times(self.count_name(level)).plus(self.index_name(level))
+            });
+        let offset = kernlift_kir::expr!("$index * ($end - $first)", index, end, first);
         let reset = self
             .repeats()
             .then(|| Expr::from(self.array_name(object)).assign(self.array_part(object, "copies")));

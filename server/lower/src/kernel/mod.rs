@@ -76,6 +76,8 @@ pub enum Argument {
     Value(InputId),
     Buffer(ObjectId),
     First(ObjectId),
+    /// The first element of the range, where that need not be the buffer's.
+    Start(ObjectId),
     End(ObjectId),
     Misses(ObjectId),
     /// The number of the launch's first iteration.
@@ -110,7 +112,7 @@ impl Lowerer<'_> {
             self.kernel.needs_part_start || (table.is_some() && self.plan.is_divisible());
         arguments.extend(has_start.then_some(Argument::PartStart));
         match self.plan.skew {
-            Some(_) => arguments.extend(self.wave_names().map(Argument::Named)),
+            Some(_) => arguments.extend(self.wave_arguments()),
             None => arguments.extend((0..self.plan.levels.len()).map(Argument::Count)),
         }
         let formulas = take(&mut self.kernel.formulas).into_iter().unique();
@@ -189,6 +191,10 @@ impl Lowerer<'_> {
             }
             if is_checked {
                 arguments.push(Argument::Misses(object));
+                // In a window, the buffer may start before the range does.
+                let is_inset = self.is_opencl() && self.launcher.step.is_some();
+                arguments.extend(is_inset.then_some(Argument::Start(object)));
+                let first = if is_inset { self.array_part(object, "start").into() } else { first };
                 setup.extend(self.bounds(object, first));
             }
         }
@@ -242,6 +248,7 @@ impl Lowerer<'_> {
                 return Variable::new(ty, self.names.made("partials"));
             }
             Argument::First(object) => self.array_part(*object, "first"),
+            Argument::Start(object) => self.array_part(*object, "start"),
             Argument::End(object) => self.array_part(*object, "end"),
             Argument::PartStart => self.part_start(),
             Argument::Count(level) => self.count_name(*level),

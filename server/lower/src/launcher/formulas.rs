@@ -169,10 +169,10 @@ impl Lowerer<'_> {
         })
     }
 
-    /// An integer in the user's memory, which a block's kernel may have written as another type.
+    /// An integer in the user's memory, which a block's kernel may have written.
     fn current(&mut self, location: &Location) -> Expr {
         let place = self.location(location);
-        match self.enclosing_block().filter(|_| self.program.language.has_addresses()) {
+        match self.enclosing_block() {
             Some(block) => Expr::call("KERNLIFT_READ", [block, place]),
             None => place,
         }

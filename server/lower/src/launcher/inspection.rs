@@ -14,7 +14,10 @@ const SAMPLE: usize = 32;
 
 impl Lowerer<'_> {
     pub fn inspection(&mut self) -> Vec<Stmt> {
-        let Some(inspection) = &self.plan.inspection else { return Vec::new() };
+        let Some(inspection) = &self.plan.inspection else {
+            let recalls = self.launcher.step.is_some() && !self.plan.checked.is_empty();
+            return Vec::from_iter(recalls.then(|| self.runtime("recall_reach", []).into()));
+        };
         let (name, uses) = self.inspector();
         let [from, to] = [FROM, TO].map(|name| self.names.made(name));
         let skims = self.launcher.quick_inspection.is_some();
@@ -50,7 +53,33 @@ impl Lowerer<'_> {
                 "A few iterations give first ranges. The kernel reports what it misses."
             }
         };
-        [vec![Stmt::note(about)], self.unless_recalled(&uses, code)].concat()
+        let code = self.unless_recalled(&uses, code);
+        [vec![Stmt::note(about)], self.unless_known(&inspection.possible, code)].concat()
+    }
+
+    /// A step needs no inspection if its block has used all that is `possible`.
+    fn unless_known(
+        &mut self,
+        possible: &BTreeMap<ObjectId, Vec<Piece>>,
+        inspection: Vec<Stmt>,
+    ) -> Vec<Stmt> {
+        if possible.is_empty() {
+            return inspection;
+        }
+        let mut code = vec![self.runtime("begin_possible", []).into()];
+        for (&object, pieces) in possible {
+            let tracker = [self.tracker(object)];
+            code.extend(match self.trace[object].table() {
+                Some(table) => stmts!(
+                    "if (kernlift_is_known($table)) { $rows }",
+                    table = self.tracker(table),
+                    rows = self.cover_rows(object, pieces)
+                ),
+                None => self.cover_pieces(pieces, "kernlift_cover", &tracker),
+            });
+        }
+        code.push(Stmt::when(self.runtime("keep_possible", []).negation(), inspection));
+        code
     }
 
     /// All iterations, with no test between them.
@@ -138,7 +167,7 @@ impl Lowerer<'_> {
             );
         let body = fetches.map(Stmt::Expr).chain(inspection).collect();
         if !plan.may_recall() {
-            return body;
+            return vec![Stmt::when(self.runtime("recall_reach", []).negation(), body)];
         }
         let (call, mut values) = (self.names.made("call"), vec![self.count_name(0).into()]);
         values.extend(
@@ -152,9 +181,11 @@ impl Lowerer<'_> {
             .collect_vec();
         let read =
             plan.read_by_launcher().into_iter().filter(|object| plan.buffers.contains_key(object));
-        given.extend(
-            read.map(|object| Expr::call("kernlift_given_elements", [self.tracker(object)])),
-        );
+        let function = match plan.fetches_as_it_inspects() {
+            true => "kernlift_given_on_demand",
+            false => "kernlift_given_elements",
+        };
+        given.extend(read.map(|object| Expr::call(function, [self.tracker(object)])));
         given
             .into_iter()
             .map(Stmt::Expr)

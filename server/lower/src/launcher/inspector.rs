@@ -29,9 +29,10 @@ impl<'a> Lowerer<'a> {
             (self.plan.quick_inspection(), self.plan.inspects_warily());
         // It has no block to ask for current values, and the launcher has done that.
         let step = self.launcher.step.take();
+        self.launcher.fetches = step.is_some() && self.program.language.throws();
         let body = self.iteration(1);
         let body = [self.private_variables(|_, _| true), body].concat();
-        self.launcher.step = step;
+        (self.launcher.step, self.launcher.fetches) = (step, false);
 
         let (mut name, uses) = (self.global_name("inspect"), self.scope.uses.clone());
         let mut parameters = Vec::from_iter(uses.iter().map(|&used| self.parameter(used)));
@@ -187,7 +188,14 @@ impl<'a> Lowerer<'a> {
 
     /// The `address` of a place, tested on the way, if the inspection reads that or the loop writes it.
     fn warily(&mut self, place: &ir::Expr, address: &Expr) -> Option<Expr> {
-        let (slice, site) = self.slice().filter(|_| self.launcher.is_wary).zip(self.site(place))?;
+        let (slice, site) = self.slice().zip(self.site(place))?;
+        if self.launcher.fetches {
+            let &at = site.accesses.iter().find(|at| slice.reads.contains(at))?;
+            let array = self.hand_on(Use::Tracker(self.trace.accesses[at].location.object));
+            let size = Expr::size_of(self.unqualified(&place.ty, Space::Global));
+            return Some(Expr::call("kernlift_current", [array, address.clone(), size]));
+        }
+        self.launcher.is_wary.then_some(())?;
         let is_store = |&at: &usize| self.trace.accesses[at].writes && slice.touched.contains(&at);
         let writes = site.accesses.iter().any(is_store);
         let &at = site.accesses.iter().find(|at| writes || slice.reads.contains(at))?;

@@ -37,7 +37,8 @@ impl Lowerer<'_> {
         let counts =
             (0..self.plan.levels.len()).map(|level| Expr::from(count(self, level))).collect_vec();
         if self.plan.skew.is_some() {
-            axes[0] = self.names.made("rows").into();
+            let middle = counts[1..counts.len() - 1].iter().cloned();
+            axes.splice(..counts.len() - 1, middle.chain([self.names.made("rows").into()]));
         } else if self.is_strided() {
             axes.splice(..1, counts.into_iter().reduce(Expr::times));
         } else {
@@ -150,6 +151,9 @@ impl Lowerer<'_> {
             Argument::Formula(name, _) | Argument::Named(name) => ("VALUE", name.into()),
             Argument::Buffer(object) => ("BUFFER", self.array_part(*object, "array").into()),
             Argument::First(object) => ("FIRST", self.array_part(*object, "array").into()),
+            Argument::Start(object) => {
+                ("VALUE", Expr::from(self.array_part(*object, "array")).member("first"))
+            }
             Argument::End(object) => ("END", self.array_part(*object, "array").into()),
             Argument::Misses(object) => ("MISSES", self.array_part(*object, "array").into()),
             Argument::Partials => ("BUFFER", self.names.made("partials").into()),

@@ -7,6 +7,7 @@ mod inspector;
 mod launch;
 mod ranges;
 mod results;
+mod rows;
 pub mod signature;
 mod sizes;
 mod table;
@@ -38,6 +39,8 @@ pub struct LauncherState<'a> {
     pub sizes: Sizes,
     /// Whether the inspection tests what it reads against what the loop writes.
     pub is_wary: bool,
+    /// Whether it only asks the block for each value.
+    pub fetches: bool,
     pub quick_inspection: Option<QuickInspection<'a>>,
 }
 
@@ -134,6 +137,7 @@ impl Lowerer<'_> {
         });
         let flag = flag.collect_vec();
 
+        let longest = self.longest_rows();
         let limits = self.limits(&other_atoms);
         let checks = [self.checks(), self.precision_checks()].concat();
         let memory = [self.declare_rare_flag(), self.declare_memory(&interface), flag].concat();
@@ -153,8 +157,12 @@ impl Lowerer<'_> {
         let existence = self.existence_checks(&rest);
         let [first, rest] = [first, rest]
             .map(|uses| uses.into_iter().flat_map(|used| self.local_copy(used)).collect_vec());
-        let steps =
-            [[existence, rest, presets].concat(), [limits, checks].concat(), memory, inspection];
+        let steps = [
+            [existence, rest, presets, longest].concat(),
+            [limits, checks].concat(),
+            memory,
+            inspection,
+        ];
 
         let is_plain = steps.iter().chain([&results, &preamble.threads]).all(Vec::is_empty)
             && preamble.is_countable.is_none();

@@ -1,9 +1,9 @@
 //! The part of the launcher that tells the runtime which memory the loop touches.
 
 use itertools::Itertools;
-use kernlift_analysis::{Cond, Location, ObjectId, ObjectKind, Part, Piece, ROW};
+use kernlift_analysis::{Cond, ObjectId, Piece};
 use kernlift_ir::{self as ir, BinaryOp, Length, Program};
-use kernlift_kir::{Expr, Stmt, Type, Variable, stmts};
+use kernlift_kir::{Expr, Stmt, Type, Variable};
 use kernlift_plan::{Direction, Space};
 
 use crate::code::types::item_of;
@@ -61,6 +61,12 @@ impl Lowerer<'_> {
         Expr::from(self.array_part(object, "array")).address()
     }
 
+    /// The number of the iterations of the outermost `depth` levels.
+    fn iterations(&mut self, depth: usize) -> Expr {
+        let counts = (0..depth).map(|level| Expr::from(self.count_name(level)));
+        counts.reduce(Expr::times).unwrap_or(1.into())
+    }
+
     /// Declares the watched scalars, the partial results, and the arrays that no table has.
     pub fn declare_memory(&mut self, Interface { arguments, table }: &Interface) -> Vec<Stmt> {
         let (mut names, mut code) = (Vec::new(), Vec::new());
@@ -95,18 +101,10 @@ impl Lowerer<'_> {
             names.push(name);
         }
         if self.plan.has_partials() {
-            let partials = self.names.made("partials");
+            let (partials, depth) = (self.names.made("partials"), self.plan.levels.len());
             let (function, rest) = match self.plan.skew {
-                Some(_) => ("declare_row_partials", vec![self.count_name(0).into()]),
-                None => {
-                    let counts =
-                        (0..self.plan.levels.len()).map(|level| Expr::from(self.count_name(level)));
-                    let threads = counts.reduce(Expr::times);
-                    (
-                        "declare_partials",
-                        [self.shape().constant()].into_iter().chain(threads).collect(),
-                    )
-                }
+                Some(_) => ("declare_row_partials", vec![self.iterations(depth - 1)]),
+                None => ("declare_partials", vec![self.shape().constant(), self.iterations(depth)]),
             };
             let first = vec![Expr::from(&partials).address(), Expr::size_of(self.partial_type().0)];
             code.push(self.runtime(function, [first, rest].concat()).into());
@@ -201,8 +199,13 @@ impl Lowerer<'_> {
         if self.plan.buffers[&object].direction == Direction::Scratch {
             // With a single copy, the kernel might work on the host's own.
             let spare = self.plan.sharing.temporaries.contains(&object).then_some(1);
-            let copies = spare.into_iter().fold(self.count_name(0).into(), Expr::plus);
-            calls.push(Expr::call("kernlift_replicate", [tracker, copies]));
+            let copies =
+                spare.into_iter().fold(self.iterations(self.plan.levels.len()), Expr::plus);
+            let function = match self.plan.sharing.partly_written.contains_key(&object) {
+                true => "kernlift_replicate_contents",
+                false => "kernlift_replicate",
+            };
+            calls.push(Expr::call(function, [tracker, copies]));
         }
         calls.into_iter().map(Stmt::Expr).collect()
     }
@@ -232,27 +235,8 @@ impl Lowerer<'_> {
 
     fn cover(&mut self, object: ObjectId) -> Vec<Stmt> {
         let (buffer, tracker) = (&self.plan.buffers[&object], [self.tracker(object)]);
-        if let ObjectKind::Rows { table, fields } = &self.trace[object].kind {
-            let Some(offset) =
-                self.trace.atoms.find_named(ROW).filter(|_| !buffer.pieces.is_empty())
-            else {
-                return Vec::new();
-            };
-            let parts =
-                fields.iter().map(|&(record, field)| Part { record, field, index: None }).collect();
-            let entry =
-                self.location(&Location { offset, parts, ..Location::start_of(*table) }).address();
-            return stmts!(
-                "for (long long $row = $rows.first; $row < $rows.end && $is_ok; $row++) { $body }",
-                row = self.names.made(ROW),
-                rows = self.array_part(*table, "array"),
-                is_ok = self.runtime("ok", []),
-                body = self.cover_pieces(
-                    &buffer.pieces,
-                    "kernlift_cover_row",
-                    &[tracker[0].clone(), entry]
-                )
-            );
+        if self.trace[object].table().is_some() {
+            return self.cover_rows(object, &buffer.pieces);
         }
         let mut code = self.cover_pieces(&buffer.possible, "kernlift_cover", &tracker);
         if let Some(extent) = &buffer.extent {

@@ -20,6 +20,8 @@ use super::{Argument, Block, Callee, Sync, Touch, has_loops};
 pub struct Marks {
     /// The places that may be on the device.
     pub touches: HashMap<ExprId, Touch>,
+    /// The arrays that it declares, and that may be there too.
+    pub local_arrays: BTreeSet<VarId>,
     /// The whole expressions that run only once the host has current data.
     pub syncs: HashMap<ExprId, Sync>,
     /// The other calls of functions that have no copy, with the uses of their arguments resolved.
@@ -36,7 +38,7 @@ impl Block<'_> {
         let mut marker = Marker {
             block: self,
             summaries: Summaries::new(self.program, self.span),
-            marks: Marks::default(),
+            marks: Marks { local_arrays: self.local_arrays(), ..Marks::default() },
             shortfalls: Vec::new(),
             function: self.program.entry,
             cause: None,
@@ -283,7 +285,7 @@ impl Marker<'_, '_> {
             let is_own = |var: VarId| {
                 let found = &program[var];
                 let is_outer = found.storage == Storage::Static || block.is_from_outside(var);
-                !is_outer
+                !(is_outer || self.marks.local_arrays.contains(&var))
                     || found.constant.is_some()
                     || (expr.var().is_some() && expr.ty.record().is_none())
             };

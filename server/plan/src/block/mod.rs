@@ -6,13 +6,18 @@
 
 mod assertions;
 mod calls;
+mod choice;
 mod distribute;
 mod effects;
+mod fission;
 mod interchange;
 mod library;
+mod local_arrays;
 mod located;
 mod marks;
+mod origins;
 mod pivot;
+mod ranges;
 mod reach;
 mod report;
 mod steps;
@@ -145,6 +150,7 @@ pub fn offload<'p>(
             .hindrance
             .unwrap_or(Refusal::new(Code::EarlyExit, exit.span, reason).help(help)));
     }
+    block.settle_ranges();
     block.check_host_code()?;
     block.mark()?;
     if block.steps.is_empty() {

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
-use kernlift_analysis::syntax::{settled_branch, statements};
+use kernlift_analysis::syntax::settled_branch;
 use kernlift_ir::{Construct, ExprKind, FuncId, Program, Refusal, Span, Stmt, StmtId};
 use kernlift_transform::{Sunk, sink};
 
 use super::Programs;
 use super::calls::{Callee, Calls};
 use crate::spread::distributions;
-use crate::waves::plan_waves;
+use crate::waves::{is_parallel, plan_waves};
 use crate::{Plan, plan};
 
 /// The loops that cannot move, each with the reason.
@@ -77,31 +77,21 @@ pub fn reaches(program: &Program, stmt: &Stmt, test: impl Fn(&Stmt) -> bool) -> 
 pub(super) struct Finder<'p> {
     programs: &'p Programs,
     pub program: &'p Program,
-    span: Span,
+    pub span: Span,
     calls: Calls<'p>,
     /// The program as the loops of each function see it.
     views: HashMap<FuncId, &'p Program>,
     searched: BTreeSet<FuncId>,
-    steps: Vec<Step<'p>>,
+    pub steps: Vec<Step<'p>>,
     /// Why each loop that has been tried is no step.
     refusals: Refusals,
     /// Whether directives say which loops to move. The others move only if no bit changes.
-    is_directed: bool,
+    pub is_directed: bool,
 }
 
 fn in_entry(program: &Program, id: StmtId) -> (&Program, &Stmt) {
     let found = program.body(program.entry).and_then(|body| body.find(id));
     (program, found.expect("the statement is in that function"))
-}
-
-fn is_parallel(program: &Program, stmt: &Stmt) -> bool {
-    plan(program, stmt).is_ok_and(|plan| !plan.is_contended())
-}
-
-/// Waves are the last resort, as a parallel inner loop has more threads and fewer launches.
-fn waves<'p>(program: &'p Program, stmt: &'p Stmt) -> Option<Plan<'p>> {
-    let inner = statements(&stmt.as_loop()?.body).pop().filter(|last| last.as_loop().is_some())?;
-    (!is_parallel(program, inner)).then(|| plan_waves(program, stmt))?
 }
 
 impl Plan<'_> {
@@ -181,47 +171,13 @@ impl<'p> Finder<'p> {
         let direct = plan(self.program, stmt).inspect_err(|refusal| {
             self.refusals.push((stmt.span, refusal.clone()));
         });
-        if let Some(step) = self.rewritten(entry, stmt, direct.as_ref().ok()) {
-            let on_cpu = direct.ok().and_then(|_| self.as_written(entry, stmt));
-            self.add(step, on_cpu);
-            return None;
-        }
-        let found = direct.ok().or_else(|| waves(self.program, stmt));
-        if found.is_none() {
-            self.search_nest(entry, stmt);
-        }
-        found
+        self.choose(entry, stmt, (self.program, stmt), direct.ok())
     }
 
     pub fn as_written(&mut self, function: FuncId, stmt: &Stmt) -> Option<Plan<'p>> {
         let (view, seen) = self.seen(function, stmt.id);
         let planned = plan(view, seen);
         planned.map_err(|refusal| self.refusals.push((stmt.span, refusal))).ok()
-    }
-
-    fn add(&mut self, mut step: Step<'p>, as_written: Option<Plan<'p>>) {
-        if let [only] = &mut step.stages[..] {
-            only.on_cpu = as_written.filter(|plan| !plan.is_contended());
-        }
-        self.steps.push(step);
-    }
-
-    /// A better step than `direct`, the plan of the loop as it is written, if there is one.
-    fn rewritten(
-        &mut self,
-        function: FuncId,
-        stmt: &'p Stmt,
-        direct: Option<&Plan<'p>>,
-    ) -> Option<Step<'p>> {
-        let single = |plan| Step::single(function, stmt, plan);
-        if let Some(step) = self.split_at_pivot(function, stmt, direct) {
-            return Some(step);
-        }
-        match direct.filter(|plan| !plan.is_contended()) {
-            Some(direct) => self.widened(function, stmt, direct).map(single),
-            None => (self.turned_inside_out(function, stmt, stmt).map(single))
-                .or_else(|| self.distributed(function, stmt)),
-        }
     }
 
     pub fn search(&mut self, function: FuncId, stmt: &'p Stmt) {
@@ -248,7 +204,7 @@ impl<'p> Finder<'p> {
     }
 
     /// Whether a directive asks for this loop to run in parallel.
-    fn is_marked(&self, stmt: &Stmt) -> bool {
+    pub fn is_marked(&self, stmt: &Stmt) -> bool {
         let mut around = self.program.directives_around(stmt.span);
         around.any(|directive| {
             directive.asks_for_kernel()
@@ -256,39 +212,38 @@ impl<'p> Finder<'p> {
         })
     }
 
-    /// Whether a kernel can be cut in the way that the block's arrays are distributed, if any are.
-    fn follows_data(&self, plan: &Plan) -> bool {
-        let clauses = distributions(self.program, self.span);
-        clauses.is_empty() || (plan.why_unspread().is_none() && !plan.owners(&clauses).is_empty())
-    }
-
     fn search_loop(&mut self, function: FuncId, stmt: &'p Stmt) {
         let direct = self.as_written(function, stmt);
         if direct.as_ref().is_some_and(Plan::is_tiny) {
             return;
         }
-        if let Some(step) = self.rewritten(function, stmt, direct.as_ref()) {
-            if !step.stages.iter().all(|stage| self.follows_data(&stage.plan)) && direct.is_none() {
-                let (known, searched) = (self.steps.len(), self.searched.clone());
-                self.search_inside(function, stmt);
-                let inner = self.steps[known..].iter().flat_map(|step| &step.stages);
-                if inner.into_iter().any(|stage| self.follows_data(&stage.plan)) {
-                    return;
-                }
-                self.steps.truncate(known);
-                self.searched = searched;
-            }
-            return self.add(step, direct);
-        }
-        let (view, seen) = self.seen(function, stmt.id);
-        match direct.or_else(|| waves(view, seen)) {
-            Some(plan) => self.steps.push(Step::single(function, stmt, plan)),
-            None => self.search_nest(function, stmt),
+        let seen = self.seen(function, stmt.id);
+        if let Some(plan) = self.choose(function, stmt, seen, direct) {
+            self.steps.push(Step::single(function, stmt, plan));
         }
     }
 
+    /// Looks for steps in a loop, and keeps them if they pass a test, which is told where they begin.
+    pub fn try_inside(
+        &mut self,
+        function: FuncId,
+        stmt: &'p Stmt,
+        are_better: impl FnOnce(&Self, usize) -> bool,
+    ) -> bool {
+        let (steps, refusals, searched) =
+            (self.steps.len(), self.refusals.len(), self.searched.clone());
+        self.search_nest(function, stmt);
+        let is_kept = are_better(self, steps);
+        if !is_kept {
+            self.steps.truncate(steps);
+            self.refusals.truncate(refusals);
+            self.searched = searched;
+        }
+        is_kept
+    }
+
     /// Goes on with a loop that has no plan as it is written.
-    fn search_nest(&mut self, function: FuncId, stmt: &'p Stmt) {
+    pub fn search_nest(&mut self, function: FuncId, stmt: &'p Stmt) {
         match self.bordered_waves(function, stmt) {
             Some(step) => self.steps.push(step),
             None => self.search_inside(function, stmt),

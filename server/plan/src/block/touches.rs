@@ -1,12 +1,12 @@
 //! What the host's part of a block does to memory that may be on the device.
 //!
-//! A variable that is one number never stays there, and nor does an array that the host's code
+//! A variable that is one number never stays there, and nor does a struct that the host's code
 //! declares. For the rest, the types of the kernels' arrays decide.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use kernlift_analysis::{AtomKind, ObjectId, ObjectKind, Path, Poly};
+use kernlift_analysis::{Access, AtomKind, ObjectId, ObjectKind, Path, Poly};
 use kernlift_ir::{BinaryOp, Expr, ExprKind, FuncId, Program, Rank, RecordId, Stmt, Type};
 
 use super::{Block, Callee, LibraryFunction};
@@ -57,10 +57,15 @@ impl<'p> Plan<'p> {
 
     /// Whether a block can keep what the inspection finds.
     pub fn may_recall(&self) -> bool {
-        self.checked.is_empty() && !self.has_rows()
+        self.checked.is_empty()
     }
 
-    fn read_by_inspection(&self) -> BTreeSet<ObjectId> {
+    /// Whether a step's inspection asks for each value that it reads.
+    pub fn fetches_as_it_inspects(&self) -> bool {
+        self.inspects_warily() || self.trace.program.language.throws()
+    }
+
+    pub(super) fn read_by_inspection(&self) -> BTreeSet<ObjectId> {
         let reads = self.inspection.iter().flat_map(|found| &found.slice.reads);
         let objects = reads.map(|&at| self.trace.accesses[at].location.object);
         objects.filter(|&object| self.trace[object].scalar().is_none()).collect()
@@ -87,16 +92,37 @@ impl<'p> Plan<'p> {
                     _ => None,
                 },
             );
-        let mut header = BTreeSet::new();
+        let read = self.in_header().map(|access| access.location.object);
+        let tables = self.buffers.keys().filter_map(|&object| trace[object].table());
+        loads.chain(read).chain(tables).filter(|&object| trace[object].scalar().is_none()).collect()
+    }
+
+    fn in_header(&self) -> impl Iterator<Item = &Access<'p>> {
+        let (trace, mut header) = (&self.trace, BTreeSet::new());
         for expr in trace.selected.expressions() {
             expr.walk(&mut |node| header.extend([node.id]));
         }
         let first_in_body = trace.outermost().accesses.start;
-        let in_header = (0..trace.accesses.len())
-            .filter(|&at| at < first_in_body || header.contains(&trace.accesses[at].expr.id));
-        let read = in_header.map(|at| trace.accesses[at].location.object);
-        let tables = self.buffers.keys().filter_map(|&object| trace[object].table());
-        loads.chain(read).chain(tables).filter(|&object| trace[object].scalar().is_none()).collect()
+        let all = trace.accesses.iter().enumerate();
+        all.filter(move |(at, access)| *at < first_in_body || header.contains(&access.expr.id))
+            .map(|(_, access)| access)
+    }
+
+    /// The arrays that the loop's header reads, but for the elements that counting its iterations fetches.
+    fn read_unasked(&self) -> BTreeSet<ObjectId> {
+        let trace = &self.trace;
+        let counted = trace.atoms.closure(self.levels[0].threads.atoms(), |_| true);
+        let kinds = || counted.iter().map(|&atom| &trace.atoms[atom].kind);
+        let is_counted = |access: &&Access| {
+            kinds().any(
+                |kind| matches!(kind, AtomKind::Load(location) if **location == access.location),
+            ) && !kinds().any(|kind| matches!(kind, AtomKind::Select(..)))
+        };
+        let read = self
+            .in_header()
+            .filter(|access| !is_counted(access))
+            .map(|access| access.location.object);
+        read.filter(|&object| trace[object].scalar().is_none()).collect()
     }
 }
 
@@ -159,6 +185,11 @@ impl<'p> Block<'p> {
             && self.needs_mark(ty.element(), None, Touch::Write, false)
     }
 
+    /// Whether the host's code asks for each value of this type that it reads.
+    pub fn may_be_result(&self, ty: &Type) -> bool {
+        self.may_be_resident(ty.element(), None, Touch::Read)
+    }
+
     /// Those of a plan's arrays that a kernel may have written.
     fn among_results(&self, plan: &Plan, mut objects: BTreeSet<ObjectId>) -> BTreeSet<ObjectId> {
         objects
@@ -168,19 +199,19 @@ impl<'p> Block<'p> {
 
     /// Whether all results have to be on the host before a launcher is called.
     pub fn needs_results(&self, plan: &Plan) -> bool {
-        let read =
-            if plan.may_recall() { plan.read_by_formulas() } else { plan.read_by_launcher() };
-        !self.among_results(plan, read).is_empty()
+        !self.among_results(plan, plan.read_unasked()).is_empty()
     }
 
     /// The arrays that a launcher has to fetch itself, if it comes to an inspection.
     pub fn fetched_to_inspect(&self, plan: &Plan) -> BTreeSet<ObjectId> {
-        match self.needs_results(plan) {
-            true => BTreeSet::new(),
+        let inspected = match () {
+            _ if self.needs_results(plan) => return BTreeSet::new(),
+            _ if plan.fetches_as_it_inspects() => BTreeSet::new(),
             // The runtime tells the other inspections of results that were written as another type.
-            false if !plan.may_recall() && !plan.inspects_warily() => plan.read_by_inspection(),
-            false => self.among_results(plan, plan.read_by_inspection()),
-        }
+            _ if !plan.may_recall() => plan.read_by_inspection(),
+            _ => self.among_results(plan, plan.read_by_inspection()),
+        };
+        &inspected | &self.among_results(plan, plan.read_by_formulas())
     }
 
     /// The scalars on the way to a launcher's inputs that may be on the device, outermost first.

@@ -2,9 +2,11 @@
 //!
 //! A loop's [`Work`] is a formula in its sizes. The launcher evaluates that for `auto`, a block puts
 //! in what it knows before it starts (`block.rs`), and advice puts in typical values (`transfers.rs`).
+//! The choice between two ways to run a nest rests on typical values too (`mapping.rs`).
 
 mod amount;
 mod block;
+mod mapping;
 mod transfers;
 
 use std::collections::HashMap;
@@ -14,6 +16,7 @@ use kernlift_ir::{ExprKind, FuncId, Program, Stmt};
 
 pub use self::amount::Amount;
 pub use self::block::Estimate;
+pub(crate) use self::mapping::Sizes;
 use crate::{Pass, Plan};
 
 /// How often a loop is taken to run if its count cannot be told.

@@ -51,7 +51,7 @@ KERNEL(walk, 0, (int n, ARRAY(int, next), ARRAY(int, steps)) {
         AT(steps, ID(x, 0))++;
         if (at < next_first || at >= next_end) {
             const int miss = at - next_first < INT_MAX ? at - next_first : INT_MAX - 1;
-            ATOMIC_MIN(&next_misses[0], miss + AT(next, next_end));
+            ATOMIC_MIN(&next_misses[0], miss + next_misses[4]);
             ATOMIC_MAX(&next_misses[1], miss);
             return;
         }

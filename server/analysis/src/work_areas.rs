@@ -1,0 +1,74 @@
+//! Arrays of which each iteration can have a copy, although it writes only a part, or is an inner one.
+
+use itertools::Itertools;
+
+use crate::coverage::{is_covered_unless, is_work_area, is_written_alike};
+use crate::liveness::Surroundings;
+use crate::model::{ObjectId, ObjectKind, Trace, TracedLoop};
+use crate::sharing::{Sharing, is_plain};
+use crate::symbolic::{Cond, Piece};
+
+impl Trace<'_> {
+    /// Whether nothing reads what the loop leaves in an array.
+    pub fn is_dead(&self, object: ObjectId, surroundings: &Surroundings) -> bool {
+        matches!(self[object].kind, ObjectKind::Declared(input) if !self.outlives(input, surroundings))
+    }
+
+    /// Whether each iteration of `scope` writes all that it reads of an array, or all of that which
+    /// lies `within` some pieces.
+    fn fills(&self, object: ObjectId, scope: &TracedLoop, within: Option<&Vec<Piece>>) -> bool {
+        is_plain(self, object)
+            && self.accesses_of(object).all(|(at, access)| {
+                let is_outside = within.map_or(Cond::FALSE, |pieces| {
+                    Cond::any(pieces.iter().map(|piece| piece.holds(&access.location.offset)))
+                        .negated()
+                });
+                scope.accesses.contains(&at)
+                    && (access.writes || is_covered_unless(self, at, scope, &is_outside))
+            })
+    }
+}
+
+impl Sharing {
+    /// Whether each iteration has its own copy of an array.
+    pub fn is_copied(&self, object: ObjectId) -> bool {
+        self.temporaries.contains(&object) || self.scratch.contains(&object)
+    }
+
+    /// Whether each iteration of an `inner` loop can have its own too.
+    pub fn may_copy_for(&self, trace: &Trace, object: ObjectId, inner: &TracedLoop) -> bool {
+        trace.fills(object, inner, self.partly_written.get(&object))
+            && (!self.scratch.contains(&object) || is_written_alike(trace, object, inner))
+    }
+
+    /// Gives each iteration a copy of an array, if what it reads there is its own or is never written.
+    pub(crate) fn copy_partly_written(
+        &mut self,
+        trace: &mut Trace,
+        surroundings: &Surroundings,
+        object: ObjectId,
+    ) -> bool {
+        let is_dead = trace.is_dead(object, surroundings);
+        let is_regular =
+            trace.accesses_of(object).all(|(_, access)| !trace.depends_on_data(access));
+        let is_filled_first =
+            trace.accesses_of(object).next().is_some_and(|(_, first)| first.writes);
+        if !(is_regular
+            && is_filled_first
+            && is_work_area(trace, object)
+            && is_written_alike(trace, object, trace.outermost()))
+        {
+            return false;
+        }
+        let before = trace.checkpoint();
+        let writes = trace.accesses_of(object).filter(|(_, access)| access.writes);
+        let written = trace.bounds(&writes.map(|(at, _)| at).collect_vec(), false);
+        let Some(written) = written.filter(|all| trace.fills(object, trace.outermost(), Some(all)))
+        else {
+            trace.roll_back(&before);
+            return false;
+        };
+        self.partly_written.insert(object, written);
+        if is_dead { &mut self.temporaries } else { &mut self.scratch }.insert(object)
+    }
+}
