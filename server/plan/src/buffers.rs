@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use kernlift_analysis::{
-    Cond, Extent, ObjectId, ObjectKind, Piece, PointsTo, Role, Slice, Slot, is_covered, overwrites,
+    Access, Cond, Extent, ObjectId, ObjectKind, Piece, PointsTo, Role, Slice, Slot, is_covered,
+    overwrites,
 };
 use kernlift_ir::{Code, Refusal};
 
@@ -245,6 +246,23 @@ impl Plan<'_> {
         )
     }
 
+    /// Those of an array's `accesses` that can add to its range: not those that stand behind a further
+    /// test after another to the same element, as in `a[i] > b ? a[i] : b`.
+    fn telling(&self, accesses: &[usize]) -> Vec<usize> {
+        let all = || accesses.iter().map(|&at| (at, &self.trace.accesses[at]));
+        let repeats = |at: usize, access: &Access| {
+            all().any(|(earlier, other)| {
+                let (tests, fewer) = (access.path.conjuncts(), other.path.conjuncts());
+                earlier < at
+                    && fewer.len() < tests.len()
+                    && fewer.iter().all(|test| tests.contains(test))
+                    && other.location.element() == access.location.element()
+            })
+        };
+        let may_skip = self.has_rows() && !self.trace.has_flag();
+        all().filter(|&(at, access)| !(may_skip && repeats(at, access))).map(|(at, _)| at).collect()
+    }
+
     /// Plans the inspection. Gives a reason if the kernel has to check its accesses as well.
     fn inspect(
         &mut self,
@@ -252,8 +270,11 @@ impl Plan<'_> {
     ) -> Result<Option<String>, Refusal> {
         const APPROXIMATE: &str =
             "it depends on a math function, whose last digits differ on a device";
-        let touched: BTreeSet<usize> =
-            open.values().flatten().chain(&self.sharing.conflict_checked).copied().collect();
+        let touched: BTreeSet<usize> = open
+            .values()
+            .flat_map(|all| self.telling(all))
+            .chain(self.sharing.conflict_checked.clone())
+            .collect();
         if touched.is_empty() {
             return Ok(None);
         }

@@ -98,15 +98,38 @@ static inline void kernlift_drop_unchanged(kernlift_window *window, kernlift_int
     kernlift_clear(&same);
 }
 
-/* Sends a stretch of a window's shadow. Of a long one that is all zeros, the device makes the most by copying. */
-static inline void kernlift_send_stretch(kernlift_call *call, const kernlift_window *window, const char *name, size_t offset, size_t size) {
-    const unsigned char *bytes = window->shadow + offset;
-    const int is_blank = size >= KERNLIFT_SHORTEST_BLANK && bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
-    size_t done = is_blank ? KERNLIFT_SHORTEST_BLANK / 8 + size / 256 : size;
+/* Zeroes a stretch of a window's buffer, where its shadow has zeros. The device makes most of them by copying. */
+static inline void kernlift_send_blank(kernlift_call *call, const kernlift_window *window, const char *name, kernlift_interval place) {
+    const size_t offset = place.start - (uintptr_t)window->shadow, size = place.end - place.start;
+    size_t done = KERNLIFT_SHORTEST_BLANK / 8 + size / 256;
     kernlift_trace_copy(call, name, KERNLIFT_TO_DEVICE, done);
-    kernlift_device_write(call, window->buffer, offset, bytes, done);
+    kernlift_device_write(call, window->buffer, offset, window->shadow + offset, done);
     for (; done < size && kernlift_ok(call); done *= 2)
         kernlift_device_copy(call, window->buffer, offset + done, window->buffer, offset, done < size - done ? done : size - done);
+}
+
+static inline int kernlift_is_blank(uintptr_t start, uintptr_t end) {
+    const unsigned char *bytes = (const unsigned char *)start;
+    return start == end || (bytes[0] == 0 && memcmp(bytes, bytes + 1, end - start - 1) == 0);
+}
+
+/* Takes the long runs of zeros out of a list of places in the shadow, and sends them. It bridges no gap that meets `spared`. */
+static inline void kernlift_send_blanks(kernlift_call *call, const kernlift_window *window, const char *name, kernlift_intervals *places,
+                                        const kernlift_intervals *spared) {
+    int kept = 0;
+    for (int first = 0, end; first < places->count; first = end) {
+        kernlift_interval run = kernlift_interval_at(places->items[first].start, 0);
+        for (end = first; end < places->count; run.end = places->items[end++].end) {
+            const kernlift_interval gap = {run.end, places->items[end].start};
+            if (gap.end - gap.start > KERNLIFT_SHORTEST_BLANK || kernlift_meets_any(spared, gap) || !kernlift_is_blank(gap.start, places->items[end].end)) break;
+        }
+        if (run.end - run.start >= KERNLIFT_SHORTEST_BLANK) {
+            if (kernlift_ok(call)) kernlift_send_blank(call, window, name, run);
+            continue;
+        }
+        for (end += end == first; first < end; first++) places->items[kept++] = places->items[first];
+    }
+    places->count = kept;
 }
 
 /* Gives a window's shadow the host's bytes in some gaps, and if `sends` its buffer too. */
@@ -118,16 +141,16 @@ static inline void kernlift_fill_gaps(kernlift_call *call, kernlift_window *wind
                gaps->items[at].end - gaps->items[at].start);
     if (sends) places = kernlift_in_shadow(window, gaps);
     if (places.count > 1) results = kernlift_in_shadow(window, &window->dirty);
+    kernlift_send_blanks(call, window, name, &places, &results);
     for (int at = 0; at < places.count && kernlift_ok(call); at++) {
         const size_t offset = places.items[at].start - (uintptr_t)window->shadow;
         const kernlift_strips strips = kernlift_take_copy(&places, at, &results);
         if (strips.width == 0) continue;
-        if (strips.count == 1) {
-            kernlift_send_stretch(call, window, name, offset, strips.width);
-            continue;
-        }
         kernlift_trace_copy(call, name, KERNLIFT_TO_DEVICE, strips.width * (size_t)strips.count);
-        kernlift_device_write_strips(call, window->buffer, offset, window->shadow + offset, strips);
+        if (strips.count > 1)
+            kernlift_device_write_strips(call, window->buffer, offset, window->shadow + offset, strips);
+        else
+            kernlift_device_write(call, window->buffer, offset, window->shadow + offset, strips.width);
     }
     kernlift_clear(&places);
     kernlift_clear(&results);

@@ -35,17 +35,25 @@ fn around<'t, 'p>(
     trace.loops.iter().filter(|outer| trace.atoms.is_within(Some(inner.id), outer.id))
 }
 
+/// Whether the data that differ from one iteration to the next have no say in a loop's count.
+fn is_steady(trace: &Trace, traced: &TracedLoop) -> bool {
+    let is_fixed = |count| trace.atoms.is_fixed_in(count, trace.outermost().id);
+    trace.is_counted(traced) || traced.count.as_ref().is_some_and(is_fixed)
+}
+
+/// Whether a loop is one of three in a nest that are not steady, as over one level of a grid. Fewer tend to be short.
+fn is_of_grid(trace: &Trace, traced: &TracedLoop) -> bool {
+    let is_within = |a: &TracedLoop, b: &TracedLoop| trace.atoms.is_within(Some(a.id), b.id);
+    let nest =
+        trace.loops.iter().filter(|other| is_within(other, traced) || is_within(traced, other));
+    nest.filter(|other| !is_steady(trace, other)).count() > 2
+}
+
 impl Sizes {
     pub fn of(trace: &Trace) -> Sizes {
         let enclosing = Enclosing::of(trace);
         let known = |traced: &TracedLoop| {
-            // A loop that the data end is short, unless it is one of three such in a nest, as over a grid's level.
-            let is_open = |other: &&TracedLoop| !trace.is_counted(other);
-            let alike = trace.loops.iter().filter(is_open).filter(|other| {
-                trace.atoms.is_within(Some(other.id), traced.id)
-                    || trace.atoms.is_within(Some(traced.id), other.id)
-            });
-            let is_long = trace.is_counted(traced) || alike.count() > 2;
+            let is_long = is_steady(trace, traced) || is_of_grid(trace, traced);
             let Some(count) = traced.count.as_ref().filter(|_| is_long) else {
                 return Some(TYPICAL_COUNT);
             };
