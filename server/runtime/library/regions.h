@@ -5,6 +5,7 @@
 #ifndef KERNLIFT_REGIONS_H
 #define KERNLIFT_REGIONS_H
 
+#include "../include/block.h"
 #include "intervals.h"
 
 KERNLIFT_END_COLD
@@ -78,11 +79,12 @@ static inline kernlift_intervals kernlift_in_shadow(const kernlift_window *windo
     return list;
 }
 
-/* Takes what one copy can move out of such a list, from an item on. It bridges no gap that meets `spared`. */
-static inline kernlift_strips kernlift_take_copy(kernlift_intervals *list, int at, const kernlift_intervals *spared) {
+/* Takes what one copy can move out of such a list, from an item on. It bridges no gap that meets `spared`,
+ * nor any on several devices, where a gap is another's share. */
+static inline kernlift_strips kernlift_take_copy(const kernlift_block *block, kernlift_intervals *list, int at, const kernlift_intervals *spared) {
     kernlift_strips strips = kernlift_take_strips(list, at);
     const uintptr_t start = list->items[at].start;
-    while (list->count > KERNLIFT_FEW_PIECES && strips.count == 1 && strips.width > 0 && ++at < list->count) {
+    while (block->device_count == 1 && list->count > KERNLIFT_FEW_PIECES && strips.count == 1 && strips.width > 0 && ++at < list->count) {
         kernlift_interval *next = &list->items[at];
         const kernlift_interval gap = {start + strips.width, next->start};
         if (next->start == next->end || gap.end - gap.start > KERNLIFT_MAX_BRIDGE || kernlift_meets_any(spared, gap)) break;

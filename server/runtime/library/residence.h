@@ -144,7 +144,7 @@ static inline void kernlift_fill_gaps(kernlift_call *call, kernlift_window *wind
     kernlift_send_blanks(call, window, name, &places, &results);
     for (int at = 0; at < places.count && kernlift_ok(call); at++) {
         const size_t offset = places.items[at].start - (uintptr_t)window->shadow;
-        const kernlift_strips strips = kernlift_take_copy(&places, at, &results);
+        const kernlift_strips strips = kernlift_take_copy(call->block, &places, at, &results);
         if (strips.width == 0) continue;
         kernlift_trace_copy(call, name, KERNLIFT_TO_DEVICE, strips.width * (size_t)strips.count);
         if (strips.count > 1)

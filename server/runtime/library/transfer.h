@@ -201,12 +201,10 @@ static inline void kernlift_keep_memo(kernlift_call *call) {
     if (!memo || memo->size > sizeof memo->question || call->array_count > KERNLIFT_MEMO_ARRAYS) return;
     for (const kernlift_array *array = call->arrays; array && is_kept; array = array->next, at++) {
         kernlift_certain *found = &memo->ranges[at];
+        if (!array->table) found->first = array->first, found->end = array->end;
         if (array->host.segment_count == 0) continue;
         if (array->inspected.is_read) is_kept = kernlift_add_tracked(&memo->read, array);
-        if (!array->table) {
-            found->first = array->first, found->end = array->end;
-            continue;
-        }
+        if (!array->table) continue;
         kernlift_add_tracked(&memo->reached, array);
         if (!(found->rows = (kernlift_row *)malloc(array->rows.count * sizeof *found->rows))) is_kept = 0;
         if (found->rows) memcpy(found->rows, array->rows.items, (found->row_count = array->rows.count) * sizeof *found->rows);

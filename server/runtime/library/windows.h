@@ -81,7 +81,7 @@ static inline void kernlift_fetch_parts(kernlift_block *block, kernlift_window *
     kernlift_synchronise(&block->call);
     if (!fetched) kernlift_stop(&block->call);
     for (int at = 0; at < places.count; at++) {
-        const kernlift_strips strips = kernlift_take_copy(&places, at, &nothing);
+        const kernlift_strips strips = kernlift_take_copy(block, &places, at, &nothing);
         const size_t offset = places.items[at].start - shadow;
         if (strips.width > 0) kernlift_fetch_strips(block, window, offset, fetched + (strips.count > 1 ? size : offset - low), strips);
         for (size_t strip = 0; strips.count > 1 && strip < (size_t)strips.count; strip++)
