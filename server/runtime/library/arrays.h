@@ -31,9 +31,11 @@ static inline void kernlift_trace_copy(const kernlift_call *call, const char *ar
     kernlift_count_copy(call, array, column, size);
 }
 
+#define KERNLIFT_NO_ITERATIONS "the loop has no iterations"
+
 static inline void kernlift_trace_fallback(const kernlift_call *call, const char *reason) {
     kernlift_trace(call, "fallback: %s", reason);
-    kernlift_count_for_call(call, KERNLIFT_FALLBACKS, 1, reason);
+    if (kernlift_is_summing(call) && strcmp(reason, KERNLIFT_NO_ITERATIONS) != 0) kernlift_count_for_call(call, KERNLIFT_FALLBACKS, 1, reason);
 }
 
 KERNLIFT_API int kernlift_fail(kernlift_call *call, const char *format, ...) {

@@ -94,7 +94,7 @@ KERNLIFT_API int kernlift_begin_call(kernlift_unit unit, const char *launcher, k
     if (kernlift_get_settings()->mode == KERNLIFT_MODE_CPU)
         call->objection = "KERNLIFT_MODE is cpu";
     else if (iterations <= 0)
-        call->objection = "the loop has no iterations";
+        call->objection = KERNLIFT_NO_ITERATIONS;
     else if (!(call->objection = kernlift_objection_to_modes(call, exactness)))
         call->objection = kernlift_objection_to_work(call);
 

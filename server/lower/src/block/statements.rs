@@ -1,5 +1,6 @@
 //! What the host's code has that a kernel's has not: steps, marked places and ways out.
 
+use std::collections::BTreeSet;
 use std::mem::replace;
 
 use itertools::Itertools;
@@ -7,7 +8,7 @@ use kernlift_analysis::syntax::is_pure;
 use kernlift_analysis::{Path, Step};
 use kernlift_ir::{self as ir, ExprKind, StmtKind, VarId};
 use kernlift_kir::{Expr, Stmt, Type, Variable, expr, stmts};
-use kernlift_plan::{Space, Sync, Touch};
+use kernlift_plan::{Space, Symbol, Sync, Touch};
 
 use super::{Entry, StepEntries};
 use crate::code::macros::as_macro_argument;
@@ -275,7 +276,12 @@ impl<'a> Lowerer<'a> {
             }
         });
         let mut tests = near.into_iter().chain(entered).chain(far).collect_vec();
-        for var in entry.located.iter().rev() {
+        let (whole, function) = (self.code().block, self.code().function);
+        let tested =
+            if entry.located.is_empty() { BTreeSet::new() } else { whole.located(function) };
+        for var in
+            entry.located.iter().rev().filter(|&&var| !tested.contains(&Symbol::Variable(var)))
+        {
             tests.insert(
                 0,
                 expr!(
