@@ -18,16 +18,29 @@ use crate::syntax::has;
 use crate::update::Fold;
 use crate::{explain, roles, trace};
 
-/// One refusal for each false directive of the entry function, at that directive.
-pub fn false_promises(program: &Program) -> Vec<Refusal> {
+pub struct FalsePromise {
+    /// At the directive.
+    pub refusal: Refusal,
+    /// It is only short of a `private` or a `reduction`.
+    pub lacks_clause: bool,
+}
+
+impl From<Refusal> for FalsePromise {
+    fn from(refusal: Refusal) -> FalsePromise {
+        FalsePromise { refusal, lacks_clause: false }
+    }
+}
+
+/// One for each false directive of the entry function.
+pub fn false_promises(program: &Program) -> Vec<FalsePromise> {
     let mut found = Vec::new();
     for definition in program[program.entry].definition.iter() {
         definition.body.walk(&mut |stmt| found.extend(judge(program, stmt)));
     }
-    found.into_iter().unique_by(|refusal| refusal.span).collect()
+    found.into_iter().unique_by(|found| found.refusal.span).collect()
 }
 
-fn judge(program: &Program, stmt: &Stmt) -> Option<Refusal> {
+fn judge(program: &Program, stmt: &Stmt) -> Option<FalsePromise> {
     let code = stmt.as_loop()?;
     let around = program.directives_around(stmt.span).collect_vec();
     let has_sections = around.iter().any(|directive| !directive.sections.is_empty());
@@ -52,9 +65,12 @@ fn judge(program: &Program, stmt: &Stmt) -> Option<Refusal> {
                 }
                 None => array(&mut trace, directive, object),
             });
-            Some(blamed(directive, cause.or_else(|| unset(&trace, directive))?))
+            let cause = cause.or_else(|| Some(unset(&trace, directive)?.into()))?;
+            Some(FalsePromise { refusal: blamed(directive, cause.refusal), ..cause })
         });
-    broken.or_else(|| objects.iter().find_map(|&object| short_section(&mut trace, object)))
+    broken.or_else(|| {
+        objects.iter().find_map(|&object| Some(short_section(&mut trace, object)?.into()))
+    })
 }
 
 fn blamed(directive: &Directive, cause: Refusal) -> Refusal {
@@ -65,14 +81,12 @@ fn blamed(directive: &Directive, cause: Refusal) -> Refusal {
     Refusal { span: directive.span, reason, notes, pragma: None, ..cause }
 }
 
-fn missing_private(trace: &Trace, access: &Access) -> Refusal {
+fn missing_private(trace: &Trace, access: &Access) -> FalsePromise {
     let name = &trace[access.location.object].name;
-    Refusal::new(
-        Code::WrongDirective,
-        access.expr.span,
-        format!("all threads share {name}, and each iteration sets it"),
-    )
-    .help(format!("add `private({name})`, or declare {name} in the loop"))
+    let reason = format!("all threads share {name}, and each iteration sets it");
+    let refusal = Refusal::new(Code::WrongDirective, access.expr.span, reason)
+        .help(format!("add `private({name})`, or declare {name} in the loop"));
+    FalsePromise { refusal, lacks_clause: true }
 }
 
 /// How a `reduction` clause spells a fold.
@@ -106,7 +120,7 @@ fn sets_flag(trace: &Trace, write: &Access) -> bool {
     found
 }
 
-fn scalar(trace: &mut Trace, directive: &Directive, object: ObjectId) -> Option<Refusal> {
+fn scalar(trace: &mut Trace, directive: &Directive, object: ObjectId) -> Option<FalsePromise> {
     let (outer, var) = (trace.loops.len() - 1, trace.root(object));
     let racing = trace.pairs(outer, object).into_iter().filter(|&(a, b)| {
         let (write, read) = (&trace.accesses[a], &trace.accesses[b]);
@@ -141,7 +155,8 @@ fn scalar(trace: &mut Trace, directive: &Directive, object: ObjectId) -> Option<
                 format!("{name} is a {}, and not a reduction by `{written}`", fold?.noun());
             return Some(
                 Refusal::new(Code::WrongDirective, at, reason)
-                    .help(format!("write `reduction({actual} : {name})`")),
+                    .help(format!("write `reduction({actual} : {name})`"))
+                    .into(),
             );
         }
         [Ownership::Private] if is_variable => {
@@ -157,7 +172,9 @@ fn scalar(trace: &mut Trace, directive: &Directive, object: ObjectId) -> Option<
                 .map_or(format!("set {name} at the start of each iteration"), |actual| {
                     format!("write `reduction({actual} : {name})` instead")
                 });
-            return Some(Refusal::new(Code::WrongDirective, read.expr.span, reason).help(clause));
+            return Some(
+                Refusal::new(Code::WrongDirective, read.expr.span, reason).help(clause).into(),
+            );
         }
         _ => {}
     }
@@ -181,13 +198,12 @@ fn scalar(trace: &mut Trace, directive: &Directive, object: ObjectId) -> Option<
         (_, Some(actual)) => {
             let reason =
                 format!("all threads update {name} at once, as it has no `reduction` clause");
-            Some(
-                Refusal::new(Code::WrongDirective, at, reason)
-                    .help(format!("add `reduction({actual} : {name})`")),
-            )
+            let refusal = Refusal::new(Code::WrongDirective, at, reason)
+                .help(format!("add `reduction({actual} : {name})`"));
+            Some(FalsePromise { refusal, lacks_clause: true })
         }
         (Some(&(at, _)), None) => (directive.dialect == Dialect::OpenMp || is_first_access(at))
-            .then(|| roles::carried_value(trace, &inside, write, read)),
+            .then(|| roles::carried_value(trace, &inside, write, read).into()),
     }
 }
 
@@ -257,7 +273,7 @@ fn is_thread_slot(trace: &Trace, directive: &Directive, access: &Access) -> bool
     })
 }
 
-fn array(trace: &mut Trace, directive: &Directive, object: ObjectId) -> Option<Refusal> {
+fn array(trace: &mut Trace, directive: &Directive, object: ObjectId) -> Option<FalsePromise> {
     let outer = trace.loops.len() - 1;
     let is_inner = trace.program.directives_within(directive.target).any(|directive| {
         directive.ownerships(trace.root(object)).any(|how| *how == Ownership::Private)
@@ -284,7 +300,7 @@ fn array(trace: &mut Trace, directive: &Directive, object: ObjectId) -> Option<R
         true => "mark the update as `atomic`, or move the directive to another loop",
         false => "move the directive to a loop whose iterations do not need each other",
     };
-    Some(explain::conflict(trace, earlier, later).help(help))
+    Some(explain::conflict(trace, earlier, later).help(help).into())
 }
 
 /// A scalar that is private, and that the loop reads and never sets.

@@ -32,7 +32,7 @@ use kernlift_ir::{Program, Refusal, Stmt};
 
 pub use coverage::{is_covered, overwrites};
 pub use dependence::{Verdict, Wave, carried, carried_against};
-pub use directive_check::false_promises;
+pub use directive_check::{FalsePromise, false_promises};
 pub use liveness::{Surroundings, reads_first};
 pub use model::*;
 pub use ranges::{FROM, ROWS, Range, TO};

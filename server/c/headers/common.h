@@ -47,6 +47,13 @@ int timespec_get(struct timespec *, int), getrusage(int, struct rusage *);
 int nanosleep(const struct timespec *, struct timespec *), usleep(unsigned);
 double drand48(void), omp_get_wtime(void);
 long lrand48(void), mrand48(void);
+int omp_get_num_procs(void), omp_get_max_threads(void), omp_in_parallel(void);
+int omp_get_num_threads(void), omp_get_thread_num(void), omp_is_initial_device(void);
+int omp_get_default_device(void), omp_get_initial_device(void), omp_get_num_devices(void);
+void omp_set_num_threads(int), omp_set_dynamic(int), acc_wait(int), acc_wait_all(void);
+void *omp_target_alloc(size_t, int), omp_target_free(void *, int);
+int omp_target_memcpy(void *, const void *, size_t, size_t, size_t, int, int);
+void *acc_malloc(size_t), acc_free(void *);
 #endif
 
 typedef __opaque FILE, DIR, fpos_t, va_list, jmp_buf, div_t, ldiv_t, wchar_t, max_align_t;

@@ -34,6 +34,7 @@ const OPENMP: Names = &[
     ("critical", &[Exclusive]),
     ("barrier", &[Barrier]),
     ("taskwait", &[Barrier]),
+    ("threadprivate", &[Remark]),
     ("unroll", &[Remark]),
     ("tile", &[Remark]),
     ("sections", &[Unknown]),
@@ -62,8 +63,7 @@ const LLC: Names = &[("region", &[Device]), ("for", &[Threads, Loop]), ("result"
 const KERNLIFT: Names = &[("offload", &[Search])];
 
 /// The directives that kernlift does not know, and that govern no statement.
-const UNKNOWN_ALONE: &str =
-    "flush threadprivate cancel cancellation declare requires taskyield set";
+const UNKNOWN_ALONE: &str = "flush cancel cancellation declare requires taskyield set";
 
 /// What a clause means to kernlift.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +73,10 @@ pub enum Meaning {
     LastPrivate,
     Linear,
     Reduction,
+    CopyIn,
+    NoWait,
+    /// The clauses after it hold for some devices only.
+    DeviceType,
     /// Names data that a device needs. The transfers are derived from the code.
     Mapping,
     /// Names data that is on the device already, of which a section may be a part.
@@ -109,6 +113,9 @@ const COMMON_CLAUSES: Clauses = &[
 const OPENMP_CLAUSES: Clauses = &[
     (Meaning::LastPrivate, "lastprivate"),
     (Meaning::Linear, "linear"),
+    (Meaning::CopyIn, "copyin"),
+    (Meaning::NoWait, "nowait"),
+    (Meaning::Present, "is_device_ptr has_device_addr use_device_ptr use_device_addr"),
     (Meaning::Mapping, "map copy_in copy_out"),
     (Meaning::NoPromise, "safelen"),
     (Meaning::Threads, "num_threads"),
@@ -116,7 +123,7 @@ const OPENMP_CLAUSES: Clauses = &[
     (Meaning::Schedule, "schedule dist_schedule"),
     (
         Meaning::Hint,
-        "nowait proc_bind simdlen aligned nontemporal order bind defaultmap compare hint seq_cst \
+        "depend proc_bind simdlen aligned nontemporal order bind defaultmap compare hint seq_cst \
          acq_rel acquire release relaxed",
     ),
 ];
@@ -127,7 +134,8 @@ const OPENACC_CLAUSES: Clauses = &[
         "copy copyin copyout create pcopy pcopyin pcopyout pcreate present_or_copy \
          present_or_copyin present_or_copyout present_or_create",
     ),
-    (Meaning::Present, "present no_create"),
+    (Meaning::Present, "present no_create deviceptr"),
+    (Meaning::DeviceType, "device_type dtype"),
     (Meaning::Independent, "independent"),
     (Meaning::NoPromise, "auto"),
     (Meaning::Sequential, "seq"),
@@ -295,7 +303,16 @@ impl Written {
                 all.find(|(_, names)| names.split_whitespace().any(|listed| listed == name));
             let is_private = name == "default"
                 && matches!(words[arguments.clone()], ["private" | "firstprivate"]);
+            let is_for_all = |meaning| {
+                !self.has(Meaning::DeviceType)
+                    || matches!(meaning, Meaning::Hint | Meaning::TeamSize | Meaning::DeviceType)
+            };
             match found {
+                Some(&(meaning, _)) if !is_for_all(meaning) => {
+                    return Err(format!(
+                        "`{name}` after `device_type` in `#pragma {title}` is not supported"
+                    ));
+                }
                 Some(&(meaning, _)) if !is_private => {
                     self.clauses.push(Clause { meaning, arguments })
                 }

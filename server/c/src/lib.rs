@@ -18,6 +18,7 @@ mod placement;
 mod preprocess;
 mod stream;
 mod syntax;
+mod thread_private;
 mod trail;
 
 use std::collections::HashMap;

@@ -6,15 +6,18 @@ use std::path::{Path, PathBuf};
 use kernlift_generate::manifest::needs_checked_build;
 use kernlift_generate::{File, Options, Request, Target};
 use kernlift_ir::frontend::Lowered;
-use kernlift_ir::{Code, Footprint, Refusal, Stmt, StmtKind};
-use kernlift_plan::{Grounds, Offload, Plan, Programs};
+use kernlift_ir::{Code, Footprint, Pin, Program, Refusal, Span, Stmt, StmtKind};
+use kernlift_plan::{Grounds, Offload, Plan, Programs, Terms};
 
 use crate::additions::Additions;
 use crate::block::Run;
 use crate::insert::{self, Guard};
 use crate::project::folder_of;
 use crate::record::{Record, Wording};
-use crate::{Advice, Choices, Insertion, NewFile, OutputFolder, Refused, Selected, Source, names};
+use crate::{
+    Advice, Choices, Insertion, MissingClause, NewFile, OutputFolder, Refused, Selected, Source,
+    names,
+};
 
 #[derive(Clone, Debug)]
 pub struct Extraction {
@@ -73,6 +76,12 @@ pub struct Outlook {
     pub hindrance: Option<Refused>,
 }
 
+fn check_directives(program: &Program, span: Span) -> Result<(), Refusal> {
+    let mut within = program.directives_within(span);
+    let found = within.find_map(|directive| Some((directive.span, directive.problem.as_ref()?)));
+    found.map_or(Ok(()), |(span, problem)| Err(Refusal::new(Code::Directive, span, problem)))
+}
+
 /// Plans a loop as it is written.
 pub(crate) fn prepare<'p>(
     lowered: &'p dyn Lowered,
@@ -80,6 +89,9 @@ pub(crate) fn prepare<'p>(
 ) -> Result<(Plan<'p>, Footprint), Refusal> {
     let plan =
         kernlift_plan::plan(lowered.program(), stmt).map_err(|refusal| lowered.advised(refusal))?;
+    let program = lowered.program();
+    let called = plan.trace.frames[1..].iter().filter_map(|frame| program.body(frame.function));
+    called.into_iter().try_for_each(|body| check_directives(program, body.span))?;
     Ok((plan, lowered.footprint(stmt.span)?))
 }
 
@@ -89,7 +101,7 @@ pub(crate) fn offload<'p>(
     lowered: &'p dyn Lowered,
     run: &Run<'p>,
 ) -> Result<(Offload<'p>, Footprint), Refused> {
-    offload_as(programs, lowered, run, run.is_directed(lowered.program()))
+    offload_as(programs, lowered, run, run.is_directed(lowered.program()), MissingClause::Error)
 }
 
 /// The same. With `is_directed`, directives say which of its loops may change in their last digits.
@@ -98,20 +110,22 @@ pub(crate) fn offload_as<'p>(
     lowered: &'p dyn Lowered,
     run: &Run<'p>,
     is_directed: bool,
+    missing_clause: MissingClause,
 ) -> Result<(Offload<'p>, Footprint), Refused> {
     let (program, whole) =
         (lowered.program(), run.only_loop().map_or(run.span(), |only| only.span));
     // A directive that is not understood may be the cause of any other refusal.
-    let problems = program
-        .directives_within(whole)
-        .find_map(|directive| Some((directive.span, directive.problem.as_ref()?)));
-    let planned = match problems {
-        Some((span, problem)) => Err(Refusal::new(Code::Directive, span, problem)),
-        None => kernlift_plan::offload(programs, program, run.busy(), is_directed),
-    };
-    let pinned = planned.and_then(|plan| {
+    let is_no_team = |pin: &Pin| matches!(pin, Pin::NoTeam);
+    let needs_no_team = || lowered.footprint(whole).is_ok_and(|it| it.pins.iter().any(is_no_team));
+    let planned = check_directives(program, whole).and_then(|()| {
+        let mends_clauses = missing_clause == MissingClause::Warning;
+        let terms = Terms { is_directed, mends_clauses, needs_no_team: &needs_no_team };
+        kernlift_plan::conforming(programs, program, &run.busy(), terms)
+    });
+    let pinned = planned.and_then(|(plan, mut pins)| {
         let mut footprint = lowered.footprint(whole)?;
-        footprint.pins.extend(kernlift_plan::reconcile(program, &run.busy(), &plan)?);
+        pins.retain(|pin| !(is_no_team(pin) && footprint.pins.iter().any(is_no_team)));
+        footprint.pins.extend(pins);
         Ok((plan, footprint))
     });
     pinned.map_err(|refusal| Refused::new(lowered.advised(refusal), program))

@@ -59,4 +59,6 @@ pub use scan::{Finding, Verdict};
 pub use select::Selected;
 pub use source::{Refused, Source};
 pub use text::Text;
-pub use translate::{Fate, Mirror, Report, Translation, may_have_directives};
+pub use translate::{
+    BlockReport, Fate, Mirror, MissingClause, Report, Translation, may_have_directives,
+};

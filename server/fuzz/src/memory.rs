@@ -87,6 +87,7 @@ impl Memory {
         Source::open(&path(name), &self).unwrap().translate(
             Target::OpenCl,
             &Default::default(),
+            kernlift_core::MissingClause::Error,
             &mut Default::default(),
         )
     }

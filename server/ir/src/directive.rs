@@ -86,6 +86,18 @@ pub enum Schedule {
     Chunks,
 }
 
+/// Which thread gets an iteration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Allotment {
+    /// No clause says. Compilers share them out evenly.
+    Unstated,
+    /// Each has one run of them, in the order of the threads' numbers.
+    Even,
+    /// Whichever asks first.
+    OnRequest,
+    Other,
+}
+
 /// Why each thread has a variable of its own.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ownership {
@@ -101,6 +113,10 @@ pub enum Ownership {
     Counter,
     /// It is a scalar of which a device has a copy that never comes back. The threads there share it.
     Unmapped,
+    /// It is `threadprivate`. With `is_lasting`, a later team may read what a thread leaves in it.
+    PerThread { is_lasting: bool },
+    /// It is `threadprivate`, and starts with the first thread's value.
+    CopiedIn,
     /// With the operator as it is written.
     Reduction(String),
 }
@@ -132,7 +148,7 @@ pub struct Directive {
     pub name: String,
     pub constructs: Vec<Construct>,
     pub span: Span,
-    /// The statement that it governs.
+    /// The statement that it governs. For a barrier, the tokens on both sides of it.
     pub target: Span,
     /// Whether the user's compiler obeys it, with the flags that are known.
     pub is_in_force: bool,
@@ -140,7 +156,12 @@ pub struct Directive {
     pub problem: Option<String>,
     pub promise: Promise,
     pub team_size: TeamSize,
+    /// What `num_threads` asks for.
+    pub threads: Option<Expr>,
     pub schedule: Schedule,
+    pub allotment: Allotment,
+    /// Whether its statement may still be running when the next one starts.
+    pub is_deferred: bool,
     /// Whether no valid program can break its promise: the compiler obeys it, and several threads
     /// may take the iterations in any order.
     pub is_binding: bool,
@@ -156,6 +177,32 @@ pub struct Directive {
 }
 
 impl Directive {
+    /// One without clauses, that no compiler obeys.
+    pub fn bare(dialect: Dialect, name: &str, span: Span, target: Span) -> Directive {
+        Directive {
+            dialect,
+            name: name.to_owned(),
+            constructs: Vec::new(),
+            span,
+            target,
+            is_in_force: false,
+            problem: None,
+            promise: Promise::Nothing,
+            team_size: TeamSize::Several,
+            threads: None,
+            schedule: Schedule::Free,
+            allotment: Allotment::Unstated,
+            is_deferred: false,
+            is_binding: false,
+            owned: Vec::new(),
+            mapped: Vec::new(),
+            sections: Vec::new(),
+            conditions: Vec::new(),
+            kernel_name: None,
+            distributions: Vec::new(),
+        }
+    }
+
     pub fn is(&self, construct: Construct) -> bool {
         self.constructs.contains(&construct)
     }

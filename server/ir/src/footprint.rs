@@ -30,6 +30,10 @@ pub enum Pin {
     },
     /// A compiler that obeys the dialect has no device of its own, on which the data could be.
     NoDevice(Dialect),
+    /// The code is not run by one of several threads of an OpenMP team.
+    NoTeam,
+    /// OpenMP's earlier tasks have ended. The guard waits for them.
+    NoTasks,
     /// The program has this symbol, which stands for a file that was compiled as it was read.
     Linked(String),
     /// A preprocessor condition on the macros of the compiler or of system headers, and one of them.

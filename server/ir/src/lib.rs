@@ -30,7 +30,8 @@ pub use builtin::{Builtin, MathFunction};
 pub use bytecode::{Access, Bytecode, Compiled};
 pub use code::Code;
 pub use directive::{
-    Construct, Dialect, Directive, Distribution, Ownership, Promise, Schedule, Section, TeamSize,
+    Allotment, Construct, Dialect, Directive, Distribution, Ownership, Promise, Schedule, Section,
+    TeamSize,
 };
 pub use dump::Dump;
 pub use edit::{edit_expr, edit_exprs, edit_stmt};

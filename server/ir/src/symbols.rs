@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use crate::{BinaryOp, ExprKind, FuncId, Initializer, Program, Span, Storage, VarId};
+use crate::{BinaryOp, Definition, ExprKind, FuncId, Initializer, Program, Span, Storage, VarId};
 
 /// A function that the front end has made up, for something that only the host can do.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,6 +65,8 @@ pub struct Symbols {
     /// The functions with variable arguments that only print, and whether each may call `exit`.
     pub loggers: BTreeMap<FuncId, bool>,
     pub stand_ins: BTreeMap<FuncId, StandIn>,
+    /// The code of the functions that must not be copied, which still tells what they touch.
+    pub withheld: BTreeMap<FuncId, Definition>,
 }
 
 /// How a block's copy of the code reaches a static variable.

@@ -1,96 +1,318 @@
 //! Where a compiler that obeys the directives does something else than the serial program.
 //!
-//! Generated code does what a team of one thread would, and leaves private variables alone.
+//! Generated code does what the first thread of a team would, and leaves private variables alone.
 
+mod build;
 mod concurrency;
+mod private_copies;
 mod privatised;
+mod teams;
 
 pub(crate) use concurrency::synchronising;
 
 use std::collections::BTreeSet;
 
-use kernlift_analysis::Surroundings;
+use itertools::Itertools;
 use kernlift_analysis::syntax::changed_in;
+use kernlift_analysis::{Surroundings, false_promises};
 use kernlift_ir::{
-    Code, Construct, Dialect, Directive, ExprKind, FuncId, Ownership, Pin, Program, Refusal, Stmt,
-    VarId,
+    Code, Construct, Dialect, Directive, FuncId, Ownership, Pin, Program, Refusal, Span, Stmt,
+    Uncallable, VarId,
 };
 
-use crate::{Block, Callee, Offload, Passing};
+use self::private_copies::PrivateCopy;
+use self::teams::Teams;
+use crate::{Block, Callee, Loss, Offload, Passing, Programs, Shortfall, offload, reaches};
 
-/// Functions of which it cannot be told how many threads have called them.
-const HARMLESS: [&str; 9] =
-    ["malloc", "calloc", "realloc", "free", "assert", "exit", "abort", "memcmp", "omp_get_wtime"];
-
-/// Refuses `statements` if their plan would differ from what the compiler makes of them. The pins
-/// hold the flags still where the plan depends on them.
-pub fn reconcile(
-    program: &Program,
-    statements: &[&Stmt],
-    plan: &Offload,
-) -> Result<Vec<Pin>, Refusal> {
-    let (block, code): (_, Vec<_>) = match plan {
-        Offload::Block(block) => (Some(&**block), block.code().collect()),
-        Offload::Loop(_) => (None, statements.iter().map(|&stmt| (program.entry, stmt)).collect()),
-    };
-    let mut governed = Vec::new();
-    for (function, top) in code {
-        top.walk(&mut |stmt| {
-            let obeyed = program
-                .directives_on(stmt)
-                .filter(|directive| directive.dialect.feature().is_some());
-            governed.extend(obeyed.map(|directive| Governed {
-                program,
-                directive,
-                function,
-                stmt,
-            }));
-        });
-    }
-    let mut decisive = BTreeSet::new();
-    for region in governed {
-        let Directive { dialect, is_in_force, .. } = *region.directive;
-        let objection = region.lost_scalar().or_else(|| region.in_host_code(block?));
-        if objection.is_some() || region.live_privates().next().is_some() {
-            decisive.insert((dialect, is_in_force));
-        }
-        if let Some(refusal) =
-            objection.or_else(|| region.loses_threads(block?)).filter(|_| is_in_force)
-        {
-            return Err(refusal);
-        }
-    }
-    let plans: Vec<_> = match plan {
-        Offload::Block(block) => block.plans().collect(),
-        Offload::Loop(plan) => vec![&**plan],
-    };
-    let of_plans = plans.iter().filter_map(|plan| plan.depends_on_team());
-    for (directive, refusal) in of_plans.chain(block.and_then(may_start_threads)) {
-        if directive.is_in_force {
-            return Err(refusal);
-        }
-        decisive.insert((directive.dialect, false));
-    }
-    let believed = plans.iter().flat_map(|plan| plan.trace.believed(&plan.sharing));
-    decisive.extend(believed.map(|dialect| (dialect, true)));
-    let pin = |(dialect, is_in_force): (Dialect, bool)| {
-        let (name, not) = (dialect.feature()?, if is_in_force { "" } else { "!" });
-        Some(Pin::Condition { name: name.to_owned(), holds: format!("{not}defined({name})") })
-    };
-    Ok(decisive.into_iter().filter_map(pin).collect())
+/// Why some code has to be left to the compiler.
+struct Objection {
+    refusal: Box<Refusal>,
+    /// A block may call this function as it is, unless it is the block's own.
+    function: FuncId,
+    /// What would do instead.
+    cure: Option<PrivateCopy>,
 }
 
-/// A block looks for other threads once, at its start.
-fn may_start_threads<'p>(block: &Block<'p>) -> Option<(&'p Directive, Refusal)> {
-    let opaque = block.callees.iter().filter(|(_, how)| **how == Callee::Opaque);
-    let mut names = opaque.map(|(&function, _)| &*block.program[function].name);
-    let name = names.find(|name| !HARMLESS.contains(name))?;
-    let directive = block.synchronises()?;
-    let reason = format!(
-        "the block calls {name}, which may start a thread that uses what {} protects",
-        directive.quoted()
-    );
-    Some((directive, Refusal::new(Code::Directive, directive.span, reason)))
+impl Objection {
+    fn new(refusal: Refusal, function: FuncId) -> Objection {
+        Objection { refusal: refusal.into(), function, cure: None }
+    }
+}
+
+/// The dialects that have to be obeyed, or not, for a plan to be right.
+type Decisive = BTreeSet<(Dialect, bool)>;
+
+/// The functions, other than the entry, with a directive that kernlift cannot follow.
+fn unfollowed(program: &Program) -> Vec<Objection> {
+    let functions = (0..program.functions.len() as u32).map(FuncId);
+    let objections =
+        functions.filter(|&function| function != program.entry).filter_map(|function| {
+            let mut within = program.directives_within(program.body(function)?.span);
+            let (span, problem) = within.find_map(|it| Some((it.span, it.problem.as_ref()?)))?;
+            Some(Objection::new(Refusal::new(Code::Directive, span, problem), function))
+        });
+    objections.collect()
+}
+
+/// The program without the code of the functions that are left to the compiler.
+fn withholding(program: &Program, objections: &[Objection]) -> Program {
+    let mut without = program.clone();
+    for Objection { function, refusal, .. } in objections {
+        let why = format!("is left to the compiler, as {}", refusal.reason);
+        let place = &mut without.functions[function.0 as usize].definition;
+        let code = std::mem::replace(place, Err(Uncallable::new(Code::Directive, why)));
+        without.symbols.withheld.extend(code.map(|code| (*function, code)));
+    }
+    without
+}
+
+#[derive(Clone, Copy)]
+pub struct Terms<'a> {
+    /// See [`offload`].
+    pub is_directed: bool,
+    /// Whether the compiler is made to give a loop its serial meaning where it lacks a clause.
+    pub mends_clauses: bool,
+    /// Whether the guard has [`Pin::NoTeam`] whatever the plan is.
+    pub needs_no_team: &'a dyn Fn() -> bool,
+}
+
+/// Plans `statements` as [`offload`] does, unless that would differ from what the compiler makes of
+/// them. The pins hold the flags still where the plan depends on them.
+pub fn conforming<'p>(
+    programs: &'p Programs,
+    original: &'p Program,
+    statements: &[&'p Stmt],
+    terms: Terms,
+) -> Result<(Offload<'p>, Vec<Pin>), Refusal> {
+    let (mut left, mut decisive) = (unfollowed(original), Decisive::new());
+    let mut program = match left.is_empty() {
+        true => original,
+        false => programs.keep(withholding(original, &left)),
+    };
+    loop {
+        let attempt = Attempt { programs, original, program, decisive: decisive.clone() };
+        let objections = match attempt.plan(statements, terms) {
+            // A copy with static variables of its own has to run every time, and only `main` is in no team.
+            Ok((Offload::Block(block), pins))
+                if block.variables.values().any(|how| *how == Passing::Kept)
+                    && original[original.entry].name != "main"
+                    && (pins.iter().any(|pin| matches!(pin, Pin::NoTeam))
+                        || (terms.needs_no_team)()) =>
+            {
+                let mut without = program.clone();
+                without.symbols.local_statics.clear();
+                program = programs.keep(without);
+                continue;
+            }
+            Ok((mut plan, pins)) => {
+                if let Offload::Block(block) = &mut plan {
+                    block.note_left(original, &left);
+                }
+                return Ok((plan, pins));
+            }
+            Err(objections) => objections,
+        };
+        let mut cures = objections.iter().flat_map(|found| &found.cure).dedup().peekable();
+        if cures.peek().is_some() {
+            let mut cured = program.clone();
+            cures.for_each(|copy| decisive.extend([(copy.declare(&mut cured), true)]));
+            program = programs.keep(cured);
+            continue;
+        }
+        if let Some(own) = objections.iter().find(|found| found.function == program.entry) {
+            let is_called = |found: &&Objection| {
+                let body = original.body(found.function).map(|body| body.id);
+                statements.iter().any(|stmt| reaches(original, stmt, |it| Some(it.id) == body))
+            };
+            let cause = left.iter().find(is_called).filter(|_| own.refusal.code == Code::Selection);
+            return Err(*cause.unwrap_or(own).refusal.clone());
+        }
+        program = programs.keep(withholding(program, &objections));
+        left.extend(objections);
+    }
+}
+
+struct Attempt<'p> {
+    programs: &'p Programs,
+    original: &'p Program,
+    /// Without the code of the functions that are left to the compiler.
+    program: &'p Program,
+    decisive: Decisive,
+}
+
+impl<'p> Attempt<'p> {
+    fn refuse(&self, refusal: Refusal) -> Vec<Objection> {
+        vec![Objection::new(refusal, self.program.entry)]
+    }
+
+    /// The same statements in the current program, each with what has been put around it.
+    fn find(&self, statements: &[&Stmt]) -> Vec<&'p Stmt> {
+        let found = statements.iter().map(|old| {
+            let mut outermost = None;
+            for body in self.program.body(self.program.entry).into_iter() {
+                body.walk(&mut |stmt| {
+                    let is_new = stmt.id.0 > self.original.last_ids.statement;
+                    let is_it = stmt.id == old.id || (is_new && stmt.find(old.id).is_some());
+                    outermost = outermost.or(is_it.then_some(stmt));
+                });
+            }
+            outermost.expect("no statement is removed")
+        });
+        found.collect()
+    }
+
+    fn plan(
+        mut self,
+        statements: &[&'p Stmt],
+        terms: Terms,
+    ) -> Result<(Offload<'p>, Vec<Pin>), Vec<Objection>> {
+        let (mut in_teams, mut shared, mut needs_no_team) = (Vec::new(), Vec::new(), false);
+        for dialect in [Dialect::OpenAcc, Dialect::OpenMp] {
+            let Some(any) = self.program.directives.iter().find(|it| it.dialect == dialect) else {
+                continue;
+            };
+            match (Teams::of(self.program, &self.find(statements), dialect), any.is_in_force) {
+                (Ok(teams), true) => {
+                    if dialect == Dialect::OpenMp {
+                        (in_teams, shared, needs_no_team) =
+                            (teams.functions, teams.loops, teams.has_orphans);
+                    }
+                    if let Some(serial) = teams.serial {
+                        (self.program, needs_no_team) = (self.programs.keep(serial), true);
+                        self.decisive.insert((dialect, true));
+                    }
+                }
+                (Ok(Teams { serial: None, .. }), false) => {}
+                (Err(objection), true) => return Err(vec![objection]),
+                (_, false) => _ = self.decisive.insert((dialect, false)),
+            }
+        }
+        let statements = self.find(statements);
+        let plan = offload(self.programs, self.program, statements.clone(), terms.is_directed)
+            .map_err(|refusal| self.refuse(refusal))?;
+        self.check_regions(&statements, &plan, &shared, terms)?;
+        self.check_plans(&plan)?;
+        if let Offload::Block(block) = &plan {
+            self.check_callees(block, &in_teams)?;
+        }
+        let pin = |(dialect, is_in_force): (Dialect, bool)| {
+            let (name, not) = (dialect.feature()?, if is_in_force { "" } else { "!" });
+            Some(Pin::Condition { name: name.to_owned(), holds: format!("{not}defined({name})") })
+        };
+        let pins = self.decisive.into_iter().filter_map(pin);
+        Ok((plan, pins.chain(needs_no_team.then_some(Pin::NoTeam)).collect()))
+    }
+
+    /// `shared` are the loops that the threads of an OpenMP team share.
+    fn check_regions(
+        &mut self,
+        statements: &[&Stmt],
+        plan: &Offload,
+        shared: &[Span],
+        terms: Terms,
+    ) -> Result<(), Vec<Objection>> {
+        let program = self.program;
+        let (block, code): (_, Vec<_>) = match plan {
+            Offload::Block(block) => (Some(&**block), block.code().collect()),
+            Offload::Loop(_) => {
+                (None, statements.iter().map(|&stmt| (program.entry, stmt)).collect())
+            }
+        };
+        let (mut governed, mut objections) = (Vec::new(), Vec::new());
+        for (function, top) in code {
+            top.walk(&mut |stmt| {
+                let obeyed =
+                    program.directives_on(stmt).filter(|on| on.dialect.feature().is_some());
+                governed.extend(obeyed.map(|directive| Governed {
+                    program,
+                    directive,
+                    function,
+                    stmt,
+                }));
+            });
+        }
+        for region in governed {
+            let Directive { dialect, is_in_force, .. } = *region.directive;
+            let lost =
+                region.lost_scalar().filter(|_| !(terms.mends_clauses && region.lacks_clause()));
+            let objection = lost.or_else(|| region.in_host_code(block?));
+            if objection.is_some() || region.live_privates().next().is_some() {
+                self.decisive.insert((dialect, is_in_force));
+            }
+            let objection = objection.or_else(|| {
+                region.loses_threads(block.filter(|_| shared.contains(&region.stmt.span))?)
+            });
+            objections.extend(objection.filter(|_| is_in_force));
+        }
+        if objections.is_empty() { Ok(()) } else { Err(objections) }
+    }
+
+    fn check_plans(&mut self, plan: &Offload) -> Result<(), Vec<Objection>> {
+        let plans: Vec<_> = match plan {
+            Offload::Block(block) => block.plans().collect(),
+            Offload::Loop(plan) => vec![&**plan],
+        };
+        let mut objections = Vec::new();
+        for plan in plans {
+            match plan.depends_on_team() {
+                Some((directive, refusal)) if directive.is_in_force => {
+                    objections.push(Objection::new(refusal, plan.trace.program.entry))
+                }
+                Some((directive, _)) => _ = self.decisive.insert((directive.dialect, false)),
+                None => {}
+            }
+            let believed = plan.trace.believed(&plan.sharing);
+            self.decisive.extend(believed.into_iter().map(|dialect| (dialect, true)));
+        }
+        if objections.is_empty() { Ok(()) } else { Err(objections) }
+    }
+
+    /// Looks at the functions that the block calls as they are. Those `in_teams` must not be among them.
+    fn check_callees(&mut self, block: &Block, in_teams: &[FuncId]) -> Result<(), Vec<Objection>> {
+        let original = self.original;
+        let is_called_as_it_is = |function: &FuncId| {
+            !matches!(block.callees.get(function), Some(Callee::Copied))
+                && *function != original.entry
+        };
+        if let Some(&function) = in_teams.iter().find(|function| is_called_as_it_is(function)) {
+            let name = &original[function].name;
+            let reason = format!("{name} needs its team, and the block has no copy of it");
+            let refusal = Refusal::new(Code::Directive, original[function].span, reason);
+            return Err(vec![Objection::new(refusal, function)]);
+        }
+        let Some((directive, refusal)) = block.outrun_by_callee(original) else { return Ok(()) };
+        if directive.is_in_force {
+            return Err(self.refuse(refusal));
+        }
+        self.decisive.insert((directive.dialect, false));
+        Ok(())
+    }
+}
+
+impl Block<'_> {
+    /// Reports the functions that are left to the compiler, and forgets the loops over threads.
+    fn note_left(&mut self, original: &Program, left: &[Objection]) {
+        self.refusals.retain(|(span, _)| !span.range().is_empty());
+        self.shortfalls.retain(|found| found.loss == Loss::Data || !found.span.range().is_empty());
+        for &Objection { ref refusal, function, .. } in left {
+            if !self.callees.contains_key(&function) {
+                continue;
+            }
+            let (name, reason) = (&original[function].name, &refusal.reason);
+            let marked = original.directives.iter().filter(|found| found.is(Construct::Loop));
+            for span in marked.map(|directive| directive.target) {
+                let body = original.body(function);
+                if body.is_some_and(|body| reaches(original, body, |stmt| stmt.span == span)) {
+                    let functions = (0..original.functions.len() as u32).map(FuncId);
+                    let mut around = functions
+                        .filter(|&id| original.body(id).is_some_and(|it| it.span.contains(span)));
+                    let what = format!("the block calls {name} as it is, because {reason}");
+                    let function = around.next().unwrap_or(function);
+                    self.shortfalls.push(Shortfall { loss: Loss::Loop, span, function, what });
+                }
+            }
+        }
+    }
 }
 
 /// A directive and its statement.
@@ -112,14 +334,18 @@ impl Governed<'_> {
     }
 
     fn live_privates(&self) -> impl Iterator<Item = VarId> {
-        self.live().filter(|&var| self.directive.discards(var))
+        let is_copy = |var: VarId| {
+            self.program.directives_on(self.stmt).any(|on| on.span == self.program[var].span)
+        };
+        self.live().filter(move |&var| self.directive.discards(var) && !is_copy(var))
     }
 
-    fn refusal(&self, reason: String) -> Refusal {
-        Refusal::new(Code::Directive, self.directive.span, reason)
+    fn objection(&self, reason: String, help: String) -> Objection {
+        let refusal = Refusal::new(Code::Directive, self.directive.span, reason).help(help);
+        Objection::new(refusal, self.function)
     }
 
-    fn lost_scalar(&self) -> Option<Refusal> {
+    fn lost_scalar(&self) -> Option<Objection> {
         let is_private = |var| {
             self.program.directives_within(self.stmt.span).any(|directive| directive.discards(var))
         };
@@ -133,88 +359,38 @@ impl Governed<'_> {
             "{} sets {name}, which may be read after it, but is not copied back",
             self.directive.quoted()
         );
-        Some(self.refusal(reason).help(format!("add `{clause}{name})`, or `private({name})`")))
+        Some(self.objection(reason, format!("add `{clause}{name})`, or `private({name})`")))
     }
 
-    fn in_host_code(&self, block: &Block) -> Option<Refusal> {
+    fn lacks_clause(&self) -> bool {
+        let view = Program { entry: self.function, ..self.program.clone() };
+        let mut within = self.program.directives_within(self.stmt.span);
+        let found = false_promises(&view);
+        within.any(|inner| found.iter().any(|it| it.lacks_clause && it.refusal.span == inner.span))
+    }
+
+    fn in_host_code(&self, block: &Block) -> Option<Objection> {
         let (program, quoted) = (self.program, self.directive.quoted());
         let is_mixed = |&var: &VarId| match program[var].ty.array() {
             Some(_) => block.variables.get(&var) != Some(&Passing::Own),
             None => !block.is_discarded(var),
         };
-        if let Some(var) = self.live_privates().find(is_mixed) {
-            let name = &program[var].name;
-            let reason =
-                format!("{name} is private in {quoted}, and other code may read its old value");
-            return Some(
-                self.refusal(reason)
-                    .help(format!("declare {name} inside the directive's statement")),
-            );
-        }
-        let deed = self
-            .directive
-            .is(Construct::Threads)
-            .then(|| self.telling_deed(self.stmt, true, &mut BTreeSet::new()))??;
-        Some(self.refusal(format!("the threads of {quoted} {deed}, so that their number matters")))
+        let mixed: Vec<_> = self.live_privates().filter(is_mixed).collect();
+        let name = &program[*mixed.first()?].name;
+        let reason =
+            format!("{name} is private in {quoted}, and other code may read its old value");
+        let help = format!("declare {name} inside the directive's statement");
+        Some(Objection { cure: PrivateCopy::of(self, &mixed), ..self.objection(reason, help) })
     }
 
     /// A block's host code is serial, which a loop that the CPU's threads share is better without.
-    fn loses_threads(&self, block: &Block) -> Option<Refusal> {
-        let (directive, span) = (self.directive, self.stmt.span);
-        let has_kernel = block
-            .steps
-            .iter()
-            .any(|step| step.stmt.span.contains(span) || span.contains(step.stmt.span));
-        (directive.dialect == Dialect::OpenMp && directive.is(Construct::Loop) && !has_kernel)
-            .then_some(())?;
+    fn loses_threads(&self, block: &Block) -> Option<Objection> {
+        let span = self.stmt.span;
+        let mut steps = block.steps.iter().map(|step| step.stmt.span);
+        (!steps.any(|step| step.contains(span) || span.contains(step))).then_some(())?;
         let (_, why) = block.refusals.iter().find(|(refused, _)| *refused == span)?;
-        let reason = format!(
-            "the loop at {} needs the CPU's threads, as {}",
-            self.program.place(span),
-            why.reason
-        );
-        Some(Refusal::new(Code::Directive, why.span, reason))
-    }
-
-    /// Something that `stmt` does, by which the program could tell how many threads run it.
-    fn telling_deed(
-        &self,
-        stmt: &Stmt,
-        by_all: bool,
-        seen: &mut BTreeSet<(FuncId, bool)>,
-    ) -> Option<String> {
-        let program = self.program;
-        let has = |construct| program.directives_on(stmt).any(|directive| directive.is(construct));
-        let is_reduced = |&var: &VarId| {
-            self.directive.ownerships(var).any(|how| matches!(how, Ownership::Reduction(_)))
-        };
-        let (mut called, mut reduced) = (Vec::new(), None);
-        if has(Construct::Single) {
-            stmt.walk_exprs(&mut |node| reduced = reduced.or(node.var().filter(is_reduced)));
-        }
-        let by_all = by_all && !has(Construct::Single) && !has(Construct::Loop);
-        if by_all && has(Construct::Exclusive) {
-            return Some(format!("each run {}", program.place(stmt.span)));
-        }
-        for expr in stmt.expressions() {
-            expr.walk(&mut |node| match node.kind {
-                ExprKind::Call(function, _) => called.push(function),
-                _ => reduced = reduced.or(node.var().filter(|var| by_all && is_reduced(var))),
-            });
-        }
-        if let Some(var) = reduced {
-            return Some(format!("each have their own {}", program[var].name));
-        }
-        let in_callee = called.into_iter().find_map(|function| {
-            let name = &*program[function].name;
-            match &program[function].definition {
-                _ if HARMLESS.contains(&name) || !seen.insert((function, by_all)) => None,
-                Ok(definition) => self.telling_deed(&definition.body, by_all, seen),
-                Err(_) => (by_all || name.starts_with("omp_") || name.starts_with("acc_"))
-                    .then(|| format!("call {name}")),
-            }
-        });
-        let mut children = stmt.children().into_iter();
-        in_callee.or_else(|| children.find_map(|child| self.telling_deed(child, by_all, seen)))
+        let place = self.program.place(span);
+        let reason = format!("the loop at {place} needs the CPU's threads: {}", why.reason);
+        Some(Objection::new(Refusal::new(Code::Directive, why.span, reason), self.function))
     }
 }

@@ -109,23 +109,42 @@ impl Plan<'_> {
 
     /// Whether the results are the loop's own, bit for bit.
     pub fn is_exact(&self) -> bool {
-        let is_reordered = |fold| matches!(fold, Fold::Operator(_));
-        let in_scalars = self.scalars.iter().any(|(&input, scalar)| {
-            matches!(scalar.role, Role::Reduction { fold, .. } if is_reordered(fold))
+        !(self.reorders_scalars() || self.reorders_elements() || self.is_approximate())
+    }
+
+    /// Whether it has floating-point reductions, and stores in arrays just what the loop does.
+    pub(crate) fn only_rounds_sums(&self) -> bool {
+        let trace = &self.trace;
+        let is_stored = |object| {
+            trace.is_written(object) && !matches!(trace[object].kind, ObjectKind::Scalar(_))
+        };
+        self.reorders_scalars()
+            && !self.reorders_elements()
+            && !(self.is_approximate() && trace.object_ids().any(is_stored))
+    }
+
+    fn reorders_scalars(&self) -> bool {
+        self.scalars.iter().any(|(&input, scalar)| {
+            matches!(scalar.role, Role::Reduction { fold: Fold::Operator(_), .. })
                 && self.trace[input].ty.float().is_some()
-        });
-        let atomic = self.sharing.atomic.iter().map(|&(_, at)| &self.trace.updates[at]);
-        let in_arrays = atomic
-            .into_iter()
-            .any(|update| is_reordered(update.fold) && update.store.ty.float().is_some());
-        let mut is_approximate = false;
+        })
+    }
+
+    fn reorders_elements(&self) -> bool {
+        let mut atomic = self.sharing.atomic.iter().map(|&(_, at)| &self.trace.updates[at]);
+        atomic.any(|update| {
+            matches!(update.fold, Fold::Operator(_)) && update.store.ty.float().is_some()
+        })
+    }
+
+    fn is_approximate(&self) -> bool {
+        let mut found = false;
         for body in self.trace.frame_ids().map(|frame| self.trace.code(frame)) {
             body.walk_exprs(&mut |node| {
-                is_approximate |=
-                    matches!(node.kind, ExprKind::Builtin(builtin, _) if !builtin.is_exact())
+                found |= matches!(node.kind, ExprKind::Builtin(builtin, _) if !builtin.is_exact())
             });
         }
-        !(in_scalars || in_arrays || is_approximate)
+        found
     }
 
     /// One line on why the loop is parallel, and what is checked at run time.

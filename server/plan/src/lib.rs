@@ -30,13 +30,13 @@ use kernlift_analysis::{
 use kernlift_ir::{Program, Refusal, Stmt};
 
 pub use block::{
-    Argument, Block, Callee, Effects, LibraryFunction, Offload, Passing, Programs, Stage, Step,
-    Symbol, Sync, Touch, has_loops, is_text, offload, reaches, stream_name,
+    Argument, Block, Callee, Effects, LibraryFunction, Loss, Offload, Passing, Programs, Shortfall,
+    Stage, Step, Symbol, Sync, Touch, has_loops, is_text, offload, reaches, stream_name,
 };
 pub use buffers::{Buffer, Direction, Inspection, Pass};
-pub use conformance::reconcile;
+pub use conformance::{Terms, conforming};
 pub use cost::{Amount, Estimate, Work};
-pub use kernlift_analysis::{Reliance, false_promises, reliance};
+pub use kernlift_analysis::{FalsePromise, Reliance, false_promises, reliance};
 pub use monitors::{Hazard, Monitor, Monitors};
 pub use pointers::Space;
 pub use rare::Precautions;

@@ -116,6 +116,7 @@ impl<'p> Plan<'p> {
         if !(is_plain
             && program.directives_on(stmt).all(|found| found.promise != Promise::Sequential)
             && only_counts
+            && inner.inductions.iter().all(|found| self.trace.atoms.on_host(&found.delta))
             && self.may_repeat(&outer, &inner)
             && self.scalars_allow(&inner)
             && self.work_areas_allow(&inner))

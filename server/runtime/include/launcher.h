@@ -46,6 +46,16 @@ KERNLIFT_API int kernlift_is_alone(void) KERNLIFT_SYMBOL(is_alone);
 /* Whether a parallel region that started here would have several threads. */
 KERNLIFT_API int kernlift_has_team(void) KERNLIFT_SYMBOL(has_team);
 
+/* How many threads such a region would have: as many as `asked` for, or with 0 the usual number. At most 1024. */
+KERNLIFT_API int kernlift_team_size(int asked) KERNLIFT_SYMBOL(team_size);
+
+/* Where a thread's share of `for (i = first; i < end; i += step)` starts, or that of the same loop downwards. */
+static inline long long kernlift_share_start(long long first, long long end, long long step, int thread, int team_size) {
+    const long long rounded = (end - first + (step > 0 ? step - 1 : step + 1)) / step, count = rounded > 0 ? rounded : 0;
+    const long long rest = count % team_size;
+    return first + step * (count / team_size * thread + (thread < rest ? thread : rest));
+}
+
 /* Checks the ranges, starts the device, and sends it the arrays. Returns whether to launch the kernel. */
 KERNLIFT_API int kernlift_upload(kernlift_call *call) KERNLIFT_SYMBOL(upload);
 

@@ -36,6 +36,8 @@ KERNLIFT_SHARED(kernlift_thread_list, kernlift_thread_list_1);
 /* Null unless the program has been built with OpenMP or OpenACC. LLVM's library has them too. */
 extern int kernlift_omp_in_parallel(void) __asm__("omp_in_parallel") KERNLIFT_WEAK;
 extern int kernlift_omp_max_threads(void) __asm__("omp_get_max_threads") KERNLIFT_WEAK;
+extern int kernlift_omp_thread_limit(void) __asm__("omp_get_thread_limit") KERNLIFT_WEAK;
+extern int kernlift_omp_active_levels(void) __asm__("omp_get_max_active_levels") KERNLIFT_WEAK;
 extern void kernlift_omp_parallel(void (*)(void *), void *, unsigned threads, unsigned flags) __asm__("GOMP_parallel") KERNLIFT_WEAK;
 #ifdef __cplusplus
 }
@@ -146,11 +148,20 @@ KERNLIFT_API int kernlift_is_alone(void) { return !kernlift_omp_in_parallel || k
 KERNLIFT_API int kernlift_has_team(void) {
     return kernlift_omp_max_threads && kernlift_omp_in_parallel && kernlift_omp_max_threads() > 1 && !kernlift_omp_in_parallel();
 }
+
+KERNLIFT_API int kernlift_team_size(int asked) {
+    int size;
+    if (!kernlift_omp_max_threads || !kernlift_omp_thread_limit || !kernlift_omp_active_levels) return asked > 0 ? asked : 1;
+    size = asked > 0 ? asked : kernlift_omp_max_threads();
+    if (size > kernlift_omp_thread_limit()) size = kernlift_omp_thread_limit();
+    return kernlift_omp_active_levels() == 0 ? 1 : size < KERNLIFT_MAX_THREADS ? size : KERNLIFT_MAX_THREADS;
+}
 #else
 /* Elsewhere there is no telling, and such loops stay on the CPU. */
 static inline int kernlift_is_only_thread(void) { return 0; }
 KERNLIFT_API int kernlift_is_alone(void) { return 0; }
 KERNLIFT_API int kernlift_has_team(void) { return 0; }
+KERNLIFT_API int kernlift_team_size(int asked) { return asked > 0 && asked <= 1024 ? asked : 1; }
 #endif
 
 #endif

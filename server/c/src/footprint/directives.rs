@@ -1,7 +1,7 @@
 //! What the directives in and around a statement mean for a guard.
 
 use itertools::Itertools;
-use kernlift_ir::{Code, Construct, Dialect, Pin, Refusal, Span};
+use kernlift_ir::{Code, Construct, Dialect, Pin, Refusal, Span, Storage, VarId};
 
 use super::Used;
 use crate::directive::Written;
@@ -19,6 +19,9 @@ struct Checker<'a> {
     ignored: Vec<Dialect>,
     /// Those that have directives for a device.
     for_devices: Vec<Dialect>,
+    /// An OpenMP directive would involve the threads of a caller's team.
+    is_orphaned: bool,
+    awaits_tasks: bool,
 }
 
 fn is_any(written: &Written, constructs: &[Construct]) -> bool {
@@ -37,7 +40,9 @@ pub fn check(
     used: &Used,
 ) -> Result<Vec<Pin>, Refusal> {
     let (ignored, for_devices) = (Vec::new(), Vec::new());
-    let mut checker = Checker { lowered, selected, tokens, ignored, for_devices };
+    let (is_orphaned, awaits_tasks) = (false, false);
+    let mut checker =
+        Checker { lowered, selected, tokens, ignored, for_devices, is_orphaned, awaits_tasks };
     checker.check_around()?;
     used.extents.iter().try_for_each(|extent| checker.check_within(extent))?;
     let ignored = checker.ignored.into_iter().sorted().dedup().filter_map(Dialect::feature);
@@ -46,15 +51,22 @@ pub fn check(
     let for_devices = checker.for_devices.into_iter().sorted().dedup();
     Ok(ignored
         .chain(for_devices.filter(|dialect| dialect.feature().is_some()).map(Pin::NoDevice))
+        .chain(checker.is_orphaned.then_some(Pin::NoTeam))
+        .chain(checker.awaits_tasks.then_some(Pin::NoTasks))
         .collect())
 }
 
 impl Checker<'_> {
+    fn may_be_obeyed(&self, unit: usize, dialect: Dialect) -> bool {
+        let flags = &self.lowered.trail.units[unit].parsed.flags;
+        dialect.feature().is_some()
+            && (self.lowered.build == Build::Unknown || flags.obeys(dialect))
+    }
+
     /// Refuses for a directive, unless the compiler is known to ignore it.
     fn object(&mut self, unit: usize, to: &Written, place: &str, why: &str) -> Result<(), Refusal> {
         let read = &self.lowered.trail.units[unit];
-        let is_known = self.lowered.build != Build::Unknown;
-        if to.dialect.feature().is_none() || (is_known && !read.parsed.flags.obeys(to.dialect)) {
+        if !self.may_be_obeyed(unit, to.dialect) {
             self.ignored.push(to.dialect);
             return Ok(());
         }
@@ -95,6 +107,17 @@ impl Checker<'_> {
         })
     }
 
+    /// Whether an extent lies in another function with a directive that kernlift cannot follow.
+    /// Generated code has no copy of such a function.
+    fn is_left(&self, Extent { unit, tokens }: &Extent) -> bool {
+        let read = &self.lowered.trail.units[*unit];
+        read.parsed.function_at(tokens.start).is_some_and(|function| {
+            let span = read.rebase(read.parsed.span(function.extent()));
+            let mut within = self.lowered.program.directives_within(span);
+            !span.contains(self.selected) && within.any(|directive| directive.problem.is_some())
+        })
+    }
+
     fn check_within(&mut self, extent: &Extent) -> Result<(), Refusal> {
         let (lowered, Extent { unit, tokens }) = (self.lowered, extent);
         let read = &lowered.trail.units[*unit];
@@ -104,6 +127,12 @@ impl Checker<'_> {
             if is_first && !written.governs_statement() {
                 continue;
             }
+            if is_any(&written, &[Device, Data, Transfer]) {
+                self.for_devices.push(written.dialect);
+            }
+            if self.is_left(extent) {
+                continue;
+            }
             let span = read.rebase(pragma.span);
             let resolved = lowered.program.directives.iter().filter(|found| found.span == span);
             let mut problems =
@@ -111,33 +140,44 @@ impl Checker<'_> {
             if let Some(problem) = problems.next().filter(|_| !pragma.skipped) {
                 return Err(Refusal::new(Code::Directive, span, problem));
             }
-            if is_any(&written, &[Device, Data, Transfer]) {
-                self.for_devices.push(written.dialect);
-            }
+            let is_openmp = written.dialect == Dialect::OpenMp;
+            let words = pragma.tokens.clone().map(|at| read.parsed.text(at));
+            self.awaits_tasks |=
+                is_openmp && words.into_iter().any(|word| matches!(word, "depend" | "taskwait"));
             if is_any(&written, &[Loop, Barrier, Single, Exclusive, Unknown])
                 && !self.has_own_threads(extent, pragma)
             {
+                if is_openmp && !written.is(Unknown) && self.may_be_obeyed(*unit, written.dialect) {
+                    self.is_orphaned = true;
+                    continue;
+                }
                 let place = if is_first { "is under" } else { "reaches" };
                 self.object(*unit, &written, place, "which involves threads outside it")?;
             }
         }
-        let is_threadprivate =
-            |pragma: &&Pragma| pragma.words.get(1).is_some_and(|word| &**word == "threadprivate");
-        for pragma in read.parsed.pragmas.iter().filter(is_threadprivate) {
-            let is_listed = |at: usize| {
-                read.parsed.is_identifier(at)
-                    && pragma.words[2..].contains(&read.parsed.tokens[at].text)
-            };
-            if let Some(written) = Written::read(&read.parsed, pragma)
-                && tokens.start < read.parsed.code_end
-                && tokens.clone().any(is_listed)
+        self.check_thread_private(extent)
+    }
+
+    /// Only the guard can name the copy of a variable that belongs to its thread.
+    fn check_thread_private(&mut self, Extent { unit, tokens }: &Extent) -> Result<(), Refusal> {
+        let (lowered, selected) = (self.lowered, self.selected);
+        let (program, parsed) = (&lowered.program, &lowered.trail.units[*unit].parsed);
+        let is_hidden = |name: &str| {
+            let mut vars = program.vars.iter().zip(0..);
+            vars.any(|(var, at)| {
+                var.name == name
+                    && var.storage == Storage::Static
+                    && !program.is_visible(VarId(at), selected)
+            })
+        };
+        for pragma in parsed.pragmas.iter().filter(|_| tokens.start < parsed.code_end) {
+            let mut listed = parsed.made_thread_private(pragma);
+            if listed
+                .any(|name| is_hidden(name) && tokens.clone().any(|at| parsed.text(at) == name))
+                && let Some(written) = Written::read(parsed, pragma)
             {
-                self.object(
-                    *unit,
-                    &written,
-                    "uses a variable of",
-                    "of which each thread has its own",
-                )?;
+                let why = "which cannot be named there";
+                self.object(*unit, &written, "uses a variable of", why)?;
             }
         }
         Ok(())

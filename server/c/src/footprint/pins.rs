@@ -98,6 +98,7 @@ fn name_of(pin: &Pin) -> &str {
         | Pin::Linked(name)
         | Pin::Present(name) => name,
         Pin::Unset(_) | Pin::Lenient | Pin::Convention(_) | Pin::Functions(_) => "",
+        Pin::NoTeam | Pin::NoTasks => "_OPENMP",
         Pin::NoDevice(dialect) => dialect.feature().unwrap_or_default(),
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use kernlift_ir::{
-    Assertion, BinaryOp, BlockAssertion, Construct, Dialect, Directive, Distribution, Expr,
-    ExprKind, IntType, LoopKind, Ownership, Promise, Schedule, Section, Span, Stmt, StmtKind,
+    Allotment, Assertion, BinaryOp, BlockAssertion, Construct, Dialect, Directive, Distribution,
+    Expr, ExprKind, IntType, LoopKind, Ownership, Promise, Schedule, Section, Span, Stmt, StmtKind,
     Storage, TeamSize, VarId,
 };
 
@@ -98,24 +98,14 @@ impl Lowerer<'_> {
 
     fn open_directive(&mut self, pragma: &Pragma, written: &Written, node: &Node) -> Open {
         let (parsed, target) = (self.parsed(), self.span(node.tokens.clone()));
+        let span = self.unit().rebase(pragma.span);
         let mut directive = Directive {
-            dialect: written.dialect,
-            name: written.name.clone(),
             constructs: written.constructs.clone(),
-            span: self.unit().rebase(pragma.span),
-            target,
             is_in_force: parsed.flags.obeys(written.dialect),
             problem: written.problem.clone(),
-            promise: Promise::Nothing,
-            team_size: TeamSize::Several,
-            schedule: Schedule::Free,
-            is_binding: false,
-            owned: Vec::new(),
-            mapped: Vec::new(),
-            sections: Vec::new(),
-            conditions: Vec::new(),
-            kernel_name: None,
-            distributions: Vec::new(),
+            is_deferred: written.name.contains("task")
+                || (written.is(Construct::Device) && written.has(Meaning::NoWait)),
+            ..Directive::bare(written.dialect, &written.name, span, target)
         };
         let mut depth = usize::from(written.needs_loop());
         let is_assertion = written.dialect == Dialect::Kernlift
@@ -152,12 +142,20 @@ impl Lowerer<'_> {
             Meaning::Private => self.privatise(to, list, Ownership::Private)?,
             Meaning::FirstPrivate => self.privatise(to, list, Ownership::First)?,
             Meaning::LastPrivate => self.privatise(to, list, Ownership::Last)?,
+            Meaning::CopyIn => self.privatise(to, list, Ownership::CopiedIn)?,
             Meaning::Linear => {
                 let step = if colon.is_some() { self.constant_in(list) } else { Some(1) };
                 self.privatise(to, all.start..colon.unwrap_or(all.end), Ownership::Linear(step))?
             }
             Meaning::Schedule => {
                 let kind = parsed.split(list, ",");
+                to.allotment = match (kind.first().map(|word| parsed.text(word.start)), kind.len())
+                {
+                    (Some("static"), 1) => Allotment::Even,
+                    (Some("dynamic" | "guided"), _) => Allotment::OnRequest,
+                    (Some("auto"), _) => Allotment::Unstated,
+                    _ => Allotment::Other,
+                };
                 to.schedule = to.schedule.max(match &kind[..] {
                     [only] => match parsed.text(only.start) {
                         "dynamic" | "auto" => Schedule::Free,
@@ -200,6 +198,7 @@ impl Lowerer<'_> {
                 let is_plain =
                     |operand: &Expr| !operand.any(&|node| matches!(node.kind, ExprKind::Call(..)));
                 if let Some(size) = self.integer(&node).ok().filter(is_plain) {
+                    to.threads = Some(size.clone());
                     let (span, one) = (size.span, self.int(1, IntType::INT.into(), size.span));
                     let several = self.combine(BinaryOp::Greater, size, one, span)?;
                     to.conditions.push(("num_threads", several));
@@ -297,9 +296,7 @@ impl Lowerer<'_> {
             });
             let mut sections = std::mem::take(&mut self.program.directives[index].sections);
             sections.retain(|section| self.is_steady(section, stmt));
-            let per_thread = self.thread_private();
             let directive = &mut self.program.directives[index];
-            directive.owned.extend(per_thread.into_iter().map(|var| (var, Ownership::First)));
             let is_simd = directive.constructs == [Construct::Vector];
             let how = if is_simd { Ownership::Last } else { Ownership::Counter };
             directive.owned.extend(counters.into_iter().map(|var| (var, how.clone())));
@@ -312,17 +309,54 @@ impl Lowerer<'_> {
         }
     }
 
-    /// The static variables so far that `omp threadprivate` names.
-    fn thread_private(&self) -> Vec<VarId> {
-        let parsed = self.parsed();
-        let lists = parsed.pragmas.iter().filter_map(|pragma| match &pragma.words[..] {
-            [_, name, listed @ ..] if &**name == "threadprivate" => Some(listed),
-            _ => None,
-        });
-        let names: Vec<&str> = lists.flatten().map(|word| &**word).collect();
+    /// Adds what the directives that stand alone say, once all else has been lowered.
+    pub(super) fn complete_directives(&mut self) {
+        let per_thread =
+            if self.program.directives.is_empty() { Vec::new() } else { self.thread_private() };
+        for directive in &mut self.program.directives {
+            if directive.dialect == Dialect::OpenMp {
+                directive.owned.splice(0..0, per_thread.iter().cloned());
+            }
+        }
+        for unit in &self.trail.units {
+            let parsed = &unit.parsed;
+            let is_in_code =
+                |it: &&Pragma| !it.skipped && parsed.function_at(it.position).is_some();
+            for pragma in parsed.pragmas_in(1..parsed.code_end).iter().filter(is_in_code) {
+                let is_wanted = |read: &Written| {
+                    read.name == "omp barrier"
+                        || (read.problem.is_some() && !read.governs_statement())
+                };
+                let Some(written) = Written::read(parsed, pragma).filter(is_wanted) else {
+                    continue;
+                };
+                let between = unit.rebase(parsed.span(pragma.position - 1..pragma.position + 1));
+                let bare = Directive::bare(
+                    written.dialect,
+                    &written.name,
+                    unit.rebase(pragma.span),
+                    between,
+                );
+                self.program.directives.push(Directive {
+                    is_in_force: parsed.flags.obeys(written.dialect),
+                    constructs: written.constructs,
+                    problem: written.problem,
+                    ..bare
+                });
+            }
+        }
+    }
+
+    /// The static variables that `omp threadprivate` names.
+    fn thread_private(&self) -> Vec<(VarId, Ownership)> {
+        let units = self.trail.units.iter().map(|unit| &unit.parsed);
+        let names: BTreeSet<&str> = units.flat_map(|unit| unit.thread_private()).collect();
         let vars = self.program.vars.iter().zip(0..);
-        vars.filter(|(var, _)| var.storage == Storage::Static && names.contains(&&*var.name))
-            .map(|(_, at)| VarId(at))
+        vars.filter(|(var, _)| var.storage == Storage::Static && names.contains(&*var.name))
+            .map(|(var, at)| {
+                let is_lasting = self.root.outlasts_teams(&var.name, self.sources);
+                (VarId(at), Ownership::PerThread { is_lasting })
+            })
             .collect()
     }
 

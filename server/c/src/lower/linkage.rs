@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use kernlift_ir::{Code, MathFunction, Provenance, Uncallable};
 
 use super::Lowerer;
-use crate::Parsed;
 use crate::flags::Record;
 use crate::stream::Text;
 use crate::syntax::outline::Global;
 use crate::trail::{Extent, Link, MAIN};
+use crate::{Build, Parsed};
 
 /// The attributes by which a name stands for another symbol than its own.
 const RENAMING: [&str; 5] = ["alias", "weakref", "ifunc", "overloadable", "asm"];
@@ -70,14 +71,29 @@ impl Lowerer<'_> {
         self.searches[name].clone()
     }
 
+    /// How well a unit fits the program, among those that define one name.
+    fn likelihood(&self, unit: &Parsed) -> [bool; 3] {
+        let (path, caller) = (&unit.files[0].path, self.parsed());
+        [
+            self.trail.units.iter().any(|known| known.parsed.files[0].path == *path),
+            unit.implements_header_of(&caller),
+            path.parent() == caller.files[0].path.parent(),
+        ]
+    }
+
     fn search(&mut self, name: &Text) -> Result<(usize, Global), Uncallable> {
         let (root, sources) = (self.root, self.sources);
         if let Some(global) = root.main.definition(name).filter(|_| !root.main.is_static(name)) {
             return Ok((MAIN, global.clone()));
         }
         let defines = |unit: &Arc<Parsed>| unit.definition_text(name).is_some();
-        let near: Vec<_> =
+        let mut near: Vec<_> =
             root.companions_defining(name, sources).into_iter().filter(defines).collect();
+        // There, a guard tests that the program has the file which has been chosen.
+        let may_guess = sources.build() == Build::FileByFile;
+        if may_guess {
+            near = near.into_iter().max_set_by_key(|unit| self.likelihood(unit));
+        }
         let Some((unit, global)) =
             near.first().and_then(|unit| Some((unit, unit.definition(name)?)))
         else {
@@ -93,8 +109,8 @@ impl Lowerer<'_> {
         let mut rivals = root.project_defining(name, sources);
         rivals.retain(|other| defines(other) && differs(other));
         // The program's symbols tell its files apart by their names alone.
-        let namesakes =
-            rivals.iter().filter(|other| other.files[0].path.file_name() == path.file_name());
+        let namesakes = (rivals.iter())
+            .filter(|other| !may_guess && other.files[0].path.file_name() == path.file_name());
         let nearby =
             near.iter().filter(|other| differs(other) || written_in(other) != written_in(unit));
         if let Some(other) = nearby.chain(namesakes).next() {

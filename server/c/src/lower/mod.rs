@@ -181,6 +181,7 @@ pub fn lower(
     lowerer.complete_records();
     lowerer.find_calls();
     lowerer.drop_ambiguous_variables();
+    lowerer.complete_directives();
     order::reject_conflicts(&mut lowerer.program);
     lowerer.program.finish(lowerer.expressions);
     lowerer.trail.functions = lowerer.files[MAIN].functions.keys().copied().collect();

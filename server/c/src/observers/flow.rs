@@ -32,7 +32,7 @@ impl Stream {
     }
 
     /// Where the statement at `at` ends. A label counts as one.
-    fn statement_end(&self, mut at: usize, limit: usize) -> usize {
+    pub(crate) fn statement_end(&self, mut at: usize, limit: usize) -> usize {
         let mut open = Vec::new();
         while at < limit {
             let word = self.text(at);

@@ -1,8 +1,10 @@
 //! Offloads all that a file's directives mark.
 
+mod blocks;
 mod mirror;
 mod regions;
 mod report;
+mod serialise;
 mod stand_in;
 
 use std::collections::BTreeSet;
@@ -14,6 +16,7 @@ use kernlift_plan::Programs;
 
 use crate::extract::Site;
 use crate::{Choices, Insertion, NewFile, Source, Target, insert};
+pub use blocks::BlockReport;
 pub use mirror::Mirror;
 use regions::{Outcomes, Search};
 pub use report::{Fate, Report};
@@ -22,6 +25,8 @@ pub use report::{Fate, Report};
 pub struct Translation {
     /// One for each directive of the source and its headers, in order.
     pub reports: Vec<Report>,
+    /// What has become of the code around the marked loops.
+    pub blocks: Vec<BlockReport>,
     /// Into the source, in order and at distinct offsets.
     pub insertions: Vec<Insertion>,
     /// With the whole runtime, if there is a kernel.
@@ -30,6 +35,14 @@ pub struct Translation {
     pub kernels: Vec<PathBuf>,
     /// What has been read for the functions that the source calls, besides its own headers.
     pub read: BTreeSet<PathBuf>,
+}
+
+/// What a directive is that lacks a `private` or a `reduction`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum MissingClause {
+    Error,
+    /// Its loop gets the serial meaning.
+    Warning,
 }
 
 /// Whether a file may have a directive of its own, without parsing it.
@@ -43,23 +56,25 @@ pub fn may_have_directives(bytes: &[u8]) -> bool {
 }
 
 impl Source<'_> {
-    /// The functions that are worth a search: those with a directive, or with a loop that may call one.
-    fn directed_functions(&self) -> Vec<usize> {
-        let live = self
-            .unit
-            .directives()
-            .into_iter()
-            .filter(|written| !written.is_switched_off)
-            .collect_vec();
-        let sites = self.unit.functions().iter().map(|site| site.span);
-        let is_worth = |site: kernlift_ir::Span| {
-            live.iter().any(|written| site.contains(written.span))
-                || self
-                    .text
-                    .code(site.range())
-                    .any(|word| matches!(self.text.spelling(word), b"for" | b"while"))
-        };
-        sites.positions(|site| !live.is_empty() && is_worth(site)).collect()
+    /// The functions that are worth a search: those with a directive or a loop, and then those that
+    /// only call others.
+    fn directed_functions(&self) -> [Vec<usize>; 2] {
+        let mut live = self.unit.directives();
+        live.retain(|written| !written.is_switched_off);
+        let is_directed = |path| self.project.read(path).is_some_and(|it| may_have_directives(&it));
+        if live.is_empty() && !self.project.companions(&self.path).iter().any(|it| is_directed(it))
+        {
+            return Default::default();
+        }
+        let sites = self.unit.functions();
+        let words =
+            |at: usize| self.text.code(sites[at].span.range()).map(|word| self.text.spelling(word));
+        let (first, mut rest): (Vec<_>, Vec<_>) = (0..sites.len()).partition(|&at| {
+            live.iter().any(|written| sites[at].span.contains(written.span))
+                || words(at).any(|word| matches!(word, b"for" | b"while"))
+        });
+        rest.retain(|&at| words(at).filter(|word| *word == b"(").count() > 2);
+        [first, rest]
     }
 
     /// `taken` are the names of the kernels that other sources have got, and gains this one's.
@@ -67,15 +82,25 @@ impl Source<'_> {
         &self,
         target: Target,
         choices: &Choices,
+        missing_clause: MissingClause,
         taken: &mut BTreeSet<String>,
     ) -> Translation {
         let (mut translation, mut outcomes) = (Translation::default(), Outcomes::default());
-        for function in self.directed_functions() {
+        let [first, callers] = self.directed_functions();
+        for &function in first.iter().chain(&callers) {
             let whole = self.unit.functions()[function].span;
+            if callers.contains(&function) && outcomes.copied.iter().any(|it| whole.contains(*it)) {
+                continue;
+            }
             let lowered = self.unit.lower(function, Some(whole));
             let programs = Programs::default();
-            for (run, plan, footprint) in Search::new(&programs, &*lowered, &mut outcomes).regions()
-            {
+            let search = Search::new(self, &programs, &*lowered, missing_clause, &mut outcomes);
+            let regions = search.regions();
+            if !regions.is_empty() {
+                let paths = lowered.program().files.iter().map(|file| file.path.clone());
+                translation.read.extend(paths.filter(|path| path.is_absolute()));
+            }
+            for (run, plan, footprint) in regions {
                 let site = Site { source: self, function, lowered: &*lowered, run };
                 let extraction = site.extraction(plan, &footprint, target, choices, taken);
                 taken.insert(extraction.name);
@@ -83,8 +108,6 @@ impl Source<'_> {
                 translation.files.extend(extraction.files);
                 translation.kernels.push(extraction.kernel);
             }
-            let paths = lowered.program().files.iter().map(|file| file.path.clone());
-            translation.read.extend(paths.filter(|path| path.is_absolute()));
         }
         if !translation.kernels.is_empty() {
             translation.files.extend(self.whole_runtime(target, choices));
@@ -93,8 +116,11 @@ impl Source<'_> {
             translation.read.remove(&file.path);
         }
         let insertions = translation.insertions.into_iter().chain(self.disarmed());
+        let insertions = insertions
+            .chain(outcomes.serialising.iter().unique_by(|it| (it.offset, &it.text)).cloned());
         Translation {
             reports: self.reports(&outcomes),
+            blocks: outcomes.blocks.into_iter().sorted_by_key(|block| block.line).collect(),
             insertions: insert::merged(insertions),
             files: translation.files.into_iter().unique_by(|file| file.path.clone()).collect(),
             ..translation

@@ -1,16 +1,19 @@
 //! Chooses the statements that get a guard. They are as wide as they can be, so that data stays on
 //! the device from one marked loop to the next, and from one time step to the next.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kernlift_ir::frontend::Lowered;
-use kernlift_ir::{Construct, Dialect, Directive, Footprint, Program, Span, Stmt, StmtKind};
-use kernlift_plan::{Offload, Programs, false_promises, reaches};
+use kernlift_ir::{
+    Construct, Dialect, Directive, ExprKind, FileId, Footprint, Pin, Program, Span, Stmt, StmtKind,
+};
+use kernlift_plan::{FalsePromise, Offload, Programs, false_promises, reaches};
 
-use crate::Refused;
+use super::{BlockReport, MissingClause};
 use crate::block::{Run, sequences};
 use crate::extract::offload_as;
 use crate::source::entry_body;
+use crate::{Insertion, Refused, Source};
 
 /// What has become of the statements of a file.
 #[derive(Default)]
@@ -26,6 +29,13 @@ pub(super) struct Outcomes {
     /// Why statements stay on the CPU, by their spans.
     pub refusals: BTreeMap<Span, Refused>,
     pub wrong: Vec<Refused>,
+    /// The directives that lack a clause, by their spans, where that is no error.
+    pub warnings: BTreeMap<Span, Refused>,
+    /// What gives their loops to one thread.
+    pub serialising: Vec<Insertion>,
+    pub blocks: Vec<BlockReport>,
+    /// The bodies of the functions that blocks have copied.
+    pub copied: BTreeSet<Span>,
 }
 
 pub(super) type Region<'p> = (Run<'p>, Offload<'p>, Footprint);
@@ -36,6 +46,10 @@ pub(super) struct Search<'p, 'o> {
     program: &'p Program,
     outcomes: &'o mut Outcomes,
     found: Vec<Region<'p>>,
+    tried: BTreeSet<Span>,
+    /// How many of the program's files are the source and its headers.
+    own_files: usize,
+    missing_clause: MissingClause,
 }
 
 fn is_ours(directive: &Directive) -> bool {
@@ -51,16 +65,27 @@ fn draws_in(directive: &Directive) -> bool {
 
 impl<'p, 'o> Search<'p, 'o> {
     pub fn new(
+        source: &Source,
         programs: &'p Programs,
         lowered: &'p dyn Lowered,
+        missing_clause: MissingClause,
         outcomes: &'o mut Outcomes,
     ) -> Self {
-        let program = lowered.program();
+        let (program, own_files) = (lowered.program(), source.unit.files().len());
         let written = program.directives.iter();
         outcomes.directives.extend(written.map(|directive| (directive.span, directive.clone())));
-        let wrong = false_promises(program).into_iter();
-        outcomes.wrong.extend(wrong.map(|refusal| Refused::new(refusal, program)));
-        Search { programs, lowered, program, outcomes, found: Vec::new() }
+        for FalsePromise { refusal, lacks_clause } in false_promises(program) {
+            let refused = Refused::new(refusal, program);
+            match lacks_clause && missing_clause == MissingClause::Warning {
+                true => {
+                    outcomes.serialising.extend(source.serialised(program, refused.refusal.span));
+                    outcomes.warnings.insert(refused.refusal.span, refused);
+                }
+                false => outcomes.wrong.push(refused),
+            }
+        }
+        let (found, tried) = Default::default();
+        Search { programs, lowered, program, outcomes, found, tried, own_files, missing_clause }
     }
 
     pub fn regions(mut self) -> Vec<Region<'p>> {
@@ -96,42 +121,91 @@ impl<'p, 'o> Search<'p, 'o> {
             self.outcomes.regions.push(stmt.span);
             return self.outcomes.kernels.push(kernel);
         }
-        let is_member = |member: &&Stmt| {
-            (member.as_loop().is_some() || self.program.directives_on(member).next().is_some())
-                && self.is_sociable(member)
+        for sequence in sequences(stmt) {
+            self.search_sequence(&sequence, &[stays_in_line, only_computes, is_assignment]);
+        }
+    }
+
+    /// Whether a guard for several statements may begin or end with this one.
+    fn is_member(&self, stmt: &Stmt) -> bool {
+        let is_call = matches!(stmt.kind, StmtKind::Expr(_) | StmtKind::If { .. });
+        (stmt.as_loop().is_some() || self.program.directives_on(stmt).next().is_some() || is_call)
+            && self.is_sociable(stmt)
+    }
+
+    /// Joins the members of a sequence. Each of the `tests` lets less stand between two of them than the last.
+    fn search_sequence(&mut self, sequence: &[&'p Stmt], tests: &[fn(&Stmt) -> bool]) {
+        let Some((may_separate, stricter)) = tests.split_first() else {
+            return sequence.iter().for_each(|stmt| self.search(stmt));
         };
-        let groups: Vec<Vec<&Stmt>> = (sequences(stmt).iter())
-            .flat_map(|sequence| {
-                sequence.chunk_by(|a, b| {
-                    [a, b].into_iter().all(|member| is_member(member) || is_quiet(member))
-                })
-            })
-            .flat_map(|chunk| {
-                let start = chunk.iter().position(is_member).unwrap_or(chunk.len());
-                let end = chunk.iter().rposition(is_member).map_or(start, |last| last + 1);
-                let alone =
-                    |part: &[&'p Stmt]| part.iter().map(|&member| vec![member]).collect::<Vec<_>>();
-                [alone(&chunk[..start]), vec![chunk[start..end].to_vec()], alone(&chunk[end..])]
-                    .concat()
+        let classified: Vec<_> = (sequence.iter())
+            .map(|&stmt| {
+                let is_member = self.is_member(stmt);
+                let is_foreign = |directive: &Directive| {
+                    is_ours(directive) || directive.problem.is_some() || directive.asks_for_kernel()
+                };
+                (
+                    stmt,
+                    is_member,
+                    is_member || (may_separate(stmt) && !self.reaches(stmt, is_foreign)),
+                )
             })
             .collect();
-        for group in groups {
-            match group[..] {
-                [first, .., last] if self.attempt(Span { end: last.span.end, ..first.span }) => {}
-                _ => group.into_iter().for_each(|member| self.search(member)),
+        for chunk in classified.chunk_by(|(.., a), (.., b)| *a && *b) {
+            let is_member = |&(_, is_member, _): &(&Stmt, bool, bool)| is_member;
+            let start = chunk.iter().position(is_member).unwrap_or(chunk.len());
+            let end = chunk.iter().rposition(is_member).map_or(start, |last| last + 1);
+            let chunk: Vec<_> = chunk.iter().map(|&(stmt, ..)| stmt).collect();
+            self.search_sequence(&chunk[..start], &[]);
+            let run = &chunk[start..end];
+            match run {
+                [first, .., last] => {
+                    let span = Span { end: last.span.end, ..first.span };
+                    if !self.attempt(span) {
+                        match self.culprit(span, run) {
+                            Some(at) => {
+                                self.search_sequence(&run[..at], tests);
+                                self.search(run[at]);
+                                self.search_sequence(&run[at + 1..], tests);
+                            }
+                            None => self.search_sequence(run, stricter),
+                        }
+                    }
+                }
+                _ => self.search_sequence(run, &[]),
             }
+            self.search_sequence(&chunk[end..], &[]);
         }
+    }
+
+    /// Which of the statements at `span` has kept them from being one block, if that can be told.
+    fn culprit(&self, span: Span, run: &[&Stmt]) -> Option<usize> {
+        let refusal = &self.outcomes.refusals.get(&span)?.refusal;
+        let mut places = [refusal.span].into_iter().chain(refusal.notes.iter().map(|it| it.span));
+        places.find_map(|place| {
+            run.iter().position(|stmt| {
+                stmt.span.contains(place)
+                    || self.program.directives_on(stmt).any(|directive| directive.span == place)
+            })
+        })
     }
 
     fn search(&mut self, stmt: &'p Stmt) {
         let has = |test: fn(&Directive) -> bool| self.program.directives_on(stmt).any(test);
         let is_region =
             has(|directive| directive.is(Construct::Threads) || directive.is(Construct::Data));
-        let is_candidate = has(|directive| directive.asks_for_kernel() || is_ours(directive))
-            || ((is_region || stmt.as_loop().is_some()) && self.is_sociable(stmt));
-        if !(is_candidate && self.attempt(stmt.span)) {
-            self.search_inside(stmt);
+        let is_marked = has(|directive| directive.asks_for_kernel() || is_ours(directive));
+        let is_around = (is_region || stmt.as_loop().is_some()) && self.is_sociable(stmt);
+        if (is_marked || is_around) && self.attempt(stmt.span) {
+            return;
         }
+        let is_governed = self.program.directives_around(stmt.span).next().is_some();
+        if let Some(refused) =
+            self.outcomes.refusals.get(&stmt.span).filter(|_| is_around && !is_governed)
+        {
+            self.outcomes.blocks.push(BlockReport::refused(self.program, stmt, refused));
+        }
+        self.search_inside(stmt);
     }
 
     /// Plans a guard around the statements at `span`, and notes what comes of it.
@@ -139,6 +213,9 @@ impl<'p, 'o> Search<'p, 'o> {
         let (program, Some(run)) = (self.program, Run::within(self.program, &span.range())) else {
             return false;
         };
+        if span.file != FileId::MAIN || !self.tried.insert(span) {
+            return false;
+        }
         let directive = program
             .directives
             .iter()
@@ -147,7 +224,13 @@ impl<'p, 'o> Search<'p, 'o> {
             .directives
             .iter()
             .any(|directive| directive.target == span && directive.is(Construct::Search));
-        let (plan, footprint) = match offload_as(self.programs, self.lowered, &run, !is_searched) {
+        let (plan, footprint) = match offload_as(
+            self.programs,
+            self.lowered,
+            &run,
+            !is_searched,
+            self.missing_clause,
+        ) {
             Ok(planned) => planned,
             Err(mut refused) => {
                 self.outcomes.refusals.insert(span, refused.clone());
@@ -172,28 +255,68 @@ impl<'p, 'o> Search<'p, 'o> {
                 program.directives_around(*kernel).chain(program.directives_within(*kernel));
             near.any(Directive::asks_for_kernel)
         };
-        if !is_searched && !kernels.iter().any(is_asked) {
+        let is_on_device = |stmt: &&Stmt| self.reaches(stmt, |it| it.is(Construct::Device));
+        if !is_searched && !kernels.iter().any(is_asked) && !run.statements.iter().any(is_on_device)
+        {
             return false;
         }
+        // The files of other sources are numbered anew for each function.
+        let own_files = self.own_files;
+        let is_own = |at: &Span| (at.file.0 as usize) < own_files;
         if let Offload::Block(block) = &plan {
-            let refusals = block.refusals.iter().cloned();
-            self.outcomes
-                .refusals
-                .extend(refusals.map(|(at, why)| (at, Refused::new(why, program))));
+            let refusals = block.refusals.iter().filter(|(at, _)| is_own(at)).cloned();
+            let refusals = refusals.map(|(at, why)| (at, Refused::new(why, program)));
+            self.outcomes.refusals.extend(refusals);
+            self.outcomes.copied.extend(block.copied_bodies().map(|body| body.span).filter(is_own));
+            self.outcomes.blocks.extend(BlockReport::of(program, &plan, block));
+        }
+        self.outcomes.summaries.extend(is_searched.then(|| (span, plan.summary())));
+        for stmt in &run.statements {
+            stmt.walk(&mut |region| {
+                let is_kernel = |inner: &Stmt| kernels.iter().any(|(at, _)| *at == inner.span);
+                if program.directives_on(region).next().is_some()
+                    && !kernels.iter().any(|(at, _)| region.span.contains(*at))
+                    && reaches(program, region, is_kernel)
+                {
+                    let summary = "loops of the functions that it calls are kernels";
+                    self.outcomes.summaries.entry(region.span).or_insert(summary.to_owned());
+                }
+            });
+        }
+        let needs_no_team = footprint.pins.iter().any(|pin| matches!(pin, Pin::NoTeam));
+        for (kernel, mut summary) in kernels.into_iter().filter(|(at, _)| is_own(at)) {
+            let is_orphaned =
+                !program.directives_around(kernel).any(|it| it.is(Construct::Threads));
+            if needs_no_team && is_orphaned && span.contains(kernel) {
+                summary += "; in a team, only as part of a block that holds the whole region";
+            }
+            self.outcomes.kernels.push((kernel, summary));
         }
         self.outcomes.regions.push(span);
-        self.outcomes.summaries.extend(is_searched.then(|| (span, plan.summary())));
-        self.outcomes.kernels.extend(kernels);
         self.found.push((run, plan, footprint));
         true
     }
 }
 
-/// Whether a statement between two marked loops may go into their block: it only computes.
-fn is_quiet(stmt: &Stmt) -> bool {
-    let calls = |expr: &&kernlift_ir::Expr| {
-        expr.any(&|node| matches!(node.kind, kernlift_ir::ExprKind::Call(..)))
-    };
-    matches!(stmt.kind, StmtKind::Empty | StmtKind::Expr(_))
-        && !stmt.expressions().iter().any(calls)
+/// Whether control passes through a statement from its start to its end.
+fn stays_in_line(stmt: &Stmt) -> bool {
+    let mut found = true;
+    stmt.walk(&mut |inner| {
+        found &= !matches!(
+            inner.kind,
+            StmtKind::Labeled(..) | StmtKind::Extracted(..) | StmtKind::Unsupported(_)
+        )
+    });
+    found
+}
+
+/// Whether it also calls nothing, and declares nothing that a guard would hide.
+fn only_computes(stmt: &Stmt) -> bool {
+    let mut calls = false;
+    stmt.walk_exprs(&mut |node| calls |= matches!(node.kind, ExprKind::Call(..)));
+    stays_in_line(stmt) && !calls && !matches!(stmt.kind, StmtKind::Declare(_))
+}
+
+fn is_assignment(stmt: &Stmt) -> bool {
+    matches!(stmt.kind, StmtKind::Empty | StmtKind::Expr(_)) && only_computes(stmt)
 }

@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use kernlift_ir::frontend::WrittenDirective;
 use kernlift_ir::{Construct, Dialect, Directive, FileId, Promise, Span};
 use kernlift_plan::Programs;
 
+use super::MissingClause;
 use super::regions::{Outcomes, Search};
 use crate::{Refused, Source};
 
@@ -42,6 +44,8 @@ pub struct Report {
     pub is_switched_off: bool,
     pub fate: Fate,
     pub reason: String,
+    /// The clause that it lacks, where that is no error.
+    pub warning: Option<Refused>,
 }
 
 impl Outcomes {
@@ -51,7 +55,8 @@ impl Outcomes {
             return (Fate::Offloaded, summary.clone());
         }
         let around = self.kernels.iter().find(|(kernel, _)| kernel.contains(target));
-        let inside = self.kernels.iter().filter(|(kernel, _)| target.contains(*kernel)).count();
+        let inside = self.kernels.iter().map(|(kernel, _)| *kernel).unique();
+        let inside = inside.filter(|kernel| target.contains(*kernel)).count();
         let is_guarded = self.regions.iter().any(|region| region.contains(target));
         let is_loop = directive.is(Construct::Loop) || directive.is(Construct::Vector);
         // A loop that is refused for the directive around it shares that one's cause.
@@ -102,6 +107,7 @@ impl Source<'_> {
                 is_switched_off: written.is_switched_off,
                 fate,
                 reason,
+                warning: outcomes.warnings.get(&written.span).cloned(),
             }
         };
         self.unit.directives().into_iter().map(report).collect()
@@ -132,6 +138,9 @@ impl Source<'_> {
                 needless("data travels when the host or a kernel uses it")
             }
             (_, [Construct::Barrier]) => needless("each kernel ends before the next one begins"),
+            _ if written.name == "omp threadprivate" => {
+                needless("generated code uses the copies of the thread that runs it")
+            }
             (_, [Construct::Remark]) => needless("the analysis finds this out by itself"),
             _ if !outcomes.wrong.is_empty() => left("another directive is wrong"),
             _ => match lowered.map(|directive| outcomes.fate(directive)) {
@@ -150,7 +159,9 @@ impl Source<'_> {
         let mut outcomes = Outcomes::default();
         if self.unit.directives().into_iter().any(|inner| whole.contains(inner.span)) {
             let lowered = self.unit.lower(function, None);
-            Search::new(&Programs::default(), &*lowered, &mut outcomes).judge_own();
+            let programs = Programs::default();
+            Search::new(self, &programs, &*lowered, MissingClause::Error, &mut outcomes)
+                .judge_own();
         }
         outcomes.wrong
     }

@@ -143,10 +143,7 @@ fn a_directive_that_is_not_followed_is_named() {
             "`#pragma omp taskloop` is not supported",
         ),
         (format!("#pragma omp parallel for ordered\n{EACH} a[i] = 0;"), "the clause `ordered`"),
-        (
-            format!("#pragma acc parallel loop deviceptr(a)\n{EACH} a[i] = 0;"),
-            "the clause `deviceptr`",
-        ),
+        (format!("#pragma acc parallel loop attach(a)\n{EACH} a[i] = 0;"), "the clause `attach`"),
         (format!("#pragma omp parallel for\n{EACH} puts(\"\");"), "puts"),
         (format!("#pragma acc parallel loop seq\n{EACH} a[i] = a[i - 1];"), "`seq`"),
         (format!("#ifdef FAST\n#pragma omp parallel for\n#endif\n{EACH} a[i] = 0;"), "#if"),
@@ -161,12 +158,80 @@ fn a_directive_that_is_not_followed_is_named() {
     }
 }
 
+/// The generated files of a whole source, and the lines about its blocks.
+fn blocks(text: &str) -> (String, String) {
+    let translation =
+        Memory::default().with("a.c", text).listing("a.c", &["-fopenmp"]).translate("a.c");
+    let own =
+        translation.files.iter().filter(|file| file.path.to_string_lossy().contains("_kernel"));
+    let lines = translation.blocks.iter().flat_map(|block| {
+        [&block.summary].into_iter().chain(block.shortfalls.iter().map(|(line, _)| line))
+    });
+    (own.map(|file| &*file.text).collect(), lines.cloned().collect::<Vec<_>>().join("\n"))
+}
+
+const ADD: &str = "for (int i = 0; i < n; i++) a[i] += 1;";
+
 #[test]
 fn a_loop_that_shares_its_callers_threads_moves_only_if_there_are_none() {
-    let text = format!("#pragma omp for\n{EACH} a[i] = 0;");
-    assert!(matches!(reports(&text, &[])[0].fate, Fate::Offloaded));
-    let threaded = &reports(&text, &["-fopenmp"])[0];
-    assert!(matches!(threaded.fate, Fate::Left) && threaded.reason.contains("threads outside it"));
+    let (files, _) = blocks(&format!("void f(int n, float *a) {{\n#pragma omp for\n{ADD}\n}}"));
+    assert!(files.contains("omp_in_parallel"), "{files}");
+}
+
+#[test]
+fn a_block_that_declines_in_a_team_keeps_no_static_variable() {
+    for (directive, is_kept) in [("parallel for", true), ("for", false)] {
+        let (files, _) = blocks(&format!(
+            "static int step(int n, float *a) {{\nstatic int calls;\n#pragma omp {directive}\n{ADD}\n\
+             return ++calls;\n}}\nvoid f(int n, float *a) {{\nwhile (step(n, a) % 9)\n\
+             #pragma omp {directive}\n{ADD}\n}}"
+        ));
+        assert_eq!(files.contains("kernlift_open_keeping"), is_kept, "{directive}: {files}");
+    }
+}
+
+#[test]
+fn a_block_names_the_loops_that_it_leaves_and_the_lines_that_fetch_data() {
+    let (_, lines) = blocks(&format!(
+        "void save(float *);\nint rand(void);\n\
+         static void stir(int n, float *a) {{\n#pragma omp parallel for\n\
+         for (int i = 0; i < n; i++) a[i] = rand();\n}}\n\
+         void f(int n, float *a) {{\nfor (int t = 0; t < n; t++) {{\n\
+         #pragma omp parallel for\n{ADD}\nstir(n, a);\nsave(a);\n}}\n}}"
+    ));
+    let has = |words: &[&str]| lines.lines().any(|line| words.iter().all(|it| line.contains(it)));
+    assert!(has(&["line 5, in stir", "needs the CPU's threads", "rand"]), "{lines}");
+    assert!(has(&["line 12, in f", "all data leaves the device for save"]), "{lines}");
+}
+
+#[test]
+fn only_a_sum_of_every_time_step_may_change_its_rounding() {
+    for (when, moves) in [("", true), ("if (t % 8 == 0)", false)] {
+        let (_, lines) = blocks(&format!(
+            "float f(int n, float *a) {{\nfloat sum = 0;\nfor (int t = 0; t < n; t++) {{\n\
+             #pragma omp parallel for\n{ADD}\n{when}\nfor (int i = 0; i < n; i++) sum += a[i];\n}}\nreturn sum;\n}}"
+        ));
+        assert_eq!(!lines.contains("line 7, in f"), moves, "{lines}");
+    }
+}
+
+#[test]
+fn a_region_that_needs_real_threads_is_left_to_them() {
+    for (body, words) in [
+        ("#pragma omp for schedule(static, 2)\nLOOP at[id] += i;", "show which iterations"),
+        (
+            "#pragma omp for\nLOOP a[i] = 0;\nfor (int k = id; k < n; k += 4) b[k] = 0;",
+            "work of their own",
+        ),
+        ("#pragma omp for\nLOOP a[i] = 0;\nf(id, a, b, at);", "each"),
+        ("#pragma omp for\nLOOP a[i] = 0;\nomp_set_lock(0);", "call omp_set_lock"),
+    ] {
+        let body = body.replace("LOOP", EACH);
+        let text = format!("#pragma omp parallel\n{{\nint id = omp_get_thread_num();\n{body}\n}}");
+        let report = &reports(&text, &["-fopenmp"])[0];
+        let is_left = matches!(report.fate, Fate::Left);
+        assert!(is_left && report.reason.contains(words), "{body}: {}", report.reason);
+    }
 }
 
 #[test]

@@ -13,7 +13,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use kernlift_core::{Compilation, Flag, Report, Target};
+use kernlift_core::{Compilation, Flag, Target, Translation};
 
 use crate::compiler::Compiler;
 use crate::settings::Settings;
@@ -36,7 +36,7 @@ pub struct Cc {
 pub trait Listener {
     /// The source could not be read, so its directives are left on the CPU.
     fn unread(&self, source: &Path, cause: &anyhow::Error);
-    fn translated(&self, source: &Path, reports: &[Report]);
+    fn translated(&self, source: &Path, translation: &Translation);
 }
 
 /// The end of a run whose cause has been printed: by a compiler, or as a wrong directive.

@@ -6,7 +6,9 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
-use kernlift_core::{Choices, Fate, Source, Translation, is_generated, may_have_directives};
+use kernlift_core::{
+    Choices, Fate, MissingClause, Source, Translation, is_generated, may_have_directives,
+};
 
 use super::kernels::Kernel;
 use super::line::Role;
@@ -45,7 +47,8 @@ impl Job<'_> {
         let translated = catching(|| {
             ensure!(!is_cpp, "this compiler reads it as C++, which kernlift does not read yet");
             let source = Source::open(&path, &self.workspace).map_err(anyhow::Error::msg)?;
-            let translation = source.translate(self.cc.target, &choices, &mut self.taken);
+            let translation =
+                source.translate(self.cc.target, &choices, MissingClause::Warning, &mut self.taken);
             anyhow::Ok((source, translation))
         });
         let (source, translation) = match translated.and_then(|result| result) {
@@ -57,12 +60,12 @@ impl Job<'_> {
                 return Ok(false);
             }
         };
-        self.listener.translated(given, &translation.reports);
+        self.listener.translated(given, &translation);
         if translation.reports.iter().any(|report| matches!(report.fate, Fate::Wrong(_))) {
             return if self.cc.keep_going { Ok(false) } else { Err(Failed(1).into()) };
         }
         let symbol = source.symbol();
-        if translation.reports.is_empty() && symbol.is_none() {
+        if translation.reports.is_empty() && translation.kernels.is_empty() && symbol.is_none() {
             return Ok(false);
         }
 

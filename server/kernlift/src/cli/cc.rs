@@ -4,12 +4,12 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use kernlift_core::{Fate, Report};
+use kernlift_core::{Fate, Refused, Report, Translation};
 use kernlift_driver::cc::{self, Listener};
 
 use super::extract::TargetName;
 use super::settings::SettingOptions;
-use super::translate::{describe, refuse_wrong};
+use super::translate::{describe, describe_block, place_of, refuse_wrong};
 
 #[derive(clap::Args)]
 pub struct Cc {
@@ -48,9 +48,17 @@ impl Listener for Cc {
         eprintln!("{}: its directives are left on the CPU: {cause:#}", source.display());
     }
 
-    fn translated(&self, source: &Path, reports: &[Report]) {
+    fn translated(&self, source: &Path, Translation { reports, blocks, .. }: &Translation) {
         if refuse_wrong(reports, source) {
             return;
+        }
+        for report in reports {
+            if let Some(why) = report.warning.as_ref().map(Refused::explanation) {
+                eprintln!(
+                    "{}: warning: {why} (the loop gets its serial meaning)",
+                    place_of(report, source)
+                );
+            }
         }
         let are_all_off = reports.iter().all(|report| report.is_switched_off);
         let is_news = |report: &&Report| {
@@ -59,5 +67,9 @@ impl Listener for Cc {
             self.verbose || (is_left && !self.quiet)
         };
         reports.iter().filter(is_news).for_each(|report| eprintln!("{}", describe(report, source)));
+        for block in blocks.iter().filter(|block| self.verbose || !(self.quiet || block.is_whole()))
+        {
+            eprintln!("{}", describe_block(block, source, self.verbose));
+        }
     }
 }

@@ -9,7 +9,8 @@ use std::{env, fs};
 use anyhow::{Context, Result, anyhow, ensure};
 use itertools::Itertools;
 use kernlift_core::{
-    Build, Choices, Fate, Mirror, Report, Source, is_c_source, is_generated, may_have_directives,
+    BlockReport, Build, Choices, Fate, Mirror, MissingClause, Report, Source, is_c_source,
+    is_generated, may_have_directives,
 };
 use kernlift_driver::files::c_files;
 use kernlift_driver::workspace::{is_product, locate, write_copy};
@@ -46,15 +47,26 @@ fn file_of(report: &Report, source: &Path) -> String {
     if is_own { source } else { near.unwrap_or(&report.file) }.display().to_string()
 }
 
+pub fn place_of(report: &Report, source: &Path) -> String {
+    format!("{}:{}", file_of(report, source), report.line)
+}
+
+/// A line about code around marked loops, and one for each shortfall: `all` of them, or the news.
+pub fn describe_block(block: &BlockReport, source: &Path, all: bool) -> String {
+    let first = format!("{}:{}: {}", source.display(), block.line, block.summary);
+    let shown = block.shortfalls.iter().filter(|(_, is_news)| all || *is_news);
+    [&first].into_iter().chain(shown.map(|(line, _)| line)).join("\n  ")
+}
+
 /// One line about a directive of `source` or of its headers.
 pub fn describe(report: &Report, source: &Path) -> String {
-    let Report { line, directive, fate, reason, .. } = report;
+    let Report { directive, fate, reason, .. } = report;
     let state = match fate {
         Fate::Offloaded => "is offloaded",
         Fate::Needless => "is not needed",
         Fate::Left | Fate::Wrong(_) => "is left on the CPU",
     };
-    format!("{}:{line}: `#pragma {directive}` {state}: {reason}", file_of(report, source))
+    format!("{}: `#pragma {directive}` {state}: {reason}", place_of(report, source))
 }
 
 /// Explains the wrong directives of `source`, and says whether there are any.
@@ -91,6 +103,7 @@ impl Translate {
             locate(&self.out_dir.join("file")).parent().map(Path::to_owned).unwrap_or_default();
         let (mut mirror, mut taken) = (Mirror::new(&workspace), BTreeSet::new());
         let mut reported: Vec<Reported> = Vec::new();
+        let mut blocks = Vec::new();
         for file in self.files(&out)? {
             let (name, path) = (file.display(), locate(&file));
             let bytes = fs::read(&file).with_context(|| format!("cannot read {name}"))?;
@@ -110,8 +123,10 @@ impl Translate {
             let source =
                 Source::open(&path, &workspace).map_err(|cause| anyhow!("{name}: {cause}"))?;
             let choices = self.settings.given().choices(&path, Choices::default())?;
-            let translation = source.translate(self.target.into(), &choices, &mut taken);
+            let translation =
+                source.translate(self.target.into(), &choices, MissingClause::Error, &mut taken);
             mirror.add(&source, &translation, choices.options);
+            blocks.extend(translation.blocks.into_iter().map(|block| (file.clone(), block)));
             reported.push((file, translation.reports));
         }
 
@@ -129,26 +144,37 @@ impl Translate {
         );
         let files = mirror.files();
         write_copy(&self.out_dir, &files)?;
-        self.print(&reported, &files, &mirror.command(&out, &dunce::canonicalize(".")?))?;
+        self.print(&reported, &blocks, &files, &mirror.command(&out, &dunce::canonicalize(".")?))?;
         Ok(ExitCode::SUCCESS)
     }
 
     fn print(
         &self,
         reported: &[Reported],
+        blocks: &[(PathBuf, BlockReport)],
         files: &BTreeMap<PathBuf, Vec<u8>>,
         build: &str,
     ) -> Result<()> {
         if self.format == Format::Json {
             let files = files.keys().map(|path| self.out_dir.join(path).display().to_string());
+            let blocks = blocks.iter().map(|(file, block)| {
+                let BlockReport { line, is_formed, summary, shortfalls } = block;
+let shortfalls = shortfalls.iter().map(|(line, _)| line).collect_vec();
+                let status = if *is_formed { "offloaded" } else { "cpu" };
+                json!({ "file": file, "line": line, "status": status, "reason": summary, "shortfalls": shortfalls })
+            });
+            let (blocks, files) = (blocks.collect_vec(), files.collect_vec());
             return print_json(
-                &json!({ "directives": rows(reported), "files": files.collect_vec(), "build": build }),
+                &json!({ "directives": rows(reported), "blocks": blocks, "files": files, "build": build }),
             );
         }
         let mut out = std::io::stdout();
         let all = directives(reported).collect_vec();
         for (source, report) in &all {
             writeln!(out, "{}", describe(report, source))?;
+        }
+        for (source, block) in blocks {
+            writeln!(out, "{}", describe_block(block, source, true))?;
         }
         let counts = all.iter().counts_by(|(_, report)| report.fate.name());
         let [offloaded, left, needless] = [Fate::Offloaded, Fate::Left, Fate::Needless]

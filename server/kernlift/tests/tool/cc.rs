@@ -110,6 +110,67 @@ fn it_follows_a_launcher_links_statically_and_can_pass_over_a_wrong_directive() 
     assert!(run.out == OUTPUT && run.err.contains("is wrong"), "{run:?}");
 }
 
+/// Each directive lacks a `private` or a `reduction`.
+const RACES: &str = r#"#include <stdio.h>
+static int y[40000];
+int main(void) {
+    int t, j;
+    long a = 0, b = 0, c = 0, d = 0;
+#pragma omp parallel for // t
+    for (int i = 0; i < 40000; i++) { t = i % 7; y[i] = t * t; }
+#pragma omp parallel num_threads(3)
+    {
+#pragma omp for private(j) nowait
+        for (int i = 0; i < 40000; i++) for (j = 0; j < 9; j++) a += y[i];
+    }
+#pragma omp parallel for num_threads(3)
+    for (int i = 0; i < 40000; i++) b += y[i];
+#pragma omp target teams distribute parallel for
+    for (int i = 0; i < 40000; i++) c += y[i];
+#pragma acc parallel loop
+    for (int i = 0; i < 40000; i++) d += y[i];
+    printf("%d %ld %ld %ld %ld\n", t, a, b, c, d);
+}
+"#;
+
+#[test]
+fn a_missing_clause_is_a_warning_and_the_loop_means_what_the_serial_one_does() {
+    let folder = Folder::new().with("main.c", RACES);
+    let expected = folder.run("gcc main.c -o serial && ./serial").expect(0).out;
+    let flags = "-fopenmp -fopenacc -foffload=disable";
+    let built = folder.run(&format!("kernlift cc --target opencl gcc {flags} main.c")).expect(0);
+    assert_eq!(built.err.matches(": warning: `#pragma").count(), 5, "{}", built.err);
+    for (mode, launches) in [("device", 5), ("cpu", 0)] {
+        let run = folder.run(&format!("KERNLIFT_MODE={mode} KERNLIFT_TRACE=1 ./a.out")).expect(0);
+        let done = run.err.lines().filter(|line| line.contains("_step_") && line.contains("done"));
+        assert_eq!((&run.out, done.count()), (&expected, launches), "{}", run.err);
+    }
+}
+
+#[test]
+fn a_time_loop_finds_its_marked_loops_beside_another_version_of_them() {
+    let step = |by: u32| {
+        format!(
+            "#include \"step{by}.h\"\nvoid step(int n, int *y) {{\n#pragma omp parallel for\n\
+             for (int i = 0; i < n; i++) y[i] += {by};\n}}\n"
+        )
+    };
+    let main = "#include <stdio.h>\n#include \"step2.h\"\nint y[500];\nint main(void) {\n\
+                for (int t = 0; t < 4; t++) step(500, y);\nprintf(\"%d\\n\", y[9]);\n}\n";
+    let mut folder = Folder::new().with("main.c", main);
+    for by in [1, 2] {
+        folder = folder.with(&format!("step{by}.c"), step(by));
+        folder = folder.with(&format!("step{by}.h"), "void step(int n, int *y);\n");
+    }
+    folder.run("kernlift cc --target opencl gcc -c main.c step1.c step2.c").expect(0);
+    for (by, result, is_block) in [(2, "8\n", true), (1, "4\n", false)] {
+        let link = format!("kernlift cc --target opencl gcc main.o step{by}.o");
+        let run = folder.run(&format!("{link} && KERNLIFT_MODE=device ./a.out"));
+        let trace = folder.run("KERNLIFT_MODE=cpu KERNLIFT_TRACE=1 ./a.out").err;
+        assert_eq!((&*run.out, trace.contains("main: fallback")), (result, is_block), "{trace}");
+    }
+}
+
 /// Shows the names that the compiler gives to its own file and to a header.
 const NAMES: &str = r#"#include <stdio.h>
 #include "where.h"

@@ -61,6 +61,14 @@ fn no_device(dialect: Dialect) -> Vec<Item> {
     ]
 }
 
+/// A macro that is `test` where OpenMP is obeyed, given a `declaration`, and else 1.
+fn under_openmp(name: &str, about: &str, declaration: &str, test: Expr) -> Vec<Item> {
+    let obeyed = vec![Item::Verbatim(declaration.to_owned()), Item::define(name, Some(test))];
+    let either =
+        Item::either(is_defined("_OPENMP"), obeyed, vec![Item::define(name, Some(1.into()))]);
+    vec![Item::note(about), Item::when(is_defined(name).negation(), vec![either])]
+}
+
 /// What a pin needs before the guard's macro.
 fn above_macro(pin: &Pin) -> Vec<Item> {
     match pin {
@@ -73,6 +81,18 @@ fn above_macro(pin: &Pin) -> Vec<Item> {
             )]
         }
         Pin::NoDevice(dialect) => no_device(*dialect),
+        Pin::NoTeam => under_openmp(
+            "KERNLIFT_NO_TEAM",
+            "The threads of a team that has been started already share the work themselves.",
+            "int omp_in_parallel(void);",
+            expr!("!omp_in_parallel()"),
+        ),
+        Pin::NoTasks => under_openmp(
+            "KERNLIFT_NO_TASKS",
+            "Waits for the tasks on which the work may depend.",
+            "static __inline__ int kernlift_taskwait(void) {\n#pragma omp taskwait\n    return 1;\n}",
+            expr!("kernlift_taskwait()"),
+        ),
         Pin::Linked(symbol) => vec![Item::Variable(Variable {
             storage: Storage::Weak,
             ..Variable::new(ty!("const char"), symbol)

@@ -74,6 +74,8 @@ impl Pins {
                 ir::Pin::NoDevice(dialect) => dialect.feature().into_iter().for_each(|feature| {
                     pins.add(format!("KERNLIFT_NO{feature}_DEVICE").into(), None)
                 }),
+                ir::Pin::NoTeam => pins.add("KERNLIFT_NO_TEAM".into(), None),
+                ir::Pin::NoTasks => pins.add("KERNLIFT_NO_TASKS".into(), None),
                 ir::Pin::Linked(symbol) => pins.add(expr!("&$symbol != 0", symbol), None),
                 ir::Pin::Value { name, value, ty } => {
                     // The value is a literal, perhaps with a sign.

@@ -95,7 +95,9 @@ impl<'p> Summaries<'p> {
         let unknown =
             |why: &str| Effects::unbounded(Sync::Release, format!("{} {why}", function.name));
         let library = library_function(program, id);
-        match (&function.definition, program.stand_in(id), library) {
+        let withheld = program.symbols.withheld.get(&id);
+        let definition = function.definition.as_ref().or_else(|why| withheld.ok_or(why));
+        match (definition, program.stand_in(id), library) {
             _ if is_host_only(program, self.span, id) => {
                 Effects { may_exit: true, ..Effects::default() }
             }

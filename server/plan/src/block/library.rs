@@ -179,8 +179,26 @@ impl LibraryFunction {
             "getpid" | "fsync" | "isatty" | "fileno" => posix(&[Value]),
             "localtime" | "gmtime" | "ctime" => fresh(posix(&[Item { is_written: false }])),
             "sleep" | "usleep" | "drand48" | "lrand48" | "mrand48" | "srand48" | "random"
-            | "srandom" | "omp_get_wtime" | "MPI_Wtime" | "isalpha" | "isdigit" | "isalnum"
-            | "isspace" | "toupper" | "tolower" => posix(&[Value]),
+            | "srandom" | "MPI_Wtime" | "isalpha" | "isdigit" | "isalnum" | "isspace"
+            | "toupper" | "tolower" => posix(&[Value]),
+            "kernlift_team_size" | "kernlift_share_start" => taking(&[Value]),
+            "omp_get_wtime"
+            | "omp_get_num_procs"
+            | "omp_get_max_threads"
+            | "omp_get_num_threads"
+            | "omp_get_thread_num"
+            | "omp_set_num_threads"
+            | "omp_set_dynamic"
+            | "omp_in_parallel"
+            | "omp_get_default_device"
+            | "omp_get_initial_device"
+            | "omp_get_num_devices"
+            | "omp_is_initial_device"
+            | "acc_wait"
+            | "acc_wait_all" => posix(&[Value]),
+            "omp_target_free" | "acc_free" => posix(&[Written, Value]),
+            "omp_target_memcpy" => posix(&[Written, Read, Value]),
+            "omp_target_alloc" | "acc_malloc" => fresh(posix(&[Value])),
             _ => return None,
         })
     }

@@ -21,6 +21,7 @@ mod ranges;
 mod reach;
 mod report;
 mod steps;
+mod sums;
 mod touches;
 mod variables;
 
@@ -36,16 +37,23 @@ pub use self::effects::Effects;
 pub use self::library::{Argument, LibraryFunction};
 pub use self::located::Symbol;
 use self::marks::Marks;
-use self::report::Shortfall;
+pub use self::report::{Loss, Shortfall};
 use self::steps::Finder;
 pub use self::steps::{Stage, Step, has_loops, reaches};
 pub use self::touches::{Sync, Touch};
 pub use self::variables::Passing;
+pub(crate) use self::variables::lengths;
 use crate::{Estimate, Grounds, Plan};
 
 /// Owns the rewritten programs that plans refer to.
 #[derive(Default)]
 pub struct Programs(typed_arena::Arena<Program>);
+
+impl Programs {
+    pub(crate) fn keep(&self, program: Program) -> &Program {
+        self.0.alloc(program)
+    }
+}
 
 pub struct Block<'p> {
     pub program: &'p Program,
@@ -194,6 +202,10 @@ impl<'p> Block<'p> {
             Some((function, &program[function].definition.as_ref().ok()?.body))
         });
         statements.map(move |&stmt| (program.entry, stmt)).chain(bodies)
+    }
+
+    pub fn copied_bodies(&self) -> impl Iterator<Item = &'p Stmt> {
+        self.code().skip(self.statements.len()).map(|(_, body)| body)
     }
 
     /// Every plan with a kernel.

@@ -70,6 +70,14 @@ impl<'p> Block<'p> {
         }
     }
 
+    pub fn describe(&self, Shortfall { span, function, what, .. }: &Shortfall) -> String {
+        let program = self.program;
+        let is_users = program.stand_in(*function).is_none();
+        let owner = is_users.then(|| format!(", in {}", program[*function].name));
+        let place = program.place(*span);
+        program.in_users_names(&format!("{place}{}: {what}", owner.unwrap_or_default()))
+    }
+
     /// The line on which `span` starts, in the source as it will be once it has its guard.
     pub fn line(&self, span: Span) -> usize {
         let above = self
@@ -134,19 +142,7 @@ impl Offload<'_> {
     /// The same for each loop that stays on the host, and each place that takes data back.
     pub fn shortfalls(&self) -> Vec<String> {
         let Offload::Block(block) = self else { return Vec::new() };
-        let program = block.program;
-        let line = |Shortfall { span, function, what, .. }: &Shortfall| {
-            let owner = program
-                .stand_in(*function)
-                .is_none()
-                .then(|| format!(", in {}", program[*function].name));
-            program.in_users_names(&format!(
-                "{}{}: {what}",
-                program.place(*span),
-                owner.unwrap_or_default()
-            ))
-        };
-        block.shortfalls.iter().map(line).unique().collect()
+        block.shortfalls.iter().map(|found| block.describe(found)).unique().collect()
     }
 
     /// One line on what runs in parallel, and why it can.

@@ -9,6 +9,7 @@ use kernlift_transform::{Sunk, sink};
 
 use super::Programs;
 use super::calls::{Callee, Calls};
+use super::sums::recurring_loops;
 use crate::spread::distributions;
 use crate::waves::{is_parallel, plan_waves};
 use crate::{Plan, plan};
@@ -187,7 +188,7 @@ impl<'p> Finder<'p> {
         let known = self.steps.len();
         self.search_loop(function, stmt);
         let is_unasked = |step: &Step| {
-            let is_welcome = step.stages.iter().all(|stage| self.needs_no_leave(&stage.plan));
+            let is_welcome = step.stages.iter().all(|stage| self.needs_no_leave(stmt, &stage.plan));
             step.stmt.id == stmt.id && self.is_directed && !self.is_marked(stmt) && !is_welcome
         };
         if self.steps.get(known).is_some_and(is_unasked) {
@@ -196,9 +197,10 @@ impl<'p> Finder<'p> {
         }
     }
 
-    /// Whether a kernel changes no bit, and has threads for a marked loop if there is one in it.
-    fn needs_no_leave(&self, plan: &Plan) -> bool {
-        plan.is_exact()
+    /// Whether a kernel changes no bit but those of a time loop's sums, and has threads for a marked loop if there is one in it.
+    fn needs_no_leave(&self, stmt: &Stmt, plan: &Plan) -> bool {
+        let recurs = || recurring_loops(self.program, self.span).contains(&stmt.id);
+        (plan.is_exact() || (plan.only_rounds_sums() && recurs()))
             && (plan.levels.iter().any(|level| self.is_marked(plan.traced(level).stmt))
                 || !plan.trace.loops.iter().any(|inner| self.is_marked(inner.stmt)))
     }

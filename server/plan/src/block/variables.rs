@@ -34,7 +34,7 @@ pub enum Passing {
 }
 
 /// The variables that the lengths in a type read.
-fn lengths(ty: &Type, found: &mut BTreeSet<VarId>) {
+pub fn lengths(ty: &Type, found: &mut BTreeSet<VarId>) {
     if let Some((_, Length::Variable(length))) = ty.array() {
         length.walk(&mut |node| found.extend(node.var()));
     }

@@ -87,6 +87,9 @@ impl<'p> Plan<'p> {
             let has = |purpose: fn(&Purpose) -> bool| {
                 trace.accesses_of(object).any(|(_, access)| purpose(&access.purpose))
             };
+            // The first thread may take all iterations, and then has the whole result.
+            let is_partial_result =
+                directive.dialect == Dialect::OpenMp && !directive.discards(var);
             let is_serial =
                 match (self.scalars.get(&input).map(|scalar| &scalar.role), clauses.last()) {
                     _ if trace[input].path.is_indirect()
@@ -108,9 +111,11 @@ impl<'p> Plan<'p> {
                     },
                     (Some(Role::Private { .. } | Role::Preset), _)
                     | (_, Some(Ownership::Reduction(_))) => true,
+                    (Some(Role::Reduction { .. }), _) => is_partial_result,
                     (Some(_), _) => false,
                     (None, last) => {
                         last == Some(&&Ownership::Last)
+                            || (is_partial_result && !has(|purpose| *purpose == Purpose::Plain))
                             || self.sharing.temporaries.contains(&object)
                             || self.sharing.scratch.contains(&object)
                     }
