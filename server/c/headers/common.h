@@ -54,6 +54,7 @@ void omp_set_num_threads(int), omp_set_dynamic(int), acc_wait(int), acc_wait_all
 void *omp_target_alloc(size_t, int), omp_target_free(void *, int);
 int omp_target_memcpy(void *, const void *, size_t, size_t, size_t, int, int);
 void *acc_malloc(size_t), acc_free(void *);
+void acc_memcpy_to_device(void *, void *, size_t), acc_memcpy_from_device(void *, void *, size_t);
 #endif
 
 typedef __opaque FILE, DIR, fpos_t, va_list, jmp_buf, div_t, ldiv_t, wchar_t, max_align_t;

@@ -47,6 +47,7 @@ const OPENACC: Names = &[
     ("update", &[Transfer]),
     ("declare", &[Transfer]),
     ("data", &[Data]),
+    ("host_data", &[Data]),
     ("parallel", &[Device, Threads]),
     ("serial", &[Device, Single]),
     ("kernels", &[Device, Search]),
@@ -134,13 +135,13 @@ const OPENACC_CLAUSES: Clauses = &[
         "copy copyin copyout create pcopy pcopyin pcopyout pcreate present_or_copy \
          present_or_copyin present_or_copyout present_or_create",
     ),
-    (Meaning::Present, "present no_create deviceptr"),
+    (Meaning::Present, "present no_create deviceptr use_device"),
     (Meaning::DeviceType, "device_type dtype"),
     (Meaning::Independent, "independent"),
     (Meaning::NoPromise, "auto"),
     (Meaning::Sequential, "seq"),
     (Meaning::TeamSize, "num_gangs num_workers vector_length"),
-    (Meaning::Hint, "gang worker vector tile async wait"),
+    (Meaning::Hint, "gang worker vector tile async wait if_present"),
 ];
 
 const LLC_CLAUSES: Clauses = &[(Meaning::Mapping, "copy_in copy_out"), (Meaning::Name, "name")];
@@ -204,6 +205,16 @@ impl Stream {
         let pragmas = self.pragmas_at(position).iter();
         let written = pragmas.filter_map(|pragma| Some((pragma, Written::read(self, pragma)?)));
         written.filter(|(_, written)| written.governs_statement())
+    }
+}
+
+impl Stream {
+    /// Whether the statement of a parallel region has loops, and only the threads' numbers to share them out.
+    pub(crate) fn shares_by_hand(&self, region: Range<usize>) -> bool {
+        let mut inner = self.pragmas_in(region.clone()).iter();
+        self.has_word(region.clone(), "omp_get_thread_num")
+            && self.has_word(region, "for")
+            && !inner.any(|pragma| Written::read(self, pragma).is_some_and(|it| it.needs_loop()))
     }
 }
 

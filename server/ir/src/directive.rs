@@ -98,6 +98,13 @@ pub enum Allotment {
     Other,
 }
 
+impl Allotment {
+    /// Whether a program may rely on it.
+    pub fn is_fixed(self) -> bool {
+        matches!(self, Allotment::Even | Allotment::Other)
+    }
+}
+
 /// Why each thread has a variable of its own.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ownership {
@@ -222,6 +229,11 @@ impl Directive {
 
     pub fn ownerships(&self, var: VarId) -> impl Iterator<Item = &Ownership> {
         self.owned.iter().filter(move |(owned, _)| *owned == var).map(|(_, how)| how)
+    }
+
+    /// Whether each thread has its own of a variable from one team to the next, and may rely on that.
+    pub fn outlasts(&self, var: VarId) -> bool {
+        self.ownerships(var).any(|how| *how == Ownership::PerThread { is_lasting: true })
     }
 
     /// Whether obeying it leaves the variable as it was before the statement.

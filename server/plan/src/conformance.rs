@@ -167,12 +167,14 @@ impl<'p> Attempt<'p> {
         terms: Terms,
     ) -> Result<(Offload<'p>, Vec<Pin>), Vec<Objection>> {
         let (mut in_teams, mut shared, mut needs_no_team) = (Vec::new(), Vec::new(), false);
+        let mut by_hand = Vec::new();
         for dialect in [Dialect::OpenAcc, Dialect::OpenMp] {
             let Some(any) = self.program.directives.iter().find(|it| it.dialect == dialect) else {
                 continue;
             };
             match (Teams::of(self.program, &self.find(statements), dialect), any.is_in_force) {
                 (Ok(teams), true) => {
+                    by_hand.extend(teams.by_hand);
                     if dialect == Dialect::OpenMp {
                         (in_teams, shared, needs_no_team) =
                             (teams.functions, teams.loops, teams.has_orphans);
@@ -190,6 +192,12 @@ impl<'p> Attempt<'p> {
         let statements = self.find(statements);
         let plan = offload(self.programs, self.program, statements.clone(), terms.is_directed)
             .map_err(|refusal| self.refuse(refusal))?;
+        let kernels = plan.kernels();
+        by_hand
+            .retain(|(at, _)| !kernels.iter().any(|(it, _)| it.contains(*at) || at.contains(*it)));
+        if !by_hand.is_empty() {
+            return Err(by_hand.into_iter().map(|(_, objection)| objection).collect());
+        }
         self.check_regions(&statements, &plan, &shared, terms)?;
         self.check_plans(&plan)?;
         if let Offload::Block(block) = &plan {

@@ -107,6 +107,12 @@ impl Lowerer<'_> {
                 || (written.is(Construct::Device) && written.has(Meaning::NoWait)),
             ..Directive::bare(written.dialect, &written.name, span, target)
         };
+        if directive.is_in_force
+            && written.constructs == [Construct::Threads]
+            && parsed.shares_by_hand(node.tokens.clone())
+        {
+            directive.constructs.push(Construct::Search);
+        }
         let mut depth = usize::from(written.needs_loop());
         let is_assertion = written.dialect == Dialect::Kernlift
             && (written.has(Meaning::Independent) || written.has(Meaning::Extent));

@@ -36,6 +36,8 @@ pub(super) struct Outcomes {
     pub blocks: Vec<BlockReport>,
     /// The bodies of the functions that blocks have copied.
     pub copied: BTreeSet<Span>,
+    /// Those of the functions that kernels call.
+    pub inlined: BTreeSet<Span>,
 }
 
 pub(super) type Region<'p> = (Run<'p>, Offload<'p>, Footprint);
@@ -160,7 +162,8 @@ impl<'p, 'o> Search<'p, 'o> {
             let run = &chunk[start..end];
             match run {
                 [first, .., last] => {
-                    let span = Span { end: last.span.end, ..first.span };
+                    let span =
+                        self.covering(Span { end: last.span.end, ..first.span }, &chunk[end..]);
                     if !self.attempt(span) {
                         match self.culprit(span, run) {
                             Some(at) => {
@@ -176,6 +179,14 @@ impl<'p, 'o> Search<'p, 'o> {
             }
             self.search_sequence(&chunk[end..], &[]);
         }
+    }
+
+    /// `span`, with those of the statements that `follow` which need a variable that it declares.
+    fn covering(&self, span: Span, follow: &[&Stmt]) -> Span {
+        let Some(mut run) = Run::within(self.program, &span.range()) else { return span };
+        run.cover_uses();
+        let mut may_end = follow.iter().take_while(|it| !matches!(it.kind, StmtKind::Return(_)));
+        if may_end.any(|stmt| stmt.span.end == run.span().end) { run.span() } else { span }
     }
 
     /// Which of the statements at `span` has kept them from being one block, if that can be told.
@@ -270,6 +281,13 @@ impl<'p, 'o> Search<'p, 'o> {
             self.outcomes.copied.extend(block.copied_bodies().map(|body| body.span).filter(is_own));
             self.outcomes.blocks.extend(BlockReport::of(program, &plan, block));
         }
+        let plans: Vec<_> = match &plan {
+            Offload::Block(block) => block.plans().collect(),
+            Offload::Loop(only) => vec![&**only],
+        };
+        let called = plans.iter().flat_map(|plan| &plan.trace.frames[1..]);
+        let bodies = called.filter_map(|frame| Some(program.body(frame.function)?.span));
+        self.outcomes.inlined.extend(bodies.filter(is_own));
         self.outcomes.summaries.extend(is_searched.then(|| (span, plan.summary())));
         for stmt in &run.statements {
             stmt.walk(&mut |region| {

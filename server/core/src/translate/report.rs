@@ -57,7 +57,7 @@ impl Outcomes {
         let around = self.kernels.iter().find(|(kernel, _)| kernel.contains(target));
         let inside = self.kernels.iter().map(|(kernel, _)| *kernel).unique();
         let inside = inside.filter(|kernel| target.contains(*kernel)).count();
-        let is_guarded = self.regions.iter().any(|region| region.contains(target));
+        let is_guarded = self.regions.iter().chain(&self.copied).any(|it| it.contains(target));
         let is_loop = directive.is(Construct::Loop) || directive.is(Construct::Vector);
         // A loop that is refused for the directive around it shares that one's cause.
         let is_echo = |at: Span, refused: &Refused| {
@@ -76,6 +76,9 @@ impl Outcomes {
         match (around, why) {
             (Some((kernel, summary)), _) if *kernel == target => (Fate::Offloaded, summary.clone()),
             (Some(_), _) => (Fate::Offloaded, "it lies in a kernel".to_owned()),
+            _ if inside == 0 && self.inlined.iter().any(|body| body.contains(target)) => {
+                (Fate::Offloaded, "it lies in a function that a kernel calls".to_owned())
+            }
             _ if inside > 0 && is_guarded && !is_loop => (Fate::Offloaded, loops),
             _ if directive.promise == Promise::Sequential => {
                 (Fate::Left, "it has the clause `seq`".to_owned())

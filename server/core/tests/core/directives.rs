@@ -220,7 +220,7 @@ fn a_region_that_needs_real_threads_is_left_to_them() {
     for (body, words) in [
         ("#pragma omp for schedule(static, 2)\nLOOP at[id] += i;", "show which iterations"),
         (
-            "#pragma omp for\nLOOP a[i] = 0;\nfor (int k = id; k < n; k += 4) b[k] = 0;",
+            "#pragma omp for\nLOOP a[i] = 0;\nfor (int k = id + 1; k < n; k++) b[k] = b[k - 1];",
             "work of their own",
         ),
         ("#pragma omp for\nLOOP a[i] = 0;\nf(id, a, b, at);", "each"),

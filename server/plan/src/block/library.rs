@@ -197,7 +197,9 @@ impl LibraryFunction {
             | "acc_wait"
             | "acc_wait_all" => posix(&[Value]),
             "omp_target_free" | "acc_free" => posix(&[Written, Value]),
-            "omp_target_memcpy" => posix(&[Written, Read, Value]),
+            "omp_target_memcpy" | "acc_memcpy_to_device" | "acc_memcpy_from_device" => {
+                posix(&[Written, Read, Value])
+            }
             "omp_target_alloc" | "acc_malloc" => fresh(posix(&[Value])),
             _ => return None,
         })

@@ -37,7 +37,9 @@ impl<'p> Plan<'p> {
     pub(super) fn depends_on_team(&self) -> Option<(&'p Directive, Refusal)> {
         let program = self.trace.program;
         let mut loops = self.trace.loops.iter();
-        let (directive, var) = loops.find_map(|traced| self.unsteady(traced)).or_else(|| {
+        let found =
+            loops.find_map(|traced| self.unsteady(traced).or_else(|| self.inherited(traced)));
+        let (directive, var) = found.or_else(|| {
             let mut on_loop = program.directives_on(self.trace.selected);
             on_loop.find_map(|on| {
                 let is_shared_out = on.dialect == Dialect::OpenMp && on.is(Construct::Loop);
@@ -53,6 +55,26 @@ impl<'p> Plan<'p> {
             program[var].name
         );
         Some((directive, Refusal::new(Code::Directive, directive.span, reason)))
+    }
+
+    /// A `threadprivate` pointer through which a loop reads what an earlier team has left.
+    fn inherited(&self, traced: &TracedLoop<'p>) -> Option<(&'p Directive, VarId)> {
+        let trace = &self.trace;
+        let mut on_loop = trace.program.directives_on(traced.stmt);
+        let directive = on_loop.find(|found| found.is(Construct::Loop))?;
+        let mut objects = trace.object_ids().filter(|&object| {
+            trace[object].scalar().is_none()
+                && trace.accesses_of(object).next().is_some()
+                && !self.sharing.temporaries.contains(&object)
+                && !self.sharing.scratch.contains(&object)
+        });
+        let is_partial_result = |object| {
+            !directive.allotment.is_fixed()
+                && trace.accesses_of(object).all(|(_, access)| access.purpose != Purpose::Plain)
+        };
+        let object =
+            objects.find(|&it| directive.outlasts(trace.root(it)) && !is_partial_result(it))?;
+        Some((directive, trace.root(object)))
     }
 
     /// A `linear` variable that the loop itself does not move by the clause's step.
@@ -88,8 +110,9 @@ impl<'p> Plan<'p> {
                 trace.accesses_of(object).any(|(_, access)| purpose(&access.purpose))
             };
             // The first thread may take all iterations, and then has the whole result.
-            let is_partial_result =
-                directive.dialect == Dialect::OpenMp && !directive.discards(var);
+            let is_partial_result = directive.dialect == Dialect::OpenMp
+                && !directive.discards(var)
+                && !(directive.outlasts(var) && directive.allotment.is_fixed());
             let is_serial =
                 match (self.scalars.get(&input).map(|scalar| &scalar.role), clauses.last()) {
                     _ if trace[input].path.is_indirect()
@@ -111,7 +134,10 @@ impl<'p> Plan<'p> {
                     },
                     (Some(Role::Private { .. } | Role::Preset), _)
                     | (_, Some(Ownership::Reduction(_))) => true,
-                    (Some(Role::Reduction { .. }), _) => is_partial_result,
+                    (Some(Role::Reduction { .. } | Role::Companion(_)), _) => is_partial_result,
+                    (Some(Role::Induction), _) => {
+                        is_partial_result && !has(|purpose| *purpose == Purpose::Plain)
+                    }
                     (Some(_), _) => false,
                     (None, last) => {
                         last == Some(&&Ownership::Last)

@@ -279,7 +279,22 @@ pub fn varying(survey: &Survey, flows: &[Flow]) -> BTreeSet<Value> {
 fn check_thread_private(survey: &Survey, flows: &[Flow]) -> Result<(), Objection> {
     for flow in flows {
         let team = survey.scopes[&flow.part.scope].team;
+        let is_shared_out = survey.directive(flow.part.stmt, Construct::Loop).is_some();
+        let code = is_shared_out.then(|| reached(survey.program, flow.part.stmt));
+        let in_loop: Vec<_> = code.into_iter().flatten().flat_map(nodes).collect();
         for (&var, _) in survey.per_thread.iter().filter(|(_, is_lasting)| **is_lasting) {
+            // The plan tells what is read through a pointer.
+            let sets = |node: &&Expr| {
+                node.target().and_then(Expr::root_variable) == Some(var)
+                    || node.lent_variables().contains(&var)
+            };
+            if survey.program[var].ty.pointee().is_none()
+                && in_loop.iter().any(|node| node.var() == Some(var))
+                && !in_loop.iter().any(sets)
+            {
+                let name = &survey.program[var].name;
+                return Err(team.object(format!("each read their own {name}, which may differ")));
+            }
             let is_copied = team.directive.ownerships(var).any(|how| *how == Ownership::CopiedIn);
             if is_copied
                 || (flow.part.kind != Kind::Leader && flow.outputs.contains(&Value::Variable(var)))

@@ -12,10 +12,11 @@ use super::shares::Counted;
 use super::survey::{Kind, Part, Scope, Survey};
 use super::variables::{Constant, Variables};
 
-/// A loop that is run one thread's share at a time.
+/// A loop that is run one thread's share at a time, or a statement in which each thread finds its own.
 pub struct Divided<'s, 'p> {
     pub part: &'s Part<'p>,
-    pub counted: Counted<'p>,
+    /// For a loop that a directive shares out.
+    pub counted: Option<Counted<'p>>,
     /// The variables of a thread that it uses, and whether it changes them.
     pub variables: BTreeMap<VarId, bool>,
 }
@@ -36,7 +37,7 @@ impl<'s, 'p> Followers<'s, 'p> {
     /// Divides the telling loops whose iterations are shared out in one of these `ways`.
     pub fn of(
         survey: &'s Survey<'p>,
-        numbered: &Numbered,
+        numbered: &Numbered<'s, 'p>,
         ways: &[Allotment],
     ) -> Result<Followers<'s, 'p>, Objection> {
         let mut divided = BTreeMap::new();
@@ -44,9 +45,10 @@ impl<'s, 'p> Followers<'s, 'p> {
             let followers = Followers::dividing(survey, numbered, &divided)?;
             let (known, parts) = (divided.len(), survey.parts.iter());
             divided.extend(parts.filter_map(|part| {
-                let directive = survey.directive(part.stmt, Construct::Loop)?;
+                let directive = survey.directive(part.stmt, Construct::Loop);
+                let way = directive.map_or(Allotment::Unstated, |found| found.allotment);
                 let named = followers.telling.get(&part.stmt.id)?;
-                ways.contains(&directive.allotment).then(|| (part.stmt.id, named.clone()))
+                ways.contains(&way).then(|| (part.stmt.id, named.clone()))
             }));
             if divided.len() == known {
                 return Ok(followers);
@@ -61,7 +63,7 @@ impl<'s, 'p> Followers<'s, 'p> {
 
     fn dividing(
         survey: &'s Survey<'p>,
-        numbered: &Numbered,
+        numbered: &Numbered<'s, 'p>,
         divided: &BTreeMap<StmtId, BTreeSet<VarId>>,
     ) -> Result<Followers<'s, 'p>, Objection> {
         let mut unsteady: BTreeSet<_> = divided.values().flatten().copied().collect();
@@ -85,27 +87,30 @@ impl<'s, 'p> Followers<'s, 'p> {
             followers: Followers { constants: variables.constants, ..Followers::default() },
         };
         while let Some((flow, cause)) = search.waiting.pop() {
-            match flow.part.kind {
-                Kind::Leader => search.divide(flow, numbered)?,
-                _ => search.repeat(flow, cause)?,
+            match divided.contains_key(&flow.part.stmt.id) {
+                true => search.divide(flow, numbered)?,
+                false => search.repeat(flow, cause)?,
             }
         }
         let Search { used, mut followers, .. } = search;
-        for Flow { part, inputs, outputs, .. } in
-            flows.iter().filter(|flow| flow.part.kind == Kind::Leader)
-        {
-            let results: BTreeSet<_> = outputs.iter().filter_map(Value::variable).collect();
-            if survey.directive(part.stmt, Construct::Loop).is_some()
-                && (!results.is_disjoint(&used) || numbered.is_used_in(part.stmt))
-            {
-                let mut arrays = results.intersection(&used);
-                if divided.contains_key(&part.stmt.id)
-                    && arrays.any(|&var| survey.program[var].ty.array().is_some())
-                {
-                    return Err(survey.shows_iterations(part));
+        for Flow { part, inputs, outputs, .. } in &flows {
+            let (id, results) = (part.stmt.id, outputs.iter().filter_map(Value::variable));
+            let results: Vec<_> = results.filter(|var| used.contains(var)).collect();
+            let is_telling = match survey.directive(part.stmt, Construct::Loop) {
+                Some(_) => !results.is_empty() || numbered.is_used_in(part.stmt),
+                None => {
+                    let mut loops = numbered.shared_by_hand(part.stmt).into_iter();
+                    followers.repeated.contains_key(&id)
+                        && loops.any(|it| part.stmt.span.contains(it.span))
                 }
+            };
+            let has_array = results.iter().any(|&var| survey.program[var].ty.array().is_some());
+            if divided.contains_key(&id) && has_array {
+                return Err(survey.shows_iterations(part));
+            }
+            if is_telling {
                 let named = inputs.union(outputs).filter_map(Value::variable);
-                followers.telling.insert(part.stmt.id, named.collect());
+                followers.telling.insert(id, named.collect());
             }
         }
         Ok(followers)
@@ -172,9 +177,13 @@ impl<'a, 's, 'p> Search<'a, 's, 'p> {
     fn divide(&mut self, flow: &'a Flow<'s, 'p>, numbered: &Numbered) -> Result<(), Objection> {
         let (part, survey, program) = (flow.part, self.survey, self.survey.program);
         let (scope, object) = (&survey.scopes[&part.scope], || survey.shows_iterations(part));
-        let counted = Counted::of(program, part.stmt)
-            .filter(|_| scope.knows_size && !numbered.is_asked_by_callee(part.stmt))
-            .ok_or_else(object)?;
+        let counted = match part.kind {
+            Kind::Leader => Some(Counted::of(program, part.stmt).ok_or_else(object)?),
+            _ => None,
+        };
+        if !scope.knows_size || numbered.is_asked_by_callee(part.stmt) {
+            return Err(object());
+        }
         let surroundings = Surroundings::within(program, scope.function, part.stmt);
         let mut variables = BTreeMap::new();
         for value in self.values(flow) {

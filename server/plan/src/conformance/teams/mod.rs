@@ -10,6 +10,7 @@ mod followers;
 mod numbers;
 mod replay;
 mod shares;
+mod slots;
 mod survey;
 mod variables;
 
@@ -20,16 +21,18 @@ use kernlift_ir::{
 use super::Objection;
 use followers::Followers;
 use numbers::Numbered;
-use survey::{Scope, Survey};
+use survey::{Kind, Scope, Survey};
 
 /// How the threads of a dialect take part in some statements.
-pub struct Teams {
+pub(super) struct Teams {
     /// A program in which one thread does what the teams do. `None` if the statements do as they are.
     pub serial: Option<Program>,
     /// The functions that mean something else, or lose their threads, when one thread calls them as they are.
     pub functions: Vec<FuncId>,
     /// The loops that a team shares.
     pub loops: Vec<Span>,
+    /// Those that its threads share by their numbers, each with what is wrong if the host runs it.
+    pub by_hand: Vec<(Span, Objection)>,
     /// Whether they share out work to a team that a caller may have started.
     pub has_orphans: bool,
 }
@@ -56,7 +59,19 @@ impl Teams {
                 && (followers.needs_size(**id, scope)
                     || shared.iter().any(|part| part.scope == **id))
         };
+        let divided = followers.divided.values().map(|divided| &divided.part);
+        let by_all = followers.repeated.values().chain(divided).filter(|it| it.kind == Kind::Plain);
+        let by_hand = by_all.flat_map(|part| {
+            numbered.shared_by_hand(part.stmt).into_iter().map(|found| {
+                let place = program.place(found.span);
+                let deed = format!(
+                    "each have work of their own in the loop at {place}, which is no kernel"
+                );
+                (found.span, survey.scopes[&part.scope].team.object(deed))
+            })
+        });
         Ok(Teams {
+            by_hand: by_hand.collect(),
             serial: replay::rewrite(&survey, &followers)?,
             functions: survey.scopes.iter().filter(needs_team).map(|(_, it)| it.function).collect(),
             loops: shared.iter().map(|part| part.stmt.span).collect(),

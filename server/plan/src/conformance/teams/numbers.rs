@@ -1,11 +1,8 @@
-//! Where a thread's number may go. It must not share out work, nor mark the iterations of a loop
-//! that the first thread runs alone.
+//! Where a thread's number may go. It must not mark the iterations of a loop that the first thread runs alone.
 
 use std::collections::BTreeSet;
 
-use kernlift_ir::{
-    Allotment, Construct, Expr, ExprKind, FuncId, Initializer, Stmt, StmtId, StmtKind, VarId,
-};
+use kernlift_ir::{Construct, Expr, ExprKind, FuncId, Initializer, Stmt, StmtId, StmtKind, VarId};
 
 use super::Objection;
 use super::followers::Followers;
@@ -82,6 +79,19 @@ impl<'s, 'p> Numbered<'s, 'p> {
         code.any(|node| self.survey.numbers.contains(&node.id) && !stmt.span.contains(node.span))
     }
 
+    /// The loops of a statement that every thread runs, in which each may have work of its own.
+    pub fn shared_by_hand(&self, stmt: &'p Stmt) -> Vec<&'p Stmt> {
+        let mut found = reached(self.survey.program, stmt);
+        found.retain(|inner| {
+            let is_numbered =
+                |part: &Stmt| nodes(part).into_iter().any(|node| self.is_number(node));
+            inner.as_loop().is_some_and(|code| {
+                !stmt.span.contains(inner.span) || code.init.iter().chain([*inner]).any(is_numbered)
+            })
+        });
+        found
+    }
+
     /// Whether a value is computed from the number, other than by picking an element with it.
     fn has(&self, expr: &Expr) -> bool {
         let is_element = matches!(expr.kind, ExprKind::Index(..) | ExprKind::Deref(_));
@@ -111,17 +121,6 @@ impl<'s, 'p> Numbered<'s, 'p> {
 
 pub fn check(numbered: &Numbered, followers: &Followers) -> Result<(), Objection> {
     let (survey, program) = (numbered.survey, numbered.survey.program);
-    for part in followers.repeated.values() {
-        let is_share = |stmt: &&Stmt| {
-            stmt.as_loop().is_some()
-                && (!part.stmt.span.contains(stmt.span) || numbered.shows_in(stmt, |_| true))
-        };
-        if let Some(found) = reached(program, part.stmt).into_iter().find(is_share) {
-            let deed =
-                format!("each have work of their own in the loop at {}", program.place(found.span));
-            return Err(survey.scopes[&part.scope].team.object(deed));
-        }
-    }
     let is_undivided =
         |id: StmtId| followers.telling.contains_key(&id) && !followers.divided.contains_key(&id);
     for part in survey.parts.iter().filter(|part| is_undivided(part.stmt.id)) {
@@ -134,8 +133,7 @@ pub fn check(numbered: &Numbered, followers: &Followers) -> Result<(), Objection
                 || scope.contains(program[var].span)
                 || code.iter().any(|stmt| stmt.span.contains(program[var].span))
         };
-        if matches!(directive.allotment, Allotment::Even | Allotment::Other)
-            || code.iter().any(|stmt| numbered.shows_in(stmt, is_own))
+        if directive.allotment.is_fixed() || code.iter().any(|stmt| numbered.shows_in(stmt, is_own))
         {
             return Err(survey.shows_iterations(part));
         }

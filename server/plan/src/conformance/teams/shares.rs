@@ -1,8 +1,9 @@
-//! Runs a loop one thread's share at a time, as `schedule(static)` divides it.
+//! Runs a loop one thread's share at a time, as `schedule(static)` divides it, or as the threads do themselves.
 
 use kernlift_analysis::syntax::is_pure;
 use kernlift_ir::{
-    BinaryOp, Expr, ExprKind, IntType, Program, Span, Stmt, StmtKind, Type, VarId, edit_exprs,
+    BinaryOp, Expr, ExprKind, IntType, Program, Span, Stmt, StmtId, StmtKind, Type, VarId,
+    edit_exprs,
 };
 
 use super::followers::Divided;
@@ -82,7 +83,7 @@ impl<'p> Counted<'p> {
 
 impl Rewriter<'_, '_> {
     /// The counter's value at the start of the share of the thread with this number.
-    fn share_start(&mut self, Divided { part, counted, .. }: &Divided, thread: Expr) -> Expr {
+    fn share_start(&mut self, scope: StmtId, counted: &Counted, thread: Expr) -> Expr {
         let (span, long) = (thread.span, Type::from(IntType::LONG_LONG));
         let number = |value| converted(int(value, span), &long);
         let [first, mut end] = [counted.first, counted.bound].map(|it| converted(copy(it), &long));
@@ -90,10 +91,38 @@ impl Rewriter<'_, '_> {
             let op = if counted.step > 0 { BinaryOp::Add } else { BinaryOp::Subtract };
             end = binary(op, end, number(1));
         }
-        let size = self.variable(self.sizes[&part.scope], span);
+        let size = self.variable(self.sizes[&scope], span);
         let arguments = vec![first, end, number(counted.step), thread, size];
         let start = self.call(SHARE_START, long, arguments, span);
         converted(start, &self.program[counted.counter].ty)
+    }
+
+    /// Keeps a loop to the share of one `thread`, and gives the declarations of its bounds.
+    fn narrow(
+        &mut self,
+        share: &mut Stmt,
+        scope: StmtId,
+        counted: &Counted,
+        thread: &Expr,
+    ) -> Vec<Stmt> {
+        let (span, ty) = (thread.span, &self.survey.program[counted.counter].ty);
+        let next = binary(BinaryOp::Add, thread.clone(), int(1, span));
+        let [from, to] = ["from", "to"].map(|name| self.new_variable(name, ty.clone(), span));
+        if let StmtKind::Loop(code) = &mut share.kind {
+            let test = if counted.step > 0 { BinaryOp::Less } else { BinaryOp::Greater };
+            let [counter, to] =
+                [counted.counter, to].map(|it| self.variable(it, counted.bound.span));
+            code.condition = Some(binary(test, counter, to));
+        }
+        edit_exprs(share, &mut |found| {
+            if found.id == counted.first.id {
+                *found = self.variable(from, found.span);
+            }
+        });
+        vec![
+            declaration(from, Some(self.share_start(scope, counted, thread.clone())), span),
+            declaration(to, Some(self.share_start(scope, counted, next)), span),
+        ]
     }
 
     pub fn divide(&mut self, divided: &Divided) {
@@ -111,29 +140,17 @@ impl Rewriter<'_, '_> {
             variables.iter().filter_map(pair).collect::<Vec<_>>()
         };
         let shares = self.for_threads(part.scope, 0, span, |this, thread| {
-            let (number, ty) = (this.variable(thread, span), &survey.program[counted.counter].ty);
-            let next = binary(BinaryOp::Add, number.clone(), int(1, span));
-            let [from, to] = ["from", "to"].map(|name| this.new_variable(name, ty.clone(), span));
-            let mut body = vec![
-                declaration(from, Some(this.share_start(divided, number.clone())), span),
-                declaration(to, Some(this.share_start(divided, next)), span),
-            ];
-            let mut share = part.stmt.clone();
-            if let StmtKind::Loop(code) = &mut share.kind {
-                let test = if counted.step > 0 { BinaryOp::Less } else { BinaryOp::Greater };
-                let [counter, to] =
-                    [counted.counter, to].map(|it| this.variable(it, counted.bound.span));
-                code.condition = Some(binary(test, counter, to));
-            }
+            let (number, mut share) = (this.variable(thread, span), part.stmt.clone());
+            let bounds = counted.map(|it| this.narrow(&mut share, part.scope, &it, &number));
+            let mut body = bounds.unwrap_or_default();
             edit_exprs(&mut share, &mut |found| {
-                if found.id == counted.first.id {
-                    *found = this.variable(from, found.span);
-                } else if survey.numbers.contains(&found.id) {
+                if survey.numbers.contains(&found.id) {
                     *found = this.variable(thread, found.span);
                 }
             });
             let own = pairs(this, number);
             body.extend(own.iter().cloned().map(|(var, item, _)| assignment(var, item)));
+            body.extend(this.point_to_slots(&mut share, span));
             body.push(share);
             let changed = own.into_iter().filter(|(.., is_changed)| *is_changed);
             body.extend(changed.map(|(var, item, _)| assignment(item, var)));
