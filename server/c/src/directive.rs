@@ -212,8 +212,9 @@ impl Stream {
     /// Whether the statement of a parallel region has loops, and only the threads' numbers to share them out.
     pub(crate) fn shares_by_hand(&self, region: Range<usize>) -> bool {
         let mut inner = self.pragmas_in(region.clone()).iter();
-        self.has_word(region.clone(), "omp_get_thread_num")
-            && self.has_word(region, "for")
+        let has = |word: &str| region.clone().any(|at| self.text(at) == word);
+        has("omp_get_thread_num")
+            && has("for")
             && !inner.any(|pragma| Written::read(self, pragma).is_some_and(|it| it.needs_loop()))
     }
 }

@@ -130,8 +130,8 @@ impl<'p, 'o> Search<'p, 'o> {
 
     /// Whether a guard for several statements may begin or end with this one.
     fn is_member(&self, stmt: &Stmt) -> bool {
-        let is_call = matches!(stmt.kind, StmtKind::Expr(_) | StmtKind::If { .. });
-        (stmt.as_loop().is_some() || self.program.directives_on(stmt).next().is_some() || is_call)
+        let is_plain = stays_in_line(stmt) && !matches!(stmt.kind, StmtKind::Return(_));
+        (is_plain || stmt.as_loop().is_some() || self.program.directives_on(stmt).next().is_some())
             && self.is_sociable(stmt)
     }
 

@@ -224,6 +224,10 @@ fn a_region_that_needs_real_threads_is_left_to_them() {
             "work of their own",
         ),
         ("#pragma omp for\nLOOP a[i] = 0;\nf(id, a, b, at);", "each"),
+        (
+            "#pragma omp for\nLOOP a[i] = 0;\nwhile (!id) {\n#pragma omp atomic read\nid = *at;\n}",
+            "wait for each other",
+        ),
         ("#pragma omp for\nLOOP a[i] = 0;\nomp_set_lock(0);", "call omp_set_lock"),
     ] {
         let body = body.replace("LOOP", EACH);

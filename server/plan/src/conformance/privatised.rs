@@ -138,7 +138,6 @@ impl<'p> Plan<'p> {
                     (Some(Role::Induction), _) => {
                         is_partial_result && !has(|purpose| *purpose == Purpose::Plain)
                     }
-                    (Some(_), _) => false,
                     (None, last) => {
                         last == Some(&&Ownership::Last)
                             || (is_partial_result && !has(|purpose| *purpose == Purpose::Plain))

@@ -9,6 +9,7 @@ use kernlift_ir::{
 };
 
 use super::Objection;
+use super::shares::Counted;
 use super::survey::{Kind, NUMBER, Part, Survey, bare, callee, nodes, reached};
 use super::variables::Variables;
 use crate::LibraryFunction;
@@ -45,6 +46,7 @@ impl<'s, 'p> Variables<'s, 'p> {
     pub fn all_flows(&self) -> Result<Vec<Flow<'s, 'p>>, Objection> {
         let mut flows = Vec::new();
         for part in &self.survey.parts {
+            self.check_waiting(part)?;
             match part.kind {
                 Kind::Leader => flows.push(self.leader_flow(part)?),
                 _ => flows.extend(self.flows(part)?),
@@ -52,6 +54,24 @@ impl<'s, 'p> Variables<'s, 'p> {
         }
         check_thread_private(self.survey, &flows)?;
         Ok(flows)
+    }
+
+    /// The threads run a statement in turn, so none may wait in it for another.
+    fn check_waiting(&self, part: &Part<'p>) -> Result<(), Objection> {
+        let (survey, program) = (self.survey, self.program);
+        if part.kind == Kind::Frame || survey.directive(part.stmt, Construct::Loop).is_some() {
+            return Ok(());
+        }
+        let may_wait = |stmt: &&Stmt| {
+            let mut inside = reached(program, stmt).into_iter();
+            stmt.as_loop().is_some()
+                && Counted::of(program, stmt).is_none()
+                && inside.any(|inner| survey.directive(inner, Construct::Exclusive).is_some())
+        };
+        reached(program, part.stmt).into_iter().find(may_wait).map_or(Ok(()), |found| {
+            let deed = format!("may wait for each other at {}", program.place(found.span));
+            Err(self.scope(part).team.object(deed))
+        })
     }
 
     /// A variable of the region's `reduction` clause counts as shared, as long as it is only added to.
