@@ -34,7 +34,7 @@ fn make_builds_it_and_no_kernel_goes_stale() {
     assert_eq!(folder.run(&make).expect(0).err, "");
     let trace = traced(&folder, "./program");
     assert_eq!(
-        [trace.matches("main: done").count(), trace.matches("diffuse_step_1: done").count()],
+        [trace.matches("main_step_1: done").count(), trace.matches("diffuse_step_1: done").count()],
         [1, 5],
         "{trace}"
     );
@@ -48,7 +48,7 @@ fn make_builds_it_and_no_kernel_goes_stale() {
 
     // The kernel has a copy of this function. A build that misses that falls back on the loop.
     folder.edit("numerics/limiter.c", "4 ? 4", "3 ? 3");
-    folder.run(&format!("{make} -o physics/diffuse.o")).expect(0);
+    folder.run(&format!("{make} -o physics/diffuse.o -o app/main.o")).expect(0);
     assert!(!traced(&folder, "./program").contains("diffuse_step_1: done"));
     folder.run(&make).expect(0);
     assert!(traced(&folder, "./program").contains("diffuse_step_1: done"));
@@ -61,7 +61,10 @@ fn cmake_builds_it() {
         .run(&format!("{} cmake -S . -B build && cmake --build build -j2", wrapper("opencl")))
         .expect(0);
     let trace = traced(&folder, "build/program");
-    assert!(trace.contains("main: done") && trace.contains("diffuse_step_2: done"), "{trace}");
+    assert!(
+        trace.contains("main_step_1: done") && trace.contains("diffuse_step_2: done"),
+        "{trace}"
+    );
 }
 
 #[test]
