@@ -101,7 +101,7 @@ pub(crate) fn offload<'p>(
     lowered: &'p dyn Lowered,
     run: &Run<'p>,
 ) -> Result<(Offload<'p>, Footprint), Refused> {
-    offload_as(programs, lowered, run, run.is_directed(lowered.program()), MissingClause::Error)
+    offload_as(programs, lowered, run, run.is_directed(lowered.program()), None)
 }
 
 /// The same. With `is_directed`, directives say which of its loops may change in their last digits.
@@ -110,16 +110,20 @@ pub(crate) fn offload_as<'p>(
     lowered: &'p dyn Lowered,
     run: &Run<'p>,
     is_directed: bool,
-    missing_clause: MissingClause,
+    translation: Option<MissingClause>,
 ) -> Result<(Offload<'p>, Footprint), Refused> {
     let (program, whole) =
         (lowered.program(), run.only_loop().map_or(run.span(), |only| only.span));
     // A directive that is not understood may be the cause of any other refusal.
     let is_no_team = |pin: &Pin| matches!(pin, Pin::NoTeam);
-    let needs_no_team = || lowered.footprint(whole).is_ok_and(|it| it.pins.iter().any(is_no_team));
+    // In a translation, a caller's block may have another copy.
+    let may_be_bypassed = || {
+        translation.is_some()
+            || lowered.footprint(whole).is_ok_and(|it| it.pins.iter().any(is_no_team))
+    };
     let planned = check_directives(program, whole).and_then(|()| {
-        let mends_clauses = missing_clause == MissingClause::Warning;
-        let terms = Terms { is_directed, mends_clauses, needs_no_team: &needs_no_team };
+        let mends_clauses = translation == Some(MissingClause::Warning);
+        let terms = Terms { is_directed, mends_clauses, may_be_bypassed: &may_be_bypassed };
         kernlift_plan::conforming(programs, program, &run.busy(), terms)
     });
     let pinned = planned.and_then(|(plan, mut pins)| {

@@ -72,8 +72,8 @@ pub struct Terms<'a> {
     pub is_directed: bool,
     /// Whether the compiler is made to give a loop its serial meaning where it lacks a clause.
     pub mends_clauses: bool,
-    /// Whether the guard has [`Pin::NoTeam`] whatever the plan is.
-    pub needs_no_team: &'a dyn Fn() -> bool,
+    /// Whether the statements may also run without their guard's copy, whatever the plan is.
+    pub may_be_bypassed: &'a dyn Fn() -> bool,
 }
 
 /// Plans `statements` as [`offload`] does, unless that would differ from what the compiler makes of
@@ -92,12 +92,12 @@ pub fn conforming<'p>(
     loop {
         let attempt = Attempt { programs, original, program, decisive: decisive.clone() };
         let objections = match attempt.plan(statements, terms) {
-            // A copy with static variables of its own has to run every time, and only `main` is in no team.
+            // A copy with static variables of its own has to run every time. No team calls `main`, and no block copies it.
             Ok((Offload::Block(block), pins))
                 if block.variables.values().any(|how| *how == Passing::Kept)
                     && original[original.entry].name != "main"
                     && (pins.iter().any(|pin| matches!(pin, Pin::NoTeam))
-                        || (terms.needs_no_team)()) =>
+                        || (terms.may_be_bypassed)()) =>
             {
                 let mut without = program.clone();
                 without.symbols.local_statics.clear();

@@ -18,7 +18,7 @@ use crate::extract::Site;
 use crate::{Choices, Insertion, NewFile, Source, Target, insert};
 pub use blocks::BlockReport;
 pub use mirror::Mirror;
-use regions::{Outcomes, Search};
+use regions::{Outcomes, Region, Search};
 pub use report::{Fate, Report};
 
 #[derive(Default)]
@@ -100,13 +100,21 @@ impl Source<'_> {
                 let paths = lowered.program().files.iter().map(|file| file.path.clone());
                 translation.read.extend(paths.filter(|path| path.is_absolute()));
             }
-            for (run, plan, footprint) in regions {
+            let mut extract = |Region { run, plan, footprint, .. }| {
                 let site = Site { source: self, function, lowered: &*lowered, run };
                 let extraction = site.extraction(plan, &footprint, target, choices, taken);
                 taken.insert(extraction.name);
-                translation.insertions.extend(extraction.insertions);
                 translation.files.extend(extraction.files);
                 translation.kernels.push(extraction.kernel);
+                extraction.insertions
+            };
+            for mut region in regions {
+                let (end, inner) =
+                    (region.run.span().range().end, std::mem::take(&mut region.inner));
+                let (opening, closing): (Vec<_>, Vec<_>) =
+                    extract(region).into_iter().partition(|insertion| insertion.offset < end);
+                let inside = inner.into_iter().flat_map(&mut extract);
+                translation.insertions.extend(opening.into_iter().chain(inside).chain(closing));
             }
         }
         if !translation.kernels.is_empty() {

@@ -3,11 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use kernlift_ir::frontend::Lowered;
 use kernlift_ir::{
     Construct, Dialect, Directive, ExprKind, FileId, Footprint, Pin, Program, Span, Stmt, StmtKind,
 };
-use kernlift_plan::{FalsePromise, Offload, Programs, false_promises, reaches};
+use kernlift_plan::{FalsePromise, Offload, Passing, Programs, false_promises, reaches};
 
 use super::{BlockReport, MissingClause};
 use crate::block::{Run, sequences};
@@ -40,7 +41,13 @@ pub(super) struct Outcomes {
     pub inlined: BTreeSet<Span>,
 }
 
-pub(super) type Region<'p> = (Run<'p>, Offload<'p>, Footprint);
+pub(super) struct Region<'p> {
+    pub run: Run<'p>,
+    pub plan: Offload<'p>,
+    pub footprint: Footprint,
+    /// Guards in its statements, for a program that has other files than those that it has copied from.
+    pub inner: Vec<Region<'p>>,
+}
 
 pub(super) struct Search<'p, 'o> {
     programs: &'p Programs,
@@ -52,6 +59,8 @@ pub(super) struct Search<'p, 'o> {
     /// How many of the program's files are the source and its headers.
     own_files: usize,
     missing_clause: MissingClause,
+    /// Whether the search is within a region.
+    is_inner: bool,
 }
 
 fn is_ours(directive: &Directive) -> bool {
@@ -87,7 +96,17 @@ impl<'p, 'o> Search<'p, 'o> {
             }
         }
         let (found, tried) = Default::default();
-        Search { programs, lowered, program, outcomes, found, tried, own_files, missing_clause }
+        Search {
+            programs,
+            lowered,
+            program,
+            outcomes,
+            found,
+            tried,
+            own_files,
+            missing_clause,
+            is_inner: false,
+        }
     }
 
     pub fn regions(mut self) -> Vec<Region<'p>> {
@@ -240,7 +259,7 @@ impl<'p, 'o> Search<'p, 'o> {
             self.lowered,
             &run,
             !is_searched,
-            self.missing_clause,
+            Some(self.missing_clause),
         ) {
             Ok(planned) => planned,
             Err(mut refused) => {
@@ -311,8 +330,28 @@ impl<'p, 'o> Search<'p, 'o> {
             self.outcomes.kernels.push((kernel, summary));
         }
         self.outcomes.regions.push(span);
-        self.found.push((run, plan, footprint));
+        let is_linked = footprint.pins.iter().any(|pin| matches!(pin, Pin::Linked(_)));
+        let inner =
+            if is_linked && !self.is_inner { self.self_contained(&run) } else { Vec::new() };
+        self.found.push(Region { run, plan, footprint, inner });
         true
+    }
+
+    /// The regions of those statements in `run` that call nothing in other files.
+    fn self_contained(&self, run: &Run<'p>) -> Vec<Region<'p>> {
+        let (mut outcomes, found, tried) = (Outcomes::default(), Vec::new(), [run.span()].into());
+        let mut search = Search { outcomes: &mut outcomes, found, tried, is_inner: true, ..*self };
+        let is_foreign = |stmt: &Stmt| stmt.span.file.0 as usize >= self.own_files;
+        let mut waiting: Vec<_> = run.statements.iter().rev().copied().collect();
+        while let Some(stmt) = waiting.pop() {
+            match reaches(self.program, stmt, is_foreign) {
+                true => waiting.extend(stmt.children().into_iter().rev()),
+                false => search.search(stmt),
+            }
+        }
+        let keeps_statics = |region: &Region| matches!(&region.plan, Offload::Block(it) if it.variables.values().contains(&Passing::Kept));
+        search.found.retain(|region| !keeps_statics(region));
+        search.found
     }
 }
 

@@ -179,14 +179,14 @@ fn a_loop_that_shares_its_callers_threads_moves_only_if_there_are_none() {
 }
 
 #[test]
-fn a_block_that_declines_in_a_team_keeps_no_static_variable() {
-    for (directive, is_kept) in [("parallel for", true), ("for", false)] {
+fn only_a_block_that_nothing_bypasses_keeps_a_static_variable() {
+    for (name, is_kept) in [("main", true), ("run", false)] {
         let (files, _) = blocks(&format!(
-            "static int step(int n, float *a) {{\nstatic int calls;\n#pragma omp {directive}\n{ADD}\n\
-             return ++calls;\n}}\nvoid f(int n, float *a) {{\nwhile (step(n, a) % 9)\n\
-             #pragma omp {directive}\n{ADD}\n}}"
+            "static int step(int n, float *a) {{\nstatic int calls;\n#pragma omp for\n{ADD}\n\
+             return ++calls;\n}}\nint n;\nfloat *a;\nint {name}(void) {{\nwhile (step(n, a) % 9)\n\
+             #pragma omp for\n{ADD}\n}}"
         ));
-        assert_eq!(files.contains("kernlift_open_keeping"), is_kept, "{directive}: {files}");
+        assert_eq!(files.contains("kernlift_open_keeping"), is_kept, "{name}: {files}");
     }
 }
 

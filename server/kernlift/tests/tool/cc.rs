@@ -61,10 +61,8 @@ fn cmake_builds_it() {
         .run(&format!("{} cmake -S . -B build && cmake --build build -j2", wrapper("opencl")))
         .expect(0);
     let trace = traced(&folder, "build/program");
-    assert!(
-        trace.contains("main_step_1: done") && trace.contains("diffuse_step_2: done"),
-        "{trace}"
-    );
+    // Only CMake knows RATE, so the block of `main` has read another `diffuse` than the program has.
+    assert!(trace.contains("main_2: done") && trace.contains("diffuse_step_2: done"), "{trace}");
 }
 
 #[test]
