@@ -67,6 +67,8 @@ pub struct Plan<'p> {
     pub checked: BTreeSet<usize>,
     /// Whether it does so even where an inspection would do.
     finds_own_ranges: bool,
+    /// Rows that it reads, each with rows that it writes and that may be the very same.
+    pub in_place: Vec<(ObjectId, ObjectId)>,
     /// Scalars that a pointer may lead to, so that they take part in the overlap check, and those
     /// that may not exist. The launcher gets their addresses.
     pub watched: BTreeSet<InputId>,
@@ -129,6 +131,7 @@ impl<'p> Plan<'p> {
             inspection: None,
             checked: BTreeSet::new(),
             finds_own_ranges: false,
+            in_place: Vec::new(),
             watched: BTreeSet::new(),
             combined: Vec::new(),
             flagged: BTreeSet::new(),

@@ -114,6 +114,7 @@ typedef struct {
     kernlift_row *items;
     size_t count, capacity;
     kernlift_sparse by_slot;  /* a row's position plus one */
+    int coincide;             /* they are only read, and other rows of the call stand for them in the check for overlaps */
     int is_mapped;            /* a guarded inspection keeps `occupied`, as the rows are written */
     kernlift_sparse occupied; /* a bit for each byte that lies in one of them */
 } kernlift_row_set;

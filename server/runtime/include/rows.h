@@ -8,6 +8,13 @@
 KERNLIFT_API void kernlift_declare_rows(kernlift_call *call, kernlift_array *rows, const char *name,
                                         kernlift_array *table, size_t element_size, int direction, const char *layout) KERNLIFT_SYMBOL(declare_rows);
 
+/* Says that the loop reads each element of `read` just before it sets that of `written`, so that the two may be the same. */
+static inline void kernlift_may_coincide(kernlift_array *read, const kernlift_array *written) {
+    const kernlift_array *table = read;
+    for (; table->table; table = table->table) written = written->table;
+    read->rows.coincide |= table->base == written->base;
+}
+
 /* The row whose pointer is stored at `slot`, which is added if it is new. NULL after a failure. */
 static inline kernlift_row *kernlift_row_at(kernlift_array *rows, const volatile void *slot) {
     uint64_t *number;

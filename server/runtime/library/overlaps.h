@@ -25,7 +25,7 @@ static inline int kernlift_order_spans(const void *left, const void *right) {
 static inline size_t kernlift_list_spans(const kernlift_call *call, kernlift_span *spans) {
     size_t count = 0;
     for (const kernlift_array *array = call->arrays; array; array = array->next) {
-        const size_t pieces = array->table ? array->rows.count : array->host.segment_count;
+        const size_t pieces = array->rows.coincide ? 0 : array->table ? array->rows.count : array->host.segment_count;
         for (size_t at = 0; spans && at < pieces; at++) {
             kernlift_span *span = &spans[count + at];
             span->start = array->table ? array->rows.items[at].start : array->host.segments[at].host;

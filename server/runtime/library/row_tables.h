@@ -5,7 +5,10 @@
 
 #include "../include/call.h"
 
-#define KERNLIFT_MAX_ROW_TABLES 64
+/* A block keeps the first number of tables, and up to the second while they have no more than these bytes. */
+#define KERNLIFT_FEW_ROW_TABLES 64
+#define KERNLIFT_MAX_ROW_TABLES 512
+#define KERNLIFT_ROW_TABLE_BYTES ((size_t)32 << 20)
 
 /* One of a list that begins with the most recently used. */
 typedef struct kernlift_row_table {
@@ -42,8 +45,12 @@ static inline int kernlift_add_table(kernlift_row_table **list, unsigned char *i
 
 /* The link to a table beyond those that are worth keeping, of which the first few are `in_use`. NULL if there is none. */
 static inline kernlift_row_table **kernlift_surplus_table(kernlift_row_table **link, int in_use) {
-    for (int count = 0; *link && count < kernlift_max(KERNLIFT_MAX_ROW_TABLES, in_use); count++) link = &(*link)->next;
-    return *link ? link : NULL;
+    size_t bytes = 0;
+    for (int count = 0; *link; count++, link = &(*link)->next) {
+        const int is_beyond = (bytes += (*link)->size) > KERNLIFT_ROW_TABLE_BYTES || count >= KERNLIFT_MAX_ROW_TABLES;
+        if (is_beyond && count >= kernlift_max(KERNLIFT_FEW_ROW_TABLES, in_use)) return link;
+    }
+    return NULL;
 }
 
 /* Takes a table out of its list, and returns its buffer. */

@@ -235,8 +235,10 @@ impl Lowerer<'_> {
                 let Variable { name, mut ty, .. } = self.parameter(Use::Array(*object));
                 if let TypeKind::Pointer { target, is_restrict } = &mut ty.kind {
                     **target = target.clone().in_space(AddressSpace::Global);
-                    // Each buffer is an allocation of its own, but a checked one is reached in two ways.
-                    *is_restrict = !self.plan.buffers[object].is_checked;
+                    // Each buffer is an allocation of its own, but a checked one is reached in two ways, as rows in place are.
+                    let mut pairs = self.plan.in_place.iter();
+                    *is_restrict = !self.plan.buffers[object].is_checked
+                        && !pairs.any(|pair| pair.0 == *object || pair.1 == *object);
                 }
                 return Variable::new(ty, name);
             }

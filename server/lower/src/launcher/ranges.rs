@@ -81,6 +81,12 @@ impl Lowerer<'_> {
                 code.extend(self.existence_check(object, false));
             }
         }
+        for &(read, written) in &self.plan.in_place {
+            code.push(
+                Expr::call("kernlift_may_coincide", [self.tracker(read), self.tracker(written)])
+                    .into(),
+            );
+        }
         for &input in &self.plan.watched {
             let name = self.input_part(input, "watch");
             let direction = if self.plan.scalars.contains_key(&input) {

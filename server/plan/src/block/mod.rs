@@ -10,6 +10,7 @@ mod choice;
 mod distribute;
 mod effects;
 mod fission;
+mod in_place;
 mod interchange;
 mod library;
 mod local_arrays;
@@ -158,7 +159,9 @@ pub fn offload<'p>(
             .hindrance
             .unwrap_or(Refusal::new(Code::EarlyExit, exit.span, reason).help(help)));
     }
-    block.settle_ranges();
+    let origins = origins::Origins::of(&block);
+    block.settle_ranges(&origins);
+    block.allow_in_place(&origins);
     block.check_host_code()?;
     block.mark()?;
     if block.steps.is_empty() {

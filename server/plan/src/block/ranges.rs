@@ -81,7 +81,7 @@ impl Block<'_> {
         !is_known && plan.read_by_inspection().into_iter().any(|object| is_among(object, &written))
     }
 
-    pub(super) fn settle_ranges(&mut self) {
+    pub(super) fn settle_ranges(&mut self, origins: &Origins) {
         for stage in self.steps.iter_mut().flat_map(|step| &mut step.stages) {
             stage.plan.find_possible();
             stage.on_cpu.iter_mut().for_each(Plan::find_possible);
@@ -90,14 +90,13 @@ impl Block<'_> {
         if !distributions(self.program, self.span).is_empty() {
             return;
         }
-        let origins = Origins::of(self);
         for at in 0..self.steps.len() {
             let step = &self.steps[at];
             let [only] = &step.stages[..] else { continue };
             let plan = &only.plan;
             let may_check = plan.inspects_ranges() && plan.skew.is_none() && !plan.has_rows();
             if may_check
-                && self.would_wait(&origins, step, plan)
+                && self.would_wait(origins, step, plan)
                 && let Some(checked) = plan.with_checks()
             {
                 let only = &mut self.steps[at].stages[0];
