@@ -40,6 +40,15 @@ impl Parsed {
         self.is_declared_with(name, &RENAMING) || self.has_pragma_for("redefine_extname", name)
     }
 
+    /// The macros that stand for just this name, as after `#define timer timer_`.
+    fn macros_for(&self, name: &Text) -> impl Iterator<Item = &Text> {
+        let stands_for_it = |word: &&Text| {
+            let found = self.macro_at(word, usize::MAX);
+            found.is_some_and(|(_, it)| it.parameters.is_none() && it.body == [name.clone()])
+        };
+        self.history.keys().filter(stands_for_it).sorted()
+    }
+
     fn definition_text(&self, name: &str) -> Option<String> {
         let global = self.definition(name).filter(|_| !self.is_static(name))?;
         let tokens = global.extent();
@@ -92,7 +101,12 @@ impl Lowerer<'_> {
         // There, a guard tests that the program has the file which has been chosen.
         let may_guess = sources.build() == Build::FileByFile;
         if may_guess {
-            near = near.into_iter().max_set_by_key(|unit| self.likelihood(unit));
+            let caller = self.parsed();
+            let renamed =
+                caller.macros_for(name).flat_map(|it| root.companions_defining(it, sources));
+            let all = near.into_iter().chain(renamed.filter(defines));
+            let all = all.unique_by(|unit| unit.files[0].path.clone());
+            near = all.max_set_by_key(|unit| self.likelihood(unit));
         }
         let Some((unit, global)) =
             near.first().and_then(|unit| Some((unit, unit.definition(name)?)))
