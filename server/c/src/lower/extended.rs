@@ -9,6 +9,15 @@ use super::types::unsupported_type;
 
 const WHY: &str = "is a long double, which no device has";
 
+/// The value of a literal such as `0.5L`, which even a `float` holds. No two numbers of 15 digits give one `double`.
+fn exact_in_float(form: &Extended) -> Option<f64> {
+    let Extended::Literal(text) = form else { return None };
+    let digits = text.trim_end_matches(['l', 'L']);
+    let value: f64 =
+        digits.parse().ok().filter(|_| digits.len() <= 15 && !digits.contains(['e', 'E']))?;
+    (value < 8192.0 && (value * 1024.0).fract() == 0.0).then_some(value)
+}
+
 impl Lowerer<'_> {
     fn extended(&mut self, form: Extended, given: Vec<Expr>, ty: Type, span: Span) -> Expr {
         let name = self.quote(span);
@@ -57,6 +66,10 @@ impl Lowerer<'_> {
 
     pub(super) fn narrowed(&mut self, value: &Expr, to: &Type) -> Option<Expr> {
         let (form, given) = self.as_extended(value).filter(|_| to.is_arithmetic())?;
+        if let Some(number) = exact_in_float(&form).filter(|_| to.float().is_some()) {
+            let kind = ExprKind::Float { value: number, spelling: Some(format!("{number:?}")) };
+            return Some(self.make(kind, to.unqualified(), value.span));
+        }
         Some(self.extended(form, given, to.unqualified(), value.span))
     }
 }

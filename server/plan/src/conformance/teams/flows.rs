@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kernlift_analysis::syntax::{changed_in, continues, early_exit};
+use kernlift_analysis::syntax::{changed_in, continues, early_exit, same_expr};
 use kernlift_analysis::{Surroundings, reads_first};
 use kernlift_ir::{
     Construct, Directive, Expr, ExprKind, FuncId, Ownership, Stmt, StmtId, StmtKind, Storage, VarId,
@@ -81,12 +81,23 @@ impl<'s, 'p> Variables<'s, 'p> {
         for (var, how) in &team.directive.owned {
             let Ownership::Reduction(written) = how else { continue };
             let uses = nodes.iter().filter(|node| node.var() == Some(*var)).count();
-            let updates = part.statements().into_iter().filter(|stmt| {
-                let StmtKind::Expr(expr) = &stmt.kind else { return false };
-                matches!(&expr.kind, ExprKind::Update { op, target, .. } | ExprKind::Step { op, target, .. }
-                    if target.root_variable() == Some(*var) && op.symbol() == written)
+            let is_it = |place: &Expr| place.root_variable() == Some(*var);
+            let in_updates = part.statements().into_iter().map(|stmt| {
+                let StmtKind::Expr(expr) = &stmt.kind else { return 0 };
+                match &expr.kind {
+                    ExprKind::Update { op, target, .. } | ExprKind::Step { op, target, .. } => {
+                        usize::from(is_it(target) && op.symbol() == written)
+                    }
+                    ExprKind::Assign(target, value) => match &value.kind {
+                        ExprKind::Binary(op, old, _) if is_it(target) && same_expr(old, target) => {
+                            2 * usize::from(op.symbol() == written)
+                        }
+                        _ => 0,
+                    },
+                    _ => 0,
+                }
             });
-            if updates.count() != uses {
+            if in_updates.sum::<usize>() != uses {
                 return Err(team.object(format!("each have their own {}", self.program[*var].name)));
             }
             is_updated |= uses > 0;
