@@ -204,6 +204,7 @@ impl<'p, 'o> Search<'p, 'o> {
     fn covering(&self, span: Span, follow: &[&Stmt]) -> Span {
         let Some(mut run) = Run::within(self.program, &span.range()) else { return span };
         run.cover_uses();
+        // With AddressSanitizer, gcc would warn that the function may end without a value.
         let mut may_end = follow.iter().take_while(|it| !matches!(it.kind, StmtKind::Return(_)));
         if may_end.any(|stmt| stmt.span.end == run.span().end) { run.span() } else { span }
     }

@@ -24,6 +24,8 @@ pub struct Exits {
     pub jumps: Vec<Stmt>,
     /// The type of that value.
     pub value: Option<Type>,
+    /// Whether the block ends with a `return`, and so always takes one of them.
+    pub is_certain: bool,
 }
 
 fn jump(stmt: &ir::Stmt) -> Stmt {
@@ -55,7 +57,9 @@ impl<'a> Lowerer<'a> {
         let result = &self.program[self.program.entry].result;
         let ty = if result.is_arithmetic() { plain(result) } else { Type::void().pointer() };
         let value = jumps.iter().any(|jump| matches!(jump, Stmt::Return(Some(_)))).then_some(ty);
-        (!jumps.is_empty()).then_some(Exits { jumps, value })
+        let last = self.code().block.statements.last();
+        let is_certain = last.is_some_and(|stmt| matches!(stmt.kind, StmtKind::Return(_)));
+        (!jumps.is_empty()).then_some(Exits { jumps, value, is_certain })
     }
 
     /// The statements to search for a `goto`.

@@ -102,7 +102,7 @@ fn above_macro(pin: &Pin) -> Vec<Item> {
 }
 
 /// The launch, and then the way out of the block that it has come to.
-fn with_exits(launch: Expr, Exits { jumps, value }: &Exits) -> Expr {
+fn with_exits(launch: Expr, Exits { jumps, value, .. }: &Exits) -> Expr {
     let value =
         value.iter().map(|ty| Variable::new(ty.clone(), "kernlift_value").with_value(0).into());
     let jumps = jumps.iter().zip(2..).map(|(jump, way): (_, i32)| {
@@ -180,6 +180,9 @@ impl Lowered<'_> {
         let pins = conditions.into_iter().chain(stopping);
         let all = Expr::all(pins.chain(signature.tests.clone()).chain(handover).chain([launch]))
             .expect("there is the launch");
+        // Without this, a compiler warns that the function may end without a value.
+        let never = extraction.exits.iter().filter(|exits| exits.is_certain);
+        let all = never.fold(all, |all, _| all.and(0.into()));
         let body = if is_loop { expr!("KERNLIFT_GUARD($symbol, $all)", symbol, all) } else { all };
         let what = if is_loop { "loop" } else { "block" };
         let about = format!(
