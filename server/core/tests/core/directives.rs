@@ -216,6 +216,21 @@ fn only_a_sum_of_every_time_step_may_change_its_rounding() {
 }
 
 #[test]
+fn a_plane_of_loops_around_marked_ones_is_one_kernel() {
+    for (clause, value, is_whole) in [("", "i", true), ("firstprivate(seen)", "seen++", false)] {
+        let text = format!(
+            "static float u[40][40][40], line[40];\nvoid f(void) {{\n\
+             for (int j = 0; j < 40; j++) for (int k = 0; k < 40; k++) {{\nint seen = 0;\n\
+             #pragma omp parallel for {clause}\nfor (int i = 0; i < 40; i++) line[i] = u[i][j][k] + {value};\n\
+             #pragma omp parallel for\nfor (int i = 1; i < 40; i++) u[i][j][k] = line[i - 1];\n}}\n}}"
+        );
+        let project = Memory::default().with("a.c", &text).listing("a.c", &["-fopenmp"]);
+        let reason = &project.translate("a.c").reports[1].reason;
+        assert_eq!(reason == "it lies in a kernel", is_whole, "{clause}: {reason}");
+    }
+}
+
+#[test]
 fn a_region_that_needs_real_threads_is_left_to_them() {
     for (body, words) in [
         ("#pragma omp for schedule(static, 2)\nLOOP at[id] += i;", "show which iterations"),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
 use kernlift_analysis::syntax::settled_branch;
+use kernlift_analysis::{FrameId, TracedLoop};
 use kernlift_ir::{Construct, ExprKind, FuncId, Program, Refusal, Span, Stmt, StmtId};
 use kernlift_transform::{Sunk, sink};
 
@@ -197,12 +198,19 @@ impl<'p> Finder<'p> {
         }
     }
 
-    /// Whether a kernel changes no bit but those of a time loop's sums, and has threads for a marked loop if there is one in it.
+    /// Whether a kernel changes no bit but those of a time loop's sums. If there are marked loops in
+    /// it, it has threads for one, or for a whole plane of loops around them.
     fn needs_no_leave(&self, stmt: &Stmt, plan: &Plan) -> bool {
         let recurs = || recurring_loops(self.program, self.span).contains(&stmt.id);
+        let mut marked = plan.trace.loops.iter().filter(|inner| self.is_marked(inner.stmt));
+        let needs_no_team = |inner: &TracedLoop| {
+            let alone =
+                (inner.frame == FrameId::ROOT).then(|| crate::plan(plan.trace.program, inner.stmt));
+            matches!(alone, Some(Ok(alone)) if alone.depends_on_team().is_none())
+        };
         (plan.is_exact() || (plan.only_rounds_sums() && recurs()))
             && (plan.levels.iter().any(|level| self.is_marked(plan.traced(level).stmt))
-                || !plan.trace.loops.iter().any(|inner| self.is_marked(inner.stmt)))
+                || marked.all(|inner| plan.levels.len() > 1 && needs_no_team(inner)))
     }
 
     /// Whether a directive asks for this loop to run in parallel.

@@ -34,7 +34,7 @@ fn only_sets_flag(selected: &Stmt, var: VarId, written: &str) -> bool {
 
 impl<'p> Plan<'p> {
     /// A directive under which the loop has another result than it has with one thread.
-    pub(super) fn depends_on_team(&self) -> Option<(&'p Directive, Refusal)> {
+    pub(crate) fn depends_on_team(&self) -> Option<(&'p Directive, Refusal)> {
         let program = self.trace.program;
         let mut loops = self.trace.loops.iter();
         let found =
