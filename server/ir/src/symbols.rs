@@ -57,6 +57,10 @@ pub struct Symbols {
     pub foreign_functions: BTreeMap<FuncId, PathBuf>,
     /// Those that the program's symbols tell apart.
     pub private_variables: BTreeMap<VarId, PrivateVariable>,
+    /// The constants of other functions and files whose address may be kept or compared.
+    pub lent_constants: BTreeSet<VarId>,
+    /// The functions without a definition that the project itself declares.
+    pub declared_by_project: BTreeSet<FuncId>,
     pub thread_locals: BTreeSet<VarId>,
     /// Those of the file being edited.
     pub local_statics: BTreeMap<VarId, LocalStatic>,
@@ -98,8 +102,12 @@ impl Program {
         }
     }
 
-    /// Whether a variable is a constant that holds no address.
+    /// Whether a variable is a constant that holds no address, and whose own does not matter.
     pub fn is_embeddable(&self, var: VarId) -> bool {
+        self.has_plain_value(var) && !self.symbols.lent_constants.contains(&var)
+    }
+
+    pub fn has_plain_value(&self, var: VarId) -> bool {
         self[var].constant.as_ref().is_some_and(|value| {
             self[var].ty.element().pointee().is_none()
                 || value.values().iter().all(|item| matches!(item.kind, ExprKind::Null))

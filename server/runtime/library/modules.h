@@ -37,18 +37,22 @@ static inline int kernlift_is_named(const char *name, const kernlift_symbol *wan
     return strncmp(name, wanted->name, length) == 0 && name[length] == '.' && !name[length + 1 + strspn(name + length + 1, "0123456789")];
 }
 
+static inline int kernlift_lies_in(const kernlift_loaded *module, uintptr_t address, uint32_t flags) {
+    for (const kernlift_elf_segment *at = module->segments; at < module->segments + module->segment_count; at++)
+        if (at->type == KERNLIFT_LOADED_SEGMENT && address - module->base - at->address < at->size) return (at->flags & flags) == flags;
+    return 0;
+}
+
 /* Looks in the module that holds the kernel's file, unless that has two files of the wanted name. */
 static inline int kernlift_search_for_symbol(kernlift_loaded *loaded, size_t size, void *context) {
     kernlift_symbol *wanted = (kernlift_symbol *)context;
     const char *path = *loaded->path ? loaded->path : "/proc/thread-self/exe";
     const size_t length = strlen(wanted->name);
-    int holds_kernel = 0, is_in_file = 0, files = 0, matches = 0, relatives = 0;
+    int is_in_file = 0, files = 0, matches = 0, relatives = 0;
     kernlift_module *module;
     uintptr_t address = 0;
     (void)size;
-    for (const kernlift_elf_segment *at = loaded->segments; at < loaded->segments + loaded->segment_count; at++)
-        holds_kernel |= at->type == KERNLIFT_LOADED_SEGMENT && (uintptr_t)wanted - loaded->base - at->address < at->size;
-    if (!holds_kernel || !(module = (kernlift_module *)calloc(1, sizeof *module + strlen(path)))) return 0;
+    if (!kernlift_lies_in(loaded, (uintptr_t)wanted, 0) || !(module = (kernlift_module *)calloc(1, sizeof *module + strlen(path)))) return 0;
     memcpy((char *)module + offsetof(kernlift_module, path), path, strlen(path));
     kernlift_read_symbols(module);
     for (size_t at = 0; module->symbols && module->names && at < module->symbols_size / sizeof(kernlift_elf_symbol); at++) {
@@ -66,6 +70,8 @@ static inline int kernlift_search_for_symbol(kernlift_loaded *loaded, size_t siz
         }
     }
     kernlift_free_modules(module);
+    /* A compiler that has dropped every store may have made it read-only. */
+    if (wanted->size && !wanted->initial && !kernlift_lies_in(loaded, address, KERNLIFT_WRITABLE)) address = 0;
     if (files == 1 && matches == 1) KERNLIFT_STORE(wanted->address, address);
     if (files == 1 && matches + relatives == 0) KERNLIFT_STORE(wanted->address, (uintptr_t)wanted->initial);
     return 1;

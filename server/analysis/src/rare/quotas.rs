@@ -8,7 +8,7 @@ use kernlift_ir::{
 };
 
 use super::{is_fatal, rare_node};
-use crate::syntax::declared;
+use crate::syntax::{changed_in, declared, has, same_expr};
 use crate::update::operands_of;
 
 pub(super) struct Quotas<'p> {
@@ -40,6 +40,41 @@ fn kept_low(test: &Expr) -> Option<&Expr> {
         }
         _ => None,
     }
+}
+
+/// Whether evaluating `whole` is sure to evaluate the like of `part`.
+fn evaluates(whole: &Expr, part: &Expr) -> bool {
+    let sure = match &whole.kind {
+        ExprKind::Choice(first, ..) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, first, _) => {
+            vec![&**first]
+        }
+        ExprKind::AddressOf(_) => Vec::new(),
+        _ => whole.operands(),
+    };
+    same_expr(whole, part) || sure.into_iter().any(|operand| evaluates(operand, part))
+}
+
+/// Whether a test may trap where the statements beside it do not.
+fn needs_its_guard(test: &Expr, siblings: &[Stmt]) -> bool {
+    let changed = BTreeSet::from_iter(siblings.iter().flat_map(changed_in));
+    let is_jump = |stmt: &Stmt| {
+        matches!(stmt.kind, StmtKind::Break | StmtKind::Continue | StmtKind::Goto(_) | StmtKind::Return(_))
+    };
+    let is_made_anyway = |part: &Expr| {
+        let sure = siblings.iter().take_while(|stmt| !has(stmt, is_jump));
+        let sure = sure.filter(|stmt| matches!(stmt.kind, StmtKind::Expr(_) | StmtKind::Declare(_)));
+        !part.any(&|node| node.var().is_some_and(|var| changed.contains(&var)))
+            && sure.flat_map(Stmt::expressions).any(|whole| evaluates(whole, part))
+    };
+    test.any(&|node| {
+        let may_trap = match &node.kind {
+            ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, _, divisor) => {
+                node.ty.int().is_some() && divisor.constant().is_none_or(|value| value <= 0)
+            }
+            kind => matches!(kind, ExprKind::Index(..) | ExprKind::Deref(_) | ExprKind::Call(..)),
+        };
+        may_trap && !is_made_anyway(node)
+    })
 }
 
 impl<'p> Quotas<'p> {
@@ -86,8 +121,12 @@ impl<'p> Quotas<'p> {
             return;
         }
         let counts = |test: &Expr| is_quota(test) && test.any(&|node| node.target().is_some());
-        let kept =
-            tests.into_iter().take_while(|test| !counts(test)).filter(|test| !is_quota(test));
+        let tests = Vec::from_iter(tests.into_iter().take_while(|test| !counts(test)));
+        let mut unguarded = tests.iter().skip_while(|test| !is_quota(test));
+        if unguarded.any(|test| !is_quota(test) && needs_its_guard(test, siblings)) {
+            return;
+        }
+        let kept = tests.into_iter().filter(|test| !is_quota(test));
         let both = |left, right| Expr {
             id: ExprId::NEW,
             kind: ExprKind::Binary(BinaryOp::And, Box::new(left), Box::new(right)),

@@ -123,6 +123,9 @@ impl Lowerer<'_> {
                     });
                     self.program.functions[function.0 as usize].prototype = prototype;
                     self.unit().references.insert(at, entity);
+                    if !parsed.is_library(global.name) {
+                        self.program.symbols.declared_by_project.insert(function);
+                    }
                     // The library's own headers may give its functions other symbols.
                     if parsed.is_linkable(name)
                         && (host_only.is_none() || parsed.is_library(global.name))

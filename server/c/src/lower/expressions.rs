@@ -165,10 +165,11 @@ impl Lowerer<'_> {
         let is_type = operand.kind == Kind::Typed;
         let ty = if is_type { self.type_name(operand)? } else { self.unevaluated(operand)? };
         // The operand is evaluated if its size varies.
-        let is_name =
-            operand.tokens.clone().filter(|&at| !matches!(parsed.text(at), "(" | ")")).count() == 1;
-        if is_name
-            && !is_type
+        let is_idle = operand.tokens.clone().all(|at| {
+            let is_call = parsed.is_identifier(at) && parsed.text(at + 1) == "(";
+            !is_call && !matches!(parsed.text(at), "++" | "--" | "{") && !parsed.text(at).ends_with('=')
+        });
+        if is_idle
             && parsed.text(node.tokens.start) == "sizeof"
             && ty.element_count().is_none()
             && let Some(size) = self.varying_size(&ty, span)

@@ -133,6 +133,8 @@ struct Lowerer<'a> {
     constants: BTreeMap<VarId, lengths::Constant>,
     /// The expressions that only show that a length reads a variable.
     length_reads: HashSet<ExprId>,
+    /// Those at file scope and in callees, as against strings and what the entry declares.
+    named_statics: HashSet<kernlift_ir::VarId>,
     /// The unit of replacements for library functions, and the call that it takes its spans from.
     stand_in: Option<(usize, Span)>,
     signatures: Vec<pointers::Signature>,
@@ -164,6 +166,7 @@ pub fn lower(
         searches: HashMap::new(),
         aligned: HashSet::new(),
         constants: BTreeMap::new(),
+        named_statics: HashSet::new(),
         length_reads: HashSet::new(),
         stand_in: None,
         signatures: Vec::new(),
@@ -180,6 +183,7 @@ pub fn lower(
     }
     lowerer.complete_records();
     lowerer.find_calls();
+    lowerer.find_lent_constants();
     lowerer.drop_ambiguous_variables();
     lowerer.complete_directives();
     order::reject_conflicts(&mut lowerer.program);

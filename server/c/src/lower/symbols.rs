@@ -1,8 +1,8 @@
 //! Which variables and functions a block's copy can be linked with, or can keep for itself.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use kernlift_ir::{ExprKind, FuncId, Initializer, LocalStatic, PrivateVariable, Span, VarId};
+use kernlift_ir::{ExprKind, FuncId, Initializer, LocalStatic, PrivateVariable, Span, Var, VarId};
 
 use super::Lowerer;
 use crate::Parsed;
@@ -81,6 +81,7 @@ impl Parsed {
 impl Lowerer<'_> {
     /// For a variable at file scope, or one that a function declares `extern`.
     pub(super) fn note_global(&mut self, var: VarId, name: &str, specifiers: Tokens) {
+        self.named_statics.insert(var);
         let (parsed, symbols) = (self.parsed(), &mut self.program.symbols);
         if parsed.is_thread_local(name, specifiers.clone()) {
             symbols.thread_locals.insert(var);
@@ -119,8 +120,9 @@ impl Lowerer<'_> {
         unchanged: Option<Initializer>,
     ) {
         // Clang turns a variable that takes two values into one byte that says which.
-        let is_sized = self.program.layout(&self.program[var].ty).is_some_and(|all| all.size > 1);
-        if is_sized {
+        let Var { ty, constant, .. } = self.program[var].clone();
+        if self.layout(&ty).is_ok_and(|all| all.size > 1) {
+            let unchanged = unchanged.or(constant.filter(|_| self.program.has_plain_value(var)));
             let file = self.parsed().files[0].path.clone();
             let private = PrivateVariable { file, function, unchanged };
             self.program.symbols.private_variables.insert(var, private);
@@ -158,6 +160,7 @@ impl Lowerer<'_> {
             && !parsed.has_word(specifiers, "_Alignas");
         let Some(function) = self.frame.function.filter(|_| is_plain) else { return };
         let is_constant = found.constant.is_some();
+        self.named_statics.extend((!self.frame.is_entry).then_some(var));
         if !self.frame.is_entry && parsed.is_only_static(&found.name) {
             self.note_private(var, Some(function), None);
         }
@@ -168,6 +171,30 @@ impl Lowerer<'_> {
         if value.iter().all(is_number) {
             self.program.symbols.local_statics.insert(var, LocalStatic { function, value });
         }
+    }
+
+    pub(super) fn find_lent_constants(&mut self) {
+        let (program, mut lent) = (&self.program, BTreeSet::new());
+        let is_named_constant = |var: &VarId| {
+            let found = &program[*var];
+            found.constant.is_some()
+                && self.named_statics.contains(var)
+        };
+        for definition in program.functions.iter().flat_map(|function| &function.definition) {
+            let mut subscripted = HashSet::new();
+            definition.body.walk_exprs(&mut |node| match &node.kind {
+                ExprKind::Index(base, _) | ExprKind::Deref(base) => drop(subscripted.insert(base.id)),
+                _ => {}
+            });
+            definition.body.walk_exprs(&mut |node| {
+                if let ExprKind::AddressOf(place) | ExprKind::Decay(place) = &node.kind
+                    && !subscripted.contains(&node.id)
+                {
+                    lent.extend(place.root_variable().filter(is_named_constant));
+                }
+            });
+        }
+        self.program.symbols.lent_constants = lent;
     }
 
     /// Forgets the variables of a source that its name does not tell from another.
