@@ -391,7 +391,13 @@ impl Case {
                     "{how}:\n{}",
                     outcome.stderr
                 );
-                ensure!(expected.stdout.starts_with(&outcome.stdout), "{how}, it prints nonsense");
+                let count = outcome.stdout.matches('\n').count();
+                let [actual, expected] = [&outcome, expected].map(|whole| Outcome {
+                    code: Some(0),
+                    stdout: whole.stdout.split_inclusive('\n').take(count).collect(),
+                    stderr: String::new(),
+                });
+                self.compare(&how, Ok(actual), &expected)?;
             } else {
                 ensure!(outcome.code == Some(0), "{how}:\n{}", outcome.stderr);
                 self.compare(&how, Ok(outcome), expected)?;

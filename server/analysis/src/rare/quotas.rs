@@ -58,11 +58,15 @@ fn evaluates(whole: &Expr, part: &Expr) -> bool {
 fn needs_its_guard(test: &Expr, siblings: &[Stmt]) -> bool {
     let changed = BTreeSet::from_iter(siblings.iter().flat_map(changed_in));
     let is_jump = |stmt: &Stmt| {
-        matches!(stmt.kind, StmtKind::Break | StmtKind::Continue | StmtKind::Goto(_) | StmtKind::Return(_))
+        matches!(
+            stmt.kind,
+            StmtKind::Break | StmtKind::Continue | StmtKind::Goto(_) | StmtKind::Return(_)
+        )
     };
     let is_made_anyway = |part: &Expr| {
         let sure = siblings.iter().take_while(|stmt| !has(stmt, is_jump));
-        let sure = sure.filter(|stmt| matches!(stmt.kind, StmtKind::Expr(_) | StmtKind::Declare(_)));
+        let sure =
+            sure.filter(|stmt| matches!(stmt.kind, StmtKind::Expr(_) | StmtKind::Declare(_)));
         !part.any(&|node| node.var().is_some_and(|var| changed.contains(&var)))
             && sure.flat_map(Stmt::expressions).any(|whole| evaluates(whole, part))
     };

@@ -167,7 +167,9 @@ impl Lowerer<'_> {
         // The operand is evaluated if its size varies.
         let is_idle = operand.tokens.clone().all(|at| {
             let is_call = parsed.is_identifier(at) && parsed.text(at + 1) == "(";
-            !is_call && !matches!(parsed.text(at), "++" | "--" | "{") && !parsed.text(at).ends_with('=')
+            !is_call
+                && !matches!(parsed.text(at), "++" | "--" | "{")
+                && !parsed.text(at).ends_with('=')
         });
         if is_idle
             && parsed.text(node.tokens.start) == "sizeof"

@@ -177,13 +177,14 @@ impl Lowerer<'_> {
         let (program, mut lent) = (&self.program, BTreeSet::new());
         let is_named_constant = |var: &VarId| {
             let found = &program[*var];
-            found.constant.is_some()
-                && self.named_statics.contains(var)
+            found.constant.is_some() && self.named_statics.contains(var)
         };
         for definition in program.functions.iter().flat_map(|function| &function.definition) {
             let mut subscripted = HashSet::new();
             definition.body.walk_exprs(&mut |node| match &node.kind {
-                ExprKind::Index(base, _) | ExprKind::Deref(base) => drop(subscripted.insert(base.id)),
+                ExprKind::Index(base, _) | ExprKind::Deref(base) => {
+                    drop(subscripted.insert(base.id))
+                }
                 _ => {}
             });
             definition.body.walk_exprs(&mut |node| {

@@ -89,3 +89,11 @@ fn a_block_that_has_its_own_static_variable_notices_a_new_call() {
     folder.run(r"sed -i 's/^return 0;/return sweep() - 5;/' main.c").expect(0);
     assert_eq!(folder.run(run).expect(0).out, "4\n");
 }
+
+#[test]
+fn a_programs_own_function_is_not_taken_for_its_namesake_in_posix() {
+    let source = MAIN.replace("save", "unlink");
+    let folder = project().with("main.c", source);
+    let report = folder.run("kernlift extract main.c --lines 7 --target opencl").expect(0).out;
+    assert!(report.contains("all data leaves the device for unlink"), "{report}");
+}

@@ -191,7 +191,8 @@ pub(super) fn library_function(program: &Program, id: FuncId) -> Option<LibraryF
         .is_err_and(|why| why.code != kernlift_ir::Code::AmbiguousDefinition);
     // A name that ISO C does not reserve may be that of any function.
     let is_own = program.symbols.declared_by_project.contains(&id);
-    LibraryFunction::named(&function.name).filter(|found| is_c && is_missing && (found.is_declared || !is_own))
+    LibraryFunction::named(&function.name)
+        .filter(|found| is_c && is_missing && (found.is_declared || !is_own))
 }
 
 /// The function of which an expression is the address.

@@ -31,6 +31,8 @@ pub struct Followers<'s, 'p> {
     pub stored: BTreeSet<(StmtId, VarId)>,
     /// The loops that may show which thread has run an iteration, each with the variables of a thread that it uses.
     pub telling: BTreeMap<StmtId, BTreeSet<VarId>>,
+    /// Of those, the ones whose results depend on it.
+    pub split: BTreeSet<StmtId>,
 }
 
 impl<'s, 'p> Followers<'s, 'p> {
@@ -78,13 +80,19 @@ impl<'s, 'p> Followers<'s, 'p> {
                     || (flow.has_effects && (flow.is_source || !flow.inputs.is_disjoint(&varying)))
             }
         };
+        let shows_split = |flow: &&Flow<'s, 'p>| {
+            let directive = survey.directive(flow.part.stmt, Construct::Loop);
+            directive.is_some_and(|found| found.allotment != Allotment::OnRequest)
+                && variables.shows_split(flow, &flows, &varying)
+        };
+        let split = flows.iter().filter(shows_split).map(|flow| flow.part.stmt.id).collect();
         let mut search = Search {
             survey,
             flows: &flows,
             varying: &varying,
             waiting: flows.iter().filter(shows).map(|flow| (flow, flow.part.stmt.span)).collect(),
             used: BTreeSet::new(),
-            followers: Followers { constants: variables.constants, ..Followers::default() },
+            followers: Followers { constants: variables.constants, split, ..Followers::default() },
         };
         while let Some((flow, cause)) = search.waiting.pop() {
             match divided.contains_key(&flow.part.stmt.id) {
@@ -97,14 +105,21 @@ impl<'s, 'p> Followers<'s, 'p> {
             let (id, results) = (part.stmt.id, outputs.iter().filter_map(Value::variable));
             let results: Vec<_> = results.filter(|var| used.contains(var)).collect();
             let is_telling = match survey.directive(part.stmt, Construct::Loop) {
-                Some(_) => !results.is_empty() || numbered.is_used_in(part.stmt),
+                Some(_) => {
+                    followers.split.contains(&id)
+                        || !results.is_empty()
+                        || numbered.is_used_in(part.stmt)
+                }
                 None => {
                     let mut loops = numbered.shared_by_hand(part.stmt).into_iter();
                     followers.repeated.contains_key(&id)
                         && loops.any(|it| part.stmt.span.contains(it.span))
                 }
             };
-            let has_array = results.iter().any(|&var| survey.program[var].ty.array().is_some());
+            let is_array = |var: VarId| survey.program[var].ty.array().is_some();
+            let has_array = results.iter().copied().any(is_array)
+                || followers.split.contains(&id)
+                    && outputs.iter().filter_map(Value::variable).any(is_array);
             if divided.contains_key(&id) && has_array {
                 return Err(survey.shows_iterations(part));
             }

@@ -11,6 +11,7 @@ mod numbers;
 mod replay;
 mod shares;
 mod slots;
+mod splits;
 mod survey;
 mod variables;
 

@@ -133,7 +133,9 @@ pub fn check(numbered: &Numbered, followers: &Followers) -> Result<(), Objection
                 || scope.contains(program[var].span)
                 || code.iter().any(|stmt| stmt.span.contains(program[var].span))
         };
-        if directive.allotment.is_fixed() || code.iter().any(|stmt| numbered.shows_in(stmt, is_own))
+        if directive.allotment.is_fixed()
+            || followers.split.contains(&part.stmt.id)
+            || code.iter().any(|stmt| numbered.shows_in(stmt, is_own))
         {
             return Err(survey.shows_iterations(part));
         }

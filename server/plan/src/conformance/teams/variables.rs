@@ -57,7 +57,7 @@ pub fn cleared(program: &Program, node: &Expr) -> Option<VarId> {
 }
 
 /// The pointer variable that leads straight to a place.
-fn base_pointer(place: &Expr) -> Option<VarId> {
+pub fn base_pointer(place: &Expr) -> Option<VarId> {
     match &place.kind {
         ExprKind::Member(base, _) => base_pointer(base),
         ExprKind::Index(base, _) | ExprKind::Deref(base) => match &base.kind {
@@ -69,7 +69,7 @@ fn base_pointer(place: &Expr) -> Option<VarId> {
 }
 
 /// The place and the value of `place += value`, and of the like that a zero leaves as they are.
-fn addition(node: &Expr) -> Option<(&Expr, &Expr)> {
+pub fn addition(node: &Expr) -> Option<(&Expr, &Expr)> {
     use BinaryOp::*;
     match &node.kind {
         ExprKind::Update { op: Add | Subtract | BitOr | BitXor, target, value, .. } => {
