@@ -181,11 +181,10 @@ impl Lowerer<'_> {
         };
         for definition in program.functions.iter().flat_map(|function| &function.definition) {
             let mut subscripted = HashSet::new();
-            definition.body.walk_exprs(&mut |node| match &node.kind {
-                ExprKind::Index(base, _) | ExprKind::Deref(base) => {
-                    drop(subscripted.insert(base.id))
+            definition.body.walk_exprs(&mut |node| {
+                if let ExprKind::Index(base, _) | ExprKind::Deref(base) = &node.kind {
+                    subscripted.insert(base.id);
                 }
-                _ => {}
             });
             definition.body.walk_exprs(&mut |node| {
                 if let ExprKind::AddressOf(place) | ExprKind::Decay(place) = &node.kind
