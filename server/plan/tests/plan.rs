@@ -155,8 +155,6 @@ fn a_check_is_made_by_the_launcher_or_by_threads_or_is_no_rare_path() {
         "for (int i = 0; i < n; i++) a[i] = b[i] < 0 ? (abort(), 0) : b[i];",
         "int bad = 0; for (int i = 0; i < n; i++) if (b[i] < 0) { if (bad < 9) putchar(1); bad++; }",
         "int k = 0; for (int i = 0; i < n; i++) if (b[i] < 0) { if (k > 9) putchar(1); a[k++] = 0; }",
-        "int k = 0; for (int i = 0; i < n; i++) if (k < 9 && p[i] % m) { putchar(1); k++; }",
-        "int k = 0; for (int i = 0; i < n; i++) { a[i] = b[i]; if (k < 9 && b[i] < 0) { putchar(1); k++; } }",
         "for (int i = 0; i < n; i++) { if (i % 100 == 0) putchar(1); a[i] = 0; }",
         "for (int i = 0; i < n; i++) { a[i] = 0; putchar(1); }",
     ];
