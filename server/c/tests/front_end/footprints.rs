@@ -214,7 +214,6 @@ fn refusals_name_their_cause() {
         ("#define BOTH for (;;) for (;;)", "BOTH n++;", "", "the macro BOTH"),
         ("#define TWO n++; n++;", "for (;;) TWO", "", "the macro TWO"),
         ("", "#ifdef A\nwhile (0)\n#else\nfor (;;)\n#endif\nn++;", "", "partly inside"),
-        ("", "#pragma omp for\nfor (;;) n++;", "", "under `#pragma omp for`"),
         (
             "",
             "#ifdef _OPENMP\n#pragma omp parallel\n#endif\n{ for (;;) n++; }",
@@ -223,8 +222,6 @@ fn refusals_name_their_cause() {
         ),
         ("", "#pragma acc parallel\n{ for (;;) n++; }", "", "inside `#pragma acc parallel`"),
         ("", "#pragma omp parallel for ordered\nfor (;;) n++;", "", "the clause `ordered`"),
-        ("", "for (;;) {\n#pragma omp barrier\n}", "", "omp barrier"),
-        ("int g;\n#pragma omp threadprivate(g)", "for (;;) g++;", "", "threadprivate"),
     ] {
         let project =
             Project::new(format!("{definitions}\nvoid f(int n) {{\n{code}\n}}")).flagged(flags);

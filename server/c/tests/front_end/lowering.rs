@@ -216,7 +216,7 @@ fn what_is_unsupported_is_small_and_lists_its_variables() {
             ("i++ \n for (;;) u++;", "?<i> For(||) (u++);"),
             ("x = p[i; u++;", "?<x p i> (u++);"),
             ("x = ({ if (i) u++; 1; }); asm volatile(\"\" : \"+r\"(l));", "x = ?<i u>; ?<l>"),
-            ("long double e; d = e * x; d = 1.0L;", "e: ?long double; d = ?<e x>; d = ?<>;"),
+            ("long double e; d = e * x; d = 0.1L;", "e: ?long double; d = ?<e x>; d = 0.1L();"),
             ("float t[i++];", "?<t i>"),
             ("EACH(i) { for (;;) u++; } l++;", "?<i u> (l++);"),
             (

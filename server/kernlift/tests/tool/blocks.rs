@@ -97,3 +97,28 @@ fn a_programs_own_function_is_not_taken_for_its_namesake_in_posix() {
     let report = folder.run("kernlift extract main.c --lines 7 --target opencl").expect(0).out;
     assert!(report.contains("all data leaves the device for unlink"), "{report}");
 }
+
+#[test]
+fn a_time_loop_is_no_step_although_its_callee_was_met_before() {
+    let source = "static void spread(int n, double *u, const int *to) {\n\
+        for (int i = 0; i < n; i++) u[to[i]] = i;\n}\n\
+        void f(int n, double *u, const int *to) {\nspread(n, u, to);\n\
+        for (int t = 0; t < n; t++) spread(n, u, to);\n}\n";
+    let folder = Folder::new().with("f.c", source);
+    let report = folder.run("kernlift extract f.c --lines 5-6 --target cuda").expect(0).out;
+    assert!(report.lines().next().unwrap().ends_with("the launches for line 2"), "{report}");
+}
+
+#[test]
+fn a_callee_may_use_openmp_without_its_header() {
+    let source = "#include <stdio.h>\nstatic double u[512];\nstatic void sweep(void) {\n\
+        printf(\"%d\\n\", omp_get_num_threads());\nfor (int i = 0; i < 512; i++) u[i] += i;\n}\n\
+        int main(void) {\nfor (int t = 0; t < 2; t++) sweep();\n}\n";
+    let folder = Folder::new().with("main.c", source);
+    folder.extract("main.c --lines 8 --target opencl");
+    let run = folder.run(
+        "gcc -std=gnu99 -Wno-implicit-function-declaration *.c -lgomp -lOpenCL -lm -o program && \
+         KERNLIFT_MODE=device KERNLIFT_TRACE=1 ./program",
+    );
+    assert!(run.out == "1\n1\n" && run.err.contains("sweep_step_1: done"), "{run:?}");
+}

@@ -56,8 +56,8 @@ fn with_no_loop_to_move_nothing_changes() {
 fn loops_that_call_each_other_or_share_a_line_all_move() {
     let source = "#include <stdio.h>\n\
         static int sum(int n) {\n  int s = 0;\n  for (int i = 0; i < n; i++) s += i;\n  return s;\n}\n\
-        int main(void) {\n  static int a[9], b[9];\n  \
-        for (int i = 0; i < 9; i++) a[i] = sum(i);for (int i = 0; i < 9; i++) b[i] = a[i] + 1;\n  \
+        int main(void) {\n  static int a[200], b[200];\n  \
+        for (int i = 0; i < 200; i++) a[i] = sum(i);for (int i = 0; i < 200; i++) b[i] = a[i] + 1;\n  \
         printf(\"%d\\n\", b[6]);\n}\n";
     let folder = Folder::new().with("main.c", source);
     let build = folder.extract("main.c --lines 1-11 --each --target opencl");

@@ -54,6 +54,7 @@ fn extracted(fixture: &Fixture, folder: &Folder) -> Result<BTreeMap<PathBuf, Str
     let new = folder.files().into_iter().filter(|(name, _)| !before.contains_key(name));
     let squeezed = new.map(|(name, bytes)| {
         let text = String::from_utf8(bytes).unwrap().replace(&fixture.name, "");
+        let text = text.replace(&fixture.name.replace('ç', "\\303\\247"), "");
         let lines =
             text.lines().skip(1).filter(|line| !line.contains("🚀") && !line.contains("\\360"));
         (name, lines.flat_map(|line| line.split_whitespace()).collect())

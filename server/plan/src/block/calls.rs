@@ -147,7 +147,10 @@ impl<'p> Calls<'p> {
             var.name == function.name && var.scope.is_some_and(|scope| scope.contains(self.span))
         });
         let names_it = |node: &Expr| matches!(node.kind, ExprKind::Call(callee, _) if callee == id || program.stand_in(callee) == Some(&StandIn::Address(id)));
-        !is_hidden && (is_above || self.in_block(names_it))
+        let is_only_linked = function.definition.is_err()
+            && function.prototype.is_none()
+            && program.symbols.external_functions.contains(&id);
+        !is_hidden && !is_only_linked && (is_above || self.in_block(names_it))
     }
 
     pub(super) fn has_address(&self, id: FuncId) -> bool {

@@ -45,7 +45,13 @@ impl<'p> Finder<'p> {
             (Some(plan), _) => (!self.is_quicker_inside(function, stmt, &plan)).then_some(plan),
             (None, futile) => waves(view, seen).or_else(|| match futile {
                 Some(plan) => {
-                    let has_steps = |finder: &Self, first| finder.steps.len() > first;
+                    // A callee's steps may have been found at an earlier call.
+                    let is_inside = |step: &Step| {
+                        plan.trace.loops.iter().any(|inner| inner.stmt.id == step.stmt.id)
+                    };
+                    let has_steps = |finder: &Self, first| {
+                        finder.steps.len() > first || finder.steps.iter().any(is_inside)
+                    };
                     (!self.try_inside(function, stmt, has_steps)).then_some(plan)
                 }
                 None => {
