@@ -115,10 +115,6 @@ impl Lowerer<'_> {
                     .unwrap_or(Uncallable::new(Code::HostFunction, "is not a function"));
                 let function = self.undefined_function(name, host_only, why, span);
                 self.note_ending(function);
-                // Old programs call these without their header, and then a guard cannot name them.
-                if name.starts_with("omp_") && parsed.outline.declarations(name).is_empty() {
-                    self.program.symbols.external_functions.insert(function);
-                }
                 if self.frame.in_loop
                     && let Some(global) = parsed.outline.declarations(name).first()
                 {

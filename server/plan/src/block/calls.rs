@@ -147,8 +147,9 @@ impl<'p> Calls<'p> {
             var.name == function.name && var.scope.is_some_and(|scope| scope.contains(self.span))
         });
         let names_it = |node: &Expr| matches!(node.kind, ExprKind::Call(callee, _) if callee == id || program.stand_in(callee) == Some(&StandIn::Address(id)));
+        // Old programs call OpenMP's functions without their header.
         let is_only_linked = function.definition.is_err()
-            && function.prototype.is_none()
+            && function.name.starts_with("omp_")
             && program.symbols.external_functions.contains(&id);
         !is_hidden && !is_only_linked && (is_above || self.in_block(names_it))
     }
