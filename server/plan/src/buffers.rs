@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use kernlift_analysis::{
-    Access, Cond, Extent, ObjectId, ObjectKind, Piece, PointsTo, Role, Slice, Slot, is_covered,
-    overwrites,
+    Access, Cond, Extent, ObjectId, ObjectKind, Piece, PointsTo, Poly, Role, Slice, Slot,
+    is_covered, overwrites,
 };
 use kernlift_ir::{Code, Refusal};
 
@@ -92,9 +92,17 @@ impl Plan<'_> {
         for object in self.objects_in_use() {
             let mut range = self.trace.range(object);
             // Formulas for rows lead through the part of their table that formulas give.
-            let inner_table =
-                self.trace[object].table().filter(|&table| self.trace[table].table().is_some());
-            if inner_table.is_some_and(|table| open.contains_key(&table)) {
+            let table = self.trace[object].table();
+            let lacks_entries = |entries: &Vec<usize>| {
+                let is_open = |row: &Poly| {
+                    entries.iter().any(|&at| self.trace.accesses[at].location.offset == *row)
+                };
+                let mut certain =
+                    self.trace.accesses_of(object).filter(|(at, _)| !range.uncertain.contains(at));
+                table.is_some_and(|table| self.trace[table].table().is_some())
+                    || certain.any(|(_, access)| access.location.rows.last().is_some_and(is_open))
+            };
+            if table.and_then(|table| open.get(&table)).is_some_and(lacks_entries) {
                 range.pieces.clear();
                 range.uncertain = self.trace.accesses_of(object).map(|(at, _)| at).collect();
             }

@@ -7,24 +7,24 @@
 enum { KERNLIFT_LOOP_ROW, KERNLIFT_ARRAY_ROW, KERNLIFT_EVICTION_ROW, KERNLIFT_ROW_KINDS };
 enum { KERNLIFT_TIMES, KERNLIFT_THREADS, KERNLIFT_TO_DEVICE, KERNLIFT_TO_HOST, KERNLIFT_FALLBACKS, KERNLIFT_COLUMNS };
 
-typedef struct kernlift_tally {
-    struct kernlift_tally *next;
+typedef struct kernlift_summary_row {
+    struct kernlift_summary_row *next;
     int kind;
     unsigned long long counts[KERNLIFT_COLUMNS];
     char label[KERNLIFT_REASON_SIZE];
     char reason[KERNLIFT_REASON_SIZE]; /* of the last fallback */
-} kernlift_tally;
+} kernlift_summary_row;
 
-typedef kernlift_tally *kernlift_tallies;
+typedef kernlift_summary_row *kernlift_summary_rows;
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-KERNLIFT_SHARED(kernlift_tallies, kernlift_tallies_1);
+KERNLIFT_SHARED(kernlift_summary_rows, kernlift_summary_rows_1);
 #ifdef _WIN32
-KERNLIFT_SHARED(SRWLOCK, kernlift_tally_lock_1);
+KERNLIFT_SHARED(SRWLOCK, kernlift_summary_lock_1);
 #else
-KERNLIFT_SHARED(pthread_mutex_t, kernlift_tally_lock_1) = PTHREAD_MUTEX_INITIALIZER;
+KERNLIFT_SHARED(pthread_mutex_t, kernlift_summary_lock_1) = PTHREAD_MUTEX_INITIALIZER;
 #endif
 #ifdef __cplusplus
 }
@@ -44,11 +44,11 @@ static inline void kernlift_print_counts(const unsigned long long *counts, const
 static inline void kernlift_print_summary(void) {
     const char *const headings[KERNLIFT_ROW_KINDS] = {"loops", "arrays", "evictions, counted under launches"};
     unsigned long long total[KERNLIFT_COLUMNS] = {0, 0, 0, 0, 0};
-    KERNLIFT_LOCK(&kernlift_tally_lock_1);
+    KERNLIFT_LOCK(&kernlift_summary_lock_1);
     fprintf(stderr, "kernlift: %13s %13s %13s %13s %13s\n", "launches", "threads", "bytes sent", "bytes fetched", "fallbacks");
     for (int kind = 0; kind < KERNLIFT_ROW_KINDS; kind++) {
         int count = 0;
-        for (const kernlift_tally *row = kernlift_tallies_1; row; row = row->next) {
+        for (const kernlift_summary_row *row = kernlift_summary_rows_1; row; row = row->next) {
             if (row->kind != kind) continue;
             if (count++ == 0) fprintf(stderr, "kernlift: %69s  %s\n", "", headings[kind]);
             kernlift_print_counts(row->counts, "  ", row->label);
@@ -59,27 +59,27 @@ static inline void kernlift_print_summary(void) {
         }
     }
     kernlift_print_counts(total, "", "total");
-    KERNLIFT_UNLOCK(&kernlift_tally_lock_1);
+    KERNLIFT_UNLOCK(&kernlift_summary_lock_1);
 }
 
 /* Adds to the row whose label has these parts, of which any may be NULL. */
 static inline void kernlift_count(int kind, const char *place, const char *name, int column, unsigned long long amount,
                                   const char *reason) {
-    kernlift_tally *row, **link = &kernlift_tallies_1;
+    kernlift_summary_row *row, **link = &kernlift_summary_rows_1;
     char label[KERNLIFT_REASON_SIZE];
     const int saved_errno = errno;
     snprintf(label, sizeof label, "%s%s%s", place ? place : "", place && name ? ": " : "", name ? name : "");
-    KERNLIFT_LOCK(&kernlift_tally_lock_1);
+    KERNLIFT_LOCK(&kernlift_summary_lock_1);
     while ((row = *link) != NULL && (row->kind != kind || strcmp(row->label, label) != 0)) link = &row->next;
-    if (!row && (row = (kernlift_tally *)calloc(1, sizeof *row)) != NULL) {
-        if (link == &kernlift_tallies_1) atexit(kernlift_print_summary);
+    if (!row && (row = (kernlift_summary_row *)calloc(1, sizeof *row)) != NULL) {
+        if (link == &kernlift_summary_rows_1) atexit(kernlift_print_summary);
         *link = row;
         row->kind = kind;
         memcpy(row->label, label, sizeof label);
     }
     if (row) row->counts[column] += amount;
     if (row && reason) snprintf(row->reason, sizeof row->reason, "%s", reason);
-    KERNLIFT_UNLOCK(&kernlift_tally_lock_1);
+    KERNLIFT_UNLOCK(&kernlift_summary_lock_1);
     errno = saved_errno;
 }
 
