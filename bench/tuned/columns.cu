@@ -1,3 +1,4 @@
+// counted: 256
 #include "cuda.h"
 
 /* A sum in the loop's order has one thread, so blocks are small and each thread has many loads in flight. */

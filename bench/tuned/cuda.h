@@ -1,10 +1,12 @@
-/* What the hand-tuned CUDA programs share. Their sizes are multiples of 64. */
+/* What the hand-tuned CUDA programs share. Their first lines give the size for scripts/bench-counts. Unless a
+ * program checks its bounds, it needs a multiple of 64. */
 #ifndef TUNED_CUDA_H
 #define TUNED_CUDA_H
 
 #include <cuda_runtime.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static inline void check(cudaError_t status) {
     if (status == cudaSuccess) return;
@@ -30,6 +32,18 @@ template <class Item> struct Buffer {
         check(cudaMemcpy(host, items, count * sizeof(Item), cudaMemcpyDeviceToHost));
     }
 };
+
+/* What a thread moves with wide loads and stores. */
+template <class Item> struct alignas(16) Four {
+    Item at[4];
+};
+
+template <class Item> static __device__ Four<Item> &four(const Item *first) { return *(Four<Item> *)first; }
+
+static __device__ inline double warp_sum(double value) {
+    for (int width = 16; width > 0; width /= 2) value += __shfl_down_sync(~0u, value, width);
+    return value;
+}
 
 static inline unsigned blocks(int count, int size) { return (count + size - 1) / size; }
 

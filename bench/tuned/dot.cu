@@ -1,3 +1,4 @@
+// counted: 1048576
 #include "cuda.h"
 
 #define BLOCKS 1024
@@ -10,7 +11,7 @@ static __global__ void kernel(int count, const double2 *__restrict__ x, const do
         const double2 a = x[at], b = y[at];
         sum += a.x * b.x + a.y * b.y;
     }
-    for (int width = 16; width > 0; width /= 2) sum += __shfl_down_sync(~0u, sum, width);
+    sum = warp_sum(sum);
     if (threadIdx.x % 32 == 0) of_warps[threadIdx.x / 32] = sum;
     __syncthreads();
     if (threadIdx.x > 0) return;

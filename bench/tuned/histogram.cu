@@ -1,3 +1,4 @@
+// counted: 2097152
 #include "cuda.h"
 
 #define BLOCKS 1024

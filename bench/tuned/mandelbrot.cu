@@ -1,3 +1,4 @@
+// counted: 128
 #include "cuda.h"
 
 /* A warp has 8 by 4 points, which leave the set at more nearly the same step than 32 in a row. */

@@ -1,3 +1,4 @@
+// counted: 512
 #include "../nbody.h"
 #include "cuda.h"
 

@@ -1,3 +1,4 @@
+// counted: 64
 #include "../rays.h"
 #include "cuda.h"
 

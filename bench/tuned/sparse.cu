@@ -1,3 +1,4 @@
+// counted: 8192
 #include "cuda.h"
 
 #define ROWS 128

@@ -1,3 +1,4 @@
+// counted: 262144
 #include "cuda.h"
 
 static __global__ void kernel(int count, float scale, const float4 *__restrict__ x, const float4 *__restrict__ y,
