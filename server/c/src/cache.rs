@@ -16,8 +16,20 @@ use crate::{Flags, Parsed, Sources, locked};
 pub struct Cache {
     /// Stays locked while the file is parsed, so that requests about one text share that work.
     main: Mutex<(Option<Arc<Parsed>>, Option<Preamble>)>,
-    companions: Mutex<HashMap<PathBuf, Arc<Parsed>>>,
+    project: Mutex<Project>,
     pub(crate) parser: Mutex<Parser>,
+}
+
+type Listing = Vec<(PathBuf, Arc<[u8]>)>;
+
+/// The other files.
+#[derive(Default)]
+struct Project {
+    /// Grows whenever any of the rest is found to have changed.
+    version: u64,
+    /// The companions, and all the project's files.
+    listings: [Listing; 2],
+    parsed: HashMap<PathBuf, Arc<Parsed>>,
 }
 
 impl Parsed {
@@ -42,11 +54,32 @@ impl Cache {
     }
 
     pub(crate) fn companion(&self, path: &Path, sources: &dyn Sources) -> Option<Arc<Parsed>> {
-        let known = locked(&self.companions).get(path).cloned();
-        known.filter(|old| old.is_current(path, &sources.flags(path), sources)).or_else(|| {
-            let parsed = Parsed::new(path, sources).ok()?;
-            locked(&self.companions).insert(path.to_owned(), parsed.clone());
-            Some(parsed)
-        })
+        let project = &mut *locked(&self.project);
+        if let Some(old) = project.parsed.get(path) {
+            if old.is_current(path, &sources.flags(path), sources) {
+                return Some(old.clone());
+            }
+            project.parsed.remove(path);
+            project.version += 1;
+        }
+        let parsed = Parsed::new(path, sources).ok()?;
+        project.parsed.insert(path.to_owned(), parsed.clone());
+        Some(parsed)
+    }
+
+    /// A file that has been parsed also counts with its flags, and with headers outside the project.
+    pub(crate) fn project_version(&self, listings: [Listing; 2], sources: &dyn Sources) -> u64 {
+        let project = &mut *locked(&self.project);
+        let count = project.parsed.len();
+        project.parsed.retain(|path, old| old.is_current(path, &sources.flags(path), sources));
+        let is_same = |(old, new): (&Listing, &Listing)| {
+            old.len() == new.len()
+                && old.iter().zip(new).all(|(a, b)| a.0 == b.0 && same_bytes(&a.1, &b.1))
+        };
+        if project.parsed.len() < count || !project.listings.iter().zip(&listings).all(is_same) {
+            project.version += 1;
+        }
+        project.listings = listings;
+        project.version
     }
 }

@@ -76,13 +76,32 @@ impl Unit {
     }
 
     /// The project's units that include this one.
-    pub(crate) fn includers(&self, sources: &dyn Sources) -> Vec<Arc<Parsed>> {
-        let main = &self.main.files[0];
-        let name = main.path.file_name().unwrap_or_default().to_string_lossy();
-        let mut units =
-            self.project_mentioning(&[&format!("{name}\""), &format!("{name}>")], sources);
-        units.retain(|unit| unit.files[1..].iter().any(|file| file.bytes == main.bytes));
-        units
+    pub(crate) fn includers(&self, sources: &dyn Sources) -> &[Arc<Parsed>] {
+        self.includers.get_or_init(|| {
+            let main = &self.main.files[0];
+            let name = main.path.file_name().unwrap_or_default().to_string_lossy();
+            let mut units =
+                self.project_mentioning(&[&format!("{name}\""), &format!("{name}>")], sources);
+            units.retain(|unit| unit.files[1..].iter().any(|file| file.bytes == main.bytes));
+            units
+        })
+    }
+
+    /// A number that two units with one cache share only if the project's other files are the same.
+    pub(crate) fn project_version(&self, sources: &dyn Sources) -> u64 {
+        *self.project_version.get_or_init(|| {
+            let (main, groups) = (&self.main.files[0].path, locked(&self.companions));
+            let near =
+                groups.near.files.get_or_init(|| self.read(sources.companions(main), sources));
+            let all = groups
+                .project
+                .files
+                .get_or_init(|| self.read(sources.project_files(main), sources));
+            let listed = |files: &Vec<File>| {
+                files.iter().map(|file| (file.path.clone(), file.bytes.clone())).collect()
+            };
+            self.cache.project_version([near, all].map(listed), sources)
+        })
     }
 
     /// This unit, and the others of the project that have one of the words, or include a header that has.

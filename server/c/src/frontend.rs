@@ -55,8 +55,7 @@ impl frontend::Unit for Opened<'_> {
         &self,
         function: usize,
     ) -> (Box<dyn frontend::Lowered>, Option<frontend::Basis>) {
-        let lowered = self.unit.lower(function, self.sources);
-        let basis = self.unit.basis(&lowered, self.sources);
+        let (lowered, basis) = self.unit.lower_with_basis(function, self.sources);
         (Box::new(lowered), Some(Box::new(basis)))
     }
 
@@ -66,6 +65,10 @@ impl frontend::Unit for Opened<'_> {
 
     fn refusal(&self) -> Option<Refusal> {
         self.unit.is_cpp().then(|| cpp_refusal(Span::default()))
+    }
+
+    fn loops_in_macros(&self, function: usize) -> Vec<usize> {
+        self.unit.loops_in_macros(function)
     }
 
     fn files(&self) -> &[SourceFile] {

@@ -28,6 +28,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use kernlift_ir::{Code, FileId, Footprint, FunctionSite, Program, Refusal, SourceFile, Span};
+use rustc_hash::FxHashMap;
 
 pub use basis::Basis;
 use basis::Digests;
@@ -39,8 +40,8 @@ use footprint::SystemMacros;
 pub use frontend::C;
 pub use inputs::same_bytes;
 use observers::{Observation, Readers, State};
-use stream::Stream;
-use syntax::outline::{Global, Outline};
+use stream::{Pragma, Stream, Text, TokenKind};
+use syntax::outline::{Global, GlobalKind, Outline};
 use trail::Trail;
 
 const BOM: &[u8] = b"\xef\xbb\xbf";
@@ -98,6 +99,11 @@ struct Parsed {
     flags: Flags,
     /// Looked up when a function of it is first lowered.
     system_macros: OnceLock<SystemMacros>,
+    /// For each pragma.
+    written: OnceLock<Vec<Option<Written>>>,
+    /// Where the name of each declared function stands.
+    function_names: OnceLock<FxHashMap<Text, Vec<usize>>>,
+    digests: OnceLock<Digests>,
 }
 
 impl Deref for Parsed {
@@ -120,7 +126,32 @@ impl Parsed {
             stream,
             flags,
             system_macros: OnceLock::new(),
+            written: OnceLock::new(),
+            function_names: OnceLock::new(),
+            digests: OnceLock::new(),
         })
+    }
+
+    fn all_directives(&self) -> impl Iterator<Item = (&Pragma, &Written)> {
+        let read = || self.pragmas.iter().map(|pragma| Written::read(self, pragma)).collect();
+        let pairs = self.pragmas.iter().zip(self.written.get_or_init(read));
+        pairs.filter_map(|(pragma, written)| Some((pragma, written.as_ref()?)))
+    }
+
+    /// Where a function's name stands in the code.
+    fn positions_of(&self, name: &str) -> Vec<usize> {
+        let index = self.function_names.get_or_init(|| {
+            let functions = (self.outline.names.iter())
+                .filter(|(_, all)| all.iter().any(|global| global.kind == GlobalKind::Function));
+            let mut index: FxHashMap<_, _> =
+                functions.map(|(name, _)| (name.clone(), Vec::new())).collect();
+            for at in (0..self.code_end).filter(|&at| self.is(at, TokenKind::Name)) {
+                index.get_mut(self.text(at)).into_iter().for_each(|all| all.push(at));
+            }
+            index
+        });
+        let search = || (0..self.code_end).filter(|&at| self.text(at) == name).collect();
+        index.get(name).cloned().unwrap_or_else(search)
     }
 
     /// Whether a compiler takes the file for C++.
@@ -159,7 +190,8 @@ pub struct Unit {
     main: Arc<Parsed>,
     sites: Vec<FunctionSite>,
     definitions: Vec<Global>,
-    digests: OnceLock<Digests>,
+    project_version: OnceLock<u64>,
+    includers: OnceLock<Vec<Arc<Parsed>>>,
     cache: Arc<Cache>,
     companions: Mutex<Companions>,
     readers: Mutex<HashMap<State, Arc<Readers>>>,
@@ -187,7 +219,8 @@ impl Unit {
             main,
             sites,
             definitions,
-            digests: OnceLock::new(),
+            project_version: OnceLock::new(),
+            includers: OnceLock::new(),
             cache,
             companions: Mutex::default(),
             readers: Mutex::default(),
@@ -231,6 +264,16 @@ impl Unit {
         }
     }
 
+    /// The uses of macros in `functions()[index]` that bring a loop's keyword, by their offsets.
+    pub fn loops_in_macros(&self, index: usize) -> Vec<usize> {
+        let main = &self.main;
+        let near = &main.invocations[main.invocations_near(&self.definitions[index].extent())];
+        let is_keyword = |at| matches!(main.text(at), "for" | "while" | "do");
+        let loops = near.iter().filter(|found| found.tokens.clone().any(is_keyword));
+        let spans = loops.map(|found| found.span).filter(|span| span.file == FileId::MAIN);
+        spans.map(|span| span.start as usize).collect()
+    }
+
     /// The start of the line at which an `#include` for `functions()[index]` belongs.
     pub fn include_offset(&self, index: usize) -> usize {
         placement::include_offset(&self.main, self.sites[index].span)
@@ -266,7 +309,7 @@ impl Unit {
 
     /// The directives of the file and its headers, in order.
     pub fn directives(&self) -> impl Iterator<Item = Written> {
-        self.main.pragmas.iter().filter_map(|pragma| Written::read(&self.main, pragma))
+        self.main.all_directives().map(|(_, written)| written.clone())
     }
 }
 
@@ -275,7 +318,7 @@ pub struct Lowered {
     trail: Trail,
     observations: Vec<Observation>,
     /// The external names that a file which includes this one has for something else.
-    hidden: Vec<(stream::Text, PathBuf)>,
+    hidden: Vec<(Text, PathBuf)>,
     include_offset: usize,
     build: Build,
 }

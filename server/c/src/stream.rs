@@ -68,7 +68,7 @@ pub struct Mark {
     pub tokens: Tokens,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Macro {
     pub parameters: Option<Vec<Text>>,
     pub body: Vec<Text>,
@@ -107,7 +107,7 @@ pub struct Test {
     pub time: usize,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Role {
     #[default]
     Choice,

@@ -81,8 +81,8 @@ pub struct Trail {
     pub conflicts: Vec<(EntityId, String)>,
     /// The main unit's functions that were lowered, by the position of their name.
     pub functions: Vec<usize>,
-    /// The names that were looked for in other units.
-    pub searches: Vec<Text>,
+    /// Whether the main unit's other functions were searched, too.
+    pub reads_all_bodies: bool,
     pub links: Vec<Link>,
 }
 

@@ -4,17 +4,22 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use kernlift_c::same_bytes;
-use kernlift_ir::frontend::Basis;
+use kernlift_ir::frontend::{Basis, Lowered};
 
-use crate::Text;
+use crate::{Source, Text};
 
 #[derive(Default)]
 pub struct Cache {
     pub(crate) units: Arc<kernlift_c::Cache>,
     text: Mutex<Option<Arc<Text>>>,
-    /// By the function's index.
-    movable: Mutex<HashMap<usize, Arc<Movable>>>,
+    /// The loops that can move, counted from the start of their function.
+    pub(crate) movable: Verdicts<Vec<Candidate>>,
+    pub(crate) has_wrong_directives: Verdicts<bool>,
 }
+
+/// What has been found for each function, by its index, and what that rests on.
+#[derive(Default)]
+pub(crate) struct Verdicts<T>(Mutex<HashMap<usize, Arc<(Basis, T)>>>);
 
 /// A loop that an editor offers to extract.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,13 +27,6 @@ pub struct Candidate {
     pub start: usize,
     /// Whether it stays on the host, around kernels.
     pub is_block: bool,
-}
-
-/// The loops of one function that can move.
-pub(crate) struct Movable {
-    pub basis: Option<Basis>,
-    /// Counted from the start of the function.
-    pub loops: Vec<Candidate>,
 }
 
 fn locked<T>(entry: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -41,19 +39,27 @@ impl Cache {
         known.take_if(|old| !same_bytes(old.bytes(), &bytes));
         known.get_or_insert_with(|| Arc::new(Text::new(bytes))).clone()
     }
+}
 
-    /// What was last found for a function, if it `holds`, and else what `find` gives.
-    pub(crate) fn movable(
+impl Source<'_> {
+    /// What was last found for a function, if that still holds, and else what `find` gives. It must
+    /// depend on nothing but the lowered function, and not on where that stands.
+    pub(crate) fn remembered<T: Clone>(
         &self,
+        kept: fn(&Cache) -> &Verdicts<T>,
         function: usize,
-        holds: impl FnOnce(&Basis) -> bool,
-        find: impl FnOnce() -> Movable,
-    ) -> Arc<Movable> {
-        let known = locked(&self.movable).get(&function).cloned();
-        known.filter(|old| old.basis.as_ref().is_some_and(holds)).unwrap_or_else(|| {
-            let found = Arc::new(find());
-            locked(&self.movable).insert(function, found.clone());
-            found
-        })
+        find: impl FnOnce(&dyn Lowered) -> T,
+    ) -> T {
+        let Some(Verdicts(kept)) = self.cache.map(kept) else {
+            return find(&*self.unit.lower(function, None));
+        };
+        let known = locked(kept).get(&function).cloned();
+        if let Some(old) = known.filter(|old| self.unit.upholds(&old.0)) {
+            return old.1.clone();
+        }
+        let (lowered, basis) = self.unit.lower_with_basis(function);
+        let found = find(&*lowered);
+        locked(kept).extend(basis.map(|basis| (function, Arc::new((basis, found.clone())))));
+        found
     }
 }

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use kernlift_generate::Description;
 use kernlift_ir::frontend::Lowered;
 use kernlift_ir::{Construct, Span};
 use kernlift_plan::{Offload, Programs};
 
 use crate::block::Run;
-use crate::cache::{Candidate, Movable};
+use crate::cache::Candidate;
 use crate::extract::{offload, prepare};
 use crate::insert::{self, Guard};
 use crate::payoff::{Adviser, has_inner_loops};
@@ -63,22 +64,30 @@ impl Source<'_> {
     /// The loops of a function that can be extracted, and have not been.
     pub fn candidates(&self, function: usize) -> Vec<Candidate> {
         let whole = self.unit.functions()[function].span;
-        let Some(cache) = self.cache else {
-            return candidates(&*self.unit.lower(function, None), whole);
-        };
         let origin = whole.start as usize;
-        let find = || {
-            let (lowered, basis) = self.unit.lower_with_basis(function);
-            let loops = candidates(&*lowered, whole).into_iter();
-            let loops = loops.map(|found| Candidate { start: found.start - origin, ..found });
-            Movable { basis, loops: loops.collect() }
+        let find = |lowered: &dyn Lowered| {
+            let loops = candidates(lowered, whole).into_iter();
+            loops.map(|found| Candidate { start: found.start - origin, ..found }).collect()
         };
-        let found = cache.movable(function, |basis| self.unit.upholds(basis), find);
-        found
-            .loops
-            .iter()
-            .map(|&found| Candidate { start: origin + found.start, ..found })
-            .collect()
+        let loops = self.remembered(|cache| &cache.movable, function, find).into_iter();
+        loops.map(|found| Candidate { start: origin + found.start, ..found }).collect()
+    }
+
+    /// Where the [`Source::candidates`] of some functions may begin, in order. Nothing is analysed.
+    pub fn possible_candidates(&self, functions: &[usize]) -> Vec<usize> {
+        let unmarked = self.unit.unmarked_loops();
+        let starts = functions.iter().flat_map(|&function| {
+            let range = self.function_range(function);
+            let keywords = (self.text.code(range.clone()))
+                .filter(|word| matches!(self.text.spelling(word), b"for" | b"while" | b"do"));
+            let unmarked =
+                unmarked.iter().map(|word| word.start).filter(move |at| range.contains(at));
+            keywords
+                .map(|word| word.start)
+                .chain(unmarked)
+                .chain(self.unit.loops_in_macros(function))
+        });
+        starts.sorted().dedup().collect()
     }
 
     /// About the loop whose `for` is at `offset`.

@@ -133,6 +133,10 @@ impl<'p> Source<'p> {
         self.unit.functions().len()
     }
 
+    pub fn function_range(&self, function: usize) -> Range<usize> {
+        self.unit.functions()[function].span.range()
+    }
+
     pub fn function_name(&self, function: usize) -> &str {
         &self.unit.functions()[function].name
     }

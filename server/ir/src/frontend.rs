@@ -69,6 +69,11 @@ pub trait Unit {
         Vec::new()
     }
 
+    /// The offsets in a function at which a macro may begin a loop.
+    fn loops_in_macros(&self, _function: usize) -> Vec<usize> {
+        Vec::new()
+    }
+
     /// The guards of earlier extractions, where their tests are more than a call.
     fn guards(&self) -> Vec<GuardSite> {
         Vec::new()

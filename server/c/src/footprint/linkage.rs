@@ -43,7 +43,7 @@ impl Unit {
             return Vec::new();
         }
         let units = self.includers(sources);
-        let pairs = names.into_iter().cartesian_product(&units);
+        let pairs = names.into_iter().cartesian_product(units);
         let hidden = pairs.filter(|(name, unit)| unit.is_static(name) || unit.is_renamed(name));
         hidden.map(|(name, unit)| (name.clone(), unit.files[0].path.clone())).collect()
     }

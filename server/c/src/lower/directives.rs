@@ -326,16 +326,16 @@ impl Lowerer<'_> {
         }
         for unit in &self.trail.units {
             let parsed = &unit.parsed;
-            let is_in_code =
-                |it: &&Pragma| !it.skipped && parsed.function_at(it.position).is_some();
-            for pragma in parsed.pragmas_in(1..parsed.code_end).iter().filter(is_in_code) {
-                let is_wanted = |read: &Written| {
-                    read.name == "omp barrier"
-                        || (read.problem.is_some() && !read.governs_statement())
-                };
-                let Some(written) = Written::read(parsed, pragma).filter(is_wanted) else {
+            for (pragma, written) in parsed.all_directives() {
+                let is_wanted = written.name == "omp barrier"
+                    || (written.problem.is_some() && !written.governs_statement());
+                if !is_wanted
+                    || pragma.skipped
+                    || pragma.position == 0
+                    || parsed.function_at(pragma.position).is_none()
+                {
                     continue;
-                };
+                }
                 let between = unit.rebase(parsed.span(pragma.position - 1..pragma.position + 1));
                 let bare = Directive::bare(
                     written.dialect,
@@ -345,8 +345,8 @@ impl Lowerer<'_> {
                 );
                 self.program.directives.push(Directive {
                     is_in_force: parsed.flags.obeys(written.dialect),
-                    constructs: written.constructs,
-                    problem: written.problem,
+                    constructs: written.constructs.clone(),
+                    problem: written.problem.clone(),
                     ..bare
                 });
             }

@@ -189,7 +189,6 @@ pub fn lower(
     order::reject_conflicts(&mut lowerer.program);
     lowerer.program.finish(lowerer.expressions);
     lowerer.trail.functions = lowerer.files[MAIN].functions.keys().copied().collect();
-    lowerer.trail.searches = lowerer.searches.into_keys().collect();
     (lowerer.program, lowerer.trail)
 }
 

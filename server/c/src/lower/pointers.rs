@@ -127,6 +127,7 @@ impl Lowerer<'_> {
         if let Some(known) = &self.pointed_to {
             return known.clone();
         }
+        self.trail.reads_all_bodies = true;
         let units =
             [self.root.main.clone()].into_iter().chain(self.root.all_companions(self.sources));
         let mut found = Vec::new();

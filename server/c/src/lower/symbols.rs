@@ -224,6 +224,7 @@ impl Lowerer<'_> {
         if is_hidden || !self.root.includers(self.sources).is_empty() {
             return program.symbols.local_statics.clear();
         }
+        self.trail.reads_all_bodies = true;
         let defined: Vec<FuncId> = self.files[MAIN].functions.values().copied().collect();
         for function in defined {
             let calls = main.calls_of(&program[function].name);

@@ -54,6 +54,13 @@ pub struct Observation {
     afterwards: Option<Read>,
 }
 
+/// All of an [`Observation`] that decides a verdict, wherever its function stands.
+#[derive(PartialEq)]
+pub struct Exposure {
+    reads: Vec<(usize, Option<usize>)>,
+    is_read_afterwards: bool,
+}
+
 struct Search<'a> {
     root: &'a Unit,
     sources: &'a dyn Sources,
@@ -99,6 +106,12 @@ fn resets_after(unit: &Parsed, function: &Global, state: State, source: &Tokens)
 }
 
 impl Observation {
+    pub fn exposure(&self, entry: &Global) -> Exposure {
+        let relative = |at: usize| at.wrapping_sub(entry.name);
+        let reads = self.reads.iter().map(|read| (relative(read.at), read.shield.map(relative)));
+        Exposure { reads: reads.collect(), is_read_afterwards: self.afterwards.is_some() }
+    }
+
     /// A read that may see what the `selected` tokens of the entry function leave.
     pub fn read_after(&self, main: &Parsed, selected: &Tokens) -> Option<&Read> {
         let function = main.function_at(selected.start)?;
@@ -206,11 +219,10 @@ impl Search<'_> {
         let mut mentions = Vec::new();
         for unit in units {
             let is_use = |&at: &usize| {
-                unit.text(at) == name
-                    && !matches!(unit.before(at), "." | "->")
+                !matches!(unit.before(at), "." | "->")
                     && unit.outline.declarations(name).iter().all(|global| global.name != at)
             };
-            for at in (0..unit.code_end).filter(is_use) {
+            for at in unit.positions_of(name).into_iter().filter(is_use) {
                 let caller = unit.function_at(at).filter(|_| unit.text(at + 1) == "(");
                 let call = caller.map(|caller| (caller.clone(), unit.skip(at + 1) - 1));
                 mentions.push(Mention { unit: unit.clone(), call });

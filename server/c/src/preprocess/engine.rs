@@ -159,9 +159,10 @@ impl Engine {
         let text = bytes.strip_prefix(crate::BOM).unwrap_or(bytes);
         let (base, skipped) = (self.lexed, (bytes.len() - text.len()) as u32);
         self.lexed += bytes.len() as u32 + 1;
-        let (tokens, _) =
+        let (mut tokens, _) =
             rucc_lex::tokenize(text, base + skipped, self.options, &mut self.interner);
-        let raw = tokens.into_iter().filter(|lexed| !lexed.is_eof()).map(|lexed| {
+        tokens.retain(|lexed| !lexed.is_eof());
+        let raw = tokens.into_iter().map(|lexed| {
             let span = Span { file, start: lexed.span.lo - base, end: lexed.span.hi - base };
             Raw { token: self.token(Tok::new(lexed), span), lexed }
         });

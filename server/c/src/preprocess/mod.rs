@@ -29,6 +29,9 @@ pub use preamble::{Preamble, resume};
 
 const MOST_INCLUDES: usize = 20_000;
 
+/// The tokens of a file. As a shared slice they would have to be copied, and they take much memory.
+type Lexed = Arc<Vec<Raw>>;
+
 pub fn preprocess(path: &Path, flags: &Flags, sources: &dyn Sources) -> Result<Stream, String> {
     corrected(read_unit(path, flags, sources, Learnt::new())?, flags, sources)
 }
@@ -101,7 +104,7 @@ struct Reader<'a> {
 /// What the rest of a unit needs to know of the lines so far, besides their macros and tokens.
 #[derive(Clone, Default)]
 struct Notes {
-    files: HashMap<PathBuf, Arc<[Raw]>>,
+    files: HashMap<PathBuf, Lexed>,
     /// The files that have said `#pragma once`.
     once: HashSet<FileId>,
     /// What `#pragma push_macro` has saved.
@@ -128,7 +131,7 @@ impl<'a> Reader<'a> {
         flags: &'a Flags,
         sources: &'a dyn Sources,
         learnt: Learnt,
-    ) -> Result<(Reader<'a>, Arc<[Raw]>, usize), String> {
+    ) -> Result<(Reader<'a>, Lexed, usize), String> {
         let mut reader = Reader {
             sources,
             flags,
@@ -158,18 +161,12 @@ impl<'a> Reader<'a> {
         Ok((reader, main, length))
     }
 
-    fn load(
-        &mut self,
-        path: PathBuf,
-        bytes: Arc<[u8]>,
-        by: Provider,
-    ) -> Result<Arc<[Raw]>, String> {
+    fn load(&mut self, path: PathBuf, bytes: Arc<[u8]>, by: Provider) -> Result<Lexed, String> {
         if let Some(known) = self.notes.files.get(&path) {
             return Ok(known.clone());
         }
         SourceFile { path: path.clone(), bytes: bytes.clone() }.check()?;
-        let raw: Arc<[Raw]> =
-            self.engine.lex(&bytes, FileId(self.stream.files.len() as u32)).into();
+        let raw: Lexed = self.engine.lex(&bytes, FileId(self.stream.files.len() as u32)).into();
         self.notes.files.insert(path.clone(), raw.clone());
         self.stream.files.push(SourceFile { path, bytes });
         self.stream.providers.push(by);

@@ -2,12 +2,11 @@
 //! so the state after them is kept, and an edit further down resumes from there.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use kernlift_ir::FileId;
 
 use super::engine::{Engine, Raw};
-use super::{Learnt, Notes, Reader, corrected, lines, read_main};
+use super::{Learnt, Lexed, Notes, Reader, corrected, lines, read_main};
 use crate::stream::Stream;
 use crate::{Flags, Sources};
 
@@ -47,7 +46,7 @@ pub(super) fn end(main: &[Raw], length: usize) -> u32 {
 
 impl Preamble {
     /// The tokens of `bytes` and the preamble's length, if this is still their preamble.
-    fn fit(&mut self, path: &Path, bytes: &[u8], flags: &Flags) -> Option<(Arc<[Raw]>, usize)> {
+    fn fit(&mut self, path: &Path, bytes: &[u8], flags: &Flags) -> Option<(Lexed, usize)> {
         let old = &self.stream.files[0];
         let prefix = old.bytes.get(..self.end as usize)?;
         (old.path == path && self.flags == *flags && bytes.starts_with(prefix)).then_some(())?;

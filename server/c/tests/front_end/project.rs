@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::Arc;
 
-use kernlift_c::{Flags, Lowered, Sources, Unit};
+use kernlift_c::{Cache, Flags, Lowered, Sources, Unit};
 use kernlift_ir::{Footprint, Refusal, Span, Stmt};
 
 pub struct Project {
@@ -49,6 +49,17 @@ impl Project {
 
     pub fn parse(&self) -> Result<Unit, String> {
         Unit::parse(&self.folder.path().join("main.c"), self)
+    }
+
+    pub fn reparse(&self, cache: &Arc<Cache>) -> Unit {
+        Unit::reparse(&self.folder.path().join("main.c"), self, cache).unwrap()
+    }
+
+    pub fn edit(&self, name: &str, old: &str, new: &str) {
+        let path = self.folder.path().join(name);
+        let text = std::fs::read_to_string(&path).unwrap();
+        assert!(text.contains(old), "{old}");
+        std::fs::write(path, text.replacen(old, new, 1)).unwrap();
     }
 
     /// The function `f`.

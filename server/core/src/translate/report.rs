@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use kernlift_ir::frontend::WrittenDirective;
+use kernlift_ir::frontend::{Lowered, WrittenDirective};
 use kernlift_ir::{Construct, Dialect, Directive, FileId, Promise, Span};
 use kernlift_plan::Programs;
 
@@ -156,17 +156,27 @@ impl Source<'_> {
         }
     }
 
+    /// The indices of the functions that hold a directive.
+    pub fn directed_functions(&self) -> Vec<usize> {
+        let spans = self.unit.directives().into_iter().map(|written| written.span).collect_vec();
+        let sites = self.unit.functions().iter();
+        sites.positions(|site| spans.iter().any(|&span| site.span.contains(span))).collect()
+    }
+
     /// The directives of one function that are wrong, each explained at its own line.
     pub fn wrong_directives(&self, function: usize) -> Vec<Refused> {
-        let whole = self.unit.functions()[function].span;
-        let mut outcomes = Outcomes::default();
-        if self.unit.directives().into_iter().any(|inner| whole.contains(inner.span)) {
-            let lowered = self.unit.lower(function, None);
-            let programs = Programs::default();
-            Search::new(self, &programs, &*lowered, MissingClause::Error, &mut outcomes)
-                .judge_own();
+        let judge = |lowered: &dyn Lowered| {
+            let (programs, mut outcomes) = (Programs::default(), Outcomes::default());
+            Search::new(self, &programs, lowered, MissingClause::Error, &mut outcomes).judge_own();
+            outcomes.wrong
+        };
+        // The explanations tell of positions, so only their absence outlasts an edit.
+        let mut found = None;
+        let find = |lowered: &dyn Lowered| !found.insert(judge(lowered)).is_empty();
+        match self.remembered(|cache| &cache.has_wrong_directives, function, find) {
+            true => found.unwrap_or_else(|| judge(&*self.unit.lower(function, None))),
+            false => Vec::new(),
         }
-        outcomes.wrong
     }
 
     /// The file's directives that kernlift cannot follow, with the reason.

@@ -1,54 +1,13 @@
-//! Code lenses, hover and go to definition.
+//! Hover and go to definition.
 
 use itertools::Itertools;
-use kernlift_core::{Candidate, Insight, may_have_guards};
-use kernlift_driver::isolate::catching;
+use kernlift_core::{Insight, may_have_guards};
 use tower_lsp_server::ls_types::{
-    CodeLens, Hover, HoverContents, Location, MarkupContent, MarkupKind, Position,
+    Hover, HoverContents, Location, MarkupContent, MarkupKind, Position,
 };
 
-use super::loop_request::{self, command};
+use super::loop_request;
 use super::state::{Snapshot, open};
-use super::vocabulary::{self, OFFERS};
-
-/// Pauses and gives up between functions, as the snapshot's turn says.
-pub fn lenses(snapshot: &Snapshot) -> Option<Vec<CodeLens>> {
-    snapshot.session.preferences.shows_lenses().then_some(())?;
-    let (source, document) = (open(snapshot)?, &snapshot.document);
-    let mut lenses = Vec::new();
-    let mut add = |start: usize, title: &str, name, target| {
-        let range = document.text.range(start..start);
-        let command = Some(command(title, name, document, range, target));
-        lenses.push(CodeLens { range, command, data: None });
-    };
-    let bytes = document.text.bytes();
-    let guards = may_have_guards(&bytes).then(|| source.guards_near(0..bytes.len()));
-    for guard in guards.into_iter().flatten().take_while(|_| snapshot.turn.proceed()) {
-        add(guard.statement.start, "Open kernel", vocabulary::OPEN_KERNEL, None);
-        add(guard.statement.start, "Regenerate", vocabulary::REGENERATE, None);
-        add(guard.statement.start, "Undo extraction", vocabulary::UNDO, None);
-    }
-    let functions = 0..source.function_count();
-    for function in
-        functions.take_while(|_| snapshot.editor.creates_files && snapshot.turn.proceed())
-    {
-        for Candidate { start, is_block } in
-            catching(|| source.candidates(function)).unwrap_or_default()
-        {
-            for offer in OFFERS {
-                let title = match is_block {
-                    true => format!("Extract block to {}", offer.name),
-                    false => format!("Extract {} kernel", offer.name),
-                };
-                add(start, &title, vocabulary::EXTRACT, Some(offer.target));
-            }
-            if snapshot.editor.has_extension {
-                add(start, "Preview…", vocabulary::SHOW_PREVIEW, None);
-            }
-        }
-    }
-    Some(lenses)
-}
 
 pub fn definition(snapshot: &Snapshot, at: Position) -> Option<Location> {
     may_have_guards(&snapshot.document.text.bytes()).then_some(())?;

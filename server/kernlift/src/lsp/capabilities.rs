@@ -32,7 +32,7 @@ impl Editor {
                 None => PositionEncodingKind::UTF8,
             }),
             completion_provider: Some(Default::default()),
-            code_lens_provider: Some(CodeLensOptions { resolve_provider: None }),
+            code_lens_provider: Some(CodeLensOptions { resolve_provider: Some(true) }),
             hover_provider: Some(true.into()),
             definition_provider: Some(OneOf::Left(true)),
             text_document_sync: Some(sync.into()),

@@ -14,6 +14,8 @@ use tower_lsp_server::ls_types::{
     Position, Range, TextDocumentContentChangeEvent, TextDocumentItem, Uri,
 };
 
+use super::attention::Attention;
+
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub fn is_runtime(path: &Path) -> bool {
@@ -32,6 +34,7 @@ pub struct Document {
     pub text: Buffer,
     /// Shared by all its versions, and gone once it is closed.
     pub cache: Arc<Cache>,
+    pub attention: Attention,
     is_saved: AtomicBool,
     awaits_edit: AtomicBool,
 }
@@ -49,6 +52,7 @@ impl Document {
             is_source,
             text,
             cache: Arc::default(),
+            attention: Attention::at_top(),
             is_saved: false.into(),
             awaits_edit: false.into(),
         }
@@ -79,6 +83,7 @@ impl Document {
             version,
             text: changes.iter().fold(self.text.clone(), edited),
             cache: self.cache.clone(),
+            attention: self.attention.after_edit(changes.last().and_then(|last| last.range)),
             is_saved: false.into(),
             awaits_edit: false.into(),
             ..*self

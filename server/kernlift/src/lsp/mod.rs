@@ -3,6 +3,7 @@
 
 mod actions;
 mod annotations;
+mod attention;
 mod call;
 mod capabilities;
 mod changes;
@@ -16,6 +17,7 @@ mod editor;
 mod extension;
 mod fixes;
 mod history;
+mod lenses;
 mod loop_commands;
 mod loop_request;
 mod outcome;
@@ -169,13 +171,11 @@ impl LanguageServer for Server {
 
     async fn code_lens(&self, params: CodeLensParams) -> Result<Option<Vec<CodeLens>>> {
         let Some(document) = self.document(&params.text_document.uri) else { return Ok(None) };
-        self.schedule(
-            Urgency::Idle,
-            document,
-            || true,
-            |snapshot| Ok(annotations::lenses(snapshot)),
-        )
-        .await
+        self.schedule(Urgency::Idle, document, || true, |snapshot| Ok(lenses::list(snapshot))).await
+    }
+
+    async fn code_lens_resolve(&self, lens: CodeLens) -> Result<CodeLens> {
+        self.resolve_lens(lens).await
     }
 
     async fn hover(&self, params: HoverParams) -> Result<Option<Hover>> {

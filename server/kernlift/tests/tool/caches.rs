@@ -196,6 +196,41 @@ fn an_edit_in_one_function_reaches_another() {
 }
 
 #[test]
+fn a_caller_in_another_file_comes_to_read_errno() {
+    let caller = "#include <stdio.h>\nvoid shift(int *v);\nvoid run(int *v) { shift(v); puts(0); }";
+    let folder = Folder::new().with("other.c", caller);
+    let mut client = Client::new(&folder, modern());
+    client
+        .open("main.c", &format!("#include <math.h>\n{}", SHIFT.replace("v[i - BACK]", "sqrt(i)")));
+    expect(&mut client, true);
+    folder.edit("other.c", "puts", "perror");
+    assert!(expect(&mut client, false).contains("errno"));
+    client.replace("main.c", "sqrt", "fabs");
+    expect(&mut client, true);
+}
+
+#[test]
+fn a_macro_makes_a_directive_wrong() {
+    let folder = Folder::new();
+    let marked = SHIFT.replace("    for", "#pragma kernlift offload\n    for");
+    let mut client = Client::new(&folder, modern());
+    client.open("main.c", &format!("#define BACK 1\n{marked}"));
+    let lines = |client: &mut Client| {
+        let all = client.diagnostics();
+        Vec::from_iter(
+            all.as_array().unwrap().iter().map(|it| it["range"]["start"]["line"].clone()),
+        )
+    };
+    assert_eq!(lines(&mut client), [2]);
+    for (old, new, expected) in
+        [("void", "\nvoid", &[3][..]), ("BACK 1", "BACK 0", &[]), ("BACK 0", "BACK 1", &[3])]
+    {
+        client.replace("main.c", old, new);
+        assert_eq!(lines(&mut client), expected);
+    }
+}
+
+#[test]
 fn a_changed_header_renews_lenses_and_warnings() {
     let source = format!("#include \"back.h\"\n{SHIFT}");
     let folder = Folder::new().with("back.h", "#define BACK 0").with("main.c", source);

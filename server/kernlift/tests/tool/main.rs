@@ -16,6 +16,7 @@ mod history;
 mod interruptions;
 mod java;
 mod java_stale;
+mod lenses;
 mod limits;
 mod lsp;
 mod platforms;
