@@ -15,7 +15,10 @@ ERROR = 1
 
 # What VS Code announces of the features that are measured.
 CAPABILITIES = {
-    "workspace": {"workspaceEdit": {"resourceOperations": ["create", "delete"]}},
+    "workspace": {
+        "workspaceEdit": {"resourceOperations": ["create", "delete"]},
+        "codeLens": {"refreshSupport": True},
+    },
     "textDocument": {
         "codeLens": {},
         "codeAction": {
@@ -80,11 +83,13 @@ class Client:
                 raise RuntimeError("the server has ended")
             body = self.output.read(int(length[1]))
             arrival, cpu, message = time.perf_counter(), self.cpu_seconds(), json.loads(body)
-            for fault in message.get("params", {}).get("diagnostics", []):
+            for fault in (message.get("params") or {}).get("diagnostics", []):
                 if fault["severity"] == ERROR:
                     raise RuntimeError(f"the file does not compile: {fault['message']}")
             if "error" in message:
                 raise RuntimeError(f"the server failed: {message['error']}")
+            if message.get("method") == "workspace/codeLens/refresh":
+                self.send({"id": message["id"], "result": None})
             if "result" in message:
                 found[message["id"]] = Answer(message["result"], arrival, cpu)
         return [found[request] for request in requests]

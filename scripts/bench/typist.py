@@ -8,6 +8,9 @@ from typing import Any
 from . import project
 from .client import Client
 
+# How many lines a window shows on either side of the loop.
+IN_VIEW = 30
+
 
 @dataclass
 class Cost:
@@ -51,18 +54,33 @@ class Typist:
         cpu, start = client.cpu_seconds(), time.perf_counter()
         client.notify(method, params)
         answers = client.answers([client.request(*request) for request in requests])
-        client.wait_until_idle()
         if client.name == "kernlift":
-            check(answers[0].result, answers[-1].result)
+            check(self.lenses_in_view(answers[0].result), answers[-1].result)
+        client.wait_until_idle()
         return Cost(
             1000 * (answers[-1].time - start),
             1000 * (answers[-1].cpu - cpu),
             1000 * (client.cpu_seconds() - cpu),
         )
 
+    def lenses_in_view(self, listed: Any) -> list[Any]:
+        """Resolves those that are placeholders and then asks again, as an editor would."""
+
+        def in_view(lenses: Any) -> list[Any]:
+            line = self.loop["line"]
+            return [lens for lens in lenses or [] if abs(lens["range"]["start"]["line"] - line) <= IN_VIEW]
+
+        client = self.client
+        if waiting := [lens for lens in in_view(listed) if "command" not in lens]:
+            client.answers([client.request("codeLens/resolve", lens) for lens in waiting])
+            [again] = client.answers([client.request("textDocument/codeLens", {"textDocument": self.document})])
+            listed = again.result
+        return in_view(listed)
+
 
 def check(lenses: Any, actions: Any) -> None:
     """A quick refusal must not pass for a quick answer."""
     offered = [own for own in actions if "kernel." in own["kind"] and "disabled" not in own]
-    if not lenses or not any(own["title"].startswith("Extract") for own in offered):
-        raise RuntimeError(f"kernlift gave {len(lenses or [])} lenses and the actions {actions}")
+    has_lenses = lenses and all("command" in lens for lens in lenses)
+    if not has_lenses or not any(own["title"].startswith("Extract") for own in offered):
+        raise RuntimeError(f"kernlift gave the lenses {lenses} and the actions {actions}")

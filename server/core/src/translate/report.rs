@@ -157,7 +157,7 @@ impl Source<'_> {
     }
 
     /// The indices of the functions that hold a directive.
-    pub fn directed_functions(&self) -> Vec<usize> {
+    pub fn functions_with_directives(&self) -> Vec<usize> {
         let spans = self.unit.directives().into_iter().map(|written| written.span).collect_vec();
         let sites = self.unit.functions().iter();
         sites.positions(|site| spans.iter().any(|&span| site.span.contains(span))).collect()

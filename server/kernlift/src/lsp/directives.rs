@@ -182,7 +182,8 @@ pub fn findings(snapshot: &Snapshot) -> Vec<Diagnostic> {
     let Some(source) = may_have_directives(&text.bytes()).then(|| open(snapshot)).flatten() else {
         return Vec::new();
     };
-    let functions = source.directed_functions().into_iter().take_while(|_| snapshot.turn.proceed());
+    let functions =
+        source.functions_with_directives().into_iter().take_while(|_| snapshot.turn.proceed());
     let wrong = functions
         .flat_map(|function| catching(|| source.wrong_directives(function)).unwrap_or_default());
     let errors = wrong.map(|refused| Diagnostic {
