@@ -72,6 +72,22 @@ wait_for("the kernel to be regenerated", function()
   return read("gpu/saxpy_kernel.c") ~= kernel
 end)
 
+-- The lenses at the end of a long file come once it is in view, also after an edit elsewhere.
+local long = vim.fn["repeat"]({ "" }, 2500)
+table.insert(long, "void clear(int n, int *v) { for (int i = 0; i < n; i++) v[i] = 0; }")
+vim.fn.writefile(long, "long.c")
+open("long.c")
+vim.lsp.codelens.enable(true, { bufnr = 0 })
+vim.cmd("normal! O")
+vim.cmd("normal! G")
+wait_for("the lenses", function()
+  vim.cmd("redraw!")
+  local shown = vim.inspect(vim.api.nvim_buf_get_extmarks(0, -1, 0, -1, { details = true }))
+  return shown:find("Extract CUDA kernel.*Extract OpenCL kernel") ~= nil
+end)
+vim.cmd("bwipeout!")
+vim.fn.delete("long.c")
+
 vim.lsp.enable("kernlift", false)
 wait_for("the server to exit", function()
   return #vim.lsp.get_clients() == 0

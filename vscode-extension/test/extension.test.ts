@@ -350,6 +350,16 @@ scenario("the palette gives the reason for a refusal, and a lens saves its extra
   assert.match(read("gpu/scale_kernel.c"), /__kernel/);
 });
 
+scenario("a long file's lenses come as its loops are scrolled into view", async () => {
+  const far = path.join(project, "far.c");
+  fs.writeFileSync(far, "\n".repeat(2500) + SOURCES["steps.c"]);
+  await edit("far.c", "int i = 0");
+  await workbench.lens("Preview…").waitFor();
+  await screenshot("long file");
+  await workbench.run("View: Close Editor");
+  fs.rmSync(far);
+});
+
 scenario("the walkthrough opens", async () => {
   await workbench.run("Welcome: Open Walkthrough...");
   await workbench.answer("Move a loop onto the GPU");

@@ -1,7 +1,7 @@
 //! Keeps a fault in one piece of analysis from taking the process with it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
 use kernlift_core::limits::STACK_BYTES;
@@ -27,6 +27,17 @@ pub fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T> {
         let thread = builder.spawn_scoped(scope, || catching(work));
         thread.context("cannot start a thread")?.join().expect("panics have been caught")
     })
+}
+
+/// Waits for `work` to run on a thread that all calls share, if that can be started.
+pub fn on_one_thread(work: impl FnOnce() + Send) {
+    static THREAD: LazyLock<Option<rayon::ThreadPool>> = LazyLock::new(|| {
+        rayon::ThreadPoolBuilder::new().num_threads(1).stack_size(STACK_BYTES).build().ok()
+    });
+    match &*THREAD {
+        Some(thread) => thread.install(work),
+        None => work(),
+    }
 }
 
 /// A thread for each core, with room for deeply nested code.

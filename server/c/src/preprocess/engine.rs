@@ -72,7 +72,7 @@ pub fn close(raw: &[Raw], open: usize) -> Option<usize> {
     last.map(|last| open + last + 1)
 }
 
-fn nesting(raw: &Raw) -> isize {
+pub fn nesting(raw: &Raw) -> isize {
     isize::from(raw.text() == "(") - isize::from(raw.text() == ")")
 }
 
@@ -325,7 +325,9 @@ impl Engine {
                 .get(end)
                 .is_some_and(|r| r.lexed.span.lo < next && self.definition(r).is_none())
             {
-                end = close(raw, end).unwrap_or(raw.len());
+                // A macro may have opened the parenthesis that this one closes.
+                let is_closer = raw[end].text() == ")";
+                end = if is_closer { end + 1 } else { close(raw, end).unwrap_or(raw.len()) };
             }
             self.invocation(&raw[at..end], &rest[..count], depth, &mut result);
             result.pieces.push(Piece { written: Some(at..end), tokens: start..start + count });

@@ -20,7 +20,7 @@ use crate::stream::{
 };
 use crate::{Flags, Sources, directive, literal};
 use conditionals::Open;
-use engine::{Engine, Raw, span_of, spell};
+use engine::{Engine, Raw, nesting, span_of, spell};
 use headers::Header;
 use kernlift_ir::limits::{INCLUDE_DEPTH, UNIT_TOKENS};
 use machine::Learnt;
@@ -28,6 +28,9 @@ pub use machine::places;
 pub use preamble::{Preamble, resume};
 
 const MOST_INCLUDES: usize = 20_000;
+
+/// Code is expanded in pieces of about so many tokens, as that takes several times their memory.
+const PIECE: usize = 4096;
 
 /// The tokens of a file. As a shared slice they would have to be copied, and they take much memory.
 type Lexed = Arc<Vec<Raw>>;
@@ -113,6 +116,13 @@ struct Notes {
     includes: usize,
     main_offset: Option<u32>,
     learnt: Learnt,
+    /// Whether a macro leaves a parenthesis open, so that the text does not show where arguments end.
+    has_open_macro: bool,
+}
+
+/// How many parentheses are open after `raw`, if `open` were before it.
+fn depth_after(open: usize, raw: &[Raw]) -> usize {
+    raw.iter().fold(open, |depth, token| depth.saturating_add_signed(nesting(token)))
 }
 
 fn texts(raw: &[Raw]) -> Vec<Text> {
@@ -190,7 +200,7 @@ impl<'a> Reader<'a> {
         let is_whole = previous_end == 0;
         self.engine.spend(raw.len());
         let outer = self.open.len();
-        let mut pending = Vec::new();
+        let (mut pending, mut depth) = (Vec::new(), 0);
         let lines: Vec<&[Raw]> = lines(raw).collect();
         for (index, &line) in lines.iter().enumerate() {
             self.check_limits()?;
@@ -205,9 +215,15 @@ impl<'a> Reader<'a> {
                 self.stream.directives.extend(is_directive.then_some(span));
             }
             if !is_directive {
-                match self.is_active() {
-                    true => pending.extend_from_slice(line),
-                    false => self.skip(line),
+                if !self.is_active() {
+                    self.skip(line);
+                    continue;
+                }
+                pending.extend_from_slice(line);
+                depth = depth_after(depth, line);
+                let is_complete = depth == 0 && line[line.len() - 1].text() == ";";
+                if pending.len() > PIECE && is_complete && !self.notes.has_open_macro {
+                    self.emit(&std::mem::take(&mut pending));
                 }
                 continue;
             }
@@ -330,6 +346,7 @@ impl<'a> Reader<'a> {
             let body = texts(&line[1..]);
             defines.then(|| Macro { parameters: None, body, spelling: String::new() })
         } else {
+            self.notes.has_open_macro |= depth_after(0, line) > 0;
             self.engine.undefine(name);
             if defines { self.engine.define(line) } else { None }
         };

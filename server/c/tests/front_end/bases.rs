@@ -55,9 +55,9 @@ fn affected(file: &str, old: &str, new: &str) -> String {
 fn a_macro_affects_only_what_may_use_it() {
     for (old, new, expected) in [
         ("GAIN 2", "GAIN 25", "twice calls pastes points"),
-        // These leave every function's tokens as they were.
+        ("define NONE", "define NONE + 1", "direct pastes points"),
+        // These two leave every function's tokens as they were.
         ("OUTER INNER", "OUTER 3", "direct pastes points"),
-        ("define NONE", "define NONE  /* still */", "points"),
         ("SPARE 1", "SPARE 5", "calls pastes points"),
         ("LOOSE 4", "LOOSE 5", "pastes reaches points"),
         ("LENGTH 8", "LENGTH 9", "all"),

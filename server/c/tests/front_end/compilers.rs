@@ -56,6 +56,16 @@ fn preprocessing_matches_gcc() {
     assert_eq!(found.split_whitespace().join(""), expected.split_whitespace().join(""));
 }
 
+#[test]
+fn long_code_is_not_cut_within_a_macros_arguments() {
+    let top = "#define TWICE(code) code code\n#define ALIAS TWICE\n";
+    for (definition, opening) in [("", "ALIAS("), ("#define OPEN TWICE(\n", "OPEN")] {
+        let code = format!("{opening} a;\nb;\nc;\n);\n").repeat(2000);
+        let project = Project::new(format!("{top}{definition}{code}"));
+        assert_eq!(project.parse().unwrap().preprocessed().concat(), "a;b;c;a;b;c;;".repeat(2000));
+    }
+}
+
 const DECLARATIONS: &str = "
 #include <float.h>
 #include <limits.h>

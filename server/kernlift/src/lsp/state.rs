@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock};
 
 use kernlift_core::{Source, is_generated};
-use kernlift_driver::isolate::locked;
+use kernlift_driver::isolate::{locked, on_one_thread};
 use kernlift_driver::workspace::{Disk, Workspace, locate};
 use serde_json::Value;
 use tower_lsp_server::Client;
@@ -20,6 +20,10 @@ use super::preferences::{self};
 use super::protocol::{self, file_path};
 use super::schedule::{Schedule, Turn, Urgency};
 use super::{history, outcome};
+
+/// A longer C file is always parsed by the same thread. glibc keeps freed memory for the thread that
+/// had taken it, so each that ever parsed the file would hold on to what that needs.
+const LONG_BYTES: usize = 200_000;
 
 #[derive(Clone)]
 pub struct Server {
@@ -40,12 +44,18 @@ pub struct Snapshot {
     pub workspace: Workspace,
     pub session: Arc<Session>,
     pub turn: Turn,
+    /// Puts the parsed document into its cache.
+    cached: Once,
 }
 
 impl Snapshot {
     /// The document, parsed. Fails, with the cause, where it or its flags cannot be read.
     pub fn source(&self) -> protocol::Outcome<Source<'_>> {
-        Source::open(&locate(&self.document.path), &self.workspace)
+        let (path, workspace) = (locate(&self.document.path), &self.workspace);
+        if self.document.is_c && self.document.text.as_str().len() > LONG_BYTES {
+            self.cached.call_once_force(|_| on_one_thread(|| drop(Source::open(&path, workspace))));
+        }
+        Source::open(&path, workspace)
     }
 
     /// With the kernel's `name`, if the user gave one. Fails, with the cause, for bad settings.
@@ -134,7 +144,7 @@ impl Server {
                 document.cache.clone(),
             );
             let (editor, session) = (server.editor(), server.session);
-            work(&Snapshot { editor, document, workspace, session, turn })
+            work(&Snapshot { editor, document, workspace, session, turn, cached: Once::new() })
         };
         self.schedule.run(urgency, is_current, job).await
     }
