@@ -20,8 +20,28 @@ typedef struct kernlift_distribution {
     long long low, high; /* what the steps have used so far */
 } kernlift_distribution;
 
+/* What `auto` keeps about a block. Times are in seconds. */
+typedef struct {
+    int is_exact;           /* the original, its copy and its kernels all give the same results */
+    int is_due;             /* it has been found to pay for starting the driver */
+    int is_judged;          /* its lap shows what the device has to offer */
+    kernlift_lap lap, step; /* its own, and that of its last step */
+    double work;            /* of its steps so far */
+    double resumes_at;      /* the work until which they stay on the CPU */
+    double moved;           /* the bytes that it has copied */
+    double busy;            /* in the runtime, during the step's lap */
+    double on_cpu, saved;   /* what its steps would have taken there, and how much less they took */
+    double balance;         /* the same saving, without first launches and the host's rare work */
+    int losses;             /* the stretches in which that has fallen below zero, or further */
+    struct {
+        double seconds, saved;
+        int laps;
+    } stretch;
+} kernlift_account;
+
 typedef struct kernlift_block {
     kernlift_call call; /* for its own transfers, and the kernels that it has not waited for */
+    kernlift_account account;
     struct kernlift_window *windows;
     kernlift_intervals locals; /* arrays that may not outlive a step */
     kernlift_intervals used;   /* by steps since the host could last do anything, once one of them `notes_use` */
@@ -57,16 +77,18 @@ static inline double kernlift_worth(double repeats, double work) {
     return work >= KERNLIFT_MIN_LAUNCH(KERNLIFT_MIN_WORK) && repeats > 0 ? repeats * work : 0;
 }
 
-/* Starts a block. Returns 0, with nothing to clean up, if all of it is to stay on the CPU. */
-KERNLIFT_API int kernlift_open_in(kernlift_unit unit, const char *launcher, kernlift_block *block, const char *name,
-                                  double work) KERNLIFT_SYMBOL(open_in);
-#define kernlift_open(...) kernlift_open_in(KERNLIFT_UNIT, __func__, __VA_ARGS__)
+/* Starts a block, all of whose kernels may be exact. Returns 0, with nothing to clean up, if it is to stay on the CPU. */
+KERNLIFT_API int kernlift_open_in(kernlift_unit unit, const char *launcher, int is_exact, kernlift_block *block,
+                                  const char *name, double work) KERNLIFT_SYMBOL(open_in);
+#define kernlift_open(...) kernlift_open_in(KERNLIFT_UNIT, __func__, 0, __VA_ARGS__)
+#define kernlift_open_exact(...) kernlift_open_in(KERNLIFT_UNIT, __func__, 1, __VA_ARGS__)
 
 /* The same for a block whose copy has static variables of its own, in place of the program's. So that only one of
  * the two is ever used, the first answer holds for ever, and is 0 for any other `caller`, the guard's function. */
-KERNLIFT_API int kernlift_open_keeping_in(kernlift_unit unit, const char *launcher, kernlift_block *block, const char *name,
-                                          double work, uintptr_t *keeper, const void *caller) KERNLIFT_SYMBOL(open_keeping_in);
-#define kernlift_open_keeping(...) kernlift_open_keeping_in(KERNLIFT_UNIT, __func__, __VA_ARGS__)
+KERNLIFT_API int kernlift_open_keeping_in(kernlift_unit unit, const char *launcher, int is_exact, kernlift_block *block,
+                                          const char *name, double work, uintptr_t *keeper, const void *caller) KERNLIFT_SYMBOL(open_keeping_in);
+#define kernlift_open_keeping(...) kernlift_open_keeping_in(KERNLIFT_UNIT, __func__, 0, __VA_ARGS__)
+#define kernlift_open_keeping_exact(...) kernlift_open_keeping_in(KERNLIFT_UNIT, __func__, 1, __VA_ARGS__)
 
 /* For KERNLIFT_TRACE=summary: the line of the source that comes next, and why it may move data. */
 static inline void kernlift_at(kernlift_block *block, const char *place, const char *cause) {

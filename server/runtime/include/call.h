@@ -203,6 +203,27 @@ typedef struct {
     struct kernlift_code *code;    /* for CUDA, whether the devices can run the file's kernels */
 } kernlift_unit;
 
+/* A call's time on one side, which is being taken (timings.h). */
+typedef struct {
+    struct kernlift_timing *timing; /* NULL once it has ended */
+    struct kernlift_ledger *ledger; /* towards whose run it counts, or NULL */
+    int side;
+    double work, started, in_launcher;
+    double saved; /* unless it is 0, how many seconds more the CPU is guessed to take */
+} kernlift_lap;
+
+/* What `auto` keeps about a call. */
+typedef struct {
+    int is_exact;                       /* either side gives the same results */
+    int is_deferred;                    /* its objection waits until it has found its ranges */
+    struct kernlift_timing *introduces; /* the launcher whose kernel it has to name before that, or NULL */
+    double builder_seconds;             /* of loops, if a child should build that kernel now */
+    kernlift_lap *lap;
+    double began_at, checked_at, earlier_busy;
+    double bytes;        /* of its arrays, there and back */
+    const char *refusal; /* a limit that it has missed once its ranges or threads were known */
+} kernlift_decision;
+
 typedef struct kernlift_call {
     const char *name;
     const char *launcher; /* the generated function, whose name tells apart kernels of one name */
@@ -226,6 +247,7 @@ typedef struct kernlift_call {
     double private_size; /* the bytes of each thread's arrays, if they are many */
     long long launches;
     const char *objection;        /* why it does not start */
+    kernlift_decision decision;
     struct kernlift_block *block; /* of which it is a step */
     struct kernlift_flag *flag;   /* if threads may come to a rare path */
     kernlift_array *arrays;
@@ -237,7 +259,7 @@ typedef struct kernlift_call {
     kernlift_scalar *scalars;
     size_t scalar_count, scalar_capacity;
     struct kernlift_verification *verification; /* set while the call is being verified */
-    double setup_seconds;         /* of such a call, spent on start-up and compilation */
+    double setup_seconds;         /* spent on start-up and compilation */
     char reason[KERNLIFT_REASON_SIZE];
     void *pending[KERNLIFT_MAX_PENDING]; /* the events of kernels that have not been waited for */
 } kernlift_call;

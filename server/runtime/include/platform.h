@@ -89,10 +89,12 @@ KERNLIFT_SHARED(pthread_mutex_t, kernlift_driver_lock_1) = PTHREAD_MUTEX_INITIAL
 #ifdef _WIN32
 #define KERNLIFT_LOCK AcquireSRWLockExclusive
 #define KERNLIFT_UNLOCK ReleaseSRWLockExclusive
+#define KERNLIFT_TRY_LOCK TryAcquireSRWLockExclusive
 static inline void kernlift_after_fork(void (*in_child)(void)) { (void)in_child; }
 #else
 #define KERNLIFT_LOCK pthread_mutex_lock
 #define KERNLIFT_UNLOCK pthread_mutex_unlock
+#define KERNLIFT_TRY_LOCK(lock) (pthread_mutex_trylock(lock) == 0)
 static inline void kernlift_after_fork(void (*in_child)(void)) { pthread_atfork(NULL, NULL, in_child); }
 #endif
 

@@ -29,6 +29,7 @@ KERNLIFT_PRINTF(2, 3) static inline void kernlift_trace(const kernlift_call *cal
 static inline void kernlift_trace_copy(const kernlift_call *call, const char *array, int column, size_t size) {
     kernlift_trace(call, "copy %s to the %s: %llu bytes", array, column == KERNLIFT_TO_HOST ? "host" : "device", (unsigned long long)size);
     kernlift_count_copy(call, array, column, size);
+    if (call->block) call->block->account.moved += (double)size;
 }
 
 #define KERNLIFT_NO_ITERATIONS "the loop has no iterations"

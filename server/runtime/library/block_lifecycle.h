@@ -14,15 +14,21 @@ static inline int kernlift_is_verifying(void) { return kernlift_variable("KERNLI
 static inline int kernlift_is_verifying(void) { return 0; }
 #endif
 
-KERNLIFT_API int kernlift_open_in(kernlift_unit unit, const char *launcher, kernlift_block *block, const char *name, double work) {
+static inline int kernlift_start_block(kernlift_unit unit, const char *launcher, int is_exact, kernlift_block *block, const char *name,
+                                       double work, int may_alternate) {
     kernlift_call *call = &block->call;
-    kernlift_reset(call, unit, launcher, name, NULL, work);
+    kernlift_reset(call, unit, launcher, name, block, work);
+    memset(&block->account, 0, sizeof block->account);
+    block->account.is_exact = is_exact && kernlift_rounds_as_written(call);
     if (kernlift_get_settings()->mode == KERNLIFT_MODE_CPU)
         call->objection = "KERNLIFT_MODE is cpu";
-    else if (kernlift_is_auto(call) && work == 0 && call->unit.min_work > 0 && !kernlift_is_verifying())
-        call->objection = KERNLIFT_TOO_LITTLE;
-    else if (!kernlift_check_driver(call) || !kernlift_check_sources(call))
+    else if (!kernlift_is_verifying())
+        call->objection = kernlift_objection_to_block(call, may_alternate);
+    block->device_count = 1;
+    if (!call->objection && (!kernlift_check_driver(call) || !kernlift_check_sources(call))) {
         call->objection = call->reason;
+        kernlift_note_declined_block(call);
+    }
     if (call->objection) kernlift_trace_fallback(call, call->objection);
     block->windows = NULL;
     block->memos = NULL;
@@ -37,10 +43,12 @@ KERNLIFT_API int kernlift_open_in(kernlift_unit unit, const char *launcher, kern
     memset(&block->used, 0, sizeof block->used);
     block->notes_use = 0;
     block->pool_size = block->distribution_count = 0;
-    block->device_count = 1;
-    call->block = block;
     kernlift_restore_thread(call);
     return !call->objection;
+}
+
+KERNLIFT_API int kernlift_open_in(kernlift_unit unit, const char *launcher, int is_exact, kernlift_block *block, const char *name, double work) {
+    return kernlift_start_block(unit, launcher, is_exact, block, name, work, 1);
 }
 
 KERNLIFT_API int kernlift_close(kernlift_block *block) {
@@ -48,6 +56,7 @@ KERNLIFT_API int kernlift_close(kernlift_block *block) {
     kernlift_save_caller(&block->call.caller);
     kernlift_at(block, block->call.name, "the block ends");
     kernlift_synchronise(&block->call);
+    kernlift_note_block(block);
     kernlift_evict_block(block);
     kernlift_clear(&block->locals);
     kernlift_clear(&block->allocations);
@@ -60,9 +69,9 @@ KERNLIFT_API int kernlift_close(kernlift_block *block) {
     return 1;
 }
 
-KERNLIFT_API int kernlift_open_keeping_in(kernlift_unit unit, const char *launcher, kernlift_block *block, const char *name,
-                                          double work, uintptr_t *keeper, const void *caller) {
-    const int is_open = kernlift_open_in(unit, launcher, block, name, work == 0 ? KERNLIFT_UNKNOWN_WORK : work);
+KERNLIFT_API int kernlift_open_keeping_in(kernlift_unit unit, const char *launcher, int is_exact, kernlift_block *block,
+                                          const char *name, double work, uintptr_t *keeper, const void *caller) {
+    const int is_open = kernlift_start_block(unit, launcher, is_exact, block, name, work == 0 ? KERNLIFT_UNKNOWN_WORK : work, 0);
     int is_kept;
     kernlift_lock();
     if (!*keeper) *keeper = is_open ? (uintptr_t)caller : (uintptr_t)keeper;
@@ -98,10 +107,14 @@ KERNLIFT_API void kernlift_local(kernlift_block *block, uintptr_t address, size_
 
 KERNLIFT_API int kernlift_on_cpu(kernlift_block *block) {
     kernlift_call call;
+    int is_due;
     kernlift_reset(&call, block->call.unit, block->call.launcher, block->call.name, block, block->call.work);
-    if (!kernlift_is_auto(&call) || call.work >= KERNLIFT_START_WORK(&call)) kernlift_start_driver(&call);
+    is_due = !kernlift_is_auto(&call) || kernlift_is_block_due(block);
+    if (is_due) kernlift_start_driver(&call);
+    kernlift_leave_out(&block->account, call.setup_seconds);
     kernlift_restore_thread(&call);
-    return KERNLIFT_LOAD(kernlift_device_driver()->status) == KERNLIFT_RUNNING && kernlift_device_driver()->shares_memory;
+    /* Another kernel may have started the driver by the clock. */
+    return (is_due || block->account.is_exact) && kernlift_is_running() && kernlift_device_driver()->shares_memory;
 }
 
 KERNLIFT_API void kernlift_given(kernlift_call *call, const void *value, size_t size) {
@@ -133,7 +146,7 @@ KERNLIFT_API int kernlift_recall(kernlift_call *call) {
 }
 
 KERNLIFT_API int kernlift_finish_checks(kernlift_call *call) {
-    if (!kernlift_check_ranges(call)) return kernlift_finish(call);
+    if (!kernlift_check_ranges(call) || !kernlift_note_checks(call)) return kernlift_finish(call);
     kernlift_free_call(call);
     kernlift_restore_thread(call);
     return 1;

@@ -2,11 +2,17 @@
 #ifndef KERNLIFT_CLOCK_H
 #define KERNLIFT_CLOCK_H
 
-#include "../include/platform.h"
+#include "system.h"
 
-/* Seconds on a clock. Only verification and tuning measure time. */
-#ifndef KERNLIFT_VERIFY
-static inline double kernlift_now(void) { return 0; }
+/* Seconds on a clock, for which a test may have one of its own. */
+#if defined(KERNLIFT_CLOCK)
+static inline double kernlift_now(void) { return KERNLIFT_CLOCK; }
+#elif defined(KERNLIFT_LINUX)
+static inline double kernlift_now(void) {
+    long now[2] = {0, 0};
+    kernlift_clock_gettime(1 /* CLOCK_MONOTONIC */, now);
+    return (double)now[0] + (double)now[1] / 1000000000;
+}
 #elif defined(_WIN32)
 static inline double kernlift_now(void) {
     LARGE_INTEGER ticks, frequency;

@@ -9,7 +9,6 @@ enum { KERNLIFT_UNSTARTED, KERNLIFT_RUNNING, KERNLIFT_UNUSABLE };
 
 typedef struct {
     long status;       /* atomic */
-    long declined_work;      /* atomic; the work that has stayed on the CPU because it had not started */
     int shares_memory; /* whether a kernel can work on the host's memory as it is */
     double memory, largest_buffer; /* in bytes */
     double launch_limit;           /* the operations of a launch that a watchdog is sure to let finish, or 0 */

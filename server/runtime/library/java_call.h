@@ -266,18 +266,19 @@ KERNLIFT_API void *kernlift_java_item(const void *elements, long long index, siz
 /* Ends the first attempt. To pay, the work has to outweigh copying the arrays from Java and back. */
 static inline void kernlift_java_weigh(const kernlift_call *call) {
     double bytes = 0;
-    const int is_open = !kernlift_is_auto(call) || call->unit.min_work == 0 || call->work < 0 || kernlift_is_verifying();
+    const int is_open = !kernlift_is_auto(call) || call->work < 0 || kernlift_is_verifying();
     for (int at = 0; at < kernlift_java.stub_count && !is_open; at++) {
         const kernlift_java_copy *stub = &kernlift_java.stubs[at].head;
         if (!stub->depth) bytes += kernlift_java_bytes(kernlift_java.env, stub->object, stub->kind, stub->dimensions);
     }
     if (!is_open && 4 * bytes > call->work)
-        kernlift_java_abandon("copying", "would take longer than the loop (KERNLIFT_MODE=device overrides this)");
+        kernlift_java_abandon("copying", "would take longer than the loop" KERNLIFT_OVERRIDE);
+    kernlift_progress_1.is_repeated = 1;
     kernlift_java_want();
 }
 
 KERNLIFT_API int kernlift_java_begun(kernlift_call *call, int goes_on) {
-    if (goes_on && kernlift_java.stage == KERNLIFT_JAVA_ASKING) kernlift_java_weigh(call);
+    if (goes_on && kernlift_java.stage == KERNLIFT_JAVA_ASKING && !call->objection) kernlift_java_weigh(call);
     kernlift_java.call = goes_on ? call : NULL;
     return goes_on;
 }
@@ -417,6 +418,7 @@ KERNLIFT_API void kernlift_java_give_array(jobjectArray arrays, jint at, const v
 
 KERNLIFT_API jboolean kernlift_java_leave(void) {
     const int is_done = kernlift_java.stage == KERNLIFT_JAVA_DONE;
+    kernlift_progress_1.is_repeated = 0;
     for (kernlift_java_copy *copy = kernlift_java.copies; copy && is_done; copy = copy->next)
         if (copy->snapshot) kernlift_java_store(kernlift_java.env, copy);
     if (!kernlift_java_close_verification()) kernlift_java_free();

@@ -63,6 +63,7 @@ KERNLIFT_API int kernlift_finish(kernlift_call *call) {
     if (call->verification) kernlift_keep_verification(call);
     kernlift_free_call(call);
     if (!call->block) kernlift_device_leave();
+    kernlift_note_outcome(call);
     if (kernlift_ok(call))
         kernlift_trace(call, "done");
     else
@@ -96,8 +97,9 @@ KERNLIFT_API int kernlift_begin_call(kernlift_unit unit, const char *launcher, k
     else if (iterations <= 0)
         call->objection = KERNLIFT_NO_ITERATIONS;
     else if (!(call->objection = kernlift_objection_to_modes(call, exactness)))
-        call->objection = kernlift_objection_to_work(call);
+        call->objection = kernlift_objection_to_work(call, exactness);
 
+    if (call->objection && (call->decision.introduces || (call->decision.is_deferred && kernlift_holds_any(block)))) return 1;
     if (call->objection && !call->trace && !call->verification && !kernlift_holds_any(block)) {
         kernlift_restore_thread(call);
         return 0;

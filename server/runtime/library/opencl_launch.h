@@ -8,7 +8,10 @@
 #include "table_launch.h"
 #include "wrappers.h"
 
+static inline int kernlift_fill_cache(const kernlift_buildable *buildable);
+
 KERNLIFT_API int kernlift_can_run(kernlift_call *call, kernlift_program *program) {
+    if (call->decision.introduces) kernlift_introduce(call, program, kernlift_fill_cache);
     call->needs = program->needs;
     if (KERNLIFT_LOAD(program->is_broken)) return kernlift_fail(call, "%s", program->problem);
     if (KERNLIFT_LOAD(kernlift_device_driver()->status) == KERNLIFT_RUNNING) kernlift_check_needs(call, call->needs);
@@ -87,6 +90,26 @@ static inline cl_program kernlift_compile(kernlift_call *call, const kernlift_pr
     kernlift_trace_build_log(call, built);
     clReleaseProgram(built);
     return NULL;
+}
+
+/* Starts the driver and builds a program, in a child process that ends next. PoCL only makes machine code when it
+ * launches a kernel, or is asked for a binary: that is to have the kernels for the grid of kernlift_choose_chunks. */
+static inline int kernlift_fill_cache(const kernlift_buildable *buildable) {
+    const kernlift_program *program = (const kernlift_program *)buildable->kernel;
+    kernlift_call call;
+    cl_program built;
+    size_t size;
+#ifdef KERNLIFT_LINUX
+    static char shapes[] = "POCL_BINARY_SPECIALIZE_WG=1-1-1-goffs0-smallgrid";
+    kernlift_putenv(shapes);
+#endif
+    memset(&call, 0, sizeof call);
+    call.unit = buildable->unit;
+    call.needs = program->needs;
+    call.is_driven = 1;
+    kernlift_start_driver(&call);
+    built = kernlift_ok(&call) ? kernlift_compile(&call, program) : NULL;
+    return built && clGetProgramInfo(built, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL) == CL_SUCCESS;
 }
 
 static inline void kernlift_build(kernlift_call *call, kernlift_program *program) {

@@ -16,7 +16,7 @@ static inline int kernlift_upload_part(kernlift_call *call) {
         call->parts.is_too_large = !kernlift_fits(call) || kernlift_is_too_long(call);
         return call->parts.stage == KERNLIFT_IN_PARTS && kernlift_place_all(call);
     }
-    if (kernlift_check_ranges(call)) kernlift_start_driver(call);
+    if (kernlift_check_ranges(call) && kernlift_heed_objection(call)) kernlift_start_driver(call);
     if (kernlift_ok(call)) kernlift_weigh_transfers(call);
     kernlift_check_existence(call);
     if (!kernlift_ok(call) || kernlift_begin_spread(call)) return 0;

@@ -1,48 +1,47 @@
-/* kernlift runtime: whether a device pays, for KERNLIFT_MODE=auto. Work is counted in operations,
- * of which a CPU does at most about five in a nanosecond. */
+/* kernlift runtime: the limits of KERNLIFT_MODE=auto that rest on counts, and so are the same in every run.
+ * Work is counted in operations, of which a CPU does at most about five in a nanosecond. */
 #ifndef KERNLIFT_POLICY_H
 #define KERNLIFT_POLICY_H
 
-#include <time.h>
-
 #include "residence.h"
 
-/* Starting a driver and compiling take tenths of a second. One call with this much work earns that
- * back. Smaller ones start it once that is lost in the seconds for which the program has run. */
+/* Starting a driver and compiling take tenths of a second. This much work earns that back. */
 #define KERNLIFT_START_WORK(call) ((call)->unit.min_work * 2000)
-#define KERNLIFT_PATIENCE 5
+/* This many threads of a GPU do what one core does. */
+#define KERNLIFT_THREADS_FOR_A_CORE 32
 
-#define KERNLIFT_TOO_LITTLE "too little work to pay for a launch (KERNLIFT_MODE=device overrides this)"
+#define KERNLIFT_OVERRIDE " (KERNLIFT_MODE=device overrides this)"
+#define KERNLIFT_TOO_LITTLE "too little work to pay for a launch" KERNLIFT_OVERRIDE
+#define KERNLIFT_TOO_EARLY "too little work so far to pay for starting the device" KERNLIFT_OVERRIDE
+#define KERNLIFT_TOO_MUCH_COPYING "copying would take longer than the loop" KERNLIFT_OVERRIDE
+#define KERNLIFT_TOO_NARROW "too few threads for a GPU" KERNLIFT_OVERRIDE
 
 static inline int kernlift_is_auto(const kernlift_call *call) {
-    return kernlift_get_settings()->mode == KERNLIFT_MODE_AUTO && !call->is_forced && !call->verification;
+    return kernlift_get_settings()->mode == KERNLIFT_MODE_AUTO && !call->is_forced && !call->verification && call->unit.min_work > 0;
 }
 
-/* Whether the driver runs, or should be started for a call that is part of `expected` work. */
-static inline int kernlift_is_due(const kernlift_call *call, double expected) {
-    kernlift_driver *driver = kernlift_device_driver();
-    double declined_work;
-    if (expected >= KERNLIFT_START_WORK(call) || KERNLIFT_LOAD(driver->status) != KERNLIFT_UNSTARTED) return 1;
-    declined_work = 1e5 * (double)KERNLIFT_LOAD(driver->declined_work) + call->work;
-    if (declined_work >= KERNLIFT_START_WORK(call) / 8 && (double)clock() >= KERNLIFT_PATIENCE * (double)CLOCKS_PER_SEC) return 1;
-    KERNLIFT_STORE(driver->declined_work, (long)(declined_work / 1e5));
-    return 0;
+static inline void kernlift_refuse(kernlift_call *call, const char *refusal) {
+    if (kernlift_ok(call)) call->decision.refusal = refusal;
+    kernlift_fail(call, "%s", refusal);
 }
 
-/* Why a call should stay on the CPU, or NULL. A block's step that may find its data on the device is
- * judged once its ranges are known. */
-static inline const char *kernlift_objection_to_work(const kernlift_call *call) {
-    const kernlift_block *block = call->block;
-    if (!kernlift_is_auto(call) || kernlift_holds_any(block)) return NULL;
-    if (call->work < (block ? KERNLIFT_MIN_LAUNCH(call->unit.min_work) : call->unit.min_work)) return KERNLIFT_TOO_LITTLE;
-    if (kernlift_is_due(call, block && block->call.work > call->work ? block->call.work : call->work)) return NULL;
-    return "too little work so far to pay for starting the device (KERNLIFT_MODE=device overrides this)";
+/* Fails a call that was only let start so that its ranges are known. Returns whether it is still good. */
+static inline int kernlift_heed_objection(kernlift_call *call) {
+    if (!call->objection || !kernlift_ok(call)) return kernlift_ok(call);
+    call->decision.checked_at = kernlift_now();
+    return kernlift_fail(call, "%s", call->objection);
+}
+
+/* The work that a block still has. One that has passed its estimate may go on for as long again. */
+static inline double kernlift_work_ahead(const kernlift_block *block) {
+    return block->call.work >= block->account.work ? block->call.work - block->account.work : block->account.work;
 }
 
 /* Fails a call whose ranges are known if it does not pay. A link moves about a byte while a CPU does an operation. */
 static inline void kernlift_weigh_transfers(kernlift_call *call) {
     const kernlift_block *block = call->block;
-    double bytes = 0, written = 0;
+    const int shares_memory = kernlift_device_driver()->shares_memory;
+    double bytes = 0, written = 0, work = call->work;
     int is_resident = 0;
     if (!kernlift_is_auto(call)) return;
     for (const kernlift_array *array = call->arrays; array; array = array->next) {
@@ -52,18 +51,35 @@ static inline void kernlift_weigh_transfers(kernlift_call *call) {
         for (const kernlift_window *window = block ? block->windows : NULL; window && array->host.segments; window = window->next)
             is_resident |= kernlift_meets_any(&window->valid, kernlift_range_of(array));
     }
+    call->decision.bytes = bytes;
     /* To decline a loop with a rare path is to bring all the block's data back. */
-    if (is_resident || (call->flag && block && block->windows && !block->paused) || call->unit.min_work == 0) return;
+    is_resident |= call->flag && block && block->windows && !block->paused;
+    /* What such a device holds hangs on how the exact steps have been timed. */
+    if (is_resident && (call->decision.is_exact || !shares_memory || block->distribution_count > 0)) return;
     /* Such a loop's old values are copied on a CPU device too, and while it runs on the host no data stays on a device. */
-    if (kernlift_device_driver()->shares_memory)
+    if (shares_memory)
         bytes = call->flag ? written * (block ? 1 : 4) : 0;
     else if (block && !block->paused)
-        bytes = 0;
+        work = kernlift_work_ahead(block) + call->work;
     /* A CPU device has less to gain on each launch, and is waited for. */
-    if (call->work < (kernlift_device_driver()->shares_memory ? call->unit.min_work : KERNLIFT_MIN_LAUNCH(call->unit.min_work)) * (double)call->launches)
-        kernlift_fail(call, KERNLIFT_TOO_LITTLE);
-    else if (bytes > call->work)
-        kernlift_fail(call, "copying would take longer than the loop (KERNLIFT_MODE=device overrides this)");
+    if (call->work < (shares_memory ? call->unit.min_work : KERNLIFT_MIN_LAUNCH(call->unit.min_work)) * (double)call->launches)
+        kernlift_refuse(call, KERNLIFT_TOO_LITTLE);
+    else if (bytes > work)
+        kernlift_refuse(call, KERNLIFT_TOO_MUCH_COPYING);
+}
+
+/* Fails a call before its only launch, if a GPU would lose more by so few threads than fetching the data takes. */
+static inline void kernlift_weigh_threads(kernlift_call *call, double threads) {
+    const double lost = call->work * (KERNLIFT_THREADS_FOR_A_CORE / threads - 1);
+    if (!kernlift_is_auto(call) || call->launches > 1 || call->rounds > 0 || call->enqueued || kernlift_is_split(call) || kernlift_is_spread(call)) return;
+    if (lost > (call->block ? call->decision.bytes + call->unit.min_work : 0)) kernlift_refuse(call, KERNLIFT_TOO_NARROW);
+}
+
+/* Whether a block has copied more than its work is worth, beyond taking its data there and back. */
+static inline int kernlift_copies_too_much(const kernlift_block *block) {
+    double held = 0;
+    for (const kernlift_window *window = block->windows; window; window = window->next) held += (double)window->size;
+    return block->windows && block->account.moved > 3 * held + block->account.work - block->account.resumes_at;
 }
 
 #endif

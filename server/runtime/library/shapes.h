@@ -137,6 +137,8 @@ static inline void kernlift_tune_group(kernlift_call *call, const long long coun
         memcpy(group, wanted, sizeof wanted);
 }
 
+static inline void kernlift_weigh_threads(kernlift_call *call, double threads); /* policy.h */
+
 /* The grid for a GPU, whose groups may have `limit` threads in all and `limits` along each axis. */
 static inline int kernlift_choose_grid(kernlift_call *call, int shape, const long long counts[3], long long limit,
                                        const long long limits[3], kernlift_geometry *grid) {
@@ -154,6 +156,7 @@ static inline int kernlift_choose_grid(kernlift_call *call, int shape, const lon
     }
     for (int at = 0; at < 3; at++) grid->groups[at] = kernlift_ceil_div(counts[at], group[at]);
     if (shape & (KERNLIFT_BY_SHARES | KERNLIFT_BY_RUNS)) grid->groups[0] = kernlift_gpu_shares(call, shape, counts[0]);
+    if (shape & KERNLIFT_BY_ANY) kernlift_weigh_threads(call, (double)counts[0] * (double)counts[1] * (double)counts[2]);
     return kernlift_accept_grid(call, counts, grid, 0);
 }
 

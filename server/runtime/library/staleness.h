@@ -2,7 +2,7 @@
 #ifndef KERNLIFT_STALENESS_H
 #define KERNLIFT_STALENESS_H
 
-#include "policy.h"
+#include "decisions.h"
 #include "sources.h"
 
 /* Fails a call whose sources have changed, and says so if it would have used a device. A verification keeps the loop's results anyway. */
@@ -10,7 +10,7 @@ static inline int kernlift_check_sources(kernlift_call *call) {
     const kernlift_unit *unit = &call->unit;
     const char *objection = kernlift_ok(call) && unit->source && !call->verification ? kernlift_objection_to_sources(unit->source, unit->manifest, unit->is_synced) : NULL;
     if (!objection) return kernlift_ok(call);
-    if (!KERNLIFT_LOAD(kernlift_has_warned_of_sources_1) && (!kernlift_is_auto(call) || call->work < 0 || kernlift_is_due(call, call->work))) {
+    if (!KERNLIFT_LOAD(kernlift_has_warned_of_sources_1) && kernlift_would_start(call)) {
         kernlift_start_driver(call);
         if (kernlift_ok(call)) kernlift_warn_of_sources(call->name, objection);
         kernlift_device_leave();

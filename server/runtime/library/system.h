@@ -51,10 +51,26 @@ typedef struct {
     char name[256];
 } kernlift_dirent;
 
+typedef struct {
+    int descriptor;
+    short events, found;
+} kernlift_pollfd;
+
 extern int kernlift_sigaction(int number, const kernlift_action *action, kernlift_action *old) __asm__("sigaction");
 extern int kernlift_sigmask(int how, const kernlift_mask *mask, kernlift_mask *old) __asm__("pthread_sigmask");
 extern int kernlift_kill(int process, int number) __asm__("kill");
 extern unsigned kernlift_alarm(unsigned seconds) __asm__("alarm");
+extern int kernlift_clock_gettime(int clock, long *time) __asm__("clock_gettime");
+extern long kernlift_syscall(long number, ...) __asm__("syscall");
+extern int kernlift_getpriority(int kind, unsigned process) __asm__("getpriority");
+extern int kernlift_setpriority(int kind, unsigned process, int niceness) __asm__("setpriority");
+extern int kernlift_pipe2(int *ends, int flags) __asm__("pipe2");
+extern int kernlift_putenv(char *setting) __asm__("putenv");
+extern int kernlift_flock(int descriptor, int how) __asm__("flock");
+extern int kernlift_fileno(FILE *stream) __asm__("fileno");
+extern int kernlift_mkdir(const char *path, unsigned mode) __asm__("mkdir");
+extern int kernlift_gethostname(char *name, size_t size) __asm__("gethostname");
+extern int kernlift_get_affinity(int process, size_t size, unsigned long *cores) __asm__("sched_getaffinity");
 extern int kernlift_getpid(void) __asm__("getpid");
 extern int kernlift_fork(void) __asm__("fork");
 extern int kernlift_waitpid(int process, int *status, int options) __asm__("waitpid");
@@ -76,7 +92,12 @@ extern void *kernlift_opendir(const char *path) __asm__("opendir");
 extern int kernlift_closedir(void *folder) __asm__("closedir");
 #ifdef __GLIBC__
 extern kernlift_dirent *kernlift_readdir(void *folder) __asm__("readdir64");
+/* A program may well have functions of its own with the usual names of these. */
+extern int kernlift_clone(int (*run)(void *), void *stack, int flags, void *context, ...) __asm__("__clone");
+extern int kernlift_poll(kernlift_pollfd *descriptors, unsigned long count, int milliseconds) __asm__("__poll");
 #else
+extern int kernlift_clone(int (*run)(void *), void *stack, int flags, void *context, ...) __asm__("clone");
+extern int kernlift_poll(kernlift_pollfd *descriptors, unsigned long count, int milliseconds) __asm__("poll");
 extern kernlift_dirent *kernlift_readdir(void *folder) __asm__("readdir");
 #endif
 extern int kernlift_get_thread_attributes(pthread_t thread, pthread_attr_t *attributes) __asm__("pthread_getattr_np");

@@ -78,6 +78,7 @@ static inline void kernlift_fetch_parts(kernlift_block *block, kernlift_window *
     const size_t low = places.items[0].start - shadow, size = places.items[places.count - 1].end - places.items[0].start;
     /* The first half is laid out like the buffer, and the second takes strips, which arrive packed. */
     unsigned char *fetched = (unsigned char *)kernlift_allocated(&block->call, malloc(places.count > 1 ? 2 * size : size));
+    const double started = kernlift_now();
     kernlift_synchronise(&block->call);
     if (!fetched) kernlift_stop(&block->call);
     for (int at = 0; at < places.count; at++) {
@@ -94,6 +95,7 @@ static inline void kernlift_fetch_parts(kernlift_block *block, kernlift_window *
         memcpy(window->shadow + offset, fetched + (offset - low), width);
     }
     free(fetched);
+    block->account.busy += kernlift_now() - started;
     kernlift_clear(&places);
 }
 

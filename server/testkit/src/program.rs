@@ -36,6 +36,7 @@ impl Program {
         Run { program: self, arguments: Vec::new(), variables: Vec::new(), oclgrind: false }
             .env("ASAN_OPTIONS", ASAN_OPTIONS)
             .env("KERNLIFT_MODE", "device")
+            .env("KERNLIFT_CHOICES", "off")
             .env("KERNLIFT_DEVICE", "")
             .env("KERNLIFT_TRACE", "1")
             .env("KERNLIFT_SHAPES", self.folder.path().join("shapes"))

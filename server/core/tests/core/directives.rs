@@ -128,7 +128,7 @@ fn a_block_grows_with_its_functions_and_not_with_their_calls() {
             callers.collect::<String>()
         );
         let files = Memory::default().with("a.c", &text).translate("a.c").files;
-        let block = files.iter().filter(|file| file.text.contains("kernlift_open(block"));
+        let block = files.iter().filter(|file| file.text.contains("kernlift_block block[1]"));
         block.map(|file| file.text.len()).max().expect("the time loop is a block")
     };
     let (small, large) = (size(15), size(30));

@@ -110,7 +110,7 @@ impl Folder {
     pub fn run(&self, command: &str) -> Run {
         let mut shell = Command::new("sh");
         shell.args(["-c", &format!("{PRELUDE}{command}"), KERNLIFT]).current_dir(self.0.path());
-        shell.env("KERNLIFT_CACHE", env!("CARGO_TARGET_TMPDIR"));
+        shell.env("KERNLIFT_CACHE", env!("CARGO_TARGET_TMPDIR")).env("KERNLIFT_CHOICES", "off");
         let output = shell.env("NVCC", kernlift_testkit::nvcc().get_program()).output().unwrap();
         let [out, err] = [output.stdout, output.stderr].map(|b| String::from_utf8_lossy(&b).into());
         Run { status: output.status.code().unwrap(), out, err }

@@ -1,5 +1,6 @@
 /* Runs two loops in the surroundings that its argument names, and says what the program sees. */
 #define _GNU_SOURCE
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -74,6 +75,25 @@ static void *drawing(void *nothing) {
     return nothing;
 }
 
+static void count_fork(void) { children++; }
+
+/* In `auto`, the second loop starts a build in the background. */
+static int beside_a_build(void) {
+    int ends[2], first;
+    char byte;
+    signal(SIGCHLD, reap);
+    pthread_atfork(count_fork, NULL, NULL);
+    srand(7);
+    first = rand();
+    srand(7);
+    if (pipe2(ends, O_NONBLOCK) != 0) return 1;
+    add();
+    usleep(1000);
+    twice();
+    close(ends[1]);
+    return read(ends[0], &byte, 1) != 0 || wait(NULL) != -1 || children || rand() != first || signal(SIGCHLD, SIG_DFL) != reap;
+}
+
 static void limit(int resource, rlim_t amount) { setrlimit(resource, &(struct rlimit){amount, amount}); }
 
 int main(int argc, char **argv) {
@@ -114,6 +134,8 @@ int main(int argc, char **argv) {
         kill(child, SIGKILL);
         pthread_join(thread, NULL);
         twice();
+    } else if (!strcmp(scene, "background")) {
+        return beside_a_build();
     } else if (!strcmp(scene, "main_exits")) {
         pthread_create(&thread, NULL, after_main, NULL);
         pthread_exit(NULL);

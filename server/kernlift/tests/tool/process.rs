@@ -3,12 +3,12 @@
 
 use crate::folder::Folder;
 
-fn extracted() -> Folder {
+fn extracted(flags: &str) -> Folder {
     let folder = Folder::new().with("main.c", include_str!("process.c"));
     for function in ["twice", "add"] {
         folder.extract(&format!("main.c --function {function} --target opencl"));
     }
-    folder.run("gcc *.c -lOpenCL -lm -pthread").expect(0);
+    folder.run(&format!("gcc {flags} *.c -lOpenCL -lm -pthread")).expect(0);
     folder
 }
 
@@ -25,7 +25,7 @@ fn run(folder: &Folder, setup: &str, scene: &str) -> (usize, String) {
 
 #[test]
 fn the_program_goes_on_in_any_surroundings() {
-    let folder = extracted();
+    let folder = extracted("");
     // Only a kernel that is not in the cache makes PoCL compile and run a linker.
     for scene in ["small_stack", "signals", "drawing"] {
         folder.run("rm -rf cache").expect(0);
@@ -46,6 +46,43 @@ fn the_program_goes_on_in_any_surroundings() {
         let (done, trace) = run(&folder, setup, scene);
         assert!(done == launched && trace.contains(reason), "{setup}, {scene}:\n{trace}");
     }
+}
+
+/// With so low a limit, one loop's time is worth a child, and two are not worth the driver.
+#[test]
+fn kernels_are_built_in_the_background_unseen_and_for_later_runs() {
+    let folder = extracted("-DKERNLIFT_MIN_WORK=100 -DKERNLIFT_NICENESS=0");
+    let auto = "export KERNLIFT_MODE=auto KERNLIFT_CHOICES=$PWD/notes";
+    let (done, trace) = run(&folder, auto, "background");
+    assert!(done == 0 && trace.contains("start a build") && !trace.contains(": device"), "{trace}");
+    folder.run("timeout 100 sh -c 'until [ -f notes/choices ]; do sleep 0.1; done'").expect(0);
+    let compiled = || folder.run("find cache -name '*.so' | sort").out;
+    let before = compiled();
+    assert!(!run(&folder, auto, "background").1.contains("start a build"));
+    assert_eq!((run(&folder, ":", "plain").0, compiled()), (2, before));
+}
+
+/// The exact step changes sides with the made-up clock. The sum's last digits show where it has run.
+#[test]
+fn no_clock_changes_what_a_program_prints() {
+    let source = "#include <stdio.h>\n#include <stdlib.h>\nfloat x[1000];\n\
+        double tick(void) { static double now = 1; return now += rand() % 9 ? 1e-4 : 0.03; }\n\
+        int main(int argc, char **argv) {\n    srand(argc > 1 ? atoi(argv[1]) : 0);\n\
+        for (int t = 0; t < 200; t++) {\n    float sum = 0;\n\
+        for (int i = 0; i < 1000; i++) x[i] = x[i] * 0.9f + 1.0f / (i + t + 1);\n\
+        for (int i = 0; i < 1000; i++) sum += x[i];\n    printf(\"%a\\n\", sum);\n}\n}\n";
+    let folder = Folder::new().with("main.c", source).with("tick.h", "double tick(void);\n");
+    folder.extract("main.c --lines 7-12 --target opencl");
+    let flags = "-DKERNLIFT_MIN_WORK=400 '-DKERNLIFT_CLOCK=tick()' -include tick.h";
+    folder.run(&format!("gcc -c {flags} main_kernel.c && gcc main.c *.o -lOpenCL -lm")).expect(0);
+    let run = |mode: &str, seed: u32| {
+        folder.run(&format!("KERNLIFT_MODE={mode} KERNLIFT_TRACE=1 ./a.out {seed}")).expect(0)
+    };
+    let runs = [1, 2, 3].map(|seed| run("auto", seed));
+    assert!(runs.iter().all(|run| run.out == runs[0].out));
+    assert!(runs[0].out != run("cpu", 1).out);
+    let sides = |at: usize| runs[at].err.matches("step_1: done").count();
+    assert!(sides(0) != sides(1) || sides(0) != sides(2), "{}", runs[0].err);
 }
 
 #[test]

@@ -199,8 +199,13 @@ impl Lowerer<'_> {
     /// The call that starts the block. With static variables of its own, it gives one answer for ever.
     pub(super) fn start(&mut self, work: Expr) -> Expr {
         let (block, name) = (self.block_record(), Expr::text(self.name));
+        let stages = self.code().steps.iter().flat_map(|step| &step.stages);
+        let is_exact = stages
+            .flat_map(|(entry, on_cpu)| on_cpu.iter().chain([entry]))
+            .all(|entry| entry.is_exact);
+        let kind = if is_exact { "_exact" } else { "" };
         if !self.code().block.variables.values().any(|how| *how == Passing::Kept) {
-            return expr!("kernlift_open($block, $name, $work)", block, name, work);
+            return Expr::call(format!("kernlift_open{kind}"), [block, name, work]);
         }
         let keeper = self.global_name("keeper");
         self.provide(&keeper, |_| {
@@ -208,13 +213,8 @@ impl Lowerer<'_> {
             vec![Item::Variable(Variable { storage: Storage::Static, ..variable })]
         });
         let caller = self.import(Import::Function(self.program.entry));
-        expr!(
-            "kernlift_open_keeping($block, $name, $work, &$keeper, KERNLIFT_ADDRESS($caller))",
-            block,
-            name,
-            work,
-            keeper,
-            caller
-        )
+        let caller = expr!("KERNLIFT_ADDRESS($caller)", caller);
+        let arguments = [block, name, work, Expr::from(keeper).address(), caller];
+        Expr::call(format!("kernlift_open_keeping{kind}"), arguments)
     }
 }

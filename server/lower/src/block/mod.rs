@@ -46,6 +46,7 @@ struct Entry {
     tests: Vec<EntryTest>,
     /// The variables that it is given, and that have to be looked up.
     located: BTreeSet<VarId>,
+    is_exact: bool,
 }
 
 #[derive(Clone)]
@@ -121,6 +122,7 @@ impl<'a> Steps<'a> {
         let mut lowerer = self.lowerer(plan, &name);
         lowerer.launcher.step = Some(self.block.fetched_to_inspect(plan));
         let (signature, body, kernel) = lowerer.launcher(has_kernel);
+        let is_exact = lowerer.is_exact();
         let block = Variable::new(ty!("kernlift_block *"), lowerer.names.made("block"));
         let parameters = [vec![block], signature.parameters.clone()].concat();
         lowerer
@@ -134,7 +136,7 @@ impl<'a> Steps<'a> {
         let located =
             roots.filter(|var| self.block.variables.get(var) == Some(&Passing::Located)).collect();
         let tests = plan.trace.entry_tests.clone();
-        Entry { name, signature, needs_results, touched, tests, located }
+        Entry { name, signature, needs_results, touched, tests, located, is_exact }
     }
 
     fn step(&mut self, step: &'a Step<'a>, name: &str) -> StepEntries {

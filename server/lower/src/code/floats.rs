@@ -63,6 +63,11 @@ impl Lowerer<'_> {
         }
     }
 
+    /// Whether they are the same, bit for bit.
+    pub fn is_exact(&self) -> bool {
+        matches!(self.exactness(), "KERNLIFT_INTEGRAL" | "KERNLIFT_EXACT")
+    }
+
     /// Completes the needs of a kernel that has been lowered.
     pub fn add_float_needs(&mut self) {
         if self.options.fast_math {

@@ -14,6 +14,8 @@ fn each_part_works_alone() {
     gcc.args(["-fno-sanitize-recover=all", "-o"]).arg(&program);
     succeed(gcc.arg(here.join("tests/parts/parts.c")).args(["-lOpenCL", "-lm", "-pthread"]))
         .unwrap();
-    let outcome = succeed(Command::new(program).env("ASAN_OPTIONS", "detect_leaks=0")).unwrap();
+    let mut run = Command::new(program);
+    run.env("ASAN_OPTIONS", "detect_leaks=0").env("KERNLIFT_CHOICES", scratch.path().join("a/b"));
+    let outcome = succeed(run.env_remove("KERNLIFT_MODE").env_remove("KERNLIFT_TRACE")).unwrap();
     assert!(outcome.stdout.lines().count() > 1, "no test has run");
 }

@@ -1,4 +1,6 @@
 /* Runs the tests in the headers beside it, each of which is named after its part of the library. Prints their names. */
+static double mock_clock = 1;
+#define KERNLIFT_CLOCK mock_clock
 #include "../../include/opencl.h"
 
 static int failures;
@@ -28,6 +30,7 @@ static void declare(kernlift_array *array, const char *name, const void *base, s
 
 #include "arrays.h"
 #include "conflicts.h"
+#include "decisions.h"
 #include "intervals.h"
 #include "owners.h"
 #include "rows.h"
