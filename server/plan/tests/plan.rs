@@ -228,6 +228,7 @@ fn work_is_that_of_the_heaviest_nest() {
         "for (int i = 0; i < n; i++) { float s = 0; for (int j = 0; j < i; j++) s += b[j] * c[i]; a[i] = s; }",
         "for (int i = 0; i < n; i++) { float s = 0; for (int j = 0; j < 100; j++) s += b[j] * c[i]; a[i] = s; }",
         "for (int i = 0; i < n; i++) a[p[i]] = b[i];",
+        "for (int i = 0; i < n; i++) { float s = b[i]; for (int j = 0; j < 3; j++) { s = s * s + 1; if (s > 9) break; } a[i] = s; }",
     ];
     assert_snapshot!(table(&cases, planned(cost)), @r"
     for (int i = 0; i < n; i++) a[i] += 2 * b[i];
@@ -240,6 +241,8 @@ fn work_is_that_of_the_heaviest_nest() {
         500 operations in 1 open loops; pays
     for (int i = 0; i < n; i++) a[p[i]] = b[i];
         0 operations in 1 open loops; b a p cost more
+    for (int i = 0; i < n; i++) { float s = b[i]; for (int j = 0; j < 3; j++) { s = s * s + 1; if (s > 9) break; } a[i] = s; }
+        15 operations in 1 open loops; pays
     ");
 }
 

@@ -118,7 +118,9 @@ static inline const char *kernlift_objection_to_start(const kernlift_call *call,
     prospect.elapsed = ledger->elapsed + found->ahead + kernlift_own_share(found->timing, found->work, timed);
     prospect.last_run = last_run[KERNLIFT_CPU_SIDE];
     prospect.last_gain = last_run[KERNLIFT_CPU_SIDE] - last_run[KERNLIFT_DEVICE_SIDE];
-    prospect.is_huge = found->work >= KERNLIFT_START_WORK(call) && (!found->timing->is_block || KERNLIFT_HAS_SLOW_COPY);
+    /* Compiling takes longer than most such calls. It can wait if the next run will find it done. */
+    prospect.is_huge = found->work >= KERNLIFT_START_WORK(call) * (ledger->path && kernlift_may_build_aside(call, found) ? 4 : 1) &&
+                       (!found->timing->is_block || KERNLIFT_HAS_SLOW_COPY);
     if (prospect.cost == 0 || kernlift_pays_to_start(&found->timing->note, found->work, &prospect)) return NULL;
     return kernlift_has_lost(&found->timing->note) ? KERNLIFT_SLOWER : ledger->builder ? KERNLIFT_BUILDING : KERNLIFT_TOO_EARLY;
 }

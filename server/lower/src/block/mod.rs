@@ -121,6 +121,7 @@ impl<'a> Steps<'a> {
         let name = self.names.at_file_scope(Key::Made(format!("launcher {plan:p}")), wanted);
         let mut lowerer = self.lowerer(plan, &name);
         lowerer.launcher.step = Some(self.block.fetched_to_inspect(plan));
+        lowerer.launcher.shares_inspection = self.block.shares_inspection(plan);
         let (signature, body, kernel) = lowerer.launcher(has_kernel);
         let is_exact = lowerer.is_exact();
         let block = Variable::new(ty!("kernlift_block *"), lowerer.names.made("block"));

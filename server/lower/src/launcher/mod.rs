@@ -36,6 +36,7 @@ pub struct LauncherState<'a> {
     pub is_describing: bool,
     /// For one of a block's steps, the arrays that it brings back from the device before it inspects them.
     pub step: Option<BTreeSet<ObjectId>>,
+    pub shares_inspection: bool,
     pub sizes: Sizes,
     /// Whether the inspection tests what it reads against what the loop writes.
     pub is_wary: bool,
@@ -277,7 +278,10 @@ impl Lowerer<'_> {
 
     /// Roughly how many operations the loop takes.
     fn work(&mut self) -> Expr {
-        let Work { operations, counts } = self.plan.work();
+        let Work { operations, counts } = match self.launcher.shares_inspection {
+            true => self.plan.work_with_recalls(),
+            false => self.plan.work(),
+        };
         let outermost =
             Expr::float(&format!("{operations}.0"), FloatType::Double).times(self.count_name(0));
         counts.iter().map(|count| self.formula(count)).fold(outermost, Expr::times)

@@ -47,6 +47,12 @@ fn add(all: &mut Vec<Estimate>, parts: Vec<Estimate>, repeats: &Amount) -> Optio
 }
 
 impl Block<'_> {
+    /// Whether a step's launches share an inspection: it reads no result, or a checked kernel takes over.
+    pub fn shares_inspection(&self, plan: &Plan) -> bool {
+        let is_steady = !plan.fetches_as_it_inspects() && self.fetched_to_inspect(plan).is_empty();
+        !plan.has_rows() && !self.needs_results(plan) && (is_steady || !plan.may_recall())
+    }
+
     pub(crate) fn estimate(&self) -> Option<Vec<Estimate>> {
         let is_settled =
             |var: VarId| self.statements.iter().all(|stmt| !changed_in(stmt).contains(&var));

@@ -15,8 +15,6 @@ const LAUNCH: f64 = 2000.0;
 const WAIT: f64 = 2.0 * LAUNCH;
 /// The host's time for an operation.
 const ON_HOST: f64 = 0.2;
-/// How many launches share an inspection, unless it has rows to go through each time.
-const RECALLS: f64 = 10.0;
 /// This many threads keep a device busy, and that few leave nearly all of it idle.
 const MANY_THREADS: f64 = 16384.0;
 const FEW_THREADS: f64 = 100.0;
@@ -124,7 +122,7 @@ impl Sizes {
         let work = self.work(&plan.trace, |_| true);
         let inspected = match () {
             _ if plan.sharing.conflict_checked.is_empty() => 0.0,
-            _ if !plan.has_rows() => work / RECALLS,
+            _ if !plan.has_rows() => work / super::RECALLS as f64,
             _ => work,
         };
         launches * LAUNCH + wait + ON_HOST * inspected + work / threads.clamp(1.0, MANY_THREADS)

@@ -12,7 +12,8 @@ mod transfers;
 use std::collections::HashMap;
 
 use kernlift_analysis::{AtomId, AtomKind, Poly, Slot, TracedLoop, is_covered};
-use kernlift_ir::{ExprKind, FuncId, Program, Stmt};
+use kernlift_ir::{BinaryOp, ExprKind, FuncId, Program, Stmt};
+use kernlift_transform::Header;
 
 pub use self::amount::Amount;
 pub use self::block::Estimate;
@@ -30,6 +31,8 @@ const LANES: i128 = 8;
 /// The operations that the launcher takes to inspect one access, and to check it for conflicts.
 const INSPECTION: i128 = 50;
 const CONFLICT_CHECK: i128 = 150;
+/// How many launches share an inspection, unless it has rows to go through each time.
+const RECALLS: i128 = 10;
 /// No estimate is larger.
 const MOST: i128 = 1 << 60;
 
@@ -64,6 +67,15 @@ fn operations(program: &Program, stmt: &Stmt, callees: &mut HashMap<FuncId, i128
 impl Plan<'_> {
     /// What a launch saves the CPU: the loop's work, less that of inspecting it.
     pub fn work(&self) -> Work {
+        self.work_less_inspection(1)
+    }
+
+    /// The same for a step whose block recalls what an inspection has found.
+    pub fn work_with_recalls(&self) -> Work {
+        self.work_less_inspection(RECALLS)
+    }
+
+    fn work_less_inspection(&self, launches: i128) -> Work {
         let thorough = (self.inspection.as_ref()).filter(|inspection| {
             matches!(inspection.pass, Pass::All) && self.quick_inspection().is_none()
         });
@@ -73,7 +85,7 @@ impl Plan<'_> {
             let cost = |at| {
                 if self.sharing.conflict_checked.contains(at) { CONFLICT_CHECK } else { INSPECTION }
             };
-            touched.map(cost).sum()
+            touched.map(cost).sum::<i128>() / launches
         })
     }
 
@@ -100,7 +112,7 @@ impl Plan<'_> {
                 if count.is_some() && count != outer.count {
                     shares = shares.saturating_mul(2);
                 }
-                let count = count.unwrap_or(TYPICAL_COUNT.into());
+                let count = count.unwrap_or_else(|| self.typical_count(outer).into());
                 match count.constant() {
                     Some(fixed) => {
                         work.operations = work.operations.saturating_mul(fixed.max(1)).min(MOST)
@@ -112,6 +124,18 @@ impl Plan<'_> {
         });
         let weight = |work: &Work| work.operations.min(MOST) << (8 * work.counts.len().min(8));
         nests.max_by_key(weight).unwrap_or_default()
+    }
+
+    /// That of a loop whose count cannot be told, which may break off before a constant limit.
+    fn typical_count(&self, traced: &TracedLoop) -> i128 {
+        let most = Header::of(self.trace.program, traced.stmt).and_then(|header| {
+            let ExprKind::Binary(BinaryOp::Less, counter, limit) = &header.condition.kind else {
+                return None;
+            };
+            counter.as_written().var().filter(|&var| var == header.counter)?;
+            Some(limit.constant()? - header.start.constant()?)
+        });
+        most.map_or(TYPICAL_COUNT, |most| most.clamp(1, TYPICAL_COUNT))
     }
 
     /// Whether a launcher can evaluate an atom from its arguments alone, whatever these are.
