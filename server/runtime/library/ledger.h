@@ -8,7 +8,7 @@
 #include "notes.h"
 
 /* A run whose loops take fewer seconds leaves no notes. */
-#define KERNLIFT_NOTABLE_RUN 0.05
+#define KERNLIFT_NOTABLE_RUN 0.2
 #define KERNLIFT_BUCKETS 128
 
 /* Kernels that a child process may build (background.h). */
