@@ -6,10 +6,9 @@ static __global__ void kernel(int n, const float *__restrict__ weights, const fl
     const Four<float> start = four(bias + blockIdx.x * 64 + threadIdx.x * 4);
     Four<float> sums[4] = {start, start, start, start};
     add_products<true>(n, in, weights, sums);
-    for (int row = 0; row < 4; row++) {
+    for (int row = 0; row < 4; row++)
         for (float &sum : sums[row].at) sum = sum > 0 ? sum : 0;
-        results_in(out, n, row) = sums[row];
-    }
+    store_results(out, n, sums);
 }
 
 /* All three sizes are the same. */

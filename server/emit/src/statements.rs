@@ -173,6 +173,12 @@ impl<'a> Printer<'a> {
             Stmt::For(code) => return self.loop_body(self.for_head(code), &code.body),
             Stmt::While(test, body) => return self.loop_body(self.keyword("while", test), body),
             Stmt::Governed(head, body) => return self.loop_body(self.expr(head), body),
+            Stmt::Unrolled(rounds, body) => {
+                let hint = rounds.map_or("KERNLIFT_UNROLL".into(), |rounds| {
+                    Expr::call("KERNLIFT_UNROLL_BY", [rounds.into()])
+                });
+                return [self.lines(self.expr(&hint)), self.statements(body)].concat();
+            }
             Stmt::Parallel(code) => {
                 return self.loop_body(self.expr(&parallel_head(code)), &code.body);
             }

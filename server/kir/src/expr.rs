@@ -24,7 +24,7 @@ pub enum Intrinsic {
     Barrier,
     /// Whether the device is a CPU. It is decided before printing.
     OnCpu,
-    /// These seven take the address of a 32-bit integer, and an operand.
+    /// These seven take the address of a 32-bit integer, or in CUDA of a 64-bit one, and an operand.
     AtomicAdd,
     AtomicSub,
     AtomicAnd,

@@ -50,7 +50,12 @@ pub enum Shape {
     Runs,
     Shares,
     Tiles,
-    Squares,
+    Bands,
+    /// Those with this many consecutive iterations for each thread, along x and y or along x.
+    AxesOf([u64; 2]),
+    SharesOf(u64),
+    /// With this many iterations for each thread along each side.
+    Squares(u64),
 }
 
 impl Shape {
@@ -60,7 +65,13 @@ impl Shape {
             Shape::Runs => "KERNLIFT_BY_RUNS",
             Shape::Shares => "KERNLIFT_BY_SHARES",
             Shape::Tiles => "KERNLIFT_BY_TILES",
-            Shape::Squares => "KERNLIFT_BY_SQUARES",
+            Shape::AxesOf(points) => {
+                return Expr::call("KERNLIFT_BY_AXES_OF", points.map(Expr::from));
+            }
+            Shape::SharesOf(points) => return Expr::call("KERNLIFT_BY_SHARES_OF", [points.into()]),
+            Shape::Bands => "KERNLIFT_BY_BANDS",
+            Shape::Squares(1) => "KERNLIFT_BY_SQUARES",
+            Shape::Squares(side) => return Expr::call("KERNLIFT_BY_SQUARES_OF", [side.into()]),
         })
     }
 }
@@ -117,6 +128,8 @@ pub enum Stmt {
     Parallel(Parallel),
     /// A body under the head of a loop that one of the runtime's macros writes.
     Governed(Expr, Vec<Stmt>),
+    /// One loop, and how many of its rounds the device's compiler is to put in a row, if not all.
+    Unrolled(Option<u32>, Vec<Stmt>),
     Switch(Expr, Vec<Case>),
     Break,
     Continue,
@@ -155,7 +168,7 @@ macro_rules! children {
             Stmt::Declare(Variable { value, .. }) | Stmt::Return(value) => {
                 (value.$iter().collect(), vec![])
             }
-            Stmt::Block(body) => (vec![], vec![body]),
+            Stmt::Block(body) | Stmt::Unrolled(_, body) => (vec![], vec![body]),
             Stmt::If { test, yes, no } => (vec![test], vec![yes, no]),
             Stmt::For(For { start, test, step, body }) => {
                 (test.$iter().chain(step).collect(), vec![start, body])

@@ -142,6 +142,8 @@ typedef struct kernlift_array {
     int direction, checked;
     int is_output;                /* the loop overwrites it without reading */
     int is_by_row;                /* partial results, one for each row of a wavefront */
+    int has_total;                /* partial results, which a second kernel can combine */
+    void (*total)(void *, long long); /* what launches that, in CUDA */
     long long copies;             /* on the device, of a privatised array */
     int fills_copies;             /* each starts as the host's is */
     struct kernlift_array *table; /* for rows: the array that holds their pointers */

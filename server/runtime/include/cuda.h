@@ -17,6 +17,9 @@ typedef int kernlift_nothing_to_build;
 #define KERNLIFT_LARGEST_GROUP_OF(group) ((group) > 512 ? (group) : 512)
 #define KERNLIFT_LARGEST_GROUP KERNLIFT_LARGEST_GROUP_OF(KERNLIFT_GROUP)
 
+/* That of one with square tiles. To fit more than two blocks at once, nvcc would spill a register tile. */
+#define KERNLIFT_SQUARE_GROUPS KERNLIFT_SQUARE * KERNLIFT_SQUARE, 2
+
 /* A file's kernels are loaded together, so a device that has code for one has it for all. */
 struct kernlift_code {
     const void *probe;
@@ -28,6 +31,7 @@ struct kernlift_code {
 static inline kernlift_code *kernlift_code_of_unit(void) { return NULL; }
 #else
 #include "cuda_groups.h"
+#include "cuda_memory.h"
 
 static __global__ void kernlift_probe_kernel() {}
 
@@ -77,6 +81,9 @@ template <class... Parameters> static inline kernlift_entry kernlift_entry_of(vo
     static const size_t sizes[] = {sizeof(Parameters)..., 0};
     return {(void (*)(void))kernel, kernlift_start_kernel<void(Parameters...)>, sizes};
 }
+
+/* Says that KERNLIFT_TOTAL has been given this kernel. */
+#define KERNLIFT_HAS_TOTAL(partials, kernel) ((partials).has_total = 1, (partials).total = kernel##_start_total)
 
 #define KERNLIFT_KERNEL(kernel) kernlift_entry_of(kernel).address()
 

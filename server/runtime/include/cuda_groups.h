@@ -6,6 +6,10 @@
 
 #include "mapping.h"
 
+#define KERNLIFT_HINT(text) _Pragma(#text)
+#define KERNLIFT_UNROLL KERNLIFT_HINT(unroll)
+#define KERNLIFT_UNROLL_BY(rounds) KERNLIFT_HINT(unroll rounds)
+
 #define KERNLIFT_WITH(type, index, value) \
     for (type index = (type)(value), kernlift_once = ((void)index, 1); kernlift_once; kernlift_once = 0)
 
@@ -25,26 +29,47 @@
     KERNLIFT_STRIDE(shape == KERNLIFT_BY_RUNS ? 1 : KERNLIFT_GROUP, (rows) * count) \
     KERNLIFT_WITH(long long, row, kernlift_at / count) KERNLIFT_WITH(type, index, kernlift_at - row * count)
 
-/* Combines the values of a block's threads in order: within each warp, and then from warp to warp. */
+/* The number of the iteration that a thread is at, within such a loop. */
+#define KERNLIFT_TURN kernlift_at
+
+/* Combines the values of a block's first `count` threads in order: within each warp, and then from warp to warp. */
 template <int group, class Part, Part (*combine)(Part, Part)>
-static __device__ void kernlift_combine(Part value, Part *partials) {
-    const int warp = group < 32 ? group : 32;
+static __device__ void kernlift_combine(Part value, Part *partials, unsigned count = group) {
+    const unsigned warp = group < 32 ? group : 32;
     __shared__ Part of_warps[group / warp];
-    for (int width = 1; width < warp; width *= 2) {
+    for (unsigned width = 1; width < warp; width *= 2) {
         unsigned words[(sizeof value + 3) / 4] = {0};
         Part later;
         memcpy(words, &value, sizeof value);
         for (unsigned &word : words) word = __shfl_down_sync(~0u >> (32 - warp), word, width);
         memcpy(&later, words, sizeof later);
-        value = combine(value, later);
+        if (count == group || threadIdx.x + width < count) value = combine(value, later);
     }
     if (threadIdx.x % warp == 0) of_warps[threadIdx.x / warp] = value;
     __syncthreads();
     if (threadIdx.x > 0) return;
-    for (int at = 1; at < group / warp; at++) value = combine(value, of_warps[at]);
+    for (unsigned at = 1; at * warp < count; at++) value = combine(value, of_warps[at]);
     partials[blockIdx.x] = value;
 }
 
 #define KERNLIFT_COMBINE(type, combine, partials, ...) kernlift_combine<KERNLIFT_GROUP, type, combine>(type{__VA_ARGS__}, partials)
+
+/* Defines what launches one block that combines the partial results of `kernel` in order, and leaves that as the first. */
+#define KERNLIFT_TOTAL(kernel, type, combine)                                                                   \
+    static __global__ void __launch_bounds__(KERNLIFT_GROUP) kernel##_total(type *partials, long long count) {  \
+        kernlift_total<KERNLIFT_GROUP, type, combine>(partials, count);                                         \
+    }                                                                                                           \
+    static void kernel##_start_total(void *partials, long long count) {                                         \
+        void *values[] = {&partials, &count};                                                                   \
+        cudaLaunchKernel<void(type *, long long)>(kernel##_total, dim3(1), dim3(KERNLIFT_GROUP), values, 0, 0); \
+    }
+
+template <int group, class Part, Part (*combine)(Part, Part)>
+static __device__ void kernlift_total(Part *partials, long long count) {
+    const long long each = (count - 1) / group + 1, first = threadIdx.x * each;
+    Part value = first < count ? partials[first] : Part{};
+    for (long long at = first + 1; at < min(first + each, count); at++) value = combine(value, partials[at]);
+    kernlift_combine<group, Part, combine>(value, partials, (unsigned)((count - 1) / each + 1));
+}
 
 #endif

@@ -12,10 +12,21 @@ enum {
     KERNLIFT_BY_SHARES = 1 << 11, /* each group has a run of iterations, over which its threads stride */
     KERNLIFT_BY_RUNS = 1 << 12,   /* each thread has a run of iterations, which keeps their order */
     KERNLIFT_BY_ANY = 31 << 8,
+    KERNLIFT_BY_BANDS = KERNLIFT_BY_TILES | 1 << 19, /* a group has fewer iterations than threads, which fetch their rows */
     KERNLIFT_IN_STRIPS = 1 << 13 /* added to a shape: on a CPU, neighbours along x go through inner loops together */
 };
 
-/* The side of a square tile. */
+/* Added to a shape: on a GPU, each thread has this many iterations along x and along y, up to 16. */
+#define KERNLIFT_POINTS(x, y) (((x) - 1) << 20 | ((y) - 1) << 24)
+#define KERNLIFT_BY_AXES_OF(x, y) (KERNLIFT_BY_AXES | KERNLIFT_POINTS(x, y))
+#define KERNLIFT_BY_SHARES_OF(points) (KERNLIFT_BY_SHARES | KERNLIFT_POINTS(points, 1))
+#define KERNLIFT_BY_SQUARES_OF(points) (KERNLIFT_BY_SQUARES | KERNLIFT_POINTS(points, points))
+
+/* The iterations of a band. */
+#define KERNLIFT_BAND_OF(group) ((group) < 32 ? (group) : 32)
+#define KERNLIFT_BAND KERNLIFT_BAND_OF(KERNLIFT_GROUP)
+
+/* The side of a square of threads. */
 #define KERNLIFT_SQUARE_OF(group) ((group) >= 128 ? 16 : (group) >= 64 ? 8 : (group) >= 16 ? 4 : 2)
 #define KERNLIFT_SQUARE KERNLIFT_SQUARE_OF(KERNLIFT_GROUP)
 

@@ -64,7 +64,7 @@ typedef struct {
     char problem[KERNLIFT_REASON_SIZE];
     struct {
         long is_built; /* atomic */
-        cl_kernel kernel;
+        cl_kernel kernel, total;
         size_t group_limit;
         uint64_t variants[KERNLIFT_MAX_VARIANTS]; /* of the latest launches that differed */
         unsigned variant_count;
@@ -72,8 +72,11 @@ typedef struct {
     } on[KERNLIFT_MAX_CHOSEN]; /* like `built`, one for each device */
 } kernlift_program;
 
-#define KERNLIFT_PART_OF(built, name, source, needs) {name, source, needs, built, 0, "", {{0, NULL, 0, {0}, 0, 0}}}
+#define KERNLIFT_PART_OF(built, name, source, needs) {name, source, needs, built, 0, "", {{0, NULL, NULL, 0, {0}, 0, 0}}}
 #define KERNLIFT_PROGRAM(name, source, needs) KERNLIFT_PART_OF(NULL, name, source, needs)
+
+/* Says that KERNLIFT_TOTAL has been given the program's kernel. */
+#define KERNLIFT_HAS_TOTAL(partials, program) ((partials).has_total = 1)
 
 #define KERNLIFT_KERNEL(program) (&(program))
 

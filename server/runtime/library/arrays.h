@@ -5,6 +5,7 @@
 #include "../include/launcher.h"
 #include "intervals.h"
 #include "settings.h"
+#include "spares.h"
 #include "summary.h"
 
 static inline int kernlift_is_split(const kernlift_call *call) {
@@ -161,8 +162,8 @@ static inline int kernlift_is_watched(const kernlift_array *array) {
 /* Frees what an array owns on the host. */
 static inline void kernlift_free_array(kernlift_array *array) {
     free(array->host.segments);
-    free(array->host.snapshot);
-    free(array->host.staged);
+    kernlift_free_staging(array->host.snapshot);
+    kernlift_free_staging(array->host.staged);
     free(array->rows.items);
     free(array->certain.rows);
     kernlift_clear(&array->part.used);

@@ -86,6 +86,19 @@ static inline int kernlift_name_device(kernlift_call *call, kernlift_choice *cho
     return 1;
 }
 
+/* Has the device's pool keep some memory between calls, unless the program has it keep more. */
+static inline void kernlift_keep_pool(int device) {
+#if CUDART_VERSION >= 11020
+    unsigned long long wanted = (unsigned long long)kernlift_spare_bytes(), kept = 0;
+    cudaMemPool_t pool;
+    if (cudaDeviceGetDefaultMemPool(&pool, device) != cudaSuccess ||
+        cudaMemPoolGetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept) != cudaSuccess ||
+        (kept < wanted && cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &wanted) != cudaSuccess))
+        (void)cudaGetLastError();
+#endif
+    (void)device;
+}
+
 /* Makes a device the call's own. That fails if another process has it to itself, or has filled it. */
 static inline int kernlift_open_device(kernlift_call *call, kernlift_choice *choice, int device, int needs_code) {
     kernlift_cuda *state = kernlift_state(call->device);
@@ -102,6 +115,7 @@ static inline int kernlift_open_device(kernlift_call *call, kernlift_choice *cho
     state->device = device;
     state->driver.memory = state->driver.largest_buffer = 0.9 * (double)available;
     state->driver.launch_limit = has_watchdog ? KERNLIFT_WATCHDOG_WORK * multiprocessors : 0;
+    if (call->device == 0) kernlift_keep_pool(device);
     kernlift_append(state->driver.device, "%s", choice->names[device]);
     kernlift_trace(call, "device %s", state->driver.device);
     return 1;

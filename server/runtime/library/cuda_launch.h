@@ -6,12 +6,32 @@
 #include "table_launch.h"
 #include "wrappers.h"
 
+/* A single loop's buffers come from CUDA's own pool, which outlives a cudaDeviceReset as no list of ours would. They are
+ * freed once their kernels have ended. A block's need not be, and only a plain buffer waits for that. */
 static inline void *kernlift_device_allocate(kernlift_call *call, size_t size) {
     void *buffer = NULL;
+    cudaError_t status = cudaErrorNotSupported;
     if (!kernlift_return_to_device(call)) return NULL;
-    const cudaError_t status = cudaMalloc(&buffer, size);
+#if CUDART_VERSION >= 11020
+    if (!call->block && !call->is_forced && (status = cudaMallocAsync(&buffer, size, 0)) != cudaSuccess) (void)cudaGetLastError();
+#endif
+    if (status == cudaErrorNotSupported) status = cudaMalloc(&buffer, size);
     kernlift_check(call, "cudaMalloc", status);
     return status == cudaSuccess ? buffer : NULL;
+}
+
+/* Memory that cannot be pinned serves all the same. */
+static inline void kernlift_device_pin(void *pages, size_t size) {
+    if (cudaHostRegister(pages, size, cudaHostRegisterPortable) != cudaSuccess) (void)cudaGetLastError();
+}
+
+static inline void kernlift_device_unpin(void *pages) {
+    if (cudaHostUnregister(pages) != cudaSuccess) (void)cudaGetLastError();
+}
+
+static inline void kernlift_device_start_write(kernlift_call *call, void *buffer, size_t offset, const void *host, size_t size) {
+    if (!kernlift_return_to_device(call)) return;
+    kernlift_check(call, "cudaMemcpy", cudaMemcpyAsync((char *)buffer + offset, host, size, cudaMemcpyHostToDevice, 0));
 }
 
 static inline void kernlift_device_write(kernlift_call *call, void *buffer, size_t offset, const void *host,
@@ -85,7 +105,7 @@ KERNLIFT_API kernlift_shape kernlift_shape_for(kernlift_call *call, int by, long
         return shape;
     for (int at = 0; at < 3; at++) {
         /* A kernel that numbers its iterations with an int must not count past its end. */
-        const long long last = at == 0 ? grid.groups[0] * grid.group[0] - 1 : counts[at] + 65535 * grid.group[at];
+        const long long span = kernlift_group_span(by, at, grid.group[at]), last = at == 0 ? grid.groups[0] * span - 1 : counts[at] + 65535 * span;
         if (counts[at] <= INT_MAX ? last <= INT_MAX : at > 0 || grid.groups[0] <= INT_MAX) continue;
         kernlift_fail(call, "%lld threads are too many", counts[at]);
         return shape;
@@ -97,11 +117,20 @@ KERNLIFT_API kernlift_shape kernlift_shape_for(kernlift_call *call, int by, long
     return shape;
 }
 
+static inline cudaError_t kernlift_launch_total(kernlift_call *call) {
+    kernlift_array *partials = kernlift_partials_to_total(call);
+    if (!partials) return cudaSuccess;
+    partials->total(partials->device.buffer, partials->end);
+    partials->host.size = partials->element_size;
+    return cudaGetLastError();
+}
+
 KERNLIFT_API void kernlift_launched(kernlift_call *call) {
     const cudaError_t status = cudaGetLastError();
     if (kernlift_ok(call)) kernlift_note_launch(call, status);
     if (!kernlift_check(call, "the launch", status)) return;
     call->enqueued = 1;
+    kernlift_check(call, "the launch", kernlift_launch_total(call));
     if (call->defers)
         kernlift_owner(call)->pending_count = 1;
     else

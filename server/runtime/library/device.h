@@ -15,6 +15,11 @@ static inline void kernlift_device_leave(void);                /* before it retu
 static inline void *kernlift_device_allocate(kernlift_call *call, size_t size);
 static inline void kernlift_device_write(kernlift_call *call, void *buffer, size_t offset, const void *host,
                                          size_t size);
+/* The same, but `host` has to stay as it is until the next kernlift_device_write has returned. */
+static inline void kernlift_device_start_write(kernlift_call *call, void *buffer, size_t offset, const void *host, size_t size);
+/* Locks whole pages in memory for the device's own copies, or lets go of them. Either may do nothing. */
+static inline void kernlift_device_pin(void *pages, size_t size);
+static inline void kernlift_device_unpin(void *pages);
 static inline void kernlift_device_read(kernlift_call *call, void *buffer, size_t offset, void *host, size_t size);
 /* Strips lie as far apart in `host` as on the device when they are written, and are packed when they are read. */
 static inline void kernlift_device_write_strips(kernlift_call *call, void *buffer, size_t offset, const void *host,

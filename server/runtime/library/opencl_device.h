@@ -20,9 +20,22 @@ static inline void kernlift_allocate_job(kernlift_call *call, void *context) {
     kernlift_check(call, "clCreateBuffer", status);
 }
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+KERNLIFT_SHARED(kernlift_spares, kernlift_spare_buffers_1);
+#ifdef __cplusplus
+}
+#endif
+
 static inline void *kernlift_device_allocate(kernlift_call *call, size_t size) {
     kernlift_allocation wanted = {CL_MEM_READ_WRITE, size, NULL, NULL};
+    void *evicted = NULL;
+    kernlift_spare *spare = kernlift_take_spare(&kernlift_spare_buffers_1, kernlift_state(call->device), size, &evicted);
+    if (evicted) kernlift_device_free(evicted);
+    if (spare && spare->item) return spare->item;
     kernlift_drive_briefly(call, kernlift_allocate_job, &wanted);
+    if (spare) kernlift_fill_spare(&kernlift_spare_buffers_1, spare, wanted.buffer);
     return wanted.buffer;
 }
 
@@ -41,6 +54,7 @@ static inline void kernlift_free_job(kernlift_call *call, void *buffer) {
 /* A failure here can only leak memory, so the results stand. */
 static inline void kernlift_device_free(void *buffer) {
     kernlift_call call;
+    if (kernlift_leave_spare(&kernlift_spare_buffers_1, buffer)) return;
     call.failed = call.is_driven = 0;
     kernlift_drive_briefly(&call, kernlift_free_job, buffer);
 }
@@ -96,6 +110,14 @@ static inline kernlift_strips kernlift_one_strip(size_t size) {
 static inline void kernlift_device_write(kernlift_call *call, void *buffer, size_t offset, const void *host,
                                          size_t size) {
     kernlift_device_write_strips(call, buffer, offset, host, kernlift_one_strip(size));
+}
+
+/* OpenCL has no way to pin memory of the program's own. */
+static inline void kernlift_device_pin(void *pages, size_t size) { (void)pages, (void)size; }
+static inline void kernlift_device_unpin(void *pages) { (void)pages; }
+
+static inline void kernlift_device_start_write(kernlift_call *call, void *buffer, size_t offset, const void *host, size_t size) {
+    kernlift_device_write(call, buffer, offset, host, size);
 }
 
 static inline void kernlift_device_read(kernlift_call *call, void *buffer, size_t offset, void *host, size_t size) {

@@ -83,8 +83,8 @@ static inline cl_program kernlift_compile(kernlift_call *call, const kernlift_pr
     else if (divides)
         kernlift_append(options, " -DKERNLIFT_THROUGH_DOUBLES");
     if (kernlift_opencl_2.flushes) kernlift_append(options, " -cl-denorms-are-zero");
-    kernlift_append(options, " -DKERNLIFT_GROUP=%d -DKERNLIFT_SQUARE=%d%s", call->unit.group,
-                    KERNLIFT_SQUARE_OF(call->unit.group), state->is_cpu ? " -DKERNLIFT_ON_CPU" : "");
+    kernlift_append(options, " -DKERNLIFT_GROUP=%d -DKERNLIFT_SQUARE=%d -DKERNLIFT_BAND=%d%s", call->unit.group,
+                    KERNLIFT_SQUARE_OF(call->unit.group), KERNLIFT_BAND_OF(call->unit.group), state->is_cpu ? " -DKERNLIFT_ON_CPU" : "");
     kernlift_trace(call, "build %s", program->name);
     if (kernlift_check(call, "clBuildProgram", clBuildProgram(built, 1, &state->device, options, NULL, NULL))) return built;
     kernlift_trace_build_log(call, built);
@@ -210,13 +210,31 @@ typedef struct {
     const kernlift_argument *arguments;
     size_t argument_count;
     const size_t *global, *local;
+    kernlift_array *partials; /* which a second kernel then combines, or NULL */
 } kernlift_dispatch;
 
 /* What PoCL compiles a kernel again for, as it launches it: the size of a group, and whether the grid is large. */
 static inline uint64_t kernlift_variant(const kernlift_dispatch *dispatch) {
     const size_t *global = dispatch->global, *group = dispatch->local ? dispatch->local : global;
     const int is_large = global[0] >= 65535 || global[1] >= 65535 || global[2] >= 65535;
-    return (((uint64_t)group[0] * 1000003 + group[1]) * 1000003 + group[2]) * 2 + (uint64_t)is_large;
+    return (((uint64_t)group[0] * 1000003 + group[1]) * 1000003 + group[2]) * 4 + (uint64_t)is_large + (dispatch->partials ? 2 : 0);
+}
+
+static inline void kernlift_dispatch_total(kernlift_call *call, const kernlift_dispatch *dispatch) {
+    cl_kernel *total = &dispatch->program->on[call->device].total;
+    kernlift_array *partials = dispatch->partials;
+    if (!*total) {
+        char name[2 * KERNLIFT_REASON_SIZE];
+        cl_program built = NULL;
+        cl_int status = clGetKernelInfo(dispatch->program->on[call->device].kernel, CL_KERNEL_PROGRAM, sizeof built, &built, NULL);
+        snprintf(name, sizeof name, "%s_total", dispatch->program->name);
+        if (status == CL_SUCCESS) *total = clCreateKernel(built, name, &status);
+        if (!kernlift_check(call, "clCreateKernel", status)) return;
+    }
+    if (kernlift_check(call, "clSetKernelArg", clSetKernelArg(*total, 0, sizeof(cl_mem), &partials->device.buffer)) &&
+        kernlift_check(call, "clSetKernelArg", clSetKernelArg(*total, 1, sizeof(cl_long), &partials->end)))
+        (call->defers ? kernlift_queue : kernlift_run)(call, *total, dispatch->local, dispatch->local);
+    partials->host.size = partials->element_size;
 }
 
 static inline void kernlift_dispatch_job(kernlift_call *call, void *context) {
@@ -234,6 +252,7 @@ static inline void kernlift_dispatch_job(kernlift_call *call, void *context) {
     if (is_new) kernlift_allow_children(&children);
     call->launch_started = kernlift_now();
     (call->defers ? kernlift_queue : kernlift_run)(call, kernel, dispatch->global, dispatch->local);
+    if (kernlift_ok(call) && dispatch->partials) kernlift_dispatch_total(call, dispatch);
     kernlift_report_launch(call);
     if (kernlift_ok(call)) KERNLIFT_STORE(dispatch->program->on[call->device].latest, (long)(variant & LONG_MAX));
     if (!is_new) return;
@@ -250,7 +269,7 @@ KERNLIFT_API void kernlift_launch(kernlift_call *call, kernlift_program *program
     const double started = kernlift_now();
     kernlift_geometry grid = {{1, 1, 1}, {1, 1, 1}};
     size_t global[3], local[3];
-    kernlift_dispatch dispatch = {program, arguments, argument_count, global, local};
+    kernlift_dispatch dispatch = {program, arguments, argument_count, global, local, NULL};
     if (!kernlift_ok(call) || !kernlift_prepare(call, program)) return;
 
     if (state->is_cpu && (program->needs & KERNLIFT_BY_ANY)) {
@@ -258,6 +277,7 @@ KERNLIFT_API void kernlift_launch(kernlift_call *call, kernlift_program *program
     } else {
         const long long limit = (long long)program->on[call->device].group_limit;
         kernlift_choose_grid(call, program->needs, counts, limit, state->group_limits, &grid);
+        dispatch.partials = kernlift_partials_to_total(call);
         /* The groups of a reduction or of tiles have one size, which will never fit. */
         if (!kernlift_ok(call) && grid.group[0] * grid.group[1] > limit) kernlift_drive(call, kernlift_give_up_job, program);
     }
@@ -268,7 +288,7 @@ KERNLIFT_API void kernlift_launch(kernlift_call *call, kernlift_program *program
         local[at] = (size_t)grid.group[at];
         global[at] = (size_t)grid.groups[at] * local[at];
     }
-    if (kernlift_owner(call)->pending_count == KERNLIFT_MAX_PENDING) kernlift_synchronise(call);
+    if (kernlift_owner(call)->pending_count + 2 > KERNLIFT_MAX_PENDING) kernlift_synchronise(call);
     if (!kernlift_ok(call)) return;
     if (call->defers && KERNLIFT_LOAD(program->on[call->device].latest) == (long)(kernlift_variant(&dispatch) & LONG_MAX))
         kernlift_drive_briefly(call, kernlift_dispatch_job, &dispatch);
@@ -280,7 +300,7 @@ KERNLIFT_API void kernlift_launch_grid(kernlift_call *call, kernlift_program *pr
                                        const kernlift_argument *arguments, size_t argument_count,
                                        const kernlift_grid *grid, int in_groups) {
     size_t global[3], local[3];
-    kernlift_dispatch dispatch = {program, arguments, argument_count, global, in_groups ? local : NULL};
+    kernlift_dispatch dispatch = {program, arguments, argument_count, global, in_groups ? local : NULL, NULL};
     for (int at = 0; at < 3; at++) {
         const long long count = grid->groups[at] * grid->block[at];
         if (count > 0xffffffffLL && (kernlift_state(call->device)->address_bits < 64 || sizeof(size_t) < 8))

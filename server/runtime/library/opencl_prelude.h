@@ -6,7 +6,8 @@
  *   KERNLIFT_EACH_LANE   a loop over the iterations of a strip
  *   KERNLIFT_SHARE       KERNLIFT_EACH for a reduction, in the way that `shape` names (see shapes.h)
  *   KERNLIFT_SHARE_ROWS  the same for a nest, with its outer loops numbered as one
- *   KERNLIFT_COMBINE     combines the values of a group's threads in order, as its partial result */
+ *   KERNLIFT_COMBINE     combines the values of a group's threads in order, as its partial result
+ *   KERNLIFT_TOTAL       on a GPU, defines the kernel whose one group combines those in order, as the first */
 #ifndef KERNLIFT_OPENCL_PRELUDE_H
 #define KERNLIFT_OPENCL_PRELUDE_H
 
@@ -42,9 +43,13 @@ static const char *const kernlift_prelude[] = {
     "#define KERNLIFT_EACH_LANE(type, index, lane) _Pragma(\"clang loop vectorize_width(16)\") \\\n",
     "    for KERNLIFT_UNEXPANDED (type index = (type)kernlift_strip, lane = 0; lane < kernlift_lanes; index++, lane++)\n",
     "#define KERNLIFT_COMBINE(type, combine, partials, ...) partials[get_group_id(0)] = (type){__VA_ARGS__}\n",
+    "#define KERNLIFT_TOTAL(name, type, combine)\n",
     "#else\n",
     "#define KERNLIFT_EACH(type, index, count, axis) \\\n",
     "    if ((long)get_global_id(axis) < count) KERNLIFT_WITH(type, index, get_global_id(axis))\n",
+    "#define KERNLIFT_HINT(text) _Pragma(#text)\n",
+    "#define KERNLIFT_UNROLL KERNLIFT_HINT(unroll)\n",
+    "#define KERNLIFT_UNROLL_BY(rounds) KERNLIFT_HINT(unroll rounds)\n",
     "#define KERNLIFT_STEP_KERNLIFT_BY_SHARES KERNLIFT_GROUP\n",
     "#define KERNLIFT_STEP_KERNLIFT_BY_RUNS 1\n",
     "#define KERNLIFT_STRIDE(step, count) \\\n",
@@ -55,15 +60,26 @@ static const char *const kernlift_prelude[] = {
     "    KERNLIFT_STRIDE(KERNLIFT_STEP_##shape, count) KERNLIFT_WITH(type, index, kernlift_at)\n",
     "#define KERNLIFT_SHARE_ROWS(shape, row, rows, type, index, count) KERNLIFT_STRIDE(KERNLIFT_STEP_##shape, (rows) * count) \\\n",
     "    KERNLIFT_WITH(long, row, kernlift_at / count) KERNLIFT_WITH(type, index, kernlift_at - row * count)\n",
-    "#define KERNLIFT_COMBINE(type, combine, partials, ...) \\\n",
+    "#define KERNLIFT_TURN kernlift_at\n",
+    "#define KERNLIFT_TREE(type, combine, partials, count, ...) \\\n",
     "    __local type kernlift_parts[KERNLIFT_GROUP]; \\\n",
     "    __local type *const kernlift_own = &kernlift_parts[get_local_id(0)]; \\\n",
-    "    *kernlift_own = (type){__VA_ARGS__}; \\\n",
+    "    *kernlift_own = __VA_ARGS__; \\\n",
     "    for (int kernlift_width = 1; kernlift_width < KERNLIFT_GROUP; kernlift_width *= 2) { \\\n",
     "        barrier(CLK_LOCAL_MEM_FENCE); \\\n",
-    "        if (get_local_id(0) % (2 * kernlift_width) == 0) *kernlift_own = combine(*kernlift_own, kernlift_own[kernlift_width]); \\\n",
+    "        if (get_local_id(0) % (2 * kernlift_width) == 0 && get_local_id(0) + kernlift_width < count) \\\n",
+    "            *kernlift_own = combine(*kernlift_own, kernlift_own[kernlift_width]); \\\n",
     "    } \\\n",
     "    if (get_local_id(0) == 0) partials[get_group_id(0)] = *kernlift_own\n",
+    "#define KERNLIFT_COMBINE(type, combine, partials, ...) KERNLIFT_TREE(type, combine, partials, KERNLIFT_GROUP, (type){__VA_ARGS__})\n",
+    "#define KERNLIFT_TOTAL(name, type, combine) \\\n",
+    "    __kernel void name##_total(__global type *kernlift_all, long kernlift_count) { \\\n",
+    "        const long kernlift_each = (kernlift_count - 1) / KERNLIFT_GROUP + 1, kernlift_first = get_local_id(0) * kernlift_each; \\\n",
+    "        type kernlift_run = {0}; \\\n",
+    "        for (long kernlift_at = kernlift_first; kernlift_at < min(kernlift_first + kernlift_each, kernlift_count); kernlift_at++) \\\n",
+    "            kernlift_run = kernlift_at > kernlift_first ? combine(kernlift_run, kernlift_all[kernlift_at]) : kernlift_all[kernlift_at]; \\\n",
+    "        KERNLIFT_TREE(type, combine, kernlift_all, (kernlift_count - 1) / kernlift_each + 1, kernlift_run); \\\n",
+    "    }\n",
     "#endif\n",
     "#line 1\n",
     NULL,

@@ -4,6 +4,29 @@
 
 #include "device.h"
 
+/* No system's pages are larger. */
+#define KERNLIFT_STAGING_ALIGNMENT ((size_t)1 << 16)
+
+/* Memory of the host's for an array on its way. That which is kept is pinned, and has its pages to itself: the pointer
+ * that malloc gave lies just before them. NULL after a failure. */
+static inline unsigned char *kernlift_take_staging(kernlift_call *call, size_t size) {
+    void *evicted = NULL, *allocation, **pages = NULL;
+    kernlift_spare *spare = kernlift_take_spare(&kernlift_spare_staging_1, kernlift_device_driver(), size, &evicted);
+    if (evicted) {
+        kernlift_device_unpin(evicted);
+        free(((void **)evicted)[-1]);
+    }
+    if (!spare) return (unsigned char *)kernlift_allocated(call, malloc(size));
+    if (spare->item) return (unsigned char *)spare->item;
+    if ((allocation = kernlift_allocated(call, malloc(size + 2 * KERNLIFT_STAGING_ALIGNMENT))) != NULL) {
+        pages = (void **)(((uintptr_t)allocation | (KERNLIFT_STAGING_ALIGNMENT - 1)) + 1);
+        pages[-1] = allocation;
+        kernlift_device_pin(pages, ((size - 1) | (KERNLIFT_STAGING_ALIGNMENT - 1)) + 1);
+    }
+    kernlift_fill_spare(&kernlift_spare_staging_1, spare, pages);
+    return (unsigned char *)pages;
+}
+
 static inline void *kernlift_take_buffer(kernlift_call *call, size_t size) {
     kernlift_block *block = call->block;
     for (int at = 0; block && at < block->pool_size; at++) {

@@ -12,10 +12,17 @@ typedef struct {
     long long groups[3], group[3];
 } kernlift_geometry;
 
+/* The iterations that a group of `threads` along an axis has there. */
+static inline long long kernlift_group_span(int shape, int axis, long long threads) {
+    if (axis == 0 && (shape & KERNLIFT_BY_BANDS) == KERNLIFT_BY_BANDS) return KERNLIFT_BAND_OF(threads);
+    return axis < 2 ? threads * ((shape >> (20 + 4 * axis) & 15) + 1) : threads;
+}
+
 /* The groups among which a GPU shares iterations out: enough to fill it, and more where long runs
  * would take neighbouring threads far apart in memory. */
 static inline long long kernlift_gpu_shares(const kernlift_call *call, int shape, long long count) {
-    const long long groups = kernlift_ceil_div(count, call->unit.group);
+    const long long groups = kernlift_ceil_div(count, kernlift_group_span(shape, 0, call->unit.group));
+    if (shape & KERNLIFT_BY_TILES) return groups;
     return kernlift_min(groups, shape & KERNLIFT_BY_RUNS ? kernlift_max(2048, kernlift_min(groups / 8, 1 << 18)) : 2048);
 }
 
@@ -36,6 +43,12 @@ static inline kernlift_array *kernlift_find_partials(const kernlift_call *call) 
     kernlift_array *array = call->arrays;
     while (array && (array->direction != KERNLIFT_PARTIALS || array->is_by_row)) array = array->next;
     return array;
+}
+
+/* The partial results of the launch that has been chosen, if a second kernel is to combine them. A few take no longer to fetch than one. */
+static inline kernlift_array *kernlift_partials_to_total(const kernlift_call *call) {
+    kernlift_array *partials = kernlift_find_partials(call);
+    return partials && partials->has_total && partials->end > 8 ? partials : NULL;
 }
 
 static inline void kernlift_count_launch(const kernlift_call *call, const long long counts[3]) {
@@ -154,7 +167,7 @@ static inline int kernlift_choose_grid(kernlift_call *call, int shape, const lon
         kernlift_choose_group(call->unit.group, counts, limit, limits, group);
         kernlift_tune_group(call, counts, limit, limits, group);
     }
-    for (int at = 0; at < 3; at++) grid->groups[at] = kernlift_ceil_div(counts[at], group[at]);
+    for (int at = 0; at < 3; at++) grid->groups[at] = kernlift_ceil_div(counts[at], kernlift_group_span(shape, at, group[at]));
     if (shape & (KERNLIFT_BY_SHARES | KERNLIFT_BY_RUNS)) grid->groups[0] = kernlift_gpu_shares(call, shape, counts[0]);
     if (shape & KERNLIFT_BY_ANY) kernlift_weigh_threads(call, (double)counts[0] * (double)counts[1] * (double)counts[2]);
     return kernlift_accept_grid(call, counts, grid, 0);

@@ -75,7 +75,7 @@ static inline void kernlift_leave_part(kernlift_call *call) {
         }
         call->parts.has_stored |= array->direction != KERNLIFT_PARTIALS && !array->is_output;
         kernlift_evict(array);
-        free(array->host.staged);
+        kernlift_free_staging(array->host.staged);
         array->host.staged = NULL;
     }
     call->launched = call->downloaded = 0;

@@ -35,9 +35,8 @@ static inline size_t kernlift_last_copy(const kernlift_array *array) {
     return (size_t)(array->copies - 1) * array->host.size;
 }
 
-/* A new copy of an array as the device gets it: packed, and with offsets for its row pointers. NULL after a failure. */
-static inline unsigned char *kernlift_image_of(const kernlift_array *array) {
-    unsigned char *image = (unsigned char *)kernlift_allocated(array->call, malloc(array->host.size));
+/* Fills `image` with an array as the device gets it: packed, and with offsets for its row pointers. Passes on NULL. */
+static inline unsigned char *kernlift_image_of(const kernlift_array *array, unsigned char *image) {
     if (!image) return NULL;
     for (size_t at = 0; at < array->host.segment_count; at++) {
         const kernlift_segment *segment = &array->host.segments[at];
@@ -47,21 +46,25 @@ static inline unsigned char *kernlift_image_of(const kernlift_array *array) {
     return image;
 }
 
-/* Copies an array's range to its buffer, by way of an image where one is needed. */
+/* Copies an array's range to its buffer, by way of an image where one is needed. That of a plain array is made in
+ * pieces, each while the one before travels. */
 static inline void kernlift_send(kernlift_array *array) {
     kernlift_call *call = array->call;
-    const void *source = (const void *)array->host.segments->host;
-    unsigned char *image = NULL;
-    if (array->direction == KERNLIFT_UPDATE || array->host.segment_count > 1 || kernlift_has_rows(array))
-        source = image = kernlift_image_of(array);
-    if (kernlift_ok(call)) {
-        kernlift_trace_copy(call, array->name, KERNLIFT_TO_DEVICE, array->host.size);
-        kernlift_device_write(call, array->device.buffer, kernlift_last_copy(array), source, array->host.size);
-    }
+    const size_t size = array->host.size, place = kernlift_last_copy(array), piece = (size_t)4 << 20;
+    const unsigned char *host = (const unsigned char *)array->host.segments->host;
+    const int is_plain = array->host.segment_count == 1 && !kernlift_has_rows(array);
+    unsigned char *image = is_plain && array->direction != KERNLIFT_UPDATE ? NULL : kernlift_take_staging(call, size);
+    size_t sent = 0;
+    if (kernlift_ok(call)) kernlift_trace_copy(call, array->name, KERNLIFT_TO_DEVICE, size);
+    if (!is_plain) kernlift_image_of(array, image);
+    for (; is_plain && image && size - sent > piece && kernlift_ok(call); sent += piece)
+        kernlift_device_start_write(call, array->device.buffer, place + sent, memcpy(image + sent, host + sent, piece), piece);
+    if (is_plain && image) memcpy(image + sent, host + sent, size - sent);
+    if (kernlift_ok(call)) kernlift_device_write(call, array->device.buffer, place + sent, (image ? image : host) + sent, size - sent);
     if (array->direction == KERNLIFT_UPDATE)
         array->host.snapshot = image;
     else
-        free(image);
+        kernlift_free_staging(image);
 }
 
 /* Lets all copies of an array start like the last. */
@@ -119,7 +122,7 @@ static inline int kernlift_share(kernlift_array *array) {
 /* Gives a table that is only read the buffer in which the block has the same offsets, if need be a new one. */
 static inline void kernlift_place_table(kernlift_array *table) {
     kernlift_block *block = table->call->block;
-    unsigned char *image = kernlift_image_of(table);
+    unsigned char *image = kernlift_image_of(table, (unsigned char *)kernlift_allocated(table->call, malloc(table->host.size)));
     kernlift_row_table **oldest;
     table->device.is_borrowed = 1;
     if (kernlift_ok(table->call)) table->device.buffer = kernlift_find_table(&block->tables, image, table->host.size);
@@ -166,6 +169,8 @@ static inline void kernlift_place(kernlift_array *array) {
         kernlift_fail(call, "%lld copies of %s are too large", array->copies, array->name);
         return;
     }
+    /* An earlier launch may have left just the total. */
+    if (array->has_total) kernlift_measure(array);
     used = (size_t)array->copies * array->host.size;
     size = used > 0 ? used : array->element_size;
     /* An atomic update of a byte touches the whole word around it. */
@@ -178,7 +183,7 @@ static inline void kernlift_place(kernlift_array *array) {
 static inline void kernlift_evict(kernlift_array *array) {
     if (array->device.buffer && !array->device.window && !array->device.is_borrowed) kernlift_deallocate(array);
     if (array->device.misses) kernlift_return_buffer(array->call, array->device.misses, kernlift_size_of_misses(array));
-    free(array->host.snapshot);
+    kernlift_free_staging(array->host.snapshot);
     array->device.buffer = array->device.misses = NULL;
     array->host.snapshot = NULL;
     array->device.in_place = array->device.is_borrowed = 0;
@@ -308,7 +313,8 @@ KERNLIFT_API int kernlift_download(kernlift_call *call) {
     call->downloaded = 1;
     for (kernlift_array *array = call->arrays; array && kernlift_ok(call); array = array->next) {
         if (!kernlift_has_results(array) || (array->direction == KERNLIFT_OUT && !call->verification)) continue;
-        array->host.staged = (unsigned char *)kernlift_allocated(call, malloc(array->host.size));
+        if (array->has_total && !kernlift_is_split(call)) array->end = (long long)(array->host.size / array->element_size);
+        array->host.staged = kernlift_take_staging(call, array->host.size);
         if (array->host.staged) kernlift_receive(array, array->host.staged);
         if (kernlift_ok(call) && array->host.snapshot) {
             kernlift_patch(array, array->host.staged, 0);

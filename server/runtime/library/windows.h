@@ -5,8 +5,8 @@
 #ifndef KERNLIFT_WINDOWS_H
 #define KERNLIFT_WINDOWS_H
 
-#include "device.h"
 #include "memos.h"
+#include "pool.h"
 #include "regions.h"
 #include "row_tables.h"
 
@@ -77,7 +77,7 @@ static inline void kernlift_fetch_parts(kernlift_block *block, kernlift_window *
     const uintptr_t shadow = (uintptr_t)window->shadow;
     const size_t low = places.items[0].start - shadow, size = places.items[places.count - 1].end - places.items[0].start;
     /* The first half is laid out like the buffer, and the second takes strips, which arrive packed. */
-    unsigned char *fetched = (unsigned char *)kernlift_allocated(&block->call, malloc(places.count > 1 ? 2 * size : size));
+    unsigned char *fetched = kernlift_take_staging(&block->call, places.count > 1 ? 2 * size : size);
     const double started = kernlift_now();
     kernlift_synchronise(&block->call);
     if (!fetched) kernlift_stop(&block->call);
@@ -94,7 +94,7 @@ static inline void kernlift_fetch_parts(kernlift_block *block, kernlift_window *
         kernlift_store_changes((unsigned char *)host, window->shadow + offset, fetched + (offset - low), width, host % window->unit ? 1 : window->unit);
         memcpy(window->shadow + offset, fetched + (offset - low), width);
     }
-    free(fetched);
+    kernlift_free_staging(fetched);
     block->account.busy += kernlift_now() - started;
     kernlift_clear(&places);
 }

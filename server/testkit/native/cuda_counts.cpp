@@ -3,13 +3,14 @@
  *
  * At the program's end it prints a line of these totals:
  *   sectors        the 32-byte sectors of global memory that each request of a warp touches
- *   requests       those requests
+ *   traffic        those that remain if a block reads each only once, as its cache lets it
  *   passes         through shared memory, which serves one word of each of its 32 banks at a time
  *   conflicts      the passes that requests would not need if their words lay in different banks
  *   instructions   of PTX, for each warp
  *   lanes          the threads that take part in those */
 #include <cfenv>
 #include <fstream>
+#include <unordered_set>
 
 #include "ptx_arithmetic.h"
 
@@ -20,11 +21,11 @@ namespace {
 const int warp_size = 32;
 
 struct Totals {
-    unsigned long long sectors, requests, passes, conflicts, instructions, lanes;
+    unsigned long long sectors, traffic, passes, conflicts, instructions, lanes;
 
     ~Totals() {
-        fprintf(stderr, "counts sectors=%llu requests=%llu passes=%llu conflicts=%llu instructions=%llu lanes=%llu\n", sectors,
-                requests, passes, conflicts, instructions, lanes);
+        fprintf(stderr, "counts sectors=%llu traffic=%llu passes=%llu conflicts=%llu instructions=%llu lanes=%llu\n", sectors,
+                traffic, passes, conflicts, instructions, lanes);
     }
 } totals;
 
@@ -33,10 +34,12 @@ void keep_distinct(std::vector<uint64_t> &items) {
     items.erase(std::unique(items.begin(), items.end()), items.end());
 }
 
-void count_global(std::vector<uint64_t> &sectors) {
+std::unordered_set<uint64_t> read_by_block;
+
+void count_global(std::vector<uint64_t> &sectors, bool loads) {
     keep_distinct(sectors);
     totals.sectors += sectors.size();
-    totals.requests += !sectors.empty();
+    for (uint64_t sector : sectors) totals.traffic += !loads || read_by_block.insert(sector).second;
 }
 
 void count_shared(std::vector<uint64_t> &words) {
@@ -117,7 +120,7 @@ struct Warp {
                 address += size;
             }
         }
-        count_global(sectors);
+        count_global(sectors, loads);
         count_shared(words);
     }
 
@@ -195,6 +198,7 @@ void run_grid(const Entry &entry, dim3 grid, dim3 block, void **values) {
             warps[thread / warp_size].set(name, thread % warp_size, value);
     for (size_t number = 0; number < size_t(grid.x) * grid.y * grid.z; number++) {
         unsigned left = threads;
+        read_by_block.clear();
         for (Warp &warp : warps) {
             EACH_LANE(~0u) warp.set("%ctaid", lane, coordinates(number, grid));
             warp.ways = {{entry.start, (int)module().code.size(), left < warp_size ? (1u << left) - 1 : ~0u}};

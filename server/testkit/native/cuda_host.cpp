@@ -214,7 +214,7 @@ void cuda_host::run_grid(dim3 grid, dim3 block, void (*thread)(void *), void *cl
     if (traps) sigaction(SIGFPE, &previous, nullptr);
 }
 
-void cuda_host::check_bound(unsigned threads) {
+void cuda_host::check_bound(unsigned threads, unsigned) {
     if (volume(blockDim) > threads) misuse("a block is larger than its kernel's launch bound");
 }
 
@@ -279,6 +279,25 @@ cudaError_t cudaMalloc(void **buffer, size_t size) {
     return cudaSuccess;
 }
 
+cudaError_t cudaMallocAsync(void **buffer, size_t size, cudaStream_t) { return cudaMalloc(buffer, size); }
+
+/* A pool is just the number of bytes that it may keep. */
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *pool, int device) {
+    static unsigned long long thresholds[3];
+    return *pool = &thresholds[device], cudaSuccess;
+}
+
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, int, void *value) { return memcpy(value, pool, sizeof *pool), cudaSuccess; }
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, int, void *value) { return memcpy(pool, value, sizeof *pool), cudaSuccess; }
+
+cudaError_t cudaHostRegister(void *pages, size_t size, unsigned) {
+    if (((size_t)pages | size) % 4096 != 0) misuse("pinned memory shares a page with other memory");
+    return fails(__func__) ? failure(cudaErrorMemoryAllocation) : cudaSuccess;
+}
+
+cudaError_t cudaHostUnregister(void *) { return cudaSuccess; }
+
 cudaError_t cudaFree(void *buffer) {
     if (!buffer) return fails(__func__) ? failure(cudaErrorUnknown) : cudaSuccess;
     std::lock_guard<std::mutex> hold(device_lock);
@@ -322,6 +341,10 @@ cudaError_t cudaMemcpy2D(void *target, size_t target_pitch, const void *source, 
 
 cudaError_t cudaMemcpy(void *target, const void *source, size_t size, cudaMemcpyKind kind) {
     return cudaMemcpy2D(target, size, source, size, size, 1, kind);
+}
+
+cudaError_t cudaMemcpyAsync(void *target, const void *source, size_t size, cudaMemcpyKind kind, cudaStream_t) {
+    return cudaMemcpy(target, source, size, kind);
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t) { return fails(__func__) ? failure(cudaErrorUnknown) : context_error(); }

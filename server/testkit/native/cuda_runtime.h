@@ -13,6 +13,7 @@
 
 #include <utility>
 
+#define CUDART_VERSION 13000
 #define __global__
 #define __device__
 #define __host__
@@ -40,6 +41,7 @@ enum cudaError_t {
     cudaErrorDevicesUnavailable = 46,
     cudaErrorNoKernelImageForDevice = 209,
     cudaErrorNotReady = 600,
+    cudaErrorNotSupported = 801,
     cudaErrorUnknown = 999
 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost = 2, cudaMemcpyDeviceToDevice = 3 };
@@ -51,6 +53,8 @@ struct cudaFuncAttributes {
 };
 enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount = 16, cudaDevAttrKernelExecTimeout = 17 };
 typedef struct CUstream_st *cudaStream_t;
+typedef unsigned long long *cudaMemPool_t;
+enum { cudaHostRegisterPortable = 1, cudaMemPoolAttrReleaseThreshold = 4 };
 
 extern "C" {
 cudaError_t cudaGetDeviceCount(int *count);
@@ -61,6 +65,13 @@ cudaError_t cudaGetDevice(int *device);
 cudaError_t cudaSetDevice(int device);
 cudaError_t cudaMemGetInfo(size_t *available, size_t *total);
 cudaError_t cudaMalloc(void **buffer, size_t size);
+cudaError_t cudaMallocAsync(void **buffer, size_t size, cudaStream_t stream);
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *pool, int device);
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, int attribute, void *value);
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, int attribute, void *value);
+cudaError_t cudaHostRegister(void *pages, size_t size, unsigned flags);
+cudaError_t cudaHostUnregister(void *pages);
+cudaError_t cudaMemcpyAsync(void *target, const void *source, size_t size, cudaMemcpyKind kind, cudaStream_t stream);
 cudaError_t cudaFree(void *buffer);
 cudaError_t cudaMemcpy(void *target, const void *source, size_t size, cudaMemcpyKind kind);
 cudaError_t cudaMemcpy2D(void *target, size_t target_pitch, const void *source, size_t source_pitch, size_t width,
@@ -74,7 +85,7 @@ const char *cudaGetErrorString(cudaError_t error);
 namespace cuda_host {
 
 void run_grid(dim3 grid, dim3 block, void (*thread)(void *), void *closure);
-void check_bound(unsigned threads);
+void check_bound(unsigned threads, unsigned blocks = 1);
 
 /* What an `extern __shared__` array is rewritten to. */
 inline void *&dynamic_shared() {
@@ -148,7 +159,8 @@ CUDA_HOST_WORD(unsigned)
 CUDA_HOST_WORD(unsigned long long)
 CUDA_HOST_ATOMIC(atomicSub, int, (int)((unsigned)old - value))
 CUDA_HOST_ATOMIC(atomicSub, unsigned, old - value)
-CUDA_HOST_ATOMIC(atomicAdd, float, old + value)
+inline float cuda_host_flushed(float x) { return fpclassify(x) == FP_SUBNORMAL ? copysignf(0, x) : x; }
+CUDA_HOST_ATOMIC(atomicAdd, float, cuda_host_flushed(cuda_host_flushed(old) + cuda_host_flushed(value)))
 CUDA_HOST_ATOMIC(atomicAdd, double, old + value)
 CUDA_HOST_ATOMIC(atomicExch, float, value)
 

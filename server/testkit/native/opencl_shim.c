@@ -82,18 +82,27 @@ static void note_shared(cl_mem buffer, char *start, size_t size) {
     shared[vacant] = (__typeof__(*shared)){buffer, start, start + size};
 }
 
+/* The runtime may keep a large buffer of the device's own for its next call. */
+static int must_be_freed(cl_mem buffer) {
+    size_t size = 0;
+    void *host = NULL;
+    clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL);
+    clGetMemObjectInfo(buffer, CL_MEM_HOST_PTR, sizeof host, &host, NULL);
+    return host || size < 1 << 20;
+}
+
 __typeof__(clCreateBuffer) __real_clCreateBuffer;
 cl_mem __wrap_clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host, cl_int *status) {
     *status = CL_MEM_OBJECT_ALLOCATION_FAILURE;
     cl_mem buffer = fails("clCreateBuffer") ? NULL : __real_clCreateBuffer(context, flags, size, host, status);
-    if (buffer) count_buffers(1);
+    if (buffer) count_buffers(must_be_freed(buffer));
     if (buffer && host) note_shared(buffer, host, size);
     return buffer;
 }
 
 __typeof__(clReleaseMemObject) __real_clReleaseMemObject;
 cl_int __wrap_clReleaseMemObject(cl_mem buffer) {
-    count_buffers(-1);
+    count_buffers(-must_be_freed(buffer));
     for (int at = 0; at < 256; at++)
         if (shared[at].buffer == buffer) shared[at].buffer = NULL;
     return __real_clReleaseMemObject(buffer);

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use kernlift_analysis::{Fold, Update};
 use kernlift_ir::{self as ir, BinaryOp};
-use kernlift_kir::{AddressSpace, Expr, Intrinsic, expr, items, ty};
+use kernlift_kir::{AddressSpace, Expr, Intrinsic, Prefix, expr, items, ty};
 
 use super::Need;
 use crate::code::types::type_word;
@@ -112,11 +112,50 @@ impl Lowerer<'_> {
         space: AddressSpace,
         operands: [Expr; 2],
     ) -> Expr {
+        if let Some(native) = self.native_atomic(operation, &operands) {
+            return native;
+        }
         match operation.intrinsic() {
             Some(intrinsic) => intrinsic.of(operands),
             None if self.is_opencl() => Expr::call(self.exchange_loop(operation, space), operands),
             None => Expr::call(self.exchange_loop(operation, AddressSpace::Global), operands),
         }
+    }
+
+    /// What a device has for floating-point sums and for 64-bit integers, where that gives the same result.
+    fn native_atomic(
+        &mut self,
+        operation: Operation,
+        [address, value]: &[Expr; 2],
+    ) -> Option<Expr> {
+        let (Operation { combiner, item, operand }, (word, intrinsic)) =
+            (operation, operation.combiner.spelling());
+        let subtracts = combiner.operator() == Some(BinaryOp::Subtract);
+        let is_sum = subtracts || combiner.operator() == Some(BinaryOp::Add);
+        let as_term = |value: Expr| if subtracts { value.prefixed(Prefix::Negate) } else { value };
+        if item.float().is_some() {
+            let is_native = self.is_cuda() && is_sum && operand.same_as(item);
+            let value =
+                if subtracts { value.clone().cast(self.arithmetic(item)) } else { value.clone() };
+            return is_native
+                .then(|| Expr::call("kernlift_atomic_add", [address.clone(), as_term(value)]));
+        }
+        let int = item.int().filter(|int| int.bits == 64 && operand.int().is_some())?;
+        if self.is_opencl() {
+            self.kernel.needs.insert(Need::Atomics64);
+            let value = value.clone().cast(self.arithmetic(item));
+            return is_sum.then(|| Expr::call(format!("atom_{word}"), [address.clone(), value]));
+        }
+        let ty = if int.signed && combiner.operator().is_none() {
+            ty!("long long")
+        } else {
+            ty!("unsigned long long")
+        };
+        let intrinsic = if is_sum { Intrinsic::AtomicAdd } else { intrinsic? };
+        Some(
+            intrinsic
+                .of([address.clone().cast(ty.clone().pointer()), as_term(value.clone().cast(ty))]),
+        )
     }
 
     fn combined(
@@ -142,7 +181,6 @@ impl Lowerer<'_> {
         }
     }
 
-    /// CUDA's own `atomicAdd` on a float would flush small values to zero.
     fn exchange_loop(&mut self, operation: Operation, space: AddressSpace) -> String {
         let size = self.program.layout(operation.item).map_or(4, |layout| layout.size as i32);
         let (is_wide, count) = (size == 8, (4 / size).max(1));

@@ -38,9 +38,13 @@ impl Lowerer<'_> {
 
     /// One iteration of the outermost `depth` levels.
     pub fn iteration(&mut self, depth: usize) -> Vec<Stmt> {
-        let code = self.plan.traced(&self.plan.levels[depth - 1]).stmt.as_loop();
-        let body = code.map(|code| self.contents(&code.body)).unwrap_or_default();
+        let body = self.body_of(depth);
         self.headed(0..depth, body)
+    }
+
+    pub fn body_of(&mut self, depth: usize) -> Vec<Stmt> {
+        let code = self.plan.traced(&self.plan.levels[depth - 1]).stmt.as_loop();
+        code.map(|code| self.contents(&code.body)).unwrap_or_default()
     }
 
     /// `body` after what these levels do before their bodies, as far as it is needed.
@@ -58,7 +62,7 @@ impl Lowerer<'_> {
                 }
             }
             let counters = self.counters(at, code.init.as_ref());
-            let before = level.prefix.iter().rev().map(|stmt| self.statement(stmt)).collect_vec();
+            let before = level.prefix.iter().rev().map(|stmt| self.repeated(stmt)).collect_vec();
             let notes = stmt.comments.before.iter().filter(|_| at > 0).chain(&stmt.comments.beside);
             let notes = comments(notes.filter(|_| self.is_on_device()));
             body = [sequence(before.into_iter().rev()), notes, counters, body].concat();

@@ -1,15 +1,19 @@
 //! The kernel: its parameters, and what its launcher has to pass for them.
 
 mod atomics;
+mod bands;
 mod checked;
 mod histograms;
 mod iteration;
 mod lanes;
 mod monitors;
 mod reductions;
+mod runs;
+mod squares;
 mod stages;
 mod threads;
 mod tiles;
+mod turns;
 mod waves;
 
 use std::collections::BTreeSet;
@@ -67,6 +71,8 @@ pub struct KernelState<'a> {
     /// Whether a thread may jump to the end of its iteration.
     pub has_way_out: bool,
     pub schedule: Rc<Schedule<'a>>,
+    /// Whether the form that only a GPU runs is being lowered.
+    pub is_for_gpu: bool,
     pub staging: Staging,
 }
 
@@ -131,14 +137,17 @@ impl Lowerer<'_> {
         let comments =
             self.trace.selected.comments.before.iter().cloned().map(Comment::User).collect();
         self.unit().add(vec![Function { comments, ..kernel }.into()]);
+        if self.plan.has_partials() && self.plan.skew.is_none() {
+            self.add_total();
+        }
         Interface { arguments, table }
     }
 
     /// The most threads that the runtime puts in a group of this kernel.
     fn largest_group(&self) -> Expr {
         match self.shape() {
-            Shape::Axes => expr!("KERNLIFT_LARGEST_GROUP"),
-            Shape::Squares => expr!("KERNLIFT_SQUARE * KERNLIFT_SQUARE"),
+            Shape::Axes | Shape::AxesOf(_) => expr!("KERNLIFT_LARGEST_GROUP"),
+            Shape::Squares(_) => expr!("KERNLIFT_SQUARE_GROUPS"),
             _ => expr!("KERNLIFT_GROUP"),
         }
     }
@@ -202,7 +211,7 @@ impl Lowerer<'_> {
     }
 
     /// The pointer to an object, as one to its elements.
-    fn flat(&mut self, object: ObjectId, pointer: Expr) -> Expr {
+    pub fn flat(&mut self, object: ObjectId, pointer: Expr) -> Expr {
         match self.item_type(object).array() {
             Some(_) => pointer.cast(self.element_pointer(object)),
             None => pointer,

@@ -62,13 +62,15 @@ impl<'a> Lowerer<'a> {
     }
 
     /// What a thread keeps beside a combined scalar, each starting at zero.
-    fn extras(&mut self, input: InputId) -> Vec<(String, ir::Type)> {
+    pub fn extras(&mut self, input: InputId) -> Vec<(String, ir::Type)> {
         let flags = [(self.has_flag(input), "set"), (self.may_be_unordered(input), "unordered")];
         let flags = flags
             .into_iter()
             .filter(|(is_kept, _)| *is_kept)
             .map(|(_, flag)| (flag, IntType::INT.into()));
         let extras = flags.chain(self.key(input).map(|key| ("value", key.ty.unqualified())));
+        let extras =
+            extras.chain(self.has_turn(input).then(|| ("turn", IntType::LONG_LONG.into())));
         extras.map(|(part, ty)| (self.scalar_part(input, part), ty)).collect()
     }
 
@@ -240,6 +242,8 @@ impl<'a> Lowerer<'a> {
         let (left, right) = (earlier.clone().member(&name), later.clone().member(&name));
         let take =
             |name: &str| Stmt::from(expr!("$earlier.$name = $later.$name", earlier, later, name));
+        let turn = self.has_turn(input).then(|| take(&self.scalar_part(input, "turn")));
+        let with_turn = |taken: Vec<Stmt>| taken.into_iter().chain(turn).collect();
         let set = |value: Expr| Stmt::from(left.clone().assign(value));
         let is_first_or = |flag: &str, is_better: Expr| {
             expr!(
@@ -289,7 +293,7 @@ impl<'a> Lowerer<'a> {
                     expr!("$later.$key $replaces $earlier.$key", earlier, later, key, replaces);
                 Stmt::when(
                     is_first_or(&flag, is_better),
-                    vec![take(&name), take(&key), take(&flag)],
+                    with_turn(vec![take(&name), take(&key), take(&flag)]),
                 )
             }
             Some((Fold::Extreme(extreme), companions)) => {
@@ -304,14 +308,14 @@ impl<'a> Lowerer<'a> {
                 if let Some(&first) = companions.first() {
                     wins = is_first_or(&self.scalar_part(first, "set"), wins);
                 }
-                Stmt::when(wins, taken)
+                Stmt::when(wins, with_turn(taken))
             }
             None if matches!(self.plan.scalars[&input].role, Role::Companion(_)) => {
                 return Vec::new();
             }
             None => {
                 let flag = self.scalar_part(input, "set");
-                Stmt::when(later.clone().member(&flag), vec![take(&name), take(&flag)])
+                Stmt::when(later.clone().member(&flag), with_turn(vec![take(&name), take(&flag)]))
             }
         }]
     }
@@ -319,13 +323,17 @@ impl<'a> Lowerer<'a> {
     /// Whether the result depends on which of two iterations comes first, other than by rounding.
     pub fn needs_order(&self) -> bool {
         self.plan.monitors.find(Hazard::Product).is_some()
-            || self.plan.combined.iter().any(|&input| match self.fold(input) {
-                Some((Fold::Operator(_) | Fold::Strict { .. }, _)) => false,
-                Some((Fold::Extreme(_), [])) => {
-                    self.trace[input].ty.float().is_some() || self.may_be_unordered(input)
-                }
-                _ => true,
-            })
+            || self.plan.combined.iter().any(|&input| self.depends_on_order(input))
+    }
+
+    pub fn depends_on_order(&self, input: InputId) -> bool {
+        match self.fold(input) {
+            Some((Fold::Operator(_) | Fold::Strict { .. }, _)) => false,
+            Some((Fold::Extreme(_), [])) => {
+                self.trace[input].ty.float().is_some() || self.may_be_unordered(input)
+            }
+            _ => true,
+        }
     }
 
     /// Whether a thread that has missed in one iteration may take nonsense into a later one's subscripts.
@@ -333,6 +341,17 @@ impl<'a> Lowerer<'a> {
         !self.plan.checked.is_empty()
             && self.is_on_device()
             && self.plan.combined.iter().any(|&input| self.key(input).is_some())
+    }
+
+    /// Adds the kernel that combines the groups' partial results on a GPU.
+    pub fn add_total(&mut self) {
+        let (kernel, (ty, combine)) = (self.global_name("kernel"), self.partial_type());
+        self.unit().add(vec![Item::Invocation(expr!(
+            "KERNLIFT_TOTAL($kernel, $ty, $combine)",
+            kernel,
+            ty,
+            combine
+        ))]);
     }
 
     /// The end of a kernel: each work group combines its threads' values into one partial result.

@@ -28,6 +28,8 @@ pub struct Staging {
     pub copies: HashMap<String, String>,
     /// The flag that a `break` sets, since it only leaves one round of its loop.
     pub stop: Option<Expr>,
+    /// Whether a stage repeats only what it needs of the statements between levels.
+    pub is_sparing: bool,
 }
 
 /// A variable that is declared ahead of all stages, with its type in the source.
@@ -121,7 +123,7 @@ impl<'a> Lowerer<'a> {
     /// A place as it lies in memory.
     pub fn in_memory(&mut self, place: &ir::Expr) -> Expr {
         let stand_ins = take(&mut self.kernel.staging.stand_ins);
-        let code = self.expr(place);
+        let code = self.named(place, 0);
         self.kernel.staging.stand_ins = stand_ins;
         code
     }
@@ -153,18 +155,17 @@ impl<'a> Lowerer<'a> {
         sequence(steps.iter().map(|&step| self.scheduled(step)))
     }
 
-    /// One iteration on its own, with all its variables.
-    pub fn whole_iteration(&mut self) -> Vec<Stmt> {
+    /// One iteration on its own, with all its variables. What `first` gives comes before its body.
+    pub fn whole_iteration(&mut self, first: impl FnOnce(&mut Self) -> Vec<Stmt>) -> Vec<Stmt> {
         let (depth, schedule) = (self.plan.levels.len(), Rc::clone(&self.kernel.schedule));
         self.scope.mentioned.clear();
         self.replace_scalars(false);
+        let first = first(self);
         let body = match &schedule.steps {
-            Some(steps) => {
-                let body = self.run(steps);
-                self.headed(0..depth, body)
-            }
-            None => self.iteration(depth),
+            Some(steps) => self.run(steps),
+            None => self.body_of(depth),
         };
+        let body = self.headed(0..depth, [first, body].concat());
         let body = self.with_way_out(body);
         self.kernel.staging = Staging::default();
         let private =
@@ -175,7 +176,11 @@ impl<'a> Lowerer<'a> {
     /// Gives distinct names to variables whose scopes change.
     pub fn name_carried(&mut self) {
         let schedule = Rc::clone(&self.kernel.schedule);
-        let staged = schedule.lanes.iter().chain(&schedule.tiles).collect_vec();
+        let staged = schedule
+            .lanes
+            .iter()
+            .chain(schedule.tiles.iter().map(|tiles| &tiles.staged))
+            .collect_vec();
         for &slot in staged.iter().flat_map(|staged| &staged.carried) {
             if let Slot::Local(_, var) = slot {
                 self.names.as_written(Key::Hoisted(var), &self.program[var].name);

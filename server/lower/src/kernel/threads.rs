@@ -8,44 +8,67 @@ use kernlift_ir::BinaryOp;
 use kernlift_kir::{
     Expr, Intrinsic, Mapping, Parallel, Shape, Stmt, Type, Variable, paragraphs, stmts,
 };
+use kernlift_plan::schedule::LARGEST_TILE;
 
 use crate::lowerer::Lowerer;
 
-/// The tiles of a larger group might not fit into shared memory.
-const LARGEST_TILE: u32 = 256;
+fn continues(body: &[Stmt]) -> bool {
+    let is_within = |stmt: &Stmt| stmt.children().1.into_iter().any(|inner| continues(inner));
+    body.iter().any(|stmt| *stmt == Stmt::Continue || (!stmt.is_loop() && is_within(stmt)))
+}
+
+/// An iteration in which a `continue` leads to its end, whatever stands around it.
+pub fn lone(body: Vec<Stmt>) -> Vec<Stmt> {
+    if continues(&body) { vec![Stmt::once(body)] } else { body }
+}
 
 impl Lowerer<'_> {
     pub fn shape(&self) -> Shape {
-        if self.plan.skew.is_some() {
-            Shape::Axes
-        } else if self.needs_order() {
-            Shape::Runs
-        } else if self.is_strided() {
-            Shape::Shares
-        } else if self.kernel.schedule.tiles.is_none() {
-            Shape::Axes
-        } else if self.plan.levels.len() == 1 {
-            Shape::Tiles
-        } else {
-            Shape::Squares
+        let schedule = &self.kernel.schedule;
+        let length = schedule.runs.as_ref().map(|runs| runs.length);
+        match &schedule.tiles {
+            Some(tiles) => self.tile_shape(tiles),
+            None if self.plan.skew.is_some() => Shape::Axes,
+            None if self.needs_order() && !self.takes_turns() => Shape::Runs,
+            None if self.is_strided() => length.map_or(Shape::Shares, Shape::SharesOf),
+            None => match (length, self.plan.levels.len()) {
+                (None, _) => Shape::Axes,
+                (Some(length), 1) => Shape::AxesOf([length, 1]),
+                (Some(length), _) => Shape::AxesOf([1, length]),
+            },
         }
+    }
+
+    fn strided_shape(&self) -> Shape {
+        if self.needs_order() { Shape::Runs } else { Shape::Shares }
     }
 
     /// The kernel's body, with a form for a CPU where inner loops make that differ.
     pub fn for_each_device(&mut self) -> Vec<Stmt> {
         let mut schedule = self.plan.schedule();
         schedule.lanes.take_if(|_| self.is_cuda());
-        schedule.tiles.take_if(|_| self.options.block_size.is_some_and(|size| size > LARGEST_TILE));
+        schedule.tiles.take_if(|_| {
+            self.options.block_size.is_some_and(|size| u64::from(size) > LARGEST_TILE)
+        });
+        let is_in_order = self.needs_order() && !self.takes_turns();
+        schedule.runs.take_if(|runs| is_in_order || (runs.is_wide && !self.is_cuda()));
         let schedule = Rc::new(schedule);
         self.kernel.schedule = Rc::clone(&schedule);
         self.name_carried();
         let on_cpu = match (&schedule.lanes, &schedule.tiles) {
             (Some(lanes), _) => Some(self.in_lanes(lanes)),
-            (None, Some(_)) if self.is_opencl() => Some(self.untiled()),
+            (None, tiles)
+                if self.is_opencl()
+                    && (tiles.is_some() || schedule.runs.is_some() || self.takes_turns()) =>
+            {
+                Some(self.untiled())
+            }
             _ => None,
         };
+        self.kernel.is_for_gpu = true;
         let elsewhere = match &schedule.tiles {
             Some(tiles) => self.in_tiles(tiles),
+            None if self.takes_turns() => self.in_turns(),
             None => self.untiled(),
         };
         match on_cpu {
@@ -57,14 +80,15 @@ impl Lowerer<'_> {
     }
 
     fn untiled(&mut self) -> Vec<Stmt> {
-        let body = self.whole_iteration();
+        let body = self.unit_of_work();
         if let Some(skew) = self.plan.skew {
             return self.across_wave(skew, body);
         }
         if !self.is_strided() {
             return self.across_axes(&self.outermost_first(), body);
         }
-        let work = [self.accumulators(), vec![self.in_strides(body)]].concat();
+        let work =
+            [self.accumulators(), vec![self.in_strides(self.strided_shape(), body)]].concat();
         let ending = self.plan.has_partials().then(|| self.group_reduction());
         paragraphs(Stmt::Blank, self.with_histograms(work).into_iter().chain(ending))
     }
@@ -109,7 +133,7 @@ impl Lowerer<'_> {
     }
 
     pub fn parallel(&mut self, level: usize, mapping: Mapping, body: Vec<Stmt>) -> Stmt {
-        let (index, count) = (self.index(level), self.count_name(level).into());
+        let (index, count) = self.units(level);
         Stmt::Parallel(Parallel { index, count, mapping, body })
     }
 
@@ -121,7 +145,7 @@ impl Lowerer<'_> {
     }
 
     /// All levels as one row of iterations.
-    fn in_strides(&mut self, mut body: Vec<Stmt>) -> Stmt {
+    pub fn in_strides(&mut self, shape: Shape, mut body: Vec<Stmt>) -> Stmt {
         let mut outer = self.outermost_first();
         let last = outer.pop().unwrap_or_default();
         let row = match outer[..] {
@@ -149,6 +173,6 @@ impl Lowerer<'_> {
         };
         let count =
             outer.iter().map(|&level| Expr::from(self.count_name(level))).reduce(Expr::times);
-        self.parallel(last, Mapping::Strided { shape: self.shape(), rows: row.zip(count) }, body)
+        self.parallel(last, Mapping::Strided { shape, rows: row.zip(count) }, body)
     }
 }

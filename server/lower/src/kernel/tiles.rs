@@ -1,206 +1,310 @@
-//! The kernel for a GPU, where a group's threads fetch what they all read into tiles of shared memory.
+//! The kernel for a GPU, where a group's threads go through inner loops together, a tile of shared
+//! memory at a time. `squares.rs` has two levels, and `bands.rs` the rows of one.
 
-use std::cmp::Reverse;
 use std::mem::replace;
 
 use itertools::Itertools;
 use kernlift_analysis::Slot;
 use kernlift_ir::BinaryOp;
-use kernlift_kir::{Expr, Intrinsic, Stmt, Storage, Variable, expr, paragraphs, stmts};
+use kernlift_kir::{Expr, Intrinsic, Shape, Stmt, Storage, Variable, expr, paragraphs, stmts, ty};
 use kernlift_plan::Space;
-use kernlift_plan::schedule::{SharedRead, Stage, Staged};
+use kernlift_plan::schedule::{SharedRead, Stage, Staged, Step, TiledLoop, TiledRead, Tiles};
 
 use super::iteration::constant_steps;
-use super::stages::Ahead;
+use super::stages::{Ahead, Staging};
+use super::threads::lone;
 use crate::code::literals::zero;
 use crate::lowerer::{Lowerer, Use};
 use crate::names::Key;
 use crate::passes::cuda_thread;
 
 /// A thread's number in its group.
-fn thread(axis: usize) -> Expr {
-    Intrinsic::LocalId.of([axis.into()])
+pub fn thread(axis: usize) -> Expr {
+    expr!("(int)@local_id($axis)", axis)
+}
+
+/// An inner loop, and the names of the first step of a tile, of one of its steps and of their number.
+pub struct Stepping {
+    pub traced: usize,
+    pub counter: Slot,
+    pub first: String,
+    pub step: String,
+    pub steps: String,
 }
 
 impl Lowerer<'_> {
-    fn tile_side(&self) -> &'static str {
-        if self.plan.levels.len() > 1 { "KERNLIFT_SQUARE" } else { "KERNLIFT_GROUP" }
+    pub fn tile_shape(&self, tiles: &Tiles) -> Shape {
+        match self.plan.levels.len() {
+            1 if tiles.is_banded() => Shape::Bands,
+            1 => Shape::Tiles,
+            _ => Shape::Squares(tiles.points),
+        }
     }
 
-    fn is_inside(&mut self, level: usize) -> Expr {
-        expr!("$index < $count", index = self.index_name(level), count = self.count_name(level))
+    pub fn in_tiles(&mut self, tiles: &Tiles) -> Vec<Stmt> {
+        self.scope.next_iteration = Stmt::Continue;
+        let mut shared = Vec::new();
+        let body = match self.plan.levels.len() {
+            1 => self.in_one_row(tiles, &mut shared),
+            _ => self.in_squares(tiles, &mut shared),
+        };
+        let ending = self.plan.has_partials().then(|| self.group_reduction());
+        paragraphs(Stmt::Blank, [shared, body].into_iter().chain(ending))
     }
 
-    pub fn in_tiles(&mut self, staged: &Staged) -> Vec<Stmt> {
-        let (depth, inside) = (self.plan.levels.len(), self.names.made("is_inside"));
-        let strides = self.is_cuda() && depth > 1;
-        self.scope.next_iteration = if strides { Stmt::Continue } else { Stmt::Return(None) };
-        let test =
-            Expr::all((0..depth).map(|level| self.is_inside(level))).expect("there is a level");
+    fn in_one_row(&mut self, tiles: &Tiles, shared: &mut Vec<Stmt>) -> Vec<Stmt> {
+        let (staged, inside) = (&tiles.staged, self.names.made("is_inside"));
+        let (Variable { name: index, ty, .. }, count) = (self.index(0), self.count_name(0));
+        let mut test = expr!("$index < $count", index, count);
+        let number = if tiles.is_banded() {
+            test = expr!("@local_id(0) < KERNLIFT_BAND && $test", test);
+            expr!("($ty)@group_id(0) * KERNLIFT_BAND + @local_id(0) % KERNLIFT_BAND", ty)
+        } else if self.is_cuda() {
+            cuda_thread(0, &ty)
+        } else {
+            Intrinsic::GlobalId.of([0.into()])
+        };
         let mut body = stmts!("const bool $inside = $test;", inside, test);
         for Ahead { variable, ty } in self.begin_stages(staged, None) {
             body.push(variable.with_value(zero(&ty)).into());
         }
-        let mut tiles = Vec::new();
+        let flags = self.unconditional_flags();
+        body.extend((!flags.is_empty()).then(|| Stmt::when((&inside).into(), flags)));
         for stage in &staged.stages {
             body.extend(self.loop_of(stage).into_iter().flat_map(|(_, notes)| notes));
             match stage {
                 Stage::Apart(steps) => {
-                    let work = self.stage(staged, |lowerer| lowerer.run(steps));
+                    let work = self.lone_stage(staged, steps);
                     body.extend((!work.is_empty()).then(|| Stmt::when((&inside).into(), work)));
                 }
-                Stage::Lockstep { traced, counter, reads, body: stages } => {
-                    tiles.extend(reads.iter().map(|read| self.tile(read)));
-                    body.extend(self.tiled_loop(staged, (*traced, *counter), reads, stages));
-                }
-                Stage::Masked { .. } => unreachable!("a GPU masks its threads by itself"),
+                _ => body.extend(self.tiled_stage(
+                    tiles,
+                    stage,
+                    |lowerer, stepping, tiled, steps| {
+                        lowerer.loop_in_row(staged, (stepping, tiled), steps, shared)
+                    },
+                )),
             }
         }
-        let body = self.end_stages(staged, body);
-        let levels = (0..depth).sorted_by_key(|&level| Reverse(self.plan.levels[level].axis));
-        let body = levels.fold(body, |body, level| self.with_whole_groups(level, body));
-        paragraphs(Stmt::Blank, [tiles, body])
+        self.kernel.staging = Staging::default();
+        let body = self.headed(0..1, body);
+        let private = self.private_variables(|lowerer, input| {
+            !staged.carried.contains(&Slot::Scalar(input))
+                && !lowerer.plan.combined.contains(&input)
+        });
+        let accumulators = self.accumulators();
+        stmts!(
+            "$accumulators const $ty $index = $number; $private $body",
+            accumulators,
+            ty,
+            index,
+            number,
+            private,
+            body
+        )
     }
 
-    /// `body` for each of a level's iterations, and for the spare threads of their last group.
-    fn with_whole_groups(&mut self, level: usize, body: Vec<Stmt>) -> Vec<Stmt> {
-        let (Variable { name: index, ty, .. }, axis) =
-            (self.index(level), self.plan.levels[level].axis);
-        if self.is_cuda() && axis > 0 {
-            // A grid has at most 65,535 blocks along this axis.
-            return stmts!(
-                "for ($ty $first = @group_id(1) * @group_size(1); $first < $count;
-                      $first += @group_count(1) * @group_size(1)) {
-                    const $ty $index = $first + @local_id(1);
-                    $body
-                }",
-                ty,
-                index,
-                body,
-                first = self.level_part(level, "first"),
-                count = self.count_name(level)
-            );
-        }
-        let number = if self.is_cuda() {
-            cuda_thread(axis, &ty)
-        } else {
-            Intrinsic::GlobalId.of([axis.into()])
-        };
-        stmts!("const $ty $index = $number; $body", ty, index, number, body)
+    /// A stage that stands in no loop which its `continue` could go on with.
+    pub fn lone_stage(&mut self, staged: &Staged, steps: &[Step]) -> Vec<Stmt> {
+        lone(self.stage(staged, |lowerer| lowerer.run(steps)))
     }
 
-    fn tile(&mut self, read: &SharedRead) -> Stmt {
-        let name = self.name_for(read.object, read.uses[0], "tile");
-        let item = self.unqualified(&read.uses[0].ty, Space::Private);
-        let ty = self.plan.levels.iter().fold(item, |item, _| item.array(self.tile_side()));
-        Variable { storage: Storage::Shared, ..Variable::new(ty, name) }.into()
-    }
-
-    /// The place in its tile of a value that belongs to a step.
-    fn in_tile(&mut self, read: &SharedRead, step: Expr) -> Expr {
-        let tile = Expr::from(self.name_for(read.object, read.uses[0], "tile"));
-        match read.axis {
-            None => tile.item(step),
-            Some(0) => tile.item(step).item(thread(0)),
-            Some(axis) => tile.item(thread(axis)).item(step),
-        }
-    }
-
-    /// `body`, after the loop's counter at an iteration if it names that.
-    fn with_counter(
+    /// What `lower` makes of a stage that is a loop, and of the steps of its body.
+    pub fn tiled_stage(
         &mut self,
-        (traced, counter): (usize, Slot),
-        iteration: Expr,
-        body: Vec<Stmt>,
+        tiles: &Tiles,
+        stage: &Stage,
+        lower: impl FnOnce(&mut Self, &Stepping, &TiledLoop, &[Step]) -> Vec<Stmt>,
     ) -> Vec<Stmt> {
-        let induction =
-            self.trace.loops[traced].inductions.iter().find(|found| found.slot == counter);
-        let Some(induction) = induction.filter(|_| self.scope.mentioned.remove(&counter)) else {
-            return body;
+        let Stage::Lockstep { traced, counter, body, .. } = stage else {
+            unreachable!("a GPU masks its threads by itself")
         };
-        let name = self.variable_name(counter);
-        let value = match (
-            induction.start.constant(),
-            constant_steps(induction.delta.constant_term(), iteration),
-        ) {
-            (Some(0), (BinaryOp::Add, steps)) => steps,
-            (Some(start), (op, steps)) => Expr::from(start).binary(op, steps),
-            (None, (op, steps)) => {
-                let start = self
-                    .names
-                    .fresh(Key::Made(format!("{traced} start")), &format!("{name}_start"));
-                self.kernel.formulas.push((start.clone(), induction.start.clone()));
-                Expr::from(start).binary(op, steps)
-            }
-        };
-        let ty = self.unqualified(self.trace.slot_type(counter), Space::Private);
-        stmts!("const $ty $name = ($ty)$value; $body", ty, name, value, body)
-    }
-
-    fn tiled_loop(
-        &mut self,
-        staged: &Staged,
-        counter: (usize, Slot),
-        reads: &[SharedRead],
-        stages: &[Stage],
-    ) -> Vec<Stmt> {
-        let (count, name) = (self.inner_count(counter.0), self.variable_name(counter.1));
+        let [Stage::Apart(work)] = &body[..] else { unreachable!("a tiled loop has one stage") };
+        let name = self.variable_name(*counter);
         let [first, step, steps] = ["first", "step", "steps"].map(|part| {
             let wanted = format!("{}_{part}", name.trim_end_matches('_'));
             self.names.fresh(Key::Made(format!("{name} tile {part}")), &wanted)
         });
         let scalar =
-            if let Slot::Scalar(input) = counter.1 { Some(Use::Scalar(input)) } else { None };
+            if let Slot::Scalar(input) = counter { Some(Use::Scalar(*input)) } else { None };
         let unused_scalar = scalar.filter(|scalar| !self.scope.uses.contains(scalar));
-        let was_mentioned = self.scope.mentioned.remove(&counter.1);
-
-        let mut fetches = Vec::new();
-        for (axis, group) in &reads.iter().chunk_by(|read| read.axis) {
-            // The threads along the other axis take a step each.
-            let thread = thread(usize::from(axis == Some(0)));
-            let level = self.plan.levels.iter().position(|level| Some(level.axis) == axis);
-            let has_step = expr!("(int)$thread < $steps", thread, steps);
-            let test =
-                level.map(|level| self.is_inside(level)).into_iter().fold(has_step, Expr::and);
-            let loads = group.map(|read| {
-                self.in_tile(read, thread.clone()).assign(self.in_memory(read.uses[0]))
-            });
-            let loads = loads.map(Stmt::Expr).collect();
-            fetches.push(Stmt::when(
-                test,
-                self.with_counter(counter, Expr::from(&first).plus(thread), loads),
-            ));
-        }
-        for read in reads {
-            let place = self.in_tile(read, (&step).into());
-            self.replace_uses(&read.uses, &place);
-        }
-        let outer = replace(&mut self.scope.next_iteration, Stmt::Continue);
-        let work = stages
-            .iter()
-            .flat_map(|stage| if let Stage::Apart(steps) = stage { &steps[..] } else { &[] });
-        let work = self.stage(staged, |lowerer| lowerer.run(&work.copied().collect_vec()));
-        let work = self.with_counter(counter, Expr::from(&first).plus(&step), work);
-        self.scope.next_iteration = outer;
+        let was_mentioned = self.scope.mentioned.remove(counter);
+        let was_in_loop = replace(&mut self.scope.is_in_loop, true);
+        let stepping = Stepping { traced: *traced, counter: *counter, first, step, steps };
+        let code = lower(self, &stepping, &tiles.loops[traced], work);
+        self.scope.is_in_loop = was_in_loop;
         self.scope.uses.retain(|used| Some(*used) != unused_scalar);
-        self.scope.mentioned.extend(was_mentioned.then_some(counter.1));
+        self.scope.mentioned.extend(was_mentioned.then_some(*counter));
+        code
+    }
+
+    /// Declares the tile of a read, and gives its name.
+    pub fn tile(&mut self, read: &SharedRead, lengths: &[Expr], shared: &mut Vec<Stmt>) -> Expr {
+        let name = self.name_for(read.object, read.uses[0], "tile");
+        let item = self.unqualified(&read.uses[0].ty, Space::Private);
+        let ty = lengths.iter().rev().fold(item, |item, length| item.array(length.clone()));
+        shared.push(Variable { storage: Storage::Shared, ..Variable::new(ty, &name) }.into());
+        name.into()
+    }
+
+    /// `body`, after the loop's counter if it names that.
+    pub fn with_counter(
+        &mut self,
+        counter: Slot,
+        value: impl FnOnce(&mut Self) -> Expr,
+        body: Vec<Stmt>,
+    ) -> Vec<Stmt> {
+        if !self.scope.mentioned.remove(&counter) {
+            return body;
+        }
+        let ty = self.unqualified(self.trace.slot_type(counter), Space::Private);
+        stmts!(
+            "const $ty $name = ($ty)$value; $body",
+            ty,
+            name = self.variable_name(counter),
+            value = value(self),
+            body
+        )
+    }
+
+    /// `body` at a step of the current tile, in a loop that is the same for all iterations.
+    pub fn at_step(&mut self, stepping: &Stepping, step: Expr, body: Vec<Stmt>) -> Vec<Stmt> {
+        let Stepping { traced, counter, first, .. } = stepping;
+        let value = |lowerer: &mut Self| {
+            let mut inductions = lowerer.trace.loops[*traced].inductions.iter();
+            let induction =
+                inductions.find(|found| found.slot == *counter).expect("the loop has its counter");
+            match (
+                induction.start.constant(),
+                constant_steps(induction.delta.constant_term(), Expr::from(first).plus(step)),
+            ) {
+                (Some(0), (BinaryOp::Add, steps)) => steps,
+                (Some(start), (op, steps)) => Expr::from(start).binary(op, steps),
+                (None, (op, steps)) => {
+                    let wanted = format!("{}_start", lowerer.variable_name(*counter));
+                    let start = lowerer.names.fresh(Key::Made(format!("{traced} start")), &wanted);
+                    lowerer.kernel.formulas.push((start.clone(), induction.start.clone()));
+                    Expr::from(start).binary(op, steps)
+                }
+            }
+        };
+        self.with_counter(*counter, value, body)
+    }
+
+    /// The loop over the tiles of `count` steps, of which each has at most `side`.
+    pub fn over_tiles(
+        &mut self,
+        stepping: &Stepping,
+        [count, side]: [Expr; 2],
+        [fetches, work]: [Vec<Stmt>; 2],
+    ) -> Vec<Stmt> {
         stmts!(
             "for (long long $first = 0; $first < $count; $first += $side) {
                 const int $steps = (int)min($count - $first, (long long)$side);
                 $fetches
                 @barrier();
-                if ($inside)
-                    for (int $step = 0; $step < $steps; $step++) { $work }
+                $work
                 @barrier();
             }",
-            first,
+            first = &stepping.first,
+            steps = &stepping.steps,
             count,
-            steps,
-            step,
+            side,
             fetches,
-            work,
-            side = self.tile_side(),
-            inside = self.names.made("is_inside")
+            work
         )
+    }
+
+    /// Fetches what all iterations read, with neighbouring threads at neighbouring words.
+    fn fetch_for_all(
+        &mut self,
+        stepping: &Stepping,
+        TiledRead { read, words, .. }: &TiledRead,
+        tile: &Expr,
+    ) -> Vec<Stmt> {
+        let (at, place) = (Expr::from(self.names.made("at")), self.in_memory(read.uses[0]));
+        let (steps, tile) = (Expr::from(&stepping.steps), tile.clone());
+        let (step, count, load) = match words {
+            None => (at.clone(), steps, tile.item(at.clone()).assign(place)),
+            Some((word, count)) => {
+                let word = self.arithmetic(word);
+                let [to, from] = [
+                    ty!("@local $word *", word),
+                    ty!("@global $word *", word = word.with_const(true)),
+                ];
+                let load = expr!(
+                    "(($to)$tile)[$at] = (($from)&$place)[$at % $count]",
+                    to,
+                    tile,
+                    at,
+                    from,
+                    place,
+                    count = *count
+                );
+                (at.clone().binary(BinaryOp::Divide, *count), steps.times(*count), load)
+            }
+        };
+        stmts!(
+            "for (int $at = @local_id(0); $at < $count; $at += KERNLIFT_GROUP) { $body }",
+            body = self.at_step(stepping, step, vec![load.into()]),
+            at = self.names.made("at"),
+            count
+        )
+    }
+
+    fn loop_in_row(
+        &mut self,
+        staged: &Staged,
+        (stepping, tiled): (&Stepping, &TiledLoop),
+        steps: &[Step],
+        shared: &mut Vec<Stmt>,
+    ) -> Vec<Stmt> {
+        // A row of a tile has a thread for each step.
+        let (side, length) = match tiled.rows.is_empty() {
+            true => ("KERNLIFT_GROUP".into(), "KERNLIFT_GROUP".into()),
+            false => (
+                expr!("min($most, KERNLIFT_GROUP)", most = tiled.row_steps),
+                Expr::from(tiled.row_steps),
+            ),
+        };
+        let (before, count, own) = self.post_rows(stepping, tiled, shared);
+        let mut fetches = self.fetch_rows(stepping, tiled, shared);
+        let mut places = Vec::new();
+        for read in &tiled.shared {
+            let tile = self.tile(&read.read, std::slice::from_ref(&length), shared);
+            fetches.extend(self.fetch_for_all(stepping, read, &tile));
+            places.push(tile.item(&stepping.step));
+        }
+        tiled
+            .shared
+            .iter()
+            .zip(places)
+            .for_each(|(tiled, place)| self.replace_uses(&tiled.read.uses, &place));
+        let (work, step) = (self.stage(staged, |lowerer| lowerer.run(steps)), &stepping.step);
+        let (work, end) = match own {
+            Some([start, count]) => {
+                let value =
+                    expr!("($start + ($first + $step))", start, first = &stepping.first, step);
+                let end = expr!(
+                    "(int)max(min($count - $first, (long long)$side), (long long)0)",
+                    count,
+                    first = &stepping.first,
+                    side
+                );
+                (self.with_counter(stepping.counter, |_| value, work), end)
+            }
+            None => (self.at_step(stepping, step.into(), work), Expr::from(&stepping.steps)),
+        };
+        let work = stmts!(
+            "if ($inside) for (int $step = 0; $step < $end; $step++) { $work }",
+            inside = self.names.made("is_inside"),
+            step,
+            end,
+            work
+        );
+        before
+            .into_iter()
+            .chain(self.over_tiles(stepping, [count, side], [fetches, work]))
+            .collect_vec()
     }
 }

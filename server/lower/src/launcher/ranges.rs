@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use kernlift_analysis::{Cond, ObjectId, Piece};
 use kernlift_ir::{self as ir, BinaryOp, Length, Program};
-use kernlift_kir::{Expr, Stmt, Type, Variable};
+use kernlift_kir::{Expr, Stmt, Type, Variable, stmts};
 use kernlift_plan::{Direction, Space};
 
 use crate::code::types::item_of;
@@ -114,6 +114,13 @@ impl Lowerer<'_> {
             };
             let first = vec![Expr::from(&partials).address(), Expr::size_of(self.partial_type().0)];
             code.push(self.runtime(function, [first, rest].concat()).into());
+            if self.plan.skew.is_none() {
+                code.extend(stmts!(
+                    "KERNLIFT_HAS_TOTAL($partials, $kernel);",
+                    partials,
+                    kernel = self.kernel_handle()
+                ));
+            }
             names.push(partials);
         }
         let records =

@@ -148,7 +148,7 @@ impl Lowerer<'_> {
     }
 
     /// What the runtime knows the kernel by.
-    fn kernel_handle(&mut self) -> String {
+    pub fn kernel_handle(&mut self) -> String {
         self.global_name(if self.is_cuda() { "kernel" } else { "program" })
     }
 

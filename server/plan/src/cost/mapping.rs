@@ -16,12 +16,12 @@ const WAIT: f64 = 2.0 * LAUNCH;
 /// The host's time for an operation.
 const ON_HOST: f64 = 0.2;
 /// This many threads keep a device busy, and that few leave nearly all of it idle.
-const MANY_THREADS: f64 = 16384.0;
+pub(super) const MANY_THREADS: f64 = 16384.0;
 const FEW_THREADS: f64 = 100.0;
 /// The count of a loop that only the running program knows, by the number of such loops in its nest.
 const OPEN_COUNTS: [f64; 3] = [1048576.0, 1024.0, 128.0];
 /// The bounds that are tried for a count that follows an enclosing loop.
-const SMALL_COUNTS: [i128; 3] = [4, 16, 64];
+pub(super) const SMALL_COUNTS: [i128; 3] = [4, 16, 64];
 
 /// The typical count of each loop of a nest.
 pub(crate) struct Sizes(HashMap<StmtId, f64>);
@@ -71,7 +71,7 @@ impl Sizes {
         Sizes(known.iter().map(|(&id, &count)| (id, typical(count))).collect())
     }
 
-    fn count(&self, traced: &TracedLoop) -> f64 {
+    pub(super) fn count(&self, traced: &TracedLoop) -> f64 {
         self.0.get(&traced.stmt.id).copied().unwrap_or(TYPICAL_COUNT as f64)
     }
 

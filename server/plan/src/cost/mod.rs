@@ -7,6 +7,7 @@
 mod amount;
 mod block;
 mod mapping;
+mod tiles;
 mod transfers;
 
 use std::collections::HashMap;

@@ -33,7 +33,7 @@ pub(crate) fn may_divide_by_zero(node: &Expr) -> bool {
 }
 
 /// The value that a loop's start gives to its one variable.
-pub(super) fn start_of(init: &Stmt) -> Option<&Expr> {
+pub fn start_of(init: &Stmt) -> Option<&Expr> {
     match &init.kind {
         StmtKind::Declare(found) if found.len() == 1 => match found[0].initializer.as_ref()? {
             Initializer::Value(value) => Some(value),

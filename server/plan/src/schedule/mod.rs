@@ -1,10 +1,12 @@
 //! How threads run the body of the innermost level. None of this changes an iteration's operations
 //! or their order, and whatever is in doubt stays as the user wrote it.
 
+mod bands;
 mod body;
 mod lanes;
 mod quick_inspection;
 mod reads;
+mod runs;
 mod scalar_replacement;
 mod stages;
 mod tiles;
@@ -12,12 +14,16 @@ mod tiles;
 use kernlift_analysis::{Fold, FrameId, ObjectId, Purpose};
 use kernlift_ir::BinaryOp;
 
+pub use self::bands::{Bound, RowRead, Walk};
 use self::body::Body;
 pub(crate) use self::body::may_divide_by_zero;
+pub use self::body::start_of;
 pub use self::quick_inspection::QuickInspection;
 pub use self::reads::SharedRead;
+pub use self::runs::{RunElement, Runs};
 pub use self::scalar_replacement::{Replaced, Step};
 pub use self::stages::{Stage, Staged};
+pub use self::tiles::{LARGEST_TILE, TiledLoop, TiledRead, Tiles};
 use crate::Plan;
 
 /// A group has room for its own copies of this many arrays.
@@ -32,7 +38,9 @@ pub struct Schedule<'p> {
     /// For a CPU: neighbouring iterations go through inner loops together, as the lanes of vectors.
     pub lanes: Option<Staged<'p>>,
     /// For a GPU: a group's threads go through inner loops together, and share what they read.
-    pub tiles: Option<Staged<'p>>,
+    pub tiles: Option<Tiles<'p>>,
+    /// For a GPU without tiles: each thread has a few consecutive iterations.
+    pub runs: Option<Runs<'p>>,
     /// Arrays that are only added to, so that a group can add to a copy of its own first.
     pub histograms: Vec<ObjectId>,
 }
@@ -53,8 +61,11 @@ impl<'p> Plan<'p> {
         schedule.steps = (written > 0).then(|| body.steps(&replaced[..written]));
         if schedule.histograms.is_empty() && body.may_be_staged() {
             schedule.lanes = body.lanes(&replaced);
-            schedule.tiles = body.tiles(&replaced);
         }
+        schedule.tiles = schedule.histograms.is_empty().then(|| body.tiles(&replaced)).flatten();
+        let is_strided = self.levels.len() > 1 && !schedule.histograms.is_empty();
+        schedule.runs =
+            (schedule.tiles.is_none() && !is_strided).then(|| body.thread_runs()).flatten();
         if schedule.lanes.is_none() && schedule.tiles.is_none() {
             replaced.truncate(written);
         }

@@ -36,5 +36,6 @@ static void declare(kernlift_array *array, const char *name, const void *base, s
 #include "rows.h"
 #include "settings.h"
 #include "shapes.h"
+#include "spares.h"
 
 int main(void) { return failures > 0; }
