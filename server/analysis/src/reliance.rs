@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use kernlift_ir::{Expr, Length, Program, Stmt, Storage, Type, VarId};
+use kernlift_ir::{Expr, Program, Stmt, Storage, VarId};
 
 use crate::liveness::Surroundings;
+use crate::syntax::add_lengths;
 
 /// Each has local variables from outside the statements.
 #[derive(Default)]
@@ -17,15 +18,6 @@ pub struct Reliance {
     pub exposed: BTreeSet<VarId>,
     /// They gave an array its length.
     pub lengths: BTreeSet<VarId>,
-}
-
-fn add_lengths(ty: &Type, lengths: &mut BTreeSet<VarId>) {
-    if let Some((_, Length::Variable(length))) = ty.array() {
-        length.walk(&mut |node| lengths.extend(node.var()));
-    }
-    if let Some(inner) = ty.pointee().or(ty.array().map(|(item, _)| item)) {
-        add_lengths(inner, lengths);
-    }
 }
 
 /// `statements` follow each other in the program's entry.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use kernlift_ir::{Expr, ExprKind, FuncId, Program, Stmt, StmtKind, Storage, Type, VarId};
+use kernlift_ir::{Expr, ExprKind, FuncId, Length, Program, Stmt, StmtKind, Storage, Type, VarId};
 
 /// The statements of a block, or the one statement, without those that do nothing.
 pub fn statements(stmt: &Stmt) -> Vec<&Stmt> {
@@ -44,6 +44,16 @@ pub fn changed_in(stmt: &Stmt) -> BTreeSet<VarId> {
         _ => changed.extend(node.target().and_then(Expr::root_variable)),
     });
     changed
+}
+
+/// Adds the variables that the lengths in a type read.
+pub fn add_lengths(ty: &Type, found: &mut BTreeSet<VarId>) {
+    if let Some((_, Length::Variable(length))) = ty.array() {
+        length.walk(&mut |node| found.extend(node.var()));
+    }
+    if let Some(inner) = ty.pointee().or(ty.array().map(|(item, _)| item)) {
+        add_lengths(inner, found);
+    }
 }
 
 /// The branch that an `if` with a constant condition takes. The other is never looked at, so that

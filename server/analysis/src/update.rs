@@ -426,15 +426,15 @@ fn library<'p>(target: &'p Expr, value: &'p Expr) -> Option<Found<'p>> {
 /// The operator of a test that reads `candidate op best`, and the occurrence of `best` in it.
 fn compared<'p>(test: &'p Expr, candidate: &Expr, best: &Expr) -> Option<(BinaryOp, &'p Expr)> {
     ordering(test)?.into_iter().find_map(|(op, side, other)| {
-        occurrence(side, bare(candidate))?;
+        occurrence(side, unwidened(candidate))?;
         Some((op, occurrence(other, best)?))
     })
 }
 
 /// `expr` without the conversions that keep its value.
-fn bare(expr: &Expr) -> &Expr {
+fn unwidened(expr: &Expr) -> &Expr {
     match &expr.kind {
-        ExprKind::Convert { operand, .. } if widens(&operand.ty, &expr.ty) => bare(operand),
+        ExprKind::Convert { operand, .. } if widens(&operand.ty, &expr.ty) => unwidened(operand),
         _ => expr,
     }
 }
@@ -500,7 +500,7 @@ fn chooser(program: &Program, function: FuncId, position: usize) -> Option<Extre
     let parameter = |at: usize| {
         parts[1..]
             .iter()
-            .map(|part| bare(part))
+            .map(|part| unwidened(part))
             .find(|part| part.var() == definition.parameters.get(at).copied())
     };
     let (best, other) = (parameter(position)?, parameter(1 - position)?);

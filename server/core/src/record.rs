@@ -109,7 +109,8 @@ impl Record {
 
     /// Whether a header with the `other` record would have to be rewritten.
     pub fn differs_from(&self, other: &Record) -> bool {
-        (&self.around, &self.manifest) != (&other.around, &other.manifest)
+        let [ours, theirs] = [self, other].map(|it| it.manifest.as_ref().map(Manifest::compared));
+        (&self.around, ours) != (&other.around, theirs)
     }
 
     /// A header with this record, in place of any that it has.

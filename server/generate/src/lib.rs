@@ -76,7 +76,10 @@ fn numbered(plan: &Offload) -> Vec<manifest::Line> {
     let line = |span: Span| {
         manifest::Line::numbered(&block.program[span.file], span.start, block.line(span))
     };
-    spans.map(line).collect()
+    let asserting = block.asserting_lines();
+    let asserting =
+        (!asserting.is_empty()).then(|| manifest::Line::Assertions(asserting.iter().join(" ")));
+    spans.map(line).chain(asserting).collect()
 }
 
 pub fn generate(request: &Request) -> Generated {

@@ -38,6 +38,8 @@ pub enum Line {
     Uses { count: usize, name: String },
     /// A line of the guard's file whose number a block has, and the hash of its text.
     Numbered { number: usize, key: u32 },
+    /// The lines on which a block has an `assert`. Only `sync` minds them, as a program that has its sources looks there.
+    Assertions(String),
     /// A header that a build could have taken for one of the unit's, and that says otherwise.
     Rival(String),
     /// Where to look for further definitions of what the kernel has from other sources.
@@ -63,6 +65,7 @@ impl fmt::Display for Line {
             Line::Caller { count, path } => write!(out, "caller {count} {path}"),
             Line::Uses { count, name } => write!(out, "uses {count} {name}"),
             Line::Numbered { number, key } => write!(out, "line {number} {key:08x}"),
+            Line::Assertions(numbers) => write!(out, "assertions {numbers}"),
             Line::Rival(path) => write!(out, "rival {path}"),
             Line::Project(path) => write!(out, "project {path}"),
             Line::Other(path) => write!(out, "other {path}"),
@@ -115,6 +118,7 @@ impl Line {
                     key: u32::from_str_radix(key, 16).ok()?,
                 }
             }
+            "assertions" => Line::Assertions(rest),
             "rival" => Line::Rival(rest),
             "project" => Line::Project(rest),
             "other" => Line::Other(rest),
@@ -188,6 +192,15 @@ impl Manifest {
 
     pub fn numbered(&self) -> Vec<&Line> {
         self.0.iter().filter(|line| matches!(line, Line::Numbered { .. })).collect()
+    }
+
+    pub fn assertions(&self) -> Option<&Line> {
+        self.0.iter().find(|line| matches!(line, Line::Assertions(_)))
+    }
+
+    /// The lines that a program compares with its sources.
+    pub fn compared(&self) -> Vec<&Line> {
+        self.0.iter().filter(|line| !matches!(line, Line::Assertions(_))).collect()
     }
 
     fn pieces(&self) -> impl Iterator<Item = (u32, &str)> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Builtin, FuncId, Span, Type, VarId};
+use crate::{Builtin, FloatType, FuncId, MathFunction, Span, Type, VarId};
 
 /// Unique among the expressions of one program, so that later stages can attach facts to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -267,6 +267,41 @@ impl Expr {
         match &self.kind {
             ExprKind::Convert { operand, implicit: true } => operand.as_written(),
             _ => self,
+        }
+    }
+
+    /// The value of `pow` of two literals, if its type holds that exactly. Any host gives it, but a device need not.
+    pub fn exact_power(&self) -> Option<f64> {
+        let ExprKind::Builtin(Builtin::Math(MathFunction { name: "pow", .. }, float), operands) =
+            &self.kind
+        else {
+            return None;
+        };
+        let [base, exponent] = [0, 1].map(|at| operands[at].number());
+        let exponent = exponent.filter(|count| count.fract() == 0.0 && count.abs() <= 1000.0)?;
+        let is_held = |value: f64| match float {
+            FloatType::Single => f64::from(value as f32) == value && (value as f32).is_normal(),
+            FloatType::Double => (1e-280..1e280).contains(&value.abs()),
+        };
+        let base = base.filter(|&base| is_held(base))?;
+        let times = |power: f64, _| {
+            Some(power * base).filter(|&it| is_held(it) && power.mul_add(base, -it) == 0.0)
+        };
+        let power = (0..exponent.abs() as u32).try_fold(1.0, times)?;
+        match exponent < 0.0 {
+            true => Some(1.0 / power).filter(|&it| is_held(it) && it.mul_add(power, -1.0) == 0.0),
+            false => Some(power),
+        }
+    }
+
+    /// The value of a literal, perhaps with a sign.
+    fn number(&self) -> Option<f64> {
+        match &self.as_written().kind {
+            ExprKind::Float { value, .. } => Some(*value),
+            ExprKind::Unary(UnaryOp::Negate, operand) if operand.ty.float().is_some() => {
+                operand.number().map(|value| -value)
+            }
+            _ => i16::try_from(self.as_written().constant()?).ok().map(f64::from),
         }
     }
 

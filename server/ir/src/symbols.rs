@@ -59,6 +59,8 @@ pub struct Symbols {
     pub private_variables: BTreeMap<VarId, PrivateVariable>,
     /// The constants of other functions and files whose address may be kept or compared.
     pub lent_constants: BTreeSet<VarId>,
+    /// The same for string literals, each with whether the guard can write one with the same address.
+    pub lent_texts: BTreeMap<VarId, bool>,
     /// The functions without a definition that the project itself declares.
     pub declared_by_project: BTreeSet<FuncId>,
     pub thread_locals: BTreeSet<VarId>,

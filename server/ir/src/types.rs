@@ -156,6 +156,11 @@ impl Type {
         matches!(*self.kind, TypeKind::Void)
     }
 
+    /// Whether it is the C library's `FILE`.
+    pub fn is_stream(&self) -> bool {
+        matches!(&*self.kind, TypeKind::Unsupported(what) if what.phrase == "FILE")
+    }
+
     pub fn is_arithmetic(&self) -> bool {
         matches!(*self.kind, TypeKind::Int(_) | TypeKind::Float(_))
     }

@@ -64,6 +64,9 @@ static AT_FILE_SCOPE: Words = LazyLock::new(|| {
         aligned always_inline device fallthrough host managed shared weak
     longjmp setjmp clock div drand48 erand48 exit ffs free gamma index j0 j1 jn labs ldiv link malloc rand random
     read remove rename rindex signal srand system time timespec timeval timezone tm write y0 y1 yn
+    access alarm chmod close closedir fchmod fcntl fileno fork fstat getauxval getpid getrlimit
+    gettimeofday initstate kill lstat memmem mkdir mkfifo mknod opendir pclose popen prctl readdir
+    readlink sbrk setenv setrlimit setstate sigaction stat statvfs sysconf umask waitid waitpid
     u_char u_int u_long u_short id_t key_t mode_t clock_t div_t float_t double_t fd_set")
 });
 

@@ -2,7 +2,6 @@
 //!
 //! Generated code does what the first thread of a team would, and leaves private variables alone.
 
-mod build;
 mod concurrency;
 mod private_copies;
 mod privatised;
@@ -22,6 +21,7 @@ use kernlift_ir::{
 
 use self::private_copies::PrivateCopy;
 use self::teams::Teams;
+use crate::block::find_again;
 use crate::{Block, Callee, Loss, Offload, Passing, Programs, Shortfall, offload, reaches};
 
 /// Why some code has to be left to the compiler.
@@ -147,18 +147,7 @@ impl<'p> Attempt<'p> {
 
     /// The same statements in the current program, each with what has been put around it.
     fn find(&self, statements: &[&Stmt]) -> Vec<&'p Stmt> {
-        let found = statements.iter().map(|old| {
-            let mut outermost = None;
-            for body in self.program.body(self.program.entry).into_iter() {
-                body.walk(&mut |stmt| {
-                    let is_new = stmt.id.0 > self.original.last_ids.statement;
-                    let is_it = stmt.id == old.id || (is_new && stmt.find(old.id).is_some());
-                    outermost = outermost.or(is_it.then_some(stmt));
-                });
-            }
-            outermost.expect("no statement is removed")
-        });
-        found.collect()
+        find_again(self.original, self.program, statements)
     }
 
     fn plan(
@@ -301,7 +290,6 @@ impl Block<'_> {
     /// Reports the functions that are left to the compiler, and forgets the loops over threads.
     fn note_left(&mut self, original: &Program, left: &[Objection]) {
         self.refusals.retain(|(span, _)| !span.range().is_empty());
-        self.shortfalls.retain(|found| found.loss == Loss::Data || !found.span.range().is_empty());
         for &Objection { ref refusal, function, .. } in left {
             if !self.callees.contains_key(&function) {
                 continue;

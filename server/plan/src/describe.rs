@@ -142,6 +142,7 @@ impl Plan<'_> {
         for body in self.trace.frame_ids().map(|frame| self.trace.code(frame)) {
             body.walk_exprs(&mut |node| {
                 found |= matches!(node.kind, ExprKind::Builtin(builtin, _) if !builtin.is_exact())
+                    && node.exact_power().is_none()
             });
         }
         found

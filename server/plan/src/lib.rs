@@ -5,6 +5,7 @@
 
 mod block;
 mod buffers;
+mod build;
 mod conformance;
 mod cost;
 mod describe;

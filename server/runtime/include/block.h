@@ -64,6 +64,7 @@ typedef struct kernlift_block {
     const void *paused;             /* the history of a step that keeps coming to a rare path */
     kernlift_intervals named_statics, other_statics;
     struct kernlift_block **at_exit, *next_at_exit; /* the list that it is in, of those to be released by exit */
+    kernlift_interval lent[2][4];                   /* stretches that the host may read, and write, until the next step */
     const char *place, *cause;                      /* where its host code is, and what it does there */
 } kernlift_block;
 

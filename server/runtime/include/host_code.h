@@ -17,8 +17,18 @@ KERNLIFT_API int kernlift_fetch(kernlift_block *block) KERNLIFT_SYMBOL(fetch);
 /* Lets the host read the range that a step has declared of an array. */
 KERNLIFT_API void kernlift_fetch_array(const kernlift_array *array) KERNLIFT_SYMBOL(fetch_array);
 
+/* Does what kernlift_hand_over does, and notes how far around `range` the host need not ask again. */
+KERNLIFT_API void kernlift_lend(kernlift_block *block, kernlift_interval range, int writes) KERNLIFT_SYMBOL(lend);
+
+static inline int kernlift_is_lent(const kernlift_block *block, kernlift_interval range, int writes) {
+    for (const kernlift_interval *at = block->lent[writes]; at < block->lent[writes] + 4; at++)
+        if (at->start <= range.start && range.end <= at->end) return 1;
+    return 0;
+}
+
 static inline void *kernlift_host_access(kernlift_block *block, const void *address, size_t size, int writes) {
-    if (kernlift_holds_any(block)) kernlift_hand_over(block, kernlift_interval_at((uintptr_t)address, size), writes);
+    const kernlift_interval range = kernlift_interval_at((uintptr_t)address, size);
+    if (kernlift_holds_any(block) && !kernlift_is_lent(block, range, writes)) kernlift_lend(block, range, writes);
     return (void *)(uintptr_t)address;
 }
 
@@ -159,13 +169,20 @@ KERNLIFT_API void kernlift_name_static(kernlift_block *block, const volatile voi
 /* Lets the host call a function that may call exit. */
 KERNLIFT_API void kernlift_may_exit(kernlift_block *block) KERNLIFT_SYMBOL(may_exit);
 
-/* An assertion that fails in the words of the one that it is a copy of, where the library lets it. */
+/* The same for one with an assertion. */
+KERNLIFT_API void kernlift_may_abort(kernlift_block *block) KERNLIFT_SYMBOL(may_abort);
+
+/* An assertion that fails in the words of the one that it is a copy of, where the library lets it. `file` is the guard's,
+ * and `path` leads from there to another. `place`, such as "assert 2 of relax", finds it if it has left its `line`. */
+KERNLIFT_API const char *kernlift_assertion_file(const char *file, const char *path) KERNLIFT_SYMBOL(assertion_file);
+KERNLIFT_API unsigned kernlift_assertion_line(kernlift_unit unit, const char *path, unsigned line, const char *place) KERNLIFT_SYMBOL(assertion_line);
 #if defined(NDEBUG)
-#define KERNLIFT_ASSERT(test, text, file, line, function) ((void)sizeof(!(test)), (void)(file))
+#define KERNLIFT_ASSERT(test, text, file, path, line, function, place) ((void)sizeof(!(test)), (void)(file))
 #elif defined(__GLIBC__)
-#define KERNLIFT_ASSERT(test, text, file, line, function) ((test) ? (void)0 : __assert_fail(text, file, line, function))
+#define KERNLIFT_ASSERT(test, text, file, path, line, function, place) \
+    ((test) ? (void)0 : __assert_fail(text, kernlift_assertion_file(file, path), kernlift_assertion_line(KERNLIFT_UNIT, path, line, place), function))
 #else
-#define KERNLIFT_ASSERT(test, text, file, line, function) ((void)(file), assert(test))
+#define KERNLIFT_ASSERT(test, text, file, path, line, function, place) ((void)(file), assert(test))
 #endif
 
 /* The host's code holds a pointer to a function as a pointer to void. */
@@ -176,7 +193,7 @@ KERNLIFT_API void kernlift_may_exit(kernlift_block *block) KERNLIFT_SYMBOL(may_e
 
 /* A static function or variable that generated code cannot name, and looks up in the program's symbols. */
 typedef struct {
-    const char *file, *function, *name; /* `function` is empty at file scope */
+    const char *file, *function, *name; /* `function` is empty at file scope; all are NULL for a string literal */
     size_t size;                        /* 0 for a function */
     const void *initial;                /* stands in for a variable that never changes, if the compiler has dropped it */
     uintptr_t address;                  /* 1 if it has not been found */
@@ -185,6 +202,9 @@ typedef struct {
 #define KERNLIFT_STATIC_FUNCTION(symbol, file, name) static kernlift_symbol symbol = {file, "", name, 0, NULL, 0};
 #define KERNLIFT_STATIC_VARIABLE(symbol, type, file, function, name, initial) \
     static kernlift_symbol symbol = {file, function, name, sizeof(type), initial, 0};
+#define KERNLIFT_STATIC_TEXT(symbol, text) \
+    static char kernlift_copy_of_##symbol[] = text; \
+    static kernlift_symbol symbol = {NULL, NULL, NULL, sizeof text, kernlift_copy_of_##symbol, 0};
 #define KERNLIFT_STATIC(type, symbol) (*(__typeof__(type) *)kernlift_static_address(&symbol))
 
 KERNLIFT_API void kernlift_look_up(kernlift_symbol *symbol) KERNLIFT_SYMBOL(look_up);

@@ -17,19 +17,23 @@ static inline const char **kernlift_last_guard(void) {
     return caller;
 }
 
-/* Traces a call that a guard leaves to its loop, as a flag has changed what that means. */
-static inline int kernlift_decline_for_flags(const char *name) {
+/* Traces a call that is left to the original code before it has begun. */
+static inline int kernlift_decline_early(const char *name, const char *reason) {
     const int saved_errno = errno;
-    if (kernlift_get_settings()->trace)
-        fprintf(stderr, "kernlift: %s: fallback: the source is compiled with flags that change what its types or operators mean\n", name);
+    if (kernlift_get_settings()->trace) fprintf(stderr, "kernlift: %s: fallback: %s\n", name, reason);
     errno = saved_errno;
     return 0;
 }
 
-/* What a guard calls before its launcher. One that declines gives no file, and the kernel's name. */
+#define kernlift_decline_for_flags(name) kernlift_decline_early(name, "the source is compiled with flags that change what its types or operators mean")
+#define kernlift_decline_for_objects(name) kernlift_decline_early(name, "the program is linked with another version of a file whose code the kernel has")
+#define kernlift_decline_for_symbols(name) kernlift_decline_early(name, "the program has no symbol for a function, a variable or a string that the block uses")
+
+/* What a guard calls before its launcher. One that declines gives only the kernel's name: second for its flags, first for its objects. */
 #define KERNLIFT_GUARD_HOOK(launcher)                                                         \
     KERNLIFT_LAUNCHER int kernlift_guard_##launcher(const char *file, const char *manifest) { \
         if (!file) return kernlift_decline_for_flags(manifest);                               \
+        if (!manifest) return kernlift_decline_for_objects(file);                             \
         kernlift_last_guard()[0] = file;                                                      \
         kernlift_last_guard()[1] = manifest;                                                  \
         return 1;                                                                             \

@@ -64,8 +64,16 @@ KERNLIFT_API int kernlift_fail_check(kernlift_call *call, const char *condition)
     return kernlift_fail(call, "the check `%s` failed", shown);
 }
 
+/* The back ends define this. It makes the program's own device current, before a thread returns to its code. */
+static inline void kernlift_device_leave(void);
+
+/* For when a device may have come to hold more. */
+static inline void kernlift_end_loans(kernlift_block *block) { memset(block->lent, 0, sizeof block->lent); }
+
 /* Gives the program's thread back what it had when the call was reset. */
 static inline void kernlift_restore_thread(kernlift_call *call) {
+    if (call->block) kernlift_end_loans(call->block);
+    kernlift_device_leave();
     errno = call->saved_errno;
     kernlift_restore_caller(&call->caller);
 }

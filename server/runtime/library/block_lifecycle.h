@@ -2,6 +2,7 @@
 #ifndef KERNLIFT_BLOCK_LIFECYCLE_H
 #define KERNLIFT_BLOCK_LIFECYCLE_H
 
+#include "assertions.h"
 #include "exits.h"
 #include "host_calls.h"
 #include "host_memory.h"
@@ -22,7 +23,7 @@ static inline int kernlift_start_block(kernlift_unit unit, const char *launcher,
     block->account.is_exact = is_exact && kernlift_rounds_as_written(call);
     if (kernlift_get_settings()->mode == KERNLIFT_MODE_CPU)
         call->objection = "KERNLIFT_MODE is cpu";
-    else if (!kernlift_is_verifying())
+    else if (!(call->objection = kernlift_objection_to_names()) && !kernlift_is_verifying())
         call->objection = kernlift_objection_to_block(call, may_alternate);
     block->device_count = 1;
     if (!call->objection && (!kernlift_check_driver(call) || !kernlift_check_sources(call))) {
@@ -64,7 +65,6 @@ KERNLIFT_API int kernlift_close(kernlift_block *block) {
     free(block->backup);
     kernlift_clear(&block->named_statics);
     kernlift_clear(&block->other_statics);
-    kernlift_device_leave();
     kernlift_restore_thread(&block->call);
     return 1;
 }

@@ -49,6 +49,8 @@ static inline int kernlift_check_code(kernlift_call *call, int device) {
 /* The device that the program's own CUDA code was using on this thread, or -1 outside a call. */
 static KERNLIFT_THREAD_LOCAL int kernlift_own_device = -1;
 
+static inline int kernlift_device_is_entered(void) { return kernlift_own_device >= 0; }
+
 static inline void kernlift_device_leave(void) {
     int current = 0;
     if (kernlift_own_device >= 0 && cudaGetDevice(&current) == cudaSuccess && current != kernlift_own_device &&

@@ -11,7 +11,7 @@ static inline void kernlift_device_open(kernlift_call *call);  /* once a process
 static inline int kernlift_device_join(kernlift_call *call);   /* opens a further one, if it is there; on that thread too */
 static inline kernlift_device_set *kernlift_device_all(void);
 static inline void kernlift_device_enter(kernlift_call *call); /* before a thread uses the device */
-static inline void kernlift_device_leave(void);                /* before it returns to the program's own code */
+static inline int kernlift_device_is_entered(void);            /* and has not left it since */
 static inline void *kernlift_device_allocate(kernlift_call *call, size_t size);
 static inline void kernlift_device_write(kernlift_call *call, void *buffer, size_t offset, const void *host,
                                          size_t size);

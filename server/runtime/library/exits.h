@@ -7,8 +7,6 @@
 #include "windows.h"
 
 #if defined(__GLIBC__) && !defined(KERNLIFT_RECOVER)
-extern int kernlift_at_thread_exit(void (*run)(void *), void *context, void *in_module) __asm__("__cxa_thread_atexit_impl");
-
 static inline void kernlift_release_at_exit(void *innermost) {
     while (*(kernlift_block **)innermost) kernlift_release(*(kernlift_block **)innermost);
 }
@@ -33,5 +31,11 @@ KERNLIFT_API void kernlift_may_exit(kernlift_block *block) {
 #else
 KERNLIFT_API void kernlift_may_exit(kernlift_block *block) { kernlift_release(block); }
 #endif
+
+/* Only a handler of the signal could tell what an assertion that fails has left on the device. */
+KERNLIFT_API void kernlift_may_abort(kernlift_block *block) {
+    kernlift_action action;
+    if (kernlift_holds_any(block) && (kernlift_sigaction(KERNLIFT_SIGABRT, NULL, &action) != 0 || action.handler > 1)) kernlift_release(block);
+}
 
 #endif

@@ -84,7 +84,6 @@ static inline kernlift_window *kernlift_window_around(kernlift_call *call, kernl
 
 KERNLIFT_API void *kernlift_copy_results(kernlift_block *block, void *to, const void *from, size_t size) {
     const kernlift_interval read = kernlift_interval_at((uintptr_t)from, size), written = kernlift_interval_at((uintptr_t)to, size);
-    const int saved_errno = errno;
     kernlift_window *source = NULL, *target;
     kernlift_call call;
     if (block->device_count > 1 || kernlift_device_driver()->shares_memory || kernlift_meet(read, written) || !kernlift_is_behind(block, read) ||
@@ -92,14 +91,14 @@ KERNLIFT_API void *kernlift_copy_results(kernlift_block *block, void *to, const 
         return kernlift_memmove(block, to, from, size);
     memset(&call, 0, sizeof call);
     call.unit = block->call.unit, call.name = block->call.name, call.block = block;
+    call.saved_errno = errno;
     kernlift_save_caller(&call.caller);
     kernlift_device_enter(&call);
     /* The two may come to share a window. */
     target = kernlift_window_around(&call, read, "the source of memcpy") ? kernlift_window_around(&call, written, "the target of memcpy") : NULL;
     for (source = block->windows; source && !kernlift_region_at(source, read);) source = source->next;
     if (!target || !source || !kernlift_contains(kernlift_region_at(source, read)->used, read)) {
-        kernlift_restore_caller(&call.caller);
-        errno = saved_errno;
+        kernlift_restore_thread(&call);
         return kernlift_memmove(block, to, from, size);
     }
     kernlift_fill_window(&block->call, source, source->name, read);
@@ -112,8 +111,7 @@ KERNLIFT_API void *kernlift_copy_results(kernlift_block *block, void *to, const 
     kernlift_remove_interval(&target->doubtful, written);
     target->small_fetches = target->is_vacant = 0;
     kernlift_forget(&block->memos, written);
-    kernlift_restore_caller(&call.caller);
-    errno = saved_errno;
+    kernlift_restore_thread(&call);
     return to;
 }
 

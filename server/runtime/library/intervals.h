@@ -52,6 +52,13 @@ static inline int kernlift_meets_any(const kernlift_intervals *set, kernlift_int
     return at < set->count && set->items[at].start < range.end;
 }
 
+/* Narrows a stretch around an address so that it meets no item of a set. */
+static inline void kernlift_keep_clear_of(kernlift_interval *stretch, const kernlift_intervals *set, uintptr_t address) {
+    const int at = kernlift_first_above(set, address);
+    if (at > 0 && set->items[at - 1].end > stretch->start) stretch->start = set->items[at - 1].end;
+    if (at < set->count && set->items[at].start < stretch->end) stretch->end = set->items[at].start;
+}
+
 static inline int kernlift_has_all(const kernlift_intervals *set, kernlift_interval range) {
     const int at = kernlift_first_above(set, range.start);
     return at < set->count && kernlift_contains(set->items[at], range);

@@ -4,6 +4,7 @@
 
 #include "inspector.h"
 #include "known_ranges.h"
+#include "namesakes.h"
 #include "parts.h"
 #include "readable.h"
 #include "staleness.h"
@@ -62,7 +63,6 @@ KERNLIFT_API int kernlift_finish(kernlift_call *call) {
     for (kernlift_array *array = call->arrays; array; array = array->next) kernlift_evict(array);
     if (call->verification) kernlift_keep_verification(call);
     kernlift_free_call(call);
-    if (!call->block) kernlift_device_leave();
     kernlift_note_outcome(call);
     if (kernlift_ok(call))
         kernlift_trace(call, "done");
@@ -96,7 +96,7 @@ KERNLIFT_API int kernlift_begin_call(kernlift_unit unit, const char *launcher, k
         call->objection = "KERNLIFT_MODE is cpu";
     else if (iterations <= 0)
         call->objection = KERNLIFT_NO_ITERATIONS;
-    else if (!(call->objection = kernlift_objection_to_modes(call, exactness)))
+    else if (!(call->objection = kernlift_objection_to_names()) && !(call->objection = kernlift_objection_to_modes(call, exactness)))
         call->objection = kernlift_objection_to_work(call, exactness);
 
     if (call->objection && (call->decision.introduces || (call->decision.is_deferred && kernlift_holds_any(block)))) return 1;

@@ -28,9 +28,16 @@ typedef struct kernlift_module {
     void *symbols;
     char *names;
     size_t symbols_size, names_size;
+    uintptr_t constants, constants_size; /* of .rodata, from where the module is loaded */
     int holds_guard, is_read;
     char path[1];
 } kernlift_module;
+
+static inline kernlift_module *kernlift_new_module(const char *path) {
+    kernlift_module *module = (kernlift_module *)calloc(1, sizeof *module + strlen(path));
+    if (module) memcpy((char *)module + offsetof(kernlift_module, path), path, strlen(path));
+    return module;
+}
 
 /* The modules of this process, whose symbols are read when they are first searched. Linux alone lists them. */
 static inline kernlift_module *kernlift_list_modules(const void *in_guard) {
@@ -46,8 +53,7 @@ static inline kernlift_module *kernlift_list_modules(const void *in_guard) {
         line[strcspn(line, "\n")] = '\0';
         if (!path || !(holds_guard || strncmp(rest, " r-xp", 5) == 0)) continue;
         while (module && strcmp(module->path, path) != 0) module = module->next;
-        if (!module && (module = (kernlift_module *)calloc(1, sizeof *module + strlen(path))) != NULL) {
-            memcpy((char *)module + offsetof(kernlift_module, path), path, strlen(path));
+        if (!module && (module = kernlift_new_module(path)) != NULL) {
             module->next = modules;
             modules = module;
         }
@@ -120,6 +126,14 @@ static inline void kernlift_read_symbols(kernlift_module *module) {
     if (table && table->link < header.section_count) {
         module->symbols = kernlift_read_part(file, table->offset, module->symbols_size = table->size);
         module->names = (char *)kernlift_read_part(file, sections[table->link].offset, module->names_size = sections[table->link].size);
+    }
+    if (sections && header.section_names < header.section_count) {
+        const kernlift_elf_section *list = &sections[header.section_names];
+        char *names = (char *)kernlift_read_part(file, list->offset, list->size);
+        for (int at = 0; names && at < header.section_count; at++)
+            if (sections[at].name < list->size && strcmp(names + sections[at].name, ".rodata") == 0)
+                module->constants = sections[at].address, module->constants_size = sections[at].size;
+        free(names);
     }
     free(sections);
     fclose(file);

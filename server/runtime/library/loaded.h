@@ -2,7 +2,7 @@
 #ifndef KERNLIFT_LOADED_H
 #define KERNLIFT_LOADED_H
 
-#include "../include/platform.h"
+#include "system.h"
 
 #ifdef KERNLIFT_LINUX
 /* The starts of a struct dl_phdr_info, and of what it leads to. */
@@ -23,6 +23,14 @@ typedef struct {
 } kernlift_loaded;
 
 extern int kernlift_each_loaded(int (*visit)(kernlift_loaded *, size_t, void *), void *context) __asm__("dl_iterate_phdr");
+
+enum { KERNLIFT_LOADED_SEGMENT = 1, KERNLIFT_WRITABLE = 2 };
+
+static inline int kernlift_lies_in(const kernlift_loaded *module, uintptr_t address, uint32_t flags) {
+    for (const kernlift_elf_segment *at = module->segments; at < module->segments + module->segment_count; at++)
+        if (at->type == KERNLIFT_LOADED_SEGMENT && address - module->base - at->address < at->size) return (at->flags & flags) == flags;
+    return 0;
+}
 #endif
 
 #endif

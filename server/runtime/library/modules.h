@@ -2,13 +2,11 @@
 #ifndef KERNLIFT_MODULES_H
 #define KERNLIFT_MODULES_H
 
-#include "linkage.h"
-#include "loaded.h"
-#include "system.h"
+#include "namesakes.h"
 #include "windows.h"
 
 #ifdef KERNLIFT_LINUX
-enum { KERNLIFT_LOADED_SEGMENT = 1, KERNLIFT_WRITABLE = 2, KERNLIFT_LOCAL_OBJECT = 1, KERNLIFT_LOCAL_FUNCTION = 2 };
+enum { KERNLIFT_LOCAL_OBJECT = 1, KERNLIFT_LOCAL_FUNCTION = 2 };
 
 static inline int kernlift_add_static_storage(kernlift_loaded *module, size_t size, void *storage) {
     (void)size;
@@ -37,24 +35,21 @@ static inline int kernlift_is_named(const char *name, const kernlift_symbol *wan
     return strncmp(name, wanted->name, length) == 0 && name[length] == '.' && !name[length + 1 + strspn(name + length + 1, "0123456789")];
 }
 
-static inline int kernlift_lies_in(const kernlift_loaded *module, uintptr_t address, uint32_t flags) {
-    for (const kernlift_elf_segment *at = module->segments; at < module->segments + module->segment_count; at++)
-        if (at->type == KERNLIFT_LOADED_SEGMENT && address - module->base - at->address < at->size) return (at->flags & flags) == flags;
-    return 0;
+/* A string literal has no symbol, and is found if no other constant has its characters. */
+static inline void kernlift_search_for_text(const kernlift_loaded *loaded, const kernlift_module *module, kernlift_symbol *wanted) {
+    const char *constants = (const char *)(loaded->base + module->constants), *found = (const char *)wanted->initial;
+    int matches = 0;
+    if (!module->constants || !kernlift_lies_in(loaded, (uintptr_t)constants, 0)) return;
+    for (size_t at = 0; at + wanted->size <= module->constants_size && matches < 2; at++)
+        if (memcmp(constants + at, wanted->initial, wanted->size) == 0) found = constants + at, matches++;
+    if (matches < 2) KERNLIFT_STORE(wanted->address, (uintptr_t)found);
 }
 
-/* Looks in the module that holds the kernel's file, unless that has two files of the wanted name. */
-static inline int kernlift_search_for_symbol(kernlift_loaded *loaded, size_t size, void *context) {
-    kernlift_symbol *wanted = (kernlift_symbol *)context;
-    const char *path = *loaded->path ? loaded->path : "/proc/thread-self/exe";
+/* Finds nothing in a module that has two files of the wanted name. */
+static inline void kernlift_search_for_symbol(const kernlift_loaded *loaded, const kernlift_module *module, kernlift_symbol *wanted) {
     const size_t length = strlen(wanted->name);
     int is_in_file = 0, files = 0, matches = 0, relatives = 0;
-    kernlift_module *module;
     uintptr_t address = 0;
-    (void)size;
-    if (!kernlift_lies_in(loaded, (uintptr_t)wanted, 0) || !(module = (kernlift_module *)calloc(1, sizeof *module + strlen(path)))) return 0;
-    memcpy((char *)module + offsetof(kernlift_module, path), path, strlen(path));
-    kernlift_read_symbols(module);
     for (size_t at = 0; module->symbols && module->names && at < module->symbols_size / sizeof(kernlift_elf_symbol); at++) {
         const kernlift_elf_symbol *symbol = (const kernlift_elf_symbol *)module->symbols + at;
         const char *name = module->names + (symbol->name < module->names_size ? symbol->name : module->names_size);
@@ -69,18 +64,27 @@ static inline int kernlift_search_for_symbol(kernlift_loaded *loaded, size_t siz
             relatives += strncmp(name, wanted->name, length) == 0 && (name[length] == '.' || (is_in_file && !name[length]));
         }
     }
-    kernlift_free_modules(module);
     /* A compiler that has dropped every store may have made it read-only. */
     if (wanted->size && !wanted->initial && !kernlift_lies_in(loaded, address, KERNLIFT_WRITABLE)) address = 0;
     if (files == 1 && matches == 1) KERNLIFT_STORE(wanted->address, address);
     if (files == 1 && matches + relatives == 0) KERNLIFT_STORE(wanted->address, (uintptr_t)wanted->initial);
+}
+
+/* Looks in the module that holds the kernel's file, whose symbols are read once. */
+static inline int kernlift_search_own_module(kernlift_loaded *loaded, size_t size, void *context) {
+    static kernlift_module *own;
+    kernlift_symbol *wanted = (kernlift_symbol *)context;
+    (void)size;
+    if (!kernlift_lies_in(loaded, (uintptr_t)wanted, 0)) return 0;
+    if (own || (own = kernlift_read_module(loaded)) != NULL)
+        (wanted->name ? kernlift_search_for_symbol : kernlift_search_for_text)(loaded, own, wanted);
     return 1;
 }
 
 KERNLIFT_API void kernlift_look_up(kernlift_symbol *symbol) {
     const int saved_errno = errno;
     kernlift_lock();
-    if (!KERNLIFT_LOAD(symbol->address)) kernlift_each_loaded(kernlift_search_for_symbol, symbol);
+    if (!KERNLIFT_LOAD(symbol->address)) kernlift_each_loaded(kernlift_search_own_module, symbol);
     if (!KERNLIFT_LOAD(symbol->address)) KERNLIFT_STORE(symbol->address, (uintptr_t)1);
     kernlift_unlock();
     errno = saved_errno;

@@ -185,4 +185,6 @@ static inline void kernlift_device_enter(kernlift_call *call) {
 
 static inline void kernlift_device_leave(void) {}
 
+static inline int kernlift_device_is_entered(void) { return 0; }
+
 #endif

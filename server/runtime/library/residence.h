@@ -183,6 +183,7 @@ static inline void kernlift_note_written(const kernlift_array *array, const kern
     kernlift_block *block = array->call->block;
     kernlift_window *window = array->device.window;
     kernlift_intervals contested;
+    kernlift_end_loans(block);
     if (window->unit != kernlift_unit_of_change(array)) window->unit = window->dirty.count > 0 ? 1 : kernlift_unit_of_change(array);
     if (array->direction == KERNLIFT_OUT) kernlift_add_all(&window->valid, written);
     kernlift_add_all(&window->dirty, written);

@@ -9,6 +9,7 @@
 typedef struct kernlift_guard {
     const char *file, *manifest;
     struct kernlift_guard *next;
+    char *source; /* where its file has been found, if it was looked for */
     char objection[2 * KERNLIFT_REASON_SIZE];
     int has_changed;         /* the objection is to the text of a source */
     int is_built_after_edit; /* that is certain, and not just a doubt */

@@ -32,6 +32,7 @@ static inline char *kernlift_find_source(const char *path, const char *name, con
 
 /* Judges the sources with the guard's file at `source`, as it is found from the folder of `beside`. */
 static inline void kernlift_judge_from(const kernlift_inquiry *inquiry, kernlift_guard *guard, const char *beside, const char *source, const char *program) {
+    if (!guard->source) guard->source = kernlift_path_in("", source);
     kernlift_judge_units(inquiry, guard, source);
     KERNLIFT_EACH_LINE(caller, inquiry->manifest, "caller ") kernlift_judge_caller(inquiry, guard, source, caller);
     if (strncmp(inquiry->file, inquiry->compiled, (size_t)kernlift_line_length(inquiry->file) + 1) != 0) {

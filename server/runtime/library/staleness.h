@@ -13,7 +13,6 @@ static inline int kernlift_check_sources(kernlift_call *call) {
     if (!KERNLIFT_LOAD(kernlift_has_warned_of_sources_1) && kernlift_would_start(call)) {
         kernlift_start_driver(call);
         if (kernlift_ok(call)) kernlift_warn_of_sources(call->name, objection);
-        kernlift_device_leave();
     }
     return kernlift_fail(call, "%s", objection);
 }

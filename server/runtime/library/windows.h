@@ -30,6 +30,7 @@ static inline int kernlift_shares_memory(const kernlift_call *call) {
 static inline void kernlift_synchronise(kernlift_call *call) {
     kernlift_call *owner = kernlift_owner(call);
     if (owner->pending_count == 0) return;
+    if (!kernlift_device_is_entered()) kernlift_device_enter(owner);
     kernlift_device_wait(owner);
     owner->pending_count = 0;
     if (call->block && !kernlift_ok(owner)) kernlift_stop(owner);
@@ -101,7 +102,7 @@ static inline void kernlift_fetch_parts(kernlift_block *block, kernlift_window *
 
 /* Brings the host up to date with a window, within `wanted`. */
 static inline void kernlift_fetch_set(kernlift_block *block, kernlift_window *window, const kernlift_intervals *wanted) {
-    const int saved_errno = errno;
+    const int saved_errno = errno, is_in_call = kernlift_device_is_entered();
     kernlift_intervals parts = kernlift_within(wanted, &window->dirty);
     kernlift_caller caller;
     kernlift_save_caller(&caller);
@@ -109,6 +110,7 @@ static inline void kernlift_fetch_set(kernlift_block *block, kernlift_window *wi
     if (parts.count > 0) kernlift_count_eviction(block, KERNLIFT_TIMES, 1);
     if (parts.count > 0) kernlift_remove_all(&window->dirty, wanted);
     kernlift_clear(&parts);
+    if (!is_in_call) kernlift_device_leave();
     kernlift_restore_caller(&caller);
     errno = saved_errno;
 }
@@ -141,6 +143,18 @@ KERNLIFT_API void kernlift_hand_over(kernlift_block *block, kernlift_interval ra
         window->holes += window->valid.count;
         if (window->holes > 2 * KERNLIFT_MAX_SMALL_FETCHES || window->small_fetches > KERNLIFT_MAX_SMALL_FETCHES) kernlift_empty_window(block, window);
     }
+}
+
+KERNLIFT_API void kernlift_lend(kernlift_block *block, kernlift_interval range, int writes) {
+    kernlift_interval *const lent = block->lent[writes], free_of_all = {0, UINTPTR_MAX};
+    kernlift_hand_over(block, range, writes);
+    for (const kernlift_window *window = block->windows; window; window = window->next) {
+        kernlift_keep_clear_of(&free_of_all, &window->dirty, range.start);
+        if (writes) kernlift_keep_clear_of(&free_of_all, &window->valid, range.start);
+    }
+    for (const kernlift_memo *memo = block->memos; memo && writes; memo = memo->next) kernlift_keep_clear_of(&free_of_all, &memo->read, range.start);
+    memmove(lent + 1, lent, sizeof block->lent[0] - sizeof *lent);
+    lent[0] = free_of_all;
 }
 
 /* Whether the host lacks a result within `range`. */
@@ -191,6 +205,7 @@ static inline void kernlift_close_windows(kernlift_block *block) {
 
 /* Frees all the device memory that a block holds. */
 static inline void kernlift_evict_block(kernlift_block *block) {
+    if ((block->windows || block->tables || block->pool_size > 0) && !kernlift_device_is_entered()) kernlift_device_enter(&block->call);
     kernlift_close_windows(block);
     while (block->tables) kernlift_device_free(kernlift_drop_table(&block->tables));
     while (block->pool_size > 0) kernlift_device_free(block->pool[--block->pool_size].buffer);
@@ -200,6 +215,7 @@ static inline void kernlift_unwind_block(void *context) {
     kernlift_block *block = (kernlift_block *)context;
     block->call.cleanup.is_pushed = 0;
     kernlift_evict_block(block);
+    kernlift_device_leave();
 }
 
 /* The thread may be cancelled in the block's host code, at a printf for one, while the host lacks results. */

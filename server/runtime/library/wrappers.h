@@ -11,6 +11,7 @@ KERNLIFT_API int kernlift_start_in(kernlift_unit unit, kernlift_call *call, cons
     call->reason[0] = '\0';
     if (kernlift_get_settings()->mode == KERNLIFT_MODE_CPU)
         return kernlift_fail(call, "KERNLIFT_MODE is cpu, and the kernel runs only on a device");
+    if (kernlift_objection_to_names()) return kernlift_fail(call, "%s", kernlift_objection_to_names());
     if (unit.manifest) {
         const kernlift_guard *guard = kernlift_judged(unit.source, unit.manifest, unit.is_synced);
         if (guard && guard->is_built_after_edit) return kernlift_fail(call, "%s", guard->objection);

@@ -248,8 +248,7 @@ cudaError_t cudaGetDevice(int *device) {
 }
 
 __attribute__((destructor)) static void check_device_at_exit() {
-    const bool has_finished = !getenv("TESTKIT_FAIL_CALL") && !getenv("TESTKIT_ENDS_IN_BLOCK");
-    if (current_device != 0 && has_finished) misuse("the program's own device has not been restored");
+    if (current_device != 0 && !getenv("TESTKIT_FAIL_CALL")) misuse("the program's own device has not been restored");
 }
 
 cudaError_t cudaSetDevice(int device) {

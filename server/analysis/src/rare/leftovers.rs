@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kernlift_ir::{
-    Definition, Expr, ExprKind, FuncId, Length, Program, Stmt, StmtKind, Type, VarId, edit_exprs,
-    edit_stmt,
+    Definition, Expr, ExprKind, FuncId, Program, Stmt, StmtKind, VarId, edit_exprs, edit_stmt,
 };
 
-use crate::syntax::declared;
+use crate::syntax::{add_lengths, declared};
 
 /// A loop's common case, with the functions that it calls.
 pub(super) struct Code {
@@ -21,14 +20,6 @@ fn is_idle(expr: &Expr) -> bool {
         node.target().is_some()
             || matches!(node.kind, ExprKind::Call(..) | ExprKind::Unsupported(_))
     })
-}
-
-fn add_lengths(ty: &Type, named: &mut BTreeSet<VarId>) {
-    if let Some((_, Length::Variable(length))) = ty.array() {
-        length.walk(&mut |node| named.extend(node.var()));
-    }
-    let inner = ty.pointee().or(ty.array().map(|(item, _)| item));
-    inner.into_iter().for_each(|inner| add_lengths(inner, named));
 }
 
 impl Code {

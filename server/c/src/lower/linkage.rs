@@ -96,17 +96,21 @@ impl Lowerer<'_> {
             return Ok((MAIN, global.clone()));
         }
         let defines = |unit: &Arc<Parsed>| unit.definition_text(name).is_some();
-        let mut near: Vec<_> =
-            root.companions_defining(name, sources).into_iter().filter(defines).collect();
+        let caller = self.parsed();
+        let spellings = || [name].into_iter().chain(caller.macros_for(name));
+        let distinct = |units: Vec<Arc<Parsed>>| {
+            units
+                .into_iter()
+                .filter(defines)
+                .unique_by(|unit| unit.files[0].path.clone())
+                .collect_vec()
+        };
+        let mut near =
+            distinct(spellings().flat_map(|it| root.companions_defining(it, sources)).collect());
         // There, a guard tests that the program has the file which has been chosen.
         let may_guess = sources.build() == Build::FileByFile;
         if may_guess {
-            let caller = self.parsed();
-            let renamed =
-                caller.macros_for(name).flat_map(|it| root.companions_defining(it, sources));
-            let all = near.into_iter().chain(renamed.filter(defines));
-            let all = all.unique_by(|unit| unit.files[0].path.clone());
-            near = all.max_set_by_key(|unit| self.likelihood(unit));
+            near = near.into_iter().max_set_by_key(|unit| self.likelihood(unit));
         }
         let Some((unit, global)) =
             near.first().and_then(|unit| Some((unit, unit.definition(name)?)))
@@ -120,8 +124,9 @@ impl Lowerer<'_> {
         };
         let differs =
             |other: &Arc<Parsed>| other.definition_text(name) != unit.definition_text(name);
-        let mut rivals = root.project_defining(name, sources);
-        rivals.retain(|other| defines(other) && differs(other));
+        let mut rivals =
+            distinct(spellings().flat_map(|it| root.project_defining(it, sources)).collect());
+        rivals.retain(differs);
         // The program's symbols tell its files apart by their names alone.
         let namesakes = (rivals.iter())
             .filter(|other| !may_guess && other.files[0].path.file_name() == path.file_name());

@@ -1,6 +1,6 @@
 //! Functions with variable arguments that only print them, which the IR cannot hold.
 
-use kernlift_ir::{FuncId, Type, TypeKind};
+use kernlift_ir::{FuncId, Type};
 
 use super::Lowerer;
 use super::scopes::Binding;
@@ -12,9 +12,7 @@ const CALLED: &str = "va_start va_end va_copy vprintf vfprintf vsprintf vsnprint
 
 /// Whether a value leads to no further pointer that the program's own code could follow.
 fn is_shallow(ty: &Type) -> bool {
-    let is_stream =
-        |ty: &Type| matches!(&*ty.kind, TypeKind::Unsupported(what) if what.phrase == "FILE");
-    ty.is_arithmetic() || ty.pointee().is_some_and(|item| item.is_arithmetic() || is_stream(item))
+    ty.is_arithmetic() || ty.pointee().is_some_and(|item| item.is_arithmetic() || item.is_stream())
 }
 
 impl Lowerer<'_> {

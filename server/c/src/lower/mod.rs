@@ -30,6 +30,7 @@ mod scopes;
 mod statements;
 mod statics;
 mod symbols;
+mod texts;
 mod types;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -135,6 +136,8 @@ struct Lowerer<'a> {
     length_reads: HashSet<ExprId>,
     /// Those at file scope and in callees, as against strings and what the entry declares.
     named_statics: HashSet<kernlift_ir::VarId>,
+    /// The string literals, each with whether the guard can write one with the same address.
+    texts: BTreeMap<VarId, bool>,
     /// The unit of replacements for library functions, and the call that it takes its spans from.
     stand_in: Option<(usize, Span)>,
     signatures: Vec<pointers::Signature>,
@@ -167,6 +170,7 @@ pub fn lower(
         aligned: HashSet::new(),
         constants: BTreeMap::new(),
         named_statics: HashSet::new(),
+        texts: BTreeMap::new(),
         length_reads: HashSet::new(),
         stand_in: None,
         signatures: Vec::new(),
@@ -184,6 +188,7 @@ pub fn lower(
     lowerer.complete_records();
     lowerer.find_calls();
     lowerer.find_lent_constants();
+    lowerer.find_lent_texts();
     lowerer.drop_ambiguous_variables();
     lowerer.complete_directives();
     order::reject_conflicts(&mut lowerer.program);

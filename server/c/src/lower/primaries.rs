@@ -10,6 +10,7 @@ use super::types::qualified;
 use super::{Lowerer, Outcome, fail};
 use crate::literal;
 use crate::stream::{TokenKind, Tokens};
+use crate::trail::MAIN;
 
 impl Lowerer<'_> {
     pub(super) fn int(&mut self, value: i128, ty: Type, span: Span) -> Expr {
@@ -80,7 +81,7 @@ impl Lowerer<'_> {
             (_, Some(function)) if !self.frame.is_entry => {
                 let bytes = self.program[function].name.clone().into_bytes();
                 let items = self.items(bytes, &parsed.flags.plain_char().into(), span);
-                return Ok(self.text(items, span));
+                return Ok(self.text(items, false, span));
             }
             _ => (text, true),
         };
@@ -164,16 +165,18 @@ impl Lowerer<'_> {
     fn string(&mut self, tokens: Tokens, span: Span) -> Outcome<Expr> {
         let item = Type::from(self.parsed().flags.plain_char());
         let items = self.characters(tokens, &item)?;
-        Ok(self.text(items, span))
+        // Compilers keep one of the equal literals of a unit.
+        Ok(self.text(items, self.frame.unit == MAIN, span))
     }
 
-    fn text(&mut self, items: Vec<Option<Initializer>>, span: Span) -> Expr {
+    fn text(&mut self, items: Vec<Option<Initializer>>, is_at_guard: bool, span: Span) -> Expr {
         let item = Type::from(self.parsed().flags.plain_char());
         let length = Length::Fixed { count: items.len() as u64, written: None };
         let ty = Type::from(TypeKind::Array(item, length));
         let var =
             self.new_variable("text", qualified(ty.clone(), true, false), Storage::Static, span);
         self.variable(var).constant = Some(Initializer::List(items));
+        self.texts.insert(var, is_at_guard);
         self.make(ExprKind::Var(var), ty, span)
     }
 }

@@ -90,6 +90,13 @@ impl Guarded<'_> {
         if stamps.iter().any(|stamp| stamp.format < FORMAT) {
             return self.status_of_earlier_format(&stamps, &header, generated);
         }
+        let manifests =
+            then.as_ref().and_then(|then| then.manifest.as_ref().zip(now.manifest.as_ref()));
+        if manifests.is_some_and(|(then, now)| {
+            then.assertions().is_some_and(|lines| Some(lines) != now.assertions())
+        }) {
+            return stale("an assert has moved to another line");
+        }
         // Only an edit is a reason to compare the kernel with a new one, which may differ by release.
         let conditions = then.as_ref().filter(|then| then.conditions != now.conditions);
         if let Some(then) = then.as_ref().filter(|then| !then.differs_from(&now)) {
@@ -98,8 +105,6 @@ impl Guarded<'_> {
                 false => Status::Current,
             });
         }
-        let manifests =
-            then.as_ref().and_then(|then| then.manifest.as_ref().zip(now.manifest.as_ref()));
         if manifests.is_some_and(|(then, now)| then.numbered() != now.numbered()) {
             stale("a line with __LINE__ has moved")
         } else if conditions.is_some() {

@@ -122,3 +122,44 @@ fn a_callee_may_use_openmp_without_its_header() {
     );
     assert!(run.out == "1\n1\n" && run.err.contains("sweep_step_1: done"), "{run:?}");
 }
+
+#[test]
+fn a_string_has_the_address_that_the_original_gives_it() {
+    let source = "#include <stdio.h>\nconst char *relax(double *u, int t);\n\
+        static double u[512];\nstatic const char *state(void) { return \"at rest\"; }\n\
+        int main(void) {\nconst char *phase = 0, *last = 0;\n\
+        for (int t = 0; t < 2; t++) phase = relax(u, t), last = state();\n\
+        printf(\"%d %d\\n\", phase == relax(u, 1), last == state());\n}\n";
+    let relax = "const char *relax(double *u, int t) {\n\
+        for (int i = 0; i < 512; i++) u[i] += i;\nreturn t ? \"cooling\" : \"warming\";\n}\n";
+    let folder = Folder::new().with("main.c", source).with("relax.c", relax);
+    folder.extract("main.c --lines 7 --target opencl");
+    folder
+        .run("gcc -c main_kernel.c && echo 'const char twin[] = \"cooling\";' > twin.h")
+        .expect(0);
+    for (more, launches) in [("", true), ("-O2", true), ("-x c twin.h -x none", false)] {
+        let run = folder.run(&format!(
+            "gcc {more} main.c relax.c main_kernel.o -lOpenCL -lm -o program && \
+             KERNLIFT_MODE=device KERNLIFT_TRACE=1 ./program"
+        ));
+        assert!(run.out == "1 1\n" && run.err.contains(": done") == launches, "{more}: {run:?}");
+    }
+}
+
+#[test]
+fn a_program_with_its_own_system_call_starts_no_driver() {
+    let source = "#include <stdio.h>\ndouble u[512];\n\
+        void stat(void) { for (int i = 0; i < 512; i++) u[i] += i; }\n\
+        int main(void) {\nfor (int t = 0; t < 2; t++) stat();\nprintf(\"%g\\n\", u[9]);\n}\n";
+    let folder = Folder::new().with("main.c", source);
+    folder.extract("main.c --lines 5 --target opencl");
+    folder.run("gcc -c main_kernel.c").expect(0);
+    for flag in ["", "-s", "-fvisibility=hidden"] {
+        let run = folder.run(&format!(
+            "gcc {flag} main.c main_kernel.o -lOpenCL -lm -o program && \
+             KERNLIFT_MODE=device KERNLIFT_TRACE=1 ./program"
+        ));
+        let says_why = run.err.contains("fallback: the program has its own stat,");
+        assert!(run.out == "18\n" && says_why, "{flag}: {run:?}");
+    }
+}

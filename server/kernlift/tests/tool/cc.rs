@@ -49,7 +49,9 @@ fn make_builds_it_and_no_kernel_goes_stale() {
     // The kernel has a copy of this function. A build that misses that falls back on the loop.
     folder.edit("numerics/limiter.c", "4 ? 4", "3 ? 3");
     folder.run(&format!("{make} -o physics/diffuse.o -o app/main.o")).expect(0);
-    assert!(!traced(&folder, "./program").contains("diffuse_step_1: done"));
+    let trace = traced(&folder, "./program");
+    let says_why = trace.contains("fallback: the program is linked with another version");
+    assert!(says_why && !trace.contains("diffuse_step_1: done"), "{trace}");
     folder.run(&make).expect(0);
     assert!(traced(&folder, "./program").contains("diffuse_step_1: done"));
 }

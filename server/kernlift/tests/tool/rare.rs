@@ -47,3 +47,31 @@ fn a_failed_check_names_its_own_line_also_after_that_has_moved() {
     folder.run("kernlift sync main.c").expect(0);
     assert!(launches_and_fails_alike(&folder, build));
 }
+
+#[test]
+fn an_assertion_of_another_file_is_found_after_a_comment_has_moved_it() {
+    let main = "void grow(double *u);\nstatic double u[99];\n\
+                int main(void) {\nfor (int t = 0; t < 9; t++) grow(u);\n}\n";
+    let grow = "#include <assert.h>\nvoid grow(double *u) {\nassert(u); /* assert */\n\
+                for (int i = 0; i < 99; i++) u[i] += i;\nassert(u[9] < 20);\n}\n";
+    let folder = Folder::new().with("app/main.c", main).with("lib/grow.c", grow);
+    let entry =
+        |file| format!(r#"{{"directory": ".", "file": "{file}", "command": "cc -c {file}"}}"#);
+    let database = format!("[{}, {}]", entry("app/main.c"), entry("lib/grow.c"));
+    let folder = folder.with("compile_commands.json", database);
+    folder.extract("app/main.c --lines 4 --target opencl");
+    folder.edit("lib/grow.c", "for (", "/* Two more\n lines. */\nfor (");
+    let run = folder.run(
+        "cc app/*.c lib/grow.c -lOpenCL -lm && KERNLIFT_MODE=device KERNLIFT_TRACE=1 ./a.out; exit $?",
+    );
+    let message = "a.out: lib/grow.c:7: grow: Assertion `u[9] < 20' failed";
+    assert!(run.err.contains("step_1: done") && run.err.contains(message), "{}", run.err);
+    // A build that vouches for its sources does not look at them.
+    assert!(
+        folder
+            .run("kernlift sync --check app/main.c")
+            .expect(1)
+            .err
+            .contains("an assert has moved")
+    );
+}

@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 use std::mem::{replace, take};
 
-use kernlift_ir::{self as ir, Definition, ExprKind, Extended, FuncId, StandIn};
+use kernlift_ir::{self as ir, Definition, Extended, FuncId, StandIn};
 use kernlift_kir::{Comment, Expr, Function, Role, Variable, ty};
 use kernlift_plan::{Callee, Space};
 
 use super::Import;
-use crate::code::macros::as_macro_argument;
 use crate::lowerer::Lowerer;
 use crate::names::{Key, identifier};
 
@@ -75,49 +74,13 @@ impl Lowerer<'_> {
         self.after_marks(call, Expr::call(name, passed))
     }
 
-    /// The front end knows `assert` as a choice, of which one branch calls it.
-    pub fn assertion(&mut self, expr: &ir::Expr) -> Option<Expr> {
-        let (ExprKind::Choice(test, _, no), Some(_)) = (&expr.kind, &self.host_code) else {
-            return None;
-        };
-        matches!(no.kind, ExprKind::Call(id, _) if self.program[id].name == "assert").then(|| {
-            let mut test = self.expr(test);
-            if !self.code().is_plain {
-                // A handler of the signal may look at the data.
-                test = test.or(Expr::call("kernlift_release", [self.block_record()]));
-            }
-            let is_store = matches!(test, Expr::Assign(..));
-            let test = if is_store { Expr::Grouped(test.into()) } else { as_macro_argument(test) };
-            Expr::call("KERNLIFT_ASSERT", [test].into_iter().chain(self.wording(no.span)))
-        })
-    }
-
-    /// What the assertion at `span` says when it fails: its test, file, line and function.
-    fn wording(&mut self, span: ir::Span) -> [Expr; 4] {
-        let (program, written) = (self.program, self.program.excerpt(span));
-        let inside = written
-            .strip_prefix("assert")
-            .and_then(|rest| Some(rest.trim_start().strip_prefix('(')?.strip_suffix(')')?.trim()));
-        let name = program[span.file].path.file_name().unwrap_or_default();
-        let file = match span.file {
-            ir::FileId::MAIN => self.import(Import::Position("__FILE__")).into(),
-            _ => Expr::text(name.as_encoded_bytes()),
-        };
-        let (line, function) = (self.code().block.line(span), self.code().function);
-        [
-            Expr::text(inside.unwrap_or(&written)),
-            file,
-            line.into(),
-            Expr::text(&program[function].name),
-        ]
-    }
-
     /// The name of something that is needed here.
     pub(super) fn import(&mut self, import: Import) -> String {
         self.code().imports.insert(import);
         match import {
             Import::Block => self.names.made("block"),
             Import::Variable(var) => self.local_name(var),
+            Import::Text(var) => self.names.fresh(Key::Hoisted(var), "text"),
             Import::Position(name) => {
                 self.names.made(if name == "__FILE__" { "file" } else { "function" })
             }
@@ -136,7 +99,7 @@ impl Lowerer<'_> {
                 self.ty(&ty, Space::Private)
             }
             Import::Function(id) => self.function_type(id).pointer(),
-            Import::Position(_) => ty!("const char *"),
+            Import::Position(_) | Import::Text(_) => ty!("const char *"),
         };
         Variable::new(ty, name)
     }

@@ -97,6 +97,9 @@ impl<'a> Lowerer<'a> {
         for stream in &effects.streams {
             marks.push(Expr::call("kernlift_stream", [self.block_record(), stream.into()]));
         }
+        if effects.may_abort {
+            marks.push(Expr::call("kernlift_may_abort", [self.block_record()]));
+        }
         if effects.may_exit {
             marks.push(Expr::call("kernlift_may_exit", [self.block_record()]));
         }

@@ -8,6 +8,7 @@ use kernlift_kir::{Expr, Item, Stmt, Storage, Type, TypeKind, Variable, expr, st
 use kernlift_plan::{Block, Callee, Passing, Space, Symbol};
 
 use super::Import;
+use super::variables::quoted;
 use crate::lowerer::Lowerer;
 use crate::names::{Key, Names};
 
@@ -136,6 +137,16 @@ impl Lowerer<'_> {
         expr!("kernlift_static_address(&$name)", name)
     }
 
+    /// The same for a string literal.
+    pub(super) fn located_text(&mut self, var: VarId) -> Expr {
+        let (text, name) =
+            (quoted(&self.program[var]), self.names.at_file_scope(Key::Hoisted(var), "text"));
+        self.provide(&name, |_| {
+            vec![Item::Invocation(Expr::call("KERNLIFT_STATIC_TEXT", [(&name).into(), text]))]
+        });
+        expr!("kernlift_static_address(&$name)", name)
+    }
+
     pub(super) fn located_variable(&mut self, var: VarId) -> Expr {
         self.located_address(var);
         let ty = self.ty(&self.program[var].ty, Space::Private);
@@ -143,8 +154,9 @@ impl Lowerer<'_> {
     }
 
     /// Whether all of these are found, unless there are none.
-    fn are_located(&mut self, symbols: BTreeSet<Symbol>) -> Option<Expr> {
-        let tests = symbols.into_iter().map(|symbol| match symbol {
+    fn are_located(&mut self, symbols: &BTreeSet<Symbol>) -> Option<Expr> {
+        let tests = symbols.iter().map(|symbol| match *symbol {
+            Symbol::Text(var) => self.located_text(var),
             Symbol::Variable(var) => self.located_address(var),
             Symbol::Function(id) => Expr::call("KERNLIFT_IS_FOUND", [self.function_address(id)]),
         });
@@ -192,7 +204,13 @@ impl Lowerer<'_> {
         let located = self.are_located(block.located(block.program.entry));
         let tests = self.code().linked.iter().map(|name| expr!("KERNLIFT_IS_LINKED($name)", name));
         Expr::all(tests.chain(located))
-            .map(|test| stmts!("if (!$test) return 0;", test))
+            .map(|test| {
+                stmts!(
+                    "if (!$test) return kernlift_decline_for_symbols($name);",
+                    test,
+                    name = Expr::text(self.name)
+                )
+            })
             .unwrap_or_default()
     }
 

@@ -1,5 +1,6 @@
 //! A block: each step's kernel and launcher, and the host's copy of the code around them.
 
+mod assertions;
 mod calls;
 mod handover;
 mod linkage;
@@ -34,6 +35,8 @@ enum Import {
     Function(FuncId),
     /// `__FILE__` or `__func__`, as it is at the guard.
     Position(&'static str),
+    /// A string literal whose address matters.
+    Text(VarId),
 }
 
 /// How the host's code calls a step's launcher.
@@ -263,6 +266,10 @@ impl<'a> Lowerer<'a> {
         }
         let mut body = sequence(whole.statements.iter().map(|stmt| self.statement(stmt)));
         opening.extend(self.named_statics());
+        for var in Vec::from_iter(self.code().variables().filter(|&var| whole.stays_on_host(var))) {
+            let place = self.host_variable(var);
+            opening.extend(stmts!("KERNLIFT_LOCAL($block, $place);", block, place));
+        }
         let (exits, discarded) = (self.exits(), self.discarded());
         let mut passed = self.passed_variables(exits.as_ref());
         let close = expr!("kernlift_close($block)", block);
@@ -273,9 +280,13 @@ impl<'a> Lowerer<'a> {
             body = vec![Stmt::Block(body), Stmt::Label(label)];
             closing = stmts!("$close; return $way;", close, way);
         }
-        let opening =
-            [crate::files::char_check(footprint), self.link_checks(), passed.locals, opening]
-                .concat();
+        let opening = [
+            crate::files::char_check(footprint, self.name),
+            self.link_checks(),
+            passed.locals,
+            opening,
+        ]
+        .concat();
         Extraction {
             pins: self.block_pins(footprint),
             source: self.global_name("source"),

@@ -1,6 +1,5 @@
 //! What the host's code has that a kernel's has not: steps, marked places and ways out.
 
-use std::collections::BTreeSet;
 use std::mem::replace;
 
 use itertools::Itertools;
@@ -281,8 +280,7 @@ impl<'a> Lowerer<'a> {
         });
         let mut tests = near.into_iter().chain(entered).chain(far).collect_vec();
         let (whole, function) = (self.code().block, self.code().function);
-        let tested =
-            if entry.located.is_empty() { BTreeSet::new() } else { whole.located(function) };
+        let tested = whole.located(function);
         for var in
             entry.located.iter().rev().filter(|&&var| !tested.contains(&Symbol::Variable(var)))
         {
@@ -316,6 +314,10 @@ impl<'a> Lowerer<'a> {
             if let Some(on_cpu) = on_cpu {
                 launch = Expr::call("kernlift_on_cpu", [self.block_record()])
                     .choice(self.enter(&on_cpu), launch);
+            }
+            for &table in step.expansion.iter().flat_map(|expansion| &expansion.tables) {
+                let given = [self.block_record(), self.host_variable(table)];
+                launch = Expr::call("KERNLIFT_FOLLOWS", given).and(launch);
             }
             code.push(Stmt::when(
                 expr!("!KERNLIFT_STEP($launch)", launch),

@@ -35,9 +35,13 @@ impl Passed {
 }
 
 /// A string as a literal.
-fn quoted(text: &Initializer) -> Expr {
-    let mut bytes =
-        text.values().iter().map(|item| item.constant().unwrap_or(0) as u8).collect_vec();
+pub(super) fn quoted(text: &ir::Var) -> Expr {
+    let mut bytes = text
+        .constant
+        .iter()
+        .flat_map(Initializer::values)
+        .map(|item| item.constant().unwrap_or(0) as u8)
+        .collect_vec();
     bytes.pop_if(|last| *last == 0);
     Expr::Text(bytes)
 }
@@ -69,7 +73,13 @@ impl Lowerer<'_> {
     pub fn host_variable(&mut self, var: VarId) -> Expr {
         let (found, name) = (&self.program[var], self.local_name(var));
         match (self.code().block.variables.get(&var), &found.constant) {
-            (None, Some(text)) if is_text(self.program, var) => quoted(text),
+            (None, _) if is_text(self.program, var) => {
+                match self.program.symbols.lent_texts.get(&var) {
+                    None => quoted(found),
+                    Some(true) => Expr::from(self.import(Import::Text(var))).cast(ty!("char *")),
+                    Some(false) => self.located_text(var).cast(ty!("char *")),
+                }
+            }
             (None, _) => stream_name(self.program, var).map_or(name.into(), Expr::from),
             (Some(Passing::Embedded), None) => name.into(),
             (Some(Passing::Embedded), Some(value)) => Expr::from(self.provide(&name, |lowerer| {
@@ -167,6 +177,9 @@ impl Lowerer<'_> {
                 Import::Position(name) => {
                     let given = self.import(import);
                     passed.add(name.into(), ty!("const char *"), &given)
+                }
+                Import::Text(var) => {
+                    passed.add(quoted(&program[var]), ty!("const char *"), &self.import(import))
                 }
                 Import::Variable(var) => self.pass_variable(&mut passed, var),
                 Import::Function(id) => {

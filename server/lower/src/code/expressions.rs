@@ -97,7 +97,12 @@ impl Lowerer<'_> {
                 self.host_call(expr, *id, arguments)
             }
             ExprKind::Call(_, arguments) => self.call(expr, arguments),
-            ExprKind::Builtin(builtin, arguments) => self.builtin(*builtin, arguments, &expr.ty),
+            ExprKind::Builtin(builtin, arguments) => {
+                match expr.exact_power().zip(expr.ty.float()) {
+                    Some((value, float)) => float_literal(value, None, float),
+                    None => self.builtin(*builtin, arguments, &expr.ty),
+                }
+            }
             ExprKind::Literal(initializer) => self.compound(initializer, &expr.ty),
             ExprKind::Unsupported(_) => unreachable!("the trace refuses what is unsupported"),
         }

@@ -229,9 +229,7 @@ impl Lowerer<'_> {
                 return TypeKind::Array(self.part(item, position).into(), length.map(Box::new))
                     .into();
             }
-            ir::TypeKind::Unsupported(what)
-                if what.phrase == "FILE" && self.host_code.is_some() =>
-            {
+            ir::TypeKind::Unsupported(what) if ty.is_stream() && self.host_code.is_some() => {
                 Type::named(&what.phrase)
             }
             ir::TypeKind::Record(record) => match self.program[*record].layout.is_ok() {

@@ -144,6 +144,14 @@ impl Lowered<'_> {
         })
     }
 
+    /// Whether the program has the objects that the kernel has copied from, where their symbols tell.
+    pub(super) fn link_test(&self) -> Option<Expr> {
+        Expr::all(self.request.footprint.pins.iter().filter_map(|pin| match pin {
+            Pin::Linked(symbol) => Some(expr!("&$symbol != 0", symbol)),
+            _ => None,
+        }))
+    }
+
     /// The launcher's declaration, the manifest and the guard's macro.
     fn interface(&self, symbol: &str) -> Vec<Item> {
         let (Request { name, plan, has_manifest, .. }, extraction) =
@@ -177,7 +185,10 @@ impl Lowered<'_> {
             true => Expr::call("KERNLIFT_GIVEN_THAT", [symbol.into(), Expr::text(name), all]),
             false => all,
         });
-        let pins = conditions.into_iter().chain(stopping);
+        let linked = self.link_test().map(|all| {
+            all.or(Expr::call(format!("kernlift_guard_{symbol}"), [Expr::text(name), 0.into()]))
+        });
+        let pins = conditions.into_iter().chain(linked).chain(stopping);
         let all = Expr::all(pins.chain(signature.tests.clone()).chain(handover).chain([launch]))
             .expect("there is the launch");
         // Without this, a compiler warns that the function may end without a value.

@@ -164,7 +164,8 @@ impl<'a> Lowered<'a> {
                 [self.opencl_program(), self.extraction.host.clone()].into_iter().chain(ending),
             ),
         };
-        let hooks = match (has_manifest, is_loop && bridge.is_none()) {
+        let hooks = match (has_manifest || self.link_test().is_some(), is_loop && bridge.is_none())
+        {
             (true, true) => Some("KERNLIFT_HOOKS"),
             (true, false) => Some("KERNLIFT_GUARD_HOOK"),
             (false, has_trial) => has_trial.then_some("KERNLIFT_VERIFY_HOOK"),

@@ -52,10 +52,11 @@ fn has_offset(whole: &Expr, Field { name, offset, .. }: &Field) -> Expr {
 }
 
 /// A block's host code is compiled with the kernel's file, which need not get the flags of the source.
-pub fn char_check(footprint: &Footprint) -> Vec<Stmt> {
+pub fn char_check(footprint: &Footprint, name: &str) -> Vec<Stmt> {
     let checks = footprint.pins.iter().filter_map(|pin| match pin {
         ir::Pin::Convention(Convention::Char { signed }) => Some(stmts!(
-            "/* Makes sure that char is as it is in the source. */ if ($differs) return 0;",
+            "/* Makes sure that char is as it is in the source. */ if ($differs) return kernlift_decline_for_flags($name);",
+            name = Expr::text(name),
             differs = if *signed { expr!("CHAR_MIN == 0") } else { expr!("CHAR_MIN < 0") }
         )),
         _ => None,
@@ -76,7 +77,6 @@ impl Pins {
                 }),
                 ir::Pin::NoTeam => pins.add("KERNLIFT_NO_TEAM".into(), None),
                 ir::Pin::NoTasks => pins.add("KERNLIFT_NO_TASKS".into(), None),
-                ir::Pin::Linked(symbol) => pins.add(expr!("&$symbol != 0", symbol), None),
                 ir::Pin::Value { name, value, ty } => {
                     // The value is a literal, perhaps with a sign.
                     let is_equal =
@@ -92,6 +92,7 @@ impl Pins {
                     name,
                 ),
                 ir::Pin::Condition { .. }
+                | ir::Pin::Linked(_)
                 | ir::Pin::Present(_)
                 | ir::Pin::Unset(_)
                 | ir::Pin::Platform { .. }

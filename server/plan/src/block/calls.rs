@@ -10,6 +10,7 @@ use kernlift_ir::{
 
 use super::assertions::is_host_only;
 use super::effects::{Summaries, library_function};
+use super::recurrences::Expansion;
 use super::{Block, has_label, has_loops};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,9 +148,9 @@ impl<'p> Calls<'p> {
             var.name == function.name && var.scope.is_some_and(|scope| scope.contains(self.span))
         });
         let names_it = |node: &Expr| matches!(node.kind, ExprKind::Call(callee, _) if callee == id || program.stand_in(callee) == Some(&StandIn::Address(id)));
-        // Old programs call OpenMP's functions without their header.
+        // A source may call the library's functions without their headers.
         let is_only_linked = function.definition.is_err()
-            && function.name.starts_with("omp_")
+            && !program.symbols.declared_by_project.contains(&id)
             && program.symbols.external_functions.contains(&id);
         !is_hidden && !is_only_linked && (is_above || self.in_block(names_it))
     }
@@ -360,6 +361,10 @@ impl Block<'_> {
             .iter()
             .try_for_each(|stmt| calls.check(program.entry, stmt))
             .map_err(advised)?;
+        for step in &self.steps {
+            let mut around = step.expansion.iter().flat_map(Expansion::statements);
+            around.try_for_each(|stmt| calls.check(step.function, stmt))?;
+        }
         self.callees = calls.into_known();
 
         let returns_record = |stmt: &&&Stmt| matches!(&stmt.kind, StmtKind::Return(Some(value)) if value.ty.record().is_some());

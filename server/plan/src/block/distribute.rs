@@ -104,6 +104,7 @@ impl<'p> Finder<'p> {
             Some(Stage { stmt: self.replaced(function, stmt, part).1, plan, on_cpu: None })
         });
         Some(Step {
+            expansion: None,
             function,
             stmt,
             stages: stages.collect::<Option<_>>()?,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use kernlift_analysis::syntax::{is_place, settled_branch};
 use kernlift_ir::{
     BinaryOp, Definition, Expr, ExprKind, FuncId, Program, Span, StandIn, Stmt, StmtKind, Storage,
-    TypeKind, VarId,
+    VarId,
 };
 
 use super::assertions::is_host_only;
@@ -29,6 +29,8 @@ pub struct Effects {
     /// The standard streams.
     pub streams: BTreeSet<String>,
     pub may_exit: bool,
+    /// It has an `assert`.
+    pub may_abort: bool,
 }
 
 impl Effects {
@@ -54,6 +56,7 @@ impl Effects {
         other.statics.iter().for_each(|(&var, &touch)| self.touch(var, touch));
         self.streams.extend(other.streams.iter().cloned());
         self.may_exit |= other.may_exit;
+        self.may_abort |= other.may_abort;
     }
 }
 
@@ -169,8 +172,8 @@ impl<'p> Summaries<'p> {
 
 /// Its format may say `%n`, and so it may write wherever an argument points.
 fn of_logger(arguments: &[Expr], may_exit: bool) -> Effects {
-    let used = |given: &Expr| match given.ty.pointee().map(|item| &*item.kind) {
-        Some(TypeKind::Unsupported(what)) if what.phrase == "FILE" => Argument::Stream,
+    let used = |given: &Expr| match given.ty.pointee() {
+        Some(item) if item.is_stream() => Argument::Stream,
         _ => Argument::Written,
     };
     Effects {
@@ -345,7 +348,7 @@ impl Reader<'_, '_> {
                 .effects
                 .widen(Some(Unbounded { sync: Sync::Release, why: found.reason.clone() })),
             ExprKind::Call(id, _) if self.summaries.program[*id].name == "assert" => {
-                self.give_up(Sync::Fetch, "may fail", expr.span)
+                self.effects.may_abort = true
             }
             ExprKind::Call(id, arguments) => {
                 let called = self.summaries.of_call(*id, arguments);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kernlift_analysis::syntax::has;
-use kernlift_ir::{Expr, ExprKind, Stmt, StmtKind, Storage, VarId};
+use kernlift_ir::{Expr, ExprKind, Program, Stmt, StmtKind, Storage, Type, VarId};
 
 use super::Block;
 
@@ -25,7 +25,28 @@ fn lends(expr: &Expr, var: VarId) -> bool {
     }
 }
 
+/// Whether a type is a struct with no array in it.
+fn is_plain_struct(program: &Program, ty: &Type) -> bool {
+    let is_plain = |member: &Type| {
+        member.is_arithmetic() || member.pointee().is_some() || is_plain_struct(program, member)
+    };
+    ty.record().is_some_and(|record| {
+        program[record].layout.is_ok()
+            && program[record].fields.iter().all(|field| is_plain(&field.ty))
+    })
+}
+
 impl Block<'_> {
+    /// Whether a variable around the block is a struct of parameters, which no kernel leaves on the device.
+    pub fn stays_on_host(&self, var: VarId) -> bool {
+        let (program, found) = (self.program, &self.program[var]);
+        let is_outer = found.storage == Storage::Static || self.is_from_outside(var);
+        is_plain_struct(program, &found.ty)
+            && program.language.has_addresses()
+            && is_outer
+            && program.has_name_at(var, self.span)
+    }
+
     /// Whether a kernel may get an array that one of `scope` declares.
     fn reaches_kernel(&self, scope: &[&Stmt], var: VarId) -> bool {
         let names = |stmt: &Stmt| {

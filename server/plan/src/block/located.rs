@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use kernlift_ir::{ExprKind, FuncId, Route, StandIn, Stmt, VarId};
 
 use super::Block;
@@ -15,6 +16,8 @@ pub enum Symbol {
     Variable(VarId),
     /// One whose address is taken.
     Function(FuncId),
+    /// A string literal whose address matters.
+    Text(VarId),
 }
 
 impl Calls<'_> {
@@ -33,6 +36,9 @@ impl Calls<'_> {
                         && program.route_to(var, span) == Some(Route::Symbols) =>
                 {
                     found.insert(Symbol::Variable(var));
+                }
+                ExprKind::Var(var) if program.symbols.lent_texts.get(&var) == Some(&false) => {
+                    found.insert(Symbol::Text(var));
                 }
                 ExprKind::Call(address, _)
                     if program.stand_in(address).is_some() && program.body(address).is_none() =>
@@ -67,15 +73,25 @@ impl Calls<'_> {
     pub(super) fn looks_up(&mut self, function: FuncId) -> bool {
         let body = Vec::from_iter(self.program.body(function));
         let symbols = &self.program.symbols;
-        let has_any =
-            !symbols.private_variables.is_empty() || !symbols.foreign_functions.is_empty();
+        let has_any = !symbols.private_variables.is_empty()
+            || !symbols.foreign_functions.is_empty()
+            || !symbols.lent_texts.is_empty();
         has_any && !self.located_through(&body, |_, _| true).is_empty()
     }
 }
 
 impl Block<'_> {
     /// The variables that a copy tests for as it begins. For the entry, those that the block does.
-    pub fn located(&self, function: FuncId) -> BTreeSet<Symbol> {
+    pub fn located(&self, function: FuncId) -> &BTreeSet<Symbol> {
+        &self.located[&function]
+    }
+
+    pub(super) fn locate(&mut self) {
+        let functions = self.code().map(|(function, _)| function).dedup();
+        self.located = functions.map(|function| (function, self.tested_by(function))).collect();
+    }
+
+    fn tested_by(&self, function: FuncId) -> BTreeSet<Symbol> {
         let (program, mut calls) = (self.program, Calls::knowing(self));
         let is_tested = calls.has_original(function)
             || program.symbols.foreign_functions.contains_key(&function);

@@ -111,7 +111,10 @@ impl Marker<'_, '_> {
         });
         if is_idle && repeats && !self.is_in_host_loop {
             self.is_in_host_loop = true;
-            self.host_loop(stmt);
+            // A loop that kernlift has made up has no text.
+            if !stmt.span.range().is_empty() {
+                self.host_loop(stmt);
+            }
         }
         let is_simple =
             matches!(stmt.kind, StmtKind::Expr(_) | StmtKind::Declare(_) | StmtKind::Return(_));
@@ -243,6 +246,7 @@ impl Marker<'_, '_> {
                 return;
             };
             let is_marked = effects.may_exit
+                || effects.may_abort
                 || !(effects.parameters.is_empty()
                     && effects.statics.is_empty()
                     && effects.streams.is_empty());
@@ -287,6 +291,7 @@ impl Marker<'_, '_> {
                 let is_outer = found.storage == Storage::Static || block.is_from_outside(var);
                 !(is_outer || self.marks.local_arrays.contains(&var))
                     || found.constant.is_some()
+                    || block.stays_on_host(var)
                     || (expr.var().is_some() && expr.ty.record().is_none())
             };
             let owner =
@@ -298,7 +303,11 @@ impl Marker<'_, '_> {
                 let verb = if touch == Touch::Write { "sets" } else { "reads" };
                 let is_element = expr.any(&|node| matches!(node.kind, ExprKind::Index(..)));
                 let suspect = if is_element { Suspect::Element } else { Suspect::Member };
-                self.blame(suspect, || format!("the host {verb} {}", program.excerpt(expr.span)));
+                let text = match root.or(expr.operands().first().and_then(|it| it.var())) {
+                    Some(var) if expr.span.range().is_empty() => program[var].name.clone(),
+                    _ => program.excerpt(expr.span),
+                };
+                self.blame(suspect, || format!("the host {verb} {text}"));
             }
         }
         if let ExprKind::Call(function, arguments) = &expr.kind {

@@ -20,6 +20,7 @@ mod origins;
 mod pivot;
 mod ranges;
 mod reach;
+mod recurrences;
 mod report;
 mod steps;
 mod sums;
@@ -43,7 +44,6 @@ use self::steps::Finder;
 pub use self::steps::{Stage, Step, has_loops, reaches};
 pub use self::touches::{Sync, Touch};
 pub use self::variables::Passing;
-pub(crate) use self::variables::lengths;
 use crate::{Estimate, Grounds, Plan};
 
 /// Owns the rewritten programs that plans refer to.
@@ -69,6 +69,7 @@ pub struct Block<'p> {
     pub shortfalls: Vec<Shortfall>,
     /// The variables from outside.
     pub variables: BTreeMap<VarId, Passing>,
+    located: BTreeMap<FuncId, BTreeSet<Symbol>>,
     /// The arrays that are spread over several devices, of those that can be named at its start.
     pub distributions: Vec<&'p Distribution>,
     /// What need not come back, of what can be named at its end.
@@ -104,8 +105,7 @@ pub fn offload<'p>(
     let (program, statements) = match reach::narrowed(program, &statements, span) {
         Some(narrowed) => {
             let narrowed = &*programs.0.alloc(narrowed);
-            let find = |stmt: &&Stmt| narrowed.body(narrowed.entry)?.find(stmt.id);
-            (narrowed, statements.iter().filter_map(find).collect())
+            (narrowed, find_again(program, narrowed, &statements))
         }
         None => (program, statements),
     };
@@ -120,8 +120,16 @@ pub fn offload<'p>(
     } else {
         statements.iter().for_each(|stmt| finder.search(program.entry, stmt));
     }
+    let (program, statements) = match finder.with_expansions() {
+        Some(expanded) => {
+            let expanded = programs.keep(expanded);
+            (expanded, find_again(program, expanded, &statements))
+        }
+        None => (program, statements),
+    };
     let (steps, callees, refusals) = finder.finish();
-    let first_refusal = refusals.first().map(|(_, refusal)| refusal.clone());
+    let first_refusal =
+        refusals.iter().find(|(at, _)| !at.range().is_empty()).map(|(_, refusal)| refusal.clone());
     let no_steps = || {
         let reason = "the selection holds no loop that is worth a kernel";
         first_refusal.clone().unwrap_or_else(|| Refusal::new(Code::Selection, span, reason))
@@ -146,6 +154,7 @@ pub fn offload<'p>(
         is_directed,
         added_lines: Vec::new(),
         variables: BTreeMap::new(),
+        located: BTreeMap::new(),
         estimates: None,
         distributions: Vec::new(),
         scratch: Vec::new(),
@@ -168,8 +177,29 @@ pub fn offload<'p>(
         return Err(no_steps());
     }
     block.pass_variables()?;
+    block.locate();
     block.estimates = block.estimate();
     Ok(Offload::Block(Box::new(block)))
+}
+
+/// The same statements of the entry in a `new` program, each with what has been put around it.
+pub(crate) fn find_again<'p>(
+    old: &Program,
+    new: &'p Program,
+    statements: &[&Stmt],
+) -> Vec<&'p Stmt> {
+    let found = statements.iter().map(|wanted| {
+        let mut outermost = None;
+        for body in new.body(new.entry).into_iter() {
+            body.walk(&mut |stmt| {
+                let is_new = stmt.id.0 > old.last_ids.statement;
+                let is_it = stmt.id == wanted.id || (is_new && stmt.find(wanted.id).is_some());
+                outermost = outermost.or(is_it.then_some(stmt));
+            });
+        }
+        outermost.expect("no statement is removed")
+    });
+    found.collect()
 }
 
 fn exits<'p>(stmt: &'p Stmt, all: &[&Stmt], breaks: bool, continues: bool) -> Vec<&'p Stmt> {

@@ -93,20 +93,34 @@ impl<'p> Block<'p> {
         format!("{}:{}", name.display(), self.line(span))
     }
 
-    /// Where the copied code has `__LINE__`.
-    pub fn line_numbers(&self) -> Vec<Span> {
+    /// Where the copied code calls a function that passes a test.
+    fn calls_of(&self, test: impl Fn(FuncId) -> bool) -> Vec<Span> {
         let mut found = Vec::new();
         for (_, code) in self.code() {
             code.walk_exprs(&mut |node| {
-                if let ExprKind::Call(callee, _) = node.kind
-                    && let Some(StandIn::Position { name: "__LINE__", .. }) =
-                        self.program.stand_in(callee)
-                {
-                    found.push(node.span);
-                }
+                found.extend(
+                    matches!(node.kind, ExprKind::Call(callee, _) if test(callee))
+                        .then_some(node.span),
+                )
             });
         }
         found
+    }
+
+    /// Where the copied code has `__LINE__`.
+    pub fn line_numbers(&self) -> Vec<Span> {
+        self.calls_of(|callee| {
+            matches!(
+                self.program.stand_in(callee),
+                Some(StandIn::Position { name: "__LINE__", .. })
+            )
+        })
+    }
+
+    /// The lines on which it has an `assert`.
+    pub fn asserting_lines(&self) -> Vec<usize> {
+        let calls = self.calls_of(|callee| self.program[callee].name == "assert");
+        calls.into_iter().map(|span| self.line(span)).collect()
     }
 }
 

@@ -10,6 +10,7 @@ use kernlift_transform::{Sunk, sink};
 
 use super::Programs;
 use super::calls::{Callee, Calls};
+use super::recurrences::Expansion;
 use super::sums::recurring_loops;
 use crate::spread::distributions;
 use crate::waves::{is_parallel, plan_waves};
@@ -38,11 +39,18 @@ pub struct Step<'p> {
     pub stages: Vec<Stage<'p>>,
     /// For several stages: the ranges and checks of the whole loop, without a kernel.
     pub separable: Option<Plan<'p>>,
+    pub expansion: Option<Expansion>,
 }
 
 impl<'p> Step<'p> {
     pub(super) fn single(function: FuncId, stmt: &'p Stmt, plan: Plan<'p>) -> Step<'p> {
-        Step { function, stmt, stages: vec![Stage { stmt, plan, on_cpu: None }], separable: None }
+        Step {
+            function,
+            stmt,
+            stages: vec![Stage { stmt, plan, on_cpu: None }],
+            separable: None,
+            expansion: None,
+        }
     }
 
     pub(super) fn summary(&self, is_spread: bool) -> String {
@@ -77,8 +85,10 @@ pub fn reaches(program: &Program, stmt: &Stmt, test: impl Fn(&Stmt) -> bool) -> 
 }
 
 pub(super) struct Finder<'p> {
-    programs: &'p Programs,
+    pub programs: &'p Programs,
     pub program: &'p Program,
+    /// With the variables and functions that expansions have needed.
+    pub extended: &'p Program,
     pub span: Span,
     calls: Calls<'p>,
     /// The program as the loops of each function see it.
@@ -129,6 +139,7 @@ impl<'p> Finder<'p> {
         Finder {
             programs,
             program,
+            extended: program,
             span,
             calls: Calls::new(program, span),
             views: HashMap::new(),
@@ -257,6 +268,12 @@ impl<'p> Finder<'p> {
         match self.bordered_waves(function, stmt) {
             Some(step) => self.steps.push(step),
             None => self.search_inside(function, stmt),
+        }
+        let is_step = |inner: &Stmt| self.steps.iter().any(|step| step.stmt.id == inner.id);
+        if !reaches(self.program, stmt, is_step)
+            && let Some(step) = self.expanded(function, stmt)
+        {
+            self.steps.push(step);
         }
     }
 

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use kernlift_analysis::{Access, AtomKind, ObjectId, ObjectKind, Path, Poly};
-use kernlift_ir::{BinaryOp, Expr, ExprKind, FuncId, Program, Rank, RecordId, Stmt, Type};
+use kernlift_ir::{BinaryOp, Expr, ExprKind, FuncId, Program, Rank, RecordId, Stmt, Storage, Type};
 
 use super::{Block, Callee, LibraryFunction};
 use crate::Plan;
@@ -234,7 +234,13 @@ impl<'p> Block<'p> {
             } else {
                 None
             };
+            let (root, is_direct) = (&self.program[path.root], !path.is_indirect());
+            let is_own = root.storage != Storage::Static && !self.is_from_outside(path.root);
+            let is_on_host = is_direct
+                && root.ty.record().is_some()
+                && (is_own || self.stays_on_host(path.root));
             (ty.is_arithmetic() || ty.pointee().is_some())
+                && !is_on_host
                 && self.needs_mark(ty, owner, *touch, path.is_indirect())
         };
         all.filter(is_touched)

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use kernlift_analysis::syntax::{changed_in, declared, is_pure};
+use kernlift_analysis::syntax::{add_lengths, changed_in, declared, is_pure};
 use kernlift_analysis::{Surroundings, reads_first};
 use kernlift_ir::{
-    Code, Expr, ExprKind, Length, Ownership, Refusal, Route, Section, Span, Stmt, Storage, Type,
-    VarId,
+    Code, Expr, ExprKind, Ownership, Refusal, Route, Section, Span, Stmt, Storage, Type, VarId,
 };
 
 use super::{Block, is_text, stream_name};
@@ -31,17 +30,6 @@ pub enum Passing {
     Kept,
     /// One that the running program looks up in its symbols.
     Located,
-}
-
-/// The variables that the lengths in a type read.
-pub fn lengths(ty: &Type, found: &mut BTreeSet<VarId>) {
-    if let Some((_, Length::Variable(length))) = ty.array() {
-        length.walk(&mut |node| found.extend(node.var()));
-    }
-    ty.pointee()
-        .or(ty.array().map(|(item, _)| item))
-        .into_iter()
-        .for_each(|inner| lengths(inner, found));
 }
 
 impl<'p> Block<'p> {
@@ -109,7 +97,7 @@ impl<'p> Block<'p> {
         for (_, stmt) in self.code() {
             stmt.walk_exprs(&mut |node: &Expr| {
                 used.extend(node.var());
-                lengths(&node.ty, &mut used);
+                add_lengths(&node.ty, &mut used);
             });
         }
         used.extend(self.plans().flat_map(|plan| &plan.trace.inputs).map(|input| input.path.root));

@@ -3,15 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use kernlift_analysis::syntax::{declared, has};
+use kernlift_analysis::syntax::{add_lengths, declared, has};
 use kernlift_ir::{
     Assertion, Dialect, Expr, ExprKind, FuncId, Ownership, Program, Span, Stmt, StmtKind, Storage,
     Var, VarId, edit_expr, edit_exprs,
 };
 
 use super::Governed;
-use super::build::{declaration, node};
-use crate::block::lengths;
+use crate::build::{declaration, node};
 
 #[derive(PartialEq)]
 pub(super) struct PrivateCopy {
@@ -26,8 +25,8 @@ impl PrivateCopy {
     pub fn of(region: &Governed, variables: &[VarId]) -> Option<PrivateCopy> {
         let Governed { program, directive, function, stmt } = *region;
         let mut in_types = BTreeSet::new();
-        stmt.walk_exprs(&mut |node| lengths(&node.ty, &mut in_types));
-        declared(stmt).into_iter().for_each(|var| lengths(&program[var].ty, &mut in_types));
+        stmt.walk_exprs(&mut |node| add_lengths(&node.ty, &mut in_types));
+        declared(stmt).into_iter().for_each(|var| add_lengths(&program[var].ty, &mut in_types));
         let can_copy = |&var: &VarId| {
             let is_given = directive.ownerships(var).any(|how| *how == Ownership::First);
             !in_types.contains(&var)

@@ -36,6 +36,8 @@ pub struct Flow<'s, 'p> {
     pub outputs: BTreeSet<Value>,
     /// Its outputs differ even where its inputs do not.
     pub is_source: bool,
+    /// So do the numbers in them, and not only their addresses.
+    pub is_distinct: bool,
     /// It shows how often it is run.
     pub is_counted: bool,
     /// It shows which values it is run with. With the same ones, the threads would race.
@@ -112,6 +114,7 @@ impl<'s, 'p> Variables<'s, 'p> {
             inputs,
             outputs: BTreeSet::new(),
             is_source: false,
+            is_distinct: false,
             is_counted: false,
             has_effects: false,
         }
@@ -140,7 +143,7 @@ impl<'s, 'p> Variables<'s, 'p> {
                 && !self.program.directives_on(part.stmt).any(|on| on.discards(var))
         });
         let outputs = changed.into_iter().map(Value::Variable).collect();
-        let mut flow = Flow { outputs, is_source: true, ..self.new_flow(part) };
+        let mut flow = Flow { outputs, is_source: true, is_distinct: true, ..self.new_flow(part) };
         let named = part.nodes().into_iter().filter_map(Expr::var).filter(|&var| {
             is_kept(var) && (surroundings.is_exposed(var) || reads_first(&[part.stmt], var))
         });
@@ -188,6 +191,7 @@ impl<'s, 'p> Variables<'s, 'p> {
                     passing.inputs.extend(inner.var().filter(own).map(Value::Variable));
                     passing.is_source |= callee(inner).is_some();
                 });
+                passing.is_distinct = passing.is_source;
                 flows.push(passing);
             }
         }
@@ -224,6 +228,7 @@ impl<'s, 'p> Variables<'s, 'p> {
                 .try_for_each(|node| self.add_effect(&mut flow, node, is_in_callee))?;
         }
         flow.is_source |= is_exclusive;
+        flow.is_distinct |= is_exclusive;
         flow.is_counted |= is_exclusive && flow.has_effects;
         let jumps = match part.kind {
             Kind::Frame => matches!(part.stmt.kind, StmtKind::Return(_)),
@@ -270,7 +275,8 @@ impl<'s, 'p> Variables<'s, 'p> {
         };
         let freed = node.operands().first().and_then(|given| bare(given).var()).filter(is_own);
         match (&*program[function].name, freed) {
-            (NUMBER | "malloc" | "calloc", _) => flow.is_source = true,
+            (NUMBER, _) => (flow.is_source, flow.is_distinct) = (true, true),
+            ("malloc" | "calloc", _) => flow.is_source = true,
             (name, _) if name.starts_with("omp_") => {}
             ("free", Some(var)) if !is_in_callee => _ = flow.outputs.insert(Value::Variable(var)),
             ("free" | "assert" | "exit" | "abort" | "memcmp", _) => flow.has_effects = true,

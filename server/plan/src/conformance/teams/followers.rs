@@ -205,6 +205,17 @@ impl<'a, 's, 'p> Search<'a, 's, 'p> {
             let var = value.variable().ok_or_else(object)?;
             let is_alike = self.followers.constants.contains_key(&var)
                 || (self.setting(var).next().is_none() && program[var].ty.array().is_some());
+            let is_left_by = |other: &Flow| {
+                other.part.kind == Kind::Leader
+                    && other.part.stmt.id != part.stmt.id
+                    && other.outputs.contains(&value)
+            };
+            if is_alike
+                && self.followers.split.contains(&part.stmt.id)
+                && self.flows.iter().any(is_left_by)
+            {
+                return Err(object());
+            }
             if is_alike {
                 continue;
             }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use kernlift_ir::{Construct, Expr, ExprKind, FuncId, Initializer, Stmt, StmtId, StmtKind, VarId};
+use kernlift_ir::{
+    Allotment, Construct, Expr, ExprKind, FuncId, Initializer, Stmt, StmtId, StmtKind, VarId,
+};
 
 use super::Objection;
 use super::followers::Followers;
@@ -133,7 +135,9 @@ pub fn check(numbered: &Numbered, followers: &Followers) -> Result<(), Objection
                 || scope.contains(program[var].span)
                 || code.iter().any(|stmt| stmt.span.contains(program[var].span))
         };
+        // Without a schedule, a program still gets the even shares that its compiler makes.
         if directive.allotment.is_fixed()
+            || (directive.allotment == Allotment::Unstated && numbered.is_used_in(part.stmt))
             || followers.split.contains(&part.stmt.id)
             || code.iter().any(|stmt| numbered.shows_in(stmt, is_own))
         {

@@ -5,16 +5,18 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use kernlift_analysis::syntax::is_place;
 use kernlift_ir::{
-    BinaryOp, Code, Dialect, Directive, Expr, ExprId, ExprKind, FuncId, Function, Initializer,
-    IntType, Length, Loop, LoopKind, Ownership, Program, Promise, Prototype, Span, Stmt, StmtId,
-    StmtKind, Storage, Type, TypeKind, Uncallable, Var, VarId, edit_exprs, edit_stmt,
+    BinaryOp, Dialect, Directive, Expr, ExprId, ExprKind, Initializer, IntType, Length, Loop,
+    LoopKind, Ownership, Program, Promise, Span, Stmt, StmtId, StmtKind, Type, TypeKind, Var,
+    VarId, edit_exprs, edit_stmt,
 };
 
 use super::Objection;
 use super::followers::Followers;
 use super::survey::{Part, Scope, Survey};
 use super::variables::{Constant, cleared};
-use crate::conformance::build::{assignment, binary, converted, copy, declaration, int, node};
+use crate::build::{
+    assignment, binary, call, converted, copy, declaration, int, new_variable, node,
+};
 
 /// The runtime's function that gives the size of a team, from what a clause asks for or else from 0.
 const TEAM_SIZE: &str = "kernlift_team_size";
@@ -34,22 +36,7 @@ pub struct Rewriter<'a, 'p> {
 impl Rewriter<'_, '_> {
     /// A call of one of the runtime's functions.
     pub fn call(&mut self, name: &str, result: Type, arguments: Vec<Expr>, span: Span) -> Expr {
-        let functions = &mut self.program.functions;
-        let at = functions.iter().position(|found| found.name == name).unwrap_or(functions.len());
-        if at == functions.len() {
-            let parameters = arguments.iter().map(|argument| argument.ty.unqualified()).collect();
-            functions.push(Function {
-                name: name.to_owned(),
-                result: result.clone(),
-                definition: Err(Uncallable::new(
-                    Code::HostFunction,
-                    "depends on the host's threads",
-                )),
-                prototype: Some(Prototype { parameters, is_variadic: false }),
-                span,
-            });
-        }
-        node(ExprKind::Call(FuncId(at as u32), arguments), result, span)
+        call(&mut self.program, name, result, arguments, span)
     }
 
     /// Changes the statement of a scope's function that has the `id`.
@@ -65,22 +52,7 @@ impl Rewriter<'_, '_> {
     }
 
     pub fn new_variable(&mut self, wanted: &str, ty: Type, span: Span) -> VarId {
-        let mut names =
-            (1..).map(
-                |number| if number == 1 { wanted.to_owned() } else { format!("{wanted}_{number}") },
-            );
-        let name = names
-            .find(|name| self.program.vars.iter().all(|var| var.name != *name))
-            .unwrap_or_default();
-        self.program.vars.push(Var {
-            name,
-            ty,
-            storage: Storage::Automatic,
-            constant: None,
-            scope: None,
-            span,
-        });
-        VarId(self.program.vars.len() as u32 - 1)
+        new_variable(&mut self.program, wanted, ty, span)
     }
 
     pub fn variable(&self, var: VarId, span: Span) -> Expr {

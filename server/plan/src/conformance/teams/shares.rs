@@ -9,7 +9,7 @@ use kernlift_ir::{
 use super::followers::Divided;
 use super::replay::Rewriter;
 use super::survey::bare;
-use crate::conformance::build::{assignment, binary, converted, copy, declaration, int};
+use crate::build::{assignment, binary, converted, copy, declaration, int};
 
 /// The runtime's function that gives the counter's value at the start of a thread's share.
 const SHARE_START: &str = "kernlift_share_start";

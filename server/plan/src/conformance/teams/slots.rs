@@ -8,7 +8,7 @@ use kernlift_ir::{BinaryOp, Expr, ExprKind, Program, Span, Stmt, VarId, edit_exp
 
 use super::replay::Rewriter;
 use super::survey::{nodes, reached};
-use crate::conformance::build::{copy, declaration, node};
+use crate::build::{copy, declaration, node};
 
 /// The array or pointer in which a place lies, if its address takes no load and cannot change.
 fn base(place: &Expr, changed: &BTreeSet<VarId>) -> Option<VarId> {

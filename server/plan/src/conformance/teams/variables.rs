@@ -96,7 +96,7 @@ pub struct Variables<'s, 'p> {
     /// The variables of each scope of which each thread has its own.
     own: BTreeMap<StmtId, BTreeSet<VarId>>,
     pub constants: BTreeMap<VarId, Constant<'p>>,
-    allocations: BTreeSet<VarId>,
+    pub allocations: BTreeSet<VarId>,
 }
 
 impl<'s, 'p> Variables<'s, 'p> {
