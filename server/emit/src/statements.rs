@@ -30,6 +30,15 @@ fn parallel_head(Parallel { index, count, mapping, .. }: &Parallel) -> Expr {
     match mapping.clone() {
         Mapping::Axis(axis) => Expr::call("KERNLIFT_EACH", [ty, index, count, axis.into()]),
         Mapping::Lanes(lane) => Expr::call("KERNLIFT_EACH_LANE", [ty, index, lane.into()]),
+        Mapping::Rows { axis, size } => {
+            Expr::call("KERNLIFT_EACH_ROWS", [size.into(), ty, index, count, axis.into()])
+        }
+        Mapping::Vectors { width, is_rest, rows } => {
+            let part = if is_rest { "REST" } else { "VECTOR" };
+            let name = format!("KERNLIFT_EACH_{part}{}", rows.as_ref().map_or("", |_| "_OF_ROWS"));
+            let rows = rows.into_iter().flat_map(|(row, rows)| [row.into(), rows]);
+            Expr::call(name, [width.into()].into_iter().chain(rows).chain([ty, index, count]))
+        }
         Mapping::Strided { shape, rows: None } => {
             Expr::call("KERNLIFT_SHARE", [shape.constant(), ty, index, count])
         }
@@ -168,6 +177,12 @@ impl<'a> Printer<'a> {
             }
             Stmt::Block(body) => {
                 return [vec!["{".to_owned()], self.inner(body), vec!["}".to_owned()]].concat();
+            }
+            Stmt::Unrolled(rounds, body) => {
+                let hint = rounds.map_or("KERNLIFT_UNROLL".into(), |rounds| {
+                    Expr::call("KERNLIFT_UNROLL_BY", [rounds.into()])
+                });
+                return [self.lines(self.expr(&hint)), self.statements(body)].concat();
             }
             Stmt::If { .. } => return self.branches(stmt),
             Stmt::For(code) => return self.loop_body(self.for_head(code), &code.body),

@@ -1,8 +1,9 @@
 //! Random loops with a known result and known dependences, extracted and run on the test devices.
 //!
 //! `KERNLIFT_RANDOM_SEED` is the first seed, `KERNLIFT_RANDOM_COUNT` the number of loops,
-//! `KERNLIFT_RANDOM_BLOCKS` that of blocks, and `KERNLIFT_RANDOM_OPENCL` the percentage of them that
-//! also run on OpenCL. `--nocapture` shows how many were accepted. Some have their arrays distributed.
+//! `KERNLIFT_RANDOM_BLOCKS` that of blocks, `KERNLIFT_RANDOM_BRANCHING` that of loops for a CPU's vectors,
+//! and `KERNLIFT_RANDOM_OPENCL` the percentage of them that also run on OpenCL. `--nocapture` shows how
+//! many were accepted. Some have their arrays distributed.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -322,19 +323,25 @@ fn setting(name: &str, default: u64) -> Result<u64> {
 #[test]
 fn accepted_loops_match_the_original() -> Result<()> {
     let make = |seed| if seed % 8 == 6 { Case::new(seed).distributed() } else { Case::new(seed) };
-    check(make, setting("KERNLIFT_RANDOM_COUNT", 150)?, Truth::Independent)
+    check(make, setting("KERNLIFT_RANDOM_COUNT", 150)?, 10, Truth::Independent)
 }
 
 #[test]
 fn accepted_blocks_match_the_original() -> Result<()> {
-    check(Case::block, setting("KERNLIFT_RANDOM_BLOCKS", 30)?, Truth::Block)
+    check(Case::block, setting("KERNLIFT_RANDOM_BLOCKS", 30)?, 10, Truth::Block)
+}
+
+#[test]
+fn branching_loops_match_the_original_in_vectors() -> Result<()> {
+    let count = setting("KERNLIFT_RANDOM_BRANCHING", 8)?;
+    check(Case::branching, count, 100, Truth::Independent)
 }
 
 /// Most of the cases that are `movable` have to run on the device.
-fn check(make: Make, count: u64, movable: Truth) -> Result<()> {
+fn check(make: Make, count: u64, opencl_percent: u64, movable: Truth) -> Result<()> {
     let first = setting("KERNLIFT_RANDOM_SEED", 0)?;
     let seeds = (first..first + count).collect_vec();
-    let mut trials = try_seeds(&seeds, make, setting("KERNLIFT_RANDOM_OPENCL", 10)?)?;
+    let mut trials = try_seeds(&seeds, make, setting("KERNLIFT_RANDOM_OPENCL", opencl_percent)?)?;
     trials.sort_by_key(|trial| trial.seed);
     print_summary(&trials);
 

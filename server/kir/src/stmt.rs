@@ -85,6 +85,11 @@ pub enum Mapping {
     Strided { shape: Shape, rows: Option<(String, Expr)> },
     /// The iterations of a strip are the lanes of vectors, which this variable numbers.
     Lanes(String),
+    /// On a CPU, the first of each so many iterations in a chunk along an axis. The last may be fewer.
+    Rows { axis: usize, size: u32 },
+    /// On a CPU, the first iteration of each whole vector in a chunk along x, or else each iteration
+    /// that is left after those. `rows` is as for `Strided`.
+    Vectors { width: u32, is_rest: bool, rows: Option<(String, Expr)> },
 }
 
 /// A loop from 0 to `count`, of which a thread runs its own iterations.
@@ -126,6 +131,8 @@ pub enum Stmt {
     While(Expr, Vec<Stmt>),
     DoWhile(Vec<Stmt>, Expr),
     Parallel(Parallel),
+    /// One loop, and how many of its rounds the device's compiler is to put in a row, if not all.
+    Unrolled(Option<u32>, Vec<Stmt>),
     /// A body under the head of a loop that one of the runtime's macros writes.
     Governed(Expr, Vec<Stmt>),
     /// One loop, and how many of its rounds the device's compiler is to put in a row, if not all.
@@ -177,7 +184,8 @@ macro_rules! children {
                 (vec![head], vec![body])
             }
             Stmt::Parallel(Parallel { count, mapping, body, .. }) => match mapping {
-                Mapping::Strided { rows: Some((_, rows)), .. } => (vec![rows, count], vec![body]),
+                Mapping::Strided { rows: Some((_, rows)), .. }
+                | Mapping::Vectors { rows: Some((_, rows)), .. } => (vec![rows, count], vec![body]),
                 _ => (vec![count], vec![body]),
             },
             Stmt::Switch(selector, cases) => {
@@ -230,7 +238,9 @@ impl Stmt {
         match self {
             Stmt::Declare(variable) => vec![&variable.name],
             Stmt::Parallel(Parallel { index, mapping, .. }) => match mapping {
-                Mapping::Strided { rows: Some((other, _)), .. } | Mapping::Lanes(other) => {
+                Mapping::Strided { rows: Some((other, _)), .. }
+                | Mapping::Vectors { rows: Some((other, _)), .. }
+                | Mapping::Lanes(other) => {
                     vec![&index.name, other]
                 }
                 _ => vec![&index.name],

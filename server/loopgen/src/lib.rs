@@ -7,6 +7,7 @@
 
 mod arithmetic;
 mod blocks;
+mod branching;
 mod driver;
 mod history;
 mod interpret;
@@ -55,6 +56,11 @@ impl Case {
     /// Every third has its arrays distributed.
     pub fn block(seed: u64) -> Case {
         blocks::case(seed)
+    }
+
+    /// A parallel loop whose iterations take different ways through branches, inner loops and helpers.
+    pub fn branching(seed: u64) -> Case {
+        branching::case(seed)
     }
 
     /// With the selection's first arrays spread over the devices, in a way that the seed chooses.

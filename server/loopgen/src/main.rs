@@ -9,13 +9,16 @@ struct Arguments {
     /// Make a block of several statements
     #[arg(long)]
     block: bool,
+    /// Make a loop whose iterations take different ways
+    #[arg(long, conflicts_with_all = ["block", "surrounded"])]
+    branching: bool,
     /// Print the project of a loop in random surroundings instead
     #[arg(long, conflicts_with = "block")]
     surrounded: bool,
 }
 
 fn main() {
-    let Arguments { seed, block, surrounded } = Arguments::parse();
+    let Arguments { seed, block, branching, surrounded } = Arguments::parse();
     if surrounded {
         let Surrounded { files, compiler, flags_at_extraction, flags_at_build, edit, .. } =
             Surrounded::new(seed);
@@ -24,5 +27,12 @@ fn main() {
         files.iter().for_each(|(name, text)| print!("\n==> {name} <==\n{text}"));
         return;
     }
-    print!("{}", if block { Case::block(seed) } else { Case::new(seed) }.fixture());
+    let make = if block {
+        Case::block
+    } else if branching {
+        Case::branching
+    } else {
+        Case::new
+    };
+    print!("{}", make(seed).fixture());
 }

@@ -4,6 +4,7 @@
 
 #include "block_lifecycle.h"
 #include "opencl_device.h"
+#include "opencl_math.h"
 #include "opencl_prelude.h"
 #include "table_launch.h"
 #include "wrappers.h"
@@ -54,6 +55,7 @@ static inline cl_uint kernlift_list_lines(const char **list, const kernlift_call
     if (kernlift_state(call->device)->reorders && has_sums && !call->is_forced) count = kernlift_add_lines(list, count, kernlift_order_prelude);
     if (program->needs & KERNLIFT_NEEDS_DIVISION_MACROS) count = kernlift_add_lines(list, count, kernlift_division_prelude);
     if (program->needs & KERNLIFT_BY_ANY) count = kernlift_add_lines(list, count, kernlift_prelude);
+    if ((program->needs & KERNLIFT_BY_ANY) && kernlift_state(call->device)->is_cpu) count = kernlift_add_lines(list, count, kernlift_math_prelude);
     return kernlift_add_lines(list, kernlift_add_pragmas(list, count, program->needs), program->source);
 }
 

@@ -4,6 +4,11 @@
  *   KERNLIFT_EACH        a loop over this thread's iterations along an axis: a chunk, or at most one
  *   KERNLIFT_EACH_STRIP  on a CPU, a loop over a chunk along x in strips of at most `width` iterations
  *   KERNLIFT_EACH_LANE   a loop over the iterations of a strip
+ *   KERNLIFT_EACH_VECTOR on a CPU, a loop over the first iteration of each whole vector in a chunk along x
+ *   KERNLIFT_EACH_REST   a loop over the iterations after those; both have a form _OF_ROWS, as KERNLIFT_SHARE has
+ *   KERNLIFT_EACH_ROWS   on a CPU, KERNLIFT_EACH in steps of `size`. KERNLIFT_ROW is one of those rows, or else the first.
+ *   KERNLIFT_LANES_16    the numbers of a vector's lanes
+ *   KERNLIFT_ANY, _ALL   whether any lane of a mask is set, or each
  *   KERNLIFT_SHARE       KERNLIFT_EACH for a reduction, in the way that `shape` names (see shapes.h)
  *   KERNLIFT_SHARE_ROWS  the same for a nest, with its outer loops numbered as one
  *   KERNLIFT_COMBINE     combines the values of a group's threads in order, as its partial result
@@ -42,6 +47,39 @@ static const char *const kernlift_prelude[] = {
     "        KERNLIFT_WITH(int, kernlift_lanes, min(kernlift_last - kernlift_strip, (long)width))\n",
     "#define KERNLIFT_EACH_LANE(type, index, lane) _Pragma(\"clang loop vectorize_width(16)\") \\\n",
     "    for KERNLIFT_UNEXPANDED (type index = (type)kernlift_strip, lane = 0; lane < kernlift_lanes; index++, lane++)\n",
+    "static long kernlift_vector_chunk(long count, long number, long width) {\n",
+    "    const long size = (count + get_num_groups(0) - 1) / get_num_groups(0);\n",
+    "    return min(count, number * (count >= 8 * width || size > width ? (size + width - 1) / width * width : size));\n",
+    "}\n",
+    "#define KERNLIFT_VECTOR_CHUNK(width, count, after) kernlift_vector_chunk(count, get_group_id(0) + after, width)\n",
+    "#define KERNLIFT_VECTORS(width, type, index, first, end) \\\n",
+    "    for KERNLIFT_UNEXPANDED (type index = (type)(first), kernlift_end = (type)(end); kernlift_end - index >= width; index += width)\n",
+    "#define KERNLIFT_REST(width, type, index, first, end) KERNLIFT_RANGE(type, index, (end) - ((end) - (first)) % width, end)\n",
+    "#define KERNLIFT_IN_CHUNK(loop, width, type, index, count) \\\n",
+    "    loop(width, type, index, KERNLIFT_VECTOR_CHUNK(width, count, 0), KERNLIFT_VECTOR_CHUNK(width, count, 1))\n",
+    "#define KERNLIFT_IN_ROWS(loop, width, row, rows, type, index, count) \\\n",
+    "    for (long kernlift_from = KERNLIFT_VECTOR_CHUNK(width, (rows) * count, 0), kernlift_to = KERNLIFT_VECTOR_CHUNK(width, (rows) * count, 1), \\\n",
+    "              row = kernlift_from / count; row * count < kernlift_to; row++) \\\n",
+    "        loop(width, type, index, max(kernlift_from - row * count, 0L), min(kernlift_to - row * count, count))\n",
+    "#define KERNLIFT_EACH_VECTOR(...) KERNLIFT_IN_CHUNK(KERNLIFT_VECTORS, __VA_ARGS__)\n",
+    "#define KERNLIFT_EACH_REST(...) KERNLIFT_IN_CHUNK(KERNLIFT_REST, __VA_ARGS__)\n",
+    "#define KERNLIFT_EACH_VECTOR_OF_ROWS(...) KERNLIFT_IN_ROWS(KERNLIFT_VECTORS, __VA_ARGS__)\n",
+    "#define KERNLIFT_EACH_REST_OF_ROWS(...) KERNLIFT_IN_ROWS(KERNLIFT_REST, __VA_ARGS__)\n",
+    "#define KERNLIFT_EACH_ROWS(size, type, index, count, axis) \\\n",
+    "    for KERNLIFT_UNEXPANDED (type index = (type)KERNLIFT_CHUNK(count, axis, 0), kernlift_end = (type)KERNLIFT_CHUNK(count, axis, 1); \\\n",
+    "                             index < kernlift_end; index += min(kernlift_end - index, (type)size))\n",
+    "#define KERNLIFT_HAS_ROW(index, row) (row < kernlift_end - index)\n",
+    "#define KERNLIFT_ROW(index, row) (KERNLIFT_HAS_ROW(index, row) ? index + row : index)\n",
+    "#define KERNLIFT_UNROLL _Pragma(\"unroll\")\n",
+    "#define KERNLIFT_LANES_8(type) ((type)(0, 1, 2, 3, 4, 5, 6, 7))\n",
+    "#define KERNLIFT_LANES_16(type) ((type)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15))\n",
+    "#if defined(__x86_64__) && __clang_major__ >= 15\n",
+    "#define KERNLIFT_ANY(mask) (__builtin_reduce_or(mask) < 0)\n",
+    "#define KERNLIFT_ALL(mask) (__builtin_reduce_and(mask) < 0)\n",
+    "#else\n",
+    "#define KERNLIFT_ANY any\n",
+    "#define KERNLIFT_ALL all\n",
+    "#endif\n",
     "#define KERNLIFT_COMBINE(type, combine, partials, ...) partials[get_group_id(0)] = (type){__VA_ARGS__}\n",
     "#define KERNLIFT_TOTAL(name, type, combine)\n",
     "#else\n",
@@ -102,13 +140,18 @@ static const char *const kernlift_order_prelude[] = {
  *
  *   KERNLIFT_DIVIDE(a, b)   a / b
  *   KERNLIFT_DIVISOR(b)     b, in `x /= b`
- *   KERNLIFT_SQRT(x)        sqrt(x) */
+ *   KERNLIFT_SQRT(x)        sqrt(x)
+ * The forms that end in _LANES take vectors of `width` floats. */
 static const char *const kernlift_division_prelude[] = {
     "#ifdef KERNLIFT_THROUGH_DOUBLES\n",
     "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n",
     "#define KERNLIFT_DIVISOR(b) ((double)(float)(b) * 4.0 * 0.25)\n",
+    "#define KERNLIFT_DIVIDE_LANES(width, a, b) convert_float##width(convert_double##width(a) / (convert_double##width(b) * 4.0 * 0.25))\n",
+    "#define KERNLIFT_SQRT_LANES(width, x) convert_float##width(sqrt(convert_double##width(x) * 4.0 * 0.25))\n",
     "#else\n",
     "#define KERNLIFT_DIVISOR(b) ((float)(b))\n",
+    "#define KERNLIFT_DIVIDE_LANES(width, a, b) ((a) / (b))\n",
+    "#define KERNLIFT_SQRT_LANES(width, x) sqrt(x)\n",
     "#endif\n",
     "#define KERNLIFT_DIVIDE(a, b) ((float)((float)(a) / KERNLIFT_DIVISOR(b)))\n",
     "#define KERNLIFT_SQRT(x) ((float)sqrt(KERNLIFT_DIVISOR(x)))\n",

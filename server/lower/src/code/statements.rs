@@ -102,10 +102,7 @@ impl Lowerer<'_> {
                 self.effect(selector)
             }
             StmtKind::Switch { selector, cases } => vec![self.switch(selector, cases)],
-            StmtKind::Break => match &self.kernel.staging.stop {
-                Some(stop) => stmts!("$stop = 1; break;", stop),
-                None => vec![Stmt::Break],
-            },
+            StmtKind::Break => vec![Stmt::Break],
             StmtKind::Continue => vec![self.scope.next_iteration.clone()],
             StmtKind::Return(Some(value)) if self.host_code.is_none() && self.returns_value() => {
                 vec![Stmt::Return(Some(self.expr(value)))]

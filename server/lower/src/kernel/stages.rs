@@ -24,10 +24,6 @@ pub struct Staging {
     pub carried: Option<BTreeSet<Slot>>,
     /// The subscript that picks this iteration's from among those.
     pub lane: Option<String>,
-    /// By their names, the copies that stand for this iteration's for a while.
-    pub copies: HashMap<String, String>,
-    /// The flag that a `break` sets, since it only leaves one round of its loop.
-    pub stop: Option<Expr>,
     /// Whether a stage repeats only what it needs of the statements between levels.
     pub is_sparing: bool,
 }
@@ -58,10 +54,7 @@ impl<'a> Lowerer<'a> {
 
     /// This iteration's variable of that name, which has been declared ahead.
     pub fn in_lane(&self, name: String) -> Expr {
-        match self.kernel.staging.copies.get(&name) {
-            Some(copy) => copy.into(),
-            None => self.kernel.staging.lane.iter().fold(name.into(), Expr::item),
-        }
+        self.kernel.staging.lane.iter().fold(name.into(), Expr::item)
     }
 
     /// What is left of a declaration whose variable has been declared ahead.
@@ -257,7 +250,7 @@ impl<'a> Lowerer<'a> {
 
     /// The loop that a stage stands for, and the comments on it.
     pub fn loop_of(&self, stage: &Stage) -> Option<(&'a ir::Loop, Vec<Stmt>)> {
-        let (Stage::Lockstep { traced, .. } | Stage::Masked { traced, .. }) = stage else {
+        let Stage::Lockstep { traced, .. } = stage else {
             return None;
         };
         let stmt = self.trace.loops[*traced].stmt;

@@ -117,7 +117,7 @@ impl Lowerer<'_> {
         lower: impl FnOnce(&mut Self, &Stepping, &TiledLoop, &[Step]) -> Vec<Stmt>,
     ) -> Vec<Stmt> {
         let Stage::Lockstep { traced, counter, body, .. } = stage else {
-            unreachable!("a GPU masks its threads by itself")
+            unreachable!("the stage is a loop")
         };
         let [Stage::Apart(work)] = &body[..] else { unreachable!("a tiled loop has one stage") };
         let name = self.variable_name(*counter);

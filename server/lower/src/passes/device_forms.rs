@@ -20,19 +20,18 @@ fn specialised(body: &[Stmt], device: Device) -> Vec<Stmt> {
     parts.collect()
 }
 
+/// A function twice, with a body for each kind of device.
+pub fn forms(function: &Function, gpu: Vec<Stmt>, cpu: Vec<Stmt>) -> Vec<Item> {
+    let form = |device, body| Function { only_for: Some(device), body, ..function.clone() };
+    let on_cpu = Function { comments: Vec::new(), ..form(Device::Cpu, cpu) };
+    vec![form(Device::Gpu, gpu).into(), Item::Blank, on_cpu.into()]
+}
+
 pub fn run(items: &mut Vec<Item>) {
     let forms = items.drain(..).flat_map(|item| match item {
         Item::Function(function) if function.body.iter().any(|stmt| stmt.any(&asks)) => {
-            let form = |device| Function {
-                only_for: Some(device),
-                body: specialised(&function.body, device),
-                ..function.clone()
-            };
-            vec![
-                form(Device::Gpu).into(),
-                Item::Blank,
-                Function { comments: Vec::new(), ..form(Device::Cpu) }.into(),
-            ]
+            let [gpu, cpu] = [Device::Gpu, Device::Cpu].map(|it| specialised(&function.body, it));
+            forms(&function, gpu, cpu)
         }
         other => vec![other],
     });

@@ -4,6 +4,7 @@ mod cuda_threads;
 mod device_forms;
 mod merged_indices;
 mod redundant_stores;
+mod vectors;
 
 use kernlift_kir::{Function, Item, Role};
 use kernlift_runtime::Target;
@@ -14,10 +15,11 @@ use crate::reserved::is_reserved_at_file_scope;
 type Pass = fn(&mut Vec<Item>);
 
 pub fn run(items: &mut Vec<Item>, target: Target) {
-    let passes: [(&str, Pass, bool); 4] = [
+    let passes: [(&str, Pass, bool); 5] = [
         ("device_forms", device_forms::run, target == Target::OpenCl),
         ("redundant_stores", |items| redundant_stores::run(items), true),
         ("merged_indices", |items| merged_indices::run(items), true),
+        ("vectors", vectors::run, target == Target::OpenCl),
         ("cuda_threads", |items| cuda_threads::run(items), target == Target::Cuda),
     ];
     check(items, "lowering");

@@ -33,8 +33,11 @@ impl<'p> Finder<'p> {
                 if self.is_quicker_inside(function, stmt, &only.plan) {
                     return None;
                 }
-                let suits_cpu =
-                    |plan: &Plan| !plan.is_contended() && !Sizes::of(&plan.trace).is_narrow(plan);
+                let suits_cpu = |plan: &Plan| {
+                    !plan.is_contended()
+                        && !Sizes::of(&plan.trace).is_narrow(plan)
+                        && !only.plan.shares_columns()
+                };
                 only.on_cpu =
                     direct.filter(suits_cpu).and_then(|_| self.as_written(function, stmt));
             }

@@ -1,18 +1,51 @@
-//! For a CPU: a compiler vectorises only the innermost loop, so that has to be the one over
-//! neighbouring iterations. This also turns a walk down columns into one along rows.
+//! For a CPU: a strip of neighbouring iterations goes through inner loops together, which turns a walk
+//! down columns into one along rows.
 
-use kernlift_analysis::syntax::{continues, has, is_pure, statements};
-use kernlift_analysis::{Access, AtomKind, Poly};
-use kernlift_ir::{Builtin, Expr, ExprKind, LoopKind, Stmt, StmtKind};
+use kernlift_analysis::syntax::statements;
+use kernlift_analysis::{Access, AtomKind, Location, Poly};
+use kernlift_ir::Stmt;
 
 use super::body::{Body, Slots};
 use super::stages::push;
 use super::{Replaced, Stage, Staged, Step};
+use crate::Plan;
 
 /// Fewer iterations than this do not fill a vector.
 const FEWEST_LANES: i128 = 16;
-/// The math functions that vector units have.
-const VECTOR_FUNCTIONS: [&str; 4] = ["sqrt", "fabs", "fmin", "fmax"];
+
+impl Plan<'_> {
+    /// For each access by which a long inner loop walks down columns, whether all levels move it.
+    fn column_walks(&self) -> Vec<bool> {
+        let levels = Vec::from_iter(self.levels.iter().map(|level| self.traced(level).iteration));
+        let long = self.trace.loops.iter().filter(|inner| {
+            let count = inner.count.as_ref().and_then(Poly::constant);
+            !levels.contains(&inner.iteration) && count.is_none_or(|count| count >= FEWEST_LANES)
+        });
+        let walks = long.flat_map(|inner| {
+            self.trace.accesses[inner.accesses.clone()].iter().filter_map(|access| {
+                let Location { rows, offset, .. } = &access.location;
+                let atoms = rows.iter().chain([offset]).flat_map(Poly::atoms);
+                let used = self.trace.atoms.closure(atoms, |_| true);
+                let step = offset.split(inner.iteration).and_then(|(step, _)| step.constant());
+                let is_along_row = step.is_some_and(|step| (1..=4).contains(&step.abs()));
+                (!is_along_row && used.contains(&inner.iteration))
+                    .then(|| levels.iter().all(|level| used.contains(level)))
+            })
+        });
+        walks.collect()
+    }
+
+    /// Whether each iteration walks down a column of its own. Only a wide strip reads those along rows.
+    fn has_own_columns(&self) -> bool {
+        self.column_walks().contains(&true)
+    }
+
+    /// Whether iterations walk down the same columns, as in a matrix product, so that those can be packed.
+    pub(crate) fn shares_columns(&self) -> bool {
+        let walks = self.column_walks();
+        !walks.is_empty() && !walks.contains(&true)
+    }
+}
 
 impl<'p> Body<'_, 'p> {
     fn lane_level(&self) -> usize {
@@ -24,20 +57,15 @@ impl<'p> Body<'_, 'p> {
         let fixed = self.head(depth);
         let is_few =
             self.plan.levels[depth].threads.constant().is_some_and(|count| count < FEWEST_LANES);
-        if is_few || self.heads[depth..].iter().any(|head| !head.is_disjoint(&fixed)) {
+        if is_few
+            || !self.plan.has_own_columns()
+            || self.heads[depth..].iter().any(|head| !head.is_disjoint(&fixed))
+        {
             return None;
         }
         let mut stages = Vec::new();
         for step in self.steps(replaced) {
-            let Some(traced) = step.statement().and_then(|stmt| self.masked(stmt)) else {
-                self.add_stage(&mut stages, step, &fixed, replaced);
-                continue;
-            };
-            let stmt = self.trace.loops[traced].stmt;
-            if let Some(init) = &stmt.as_loop()?.init {
-                push(&mut stages, Step::Run(init));
-            }
-            stages.push(Stage::Masked { traced, changed: self.changed(stmt) });
+            self.add_stage(&mut stages, step, &fixed, replaced);
         }
         self.staged(stages, depth)
     }
@@ -113,31 +141,5 @@ impl<'p> Body<'_, 'p> {
             && location.offset.split(lane).is_some_and(|(step, rest)| {
                 step.constant().is_some_and(|step| step.abs() <= 4) && is_common(&rest)
             })
-    }
-
-    /// A loop of pure arithmetic whose end depends on its results, as in an iteration to convergence.
-    fn masked(&self, stmt: &Stmt) -> Option<usize> {
-        let code = stmt.as_loop().filter(|code| code.kind != LoopKind::DoWhile)?;
-        let traced = self.traced(stmt).filter(|&at| self.trace.loops[at].count.is_none())?;
-        let (mut is_arithmetic, mut has_floats) = (true, false);
-        let mut note = |node: &Expr| {
-            has_floats |= node.ty.float().is_some();
-            is_arithmetic &= node.ty.is_arithmetic()
-                && self.is_harmless(node)
-                && match node.kind {
-                    ExprKind::Builtin(Builtin::Math(function, _), _) => {
-                        VECTOR_FUNCTIONS.contains(&function.name)
-                    }
-                    _ => true,
-                };
-        };
-        code.body.walk_exprs(&mut note);
-        stmt.expressions().into_iter().for_each(|expr| expr.walk(&mut note));
-        let is_straight = !continues(&code.body)
-            && !has(&code.body, |inner| {
-                matches!(inner.kind, StmtKind::Loop(_) | StmtKind::Switch { .. })
-            });
-        let is_repeatable = code.condition.iter().all(|test| is_pure(self.trace.program, test));
-        (is_arithmetic && has_floats && is_straight && is_repeatable).then_some(traced)
     }
 }

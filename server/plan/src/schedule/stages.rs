@@ -19,8 +19,6 @@ pub enum Stage<'p> {
     Apart(Vec<Step<'p>>),
     /// A loop whose counter is the same in all of them.
     Lockstep { traced: usize, counter: Slot, reads: Vec<SharedRead<'p>>, body: Vec<Stage<'p>> },
-    /// A loop, without its start, that goes on until it has ended in all of them.
-    Masked { traced: usize, changed: Slots },
 }
 
 pub struct Staged<'p> {
@@ -130,15 +128,10 @@ impl<'p> Body<'_, 'p> {
                 || (ty.pointee().is_some_and(|item| item.pointee().is_none()) && is_array)
         };
         let has_loop = stages.iter().any(|stage| !matches!(stage, Stage::Apart(_)));
-        let counters = &common - &head;
-        let masks_counter = stages.iter().any(|stage| {
-            matches!(stage, Stage::Masked { traced, .. } if !self.named(self.trace.loops[*traced].stmt).is_disjoint(&counters))
-        });
         let size: u64 =
             carried.iter().map(|&slot| self.plan.size_of(self.trace.slot_type(slot))).sum();
         (has_loop
             && size <= MOST_CARRIED_BYTES
-            && !masks_counter
             && !Self::skips_stages(&stages)
             && carried.iter().all(can_be_carried))
         .then_some(Staged { stages, carried, depth, common })
@@ -153,18 +146,15 @@ impl<'p> Body<'_, 'p> {
         counters: &mut Slots,
     ) {
         for stage in stages {
-            let (slots, around) = match stage {
+            let slots: Slots = match stage {
                 Stage::Lockstep { traced, counter, body, .. } => {
                     counters.insert(*counter);
                     self.count_stages(body, Some(*traced), named, counters);
                     continue;
                 }
-                Stage::Masked { traced, .. } => {
-                    (self.named(self.trace.loops[*traced].stmt), Some(*traced))
-                }
                 Stage::Apart(steps) => {
                     let run = steps.iter().filter_map(|step| step.statement());
-                    (run.flat_map(|stmt| self.named(stmt)).collect(), around)
+                    run.flat_map(|stmt| self.named(stmt)).collect()
                 }
             };
             for slot in slots {
