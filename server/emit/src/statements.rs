@@ -178,12 +178,6 @@ impl<'a> Printer<'a> {
             Stmt::Block(body) => {
                 return [vec!["{".to_owned()], self.inner(body), vec!["}".to_owned()]].concat();
             }
-            Stmt::Unrolled(rounds, body) => {
-                let hint = rounds.map_or("KERNLIFT_UNROLL".into(), |rounds| {
-                    Expr::call("KERNLIFT_UNROLL_BY", [rounds.into()])
-                });
-                return [self.lines(self.expr(&hint)), self.statements(body)].concat();
-            }
             Stmt::If { .. } => return self.branches(stmt),
             Stmt::For(code) => return self.loop_body(self.for_head(code), &code.body),
             Stmt::While(test, body) => return self.loop_body(self.keyword("while", test), body),

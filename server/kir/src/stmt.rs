@@ -131,8 +131,6 @@ pub enum Stmt {
     While(Expr, Vec<Stmt>),
     DoWhile(Vec<Stmt>, Expr),
     Parallel(Parallel),
-    /// One loop, and how many of its rounds the device's compiler is to put in a row, if not all.
-    Unrolled(Option<u32>, Vec<Stmt>),
     /// A body under the head of a loop that one of the runtime's macros writes.
     Governed(Expr, Vec<Stmt>),
     /// One loop, and how many of its rounds the device's compiler is to put in a row, if not all.
