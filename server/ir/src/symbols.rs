@@ -48,6 +48,13 @@ pub struct PrivateVariable {
     pub unchanged: Option<Initializer>,
 }
 
+#[derive(Clone, Debug)]
+pub struct Logger {
+    pub may_exit: bool,
+    /// The static variables of the program from which it takes a stream.
+    pub streams: BTreeSet<VarId>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Symbols {
     /// What any file can declare, and be linked with.
@@ -68,8 +75,8 @@ pub struct Symbols {
     pub local_statics: BTreeMap<VarId, LocalStatic>,
     /// For the functions of that file which nothing else can run: every call.
     pub calls: BTreeMap<FuncId, Vec<Span>>,
-    /// The functions with variable arguments that only print, and whether each may call `exit`.
-    pub loggers: BTreeMap<FuncId, bool>,
+    /// The functions with variable arguments that only print.
+    pub loggers: BTreeMap<FuncId, Logger>,
     pub stand_ins: BTreeMap<FuncId, StandIn>,
     /// The code of the functions that must not be copied, which still tells what they touch.
     pub withheld: BTreeMap<FuncId, Definition>,

@@ -1,6 +1,8 @@
 //! Functions with variable arguments that only print them, which the IR cannot hold.
 
-use kernlift_ir::{FuncId, Type};
+use std::collections::BTreeSet;
+
+use kernlift_ir::{FuncId, Logger, Type};
 
 use super::Lowerer;
 use super::scopes::Binding;
@@ -16,9 +18,9 @@ fn is_shallow(ty: &Type) -> bool {
 }
 
 impl Lowerer<'_> {
-    /// Notes a function that touches nothing but numbers, standard streams, and what its arguments point to.
+    /// Notes a function that touches nothing but numbers, streams, and what its arguments point to.
     pub(super) fn note_logger(&mut self, function: FuncId, body: Tokens) {
-        let parsed = self.parsed();
+        let (parsed, mut streams) = (self.parsed(), BTreeSet::new());
         let is_harmless = |at: usize| {
             let word = parsed.text(at);
             if !parsed.is_identifier(at) {
@@ -34,7 +36,10 @@ impl Lowerer<'_> {
                     let found = &self.program[var];
                     match found.storage {
                         kernlift_ir::Storage::Static => {
-                            found.ty.is_arithmetic() || matches!(word, "stdout" | "stderr")
+                            let is_standard = matches!(word, "stdout" | "stderr");
+                            let is_stream = found.ty.pointee().is_some_and(Type::is_stream);
+                            streams.extend((is_stream && !is_standard).then_some(var));
+                            found.ty.is_arithmetic() || is_standard || is_stream
                         }
                         _ => is_shallow(&found.ty),
                     }
@@ -44,7 +49,7 @@ impl Lowerer<'_> {
         };
         if body.clone().all(is_harmless) {
             let may_exit = body.into_iter().any(|at| parsed.text(at) == "exit");
-            self.program.symbols.loggers.insert(function, may_exit);
+            self.program.symbols.loggers.insert(function, Logger { may_exit, streams });
         }
     }
 }

@@ -97,6 +97,13 @@ impl<'a> Lowerer<'a> {
         for stream in &effects.streams {
             marks.push(Expr::call("kernlift_stream", [self.block_record(), stream.into()]));
         }
+        for &var in &effects.own_streams {
+            let mut stream = self.host_variable(var);
+            if self.code().block.variables[&var] == Passing::Located {
+                stream = self.located_address(var).choice(stream, Expr::from("NULL"));
+            }
+            marks.push(Expr::call("kernlift_stream", [self.block_record(), stream]));
+        }
         if effects.may_abort {
             marks.push(Expr::call("kernlift_may_abort", [self.block_record()]));
         }

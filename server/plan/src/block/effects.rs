@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kernlift_analysis::syntax::{is_place, settled_branch};
 use kernlift_ir::{
-    BinaryOp, Definition, Expr, ExprKind, FuncId, Program, Span, StandIn, Stmt, StmtKind, Storage,
-    VarId,
+    BinaryOp, Definition, Expr, ExprKind, FuncId, Logger, Program, Span, StandIn, Stmt, StmtKind,
+    Storage, VarId,
 };
 
 use super::assertions::is_host_only;
@@ -28,6 +28,8 @@ pub struct Effects {
     pub parameters: BTreeMap<usize, Argument>,
     /// The standard streams.
     pub streams: BTreeSet<String>,
+    /// The program's static variables that hold others.
+    pub own_streams: BTreeSet<VarId>,
     pub may_exit: bool,
     /// It has an `assert`.
     pub may_abort: bool,
@@ -55,6 +57,7 @@ impl Effects {
         self.widen(other.unbounded.clone());
         other.statics.iter().for_each(|(&var, &touch)| self.touch(var, touch));
         self.streams.extend(other.streams.iter().cloned());
+        self.own_streams.extend(&other.own_streams);
         self.may_exit |= other.may_exit;
         self.may_abort |= other.may_abort;
     }
@@ -105,7 +108,15 @@ impl<'p> Summaries<'p> {
                 Effects { may_exit: true, ..Effects::default() }
             }
             _ if program.symbols.loggers.contains_key(&id) => {
-                of_logger(arguments, program.symbols.loggers[&id])
+                let logger = &program.symbols.loggers[&id];
+                match logger.streams.iter().find(|&&var| program.route_to(var, self.span).is_none())
+                {
+                    Some(&var) => unknown(&format!(
+                        "prints to {}, which the block cannot see",
+                        program[var].name
+                    )),
+                    None => of_logger(arguments, logger),
+                }
             }
             (Ok(definition), ..) if arguments.len() == definition.parameters.len() => {
                 self.of_function(id, definition)
@@ -171,7 +182,7 @@ impl<'p> Summaries<'p> {
 }
 
 /// Its format may say `%n`, and so it may write wherever an argument points.
-fn of_logger(arguments: &[Expr], may_exit: bool) -> Effects {
+fn of_logger(arguments: &[Expr], logger: &Logger) -> Effects {
     let used = |given: &Expr| match given.ty.pointee() {
         Some(item) if item.is_stream() => Argument::Stream,
         _ => Argument::Written,
@@ -179,7 +190,8 @@ fn of_logger(arguments: &[Expr], may_exit: bool) -> Effects {
     Effects {
         parameters: arguments.iter().map(used).enumerate().collect(),
         streams: ["stdout", "stderr"].map(str::to_owned).into(),
-        may_exit,
+        own_streams: logger.streams.clone(),
+        may_exit: logger.may_exit,
         ..Effects::default()
     }
 }

@@ -100,6 +100,7 @@ impl<'p> Block<'p> {
                 add_lengths(&node.ty, &mut used);
             });
         }
+        used.extend(self.marks.calls.values().flat_map(|effects| &effects.own_streams));
         used.extend(self.plans().flat_map(|plan| &plan.trace.inputs).map(|input| input.path.root));
         let changed: BTreeSet<VarId> =
             self.statements.iter().flat_map(|stmt| changed_in(stmt)).collect();
