@@ -163,3 +163,12 @@ fn a_program_with_its_own_system_call_starts_no_driver() {
         assert!(run.out == "18\n" && says_why, "{flag}: {run:?}");
     }
 }
+
+#[test]
+fn a_definition_is_found_although_a_macro_gives_it_its_name() {
+    let save = "#include \"save.h\"\nvoid save(double *values) { values[0]++; }\n";
+    let folder = project().with("save.h", "#define save save_\n").with("save.c", save);
+    let folder = folder.with("main.c", format!("#include \"save.h\"\n{MAIN}"));
+    let report = folder.run("kernlift extract main.c --lines 8 --target opencl").expect(0).out;
+    assert!(report.contains("data stays on the device"), "{report}");
+}
