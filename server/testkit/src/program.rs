@@ -129,7 +129,7 @@ impl<'a> Run<'a> {
         let mut command = Command::new(if self.oclgrind { "oclgrind".as_ref() } else { &*path });
         if self.oclgrind {
             // It takes a true lane for 255 where its optimiser has turned a vector's test into a number.
-            let is_cpu = self.variables.iter().any(|(name, _)| name == "TESTKIT_DEVICE_TYPE");
+            let is_cpu = self.variables.iter().any(|(name, _)| *name == "TESTKIT_DEVICE_TYPE");
             command.args(is_cpu.then_some(["--build-options", "-cl-opt-disable"]).iter().flatten());
             command.args(["--data-races", "--max-errors", "3"]).arg(&path);
         }
