@@ -5,23 +5,71 @@
 
 #include "call.h"
 
-/* The iterations between two looks at whether the rest can add to the ranges. */
+/* The least number of iterations between two looks at whether the rest can add to the ranges. */
 #define KERNLIFT_BATCH 4096
+
+/* Nothing else of an array needs to be set for a thread to note addresses in it. */
+static inline void kernlift_begin_noting(kernlift_array *array) {
+    const kernlift_noted nothing = {UINTPTR_MAX, 0, INT_MAX, INT_MIN, UINT_MAX, 0};
+    array->inspected.noted = nothing;
+}
 
 /* Like kernlift_touch. */
 static inline void *kernlift_note_address(kernlift_array *array, const volatile void *address) {
+    kernlift_noted *noted = &array->inspected.noted;
     const uintptr_t at = (uintptr_t)address;
-    array->inspected.lowest = at < array->inspected.lowest ? at : array->inspected.lowest;
-    array->inspected.highest = at > array->inspected.highest ? at : array->inspected.highest;
+    noted->lowest = at < noted->lowest ? at : noted->lowest;
+    noted->highest = at > noted->highest ? at : noted->highest;
     return (void *)at;
 }
 
+/* The same for an element by its subscript, of which a vector holds more. */
+static inline void kernlift_note_index(kernlift_array *array, int index) {
+    kernlift_noted *noted = &array->inspected.noted;
+    noted->least = index < noted->least ? index : noted->least;
+    noted->most = index > noted->most ? index : noted->most;
+}
+
+static inline void kernlift_note_unsigned(kernlift_array *array, unsigned index) {
+    kernlift_noted *noted = &array->inspected.noted;
+    noted->least_unsigned = index < noted->least_unsigned ? index : noted->least_unsigned;
+    noted->most_unsigned = index > noted->most_unsigned ? index : noted->most_unsigned;
+}
+
+static inline void kernlift_cover_extremes(kernlift_array *array, kernlift_noted noted) {
+    kernlift_cover(array, noted.least, noted.most + 1LL);
+    kernlift_cover(array, noted.least_unsigned, noted.most_unsigned + 1LL);
+    if (noted.lowest > noted.highest) return;
+    kernlift_touch(array, (const void *)noted.lowest);
+    kernlift_touch(array, (const void *)noted.highest);
+}
+
 static inline void kernlift_cover_noted(kernlift_array *array) {
-    if (array->inspected.lowest > array->inspected.highest) return;
-    kernlift_touch(array, (const void *)array->inspected.lowest);
-    kernlift_touch(array, (const void *)array->inspected.highest);
-    array->inspected.lowest = UINTPTR_MAX;
-    array->inspected.highest = 0;
+    const kernlift_noted *noted = &array->inspected.noted;
+    if (noted->lowest > noted->highest && noted->least > noted->most && noted->least_unsigned > noted->most_unsigned) return;
+    kernlift_cover_extremes(array, *noted);
+    kernlift_begin_noting(array);
+}
+
+/* Gives an array what a thread has noted in a record of its `own`. */
+static inline void kernlift_end_noting(kernlift_array *array, const kernlift_array *own) {
+    kernlift_lock();
+    kernlift_cover_extremes(array, own->inspected.noted);
+    kernlift_unlock();
+}
+
+/* Inspects the iterations from `from` to `to`, both included, with what it is `given`. */
+typedef void (*kernlift_inspector)(const void *given, long long from, long long to);
+
+/* Runs one over some iterations, on several threads if they take long. */
+KERNLIFT_API void kernlift_inspect_all(kernlift_inspector inspect, const void *given, long long from, long long to)
+    KERNLIFT_SYMBOL(inspect_all);
+
+/* The same for the next batch of them, which is as long as all before. Returns the iteration after it. */
+static inline long long kernlift_inspect_batch(kernlift_inspector inspect, const void *given, long long from, long long to) {
+    const long long last = from + kernlift_min(kernlift_max(from, KERNLIFT_BATCH), to - from);
+    kernlift_inspect_all(inspect, given, from, last);
+    return last + 1;
 }
 
 /* Ranges of an inner loop's counter that follow each other, as [first, end). */

@@ -46,6 +46,7 @@ typedef struct kernlift_block {
     kernlift_intervals locals; /* arrays that may not outlive a step */
     kernlift_intervals used;   /* by steps since the host could last do anything, once one of them `notes_use` */
     int notes_use;
+    kernlift_intervals being_used, being_written; /* by queued kernels that work in the host's own memory */
     struct kernlift_memo *memos;
     struct kernlift_row_table *tables;
     struct {
@@ -69,7 +70,9 @@ typedef struct kernlift_block {
 } kernlift_block;
 
 /* Whether a block has to hear of what the host does. */
-static inline int kernlift_holds_any(const kernlift_block *block) { return block && (block->windows || block->memos); }
+static inline int kernlift_holds_any(const kernlift_block *block) {
+    return block && (block->windows || block->memos || block->being_used.count > 0);
+}
 
 #define KERNLIFT_UNKNOWN_WORK (-1.0)
 

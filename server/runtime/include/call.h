@@ -88,6 +88,7 @@ typedef struct {
     size_t size;             /* of them all */
     unsigned char *snapshot; /* what was uploaded, for KERNLIFT_UPDATE */
     unsigned char *staged;   /* what was downloaded */
+    unsigned char *image;    /* of a table, with offsets, if a memo of rows has that */
 } kernlift_staging;
 
 /* What the current part of the iterations uses of an array, in a call that is split or spread. */
@@ -100,11 +101,18 @@ typedef struct {
     struct kernlift_undo_log *undo_log;        /* of what the parts store, if they may be taken back */
 } kernlift_partition;
 
+/* The extremes of the addresses and subscripts that a quick inspection has noted, and that are not part of the range yet. */
+typedef struct {
+    uintptr_t lowest, highest;
+    int least, most;
+    unsigned least_unsigned, most_unsigned;
+} kernlift_noted;
+
 /* What the inspector has found out about an array, besides its range. */
 typedef struct {
     int is_read;               /* by the inspector itself */
     int is_unasked;            /* which does not fetch each value that it reads */
-    uintptr_t lowest, highest; /* of the addresses that are not part of the range yet */
+    kernlift_noted noted;
     kernlift_sparse accesses;  /* for each element, the first iteration to use it (conflicts.h) */
     long long first_iteration; /* from which those are counted */
 } kernlift_inspected;
@@ -115,6 +123,9 @@ typedef struct {
     size_t count, capacity;
     kernlift_sparse by_slot;  /* a row's position plus one */
     int coincide;             /* they are only read, and other rows of the call stand for them in the check for overlaps */
+    int are_staggered;        /* some do not lie a whole number of elements apart */
+    int are_recalled;         /* with their segments and offsets, which all belong to the call's memo of rows */
+    size_t shortest;          /* the size of the smallest */
     int is_mapped;            /* a guarded inspection keeps `occupied`, as the rows are written */
     kernlift_sparse occupied; /* a bit for each byte that lies in one of them */
 } kernlift_row_set;
@@ -141,6 +152,7 @@ typedef struct kernlift_array {
     long long first, end; /* the range in use; both 0 while it is empty */
     int direction, checked;
     int is_output;                /* the loop overwrites it without reading */
+    int is_backed_up;             /* as the launch may be taken back */
     int is_by_row;                /* partial results, one for each row of a wavefront */
     int has_total;                /* partial results, which a second kernel can combine */
     void (*total)(void *, long long); /* what launches that, in CUDA */
@@ -237,6 +249,7 @@ typedef struct kernlift_call {
     int is_risky;  /* a watchdog may end its kernel */
     int is_forced;   /* it uses the device whether that pays or not */
     int defers;    /* a launch need not be waited for */
+    int queues;    /* its kernel works in the host's memory, and may be queued behind those of earlier steps */
     int enqueued;  /* a kernel may have run */
     int device;    /* the one of the chosen devices that it is working with */
     int needs;     /* what its kernel needs from an OpenCL device, if that is known */
@@ -256,6 +269,9 @@ typedef struct kernlift_call {
     struct kernlift_binding *bindings; /* which hold those of its table */
     kernlift_parts parts;
     struct kernlift_memo *memo; /* of the inspection that is under way */
+    struct kernlift_row_memo *row_memo;
+    int are_apart;              /* its arrays, as that memo says */
+    const char *const *source;  /* the lines of a generated OpenCL kernel */
     double launch_started;      /* while it is being tuned */
     const char *freedom;        /* what tuning can choose about its last launch */
     kernlift_scalar *scalars;

@@ -8,6 +8,10 @@
 KERNLIFT_API void kernlift_declare_rows(kernlift_call *call, kernlift_array *rows, const char *name,
                                         kernlift_array *table, size_t element_size, int direction, const char *layout) KERNLIFT_SYMBOL(declare_rows);
 
+/* Gives all rows the ranges that an earlier call of the launcher has found, if that had the same arrays, tables and
+ * `given` values. Returns whether it did. `memos` is a static variable of the launcher's. */
+KERNLIFT_API int kernlift_recall_rows(kernlift_call *call, void **memos, const void *given, size_t size) KERNLIFT_SYMBOL(recall_rows);
+
 /* Says that the loop reads each element of `read` just before it sets that of `written`, so that the two may be the same. */
 static inline void kernlift_may_coincide(kernlift_array *read, const kernlift_array *written) {
     const kernlift_array *table = read;

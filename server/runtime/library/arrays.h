@@ -109,7 +109,7 @@ KERNLIFT_API void kernlift_declare(kernlift_call *call, kernlift_array *array, c
     array->checked = (direction & KERNLIFT_CHECKED) != 0;
     array->is_output = direction == KERNLIFT_OUT;
     array->copies = 1;
-    array->inspected.lowest = UINTPTR_MAX;
+    kernlift_begin_noting(array);
     if (element_size == 0) kernlift_fail(call, "the elements of %s are empty", name);
     while (*last) last = &(*last)->next;
     *last = array;
@@ -161,6 +161,12 @@ KERNLIFT_API void kernlift_result(kernlift_call *call, const char *name, const v
     scalar->address = (uintptr_t)address;
     scalar->size = size;
     memcpy(scalar->value, value, size);
+}
+
+/* Whether a word is in some lines, with NULL after the last. */
+static inline int kernlift_source_has(const char *const *lines, const char *word) {
+    while (*lines && !strstr(*lines, word)) lines++;
+    return *lines != NULL;
 }
 
 static inline int kernlift_is_watched(const kernlift_array *array) {

@@ -36,7 +36,7 @@ static inline int kernlift_start_block(kernlift_unit unit, const char *launcher,
     block->tables = NULL;
     memset(&block->locals, 0, sizeof block->locals);
     block->allocations = block->named_statics = block->other_statics = block->locals;
-    block->completed = block->locals;
+    block->completed = block->being_used = block->being_written = block->locals;
     block->paused = block->backup = NULL;
     block->backup_size = 0;
     block->at_exit = NULL;
@@ -83,6 +83,7 @@ KERNLIFT_API int kernlift_open_keeping_in(kernlift_unit unit, const char *launch
 }
 
 KERNLIFT_API int kernlift_fetch(kernlift_block *block) {
+    kernlift_drain(block);
     for (kernlift_window *window = block->windows; window; window = window->next)
         kernlift_fetch_range(block, window, window->used);
     return 1;
@@ -131,7 +132,7 @@ KERNLIFT_API int kernlift_recall(kernlift_call *call) {
         KERNLIFT_GIVEN(call, array->first);
         KERNLIFT_GIVEN(call, array->end);
     }
-    if (!asked || !kernlift_ok(call) || !(known = *kernlift_find_memo(call))) return 0;
+    if (!asked || !kernlift_ok(call) || !(known = *kernlift_find_memo(call))) return kernlift_drain(call->block);
     for (kernlift_array *array = call->arrays; array; array = array->next, at++) {
         const kernlift_certain *found = &known->ranges[at];
         array->first = found->first;

@@ -10,6 +10,7 @@ enum { KERNLIFT_UNSTARTED, KERNLIFT_RUNNING, KERNLIFT_UNUSABLE };
 typedef struct {
     long status;       /* atomic */
     int shares_memory; /* whether a kernel can work on the host's memory as it is */
+    int shares_addresses; /* and reach all of it from any buffer */
     double memory, largest_buffer; /* in bytes */
     double launch_limit;           /* the operations of a launch that a watchdog is sure to let finish, or 0 */
     char device[KERNLIFT_REASON_SIZE];

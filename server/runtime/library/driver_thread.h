@@ -90,20 +90,25 @@ static inline void *kernlift_serve(void *nothing) {
 
 static inline void kernlift_lose_thread(void) { KERNLIFT_STORE(kernlift_driver_thread_1.state, KERNLIFT_LOST); }
 
-static inline void kernlift_start_thread(void) {
+/* Starts a thread with a large stack, which takes none of the program's signals. Returns whether it could. */
+static inline int kernlift_create_thread(pthread_t *thread, void *(*run)(void *), void *context) {
     const kernlift_mask mask = {KERNLIFT_DRIVER_MASK, {0}};
     kernlift_mask before;
     pthread_attr_t attributes;
-    pthread_t thread;
     int error;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, KERNLIFT_DRIVER_STACK);
-    kernlift_set_thread_state(KERNLIFT_STARTING);
     kernlift_sigmask(KERNLIFT_SIG_SETMASK, &mask, &before);
-    error = pthread_create(&thread, &attributes, kernlift_serve, NULL);
+    error = pthread_create(thread, &attributes, run, context);
     kernlift_sigmask(KERNLIFT_SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
-    if (error) {
+    return !error;
+}
+
+static inline void kernlift_start_thread(void) {
+    pthread_t thread;
+    kernlift_set_thread_state(KERNLIFT_STARTING);
+    if (!kernlift_create_thread(&thread, kernlift_serve, NULL)) {
         kernlift_set_thread_state(KERNLIFT_ABSENT);
         return;
     }
@@ -143,6 +148,14 @@ static inline int kernlift_has_stack(void) {
     return left >= KERNLIFT_BRIEF_STACK && left < size;
 }
 
+/* The mask that the thread had before a brief job, while that runs on it. */
+static KERNLIFT_THREAD_LOCAL const kernlift_mask *kernlift_callers_mask;
+
+/* Lets the program's signals in for the rest of a brief job, which turns out to have to sleep. */
+static inline void kernlift_admit_signals(void) {
+    if (kernlift_callers_mask) kernlift_sigmask(KERNLIFT_SIG_SETMASK, kernlift_callers_mask, NULL);
+}
+
 static inline void kernlift_run_here(kernlift_call *call, kernlift_job job, void *context) {
     const kernlift_floats floats = KERNLIFT_DEFAULT_FLOATS;
     const kernlift_mask mask = {~KERNLIFT_FAULTS, {0}};
@@ -153,7 +166,9 @@ static inline void kernlift_run_here(kernlift_call *call, kernlift_job job, void
     }
     kernlift_sigmask(KERNLIFT_SIG_SETMASK, &mask, &before);
     kernlift_set_floats(floats);
+    kernlift_callers_mask = &before;
     job(call, context);
+    kernlift_callers_mask = NULL;
     kernlift_sigmask(KERNLIFT_SIG_SETMASK, &before, NULL);
 }
 #else
@@ -195,7 +210,7 @@ static inline void kernlift_take_turn(kernlift_call *call, kernlift_job job, voi
  * A job may drive another with the same call. */
 static inline void kernlift_drive(kernlift_call *call, kernlift_job job, void *context) { kernlift_take_turn(call, job, context, 0); }
 
-/* The same for a job that neither compiles nor waits for a kernel. It would take less time than waking a thread,
+/* The same for a job that neither compiles nor runs a kernel. It would take less time than waking a thread,
  * so a caller with stack to spare runs it, in that thread's modes and with signals blocked. */
 static inline void kernlift_drive_briefly(kernlift_call *call, kernlift_job job, void *context) { kernlift_take_turn(call, job, context, 1); }
 

@@ -17,6 +17,7 @@ KERNLIFT_API void kernlift_may_exit(kernlift_block *block) {
     static char in_module;
     const int saved_errno = errno;
     block->allocations.count = 0; /* one that is only asserted to be harmless may free some */
+    kernlift_drain(block);
     if (block->at_exit || !kernlift_holds_any(block)) return;
     if (!is_arranged) is_arranged = kernlift_at_thread_exit(kernlift_release_at_exit, &innermost, &in_module) == 0;
     errno = saved_errno;

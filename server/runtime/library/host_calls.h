@@ -6,7 +6,7 @@
 
 /* Lets the host read a string, or at most `limit` characters of it. */
 static inline void kernlift_fetch_string(kernlift_block *block, const char *text, size_t limit) {
-    for (size_t at = 0; text && block->windows && at < limit; at++)
+    for (size_t at = 0; text && (block->windows || block->being_written.count > 0) && at < limit; at++)
         if (!*(const char *)kernlift_host_access(block, text + at, 1, 0)) break;
 }
 

@@ -6,6 +6,7 @@
 
 KERNLIFT_API void kernlift_discard(kernlift_block *block, kernlift_interval range) {
     if (range.start == range.end) return;
+    kernlift_drain_for(block, range, 1);
     kernlift_forget(&block->memos, range);
     for (kernlift_window *window = block->windows; window; window = window->next) {
         kernlift_remove_interval(&window->dirty, range);

@@ -2,6 +2,7 @@
 #ifndef KERNLIFT_INSPECTOR_H
 #define KERNLIFT_INSPECTOR_H
 
+#include "inspection_threads.h"
 #include "overlaps.h"
 #include "readable.h"
 

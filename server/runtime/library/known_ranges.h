@@ -81,6 +81,7 @@ static inline kernlift_memo **kernlift_find_memo(const kernlift_call *call) {
 KERNLIFT_API int kernlift_recall_reach(kernlift_call *call) {
     kernlift_memo **known;
     int at = 0;
+    kernlift_drain(call->block);
     kernlift_given(call, call->name, strlen(call->name));
     for (const kernlift_array *array = call->arrays; array; array = array->next) KERNLIFT_GIVEN(call, array->base);
     if (!kernlift_ok(call) || !*(known = kernlift_find_memo(call))) return 0;

@@ -7,6 +7,7 @@
 #include "namesakes.h"
 #include "parts.h"
 #include "readable.h"
+#include "row_memos.h"
 #include "staleness.h"
 
 #ifdef KERNLIFT_VERIFY
@@ -36,6 +37,7 @@ static inline int kernlift_is_committed(const kernlift_call *call) {
 static inline void kernlift_end_step(kernlift_call *call) {
     const int completed = call->block->completed.count;
     kernlift_collect_waiting(call);
+    kernlift_note_queued(call);
     if (!kernlift_ok(call) && !call->measured) kernlift_release(call->block);
     /* The other steps go on working in place while this one keeps coming to a rare path. */
     call->block->completed.count = completed;
@@ -47,7 +49,7 @@ static inline void kernlift_end_step(kernlift_call *call) {
     for (kernlift_window *window = call->block->windows; window && !kernlift_ok(call); window = window->next)
         if (call->is_taken_back || call->enqueued) window->doubtful.count = 0;
     if (kernlift_ok(call)) kernlift_note_used(call);
-    if (call->block->windows) kernlift_guard_results(call->block);
+    if (call->block->windows || call->block->being_used.count > 0) kernlift_guard_results(call->block);
 }
 
 KERNLIFT_API int kernlift_finish(kernlift_call *call) {
@@ -60,6 +62,7 @@ KERNLIFT_API int kernlift_finish(kernlift_call *call) {
     }
     if (!kernlift_ok(call) && kernlift_is_committed(call)) kernlift_stop(call);
     if (call->block) kernlift_end_step(call);
+    kernlift_keep_rows(call);
     for (kernlift_array *array = call->arrays; array; array = array->next) kernlift_evict(array);
     if (call->verification) kernlift_keep_verification(call);
     kernlift_free_call(call);

@@ -21,6 +21,9 @@ typedef struct {
     cl_uint address_bits, cores;
     long long group_limits[3];
     kernlift_action sigfpe; /* the driver's handler, if it has one */
+    int has_workers;        /* it is PoCL, and runs kernels on several threads of its own */
+    cl_uint *core_table;    /* of those (opencl_cores.h) */
+    cl_uint turn;
 } kernlift_opencl;
 
 typedef struct {

@@ -76,16 +76,22 @@ static inline void kernlift_transfer_job(kernlift_call *call, void *context) {
     const size_t origin[3] = {pitch ? offset % pitch : 0, pitch ? offset / pitch : 0, 0}, start[3] = {0, 0, 0};
     const size_t region[3] = {width, (size_t)transfer->strips.count, 1};
     void *host = transfer->host;
+    /* A driver's own wait would sleep. */
+    const cl_bool blocks = !kernlift_state(call->device)->has_workers;
+    cl_event event = NULL, *awaited = blocks ? NULL : &event;
     if (region[1] == 1 && transfer->is_upload)
-        kernlift_check(call, "clEnqueueWriteBuffer", clEnqueueWriteBuffer(queue, buffer, CL_TRUE, offset, width, host, 0, NULL, NULL));
+        kernlift_check(call, "clEnqueueWriteBuffer", clEnqueueWriteBuffer(queue, buffer, blocks, offset, width, host, 0, NULL, awaited));
     else if (region[1] == 1)
-        kernlift_check(call, "clEnqueueReadBuffer", clEnqueueReadBuffer(queue, buffer, CL_TRUE, offset, width, host, 0, NULL, NULL));
+        kernlift_check(call, "clEnqueueReadBuffer", clEnqueueReadBuffer(queue, buffer, blocks, offset, width, host, 0, NULL, awaited));
     else if (transfer->is_upload)
         kernlift_check(call, "clEnqueueWriteBufferRect",
                        clEnqueueWriteBufferRect(queue, buffer, CL_TRUE, origin, start, region, pitch, 0, pitch, 0, host, 0, NULL, NULL));
     else
         kernlift_check(call, "clEnqueueReadBufferRect",
                        clEnqueueReadBufferRect(queue, buffer, CL_TRUE, origin, start, region, pitch, 0, width, 0, host, 0, NULL, NULL));
+    if (!event) return;
+    kernlift_check(call, "clWaitForEvents", kernlift_await(call, event));
+    clReleaseEvent(event);
 }
 
 static inline void kernlift_device_write_strips(kernlift_call *call, void *buffer, size_t offset, const void *host,
@@ -150,12 +156,16 @@ static inline void kernlift_wait_job(kernlift_call *call, void *nothing) {
     cl_int status = CL_SUCCESS;
     (void)nothing;
     for (int at = 0; at < call->pending_count; at++) events[at] = (cl_event)call->pending[at];
+    /* A wait for all would wake up for each. */
+    if (devices == 1) status = kernlift_await(call, events[call->pending_count - 1]);
     for (int at = 0; at < call->pending_count && status == CL_SUCCESS; at += batch) status = clWaitForEvents((cl_uint)batch, events + at);
     for (int device = 0; device < devices && status != CL_SUCCESS; device++) clFinish(kernlift_state(device)->queue);
     kernlift_check(call, "clWaitForEvents", status);
     for (int at = 0; at < call->pending_count; at++) clReleaseEvent(events[at]);
 }
 
-static inline void kernlift_device_wait(kernlift_call *call) { kernlift_drive(call, kernlift_wait_job, NULL); }
+static inline void kernlift_device_wait(kernlift_call *call) {
+    (call->block && call->block->device_count > 1 ? kernlift_drive : kernlift_drive_waiting)(call, kernlift_wait_job, NULL);
+}
 
 #endif

@@ -14,6 +14,7 @@ static inline int kernlift_fill_cache(const kernlift_buildable *buildable);
 KERNLIFT_API int kernlift_can_run(kernlift_call *call, kernlift_program *program) {
     if (call->decision.introduces) kernlift_introduce(call, program, kernlift_fill_cache);
     call->needs = program->needs;
+    if (program->needs & KERNLIFT_BY_ANY) call->source = program->source;
     if (KERNLIFT_LOAD(program->is_broken)) return kernlift_fail(call, "%s", program->problem);
     if (KERNLIFT_LOAD(kernlift_device_driver()->status) == KERNLIFT_RUNNING) kernlift_check_needs(call, call->needs);
     return kernlift_ok(call);
@@ -53,6 +54,7 @@ static inline cl_uint kernlift_list_lines(const char **list, const kernlift_call
     cl_uint count = 0;
     /* A hand-written kernel is built as it is. */
     if (kernlift_state(call->device)->reorders && has_sums && !call->is_forced) count = kernlift_add_lines(list, count, kernlift_order_prelude);
+    if (kernlift_takes_groups(call, program)) count = kernlift_add_lines(list, count, kernlift_cores_prelude);
     if (program->needs & KERNLIFT_NEEDS_DIVISION_MACROS) count = kernlift_add_lines(list, count, kernlift_division_prelude);
     if (program->needs & KERNLIFT_BY_ANY) count = kernlift_add_lines(list, count, kernlift_prelude);
     if ((program->needs & KERNLIFT_BY_ANY) && kernlift_state(call->device)->is_cpu) count = kernlift_add_lines(list, count, kernlift_math_prelude);
@@ -63,9 +65,17 @@ static inline cl_uint kernlift_list_lines(const char **list, const kernlift_call
 static inline cl_program kernlift_create_program(kernlift_call *call, const kernlift_program *program) {
     const char **lines = (const char **)kernlift_allocated(call, calloc(kernlift_list_lines(NULL, call, program) + 1, sizeof *lines));
     cl_int status = CL_SUCCESS;
-    cl_program created;
+    cl_program created = NULL;
+    cl_uint count;
+    char *text = NULL;
     if (!lines) return NULL;
-    created = clCreateProgramWithSource(kernlift_state(call->device)->context, kernlift_list_lines(lines, call, program), lines, NULL, &status);
+    count = kernlift_list_lines(lines, call, program);
+    if (kernlift_takes_groups(call, program)) {
+        lines[0] = text = kernlift_with_cores(call, lines, count);
+        count = 1;
+    }
+    if (kernlift_ok(call)) created = clCreateProgramWithSource(kernlift_state(call->device)->context, count, lines, NULL, &status);
+    free(text);
     free(lines);
     return kernlift_check(call, "clCreateProgramWithSource", status) ? created : NULL;
 }
@@ -194,7 +204,7 @@ static inline void kernlift_run(kernlift_call *call, cl_kernel kernel, const siz
     if (kernlift_check(call, "clEnqueueNDRangeKernel", status)) {
         call->enqueued = 1;
         /* Unlike clFinish, this reports a kernel that ended abnormally. */
-        call->launched = kernlift_check(call, "clWaitForEvents", clWaitForEvents(1, &event));
+        call->launched = kernlift_check(call, "clWaitForEvents", kernlift_await(call, event));
         if (!call->launched) clFinish(state->queue);
         if (call->launched && call->verification) {
             /* Some drivers finish compiling during the launch. */
@@ -244,11 +254,13 @@ static inline void kernlift_dispatch_job(kernlift_call *call, void *context) {
     const cl_kernel kernel = dispatch->program->on[call->device].kernel;
     const uint64_t variant = kernlift_variant(dispatch);
     uint64_t *variants = dispatch->program->on[call->device].variants;
+    const int takes_groups = kernlift_takes_groups(call, dispatch->program);
     int is_new = 1;
     kernlift_children children;
     for (int at = 0; at < KERNLIFT_MAX_VARIANTS; at++) is_new &= variants[at] != variant;
     for (size_t at = 0; at < dispatch->argument_count && kernlift_ok(call); at++)
         kernlift_check(call, "clSetKernelArg", clSetKernelArg(kernel, (cl_uint)at, dispatch->arguments[at].size, dispatch->arguments[at].value));
+    if (takes_groups) kernlift_pass_cores(call, kernel, (cl_uint)dispatch->argument_count);
     if (!kernlift_ok(call) || (is_new && !kernlift_may_compile(call))) return;
 
     if (is_new) kernlift_allow_children(&children);
@@ -256,6 +268,7 @@ static inline void kernlift_dispatch_job(kernlift_call *call, void *context) {
     (call->defers ? kernlift_queue : kernlift_run)(call, kernel, dispatch->global, dispatch->local);
     if (kernlift_ok(call) && dispatch->partials) kernlift_dispatch_total(call, dispatch);
     kernlift_report_launch(call);
+    if (takes_groups) kernlift_end_turn(call);
     if (kernlift_ok(call)) KERNLIFT_STORE(dispatch->program->on[call->device].latest, (long)(variant & LONG_MAX));
     if (!is_new) return;
     /* The events of queued kernels report their failures. */
@@ -292,10 +305,10 @@ KERNLIFT_API void kernlift_launch(kernlift_call *call, kernlift_program *program
     }
     if (kernlift_owner(call)->pending_count + 2 > KERNLIFT_MAX_PENDING) kernlift_synchronise(call);
     if (!kernlift_ok(call)) return;
-    if (call->defers && KERNLIFT_LOAD(program->on[call->device].latest) == (long)(kernlift_variant(&dispatch) & LONG_MAX))
-        kernlift_drive_briefly(call, kernlift_dispatch_job, &dispatch);
-    else
+    if (KERNLIFT_LOAD(program->on[call->device].latest) != (long)(kernlift_variant(&dispatch) & LONG_MAX))
         kernlift_drive(call, kernlift_dispatch_job, &dispatch);
+    else
+        (call->defers ? kernlift_drive_briefly : kernlift_drive_waiting)(call, kernlift_dispatch_job, &dispatch);
 }
 
 KERNLIFT_API void kernlift_launch_grid(kernlift_call *call, kernlift_program *program,

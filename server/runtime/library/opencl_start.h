@@ -3,7 +3,7 @@
 #define KERNLIFT_OPENCL_START_H
 
 #include "generator.h"
-#include "opencl_choice.h"
+#include "opencl_cores.h"
 #include "opencl_signals.h"
 #include "shortages.h"
 
@@ -30,6 +30,12 @@ static inline int kernlift_probe_sharing(const kernlift_opencl *state) {
     return seen == 1 && host.words[0] == sent;
 }
 
+static inline int kernlift_is_pocl(const kernlift_opencl *state) {
+    char name[KERNLIFT_REASON_SIZE] = "";
+    return state->is_cpu && clGetPlatformInfo(state->platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL) == CL_SUCCESS &&
+           strstr(name, "Portable Computing Language");
+}
+
 /* Gives the call's device its context and queue. */
 static inline int kernlift_connect(kernlift_call *call) {
     kernlift_opencl *state = kernlift_state(call->device);
@@ -45,6 +51,8 @@ static inline int kernlift_connect(kernlift_call *call) {
     }
     kernlift_trace(call, "device %s", state->driver.device);
     state->driver.shares_memory = state->is_cpu && kernlift_probe_sharing(state);
+    state->driver.shares_addresses = state->driver.shares_memory && kernlift_is_pocl(state);
+    state->has_workers = state->driver.shares_addresses && state->cores > 1;
     return 1;
 }
 
@@ -148,6 +156,7 @@ static inline void kernlift_device_open(kernlift_call *call) {
     kernlift_save_process(&process);
     kernlift_connect_first(call);
     kernlift_restore_process(&process, &kernlift_state(0)->sigfpe);
+    if (kernlift_ok(call) && kernlift_state(0)->has_workers) kernlift_bind_workers(call);
 }
 
 static inline int kernlift_device_join(kernlift_call *call) {
@@ -163,16 +172,11 @@ static inline int kernlift_device_join(kernlift_call *call) {
     return kernlift_ok(call) && kernlift_limit_device_set(&state->driver);
 }
 
-static inline int kernlift_runs_linker(cl_platform_id platform) {
-    char name[KERNLIFT_REASON_SIZE] = "";
-    return clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL) != CL_SUCCESS || strstr(name, "Portable Computing Language");
-}
-
 /* Fails the call if a compilation might abort for a shortage that has come about since the driver started. */
 static inline int kernlift_may_compile(kernlift_call *call) {
     const int shortages = kernlift_find_shortages(1) & ~(kernlift_opencl_2.shortages & ~KERNLIFT_CONSUMABLES);
     if (shortages) kernlift_fail(call, "no kernel is compiled in a process that now has %s", kernlift_describe_shortage(shortages));
-    if (kernlift_state(call->device)->is_cpu && kernlift_runs_linker(kernlift_state(call->device)->platform) && kernlift_is_reaping())
+    if (kernlift_is_pocl(kernlift_state(call->device)) && kernlift_is_reaping())
         kernlift_fail(call, "no kernel is compiled while another thread waits for any child, as it would take the driver's linker");
     return kernlift_ok(call);
 }

@@ -5,6 +5,7 @@
 #ifndef KERNLIFT_PARTS_H
 #define KERNLIFT_PARTS_H
 
+#include "queued_steps.h"
 #include "rare_paths.h"
 
 /* Returns whether there is a part to launch now. */
@@ -19,6 +20,7 @@ static inline int kernlift_upload_part(kernlift_call *call) {
     if (kernlift_check_ranges(call) && kernlift_heed_objection(call)) kernlift_start_driver(call);
     if (kernlift_ok(call)) kernlift_weigh_transfers(call);
     kernlift_check_existence(call);
+    if (kernlift_ok(call) && !(call->queues = kernlift_may_queue(call))) kernlift_drain(call->block);
     if (!kernlift_ok(call) || kernlift_begin_spread(call)) return 0;
     can_split = call->parts.stage != KERNLIFT_UNDIVIDED && !call->verification && !call->may_roll_back;
     if (kernlift_fits(call) && !(can_split && kernlift_is_too_long(call))) {

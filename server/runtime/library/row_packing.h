@@ -41,12 +41,16 @@ static inline int kernlift_order_rows(const void *left, const void *right) {
 static inline void kernlift_pack_rows(kernlift_array *rows) {
     kernlift_segment *segment = NULL;
     size_t size;
+    int is_sorted = 1;
     if (rows->rows.count == 0) return;
+    rows->rows.shortest = SIZE_MAX;
     for (size_t at = 0; at < rows->rows.count; at++) {
         kernlift_row *row = &rows->rows.items[at];
         if (!kernlift_locate(rows, row->pointer, row->first, row->end, &row->start, &size)) return;
+        is_sorted &= at == 0 || row[-1].start <= row->start;
+        if (size < rows->rows.shortest) rows->rows.shortest = size;
     }
-    qsort(rows->rows.items, rows->rows.count, sizeof *rows->rows.items, kernlift_order_rows);
+    if (!is_sorted) qsort(rows->rows.items, rows->rows.count, sizeof *rows->rows.items, kernlift_order_rows);
     rows->host.segments = (kernlift_segment *)kernlift_allocated(rows->call, calloc(rows->rows.count, sizeof *segment));
     if (!rows->host.segments) return;
 
@@ -57,6 +61,7 @@ static inline void kernlift_pack_rows(kernlift_array *rows) {
             segment = &rows->host.segments[rows->host.segment_count++];
             segment->host = row->start;
             segment->offset = rows->host.size;
+            rows->rows.are_staggered |= (segment->host - rows->host.segments->host) % rows->element_size != 0;
         }
         inset = row->start - segment->host;
         if (inset % rows->element_size != 0) {

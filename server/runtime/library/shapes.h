@@ -4,7 +4,7 @@
 
 #include "tuning.h"
 
-/* A reduction on a CPU has this many chunks whatever the number of cores, so that its result repeats. */
+/* A reduction on a CPU has up to this many chunks whatever the number of cores, so that its result repeats. */
 #define KERNLIFT_CPU_SHARES 256
 
 /* A launch: the work groups along each axis, and the threads of one. */
@@ -107,7 +107,10 @@ static inline int kernlift_choose_chunks(kernlift_call *call, int shape, const l
                                          kernlift_geometry *grid) {
     long long wanted = KERNLIFT_CPU_SHARES;
     kernlift_threads_that_fit(call, 1, 0);
-    if (!kernlift_find_partials(call)) {
+    if (kernlift_find_partials(call)) {
+        /* A chunk costs as much as a few thousand operations. */
+        if (call->work > 0 && call->work < 4096.0 * KERNLIFT_CPU_SHARES) wanted = kernlift_max(16, (long long)(call->work / 4096));
+    } else {
         const kernlift_tuned *tuned = kernlift_tuned_shape(call, "chunks");
         wanted = (tuned ? tuned->x : 8) * cores;
         /* Narrow strips would read only a little of each row that they pass. */

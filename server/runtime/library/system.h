@@ -100,10 +100,32 @@ extern int kernlift_clone(int (*run)(void *), void *stack, int flags, void *cont
 extern int kernlift_poll(kernlift_pollfd *descriptors, unsigned long count, int milliseconds) __asm__("poll");
 extern kernlift_dirent *kernlift_readdir(void *folder) __asm__("readdir");
 #endif
+extern int kernlift_set_affinity(int thread, size_t size, const unsigned long *cores) __asm__("sched_setaffinity");
+extern int kernlift_yield(void) __asm__("sched_yield");
 extern int kernlift_get_thread_attributes(pthread_t thread, pthread_attr_t *attributes) __asm__("pthread_getattr_np");
 extern int kernlift_get_stack(const pthread_attr_t *attributes, void **bottom, size_t *size) __asm__("pthread_attr_getstack");
 extern int kernlift_get_thread_defaults(pthread_attr_t *attributes) __asm__("pthread_getattr_default_np");
 extern int kernlift_set_thread_defaults(const pthread_attr_t *attributes) __asm__("pthread_setattr_default_np");
+
+#define KERNLIFT_MAX_CORES 1024
+#define KERNLIFT_LONG_BITS (8 * (int)sizeof(long))
+
+/* A cpu_set_t. */
+typedef struct {
+    unsigned long bits[KERNLIFT_MAX_CORES / KERNLIFT_LONG_BITS];
+} kernlift_cores;
+
+static inline int kernlift_has_core(const kernlift_cores *cores, int core) {
+    return cores->bits[core / KERNLIFT_LONG_BITS] >> core % KERNLIFT_LONG_BITS & 1;
+}
+
+/* Finds those on which the calling thread may run. Returns their number, or 0 if that is not known. */
+static inline int kernlift_usable_cores(kernlift_cores *cores) {
+    int count = 0;
+    if (kernlift_get_affinity(0, sizeof cores->bits, cores->bits) != 0) return 0;
+    for (int core = 0; core < KERNLIFT_MAX_CORES; core++) count += kernlift_has_core(cores, core);
+    return count;
+}
 
 /* Reads the start of a file as a string, which is empty if that fails. */
 static inline void kernlift_read_start(const char *path, char *text, size_t size) {

@@ -38,6 +38,7 @@ static inline size_t kernlift_last_copy(const kernlift_array *array) {
 /* Fills `image` with an array as the device gets it: packed, and with offsets for its row pointers. Passes on NULL. */
 static inline unsigned char *kernlift_image_of(const kernlift_array *array, unsigned char *image) {
     if (!image) return NULL;
+    if (array->host.image) return (unsigned char *)memcpy(image, array->host.image, array->host.size);
     for (size_t at = 0; at < array->host.segment_count; at++) {
         const kernlift_segment *segment = &array->host.segments[at];
         memcpy(image + segment->offset, (const void *)segment->host, segment->size);
@@ -90,15 +91,27 @@ static inline int kernlift_needs_no_copy(const kernlift_array *array) {
 
 /* Whether an atomic update, which touches the whole word around a byte, could reach past an array's range. */
 static inline int kernlift_has_ragged_ends(const kernlift_array *array) {
-    return kernlift_is_written(array) && array->direction != KERNLIFT_OUT && (array->host.segments->host | array->host.size) % 4 != 0;
+    const char *const *source = array->call->source;
+    if (!kernlift_is_written(array) || array->direction == KERNLIFT_OUT) return 0;
+    /* Rows lie whole elements apart. */
+    if ((array->host.segments->host | (array->table ? array->element_size : array->host.size)) % 4 == 0) return 0;
+    return !source || kernlift_source_has(source, "atomic_");
+}
+
+/* Whether a kernel on a CPU device can work on an array in the program's own memory. Rows are reached from the first. */
+static inline int kernlift_may_share(const kernlift_array *array) {
+    const kernlift_call *call = array->call;
+    if (!kernlift_shares_memory(call) || !kernlift_needs_no_copy(array) || kernlift_has_ragged_ends(array)) return 0;
+    return !array->table || (kernlift_device_driver()->shares_addresses && !array->rows.are_staggered &&
+                             !(kernlift_is_written(array) && (call->flag || array->is_backed_up)));
 }
 
 /* Whether a block can keep an array on the device. */
 static inline int kernlift_may_stay(const kernlift_array *array) {
     const kernlift_block *block = array->call->block;
     if (!block || kernlift_is_split(array->call) || !kernlift_may_be_in_place(array) || (array->call->is_risky && kernlift_is_written(array))) return 0;
-    /* Rows have to be packed even for a device that shares the host's memory. */
-    return array->table || (!kernlift_shares_memory(array->call) && kernlift_is_tracked(block, kernlift_range_of(array)));
+    if (array->table) return !kernlift_may_share(array);
+    return !kernlift_shares_memory(array->call) && kernlift_is_tracked(block, kernlift_range_of(array));
 }
 
 /* Lets the kernel work on an array where it lies. Buffers over overlapping host memory are undefined, so an array
@@ -106,7 +119,7 @@ static inline int kernlift_may_stay(const kernlift_array *array) {
 static inline int kernlift_share(kernlift_array *array) {
     const kernlift_interval range = kernlift_range_of(array);
     for (const kernlift_array *other = array->call->arrays; other; other = other->next) {
-        if (!other->device.in_place || other->device.is_borrowed || other->device.window || !kernlift_meet(kernlift_range_of(other), range)) continue;
+        if (other->table || !other->device.in_place || other->device.is_borrowed || other->device.window || !kernlift_meet(kernlift_range_of(other), range)) continue;
         const kernlift_interval outer = kernlift_range_of(other);
         if (kernlift_is_split(array->call) || range.start < outer.start || range.end > outer.end) return 0;
         /* A hand-written kernel counts from its buffer's start. */
@@ -117,6 +130,18 @@ static inline int kernlift_share(kernlift_array *array) {
     }
     array->device.buffer = kernlift_device_share(array->call, (void *)range.start, array->host.size, kernlift_is_written(array));
     return array->device.in_place = 1;
+}
+
+/* Lets the kernel work on rows where they lie. Their buffer only says where the offsets count from. */
+static inline void kernlift_share_rows(kernlift_array *rows) {
+    const kernlift_segment *first = rows->host.segments;
+    if (rows->call->block) kernlift_keep_on_host(rows);
+    for (size_t at = 0; at < rows->rows.count && !rows->rows.are_recalled; at++) {
+        kernlift_row *row = &rows->rows.items[at];
+        row->offset = (intptr_t)((long long)((row->start - first->host) / rows->element_size) - row->first);
+    }
+    rows->device.buffer = kernlift_device_share(rows->call, (void *)first->host, first->size, kernlift_is_written(rows));
+    rows->device.in_place = 1;
 }
 
 /* Gives a table that is only read the buffer in which the block has the same offsets, if need be a new one. */
@@ -158,13 +183,13 @@ static inline void kernlift_place(kernlift_array *array) {
     if (!array->base && !array->table && array->direction != KERNLIFT_PARTIALS) return;
     array->device.origin = array->first;
     if (kernlift_place_in_window(array)) return;
+    if (call->block) kernlift_keep_on_host(array);
+    if (kernlift_may_share(array) && !array->table && kernlift_share(array)) return;
     if (call->block) kernlift_hand_over_array(array);
     if (call->block && call->device == 0 && kernlift_has_rows(array) && has_contents && array->direction == KERNLIFT_IN && !array->checked) {
         kernlift_place_table(array);
         return;
     }
-    if (kernlift_shares_memory(call) && !array->table && kernlift_needs_no_copy(array) && !kernlift_has_ragged_ends(array) && kernlift_share(array))
-        return;
     if (array->host.size > 0 && (unsigned long long)array->copies > SIZE_MAX / 2 / array->host.size) {
         kernlift_fail(call, "%lld copies of %s are too large", array->copies, array->name);
         return;
@@ -231,7 +256,7 @@ static inline int kernlift_check_ranges(kernlift_call *call) {
         if (array->inspected.is_unasked && array->host.segment_count > 0 && kernlift_is_behind(call->block, kernlift_range_of(array)))
             kernlift_fail(call, "%s has been written on the device as another type", array->name);
     }
-    if (kernlift_ok(call)) kernlift_check_overlap(call);
+    if (kernlift_ok(call) && !call->are_apart) kernlift_check_overlap(call);
     call->may_roll_back |= is_open;
     call->measured = kernlift_ok(call) && !is_open;
     if (call->measured) kernlift_keep_memo(call);
@@ -248,10 +273,10 @@ static inline int kernlift_place_all(kernlift_call *call) {
     for (array = call->arrays; array && kernlift_ok(call); array = array->next)
         if (!array->device.buffer && kernlift_may_stay(array)) kernlift_cover_with_window(array);
     call->defers = !call->verification && !call->may_roll_back && !kernlift_is_split(call) && !kernlift_device_driver()->is_timed &&
-                   (call->launches > 1 || (call->block && !kernlift_shares_memory(call)));
+                   (call->launches > 1 || call->queues || (call->block && !kernlift_shares_memory(call)));
     /* A table needs the offsets of its rows. */
     for (array = call->arrays; array && kernlift_ok(call); array = array->next)
-        if (!array->device.buffer && array->table) kernlift_place_in_window(array);
+        if (!array->device.buffer && array->table && !kernlift_place_in_window(array) && kernlift_may_share(array)) kernlift_share_rows(array);
     for (array = call->arrays; array && kernlift_ok(call); array = array->next) {
         if (!array->device.buffer && !kernlift_is_watched(array)) kernlift_place(array);
         if (kernlift_ok(call) && array->checked && array->device.buffer && !array->device.misses) kernlift_prepare_checks(array);
@@ -259,7 +284,7 @@ static inline int kernlift_place_all(kernlift_call *call) {
     }
     for (array = call->arrays; array && kernlift_ok(call) && call->may_roll_back; array = array->next)
         if (array->device.window && kernlift_is_written(array)) kernlift_keep_before(array);
-    if (kernlift_ok(call) && !call->defers) kernlift_synchronise(call);
+    if (kernlift_ok(call) && !call->defers && !call->queues) kernlift_synchronise(call);
     return kernlift_ok(call);
 }
 

@@ -16,6 +16,7 @@ typedef struct kernlift_saved {
 KERNLIFT_API void kernlift_begin_backup(kernlift_backup *backup, kernlift_array *array) {
     memset(backup, 0, sizeof *backup);
     backup->array = array;
+    array->is_backed_up = 1;
     backup->is_dense = array->direction == KERNLIFT_INOUT;
 }
 

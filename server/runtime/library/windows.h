@@ -34,6 +34,18 @@ static inline void kernlift_synchronise(kernlift_call *call) {
     kernlift_device_wait(owner);
     owner->pending_count = 0;
     if (call->block && !kernlift_ok(owner)) kernlift_stop(owner);
+    if (call->block) call->block->being_used.count = call->block->being_written.count = 0;
+}
+
+/* Waits for those that work in the host's memory. Returns 0. */
+static inline int kernlift_drain(kernlift_block *block) {
+    if (block && block->being_used.count > 0) kernlift_synchronise(&block->call);
+    return 0;
+}
+
+/* The same if the host could not yet read a range, or write it. */
+static inline void kernlift_drain_for(kernlift_block *block, kernlift_interval range, int writes) {
+    if (kernlift_meets_any(writes ? &block->being_used : &block->being_written, range)) kernlift_drain(block);
 }
 
 /* Stores each piece of `unit` bytes that differs between `before` and `after`. */
@@ -130,7 +142,8 @@ static inline void kernlift_empty_window(kernlift_block *block, kernlift_window 
     window->valid.count = window->holes = 0;
 }
 
-KERNLIFT_API void kernlift_hand_over(kernlift_block *block, kernlift_interval range, int writes) {
+/* Makes the host's memory the place where a range is read, or written. */
+static inline void kernlift_leave_windows(kernlift_block *block, kernlift_interval range, int writes) {
     if (writes) kernlift_forget(&block->memos, range);
     for (kernlift_window *window = block->windows; window; window = window->next) {
         if (!kernlift_meet(window->used, range) || !kernlift_region_at(window, range)) continue;
@@ -145,6 +158,11 @@ KERNLIFT_API void kernlift_hand_over(kernlift_block *block, kernlift_interval ra
     }
 }
 
+KERNLIFT_API void kernlift_hand_over(kernlift_block *block, kernlift_interval range, int writes) {
+    kernlift_drain_for(block, range, writes);
+    kernlift_leave_windows(block, range, writes);
+}
+
 KERNLIFT_API void kernlift_lend(kernlift_block *block, kernlift_interval range, int writes) {
     kernlift_interval *const lent = block->lent[writes], free_of_all = {0, UINTPTR_MAX};
     kernlift_hand_over(block, range, writes);
@@ -153,6 +171,7 @@ KERNLIFT_API void kernlift_lend(kernlift_block *block, kernlift_interval range, 
         if (writes) kernlift_keep_clear_of(&free_of_all, &window->valid, range.start);
     }
     for (const kernlift_memo *memo = block->memos; memo && writes; memo = memo->next) kernlift_keep_clear_of(&free_of_all, &memo->read, range.start);
+    kernlift_keep_clear_of(&free_of_all, writes ? &block->being_used : &block->being_written, range.start);
     memmove(lent + 1, lent, sizeof block->lent[0] - sizeof *lent);
     lent[0] = free_of_all;
 }
@@ -164,14 +183,28 @@ static inline int kernlift_is_behind(const kernlift_block *block, kernlift_inter
     return 0;
 }
 
+/* The same for all that a step does with an array, in a kernel that works in place. */
+static inline void kernlift_keep_on_host(const kernlift_array *array) {
+    kernlift_block *block = array->call->block;
+    for (size_t at = 0; at < array->host.segment_count && (block->windows || block->memos); at++)
+        kernlift_leave_windows(block, kernlift_interval_at(array->host.segments[at].host, array->host.segments[at].size), kernlift_is_written(array));
+}
+
+/* From the first of an array's bytes to the last. It has some. */
+static inline kernlift_interval kernlift_hull_of(const kernlift_array *array) {
+    const kernlift_segment *last = &array->host.segments[array->host.segment_count - 1];
+    const kernlift_interval hull = {array->host.segments->host, last->host + last->size};
+    return hull;
+}
+
 /* Like kernlift_hand_over, for all that a step's loop does with an array. */
 static inline void kernlift_hand_over_array(const kernlift_array *array) {
-    for (size_t at = 0; at < array->host.segment_count; at++)
-        kernlift_hand_over(array->call->block, kernlift_interval_at(array->host.segments[at].host, array->host.segments[at].size),
-                           kernlift_is_written(array));
+    if (array->host.segment_count > 0) kernlift_drain_for(array->call->block, kernlift_hull_of(array), kernlift_is_written(array));
+    kernlift_keep_on_host(array);
 }
 
 KERNLIFT_API int kernlift_release(kernlift_block *block) {
+    kernlift_drain(block);
     if (block->call.cleanup.is_pushed) kernlift_cleanup_pop(block->call.cleanup.record, 0);
     block->call.cleanup.is_pushed = 0;
     if (block->at_exit) *block->at_exit = block->next_at_exit;
@@ -179,6 +212,8 @@ KERNLIFT_API int kernlift_release(kernlift_block *block) {
     block->allocations.count = block->completed.count = 0;
     while (block->memos) kernlift_drop_memo(&block->memos);
     kernlift_clear(&block->used);
+    kernlift_clear(&block->being_used);
+    kernlift_clear(&block->being_written);
     for (kernlift_window *window = block->windows; window; window = window->next) kernlift_empty_window(block, window);
     return 0;
 }

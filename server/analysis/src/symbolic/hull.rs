@@ -1,6 +1,7 @@
 //! The least and greatest value of a polynomial, as formulas that the launcher can evaluate.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use itertools::Itertools;
 
@@ -9,9 +10,11 @@ use super::{AtomId, AtomKind, Atoms, Cond, Poly};
 /// More cases than this make neither a quick analysis nor a readable launcher.
 const MOST_CASES: usize = 96;
 /// The prover's effort for one hull.
-const EFFORT: usize = 100_000;
+pub(super) const EFFORT: usize = 100_000;
 /// A type's range bounds a subscript usefully only when it is about this small.
 const SMALL_RANGE: i128 = 1 << 16;
+/// A remainder is followed through each of these quotients, if it can have no other.
+const QUOTIENTS: Range<i128> = -2..4;
 
 /// Where `when` holds, the values reach from `low` to `high`, both included.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -44,6 +47,8 @@ struct Projection<'a> {
     /// The effort at which to give up.
     deadline: usize,
     is_one_dimensional: bool,
+    /// Whether remainders are taken apart.
+    unwraps: bool,
 }
 
 impl Atoms {
@@ -59,25 +64,48 @@ impl Atoms {
                 || matches!(found.kind, AtomKind::Iteration(_))
         });
         let is_regular = value.atoms().into_iter().all(|atom| self.is_regular(atom));
+        let graded = |hull: Hull, when: &Cond| Hull {
+            exact: hull.exact && is_regular && when == path,
+            ..hull
+        };
+        let by_parts = (is_regular && self.has_many_cases(&regular, value))
+            .then(|| self.hull_by_parts(given, &regular, value))
+            .flatten();
+        if by_parts.as_ref().is_some_and(|hull| hull.exact) {
+            return by_parts.map(|hull| graded(hull, &regular));
+        }
+        let deadline = self.deadline(EFFORT);
+        let whole = [regular, plain].into_iter().dedup().find_map(|when| {
+            let mut hull = self.projected(given, when.clone(), value, deadline, false)?;
+            let given = Cond::all([given.clone()].into_iter().chain(hull.assumes.iter().cloned()));
+            hull.pieces = self.merged(&given, hull.pieces);
+            Some(graded(hull, &when))
+        });
+        whole.or(by_parts)
+    }
+
+    /// A piece for each case of `value`, unless that takes until the `deadline`.
+    pub(super) fn projected(
+        &mut self,
+        given: &Cond,
+        when: Cond,
+        value: &Poly,
+        deadline: usize,
+        unwraps: bool,
+    ) -> Option<Hull> {
         let is_one_dimensional =
             value.atoms().into_iter().filter(|&atom| !self[atom].on_host).count() == 1;
-        let deadline = self.deadline(EFFORT);
-        [regular, plain].into_iter().dedup().find_map(|when| {
-            let exact = is_regular && when == *path;
-            let hull = Hull { pieces: Vec::new(), exact, assumes: Vec::new() };
-            let mut projection = Projection {
-                atoms: self,
-                given: given.clone(),
-                hull,
-                cases: 0,
-                deadline,
-                is_one_dimensional,
-            };
-            projection.unfold(Piece { when, low: value.clone(), high: value.clone() })?;
-            let Projection { given, mut hull, .. } = projection;
-            hull.pieces = self.merged(&given, hull.pieces);
-            Some(hull)
-        })
+        let mut projection = Projection {
+            atoms: self,
+            given: given.clone(),
+            hull: Hull { pieces: Vec::new(), exact: true, assumes: Vec::new() },
+            cases: 0,
+            deadline,
+            is_one_dimensional,
+            unwraps,
+        };
+        projection.unfold(Piece { when, low: value.clone(), high: value.clone() })?;
+        Some(projection.hull)
     }
 
     /// Fewer pieces with the same overall least and greatest value.
@@ -170,6 +198,9 @@ impl Projection<'_> {
             return Some(());
         }
         let free = self.free_atoms(&piece);
+        if let Some(cases) = self.unwrapped(&piece, &free) {
+            return cases.into_iter().try_for_each(|case| self.fork(case));
+        }
         let definitions =
             free.iter().map(|&atom| (atom, &self.atoms[atom].kind)).filter_map(|atom| {
                 let (quotient, AtomKind::Floor(dividend, divisor)) = atom else { return None };
@@ -221,6 +252,35 @@ impl Projection<'_> {
             other => other.clone(),
         });
         self.eliminate(Piece { when: Cond::all(inequalities.chain(ranges)), ..piece.clone() })
+    }
+
+    /// The cases of a remainder by one of the launcher's values, once no choice is left: one for each of a few
+    /// quotients, or else a bound.
+    fn unwrapped(&mut self, piece: &Piece, free: &BTreeSet<AtomId>) -> Option<Vec<Piece>> {
+        let kinds = free.iter().map(|&atom| (atom, self.atoms[atom].kind.clone()));
+        (self.unwraps && kinds.clone().all(|(_, kind)| kind.choice().is_none())).then_some(())?;
+        let (quotient, dividend, divisor) = kinds.rev().find_map(|(atom, kind)| match kind {
+            AtomKind::Floor(dividend, by) if by.constant().is_none() => Some((atom, dividend, by)),
+            _ => None,
+        })?;
+        let within =
+            |Range { start, end }| Cond::between(&divisor * start, &dividend, &divisor * end - 1);
+        if self.atoms.implies(&self.context(piece), &within(QUOTIENTS)) {
+            let case = |value: i128| Piece {
+                when: piece.when.with(quotient, &value.into()).and(within(value..value + 1)),
+                low: piece.low.with(quotient, &value.into()),
+                high: piece.high.with(quotient, &value.into()),
+            };
+            return Some(QUOTIENTS.map(case).collect());
+        }
+        let (scale, rest) = piece.low.split(quotient)?.0.divide(&-&divisor);
+        (rest.is_zero() && !scale.is_zero() && piece.low == piece.high).then_some(())?;
+        let remainder = Poly::from(self.atoms.unknown(self.atoms[quotient].level, None));
+        let value = &piece.low + scale * (&remainder - (&dividend - &divisor * quotient));
+        let when = piece.when.relaxed(|atom| atom != quotient);
+        self.hull.exact = false;
+        let when = when.and(Cond::between(0, &remainder, divisor - 1));
+        Some(vec![Piece { when, low: value.clone(), high: value }])
     }
 
     fn fork(&mut self, piece: Piece) -> Option<()> {

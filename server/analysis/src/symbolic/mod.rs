@@ -5,6 +5,7 @@ mod cond;
 mod hull;
 mod poly;
 mod prover;
+mod separable;
 
 pub use atoms::{Atom, AtomKind, Atoms, INPUT_LIMIT};
 pub use cond::Cond;

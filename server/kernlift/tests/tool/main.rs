@@ -13,6 +13,7 @@ mod extract;
 mod flags;
 mod folder;
 mod history;
+mod in_place;
 mod interruptions;
 mod java;
 mod java_stale;

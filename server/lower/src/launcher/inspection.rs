@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use kernlift_analysis::{Cond, FROM, ObjectId, Piece, TO};
-use kernlift_kir::{Expr, For, Stmt, expr, stmts};
+use kernlift_kir::{Expr, For, Stmt, Variable, expr, stmts};
 use kernlift_plan::Pass;
 
 use crate::lowerer::{Lowerer, Use};
@@ -28,7 +28,9 @@ impl Lowerer<'_> {
             }
             _ => expr!("$from++", from),
         };
-        let arguments = uses.iter().map(|&used| match used {
+        let shared = self.range_inspector(&name, &uses);
+        let passed = uses.iter().filter(|&&used| shared.is_none() || used != Use::Iteration);
+        let arguments = passed.map(|&used| match used {
             Use::Array(object) if !self.is_typed(object) => {
                 self.array(object).cast(self.array_type(object))
             }
@@ -38,11 +40,16 @@ impl Lowerer<'_> {
             _ => self.hand_on(used),
         });
         let mut arguments = arguments.collect_vec();
-        arguments.extend(self.run_name().map(|run| Expr::from(run).address()));
-        let call = Expr::call(name, arguments);
-        let code = match inspection.pass {
-            Pass::All if skims => self.straight_pass(call),
-            _ => self.watchful_pass(&inspection.pass, call, &uses),
+        let code = if let Some((inspector, ty)) = shared {
+            let given = Variable::new(ty, self.names.made("given"));
+            self.shared_pass(&inspection.pass, &inspector, given.with_value(Expr::List(arguments)))
+        } else {
+            arguments.extend(self.run_name().map(|run| Expr::from(run).address()));
+            let call = Expr::call(name, arguments);
+            match inspection.pass {
+                Pass::All if skims => self.straight_pass(call),
+                _ => self.watchful_pass(&inspection.pass, call, &uses),
+            }
         };
         let about = match inspection.pass {
             Pass::All => "Where these accesses go depends on the data.",
@@ -80,6 +87,36 @@ impl Lowerer<'_> {
         }
         code.push(Stmt::when(self.runtime("keep_possible", []).negation(), inspection));
         code
+    }
+
+    /// A pass that the runtime may share out to threads.
+    fn shared_pass(&mut self, pass: &Pass, inspector: &str, given: Variable) -> Vec<Stmt> {
+        let (count, [from, to]) =
+            (self.count_name(0), [FROM, TO].map(|name| self.names.made(name)));
+        let (are_apart, name) = (self.runtime("apart", []), given.name.clone());
+        let code = match pass {
+            Pass::UntilCovered(bounds) => stmts!(
+                "for (long long $from = 0, $to = $count - 1; $from <= $to && $are_apart;) {
+                    if ($is_covered) break;
+                    $from = kernlift_inspect_batch($inspector, &$name, $from, $to);
+                }",
+                is_covered = self.all_covered(bounds),
+                from,
+                to,
+                count,
+                are_apart,
+                inspector,
+                name
+            ),
+            _ => stmts!(
+                "if ($are_apart) kernlift_inspect_all($inspector, &$name, 0, $count - 1);",
+                are_apart,
+                inspector,
+                name,
+                count
+            ),
+        };
+        [vec![given.into()], code].concat()
     }
 
     /// All iterations, with no test between them.

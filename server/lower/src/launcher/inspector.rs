@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::mem::{replace, take};
 
-use kernlift_analysis::{FrameId, PointsTo, Slice, Slot, Update};
+use kernlift_analysis::{FROM, FrameId, PointsTo, Slice, Slot, TO, Update};
 use kernlift_ir::{self as ir, BinaryOp, Declaration, ExprKind, Initializer, StmtKind};
-use kernlift_kir::{Expr, For, Function, Role, Stmt, Type, Variable, expr, stmts, ty};
+use kernlift_kir::{
+    Expr, For, Function, Item, Role, Stmt, Struct, Type, Variable, expr, stmts, ty,
+};
 use kernlift_plan::Space;
 use kernlift_plan::schedule::QuickInspection;
 
@@ -54,6 +56,69 @@ impl<'a> Lowerer<'a> {
         }
         self.scope = outer;
         (name, uses)
+    }
+
+    /// Adds a function that runs a quick `inspector` over some iterations, on any thread. Gives its name, and the
+    /// type of what it is given: all that the inspector `uses` but the iteration.
+    pub fn range_inspector(
+        &mut self,
+        inspector: &str,
+        uses: &BTreeSet<Use>,
+    ) -> Option<(String, Type)> {
+        let is_shared = |used: &Use| {
+            matches!(used, Use::Value(_) | Use::Array(_) | Use::Tracker(_) | Use::Iteration)
+        };
+        let is_quick = self.launcher.quick_inspection.is_some() && !self.program.language.throws();
+        (is_quick && uses.iter().all(is_shared) && uses.iter().any(|&used| used != Use::Iteration))
+            .then_some(())?;
+        let [name, record] = ["inspect_range", "given"].map(|name| self.global_name(name));
+        let [context, given, from, to] =
+            ["context", "given", FROM, TO].map(|name| self.names.made(name));
+        let (mut fields, mut arguments, mut opening, mut ending) = (vec![], vec![], vec![], vec![]);
+        for &used in uses {
+            let field = self.parameter(used);
+            let (own, shared) =
+                (field.name.clone(), Expr::from(&given).target().member(&field.name));
+            arguments.push(match used {
+                Use::Iteration => Expr::from(&from),
+                Use::Tracker(_) => {
+                    opening
+                        .extend(stmts!("kernlift_array $own; kernlift_begin_noting(&$own);", own));
+                    ending.extend(stmts!("kernlift_end_noting($shared, &$own);", shared, own));
+                    Expr::from(own).address()
+                }
+                _ => shared,
+            });
+            fields.extend((used != Use::Iteration).then_some(field));
+        }
+        if let Some(run) = self.run_name() {
+            opening.extend(stmts!(
+                "kernlift_joined $run = {$to - $from + 1, 0, 0, 0, 0};",
+                run,
+                to,
+                from
+            ));
+            arguments.push(Expr::from(run).address());
+        }
+        let ty = Type::named(&record).with_const(true);
+        let body = stmts!(
+            "$pointer $given = ($pointer)$context; $opening for (; $from <= $to; $from++) $call; $ending",
+            pointer = ty.clone().pointer(),
+            call = Expr::call(inspector, arguments),
+            given,
+            context,
+            opening,
+            from,
+            to,
+            ending
+        );
+        let parameters = [(ty!("const void *"), context), (Type::wide(), from), (Type::wide(), to)];
+        let parameters = parameters.map(|(ty, name)| Variable::new(ty, name)).to_vec();
+        let function = Function::new(Role::Host, Type::void(), &name, parameters, body);
+        self.unit().add(vec![Item::Struct(Struct { tag: None, typedef: Some(record), fields })]);
+        self.unit()
+            .add(vec![function.noted("The same for some iterations, on any thread.").into()]);
+        Some((name, ty))
     }
 
     /// The record of the inner loop's ranges, if the inspection joins them.
@@ -117,6 +182,9 @@ impl<'a> Lowerer<'a> {
             return vec![self.unused(expr).into()];
         }
         if self.is_reported(expr) {
+            if let Some(note) = self.noted_index(expr) {
+                return vec![note.into()];
+            }
             let place = self.place(expr);
             let address = self
                 .report(expr, &place)
@@ -184,6 +252,27 @@ impl<'a> Lowerer<'a> {
             format!("kernlift_{function}{}", if is_row { "_row" } else { "" }),
             arguments,
         ))
+    }
+
+    /// The report of a place by its subscript, if that is one of the loop's arrays with a subscript of up to 32 bits.
+    fn noted_index(&mut self, place: &ir::Expr) -> Option<Expr> {
+        let object = self.trace.accesses[*self.site(place)?.accesses.first()?].location.object;
+        let mut element = place;
+        while let ExprKind::Member(whole, _) = &element.kind {
+            element = whole;
+        }
+        let ExprKind::Index(pointer, index) = &element.kind else { return None };
+        let (found, ty) = (&self.trace[object], index.ty.int().filter(|int| int.bits <= 32)?);
+        let input = self.site(pointer)?.input.filter(|&input| found.input() == Some(input))?;
+        let is_plain = self.launcher.quick_inspection.is_some()
+            && !self.program.language.throws()
+            && !self.plan.scalars.contains_key(&input)
+            && element.ty.array().is_none()
+            && self.program.layout(&element.ty)?.size == self.program.layout(&found.element)?.size;
+        let is_wide = !ty.signed && ty.bits == 32;
+        let function = if is_wide { "kernlift_note_unsigned" } else { "kernlift_note_index" };
+        is_plain
+            .then(|| Expr::call(function, [self.hand_on(Use::Tracker(object)), self.expr(index)]))
     }
 
     /// The `address` of a place, tested on the way, if the inspection reads that or the loop writes it.

@@ -70,6 +70,8 @@ impl Lowerer<'_> {
     /// Declares the watched scalars, the partial results, and the arrays that no table has.
     pub fn declare_memory(&mut self, Interface { arguments, table }: &Interface) -> Vec<Stmt> {
         let (mut names, mut code) = (Vec::new(), Vec::new());
+        let (given, mut rows) =
+            (self.what_rows_rest_on().filter(|_| !arguments.is_empty()), Vec::new());
         for &object in self.plan.buffers.keys().filter(|_| table.is_none()) {
             let is_on_device = arguments
                 .iter()
@@ -77,7 +79,8 @@ impl Lowerer<'_> {
             if is_on_device || self.trace.accesses_of(object).next().is_some() {
                 names.push(self.array_part(object, "array"));
                 code.extend(self.declare_array(object, is_on_device));
-                code.extend(self.cover(object));
+                let is_recalled = given.is_some() && self.trace[object].table().is_some();
+                if is_recalled { &mut rows } else { &mut code }.extend(self.cover(object));
                 code.extend(self.existence_check(object, false));
             }
         }
@@ -122,6 +125,9 @@ impl Lowerer<'_> {
                 ));
             }
             names.push(partials);
+        }
+        if let Some(given) = given {
+            code.extend(self.unless_rows_are_recalled(&given, rows));
         }
         let records =
             names.into_iter().map(|name| Variable::new(Type::named("kernlift_array"), name).into());

@@ -1,7 +1,9 @@
 //! The launcher's loops over tables of pointers, which give each row its range.
 
-use kernlift_analysis::{ObjectId, ObjectKind, Piece, ROWS};
-use kernlift_kir::{Expr, Stmt, stmts};
+use std::collections::BTreeSet;
+
+use kernlift_analysis::{AtomId, AtomKind, ObjectId, ObjectKind, Piece, ROWS};
+use kernlift_kir::{Expr, Stmt, Storage, Type, Variable, expr, stmts, ty};
 use kernlift_plan::LONGEST;
 
 use crate::lowerer::Lowerer;
@@ -65,6 +67,47 @@ impl Lowerer<'_> {
             ))
         });
         code.flatten().collect()
+    }
+
+    /// The values that settle all rows together with their tables' contents, if a CPU device may recall them by that.
+    pub fn what_rows_rest_on(&self) -> Option<BTreeSet<AtomId>> {
+        let (plan, atoms) = (self.plan, &self.trace.atoms);
+        let is_settled = !self.is_cuda()
+            && !self.program.language.throws()
+            && !self.trace.has_flag()
+            && plan.buffers.values().all(|buffer| !buffer.is_dynamic && !buffer.may_not_exist)
+            && plan.inspection.is_none()
+            && plan.checked.is_empty();
+        let rows = plan.buffers.iter().filter(|&(&object, _)| self.trace[object].table().is_some());
+        let mut pieces = rows.flat_map(|(_, buffer)| &buffer.pieces).peekable();
+        (is_settled && pieces.peek().is_some()).then_some(())?;
+        let used =
+            pieces.flat_map(|piece| [piece.when.atoms(), piece.low.atoms(), piece.high.atoms()]);
+        let mut given = atoms.closure(used.flatten(), |_| true);
+        given.retain(|&atom| {
+            use AtomKind::{Distance, Input, IsSet, Load};
+            matches!(atoms[atom].kind, Input(_) | IsSet(_) | Distance(..) | Load(_))
+        });
+        let is_named = |atom: &AtomId| matches!(atoms[*atom].kind, AtomKind::Named(_));
+        (!atoms.closure(given.clone(), |_| true).iter().any(is_named)).then_some(given)
+    }
+
+    pub fn unless_rows_are_recalled(
+        &mut self,
+        given: &BTreeSet<AtomId>,
+        covers: Vec<Stmt>,
+    ) -> Vec<Stmt> {
+        let (memos, name) = (self.names.made("known_rows"), self.names.made("given"));
+        let mut values = Vec::from_iter(given.iter().map(|&atom| self.formula(&atom.into())));
+        values.extend(given.is_empty().then(|| Expr::from(0)));
+        let list = ty!("const $wide", wide = Type::wide()).array(values.len() as u64);
+        let arguments =
+            [Expr::from(&memos).address(), (&name).into(), expr!("sizeof($name)", name)];
+        vec![
+            Variable { storage: Storage::Static, ..Variable::new(ty!("void *"), memos) }.into(),
+            Variable::new(list, name).with_value(Expr::List(values)).into(),
+            Stmt::when(self.runtime("recall_rows", arguments).negation(), covers),
+        ]
     }
 
     pub fn cover_rows(&mut self, rows: ObjectId, pieces: &[Piece]) -> Vec<Stmt> {

@@ -61,10 +61,12 @@ fn a_checked_range_widens_to_exactly_what_was_missed() {
 
 #[test]
 fn rows_are_packed_into_one_copy_each() {
-    for outcome in on_both("many_rows") {
+    for program in programs().iter() {
+        let outcome = program.run().arg("many_rows").as_gpu().output().unwrap();
         assert_calls(&outcome, 1, &[]);
         assert_eq!(outcome.traced("copy").count(), 5 + 2);
     }
+    expect("many_rows", 1, &[]);
 }
 
 #[test]
