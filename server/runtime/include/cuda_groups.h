@@ -29,6 +29,31 @@
     KERNLIFT_STRIDE(shape == KERNLIFT_BY_RUNS ? 1 : KERNLIFT_GROUP, (rows) * count) \
     KERNLIFT_WITH(long long, row, kernlift_at / count) KERNLIFT_WITH(type, index, kernlift_at - row * count)
 
+/* Gives what stands for an array of which the device has [first, end): a pointer into `copy`, if that has room. */
+template <class Element, class Item, int length>
+static __device__ Element *kernlift_shared_table(Element *array, long long first, long long end, Item (&copy)[length]) {
+    const int threads = blockDim.x * blockDim.y * blockDim.z;
+    if (end <= first || end - first > length) return array;
+    for (int at = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; at < (int)(end - first); at += threads)
+        copy[at] = array[first + at];
+    __syncthreads();
+    return (Element *)((size_t)copy - first * sizeof(Item));
+}
+
+/* The same where iteration `from` plus this thread's number reads only its own row of `width` items. Those of the
+ * copy are an odd number apart, so that they lie in different banks. */
+template <class Element, class Item, int length>
+static __device__ Element *kernlift_shared_rows(Element *array, long long first, long long end, Item (&copy)[length],
+                                                   long long width, long long from) {
+    if (end <= first || width <= 0 || (width | 1) > length / blockDim.x) return array;
+    const int columns = (int)width, pitch = columns | 1;
+    const long long start = (from + (long long)blockIdx.x * blockDim.x) * width;
+    for (int at = threadIdx.x; at < columns * (int)blockDim.x; at += blockDim.x)
+        if (start + at >= first && start + at < end) copy[at / columns * pitch + at % columns] = array[start + at];
+    __syncthreads();
+    return (Element *)((size_t)&copy[threadIdx.x * pitch] - (start + threadIdx.x * width) * sizeof(Item));
+}
+
 /* The number of the iteration that a thread is at, within such a loop. */
 #define KERNLIFT_TURN kernlift_at
 

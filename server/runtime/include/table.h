@@ -5,6 +5,7 @@
  *                                the elements [first, end) of an array. Each iteration uses those that lie `stride`
  *                                further than the last one's; with 0, any may use all. OpenCL gets a buffer and its origin.
  *   KERNLIFT_COLUMNS(count)      no argument, but an inner dimension of the array before it
+ *   KERNLIFT_EXTENT              in CUDA two arguments, the first and the end of what the device has of that array
  *   KERNLIFT_DECLARED(array)     the buffer of an array that the launcher has declared itself
  *   KERNLIFT_PART(count, axis)   two arguments, the first iteration and the number of them, so that the `count`
  *                                iterations along an axis may be launched in parts */
@@ -13,7 +14,7 @@
 
 #include "launcher.h"
 
-enum { KERNLIFT_IS_SCALAR, KERNLIFT_IS_ARRAY, KERNLIFT_IS_COLUMNS, KERNLIFT_IS_DECLARED, KERNLIFT_IS_PART };
+enum { KERNLIFT_IS_SCALAR, KERNLIFT_IS_ARRAY, KERNLIFT_IS_COLUMNS, KERNLIFT_IS_DECLARED, KERNLIFT_IS_PART, KERNLIFT_IS_EXTENT };
 
 typedef struct {
     int kind;
@@ -33,6 +34,7 @@ typedef struct {
 #define KERNLIFT_UPDATE(array, ...) KERNLIFT_ARRAY_OF(#array, array, KERNLIFT_UPDATE, __VA_ARGS__)
 #define KERNLIFT_ARRAY_OF(name, array, ...) KERNLIFT_ARRAY(name, array, sizeof *(array), __VA_ARGS__)
 #define KERNLIFT_COLUMNS(count) {KERNLIFT_IS_COLUMNS, 0, NULL, 0, NULL, NULL, 0, (long long)(count), 0}
+#define KERNLIFT_EXTENT {KERNLIFT_IS_EXTENT, 0, NULL, 0, NULL, NULL, 0, 0, 0}
 #define KERNLIFT_DECLARED(array) {KERNLIFT_IS_DECLARED, 0, &(array), 0, NULL, NULL, 0, 0, 0}
 #define KERNLIFT_PART(count, axis) {KERNLIFT_IS_PART, axis, NULL, 0, NULL, NULL, 0, (long long)(count), 0}
 

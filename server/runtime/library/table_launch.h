@@ -58,6 +58,7 @@ static inline size_t kernlift_pass_value(kernlift_argument *argument, const vola
 /* Lists the kernel's arguments, of which a row has at most two, and returns their number. */
 static inline size_t kernlift_list_arguments(kernlift_call *call, const kernlift_parameter *table, size_t rows,
                                              const kernlift_portion *portion, kernlift_argument *arguments) {
+    const kernlift_array *array = NULL;
     size_t count = 0;
     for (size_t at = 0; at < rows; at++) {
         const kernlift_parameter *row = &table[at];
@@ -65,7 +66,10 @@ static inline size_t kernlift_list_arguments(kernlift_call *call, const kernlift
         if (row->kind == KERNLIFT_IS_SCALAR) {
             count += kernlift_pass_value(arguments + count, row->address, row->size);
         } else if (row->kind == KERNLIFT_IS_ARRAY) {
-            count += kernlift_device_pass(&binding->array, 1, arguments + count, &binding->pointer);
+            count += kernlift_device_pass(array = &binding->array, 1, arguments + count, &binding->pointer);
+        } else if (row->kind == KERNLIFT_IS_EXTENT && array) {
+            count += kernlift_pass_value(arguments + count, &array->first, sizeof array->first);
+            count += kernlift_pass_value(arguments + count, &array->end, sizeof array->end);
         } else if (row->kind == KERNLIFT_IS_DECLARED) {
             count += kernlift_device_pass((const kernlift_array *)(uintptr_t)row->address, 0, arguments + count, &binding->pointer);
         } else if (row->kind == KERNLIFT_IS_PART) {

@@ -74,7 +74,7 @@ struct Module {
             } else if (words[0].back() == ':') {
                 labels[words[0].substr(0, words[0].size() - 1)] = (int)code.size();
             } else if (words[0][0] != '.' && (line.find(';') != line.npos || words[0].rfind("call", 0) == 0)) {
-                add_instruction(line.substr(line.find(words[0])));
+                add_instruction(line.substr(0, line.find(';')).substr(line.find(words[0])));
             }
         }
         for (Instruction &branch : code) branch.target = labels[branch.label];

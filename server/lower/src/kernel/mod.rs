@@ -3,6 +3,7 @@
 mod atomics;
 mod bands;
 mod checked;
+mod group_copies;
 mod histograms;
 mod iteration;
 mod lanes;
@@ -177,8 +178,10 @@ impl Lowerer<'_> {
             let (buffer, is_checked) =
                 (&self.plan.buffers[&object], uses.contains(&Use::Bounds(object)));
             let is_scratch = buffer.direction == Direction::Scratch;
-            let has_end =
-                is_checked || is_scratch || self.kernel.schedule.histograms.contains(&object);
+            let has_end = is_checked
+                || is_scratch
+                || self.has_group_copy(object)
+                || self.kernel.schedule.histograms.contains(&object);
             let starts_at_zero = !buffer.is_dynamic
                 && buffer.of_part.is_empty()
                 && buffer.possible.is_empty()
@@ -191,6 +194,7 @@ impl Lowerer<'_> {
             arguments.extend(has_end.then_some(Argument::End(object)));
             let first = Expr::from(self.array_part(object, "first"));
             setup.extend(is_shifted.then(|| self.shift(object, BinaryOp::Subtract, first.clone())));
+            setup.extend(self.copy_for_group(object));
             if is_scratch && self.repeats() {
                 let copies = Variable::new(
                     self.array_type(object).with_const(true),

@@ -50,6 +50,10 @@ impl Lowerer<'_> {
         schedule.tiles.take_if(|_| {
             self.options.block_size.is_some_and(|size| u64::from(size) > LARGEST_TILE)
         });
+        schedule.group_copies.retain(|copy| {
+            self.is_cuda()
+                && self.item_type(copy.object).element().same_as(&self.trace[copy.object].element)
+        });
         let is_in_order = self.needs_order() && !self.takes_turns();
         schedule.runs.take_if(|runs| is_in_order || (runs.is_wide && !self.is_cuda()));
         let schedule = Rc::new(schedule);

@@ -141,7 +141,8 @@ impl Lowerer<'_> {
             Argument::Count(level) => row("KERNLIFT_SCALAR", self.count_name(*level).into()),
             Argument::Value(input) => row("KERNLIFT_SCALAR", self.value(*input)),
             Argument::Formula(name, _) => row("KERNLIFT_SCALAR", name.into()),
-            Argument::Start(_) | Argument::End(_) | Argument::Misses(_) | Argument::Named(_) => {
+            Argument::End(_) => vec!["KERNLIFT_EXTENT".into()],
+            Argument::Start(_) | Argument::Misses(_) | Argument::Named(_) => {
                 unreachable!("a kernel with such a parameter has no table")
             }
         }

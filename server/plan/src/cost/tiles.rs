@@ -3,16 +3,18 @@
 
 use std::collections::HashMap;
 
+use kernlift_analysis::{Poly, TracedLoop};
 use kernlift_ir::Stmt;
 
 use super::mapping::{MANY_THREADS, SMALL_COUNTS};
-use super::{Sizes, TYPICAL_SIZE, operations};
+use super::{Sizes, TYPICAL_COUNT, TYPICAL_SIZE, operations};
 use crate::Plan;
 
 /// A read from shared memory, one that goes there first, and one of which each thread has a sector of its own.
 const SHARED_READ: f64 = 4.0;
 const STAGED_READ: f64 = 20.0;
 const SCATTERED_READ: f64 = 128.0;
+const BARRIER: f64 = 30.0;
 /// The threads of a group, for each that has an iteration in a band.
 const THREADS_IN_BAND: f64 = 4.0;
 /// The bytes that each of a device's threads has to have under way to cover its memory's latency.
@@ -36,6 +38,12 @@ impl Plan<'_> {
             count => count.max(TYPICAL_SIZE),
         });
         counts.collect()
+    }
+
+    /// Whether a loop's steps make up for copying what it reads to shared memory first.
+    pub(crate) fn is_long(&self, inner: &TracedLoop) -> bool {
+        let count = inner.count.as_ref().and_then(Poly::constant).unwrap_or(TYPICAL_COUNT);
+        count as f64 * SHARED_READ > STAGED_READ + BARRIER
     }
 
     pub(crate) fn keeps_memory_busy(&self, bytes: u64) -> bool {

@@ -3,6 +3,7 @@
 
 mod bands;
 mod body;
+mod group_copies;
 mod lanes;
 mod quick_inspection;
 mod reads;
@@ -18,6 +19,7 @@ pub use self::bands::{Bound, RowRead, Walk};
 use self::body::Body;
 pub(crate) use self::body::may_divide_by_zero;
 pub use self::body::start_of;
+pub use self::group_copies::GroupCopy;
 pub use self::quick_inspection::QuickInspection;
 pub use self::reads::SharedRead;
 pub use self::runs::{RunElement, Runs};
@@ -41,6 +43,8 @@ pub struct Schedule<'p> {
     pub tiles: Option<Tiles<'p>>,
     /// For a GPU without tiles: each thread has a few consecutive iterations.
     pub runs: Option<Runs<'p>>,
+    /// For a GPU without tiles: arrays of which a group reads a copy in shared memory.
+    pub group_copies: Vec<GroupCopy>,
     /// Arrays that are only added to, so that a group can add to a copy of its own first.
     pub histograms: Vec<ObjectId>,
 }
@@ -63,6 +67,9 @@ impl<'p> Plan<'p> {
             schedule.lanes = body.lanes(&replaced);
         }
         schedule.tiles = schedule.histograms.is_empty().then(|| body.tiles(&replaced)).flatten();
+        if schedule.tiles.is_none() && schedule.histograms.is_empty() {
+            schedule.group_copies = self.group_copies();
+        }
         let is_strided = self.levels.len() > 1 && !schedule.histograms.is_empty();
         schedule.runs =
             (schedule.tiles.is_none() && !is_strided).then(|| body.thread_runs()).flatten();
