@@ -16,8 +16,12 @@ use crate::Hazard;
 
 /// A loop with a fixed count below this does not fill a tile.
 pub(super) const FEWEST_STEPS: i128 = 16;
-/// The shared memory of a group. Every OpenCL device has 32 KB, of which a reduction needs some.
+/// The shared memory of a group's tiles, and what every OpenCL device has for those and a reduction's tree.
 const SHARED_BYTES: u64 = 24576;
+const LOCAL_BYTES: u64 = 32768;
+/// What a thread puts in that tree, at most: for a reduction, and for a companion or a monitor.
+const REDUCTION_BYTES: u64 = 28;
+const COMPANION_BYTES: u64 = 12;
 /// The most threads of a group that has tiles, and those along the side of a square one.
 pub const LARGEST_TILE: u64 = 256;
 const SQUARE: u64 = 16;
@@ -92,7 +96,8 @@ impl<'p> Body<'_, 'p> {
         {
             return None;
         }
-        let (mut stages, mut loops, mut bytes_left) = (Vec::new(), BTreeMap::new(), SHARED_BYTES);
+        let (mut stages, mut loops) = (Vec::new(), BTreeMap::new());
+        let mut bytes_left = SHARED_BYTES.min(LOCAL_BYTES.saturating_sub(self.tree_bytes()));
         let mut in_headers = Slots::new();
         for step in self.steps(replaced) {
             let found = step.statement().and_then(|stmt| self.tiled(stmt, &mut bytes_left));
@@ -126,6 +131,16 @@ impl<'p> Body<'_, 'p> {
                 self.points(&tiles, replaced, SHARED_BYTES / (SHARED_BYTES - bytes_left));
         }
         Some(tiles)
+    }
+
+    fn tree_bytes(&self) -> u64 {
+        let of_scalars =
+            self.plan.combined.iter().map(|input| match self.plan.scalars[input].role {
+                Role::Companion(_) => COMPANION_BYTES,
+                _ => REDUCTION_BYTES,
+            });
+        LARGEST_TILE
+            * of_scalars.chain(self.plan.monitors.all.iter().map(|_| COMPANION_BYTES)).sum::<u64>()
     }
 
     /// Whether a thread's partial result is just its variables after its one iteration.
