@@ -71,6 +71,8 @@ static const char *const kernlift_prelude[] = {
     "#define KERNLIFT_HAS_ROW(index, row) (row < kernlift_end - index)\n",
     "#define KERNLIFT_ROW(index, row) (KERNLIFT_HAS_ROW(index, row) ? index + row : index)\n",
     "#define KERNLIFT_UNROLL _Pragma(\"unroll\")\n",
+    "#define KERNLIFT_PRAGMA(text) _Pragma(#text)\n",
+    "#define KERNLIFT_UNROLL_BY(rounds) KERNLIFT_PRAGMA(clang loop unroll_count(rounds))\n",
     "#define KERNLIFT_LANES_8(type) ((type)(0, 1, 2, 3, 4, 5, 6, 7))\n",
     "#define KERNLIFT_LANES_16(type) ((type)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15))\n",
     "#if defined(__x86_64__) && __clang_major__ >= 15\n",

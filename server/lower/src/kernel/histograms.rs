@@ -32,7 +32,9 @@ impl Lowerer<'_> {
         let name = self.provide(&format!("kernlift_histogram_{}", operation.name()), |lowerer| {
             let (bin, value) = (expr!("copy[place - first]"), expr!("value"));
             let atomic = lowerer.atomic(operation, AddressSpace::Local, [bin.clone().address(), value.clone()]);
-            let plain = bin.update(operation.combiner.operator().unwrap_or(BinaryOp::Add), wrapping(value.clone(), operation.operand));
+            // A compiler takes the distance between the two arrays out of the loop only if it is written so.
+            let moved = expr!("*(@local $item *)((size_t)place + ((size_t)copy - (size_t)first))", item = lowerer.arithmetic(operation.item));
+            let plain = moved.update(operation.combiner.operator().unwrap_or(BinaryOp::Add), wrapping(value.clone(), operation.operand));
             let in_copy = match lowerer.is_opencl() {
                 true => stmts!("if (@on_cpu()) $plain; else $atomic;", plain, atomic),
                 false => vec![atomic.into()],

@@ -91,8 +91,13 @@ impl Lowerer<'_> {
         if !self.is_strided() {
             return self.across_axes(&self.outermost_first(), body);
         }
-        let work =
-            [self.accumulators(), vec![self.in_strides(self.strided_shape(), body)]].concat();
+        let accumulators = self.accumulators();
+        let mut strides = self.in_strides(self.strided_shape(), body);
+        // A histogram's loop is not vectorised, and is so short that its own test counts.
+        if self.is_opencl() && !self.plan.has_partials() && self.trace.loops.len() == 1 {
+            strides = Stmt::Unrolled(Some(4), vec![strides]);
+        }
+        let work = [accumulators, vec![strides]].concat();
         let ending = self.plan.has_partials().then(|| self.group_reduction());
         paragraphs(Stmt::Blank, self.with_histograms(work).into_iter().chain(ending))
     }
