@@ -166,6 +166,14 @@ impl Inventor {
             11 if self.way_out == "continue;" => {
                 format!("side[(row * 8 + {}) * n + i] += {};", self.counter(), self.unsigned(1))
             }
+            17 if has_room => {
+                let (selector, cases) =
+                    (self.pick(&["s", "v % 4", "row"]), [(); 3].map(|()| self.block()));
+                let [first, other, last] = cases;
+                format!(
+                    "switch ({selector}) {{ case 1: case 3: {first} break; default: {other} break; case 2: {last} }}"
+                )
+            }
             12 => format!(
                 "s = (s * 7 + (int)({} % 50)) {} 23;",
                 self.unsigned(1),

@@ -20,6 +20,21 @@ fn words(mut code: &str) -> Vec<&str> {
     found
 }
 
+/// Code as `#` quotes it: with one space for its comments and its layout, and its literals as they are.
+fn quoted(mut code: &str) -> String {
+    let mut text = String::new();
+    while let Some(first) = code.chars().next() {
+        let piece = leading_piece(code).unwrap_or(&code[..first.len_utf8()]);
+        if !(first.is_whitespace() || (first == '/' && piece.len() > 1)) {
+            text += piece;
+        } else if !text.ends_with(' ') {
+            text.push(' ');
+        }
+        code = &code[piece.len()..];
+    }
+    text
+}
+
 impl Lowerer<'_> {
     /// The front end knows `assert` as a choice, of which one branch calls it.
     pub fn assertion(&mut self, expr: &ir::Expr) -> Option<Expr> {
@@ -40,7 +55,10 @@ impl Lowerer<'_> {
 
     /// What the assertion at `span` says when it fails, and how the program finds its line after that has moved.
     fn wording(&mut self, span: ir::Span) -> [Expr; 6] {
-        let (program, written) = (self.program, self.program.excerpt(span));
+        let program = self.program;
+        let written = quoted(&String::from_utf8_lossy(
+            program[span.file].bytes.get(span.range()).unwrap_or_default(),
+        ));
         let (block, function) = (self.code().block, self.code().function);
         let inside = written
             .strip_prefix("assert")

@@ -21,7 +21,7 @@ const OWN_FOR_DOUBLES: [&str; 2] = ["erf", "erfc"];
 
 impl Vectoriser<'_> {
     fn operands(&mut self, arguments: &[Expr]) -> Option<Vec<Lanes>> {
-        arguments.iter().map(|argument| self.lanes(argument)).collect()
+        self.in_order(arguments, Self::value)?.into_iter().map(Value::number).collect()
     }
 
     /// A function of numbers of one type, in its scalar or its vector form.
@@ -121,10 +121,9 @@ impl Vectoriser<'_> {
         if self.variables.len() > MOST_VARIABLES {
             return None;
         }
-        let mut values = Vec::new();
-        for (parameter, argument) in function.parameters.iter().zip(arguments) {
-            values.push(self.initial(argument, &parameter.ty)?);
-        }
+        let given = function.parameters.iter().zip(arguments);
+        let values = self
+            .in_order(given, |this, (parameter, argument)| this.initial(argument, &parameter.ty))?;
         let known = self.scope.len();
         // Without a pointer to one, the callee cannot change a variable of its caller's.
         self.may_alias =

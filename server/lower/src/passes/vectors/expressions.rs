@@ -95,10 +95,7 @@ impl Vectoriser<'_> {
                     _ => self.choice(left, known, test),
                 };
             }
-            Expr::Binary(op, left, right) => {
-                let (left, right) = (self.value(left)?, self.value(right)?);
-                return self.combined(*op, left, right);
-            }
+            Expr::Binary(op, left, right) => return self.operation(*op, left, right),
             Expr::Choice(test, yes, no) => {
                 return self.choice(test, |this| this.value(yes), |this| this.value(no));
             }
@@ -116,6 +113,41 @@ impl Vectoriser<'_> {
             Expr::Intrinsic(intrinsic, arguments) => self.intrinsic(*intrinsic, arguments)?,
             _ => return None,
         }))
+    }
+
+    /// What `work` gives. If that stores anything, the `earlier` operands are evaluated before it.
+    fn after<T>(
+        &mut self,
+        earlier: &mut [Value],
+        work: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Option<T> {
+        let (at, stores) = (self.out.len(), self.stores);
+        let result = work(self)?;
+        if self.stores > stores {
+            let later = self.out.split_off(at);
+            earlier.iter_mut().for_each(|value| *value = self.fixed_now(value.clone()));
+            self.out.extend(later);
+        }
+        Some(result)
+    }
+
+    /// Operands from left to right, as a driver evaluates those of scalar code.
+    pub fn in_order<T>(
+        &mut self,
+        operands: impl IntoIterator<Item = T>,
+        evaluate: impl Fn(&mut Self, T) -> Option<Value>,
+    ) -> Option<Vec<Value>> {
+        let mut values = Vec::new();
+        for operand in operands {
+            let value = self.after(&mut values, |this| evaluate(this, operand))?;
+            values.push(value);
+        }
+        Some(values)
+    }
+
+    fn operation(&mut self, op: BinaryOp, left: &Expr, right: &Expr) -> Option<Value> {
+        let [left, right] = self.in_order([left, right], Self::value)?.try_into().ok()?;
+        self.combined(op, left, right)
     }
 
     /// An expression whose value is not used.
@@ -171,10 +203,7 @@ impl Vectoriser<'_> {
                 _ => None,
             },
             Expr::Prefix(Prefix::Deref, pointer) => self.value(pointer)?.pointer(),
-            Expr::Index(array, index) => {
-                let (array, index) = (self.value(array)?, self.value(index)?);
-                self.combined(BinaryOp::Add, array, index)?.pointer()
-            }
+            Expr::Index(array, index) => self.operation(BinaryOp::Add, array, index)?.pointer(),
             Expr::Member(record, name) => {
                 let record = self.place(record)?;
                 self.member(record, name)
@@ -241,9 +270,10 @@ impl Vectoriser<'_> {
             }
         };
         let fields = self.file.fields(ty)?.iter().enumerate();
-        let values = fields
-            .map(|(at, field)| self.initial(items.get(at).unwrap_or(&Expr::Zeros), &field.ty));
-        values.collect::<Option<_>>().map(Value::Record)
+        let values = self.in_order(fields, |this, (at, field)| {
+            this.initial(items.get(at).unwrap_or(&Expr::Zeros), &field.ty)
+        });
+        values.map(Value::Record)
     }
 
     pub fn fixed_value(&mut self, value: Value, wanted: &str) -> Value {
@@ -275,7 +305,7 @@ impl Vectoriser<'_> {
         let mut new = self.value(operand)?;
         let place = match cursor {
             Some(_) => None,
-            None => Some(self.place(target)?),
+            None => Some(self.after(std::slice::from_mut(&mut new), |this| this.place(target))?),
         };
         let mut old = Value::Nothing;
         if let Some(op) = op {

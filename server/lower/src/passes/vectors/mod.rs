@@ -27,7 +27,7 @@ use kernlift_kir::{
 
 use self::expressions::Value;
 use self::packing::{Frame, STACK_BYTES};
-use self::state::{Facts, Vectoriser};
+use self::state::{Facts, Vectoriser, is_called};
 use self::statements::Exit;
 use self::types::File;
 use self::variables::Binding;
@@ -176,6 +176,9 @@ fn settled<'a>(file: File<'a>, nest: &Nest, width: u32) -> Option<(Vec<Stmt>, Ve
 }
 
 fn vectorised(file: File, nest: &Nest) -> Option<Vec<Stmt>> {
+    if nest.outer.iter().any(|variable| is_called(&variable.name)) {
+        return None;
+    }
     let (mut code, mut vectoriser) = settled(file, nest, 16)?;
     if vectoriser.is_too_wide() {
         (code, vectoriser) = settled(file, nest, 8)?;

@@ -265,6 +265,7 @@ impl Vectoriser<'_> {
     fn store_number(&mut self, place: &Place, value: Lanes) -> Option<()> {
         let ty = self.file.number(&place.ty)?;
         let is_uniform = place.is_uniform() && value.is_uniform();
+        self.stores += 1;
         match place.root {
             Root::Outer { is_writable: false, .. } | Root::Own(Parts::Fields(_)) => return None,
             Root::Outer { .. } if is_uniform => {

@@ -26,6 +26,12 @@ pub struct Facts {
     pub reads: BTreeSet<(usize, Option<usize>)>,
 }
 
+/// Whether vector code may call a function of this name, which a variable would hide.
+pub fn is_called(name: &str) -> bool {
+    matches!(name, "any" | "all")
+        || ["convert_", "vload", "vstore"].iter().any(|it| name.starts_with(it))
+}
+
 /// The loops on whose counters a value depends. `None` for one that may change otherwise.
 pub type Origins = Option<BTreeSet<usize>>;
 
@@ -56,6 +62,8 @@ pub struct Vectoriser<'a> {
     pub lane: String,
     /// Whether a constant that is declared now may stand for a variable, which keeps its value meanwhile.
     pub may_alias: bool,
+    /// How many stores there have been.
+    pub stores: usize,
     pub cost: Cost,
 }
 
@@ -80,25 +88,32 @@ impl<'a> Vectoriser<'a> {
             gathered: Vec::new(),
             lane: String::new(),
             may_alias: false,
+            stores: 0,
             cost: Cost::default(),
         };
         vectoriser.lane = vectoriser.lasting_name("lane");
-        vectoriser.origins.clear();
+        vectoriser.origins.insert(vectoriser.lane.clone(), Some(BTreeSet::new()));
         outer.iter().for_each(|variable| vectoriser.bind_outer(variable));
         vectoriser
     }
 
     fn name_unless(&mut self, wanted: &str, is_taken: impl Fn(&Self, &String) -> bool) -> String {
-        let stem = wanted.trim_start_matches("kernlift_").trim_end_matches('_');
+        let stem = wanted.trim_start_matches("kernlift_");
         let stem = match stem.is_empty() || has_reserved_prefix(&format!("{stem}_")) {
             true => format!("own_{stem}"),
             false => stem.to_owned(),
         };
         let name = (1..)
-            .map(|count| if count == 1 { stem.clone() } else { format!("{stem}_{count}") })
+            .map(|count| {
+                if count == 1 {
+                    stem.clone()
+                } else {
+                    format!("{}_{count}", stem.trim_end_matches('_'))
+                }
+            })
             .find(|name| {
                 !(is_reserved(name)
-                    || matches!(&**name, "any" | "all")
+                    || is_called(name)
                     || self.reserved.contains(name)
                     || is_taken(self, name))
             })
@@ -145,7 +160,11 @@ impl<'a> Vectoriser<'a> {
 
     pub fn origins_of(&self, expr: &Expr) -> Origins {
         match expr {
-            Expr::Name(name) => self.origins.get(name).cloned().unwrap_or(Some(BTreeSet::new())),
+            Expr::Name(name) => self.origins.get(name).cloned().unwrap_or_else(|| {
+                let is_constant =
+                    self.file.definition(name).is_some() || Number::of_constant(name).is_some();
+                is_constant.then(BTreeSet::new)
+            }),
             _ => expr
                 .operands()
                 .into_iter()

@@ -1,6 +1,7 @@
 //! Rewrites scalar code so that its vector form needs fewer masks.
 
-use kernlift_kir::{Expr, For, Macro, Stmt, Type, Variable};
+use itertools::Itertools;
+use kernlift_kir::{BinaryOp, Case, Expr, For, Macro, Stmt, Type, Variable};
 
 use super::types::File;
 
@@ -9,8 +10,10 @@ pub const RESULT: &str = "kernlift_result";
 
 /// The body of a loop, or of a function with this type of `result`, in which `return` then has no value.
 pub fn tidied(file: File, body: &[Stmt], result: Option<&Type>) -> Vec<Stmt> {
-    let mut body = nested_by_jumps(body);
+    let mut body = body.to_vec();
     body.iter_mut().for_each(|stmt| stmt.rewrite_exprs(&mut |node| expand(file, node)));
+    body.iter_mut().for_each(replace_switches);
+    let mut body = nested_by_jumps(&body);
     drop_last_jumps(&mut body, &result.map_or(Stmt::Continue, |_| Stmt::Return(None)));
     if let Some(ty) = result.filter(|ty| file.number(ty).is_some()) {
         body.iter_mut().for_each(|stmt| choose_values(stmt, ty));
@@ -39,6 +42,48 @@ fn expand(file: File, node: &mut Expr) {
     if parameters.is_some() || expansion.any(&|inner| inner.name().is_some_and(is_variable)) {
         *node = expansion;
     }
+}
+
+fn replace_switches(stmt: &mut Stmt) {
+    stmt.children_mut().1.into_iter().flatten().for_each(replace_switches);
+    if let Stmt::Switch(selector, cases) = stmt
+        && let Some(branches) = as_branches(selector, cases)
+    {
+        *stmt = Stmt::Block(branches);
+    }
+}
+
+/// A `switch` of which no case falls through, or breaks before its end.
+fn as_branches(selector: &Expr, cases: &[Case]) -> Option<Vec<Stmt>> {
+    fn ends(body: &[Stmt]) -> bool {
+        body.iter()
+            .rfind(|stmt| stmt.is_code())
+            .is_some_and(|last| last.is_jump() || matches!(last, Stmt::Block(inner) if ends(inner)))
+    }
+    fn breaks(stmt: &Stmt) -> bool {
+        *stmt == Stmt::Break
+            || (!stmt.is_loop() && stmt.children().1.into_iter().flatten().any(breaks))
+    }
+    let has_effects =
+        selector.any(&|node| node.exposed().is_some() || matches!(node, Expr::Call(..)));
+    if has_effects || !cases.split_last()?.1.iter().all(|case| ends(&case.body)) {
+        return None;
+    }
+    let default_first = cases.iter().sorted_by_key(|case| !case.labels.contains(&None));
+    default_first.into_iter().try_fold(Vec::new(), |no, Case { labels, body }| {
+        let mut yes = body.clone();
+        drop_last_jumps(&mut yes, &Stmt::Break);
+        if yes.iter().any(|stmt| breaks(stmt) || matches!(stmt, Stmt::Declare(_))) {
+            return None;
+        }
+        let tests = labels
+            .iter()
+            .map(|label| Some(selector.clone().binary(BinaryOp::Equal, label.clone()?)));
+        Some(match tests.collect::<Option<Vec<_>>>() {
+            Some(tests) => vec![Stmt::If { test: tests.into_iter().reduce(Expr::or)?, yes, no }],
+            None => yes,
+        })
+    })
 }
 
 /// Makes what follows `if (...) { ...; jump; }` its `else`.

@@ -22,10 +22,10 @@ impl Number {
 
     /// The type of a constant that OpenCL defines.
     pub fn of_constant(name: &str) -> Option<Number> {
-        match name.split('_').next()? {
-            "M" | "DBL" => Some(Number::DOUBLE),
-            "FLT" | "INFINITY" | "NAN" => Some(Number::FLOAT),
-            "INT" => Some(Number::INT),
+        match name {
+            "M_PI" | "M_E" | "M_SQRT2" | "DBL_MAX" | "DBL_EPSILON" => Some(Number::DOUBLE),
+            "FLT_MAX" | "FLT_EPSILON" | "INFINITY" | "NAN" => Some(Number::FLOAT),
+            "INT_MAX" | "INT_MIN" => Some(Number::INT),
             _ => None,
         }
     }

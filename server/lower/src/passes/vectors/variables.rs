@@ -58,6 +58,7 @@ impl Vectoriser<'_> {
                 Binding::Pointer(Place { root, path, ty: (**target).clone() })
             }
             _ => {
+                self.origins.insert(name.clone(), Some(BTreeSet::new()));
                 let root = Root::Outer { code: name.into(), is_writable: false };
                 Binding::Place(Place { root, path: Vec::new(), ty: ty.clone() })
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use kernlift_analysis::syntax::changed_in;
 use kernlift_analysis::{Analysis, Role, analyse};
-use kernlift_ir::{BinaryOp, Construct, Expr, ExprKind, Program, VarId};
+use kernlift_ir::{BinaryOp, Construct, Expr, ExprKind, Program, StmtKind, VarId};
 
 use super::flows::{Flow, Value};
 use super::survey::{Kind, NUMBER, Part, bare, callee};
@@ -77,11 +77,18 @@ impl<'p> Variables<'_, 'p> {
                     (_, Some((place, value))) => (place, Some(value)),
                     (ExprKind::Step { target, .. }, _) => (&**target, None),
                     (ExprKind::Assign(place, _), _) if !self.is_shared_out(part) => {
-                        known += usize::from(is_it(place));
+                        // What only some threads overwrite depends on the split.
+                        let is_whole = part.kind != Kind::Leader
+                            && place.var().is_some()
+                            && matches!(&part.stmt.kind, StmtKind::Expr(all) if all.id == node.id);
+                        known += usize::from(is_it(place) && (is_run_alike || is_whole));
                         continue;
                     }
                     _ => {
-                        known += usize::from(self.only_resets(node, var));
+                        known += usize::from(
+                            self.only_resets(node, var)
+                                && (is_run_alike || self.survey.is_call_of(node, "free")),
+                        );
                         continue;
                     }
                 };
