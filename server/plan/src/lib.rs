@@ -26,7 +26,8 @@ mod waves;
 use std::collections::{BTreeMap, BTreeSet};
 
 use kernlift_analysis::{
-    Analysis, InputId, ObjectId, Scalar, Sharing, Slice, Speculation, Surroundings, Trace, analyse,
+    Analysis, InputId, ObjectId, Piece, Scalar, Sharing, Slice, Speculation, Surroundings, Trace,
+    analyse,
 };
 use kernlift_ir::{Program, Refusal, Stmt};
 
@@ -66,6 +67,8 @@ pub struct Plan<'p> {
     pub inspection: Option<Inspection>,
     /// The accesses that the kernel tests against the range that was copied.
     pub checked: BTreeSet<usize>,
+    /// All that those could touch, where nothing is inspected. A step starts with it if its block has used that.
+    pub reach: BTreeMap<ObjectId, Vec<Piece>>,
     /// Whether it does so even where an inspection would do.
     finds_own_ranges: bool,
     /// Rows that it reads, each with rows that it writes and that may be the very same.
@@ -131,6 +134,7 @@ impl<'p> Plan<'p> {
             private_arrays: BTreeSet::new(),
             inspection: None,
             checked: BTreeSet::new(),
+            reach: BTreeMap::new(),
             finds_own_ranges: false,
             in_place: Vec::new(),
             watched: BTreeSet::new(),

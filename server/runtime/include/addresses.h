@@ -67,7 +67,7 @@ KERNLIFT_API void kernlift_inspect_all(kernlift_inspector inspect, const void *g
 
 /* The same for the next batch of them, which is as long as all before. Returns the iteration after it. */
 static inline long long kernlift_inspect_batch(kernlift_inspector inspect, const void *given, long long from, long long to) {
-    const long long last = from + kernlift_min(kernlift_max(from, KERNLIFT_BATCH), to - from);
+    const long long last = from + kernlift_min(from, to - from);
     kernlift_inspect_all(inspect, given, from, last);
     return last + 1;
 }

@@ -44,7 +44,7 @@ typedef struct kernlift_block {
     kernlift_account account;
     struct kernlift_window *windows;
     kernlift_intervals locals; /* arrays that may not outlive a step */
-    kernlift_intervals used;   /* by steps since the host could last do anything, once one of them `notes_use` */
+    kernlift_intervals used;   /* by steps since the host could last do anything; rows only once one of them `notes_use` */
     int notes_use;
     kernlift_intervals being_used, being_written; /* by queued kernels that work in the host's own memory */
     struct kernlift_memo *memos;

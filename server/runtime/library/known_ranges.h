@@ -115,9 +115,9 @@ static inline void kernlift_keep_reach(kernlift_call *call) {
 static inline void kernlift_note_used(kernlift_call *call) {
     kernlift_block *block = call->block;
     if (call->memo && !call->measured) kernlift_keep_reach(call);
-    for (const kernlift_array *array = call->arrays; array && block->notes_use; array = array->next) {
+    for (const kernlift_array *array = call->arrays; array; array = array->next) {
         kernlift_intervals memory;
-        if (array->host.segment_count == 0 || (!array->table && !kernlift_is_tracked(block, kernlift_range_of(array)))) continue;
+        if (array->host.segment_count == 0 || (array->table ? !block->notes_use : !kernlift_is_tracked(block, kernlift_range_of(array)))) continue;
         memory = array->table ? kernlift_rows_that_are(array, 1) : kernlift_memory_of(array);
         kernlift_add_all(&block->used, &memory);
         kernlift_clear(&memory);

@@ -16,7 +16,11 @@ impl Lowerer<'_> {
     pub fn inspection(&mut self) -> Vec<Stmt> {
         let Some(inspection) = &self.plan.inspection else {
             let recalls = self.launcher.step.is_some() && !self.plan.checked.is_empty();
-            return Vec::from_iter(recalls.then(|| self.runtime("recall_reach", []).into()));
+            let recall = recalls.then(|| self.runtime("recall_reach", []).into());
+            return recall
+                .into_iter()
+                .chain(self.unless_known(&self.plan.reach, Vec::new()))
+                .collect();
         };
         let (name, uses) = self.inspector();
         let [from, to] = [FROM, TO].map(|name| self.names.made(name));
@@ -85,7 +89,12 @@ impl Lowerer<'_> {
                 None => self.cover_pieces(pieces, "kernlift_cover", &tracker),
             });
         }
-        code.push(Stmt::when(self.runtime("keep_possible", []).negation(), inspection));
+        let keep = self.runtime("keep_possible", []);
+        code.push(if inspection.is_empty() {
+            keep.into()
+        } else {
+            Stmt::when(keep.negation(), inspection)
+        });
         code
     }
 

@@ -20,13 +20,20 @@ impl Plan<'_> {
     }
 
     fn find_possible(&mut self) {
-        let is_wanted = self.inspects_ranges();
-        let Some(inspection) = self.inspection.as_mut().filter(|_| is_wanted) else { return };
-        let (trace, touched) = (&mut self.trace, inspection.slice.touched.iter().copied());
-        let groups = touched.into_group_map_by(|&at| trace.accesses[at].location.object);
-        let possible =
+        let (touched, possible) =
+            match (self.inspects_ranges(), self.has_rows(), &mut self.inspection) {
+                (true, _, Some(inspection)) => {
+                    (&inspection.slice.touched, &mut inspection.possible)
+                }
+                (_, false, None) => (&self.checked, &mut self.reach),
+                _ => return,
+            };
+        let trace = &mut self.trace;
+        let groups =
+            touched.iter().copied().into_group_map_by(|&at| trace.accesses[at].location.object);
+        let all =
             groups.into_iter().sorted().map(|(object, all)| Some((object, trace.possible(&all)?)));
-        inspection.possible = possible.collect::<Option<_>>().unwrap_or_default();
+        *possible = all.collect::<Option<_>>().unwrap_or_default();
     }
 }
 
