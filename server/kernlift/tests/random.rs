@@ -96,8 +96,8 @@ impl Batch<'_> {
             for case in &self.live {
                 let name = format!("{}_kernel.{extension}", case.name);
                 let text = fs::read_to_string(self.folder.join(&name))?;
-                // In C, no namespace keeps the types and variables of two blocks apart.
-                let is_apart = self.target == Target::OpenCl && case.truth == Truth::Block;
+                // In C, no namespace keeps the types and helpers of two such cases apart.
+                let is_apart = self.target == Target::OpenCl && case.expected.is_none();
                 let file = files.entry(if is_apart { &*case.name } else { "kernels" });
                 *file.or_default() += &format!("#line 1 {name:?}\n{text}");
             }
@@ -110,6 +110,9 @@ impl Batch<'_> {
             let build = build.flags(["-DKERNLIFT_SYNCED"]);
             // gcc finds more to warn about when it optimises, but that is slow for C++.
             let build = build.flags((self.target == Target::OpenCl).then_some("-O1"));
+            // A branching loop has idle parameters and tests, which compilers warn of.
+            let is_branching = |case: &&Case| case.expected.is_none() && case.truth != Truth::Block;
+            let build = build.flags(self.live.iter().any(is_branching).then_some("-w"));
             let error = match build.on_device(self.target) {
                 Ok(program) => return Ok(program),
                 Err(error) => error,

@@ -170,7 +170,9 @@ fn a_time_loop_finds_its_marked_loops_beside_another_version_of_them() {
         let link = format!("kernlift cc --target opencl gcc main.o step{by}.o");
         let run = folder.run(&format!("{link} && KERNLIFT_MODE=device ./a.out"));
         let trace = folder.run("KERNLIFT_MODE=cpu KERNLIFT_TRACE=1 ./a.out").err;
-        assert_eq!((&*run.out, trace.contains("main: fallback")), (result, is_block), "{trace}");
+        let is_stale = trace.contains("main: fallback: the program is linked with another version");
+        assert_eq!((&*run.out, is_stale), (result, !is_block), "{trace}");
+        assert!(trace.contains("main: fallback"), "{trace}");
     }
 }
 

@@ -78,11 +78,15 @@ fn no_clock_changes_what_a_program_prints() {
     let run = |mode: &str, seed: u32| {
         folder.run(&format!("KERNLIFT_MODE={mode} KERNLIFT_TRACE=1 ./a.out {seed}")).expect(0)
     };
-    let runs = [1, 2, 3].map(|seed| run("auto", seed));
-    assert!(runs.iter().all(|run| run.out == runs[0].out));
-    assert!(runs[0].out != run("cpu", 1).out);
-    let sides = |at: usize| runs[at].err.matches("step_1: done").count();
-    assert!(sides(0) != sides(1) || sides(0) != sides(2), "{}", runs[0].err);
+    let first = run("auto", 1);
+    assert!(first.out != run("cpu", 1).out);
+    // How often a launcher looks at the clock varies, so two seeds may happen to choose alike.
+    let chooses_otherwise = |seed| {
+        let other = run("auto", seed);
+        assert!(other.out == first.out);
+        other.err.matches("step_1: done").count() != first.err.matches("step_1: done").count()
+    };
+    assert!((2..40).any(chooses_otherwise), "{}", first.err);
 }
 
 #[test]

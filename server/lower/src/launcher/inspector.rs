@@ -68,7 +68,10 @@ impl<'a> Lowerer<'a> {
         let is_shared = |used: &Use| {
             matches!(used, Use::Value(_) | Use::Array(_) | Use::Tracker(_) | Use::Iteration)
         };
-        let is_quick = self.launcher.quick_inspection.is_some() && !self.program.language.throws();
+        // A thread's own tracker has no call to which it could report a rare path.
+        let is_quick = self.launcher.quick_inspection.is_some()
+            && !self.program.language.throws()
+            && !self.trace.has_flag();
         (is_quick && uses.iter().all(is_shared) && uses.iter().any(|&used| used != Use::Iteration))
             .then_some(())?;
         let [name, record] = ["inspect_range", "given"].map(|name| self.global_name(name));
