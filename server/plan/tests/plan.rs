@@ -207,12 +207,15 @@ fn subscripts_that_may_stray_get_precautions() {
 fn a_schedule_follows_the_shape_of_a_nest() {
     let cases = [
         "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) for (int l = 0; l < k; l++) c[i * m + j] += a[i * k + l] * b[l * m + j];",
+        "for (int j = 0; j < m; j++) for (int i = 0; i < n; i++) a[j] = a[j] * 2 + b[i * m + j];",
         "for (int i = 0; i < n; i++) q[p[i]]++;",
         "for (int i = 0; i < n; i++) a[i] = b[i];",
     ];
     assert_snapshot!(table(&cases, planned(schedule)), @r"
     for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) for (int l = 0; l < k; l++) c[i * m + j] += a[i * k + l] * b[l * m + j];
-        [scalar replacement, lanes, tiles]
+        [scalar replacement, tiles]
+    for (int j = 0; j < m; j++) for (int i = 0; i < n; i++) a[j] = a[j] * 2 + b[i * m + j];
+        [scalar replacement, lanes]
     for (int i = 0; i < n; i++) q[p[i]]++;
         [histogram]
     for (int i = 0; i < n; i++) a[i] = b[i];

@@ -7,6 +7,7 @@
 #define KERNLIFT_BACKGROUND_H
 
 #include "ledger.h"
+#include "loaded.h"
 #include "shortages.h"
 
 /* The seconds of loops from which a child is worth its cost. */
@@ -69,14 +70,28 @@ static inline int kernlift_run_errand(void *context) {
     _Exit(has_failed ? KERNLIFT_NOT_BUILT : KERNLIFT_ALL_BUILT);
 }
 
-/* Whether the program uses a device itself, whose memory a child would share with it. */
-static inline int kernlift_maps_device(void) {
-    char line[512];
+/* Whether a child would share a device's memory with the program, or keep a mapped file open and so locked. Files
+ * with code in them, and those of the system, are taken to have no lock. */
+static inline int kernlift_maps_files(void) {
+    char line[512], rights[5];
     FILE *maps = fopen("/proc/self/maps", "re");
-    int is_found = !maps;
-    while (!is_found && fgets(line, sizeof line, maps)) is_found = strstr(line, " /dev/") && !strstr(line, " /dev/zero") && !strstr(line, " /dev/shm/");
+    unsigned long long file = 0, next;
+    int is_found = !maps, is_data = 0;
+    while (!is_found && fgets(line, sizeof line, maps)) {
+        if (sscanf(line, "%*s %4s %*s %*s %llu", rights, &next) != 2 || next == 0 || strstr(line, " /dev/zero")) continue;
+        /* The mappings of a module follow each other. */
+        if (next != file) is_found = is_data, is_data = !strstr(line, " /usr/");
+        is_data &= rights[2] != 'x';
+        file = next;
+    }
     if (maps) fclose(maps);
-    return is_found;
+    return is_found || is_data;
+}
+
+/* Whether the executable calls a function of the `exec` family, after which a child's end would raise SIGCHLD. */
+static inline int kernlift_may_exec(kernlift_loaded *module, size_t size, void *nothing) {
+    (void)size, (void)nothing;
+    return !*module->path && (kernlift_links_name(module, "execl", 5) || kernlift_links_name(module, "execv", 5));
 }
 
 /* Returns the child's number, or 0. */
@@ -106,7 +121,8 @@ static inline void kernlift_start_builder(kernlift_ledger *ledger, kernlift_buil
     kernlift_read_start("/proc/self/status", status, sizeof status);
     ledger->builds_from = KERNLIFT_PATIENCE * KERNLIFT_COPYING_SECONDS * (double)kernlift_status_field(status, "\nRssAnon:", 10) / (1 << 20);
     if (seconds < ledger->builds_from) return;
-    if (kernlift_has_stack() && !kernlift_find_shortages(0) && !kernlift_maps_device()) ledger->builder = kernlift_start_child(&errand);
+    if (kernlift_has_stack() && !kernlift_find_shortages(0) && !kernlift_maps_files() && !kernlift_each_loaded(kernlift_may_exec, NULL))
+        ledger->builder = kernlift_start_child(&errand);
     if (!ledger->builder) ledger->builds_from = KERNLIFT_NEVER;
     ledger->next_build = 2 * ledger->elapsed + KERNLIFT_BACKGROUND_FROM;
     for (kernlift_buildable *buildable = ledger->buildables; buildable; buildable = buildable->next) buildable->is_tried = 1;

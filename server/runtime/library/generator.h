@@ -9,24 +9,11 @@
 #include "loaded.h"
 
 #if defined(__GLIBC__) && defined(KERNLIFT_LINUX)
-extern void *kernlift_find_bytes(const void *bytes, size_t size, const void *wanted, size_t length) __asm__("memmem");
-
 /* Whether a shared library, other than the C library, has the name of a function that seeds among its symbols. */
 static inline int kernlift_can_seed(kernlift_loaded *library, size_t size, void *nothing) {
-    enum { dynamic_segment = 2, names_tag = 5, size_tag = 10 };
-    uintptr_t names = 0;
-    (void)nothing;
+    (void)size, (void)nothing;
     if (!*library->path || strstr(library->path, "/libc.so")) return 0;
-    for (int at = 0; at < library->segment_count; at++) {
-        if (library->segments[at].type != dynamic_segment) continue;
-        for (const uintptr_t *entry = (const uintptr_t *)(library->base + library->segments[at].address); entry[0]; entry += 2) {
-            /* The loader has relocated this unless the segment is read-only. */
-            if (entry[0] == names_tag) names = entry[1] < library->base ? library->base + entry[1] : entry[1];
-            if (entry[0] == size_tag) size = entry[1];
-        }
-    }
-    return names && (kernlift_find_bytes((const void *)names, size, "srand", sizeof "srand") ||
-                     kernlift_find_bytes((const void *)names, size, "srandom", sizeof "srandom"));
+    return kernlift_links_name(library, "srand", sizeof "srand") || kernlift_links_name(library, "srandom", sizeof "srandom");
 }
 
 static inline int kernlift_needs_generator(void) { return kernlift_count_threads(NULL) <= 1 || kernlift_each_loaded(kernlift_can_seed, NULL); }

@@ -74,10 +74,16 @@ impl<'p> Body<'_, 'p> {
         .then_some(Walk { object: location.object, place, stride })
     }
 
-    /// The walks in an expression, if it names no variable outside them.
+    /// The walks in an expression, if it names no variable outside them, and skips none of them.
     fn walks_in(&self, expr: &'p Expr, inner: &TracedLoop) -> Option<Vec<Walk<'p>>> {
         if let Some(walk) = self.walk(expr, inner) {
             return Some(vec![walk]);
+        }
+        if matches!(
+            expr.kind,
+            ExprKind::Choice(..) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..)
+        ) {
+            return None;
         }
         let parts = expr.operands().into_iter().map(|operand| self.walks_in(operand, inner));
         Some(parts.collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
