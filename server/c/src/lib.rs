@@ -307,6 +307,11 @@ impl Unit {
         &self.main.files
     }
 
+    /// The headers that were not found, as they are written.
+    pub fn unread_headers(&self) -> &[String] {
+        &self.main.unread
+    }
+
     /// The directives of the file and its headers, in order.
     pub fn directives(&self) -> impl Iterator<Item = Written> {
         self.main.all_directives().map(|(_, written)| written.clone())

@@ -353,14 +353,13 @@ impl Stream {
 
     /// Words that follow "is not declared" or "is not defined".
     pub fn nowhere(&self) -> String {
-        match self.unread.as_slice() {
-            [] => "in any file that was read".into(),
-            [header] => format!("in any file that was read ({header} was not found: add -I)"),
-            headers => {
-                let names = headers.iter().take(3).join(", ");
-                format!("in any file that was read ({names} were not found: add -I)")
-            }
-        }
+        let missing = match self.unread.as_slice() {
+            [] => return "in any file that was read".into(),
+            [header] => format!("{header} was"),
+            headers => format!("{} were", headers.iter().take(3).join(", ")),
+        };
+        let cure = "run `kernlift learn-build`, or add -I to compile_flags.txt";
+        format!("in any file that was read ({missing} not found: {cure})")
     }
 
     /// Pairs the brackets. Where braces do not balance, one that starts a line closes them all.

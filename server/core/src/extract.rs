@@ -11,6 +11,7 @@ use kernlift_plan::{Grounds, Offload, Plan, Programs, Terms};
 
 use crate::additions::Additions;
 use crate::block::Run;
+use crate::build::Upcoming;
 use crate::insert::{self, Guard};
 use crate::project::folder_of;
 use crate::record::{Record, Wording};
@@ -62,11 +63,8 @@ impl Source<'_> {
         options: Options,
     ) -> Advice {
         let vouches = new.any(|file| needs_checked_build(&file.text));
-        let path = folder_of(&self.path).join(kernel);
-        match self.library() {
-            Some(library) => library.with(path, options).advice(&self.path),
-            None => Advice::new(&self.path, &path, options, vouches, self.project),
-        }
+        let added = vec![(folder_of(&self.path).join(kernel), options)];
+        self.advice_for(&Upcoming { added, removed: Vec::new(), vouches })
     }
 }
 

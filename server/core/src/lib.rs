@@ -34,8 +34,8 @@ mod translate;
 mod undo;
 
 pub use build::{
-    Advice, EVERY_GPU, Flag, Library, OPENCL_LIBRARY, Recipe, Rules, for_preprocessor,
-    included_files,
+    Advice, EVERY_GPU, Flag, Library, OPENCL_LIBRARY, Recipe, Rules, for_preprocessor, has_main,
+    included_files, missing_includes, relative,
 };
 pub use cache::{Cache, Candidate};
 pub use calls::may_have_guards;
@@ -54,7 +54,7 @@ pub use kernlift_runtime::runtime_files;
 pub use names::{Choices, NamePattern, RUNTIME};
 pub use orphans::orphans;
 pub use output::OutputFolder;
-pub use project::{Compilation, Project, is_c_source, is_code, is_source};
+pub use project::{Compilation, Executable, Project, Unlearnt, is_c_source, is_code, is_source};
 pub use scan::{Finding, Verdict};
 pub use select::Selected;
 pub use source::{Refused, Source};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use kernlift_c::Sources;
 
-use crate::Cache;
+use crate::{Cache, Flag};
 
 /// How a file is compiled.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -13,6 +13,29 @@ pub struct Compilation {
     pub directory: PathBuf,
     /// The compiler's arguments, with response files expanded.
     pub arguments: Vec<String>,
+}
+
+/// A program that the project's own build makes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Executable {
+    pub path: PathBuf,
+    /// Where the build is started.
+    pub folder: PathBuf,
+    /// One such as `mpicc`, for which `cc` cannot stand.
+    pub compiler: Option<String>,
+    /// Its C sources, with those of the build's own libraries.
+    pub sources: Vec<PathBuf>,
+    pub link: Vec<Flag>,
+    /// What a command with only these would lack.
+    pub gaps: Vec<String>,
+}
+
+/// A file that says how a source is built, and that kernlift has not learnt as it is now.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unlearnt {
+    pub file: PathBuf,
+    /// It has been learnt before.
+    pub is_outdated: bool,
 }
 
 /// Files as the user sees them, saved or not. All paths are absolute.
@@ -30,6 +53,13 @@ pub trait Project: Sources {
     fn compilation(&self, path: &Path) -> Result<Compilation, String>;
     /// Whether a compilation database lists the file, and so is where its companions come from.
     fn is_listed(&self, path: &Path) -> bool;
+    /// The first of the build's programs that has this source, if the build has been learnt.
+    fn executable(&self, _source: &Path) -> Option<Executable> {
+        None
+    }
+    fn unlearnt_build(&self, _source: &Path) -> Option<Unlearnt> {
+        None
+    }
     /// Where work on a file is kept, if it is being edited.
     fn cache(&self, _path: &Path) -> Option<&Cache> {
         None

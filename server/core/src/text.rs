@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     /// A word, a literal or one byte of punctuation.
@@ -17,6 +19,11 @@ pub(crate) struct Piece {
     pub kind: Kind,
     pub start: usize,
     pub end: usize,
+}
+
+pub(crate) struct Definition<'t> {
+    pub name: &'t [u8],
+    pub is_static: bool,
 }
 
 pub struct Text {
@@ -107,7 +114,7 @@ impl Text {
     }
 
     /// The names in the file's `#include` lines.
-    pub(crate) fn includes(&self) -> impl Iterator<Item = &str> {
+    pub fn includes(&self) -> impl Iterator<Item = &str> {
         self.include_lines().map(|(_, name)| name)
     }
 
@@ -128,6 +135,30 @@ impl Text {
             let after = rest.iter().skip_while(|word| **word != b")").nth(1);
             after.is_some_and(|word| *word == b"{" || is_word(word[0]))
         })
+    }
+
+    /// The functions that the file seems to define, whatever `#if` says.
+    pub(crate) fn definitions(&self) -> impl Iterator<Item = Definition<'_>> {
+        let (mut depth, mut heading) = (0usize, Vec::new());
+        self.code(0..self.bytes.len()).filter_map(move |piece| {
+            let word = self.spelling(piece);
+            let was_outside = depth == 0;
+            depth = (depth + usize::from(word == b"{")).saturating_sub(usize::from(word == b"}"));
+            if !was_outside || !matches!(word, b"{" | b";") {
+                heading.extend(was_outside.then_some(word));
+                return None;
+            }
+            let words = std::mem::take(&mut heading);
+            (word == b"{" && *words.last()? == b")").then_some(())?;
+            let name = words[words.iter().position(|word| *word == b"(")?.checked_sub(1)?];
+            Some(Definition { name, is_static: words.contains(&&b"static"[..]) })
+        })
+    }
+
+    /// The words that stand before a bracket, as a function's name does.
+    pub(crate) fn called_names(&self) -> impl Iterator<Item = &[u8]> {
+        let words = self.code(0..self.bytes.len()).map(|piece| self.spelling(piece));
+        words.tuple_windows().filter(|(_, next)| *next == b"(").map(|(name, _)| name)
     }
 }
 

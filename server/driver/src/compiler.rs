@@ -2,10 +2,15 @@
 
 use std::env;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use kernlift_core::{EVERY_GPU, Target};
+use process_control::{ChildExt, Control};
+
+/// A broken driver or Makefile may never answer.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// How nvcc's options begin that name GPUs.
 const FOR_GPUS: [&str; 4] = ["-arch", "-gencode", "--gpu-architecture", "--generate-code"];
@@ -57,6 +62,31 @@ impl Compiler {
         command.args(arguments);
         command
     }
+}
+
+/// The lines that a command printed, and why it failed if it did.
+pub fn ask(command: &mut Command) -> (Vec<String>, Option<String>) {
+    let name = command.get_program().display().to_string();
+    let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let output = child.and_then(|child| {
+        child.controlled_with_output().time_limit(PATIENCE).terminate_for_timeout().wait()
+    });
+    let output = match output {
+        Ok(Some(output)) => output,
+        Ok(None) => return (Vec::new(), Some(format!("no answer in {PATIENCE:?} from {name}"))),
+        Err(error) => return (Vec::new(), Some(format!("cannot run {name}: {error}"))),
+    };
+    let problem = (!output.status.success()).then(|| {
+        let said = String::from_utf8_lossy(&output.stderr);
+        let line = said
+            .lines()
+            .find(|line| line.contains("error") || line.contains("***"))
+            .or(said.lines().next());
+        line.map_or(format!("{name} ended with {}", output.status), |line| {
+            line.trim_start_matches("error: ").to_owned()
+        })
+    });
+    (String::from_utf8_lossy(&output.stdout).lines().map(str::to_owned).collect(), problem)
 }
 
 pub const NO_JDK: &str = "cannot run java and javac; install a JDK, 17 or later";

@@ -7,6 +7,7 @@ mod compiler;
 pub mod doctor;
 pub mod files;
 pub mod isolate;
+pub mod learn;
 pub mod settings;
 mod subject;
 pub mod sync;

@@ -41,6 +41,8 @@ enum Command {
     Verify(cli::Verify),
     /// Run a program with several launch shapes, and store the best for its device
     Tune(cli::Tune),
+    /// Learn flags and sources from a Makefile, from CMake or from VS Code's C/C++ settings
+    LearnBuild(cli::LearnBuild),
     /// Print Make or CMake rules that build the project's kernels
     BuildRules(cli::BuildRules),
     /// List compilers and devices, and say what to install
@@ -69,6 +71,7 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Some(Command::Cc(cc)) => isolate::on_large_stack(|| cc.run())?,
         Some(Command::Verify(verify)) => isolate::on_large_stack(|| verify.run())?,
         Some(Command::Tune(tune)) => isolate::on_large_stack(|| tune.run())?,
+        Some(Command::LearnBuild(learn)) => learn.run(),
         Some(Command::BuildRules(rules)) => rules.run(),
         Some(Command::Doctor(doctor)) => doctor.run(),
         Some(Command::Completions { shell }) => {

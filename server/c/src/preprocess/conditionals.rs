@@ -6,7 +6,8 @@ use super::engine::{Raw, close, spell};
 use super::{Reader, condition};
 use crate::stream::{Conditional, Doubt, Outcome, Role, Test, TokenKind};
 
-const ADD_FOLDER: &str = "add -I with the header's folder to the compiler flags";
+const ADD_FOLDER: &str = "run `kernlift learn-build`, or add -I with the header's folder to \
+    compile_flags.txt";
 
 const INSTRUCTION_SETS: [&str; 8] =
     ["__AVX", "__SSE3", "__SSSE3", "__SSE4", "__FMA", "__F16C", "__BMI", "__ARM_FEATURE"];

@@ -292,7 +292,8 @@ fn a_missing_header_is_named() {
     };
     assert_eq!(
         found.reason,
-        "LIMIT is not declared in any file that was read (<sizes.h> was not found: add -I)"
+        "LIMIT is not declared in any file that was read (<sizes.h> was not found: run \
+         `kernlift learn-build`, or add -I to compile_flags.txt)"
     );
 }
 

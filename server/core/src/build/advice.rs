@@ -1,73 +1,134 @@
-//! What to tell the user about building after an extraction.
+//! What to tell the user about building and running a program that has kernels.
 
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
+use kernlift_generate::Stamp;
 use kernlift_generate::manifest::needs_checked_build;
 
 use super::flag::{Flag, operand, quoted};
-use super::recipe::{Recipe, arithmetic, included_files, is_cuda};
-use crate::project::folder_of;
-use crate::{Options, Project, Target, Text, is_c_source};
+use super::program::Program;
+use super::recipe::{Recipe, arithmetic, is_cuda};
+use crate::{Change, Options, Project, Source, Target, is_c_source};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Advice {
-    /// A shell command, to run in the source's folder.
+    /// Where the commands are to run: the source's folder, or that of a build that has been learnt.
+    pub folder: PathBuf,
+    /// A shell command that builds the program, or for Java its library.
     pub command: String,
-    /// The command, what it may lack, and how to see the kernel run.
+    /// One that runs the program afterwards. It may be followed by the program's arguments.
+    pub run: String,
+    /// What the commands are known to lack.
+    pub gaps: Vec<String>,
+    /// All that, and how to see the kernel run.
     pub text: String,
 }
 
-impl Advice {
-    /// For `source` once it calls the new `kernel`, which may need a build that `vouches` for the sources.
-    pub(crate) fn new(
-        source: &Path,
-        kernel: &Path,
-        options: Options,
-        vouches: bool,
-        project: &dyn Project,
-    ) -> Advice {
-        let folder = folder_of(source);
-        let (sources, main) = program_of(source, project);
-        let mut recipe = Recipe::new(&sources, project);
-        recipe.sources.retain(|path| is_c_source(path));
-        recipe.kernels.push(kernel.to_owned());
-        recipe.options.insert(kernel.to_owned(), options);
-        let stem = main.as_deref().unwrap_or(source).file_stem().unwrap_or_default();
-        // No escape gets these through nvcc in the name of its output.
-        let mut output =
-            folder.join(stem.to_string_lossy().replace(['$', '`', '\\', '"', ','], "_"));
-        if project.is_folder(&output) {
-            output.as_mut_os_string().push(".out");
-        }
+/// The kernels' files that a program is about to gain and to lose.
+#[derive(Default)]
+pub(crate) struct Upcoming {
+    pub added: Vec<(PathBuf, Options)>,
+    pub removed: Vec<PathBuf>,
+    /// Whether one of them needs a build that vouches for the sources.
+    pub vouches: bool,
+}
 
-        let headers =
-            recipe.kernels.iter().filter_map(|path| project.read(&path.with_extension("h")));
+impl Upcoming {
+    pub(super) fn apply(&self, recipe: &mut Recipe) {
+        let added = self.added.iter().map(|(path, _)| path);
+        let kernels =
+            recipe.kernels.iter().chain(added).filter(|path| !self.removed.contains(path));
+        recipe.kernels = kernels.unique().cloned().collect();
+        recipe.options.extend(self.added.iter().cloned());
+    }
+}
+
+impl Source<'_> {
+    /// How to build and run the program that this is part of, once a `change` has been made.
+    pub fn build_advice(&self, change: Option<&Change>) -> Advice {
+        let mut upcoming = Upcoming::default();
+        for file in change.iter().flat_map(|change| &change.files) {
+            let Some(text) = &file.after else {
+                upcoming.removed.push(file.path.clone());
+                continue;
+            };
+            upcoming.vouches |= needs_checked_build(text);
+            if is_c_source(&file.path) || is_cuda(&file.path) {
+                let options = Stamp::read(text).map(|stamp| stamp.options);
+                upcoming.added.push((file.path.clone(), options.unwrap_or_default()));
+            }
+        }
+        self.advice_for(&upcoming)
+    }
+
+    pub(crate) fn advice_for(&self, upcoming: &Upcoming) -> Advice {
+        match self.uses_jni() {
+            true => Advice::for_java(&self.path, self.package().as_deref(), upcoming, self.project),
+            false => Advice::for_c(&self.path, upcoming, self.project),
+        }
+    }
+}
+
+impl Advice {
+    /// The whole command, to build and to run.
+    pub fn whole(&self) -> String {
+        [&self.command, &self.run].into_iter().filter(|part| !part.is_empty()).join(" && ")
+    }
+
+    /// A sentence on the gaps, if there are any.
+    pub fn warning(&self) -> Option<String> {
+        let gaps = self.gaps.join("; ");
+        (!gaps.is_empty()).then(|| format!("This command is incomplete: {gaps}."))
+    }
+
+    /// Where and how to build and run, as lines. `source` is the file that the user has named.
+    pub fn brief(&self, source: &Path) -> String {
+        let place = match source.parent() == Some(&self.folder) {
+            true => format!("the folder of {}", operand(source, Some(&self.folder))),
+            false => self.folder.display().to_string(),
+        };
+        let warning = self.warning().map(|warning| warning + "\n").unwrap_or_default();
+        format!("Build in {place}:\n  {}\nThen run:\n  {}\n{warning}", self.command, self.run)
+    }
+
+    pub(crate) fn for_c(source: &Path, upcoming: &Upcoming, project: &dyn Project) -> Advice {
+        let program = Program::of(source, project);
+        let (folder, output) = (program.folder(), program.output(project));
+        let mut recipe = Recipe::new(&program.sources, project);
+        recipe.sources.retain(|path| is_c_source(path));
+        upcoming.apply(&mut recipe);
+
         let mut headers =
-            headers.map(|bytes| needs_checked_build(&String::from_utf8_lossy(&bytes)));
-        let command = match vouches || headers.contains(&true) {
+            recipe.kernels.iter().filter_map(|path| project.read(&path.with_extension("h")));
+        let vouches = headers.any(|bytes| needs_checked_build(&String::from_utf8_lossy(&bytes)));
+        let command = match upcoming.vouches || vouches {
             true => checked_command(&recipe, folder, &output),
             false => shell_command(&recipe, folder, &output),
         };
         let mut cpu_only = Recipe { kernels: Vec::new(), ..recipe.clone() };
         cpu_only.flags.push(Flag::Macro("-DKERNLIFT_CPU_ONLY".to_owned()));
-        let cpu_command = shell_command(&cpu_only, folder, &output);
+        let mut gaps = program.gaps(project);
+        if let Some(compiler) = recipe.compiler.as_ref().filter(|_| recipe.needs_nvcc()) {
+            gaps.push(format!("nvcc needs the headers and libraries that {compiler} adds"));
+        }
+        let run = quoted(&format!("./{}", output.file_name().unwrap_or_default().display()));
+        let mut advice =
+            Advice { folder: folder.to_owned(), command, run, gaps, text: String::new() };
 
         let name = |path: &Path| operand(path, Some(folder));
-        let mut text = format!("Build in the folder of {}:\n  {command}\n", name(source));
-        text += &format!("Or without a GPU SDK:\n  {cpu_command}\n");
-        if main.is_none() {
-            let source = name(source);
-            text +=
-                &format!("{source} has no main: add the file that has, and any other sources.\n");
-        }
-        if is_cuda(kernel) && recipe.arithmetic() != arithmetic(options) {
-            text += &format!(
-                "Another CUDA file needs stricter arithmetic. To relax {}, compile it on its own \
-                 with {}.\n",
-                name(kernel),
-                arithmetic(options)
-            );
+        let mut text = advice.brief(source);
+        let cpu_command = shell_command(&cpu_only, folder, &output);
+        text += &format!("To build without a GPU SDK:\n  {cpu_command}\n");
+        for (kernel, options) in &upcoming.added {
+            if is_cuda(kernel) && recipe.arithmetic() != arithmetic(*options) {
+                text += &format!(
+                    "Another CUDA file needs stricter arithmetic. To relax {}, compile it on its \
+                     own with {}.\n",
+                    name(kernel),
+                    arithmetic(*options)
+                );
+            }
         }
         text += "Small work stays on the CPU unless KERNLIFT_MODE=device is set, and \
                  KERNLIFT_TRACE=1 shows where each loop ran.\n";
@@ -82,7 +143,8 @@ impl Advice {
              If a compiler or a device is missing, `kernlift doctor` says what to install.\n",
             quoted(&name(source))
         );
-        Advice { command, text }
+        advice.text = text;
+        advice
     }
 }
 
@@ -100,54 +162,13 @@ fn checked_command(recipe: &Recipe, folder: &Path, output: &Path) -> String {
     format!("kernlift sync --check {check} && {}", shell_command(&checked, folder, output))
 }
 
-/// The command that builds `source` together with `more` files, which need not exist yet.
-pub(crate) fn command_with(
-    source: &Path,
-    more: impl Iterator<Item = PathBuf>,
-    project: &dyn Project,
-) -> String {
-    let (sources, main) = program_of(source, project);
-    let mut recipe = Recipe::new(&sources, project);
-    recipe.sources.retain(|path| is_c_source(path));
-    recipe.kernels = recipe.kernels.into_iter().chain(more).unique().collect();
-    shell_command(&recipe, folder_of(source), &main.as_deref().unwrap_or(source).with_extension(""))
-}
-
-/// The sources of the program that `source` is part of, beginning with it, and the one with `main`.
-fn program_of(source: &Path, project: &dyn Project) -> (Vec<PathBuf>, Option<PathBuf>) {
-    let has_main = |path: &Path| project.read(path).is_some_and(|b| Text::new(b).defines_main());
-    let mut sources = vec![source.to_owned()];
-    let mut main = has_main(source).then(|| source.to_owned());
-    if project.is_listed(source) {
-        let companions = project.companions(source).into_iter();
-        let (mains, others): (Vec<_>, Vec<_>) = companions.partition(|path| has_main(path));
-        if main.is_none() {
-            main = mains.into_iter().exactly_one().ok();
-            sources.extend(main.clone());
-        }
-        if main.is_some() {
-            sources.extend(others);
-        }
-        return (sources, main);
-    }
-    // With no database, a header speaks for the source of its name.
-    let mut next = 0;
-    while let Some(current) = sources.get(next) {
-        for header in included_files(current, project) {
-            let beside = header.with_extension("c");
-            if project.exists(&beside) && !sources.contains(&beside) && !has_main(&beside) {
-                sources.push(beside);
-            }
-        }
-        next += 1;
-    }
-    (sources, main)
-}
-
 pub(crate) fn shell_command(recipe: &Recipe, folder: &Path, output: &Path) -> String {
     let mut steps = recipe.steps(folder, output).into_iter().map(|(target, arguments)| {
-        let compiler = if target == Target::Cuda { "nvcc" } else { "cc" };
-        format!("{compiler} {}", arguments.iter().map(|word| quoted(word)).join(" "))
+        let compiler = match target {
+            Target::Cuda => "nvcc",
+            Target::OpenCl => recipe.compiler.as_deref().unwrap_or("cc"),
+        };
+        [compiler].into_iter().chain(arguments.iter().map(String::as_str)).map(quoted).join(" ")
     });
     steps.join(" && ")
 }

@@ -14,7 +14,7 @@ pub enum Flag {
     Path(&'static str, PathBuf),
     /// Changes the language or the code that is generated.
     Compile(String),
-    /// `-lname`.
+    /// `-lname`, or whatever else follows the sources in a link.
     Library(String),
     /// Anything else: inputs, outputs, warnings, plug-ins.
     Other(String),
@@ -153,6 +153,11 @@ pub(crate) fn operand(path: &Path, folder: Option<&Path>) -> String {
         word if word.starts_with(['-', '@', '=']) => format!("./{word}"),
         word => word.to_owned(),
     }
+}
+
+/// `path` as it is best named from `folder`.
+pub fn relative(path: &Path, folder: &Path) -> String {
+    operand(path, Some(folder))
 }
 
 /// `word` for a shell. shlex alone also quotes `=` and `,`, which mean nothing in an argument.

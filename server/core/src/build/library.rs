@@ -1,15 +1,13 @@
 //! The native library that holds the kernels of a Java package.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use itertools::Itertools;
+use kernlift_generate::Stamp;
 use kernlift_generate::java::library_name;
-use kernlift_generate::{Options, Stamp};
 
-use super::Advice;
-use super::flag::{operand, quoted};
-use super::recipe::{Recipe, is_cuda};
-use crate::project::folder_of;
+use super::flag::quoted;
+use super::recipe::Recipe;
 use crate::{Flag, Project, is_generated};
 
 /// Prints the folder of the JDK whose `java` is on the path.
@@ -46,13 +44,6 @@ impl Library {
         Library { name: library_name(package), recipe }
     }
 
-    /// The same with a kernel that need not exist yet.
-    pub(crate) fn with(mut self, kernel: PathBuf, options: Options) -> Library {
-        self.recipe.options.insert(kernel.clone(), options);
-        self.recipe.kernels = self.recipe.kernels.into_iter().chain([kernel]).unique().collect();
-        self
-    }
-
     pub fn file_name(&self) -> String {
         format!("{}{}{}", std::env::consts::DLL_PREFIX, self.name, std::env::consts::DLL_SUFFIX)
     }
@@ -66,34 +57,16 @@ impl Library {
         }
     }
 
-    /// A shell command that builds it in `folder`.
-    pub fn command(&self, folder: &Path) -> String {
-        let compiler =
-            if self.recipe.kernels.iter().any(|kernel| is_cuda(kernel)) { "nvcc" } else { "cc" };
+    /// A shell command that builds some `libraries` in `folder`. It is empty if there are none.
+    pub(super) fn command(libraries: &[Library], folder: &Path) -> String {
         let includes =
             Library::include_folders().map(|folder| format!("-I\"$jdk/{folder}\"")).join(" ");
-        let arguments = self.recipe.arguments(folder, &folder.join(self.file_name()));
-        format!(
-            "jdk=$({JDK}) && {compiler} -shared {includes} {}",
-            arguments.iter().map(|word| quoted(word)).join(" ")
-        )
-    }
-
-    pub(crate) fn advice(&self, source: &Path) -> Advice {
-        let (folder, name) = (folder_of(source), operand(source, Some(folder_of(source))));
-        let command = self.command(folder);
-        let text = format!(
-            "Build the native library in the folder of {name}:\n  {command}\n\
-             Compile the generated class with your others, and give java the library's folder:\n  \
-             java -Djava.library.path=FOLDER ...\n\
-             Without the library or a device, the program runs its own loop.\n\
-             Small work stays on the CPU unless KERNLIFT_MODE=device is set, and KERNLIFT_TRACE=1 \
-             shows where each loop ran.\n\
-             To stop a build whose kernel has fallen behind its loop, run this before the compiler:\n  \
-             kernlift sync --check {}\n\
-             If a compiler or a device is missing, `kernlift doctor` says what to install.\n",
-            quoted(&name)
-        );
-        Advice { command, text }
+        let builds = libraries.iter().map(|library| {
+            let compiler = if library.recipe.needs_nvcc() { "nvcc" } else { "cc" };
+            let arguments = library.recipe.arguments(folder, &folder.join(library.file_name()));
+            let arguments = arguments.iter().map(|word| quoted(word)).join(" ");
+            format!("{compiler} -shared {includes} {arguments}")
+        });
+        libraries.first().map(|_| format!("jdk=$({JDK})")).into_iter().chain(builds).join(" && ")
     }
 }

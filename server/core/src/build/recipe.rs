@@ -31,10 +31,12 @@ pub struct Recipe {
     pub apart: BTreeMap<PathBuf, Vec<Flag>>,
     /// Of the generated kernels.
     pub options: BTreeMap<PathBuf, Options>,
+    /// One such as `mpicc`, which the project uses in place of `cc`.
+    pub compiler: Option<String>,
 }
 
 impl Recipe {
-    /// Takes the flags of the first source, and the include folders of all.
+    /// Takes the flags of the first source, and the include folders of all. Links as the project's build does.
     pub fn new(sources: &[PathBuf], project: &dyn Project) -> Recipe {
         let generated = |path: &Path| project.read(path).is_some_and(|read| is_generated(&read));
         let mut sources: Vec<_> =
@@ -71,7 +73,12 @@ impl Recipe {
             |flags: &[Flag]| flags.iter().filter(|flag| flag.has_meaning()).cloned().collect_vec();
         let apart = sources.iter().map(|source| (source.clone(), Flag::of(source, project)));
         let apart = apart.filter(|(_, given)| meaning(given) != meaning(&flags)).collect();
-        Recipe { options: options.collect(), sources, kernels, flags, apart }
+        let executable = sources.first().and_then(|first| project.executable(first));
+        let (compiler, mut link) =
+            executable.map(|known| (known.compiler, known.link)).unwrap_or_default();
+        link.retain(|flag| !flags.contains(flag));
+        flags.extend(link);
+        Recipe { options: options.collect(), sources, kernels, flags, apart, compiler }
     }
 
     /// The runs that make `output`, each with its arguments for `folder`. A source that is
@@ -117,7 +124,12 @@ impl Recipe {
         let opencl = self.kernels.iter().any(|kernel| is_c_source(kernel));
         let needed = opencl.then_some(OPENCL_LIBRARY).into_iter().chain(["-lm"]).map(str::to_owned);
         let libraries = self.flags.iter().filter(|flag| matches!(flag, Flag::Library(_)));
-        arguments.extend(libraries.flat_map(|flag| flag.arguments(None)).chain(needed).unique());
+        let libraries = libraries.flat_map(|flag| flag.arguments(None)).chain(needed).unique();
+        arguments.extend(libraries.map(|word| match word.strip_prefix("-Wl,") {
+            Some(options) if self.needs_nvcc() => format!("-Xlinker={options}"),
+            _ if word.starts_with('-') => word,
+            _ => operand(Path::new(&word), Some(folder)),
+        }));
         arguments.extend(["-o".to_owned(), operand(output, Some(folder))]);
         arguments
     }

@@ -10,10 +10,10 @@ use kernlift_generate::java::capitalised;
 use kernlift_generate::manifest::Manifest;
 use kernlift_java::is_java_source;
 
-use crate::build::is_cuda;
+use crate::build::{Upcoming, is_cuda};
 use crate::change::with_preface;
 use crate::project::folder_of;
-use crate::{Flag, Library, NewFile, Options, Project, Source, build, manifest, names};
+use crate::{Advice, Flag, NewFile, Options, Project, Source, manifest, names};
 pub use kernlift_call::{Question, Section, Settings, Sizes, Unplanned, target_of};
 pub use site::Site;
 pub use upkeep::{Stale, Wrapped, is_wrapper, may_call_wrappers, wrapper_calls};
@@ -171,14 +171,16 @@ impl<'p> Kernels<'p> {
     }
 
     /// What builds the caller, or the library of a Java one, in its folder once it uses the wrapper.
-    pub fn build_command(&self, wrapping: &Wrapping) -> String {
+    pub fn build_advice(&self, wrapping: &Wrapping) -> Advice {
         let linked = Some(self.file.path.clone()).filter(|path| is_cuda(path));
         let sources = [self.beside(&wrapping.source)].into_iter().chain(linked);
-        let Caller::Java { package } = &self.language else {
-            return build::command_with(&self.caller, sources, self.project);
-        };
-        let library = Library::beside(&self.caller, package.as_deref(), self.project);
-        let library = sources.fold(library, |all, path| all.with(path, Options::default()));
-        library.command(folder_of(&self.caller))
+        let added = sources.map(|path| (path, Options::default())).collect();
+        let upcoming = Upcoming { added, ..Upcoming::default() };
+        match &self.language {
+            Caller::Java { package } => {
+                Advice::for_java(&self.caller, package.as_deref(), &upcoming, self.project)
+            }
+            _ => Advice::for_c(&self.caller, &upcoming, self.project),
+        }
     }
 }

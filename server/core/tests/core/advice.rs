@@ -62,7 +62,9 @@ fn a_database_supplies_the_rest_of_one_program() {
 fn without_a_database_headers_lead_to_sources() {
     let project = Memory::default().with("u.h", "").with("u.c", "").with("unrelated.c", "");
     let rest = format!("#include \"u.h\"\n{MAIN}");
-    assert!(advice(project, "main.c", &rest, Target::OpenCl).command.contains(" main.c u.c f_"));
+    let advice = advice(project, "main.c", &rest, Target::OpenCl);
+    assert!(advice.command.contains(" main.c u.c f_"));
+    assert_eq!(advice.warning(), None);
 }
 
 #[test]

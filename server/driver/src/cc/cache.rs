@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-use std::{env, fs, io};
+use std::{fs, io};
 
 use anyhow::Result;
 use itertools::Itertools;
+
+use crate::files::cache_folder;
 
 /// How many are kept.
 const CAPACITY: usize = 32;
@@ -16,15 +18,7 @@ pub struct Cache(Option<PathBuf>);
 impl Cache {
     /// The user's, or one that keeps nothing if that cannot be trusted. The user owns `scratch`.
     pub fn open(scratch: &Path) -> Cache {
-        let variable =
-            |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        let usual = || {
-            let home =
-                variable("XDG_CACHE_HOME").or(variable("HOME").map(|home| home.join(".cache")));
-            Some(home?.join("kernlift"))
-        };
-        let folder = variable("KERNLIFT_CACHE").or_else(usual);
-        Cache(folder.and_then(|folder| private(folder.join("objects"), scratch)))
+        Cache(cache_folder().and_then(|folder| private(folder.join("objects"), scratch)))
     }
 
     /// Puts the object that has this key at `object`. Only if there is none yet, `make` has to do

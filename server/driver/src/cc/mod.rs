@@ -3,7 +3,7 @@
 
 mod cache;
 mod kernels;
-mod line;
+pub(crate) mod line;
 mod object;
 mod scratch;
 

@@ -1,18 +1,13 @@
 //! Finds out how far a target works, by building and running a program as a user would.
 
 use std::fs;
-use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use kernlift_core::{Target, runtime_files};
-use process_control::{ChildExt, Control};
 use serde::Serialize;
 
-use crate::compiler::Compiler;
-
-/// A broken driver may never answer.
-const PATIENCE: Duration = Duration::from_secs(120);
+use crate::compiler::{Compiler, ask};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -41,28 +36,6 @@ pub struct Findings {
     pub chosen: Option<Chosen>,
     /// In the words of whatever failed.
     pub problem: Option<String>,
-}
-
-/// The lines that a command printed, and why it failed if it did.
-fn ask(command: &mut Command) -> (Vec<String>, Option<String>) {
-    let name = command.get_program().display().to_string();
-    let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let output = child.and_then(|child| {
-        child.controlled_with_output().time_limit(PATIENCE).terminate_for_timeout().wait()
-    });
-    let output = match output {
-        Ok(Some(output)) => output,
-        Ok(None) => return (Vec::new(), Some(format!("no answer in {PATIENCE:?} from {name}"))),
-        Err(error) => return (Vec::new(), Some(format!("cannot run {name}: {error}"))),
-    };
-    let problem = (!output.status.success()).then(|| {
-        let said = String::from_utf8_lossy(&output.stderr);
-        let line = said.lines().find(|line| line.contains("error")).or(said.lines().next());
-        line.map_or(format!("{name} ended with {}", output.status), |line| {
-            line.trim_start_matches("error: ").to_owned()
-        })
-    });
-    (String::from_utf8_lossy(&output.stdout).lines().map(str::to_owned).collect(), problem)
 }
 
 pub fn examine(target: Target) -> Result<Findings> {

@@ -1,4 +1,4 @@
-//! Compiler flags from `compile_commands.json` and `compile_flags.txt`.
+//! Compiler flags from `compile_commands.json`, `kernlift-build.json` and `compile_flags.txt`.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -13,10 +13,11 @@ use serde::Deserialize;
 use super::saved::Saved;
 use super::{identity, locate};
 use crate::isolate::locked;
+use crate::learn::{self, Learnt, Unit};
 
 /// What is looked for in a file's folder and in each one above it, in this order.
-const PLACES: [&str; 3] =
-    ["compile_commands.json", "build/compile_commands.json", "compile_flags.txt"];
+const PLACES: [&str; 4] =
+    ["compile_commands.json", "build/compile_commands.json", learn::FILE, "compile_flags.txt"];
 /// More than this many in one command means that one names itself.
 const RESPONSE_FILES: usize = 256;
 
@@ -68,14 +69,35 @@ impl Database {
             let arguments = lines.map(str::to_owned).collect();
             return Ok(Database::Flags(Compilation { directory: folder.to_owned(), arguments }));
         }
-        let mut entries: Vec<Entry> = serde_json::from_str(&text)?;
+        match path.ends_with(learn::FILE) {
+            true => Ok(Database::of(&Learnt::parse(bytes, folder)?)),
+            false => Ok(Database::with_entries(serde_json::from_str(&text)?, folder)),
+        }
+    }
+
+    pub fn of(Learnt { folder, flags, units, .. }: &Learnt) -> Database {
+        let entry = |Unit { file, flags }: &Unit| Entry {
+            directory: PathBuf::new(),
+            file: file.into(),
+            arguments: Some(["cc".to_owned()].into_iter().chain(flags.iter().cloned()).collect()),
+            command: None,
+        };
+        match units.is_empty() {
+            true => {
+                Database::Flags(Compilation { directory: folder.clone(), arguments: flags.clone() })
+            }
+            false => Database::with_entries(units.iter().map(entry).collect(), folder),
+        }
+    }
+
+    fn with_entries(mut entries: Vec<Entry>, folder: &Path) -> Database {
         let mut positions = HashMap::new();
         for (position, entry) in entries.iter_mut().enumerate() {
             entry.directory = identity(&folder.join(&entry.directory));
             entry.file = locate(&entry.directory.join(&entry.file));
             positions.entry(identity(&entry.file)).or_insert(position);
         }
-        Ok(Database::Commands(entries, positions))
+        Database::Commands(entries, positions)
     }
 
     pub fn lists(&self, source: &Path) -> bool {
@@ -111,15 +133,20 @@ fn nearest<'a>(entries: &'a [Entry], source: &Path) -> Option<&'a Entry> {
 }
 
 impl Entry {
-    fn compilation(&self) -> Result<Compilation> {
+    /// With the compiler's name.
+    fn words(&self) -> Result<Vec<String>> {
         let entry = format!("the entry for {} in compile_commands.json", self.file.display());
-        let words = match (&self.arguments, &self.command) {
+        Ok(match (&self.arguments, &self.command) {
             (Some(arguments), _) => arguments.clone(),
             (None, Some(command)) => {
                 shlex::split(command).with_context(|| format!("{entry} has an unclosed quote"))?
             }
             (None, None) => bail!("{entry} has neither \"arguments\" nor \"command\""),
-        };
+        })
+    }
+
+    fn compilation(&self) -> Result<Compilation> {
+        let words = self.words()?;
         // g++ takes a .c file for C++.
         let is_cpp = words.first().is_some_and(|compiler| {
             Path::new(compiler)
@@ -130,6 +157,18 @@ impl Entry {
         let arguments = language.into_iter().chain(words.into_iter().skip(1)).collect();
         Ok(Compilation { directory: self.directory.clone(), arguments })
     }
+}
+
+/// The commands in the `text` of a `compile_commands.json` in `folder`, each with where it runs.
+pub fn recorded_commands(text: &str, folder: &Path) -> Result<Vec<(PathBuf, Vec<String>)>> {
+    let entries: Vec<Entry> = serde_json::from_str(text)?;
+    entries.iter().map(|entry| Ok((folder.join(&entry.directory), entry.words()?))).collect()
+}
+
+/// The user's own database in `folder`, which comes before what has been learnt there.
+pub fn overriding_database(folder: &Path) -> Option<PathBuf> {
+    let before = PLACES.iter().take_while(|place| **place != learn::FILE);
+    before.map(|place| folder.join(place)).find(|path| path.is_file())
 }
 
 /// Replaces each `@file` by the arguments in that file.
@@ -154,6 +193,6 @@ pub fn expand_response_files(arguments: &[String], directory: &Path) -> Result<V
 }
 
 /// Without a byte order mark, and with `\n` line ends.
-fn plain_text(bytes: &[u8]) -> String {
+pub fn plain_text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }

@@ -14,15 +14,22 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use kernlift_core::{
-    Build, Cache, Change, Compilation, Flag, Flags, Project, Sources, is_c_source, is_generated,
+    Build, Cache, Change, Compilation, Executable, Flag, Flags, Project, Sources, Unlearnt,
+    is_c_source, is_generated,
 };
 use path_clean::PathClean;
 
 pub use copy::{is_product, write_copy};
-pub use database::expand_response_files;
 use database::{Database, Databases};
+pub use database::{expand_response_files, overriding_database};
+pub(crate) use database::{plain_text, recorded_commands};
 use saved::Saved;
 pub use write::{Step, remove_emptied_folders, take_turn, write, write_change};
+
+use crate::learn::{self, Learnt, Origin};
+
+/// How far above a source a build is looked for, in a project whose top is not marked.
+const LEVELS_ABOVE: usize = 3;
 
 #[derive(Clone, Default)]
 pub struct Workspace {
@@ -35,6 +42,8 @@ pub struct Workspace {
     pub flags: Vec<Flag>,
     pub build: Build,
     wrapped: Option<Wrapped>,
+    /// Stands in for any database, and for a build that has been saved.
+    learnt: Option<(Arc<Learnt>, Arc<Database>)>,
 }
 
 /// A run of a compiler, which knows better than any database how its own sources are compiled.
@@ -79,7 +88,7 @@ pub fn locate(path: &Path) -> PathBuf {
 
 /// The nearest folder above `path` that is marked as the top of a project.
 pub fn project_top(path: &Path) -> Option<&Path> {
-    let marks = [".git", "kernlift.toml", "compile_commands.json"];
+    let marks = [".git", "kernlift.toml", "compile_commands.json", learn::FILE];
     path.ancestors().skip(1).find(|folder| marks.iter().any(|mark| folder.join(mark).exists()))
 }
 
@@ -125,6 +134,12 @@ impl Workspace {
         Workspace { buffers, disk, ..Workspace::default() }
     }
 
+    /// With a build that has not been saved.
+    pub fn with_learnt(self, learnt: Learnt) -> Workspace {
+        let database = Arc::new(Database::of(&learnt));
+        Workspace { learnt: Some((Arc::new(learnt), database)), ..self }
+    }
+
     /// Keeps to these bytes for `path`, and keeps the work on it in `cache`.
     pub fn editing(mut self, path: &Path, bytes: Arc<[u8]>, cache: Arc<Cache>) -> Workspace {
         self.buffers.insert(identity(path), bytes);
@@ -142,7 +157,17 @@ impl Workspace {
     }
 
     fn database(&self, source: &Path) -> Result<Option<Arc<Database>>> {
-        self.disk.databases.find(source, &self.disk.saved)
+        match &self.learnt {
+            Some((_, database)) => Ok(Some(database.clone())),
+            None => self.disk.databases.find(source, &self.disk.saved),
+        }
+    }
+
+    fn learnt(&self, source: &Path) -> Option<Arc<Learnt>> {
+        match &self.learnt {
+            Some((learnt, _)) => Some(learnt.clone()),
+            None => Learnt::saved(source.parent()?).ok()?.map(Arc::new),
+        }
     }
 
     /// Reads a file that the user named, and keeps to those bytes whatever happens on disk.
@@ -231,6 +256,20 @@ impl Project for Workspace {
         let mut compilation = recorded.map_err(|error| format!("{error:#}"))?;
         compilation.arguments.extend(self.flags.iter().flat_map(|flag| flag.arguments(None)));
         Ok(compilation)
+    }
+
+    fn executable(&self, source: &Path) -> Option<Executable> {
+        let (mut all, source) = (self.learnt(source)?.executables().into_iter(), locate(source));
+        all.find(|executable| executable.sources.contains(&source))
+    }
+
+    fn unlearnt_build(&self, source: &Path) -> Option<Unlearnt> {
+        if let Some(learnt) = self.learnt(source) {
+            return learnt.changed_file().map(|file| Unlearnt { file, is_outdated: true });
+        }
+        let top = project_top(source).or(source.ancestors().take(LEVELS_ABOVE + 1).last())?;
+        let origin = Origin::all_above(source, top).into_iter().next()?;
+        Some(Unlearnt { file: origin.file, is_outdated: false })
     }
 
     fn cache(&self, path: &Path) -> Option<&Cache> {

@@ -151,7 +151,7 @@ impl Call {
         after: &[u8],
         note: &str,
     ) -> Result<()> {
-        let build = self.into.as_ref().map(|_| kernels.build_command(wrapping));
+        let advice = self.into.as_ref().map(|_| kernels.build_advice(wrapping));
         let (caller, mut out) = (self.caller(), std::io::stdout());
         let in_caller = (before != after).then(|| Step::replacing(caller, before, after));
         let renewed = wrapping.renewals.iter().map(|file| {
@@ -172,10 +172,11 @@ impl Call {
             Format::Json => {
                 let mut report = serde_json::json!({
                     "files": changes.iter().map(|step| step.path.display().to_string()).collect_vec(),
-                    "build": build,
+                    "build": null,
                     "prototype": wrapping.prototype,
                     "summary": wrapping.summary,
                 });
+                advice.iter().for_each(|advice| super::add_commands(&mut report, advice));
                 if self.output.diff {
                     report["diff"] = String::from_utf8_lossy(&diff).into();
                 }
@@ -193,8 +194,8 @@ impl Call {
                     "{}",
                     if changes.is_empty() { "The wrapper is up to date.\n" } else { note }
                 )?;
-                if let Some(build) = build {
-                    writeln!(out, "\nBuild in the folder of {}:\n  {build}", caller.display())?;
+                if let Some(advice) = advice {
+                    write!(out, "\n{}", advice.brief(&locate(caller)))?;
                 }
             }
         }

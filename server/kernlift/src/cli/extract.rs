@@ -11,7 +11,7 @@ use kernlift_driver::workspace::{self, Step, locate};
 use serde_json::json;
 
 use super::settings::SettingOptions;
-use super::{CompilerFlags, Format, Output, diff, print_json, refusal};
+use super::{CompilerFlags, Format, Output, add_commands, diff, print_json, refusal};
 
 #[derive(clap::Args)]
 pub struct Extract {
@@ -184,7 +184,8 @@ impl Extract {
         let mut out = std::io::stdout();
         match (self.output.format, diff) {
             (Format::Json, diff) => {
-                let mut report = json!({ "files": files, "build": extraction.advice.command });
+                let mut report = json!({ "files": files });
+                add_commands(&mut report, &extraction.advice);
                 if let Some(diff) = diff {
                     report["diff"] = String::from_utf8_lossy(&diff).into();
                 }

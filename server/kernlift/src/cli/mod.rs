@@ -5,6 +5,7 @@ mod cc;
 mod diff;
 mod doctor;
 mod extract;
+mod learn;
 mod refusal;
 mod rules;
 mod scan;
@@ -21,12 +22,14 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use kernlift_core::Advice;
 use kernlift_driver::workspace::Workspace;
 
 pub use call::Call;
 pub use cc::Cc;
 pub use doctor::Doctor;
 pub use extract::Extract;
+pub use learn::LearnBuild;
 pub use rules::BuildRules;
 pub use scan::Scan;
 pub use sync::Sync;
@@ -69,6 +72,14 @@ impl CompilerFlags {
 
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+}
+
+/// Adds to a JSON object how to build and run.
+fn add_commands(report: &mut serde_json::Value, advice: &Advice) {
+    report["build"] = advice.command.clone().into();
+    report["run"] = advice.run.clone().into();
+    report["folder"] = advice.folder.to_string_lossy().into();
+    report["gaps"] = advice.gaps.clone().into();
 }
 
 fn refuse(reason: String) -> Result<ExitCode> {

@@ -246,7 +246,7 @@ fn fulfil(snapshot: &Snapshot, order: &Order) -> Outcome<(kernlift_core::Change,
         is_edited: false,
     }));
     let lead = if snapshot.editor.has_extension { "Build" } else { "Save all files, then build" };
-    let message = format!("{lead} with: {}", kernels.build_command(&wrapping));
+    let message = format!("{lead} with: {}", kernels.build_advice(&wrapping).whole());
     Ok((change, message))
 }
 

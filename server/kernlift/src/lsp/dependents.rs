@@ -11,7 +11,8 @@ use kernlift_driver::isolate::catching;
 use kernlift_driver::workspace::{Workspace, is_product, locate, project_top};
 
 /// Every C source may depend on these.
-pub const FLAG_FILES: [&str; 2] = ["compile_commands.json", "compile_flags.txt"];
+pub const FLAG_FILES: [&str; 3] =
+    ["compile_commands.json", "compile_flags.txt", kernlift_driver::learn::FILE];
 
 /// A search of one folder ends here, in case it is a whole home or disk.
 const MOST_ENTRIES: usize = 200_000;

@@ -186,7 +186,7 @@ fn the_editor_inserts_the_call_of_a_cuda_kernel() {
     let said = act(&mut client, 10, "Call kernel fill");
     assert!(client.text(FILE).contains("        FillCall.run(y, sum, "), "{}", client.text(FILE));
     client.save_all();
-    let build = said.split_once("with: ").unwrap().1;
+    let build = said.split_once("with: ").unwrap().1.split(" && javac").next().unwrap();
     run(&folder, &["cd src/lab", build, "nm -D *.so | grep Java_lab_FillCall_launch"]).expect(0);
 }
 

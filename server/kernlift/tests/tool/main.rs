@@ -17,6 +17,7 @@ mod in_place;
 mod interruptions;
 mod java;
 mod java_stale;
+mod learn;
 mod lenses;
 mod limits;
 mod lsp;
