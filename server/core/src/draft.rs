@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::{Build, Compilation, Flags, Project, Sources};
 
-pub(crate) struct Draft<'p> {
+pub struct Draft<'p> {
     saved: &'p dyn Project,
     files: RefCell<BTreeMap<PathBuf, Arc<[u8]>>>,
 }

@@ -21,6 +21,7 @@ mod insight;
 mod manifest;
 mod names;
 mod orphans;
+mod outline;
 mod output;
 mod payoff;
 mod project;
@@ -35,11 +36,12 @@ mod undo;
 
 pub use build::{
     Advice, EVERY_GPU, Flag, Library, OPENCL_LIBRARY, Recipe, Rules, for_preprocessor, has_main,
-    included_files, missing_includes, relative,
+    included_files, missing_includes, quoted, relative,
 };
 pub use cache::{Cache, Candidate};
 pub use calls::may_have_guards;
 pub use change::{Change, FileChange, NewFile, Replacement};
+pub use draft::Draft;
 pub use each::{Batch, Function, Moved, Skipped, Survey};
 pub use extract::{Extraction, Outlook};
 pub use guarded::{Guarded, Status, StrayCall};
@@ -49,10 +51,11 @@ pub use kernlift_c::{Build, Flags, Sources, same_bytes};
 pub use kernlift_generate::{Options, Target, fingerprint};
 pub use kernlift_ir::{Code, SourceFile, Span, is_generated, limits, same_length_text};
 pub use kernlift_java::is_java_source;
-pub use kernlift_plan::Grounds;
+pub use kernlift_plan::{Forecast, Grounds, Measured, Measurements, seconds_to_copy};
 pub use kernlift_runtime::runtime_files;
 pub use names::{Choices, NamePattern, RUNTIME};
 pub use orphans::orphans;
+pub use outline::{Anatomy, Assessment, LoopSite, Outline, Prospect};
 pub use output::OutputFolder;
 pub use project::{Compilation, Executable, Project, Unlearnt, is_c_source, is_code, is_source};
 pub use scan::{Finding, Verdict};

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use kernlift_core::{EVERY_GPU, Target};
+use anyhow::{Context, Error, Result, anyhow};
+use kernlift_core::{EVERY_GPU, Recipe, Target};
 use process_control::{ChildExt, Control};
+
+use crate::program::Stopped;
 
 /// A broken driver or Makefile may never answer.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -35,6 +37,25 @@ impl Compiler {
         let mut words = words.into_iter();
         let program = words.next().unwrap_or(default.to_owned());
         Ok(Compiler { variable, program, arguments: words.collect() })
+    }
+
+    /// The same for a step of a recipe, which may know of a compiler such as `mpicc`.
+    pub fn for_recipe(recipe: &Recipe, target: Target) -> Result<Compiler> {
+        let usual = Compiler::of(target)?;
+        let is_open = target == Target::OpenCl && env::var_os(usual.variable).is_none();
+        Ok(match recipe.compiler.clone().filter(|_| is_open) {
+            Some(program) => Compiler { program, ..usual },
+            None => usual,
+        })
+    }
+
+    /// The error of a run that has not started, or has been stopped.
+    pub fn explain(&self, error: Error) -> Error {
+        if error.is::<Stopped>() {
+            error
+        } else {
+            anyhow!("{}: {}", self.absence(), error.root_cause())
+        }
     }
 
     /// What to say if it cannot be started.
@@ -90,6 +111,11 @@ pub fn ask(command: &mut Command) -> (Vec<String>, Option<String>) {
 }
 
 pub const NO_JDK: &str = "cannot run java and javac; install a JDK, 17 or later";
+
+/// [`Compiler::explain`] for `javac`.
+pub fn explain_javac(error: Error) -> Error {
+    if error.is::<Stopped>() { error } else { anyhow!(NO_JDK) }
+}
 
 /// The folder of the JDK whose `java` is on the path.
 pub fn jdk() -> Result<PathBuf> {

@@ -2,12 +2,15 @@
 //!
 //! It parses no arguments and prints nothing itself. The programs that it runs may.
 
+pub mod accelerate;
 pub mod cc;
 mod compiler;
 pub mod doctor;
 pub mod files;
 pub mod isolate;
 pub mod learn;
+pub mod profile;
+pub mod program;
 pub mod settings;
 mod subject;
 pub mod sync;

@@ -23,6 +23,10 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Find the loops that pay on a device, move them, and show that the program is still right
+    Accelerate(cli::Accelerate),
+    /// Run a program, and rank its loops by their share of the time
+    Profile(cli::Profile),
     /// Move a loop, or each of several, into a CUDA or OpenCL kernel
     Extract(cli::Extract),
     /// Say of each `for` loop whether it can move
@@ -43,6 +47,10 @@ enum Command {
     Tune(cli::Tune),
     /// Learn flags and sources from a Makefile, from CMake or from VS Code's C/C++ settings
     LearnBuild(cli::LearnBuild),
+    /// Run a project's own build, with its kernels added
+    Build(cli::Build),
+    #[command(hide = true)]
+    HookedCompiler(cli::HookedCompiler),
     /// Print Make or CMake rules that build the project's kernels
     BuildRules(cli::BuildRules),
     /// List compilers and devices, and say what to install
@@ -62,6 +70,10 @@ enum Command {
 
 fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     match arguments.command {
+        Some(Command::Accelerate(accelerate)) => isolate::on_large_stack(|| accelerate.run())?,
+        Some(Command::Profile(profile)) => isolate::on_large_stack(|| profile.run())?,
+        Some(Command::Build(build)) => build.run(),
+        Some(Command::HookedCompiler(compiler)) => compiler.run(),
         Some(Command::Extract(extract)) => isolate::on_large_stack(|| extract.run())?,
         Some(Command::Scan(scan)) => isolate::on_large_stack(|| scan.run())?,
         Some(Command::Call(call)) => isolate::on_large_stack(|| call.run())?,
@@ -93,7 +105,10 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
 }
 
 fn main() -> ExitCode {
-    run(Arguments::parse()).unwrap_or_else(|error| {
+    run(Arguments::parse_from(cli::command_line())).unwrap_or_else(|error| {
+        if let Some(status) = cli::stopped(&error) {
+            return status;
+        }
         let cause = error.downcast_ref::<std::io::Error>();
         if cause.is_none_or(|cause| cause.kind() != ErrorKind::BrokenPipe) {
             eprintln!("kernlift: {error:#}");

@@ -161,7 +161,7 @@ pub fn relative(path: &Path, folder: &Path) -> String {
 }
 
 /// `word` for a shell. shlex alone also quotes `=` and `,`, which mean nothing in an argument.
-pub(crate) fn quoted(word: &str) -> String {
+pub fn quoted(word: &str) -> String {
     let quote = |word| shlex::Quoter::new().allow_nul(true).quote(word).unwrap_or_default();
     let rest = word.replace(['=', ','], "_");
     if quote(&rest) == rest { word.to_owned() } else { quote(word).into_owned() }

@@ -11,7 +11,7 @@ mod rules;
 pub use advice::Advice;
 pub(crate) use advice::{Upcoming, shell_command};
 pub(crate) use flag::operand;
-pub use flag::{Flag, for_preprocessor, relative};
+pub use flag::{Flag, for_preprocessor, quoted, relative};
 pub use library::Library;
 pub use program::{has_main, missing_includes};
 pub use recipe::included_files;

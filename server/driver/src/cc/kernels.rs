@@ -9,14 +9,9 @@ use itertools::Itertools;
 use kernlift_core::{Flag, Options, Recipe, Target, fingerprint};
 
 use super::cache::Cache;
-use super::line::Role;
 use super::object::write;
 use super::{Job, run};
 use crate::compiler::Compiler;
-
-/// How the options begin that choose the machine, and so hold for all that goes into one object.
-const FOR_MACHINE: [&str; 8] =
-    ["-m", "-target", "--target", "--sysroot", "-isysroot", "-arch", "-B", "-fcf-protection"];
 
 /// Variables that give a compiler options, or choose its parts.
 const FOR_COMPILERS: [&str; 6] = [
@@ -57,12 +52,6 @@ fn output_of(command: &mut Command) -> Option<Vec<u8>> {
 }
 
 impl Job<'_> {
-    pub(super) fn machine_flags(&self) -> impl Iterator<Item = &String> {
-        let is_chosen = |word: &str| FOR_MACHINE.iter().any(|start| word.starts_with(start));
-        let chosen = self.line.all(Role::Compile).filter(move |option| is_chosen(&option.words[0]));
-        chosen.flat_map(|option| &option.words)
-    }
-
     /// The objects of some kernels and of their runtime, in `scratch`.
     pub(super) fn compile_kernels(
         &self,
@@ -124,7 +113,7 @@ impl Job<'_> {
             return Ok(Compiler::of(Target::Cuda)?.building(arguments));
         }
         let mut command = self.compiler_for_copies();
-        command.args(self.machine_flags()).args(arguments);
+        command.args(self.line.machine_flags()).args(arguments);
         Ok(command)
     }
 

@@ -20,6 +20,10 @@ const WITH_SIDE_FILES: &str = "--coverage -ftest-coverage -fprofile-arcs -fprofi
 const FOR_LINKER: &str = "-Xlinker -u -z -T -e -r -s -shared -static -static-libgcc -rdynamic -pie \
     -no-pie -nostdlib -nostartfiles -nodefaultlibs -framework";
 
+/// How the options begin that choose the machine, and so hold for all that goes into one object.
+const FOR_MACHINE: [&str; 8] =
+    ["-m", "-target", "--target", "--sysroot", "-isysroot", "-arch", "-B", "-fcf-protection"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     /// A file that is compiled as C.
@@ -110,6 +114,12 @@ impl Line {
 
     pub fn has(&self, option: &str) -> bool {
         self.0.iter().any(|argument| argument.words[0] == option)
+    }
+
+    pub fn machine_flags(&self) -> impl Iterator<Item = &String> {
+        let is_chosen = |word: &str| FOR_MACHINE.iter().any(|start| word.starts_with(start));
+        let chosen = self.all(Role::Compile).filter(move |option| is_chosen(&option.words[0]));
+        chosen.flat_map(|option| &option.words)
     }
 
     pub fn inputs(&self) -> usize {

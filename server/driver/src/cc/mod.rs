@@ -2,6 +2,7 @@
 //! its own kernels, so that archives and linkers need to know nothing of them.
 
 mod cache;
+pub mod hook;
 mod kernels;
 pub(crate) mod line;
 mod object;
@@ -60,6 +61,14 @@ fn run(command: &mut Command) -> Result<()> {
     }
 }
 
+fn exit_status(ended: Result<()>) -> Result<u8> {
+    match ended.map_err(anyhow::Error::downcast) {
+        Ok(()) => Ok(0),
+        Err(Ok(Failed(status))) => Ok(status),
+        Err(Err(error)) => Err(error),
+    }
+}
+
 /// One run of the wrapper.
 struct Job<'a> {
     cc: &'a Cc,
@@ -98,11 +107,7 @@ impl Cc {
 
     /// Gives the exit status.
     pub fn run(&self, listener: &dyn Listener) -> Result<u8> {
-        match self.build(listener).map_err(anyhow::Error::downcast) {
-            Ok(()) => Ok(0),
-            Err(Ok(Failed(status))) => Ok(status),
-            Err(Err(error)) => Err(error),
-        }
+        exit_status(self.build(listener))
     }
 
     fn build(&self, listener: &dyn Listener) -> Result<()> {
@@ -120,19 +125,19 @@ impl Cc {
         Job { cc: self, listener, line, workspace, taken: BTreeSet::new(), kernels: Vec::new() }
             .run()
     }
+}
 
-    /// What a program with kernels is linked with.
-    fn libraries(&self, is_static: bool) -> Result<Vec<String>> {
-        let (folders, names) = match self.target {
-            // OpenCL has no static library, and a program without kernels needs none.
-            Target::OpenCl if is_static => (Vec::new(), &[][..]),
-            Target::OpenCl => (Vec::new(), &[kernlift_core::OPENCL_LIBRARY][..]),
-            Target::Cuda => (cuda_folders()?, &["-lcudart_static", "-lstdc++", "-ldl", "-lrt"][..]),
-        };
-        let lazily = cfg!(target_os = "linux").then_some(&"-Wl,--as-needed");
-        let words = lazily.into_iter().chain(names).chain(&["-lm", "-lpthread"]);
-        Ok(folders.into_iter().chain(words.map(|word| word.to_string())).collect())
-    }
+/// What a program with kernels is linked with.
+fn libraries(target: Target, is_static: bool) -> Result<Vec<String>> {
+    let (folders, names) = match target {
+        // OpenCL has no static library, and a program without kernels needs none.
+        Target::OpenCl if is_static => (Vec::new(), &[][..]),
+        Target::OpenCl => (Vec::new(), &[kernlift_core::OPENCL_LIBRARY][..]),
+        Target::Cuda => (cuda_folders()?, &["-lcudart_static", "-lstdc++", "-ldl", "-lrt"][..]),
+    };
+    let lazily = cfg!(target_os = "linux").then_some(&"-Wl,--as-needed");
+    let words = lazily.into_iter().chain(names).chain(&["-lm", "-lpthread"]);
+    Ok(folders.into_iter().chain(words.map(|word| word.to_string())).collect())
 }
 
 /// The `-L` options with which nvcc itself would link.
@@ -193,7 +198,7 @@ impl Job<'_> {
         let (position, language) = after_objects;
         rest.splice(position..position, as_objects(&objects, language.as_deref()));
         if is_linking && !self.line.has("-r") {
-            rest.extend(self.cc.libraries(self.line.has("-static"))?);
+            rest.extend(libraries(self.cc.target, self.line.has("-static"))?);
         }
         if inputs > 0 { run(self.cc.compiler().args(rest)) } else { Ok(()) }
     }

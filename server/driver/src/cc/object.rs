@@ -137,7 +137,7 @@ impl Job<'_> {
         let merged = scratch.join("merged.o");
         let mut linker = self.cc.compiler();
         run(linker
-            .args(self.machine_flags())
+            .args(self.line.machine_flags())
             .args(["-r", "-nostdlib", "-fno-lto", "-o"])
             .arg(&merged)
             .arg(object)

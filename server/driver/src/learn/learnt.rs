@@ -92,11 +92,16 @@ impl Learnt {
         learnt().map(Some).with_context(|| format!("cannot read {}", path.display()))
     }
 
+    /// That of its file.
+    pub(crate) fn text(&self) -> Result<String> {
+        Ok(serde_json::to_string_pretty(self)? + "\n")
+    }
+
     /// Returns the file's path.
     pub fn save(&self) -> Result<PathBuf> {
         let path = self.folder.join(FILE);
         let _turn = workspace::take_turn(&path)?;
-        let (before, after) = (fs::read(&path).ok(), serde_json::to_string_pretty(self)? + "\n");
+        let (before, after) = (fs::read(&path).ok(), self.text()?);
         let step =
             Step { path: path.clone(), before: before.as_deref(), after: Some(after.as_bytes()) };
         workspace::write(&path, &[step])?;

@@ -17,6 +17,7 @@ use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use crate::cc::hook::Recorded;
 pub use learnt::{FILE, Learnt, Program, Unit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -26,6 +27,8 @@ pub enum System {
     CMake,
     /// The settings of Microsoft's C/C++ extension.
     VsCode,
+    /// The commands of a build that `accelerate` has run. No [`Origin`] is found for it.
+    Watched,
 }
 
 /// Something in a project that says how it is built.
@@ -68,6 +71,7 @@ impl Origin {
             System::Make => make::learn(&mut learnt)?,
             System::CMake => cmake::learn(&mut learnt)?,
             System::VsCode => vscode::learn(&mut learnt)?,
+            System::Watched => {}
         }
         Ok(learnt)
     }
@@ -93,4 +97,18 @@ pub fn learn(origins: &[Origin], source: Option<&Path>, arguments: &[String]) ->
         true => anyhow!("there is no Makefile, CMake project or .vscode/c_cpp_properties.json"),
         false => anyhow!(causes.join("; ")),
     })
+}
+
+impl Learnt {
+    /// From the compilers' runs in a build that has been watched.
+    pub(crate) fn of_commands(folder: &Path, recorded: &[Recorded]) -> Learnt {
+        let origin = Origin { system: System::Watched, folder: folder.into(), file: folder.into() };
+        let (mut learnt, mut commands) = (Learnt::new(&origin, &[]), commands::Commands::default());
+        for Recorded { directory, words } in recorded {
+            commands.add(words, directory, &learnt);
+        }
+        // It fails only for a build without C sources, and then leaves no units.
+        let _ = commands.conclude(&mut learnt);
+        learnt
+    }
 }

@@ -1,7 +1,7 @@
 //! Runs the user's program over launch shapes, and stores the best for the device.
 
 mod store;
-mod timings;
+pub(crate) mod timings;
 
 use std::fs;
 use std::path::Path;

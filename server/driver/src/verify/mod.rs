@@ -5,9 +5,11 @@ mod report;
 use std::process::Stdio;
 use std::{fs, io};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::Subject;
+use crate::program::{Watch, process};
+pub(crate) use report::sum_up;
 pub use report::{Comparison, Difference, Kernel, NAN_MISMATCH, Report};
 
 /// The errors to allow, in place of the runtime's own limits.
@@ -17,19 +19,28 @@ pub struct Tolerance {
     pub absolute: Option<f64>,
 }
 
-/// What the program prints goes to `output`.
-pub fn verify(subject: &Subject, tolerance: Tolerance, output: Stdio) -> Result<Report> {
-    let (mut program, records) = subject.reporting("KERNLIFT_VERIFY_REPORT")?;
-    for (variable, value) in [
-        ("KERNLIFT_VERIFY_RELATIVE", tolerance.relative),
-        ("KERNLIFT_VERIFY_ABSOLUTE", tolerance.absolute),
-    ] {
-        match value {
-            Some(value) => program.env(variable, format!("{value:e}")),
-            None => program.env_remove(variable),
-        };
+impl Tolerance {
+    const VARIABLES: [&str; 2] = ["KERNLIFT_VERIFY_RELATIVE", "KERNLIFT_VERIFY_ABSOLUTE"];
+
+    /// What tells the runtime of those that are given.
+    pub(crate) fn variables(self) -> Vec<(&'static str, String)> {
+        let both = Tolerance::VARIABLES.into_iter().zip([self.relative, self.absolute]);
+        both.filter_map(|(name, value)| Some((name, format!("{:e}", value?)))).collect()
     }
-    let name = program.get_program().display().to_string();
-    let status = program.stdout(output).status().with_context(|| format!("cannot run {name}"))?;
+}
+
+/// What the program prints goes to `output`.
+pub fn verify(
+    subject: &Subject,
+    tolerance: Tolerance,
+    output: Stdio,
+    watch: &Watch,
+) -> Result<Report> {
+    let (mut program, records) = subject.reporting("KERNLIFT_VERIFY_REPORT")?;
+    for name in Tolerance::VARIABLES {
+        program.env_remove(name);
+    }
+    watch.begin("Checking each kernel against its loop")?;
+    let status = process::status(program.envs(tolerance.variables()).stdout(output), watch)?;
     Report::new(io::BufReader::new(fs::File::open(records)?), status, subject.is_built_here)
 }

@@ -77,6 +77,31 @@ impl Kernel {
     }
 }
 
+/// The kernels in the order of their first calls, and how many records could not be read.
+pub(crate) fn sum_up(records: impl BufRead) -> Result<(Vec<Kernel>, usize)> {
+    let mut kernels: Vec<Kernel> = Vec::new();
+    let mut unreadable = 0;
+    for line in records.split(b'\n') {
+        let Ok(record) = serde_json::from_str::<Record>(&String::from_utf8_lossy(&line?)) else {
+            unreadable += 1;
+            continue;
+        };
+        let known = kernels.iter().position(|kernel| kernel.kernel == record.kernel);
+        let position = known.unwrap_or_else(|| {
+            kernels.push(Kernel { kernel: record.kernel, ..Kernel::default() });
+            kernels.len() - 1
+        });
+        let kernel = &mut kernels[position];
+        kernel.calls += 1;
+        match (record.declined, record.comparison) {
+            (Some(reason), _) => *kernel.declined.entry(reason).or_default() += 1,
+            (None, Some(comparison)) => kernel.add(comparison),
+            (None, None) => unreadable += 1,
+        }
+    }
+    Ok((kernels, unreadable))
+}
+
 impl Report {
     /// `built_here` says that the program is known to have been built for verification.
     pub(super) fn new(
@@ -84,28 +109,7 @@ impl Report {
         status: ExitStatus,
         built_here: bool,
     ) -> Result<Report> {
-        let mut kernels: Vec<Kernel> = Vec::new();
-        let mut unreadable = 0;
-        for line in records.split(b'\n') {
-            let Ok(record) = serde_json::from_str::<Record>(&String::from_utf8_lossy(&line?))
-            else {
-                unreadable += 1;
-                continue;
-            };
-            let known = kernels.iter().position(|kernel| kernel.kernel == record.kernel);
-            let position = known.unwrap_or_else(|| {
-                kernels.push(Kernel { kernel: record.kernel, ..Kernel::default() });
-                kernels.len() - 1
-            });
-            let kernel = &mut kernels[position];
-            kernel.calls += 1;
-            match (record.declined, record.comparison) {
-                (Some(reason), _) => *kernel.declined.entry(reason).or_default() += 1,
-                (None, Some(comparison)) => kernel.add(comparison),
-                (None, None) => unreadable += 1,
-            }
-        }
-
+        let (kernels, unreadable) = sum_up(records)?;
         let differing = kernels.iter().filter(|kernel| kernel.total.differing > 0);
         let mut failures: Vec<_> =
             differing.map(|kernel| format!("{} differs from its loop", kernel.kernel)).collect();

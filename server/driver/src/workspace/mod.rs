@@ -115,8 +115,12 @@ fn identity(path: &Path) -> PathBuf {
 impl Workspace {
     pub fn with_flags(arguments: &[String]) -> Result<Workspace> {
         let directory = std::env::current_dir().context("cannot find the current folder")?;
-        let arguments = expand_response_files(arguments, &directory)?;
-        let flags = Flag::parse(&arguments, &directory, &Workspace::default());
+        Workspace::with_flags_in(&directory, arguments)
+    }
+
+    pub fn with_flags_in(directory: &Path, arguments: &[String]) -> Result<Workspace> {
+        let arguments = expand_response_files(arguments, directory)?;
+        let flags = Flag::parse(&arguments, directory, &Workspace::default());
         Ok(Workspace { flags, ..Workspace::default() })
     }
 

@@ -1,11 +1,14 @@
 //! The commands. Each parses its arguments, calls the core or the driver, and presents the result.
 
+mod accelerate;
+mod build;
 mod call;
 mod cc;
 mod diff;
 mod doctor;
 mod extract;
 mod learn;
+mod profile;
 mod refusal;
 mod rules;
 mod scan;
@@ -17,6 +20,7 @@ mod translate;
 mod tune;
 mod undo;
 mod verify;
+mod watch;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -25,18 +29,23 @@ use anyhow::Result;
 use kernlift_core::Advice;
 use kernlift_driver::workspace::Workspace;
 
+pub use accelerate::Accelerate;
+pub use build::{Build, HookedCompiler};
 pub use call::Call;
 pub use cc::Cc;
 pub use doctor::Doctor;
 pub use extract::Extract;
 pub use learn::LearnBuild;
+pub use profile::Profile;
 pub use rules::BuildRules;
 pub use scan::Scan;
+pub use subject::command_line;
 pub use sync::Sync;
 pub use translate::Translate;
 pub use tune::Tune;
 pub use undo::Undo;
 pub use verify::Verify;
+pub use watch::stopped;
 
 /// The exit status for bad usage, failed I/O and bugs. A refusal or a failed check gives 1.
 pub const ERROR: u8 = 2;

@@ -11,9 +11,11 @@ use itertools::Itertools;
 use kernlift_driver::tune::{Freedom, Verdict, shapes_path, tune};
 
 use super::refuse;
-use super::subject::subject;
+use super::subject::{Commands, subject};
+use super::watch::Interruption;
 
 const USAGE: &str = "kernlift tune [OPTIONS] <SOURCE.c>... [--args <ARG>...] [-- <FLAG>...]
+       kernlift tune [OPTIONS] --build <COMMAND> --run <COMMAND>
        kernlift tune [OPTIONS] [--] <PROGRAM> [ARG]...";
 
 #[derive(clap::Args)]
@@ -21,8 +23,15 @@ const USAGE: &str = "kernlift tune [OPTIONS] <SOURCE.c>... [--args <ARG>...] [--
 pub struct Tune {
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    commands: Commands,
     /// C sources to build and run, or a program built with -DKERNLIFT_VERIFY and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "SOURCES_OR_PROGRAM")]
+    #[arg(
+        required_unless_present = "build",
+        conflicts_with = "build",
+        trailing_var_arg = true,
+        value_name = "SOURCES_OR_PROGRAM"
+    )]
     words: Vec<OsString>,
 }
 
@@ -60,7 +69,10 @@ fn describe(verdict: &Verdict) -> String {
 impl Tune {
     pub fn run(self) -> Result<ExitCode> {
         let path = shapes_path()?;
-        let (subject, later) = subject::<Options>(self.words, USAGE)?;
+        let interruption = Interruption::new()?;
+        let (subject, later) =
+            subject::<Options>(self.commands, self.words, USAGE, &interruption.silently())?;
+        interruption.release();
         let rounds =
             later.and_then(|later| later.runs).or(self.options.runs).map_or(3, usize::from);
         let style = ProgressStyle::with_template("Tuning [{bar:24}] run {pos} of {len}")?;

@@ -6,12 +6,15 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use kernlift_driver::Subject;
+use kernlift_driver::program::Watch;
 use kernlift_driver::verify::{Comparison, Difference, Kernel, NAN_MISMATCH, Tolerance, verify};
 
-use super::subject::subject;
+use super::subject::{Commands, subject};
+use super::watch::Interruption;
 use super::{Format, print_json};
 
 const USAGE: &str = "kernlift verify [OPTIONS] <SOURCE>... [--args <ARG>...] [-- <FLAG>...]
+       kernlift verify [OPTIONS] --build <COMMAND> --run <COMMAND>
        kernlift verify [OPTIONS] [--] <PROGRAM> [ARG]...";
 
 #[derive(clap::Args)]
@@ -19,19 +22,32 @@ const USAGE: &str = "kernlift verify [OPTIONS] <SOURCE>... [--args <ARG>...] [--
 pub struct Verify {
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    commands: Commands,
     /// C or Java sources to build and run, or a program built with -DKERNLIFT_VERIFY and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "SOURCES_OR_PROGRAM")]
+    #[arg(
+        required_unless_present = "build",
+        conflicts_with = "build",
+        trailing_var_arg = true,
+        value_name = "SOURCES_OR_PROGRAM"
+    )]
     words: Vec<OsString>,
 }
 
 #[derive(clap::Args, Clone, Copy)]
-struct Options {
+pub struct Tolerances {
     /// The relative error to allow
     #[arg(long, value_name = "REL", value_parser = parse_tolerance)]
     tolerance: Option<f64>,
     /// The absolute error to allow
     #[arg(long, value_name = "ABS", value_parser = parse_tolerance)]
     absolute_tolerance: Option<f64>,
+}
+
+#[derive(clap::Args, Clone, Copy)]
+struct Options {
+    #[command(flatten)]
+    tolerances: Tolerances,
     /// [default: text]
     #[arg(long)]
     format: Option<Format>,
@@ -42,27 +58,35 @@ fn parse_tolerance(text: &str) -> Result<f64, &'static str> {
     value.ok_or("expected a number that is not negative, such as 1e-6")
 }
 
+impl Tolerances {
+    pub fn given(self) -> Tolerance {
+        Tolerance { relative: self.tolerance, absolute: self.absolute_tolerance }
+    }
+}
+
 impl Verify {
     pub fn run(self) -> Result<ExitCode> {
-        let (subject, later) = subject::<Options>(self.words, USAGE)?;
+        let interruption = Interruption::new()?;
+        let watch = interruption.silently();
+        let (subject, later) = subject::<Options>(self.commands, self.words, USAGE, &watch)?;
         let (options, later) = (self.options, later.unwrap_or(self.options));
-        let options = Options {
-            tolerance: later.tolerance.or(options.tolerance),
-            absolute_tolerance: later.absolute_tolerance.or(options.absolute_tolerance),
-            format: later.format.or(options.format),
+        let (first, last) = (options.tolerances, later.tolerances);
+        let tolerances = Tolerances {
+            tolerance: last.tolerance.or(first.tolerance),
+            absolute_tolerance: last.absolute_tolerance.or(first.absolute_tolerance),
         };
-        options.check(&subject)
+        Options { tolerances, format: later.format.or(options.format) }.check(&subject, &watch)
     }
 }
 
 impl Options {
-    fn check(self, subject: &Subject) -> Result<ExitCode> {
+    fn check(self, subject: &Subject, watch: &Watch) -> Result<ExitCode> {
         let json = self.format == Some(Format::Json);
-        let tolerance = Tolerance { relative: self.tolerance, absolute: self.absolute_tolerance };
         let report = verify(
             subject,
-            tolerance,
+            self.tolerances.given(),
             if json { io::stderr().into() } else { io::stdout().into() },
+            watch,
         )?;
         if json {
             print_json(&report)?;

@@ -6,6 +6,7 @@
 
 mod amount;
 mod block;
+mod forecast;
 mod mapping;
 mod tiles;
 mod transfers;
@@ -18,6 +19,7 @@ use kernlift_transform::Header;
 
 pub use self::amount::Amount;
 pub use self::block::Estimate;
+pub use self::forecast::{Forecast, Measured, Measurements, seconds_to_copy};
 pub(crate) use self::mapping::Sizes;
 use crate::{Pass, Plan};
 

@@ -7,7 +7,7 @@ use super::{TYPICAL_COUNT, TYPICAL_SIZE, Work};
 use crate::{Direction, Plan};
 
 impl Plan<'_> {
-    fn typical(&self, poly: &Poly) -> f64 {
+    pub(super) fn typical(&self, poly: &Poly) -> f64 {
         let terms = poly.terms().map(|(atoms, factor)| {
             atoms.iter().map(|&atom| self.typical_atom(atom)).product::<f64>() * factor as f64
         });
