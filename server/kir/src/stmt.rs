@@ -56,6 +56,8 @@ pub enum Shape {
     SharesOf(u64),
     /// With this many iterations for each thread along each side.
     Squares(u64),
+    /// With this many iterations for each group along each axis.
+    Boxes([u64; 3]),
 }
 
 impl Shape {
@@ -69,6 +71,9 @@ impl Shape {
                 return Expr::call("KERNLIFT_BY_AXES_OF", points.map(Expr::from));
             }
             Shape::SharesOf(points) => return Expr::call("KERNLIFT_BY_SHARES_OF", [points.into()]),
+            Shape::Boxes(sides) => {
+                return Expr::call("KERNLIFT_BY_BOXES_OF", sides.map(Expr::from));
+            }
             Shape::Bands => "KERNLIFT_BY_BANDS",
             Shape::Squares(1) => "KERNLIFT_BY_SQUARES",
             Shape::Squares(side) => return Expr::call("KERNLIFT_BY_SQUARES_OF", [side.into()]),

@@ -61,6 +61,11 @@ impl Names {
         }
     }
 
+    /// Makes room for the variables that a rewritten program has gained.
+    pub fn add_variables(&mut self, program: &Program) {
+        self.variables.extend(program.vars.iter().map(|var| var.name.clone()));
+    }
+
     /// The same, with only the names at file scope still given.
     pub fn for_next_function(&self) -> Names {
         let (given, ended): (BTreeMap<_, _>, BTreeMap<_, _>) =

@@ -29,7 +29,7 @@ use kernlift_analysis::{
     Analysis, InputId, ObjectId, Piece, Scalar, Sharing, Slice, Speculation, Surroundings, Trace,
     analyse,
 };
-use kernlift_ir::{Program, Refusal, Stmt};
+use kernlift_ir::{FuncId, Program, Refusal, Stmt};
 
 pub use block::{
     Argument, Block, Callee, Effects, LibraryFunction, Loss, Offload, Passing, Programs, Shortfall,
@@ -91,6 +91,8 @@ pub struct Plan<'p> {
     pub middle_skew: i128,
     /// If set, the iterations may run on several devices.
     pub spread: Option<Spread>,
+    /// The helpers whose code has taken the place of their calls.
+    inlined: BTreeSet<FuncId>,
 }
 
 /// Plans `selected`, a loop in the program's entry function.
@@ -143,6 +145,7 @@ impl<'p> Plan<'p> {
             skew: None,
             middle_skew: 0,
             spread: None,
+            inlined: BTreeSet::new(),
         };
         (plan, surroundings)
     }

@@ -13,6 +13,7 @@ enum {
     KERNLIFT_BY_RUNS = 1 << 12,   /* each thread has a run of iterations, which keeps their order */
     KERNLIFT_BY_ANY = 31 << 8,
     KERNLIFT_BY_BANDS = KERNLIFT_BY_TILES | 1 << 19, /* a group has fewer iterations than threads, which fetch their rows */
+    KERNLIFT_BY_BOXES = KERNLIFT_BY_TILES | 1 << 18, /* a group has a box of iterations, over which its threads stride */
     KERNLIFT_IN_STRIPS = 1 << 13 /* added to a shape: on a CPU, neighbours along x go through inner loops together */
 };
 
@@ -21,6 +22,10 @@ enum {
 #define KERNLIFT_BY_AXES_OF(x, y) (KERNLIFT_BY_AXES | KERNLIFT_POINTS(x, y))
 #define KERNLIFT_BY_SHARES_OF(points) (KERNLIFT_BY_SHARES | KERNLIFT_POINTS(points, 1))
 #define KERNLIFT_BY_SQUARES_OF(points) (KERNLIFT_BY_SQUARES | KERNLIFT_POINTS(points, points))
+
+/* The sides of a box are powers of two: up to 1,024 along x, and up to 128 along y and z. */
+#define KERNLIFT_LOG2(side) (((side) & 0xaaa ? 1 : 0) | ((side) & 0xccc ? 2 : 0) | ((side) & 0x0f0 ? 4 : 0) | ((side) & 0xf00 ? 8 : 0))
+#define KERNLIFT_BY_BOXES_OF(x, y, z) (KERNLIFT_BY_BOXES | KERNLIFT_LOG2(x) << 20 | KERNLIFT_LOG2(y) << 24 | KERNLIFT_LOG2(z) << 28)
 
 /* The iterations of a band. */
 #define KERNLIFT_BAND_OF(group) ((group) < 32 ? (group) : 32)

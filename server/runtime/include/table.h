@@ -5,7 +5,7 @@
  *                                the elements [first, end) of an array. Each iteration uses those that lie `stride`
  *                                further than the last one's; with 0, any may use all. OpenCL gets a buffer and its origin.
  *   KERNLIFT_COLUMNS(count)      no argument, but an inner dimension of the array before it
- *   KERNLIFT_EXTENT              in CUDA two arguments, the first and the end of what the device has of that array
+ *   KERNLIFT_EXTENT              two arguments, the first and the end of what the device has of that array
  *   KERNLIFT_DECLARED(array)     the buffer of an array that the launcher has declared itself
  *   KERNLIFT_PART(count, axis)   two arguments, the first iteration and the number of them, so that the `count`
  *                                iterations along an axis may be launched in parts */

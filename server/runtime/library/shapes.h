@@ -14,6 +14,7 @@ typedef struct {
 
 /* The iterations that a group of `threads` along an axis has there. */
 static inline long long kernlift_group_span(int shape, int axis, long long threads) {
+    if ((shape & KERNLIFT_BY_BOXES) == KERNLIFT_BY_BOXES) return 1LL << (shape >> (20 + 4 * axis) & 15);
     if (axis == 0 && (shape & KERNLIFT_BY_BANDS) == KERNLIFT_BY_BANDS) return KERNLIFT_BAND_OF(threads);
     return axis < 2 ? threads * ((shape >> (20 + 4 * axis) & 15) + 1) : threads;
 }

@@ -6,6 +6,7 @@
 
 mod distribute;
 mod fission;
+mod inline;
 mod interchange;
 mod nest;
 mod sink;
@@ -13,6 +14,7 @@ mod split;
 
 pub use distribute::{assignments, distribute};
 pub use fission::fission;
+pub use inline::inline;
 pub use interchange::{Interchange, interchanges_at};
 pub use nest::Header;
 pub use sink::{Sunk, sink};

@@ -305,8 +305,8 @@ impl<'p, 'o> Search<'p, 'o> {
             Offload::Block(block) => block.plans().collect(),
             Offload::Loop(only) => vec![&**only],
         };
-        let called = plans.iter().flat_map(|plan| &plan.trace.frames[1..]);
-        let bodies = called.filter_map(|frame| Some(program.body(frame.function)?.span));
+        let called = plans.iter().flat_map(|plan| plan.helpers());
+        let bodies = called.filter_map(|function| Some(program.body(function)?.span));
         self.outcomes.inlined.extend(bodies.filter(is_own));
         self.outcomes.summaries.extend(is_searched.then(|| (span, plan.summary())));
         for stmt in &run.statements {

@@ -186,6 +186,7 @@ pub fn lower(
         (0..block.program.vars.len()).map(|at| VarId(at as u32)),
         avoided,
     );
+    block.plans().for_each(|plan| names.add_variables(plan.trace.program));
     linkage::reserve_symbols(block, &mut names);
     let (output, kernels, counts) = Default::default();
     let mut steps = Steps { block, target, options, names, output, kernels, counts };

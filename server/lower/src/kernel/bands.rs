@@ -176,8 +176,12 @@ impl Lowerer<'_> {
             if is_gather {
                 value = load(self, (read.object, place), value, &mut gathers);
             }
-            let tile =
-                self.tile(read, &["KERNLIFT_BAND".into(), (tiled.row_steps + 1).into()], shared);
+            let tile = self.tile(
+                read.object,
+                read.uses[0],
+                &["KERNLIFT_BAND".into(), (tiled.row_steps + 1).into()],
+                shared,
+            );
             stores.extend(stmts!("$tile[$line][$step] = $value;", tile, line, step, value));
             self.replace_uses(&read.uses, &expr!("$tile[@local_id(0)][$step]", tile, step));
         }

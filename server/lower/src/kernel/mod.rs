@@ -3,7 +3,9 @@
 mod atomics;
 mod bands;
 mod checked;
+mod fetches;
 mod group_copies;
+mod halos;
 mod histograms;
 mod iteration;
 mod lanes;
@@ -17,12 +19,12 @@ mod tiles;
 mod turns;
 mod waves;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 use std::rc::Rc;
 
 use itertools::Itertools;
-use kernlift_analysis::{InputId, ObjectId, Poly};
+use kernlift_analysis::{AtomId, InputId, ObjectId, Poly};
 use kernlift_ir::BinaryOp;
 use kernlift_kir::{
     AddressSpace, Comment, Expr, Function, Role, Shape, Stmt, Type, TypeKind, Variable, expr,
@@ -75,6 +77,8 @@ pub struct KernelState<'a> {
     /// Whether the form that only a GPU runs is being lowered.
     pub is_for_gpu: bool,
     pub staging: Staging,
+    /// Set while the kernel works out a formula itself: the numbers of the iterations in it.
+    pub iterations: Option<BTreeMap<AtomId, Expr>>,
 }
 
 /// What the launcher passes for one parameter of the kernel.
@@ -181,6 +185,7 @@ impl Lowerer<'_> {
             let has_end = is_checked
                 || is_scratch
                 || self.has_group_copy(object)
+                || self.is_fetched(object)
                 || self.kernel.schedule.histograms.contains(&object);
             let starts_at_zero = !buffer.is_dynamic
                 && buffer.of_part.is_empty()
@@ -191,6 +196,8 @@ impl Lowerer<'_> {
                 && self.trace[object].table().is_none();
             arguments.push(Argument::Buffer(object));
             arguments.extend((has_end || is_shifted).then_some(Argument::First(object)));
+            let has_start = self.is_opencl() && self.is_fetched(object);
+            arguments.extend(has_start.then_some(Argument::Start(object)));
             arguments.extend(has_end.then_some(Argument::End(object)));
             let first = Expr::from(self.array_part(object, "first"));
             setup.extend(is_shifted.then(|| self.shift(object, BinaryOp::Subtract, first.clone())));

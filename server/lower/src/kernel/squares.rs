@@ -27,7 +27,7 @@ fn span(tiles: &Tiles) -> Expr {
 }
 
 impl Lowerer<'_> {
-    fn level_along(&self, axis: usize) -> usize {
+    pub fn level_along(&self, axis: usize) -> usize {
         self.plan.levels.iter().position(|level| level.axis == axis).unwrap_or_default()
     }
 
@@ -71,7 +71,7 @@ impl Lowerer<'_> {
                 .filter(|_| self.is_cuda() && !tiles.transposed.is_empty()),
         );
         let body = self.end_stages(staged, body);
-        [0, 1].into_iter().fold(body, |body, axis| self.in_spans(tiles, axis, body))
+        [0, 1].into_iter().fold(body, |body, axis| self.in_spans(axis, span(tiles), body))
     }
 
     /// What a stage has to repeat of a statement between two levels.
@@ -102,8 +102,8 @@ impl Lowerer<'_> {
     }
 
     /// `body` for each of the group's spans of iterations along an axis.
-    fn in_spans(&mut self, tiles: &Tiles, axis: usize, body: Vec<Stmt>) -> Vec<Stmt> {
-        let (level, span) = (self.level_along(axis), span(tiles));
+    pub fn in_spans(&mut self, axis: usize, span: Expr, body: Vec<Stmt>) -> Vec<Stmt> {
+        let level = self.level_along(axis);
         let [first, lines, count] =
             ["first", "lines", "count"].map(|part| self.level_part(level, part));
         let start = expr!("(long long)@group_id($axis) * $span", axis, span);
@@ -118,7 +118,8 @@ impl Lowerer<'_> {
         match self.is_cuda() && axis > 0 {
             // A grid has at most 65,535 blocks along this axis.
             true => stmts!(
-                "for (long long $first = $start; $first < $count; $first += @group_count(1) * $span) { $body }",
+                "for (long long $first = $start; $first < $count; $first += @group_count($axis) * $span) { $body }",
+                axis,
                 first,
                 start,
                 count,
@@ -175,17 +176,20 @@ impl Lowerer<'_> {
         )]
     }
 
-    fn if_inside(&mut self, body: Vec<Stmt>) -> Vec<Stmt> {
-        let tests = (0..2).map(|level| {
+    /// Whether the current point is an iteration.
+    pub fn is_inside(&mut self) -> Expr {
+        let tests = (0..self.plan.levels.len()).map(|level| {
             expr!(
                 "$line < $lines",
                 line = self.level_part(level, "line"),
                 lines = self.level_part(level, "lines")
             )
         });
-        Vec::from_iter(
-            Expr::all(tests).filter(|_| !body.is_empty()).map(|test| Stmt::when(test, body)),
-        )
+        Expr::all(tests).expect("there is a level")
+    }
+
+    fn if_inside(&mut self, body: Vec<Stmt>) -> Vec<Stmt> {
+        Vec::from_iter((!body.is_empty()).then(|| Stmt::when(self.is_inside(), body)))
     }
 
     /// `body`, after the number of a level's iteration if it names that.
@@ -200,8 +204,8 @@ impl Lowerer<'_> {
         stmts!("const $ty $name = $value; $body", ty, name, value, body)
     }
 
-    fn at_point(&mut self, body: Vec<Stmt>) -> Vec<Stmt> {
-        (0..2).rev().fold(body, |body, level| {
+    pub fn at_point(&mut self, body: Vec<Stmt>) -> Vec<Stmt> {
+        (0..self.plan.levels.len()).rev().fold(body, |body, level| {
             let line = self.level_part(level, "line").into();
             self.at_line(level, line, body)
         })
@@ -229,7 +233,7 @@ impl Lowerer<'_> {
         let is_padded =
             matches!(dimensions[0], Dimension::Level(level) if level == self.level_along(0));
         let pitch = if is_padded { columns.clone().plus(1) } else { columns.clone() };
-        let tile = self.tile(read, &[rows.clone(), pitch], shared);
+        let tile = self.tile(read.object, read.uses[0], &[rows.clone(), pitch], shared);
         let [round, at, row, column] =
             ["round", "at", "row", "column"].map(|name| self.names.made(&format!("tile_{name}")));
         let mut body = self.stage(&tiles.staged, |lowerer| {

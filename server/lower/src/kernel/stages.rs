@@ -9,7 +9,7 @@ use kernlift_analysis::{ObjectId, Slot};
 use kernlift_ir::{self as ir, Declaration, ExprId, ExprKind, Initializer, StmtKind};
 use kernlift_kir::{Expr, Stmt, Variable, expr};
 use kernlift_plan::Space;
-use kernlift_plan::schedule::{Stage, Staged, Step};
+use kernlift_plan::schedule::{Stage, Staged, Step, Unused};
 
 use crate::code::statements::{comments, sequence};
 use crate::lowerer::{Lowerer, Use};
@@ -26,6 +26,7 @@ pub struct Staging {
     pub lane: Option<String>,
     /// Whether a stage repeats only what it needs of the statements between levels.
     pub is_sparing: bool,
+    pub unused: Unused,
 }
 
 /// A variable that is declared ahead of all stages, with its type in the source.
@@ -47,6 +48,11 @@ impl<'a> Lowerer<'a> {
         self.kernel.staging.stand_ins.extend(uses.iter().map(|place| (place.id, stand_in.clone())));
     }
 
+    /// Whether a statement only served the subscripts of reads that have stand-ins.
+    pub fn is_unused(&self, stmt: &ir::Stmt) -> bool {
+        self.is_staging() && self.kernel.staging.unused.statements.contains(&stmt.id)
+    }
+
     pub fn is_carried(&self, slot: Slot) -> bool {
         self.is_staging()
             && self.kernel.staging.carried.as_ref().is_some_and(|all| all.contains(&slot))
@@ -57,15 +63,37 @@ impl<'a> Lowerer<'a> {
         self.kernel.staging.lane.iter().fold(name.into(), Expr::item)
     }
 
-    /// What is left of a declaration whose variable has been declared ahead.
+    /// What is left of a declaration whose variable has been declared ahead, or is of no use.
     pub fn carried_variable(&mut self, slot: Slot, declaration: &Declaration) -> Option<Vec<Stmt>> {
+        if self.is_staging() && self.kernel.staging.unused.variables.contains(&slot) {
+            return Some(Vec::new());
+        }
         let name = self.is_carried(slot).then(|| self.local_name(declaration.var))?;
-        let value = match &declaration.initializer {
-            Some(Initializer::Value(value)) => self.expr(value),
-            Some(list) => self.compound(list, &self.program[declaration.var].ty),
-            None => return Some(Vec::new()),
-        };
-        Some(vec![self.in_lane(name).assign(value).into()])
+        let (variable, ty) = (self.in_lane(name), &self.program[declaration.var].ty);
+        Some(
+            declaration
+                .initializer
+                .as_ref()
+                .map(|given| self.initialise(variable, given, ty))
+                .unwrap_or_default(),
+        )
+    }
+
+    /// Assigns what an initializer gives. An array that has been declared ahead is all zeros.
+    fn initialise(&mut self, place: Expr, given: &Initializer, ty: &ir::Type) -> Vec<Stmt> {
+        match (given, ty.array()) {
+            (Initializer::Value(value), _) => vec![place.assign(self.expr(value)).into()],
+            (list, None) => vec![place.assign(self.compound(list, ty)).into()],
+            (Initializer::List(items), Some((item, _))) => {
+                let is_zero = |value: &&ir::Expr| value.as_written().constant() == Some(0);
+                let items =
+                    items.iter().enumerate().filter_map(|(at, given)| Some((at, given.as_ref()?)));
+                let items = items.filter(|(_, given)| !given.values().iter().all(is_zero));
+                items
+                    .flat_map(|(at, given)| self.initialise(place.clone().item(at), given, item))
+                    .collect()
+            }
+        }
     }
 
     /// A name such as `bodies_mass_tile` for what stands in for a place.
@@ -166,7 +194,7 @@ impl<'a> Lowerer<'a> {
         [self.unconditional_flags(), self.restart_rounds(), private, body].concat()
     }
 
-    /// Gives distinct names to variables whose scopes change.
+    /// Gives distinct names to variables whose scopes change, or that might hide what a stand-in names.
     pub fn name_carried(&mut self) {
         let schedule = Rc::clone(&self.kernel.schedule);
         let staged = schedule
@@ -179,10 +207,11 @@ impl<'a> Lowerer<'a> {
                 self.names.as_written(Key::Hoisted(var), &self.program[var].name);
             }
         }
-        let mut declared = Vec::new();
+        let (mut declared, has_stand_ins) =
+            (Vec::new(), !staged.is_empty() || schedule.halos.is_some());
         self.trace.selected.walk(&mut |stmt| {
             if let StmtKind::Declare(all) = &stmt.kind {
-                declared.extend(all.iter().map(|one| one.var).filter(|_| !staged.is_empty()));
+                declared.extend(all.iter().map(|one| one.var).filter(|_| has_stand_ins));
             }
         });
         for var in declared {

@@ -26,6 +26,9 @@ impl Lowerer<'_> {
     pub fn shape(&self) -> Shape {
         let schedule = &self.kernel.schedule;
         let length = schedule.runs.as_ref().map(|runs| runs.length);
+        if let Some(halos) = &schedule.halos {
+            return Shape::Boxes(halos.sides);
+        }
         match &schedule.tiles {
             Some(tiles) => self.tile_shape(tiles),
             None if self.plan.skew.is_some() => Shape::Axes,
@@ -63,17 +66,21 @@ impl Lowerer<'_> {
             (Some(lanes), _) => Some(self.in_lanes(lanes)),
             (None, tiles)
                 if self.is_opencl()
-                    && (tiles.is_some() || schedule.runs.is_some() || self.takes_turns()) =>
+                    && (tiles.is_some()
+                        || schedule.halos.is_some()
+                        || schedule.runs.is_some()
+                        || self.takes_turns()) =>
             {
                 Some(self.untiled())
             }
             _ => None,
         };
         self.kernel.is_for_gpu = true;
-        let elsewhere = match &schedule.tiles {
-            Some(tiles) => self.in_tiles(tiles),
-            None if self.takes_turns() => self.in_turns(),
-            None => self.untiled(),
+        let elsewhere = match (&schedule.tiles, &schedule.halos) {
+            (Some(tiles), _) => self.in_tiles(tiles),
+            (_, Some(halos)) => self.in_boxes(halos),
+            _ if self.takes_turns() => self.in_turns(),
+            _ => self.untiled(),
         };
         match on_cpu {
             Some(on_cpu) => {

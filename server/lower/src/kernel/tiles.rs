@@ -4,11 +4,11 @@
 use std::mem::replace;
 
 use itertools::Itertools;
-use kernlift_analysis::Slot;
-use kernlift_ir::BinaryOp;
+use kernlift_analysis::{ObjectId, Slot};
+use kernlift_ir::{self as ir, BinaryOp};
 use kernlift_kir::{Expr, Intrinsic, Shape, Stmt, Storage, Variable, expr, paragraphs, stmts, ty};
 use kernlift_plan::Space;
-use kernlift_plan::schedule::{SharedRead, Stage, Staged, Step, TiledLoop, TiledRead, Tiles};
+use kernlift_plan::schedule::{Stage, Staged, Step, TiledLoop, TiledRead, Tiles};
 
 use super::iteration::constant_steps;
 use super::stages::{Ahead, Staging};
@@ -21,6 +21,21 @@ use crate::passes::cuda_thread;
 /// A thread's number in its group.
 pub fn thread(axis: usize) -> Expr {
     expr!("(int)@local_id($axis)", axis)
+}
+
+/// A loop of `at` up to `count`, in which the threads of a group along x take turns.
+pub fn shared_out(
+    Variable { name: at, ty, .. }: Variable,
+    count: Expr,
+    body: Vec<Stmt>,
+) -> Vec<Stmt> {
+    stmts!(
+        "for ($ty $at = @local_id(0); $at < $count; $at += KERNLIFT_GROUP) { $body }",
+        ty,
+        at,
+        count,
+        body
+    )
 }
 
 /// An inner loop, and the names of the first step of a tile, of one of its steps and of their number.
@@ -68,6 +83,7 @@ impl Lowerer<'_> {
         for Ahead { variable, ty } in self.begin_stages(staged, None) {
             body.push(variable.with_value(zero(&ty)).into());
         }
+        self.kernel.staging.unused = tiles.unused.clone();
         let flags = self.unconditional_flags();
         body.extend((!flags.is_empty()).then(|| Stmt::when((&inside).into(), flags)));
         for stage in &staged.stages {
@@ -139,9 +155,15 @@ impl Lowerer<'_> {
     }
 
     /// Declares the tile of a read, and gives its name.
-    pub fn tile(&mut self, read: &SharedRead, lengths: &[Expr], shared: &mut Vec<Stmt>) -> Expr {
-        let name = self.name_for(read.object, read.uses[0], "tile");
-        let item = self.unqualified(&read.uses[0].ty, Space::Private);
+    pub fn tile(
+        &mut self,
+        object: ObjectId,
+        place: &ir::Expr,
+        lengths: &[Expr],
+        shared: &mut Vec<Stmt>,
+    ) -> Expr {
+        let name = self.name_for(object, place, "tile");
+        let item = self.unqualified(&place.ty, Space::Private);
         let ty = lengths.iter().rev().fold(item, |item, length| item.array(length.clone()));
         shared.push(Variable { storage: Storage::Shared, ..Variable::new(ty, &name) }.into());
         name.into()
@@ -244,12 +266,8 @@ impl Lowerer<'_> {
                 (at.clone().binary(BinaryOp::Divide, *count), steps.times(*count), load)
             }
         };
-        stmts!(
-            "for (int $at = @local_id(0); $at < $count; $at += KERNLIFT_GROUP) { $body }",
-            body = self.at_step(stepping, step, vec![load.into()]),
-            at = self.names.made("at"),
-            count
-        )
+        let body = self.at_step(stepping, step, vec![load.into()]);
+        shared_out(Variable::new(ty!("int"), self.names.made("at")), count, body)
     }
 
     fn loop_in_row(
@@ -267,11 +285,18 @@ impl Lowerer<'_> {
                 Expr::from(tiled.row_steps),
             ),
         };
-        let (before, count, own) = self.post_rows(stepping, tiled, shared);
+        let (mut before, count, own) = self.post_rows(stepping, tiled, shared);
+        before.extend(self.fetch_own(tiled));
         let mut fetches = self.fetch_rows(stepping, tiled, shared);
+        fetches.extend(self.fetch_steps((stepping, tiled), &length, shared));
         let mut places = Vec::new();
         for read in &tiled.shared {
-            let tile = self.tile(&read.read, std::slice::from_ref(&length), shared);
+            let tile = self.tile(
+                read.read.object,
+                read.read.uses[0],
+                std::slice::from_ref(&length),
+                shared,
+            );
             fetches.extend(self.fetch_for_all(stepping, read, &tile));
             places.push(tile.item(&stepping.step));
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use kernlift_analysis::{AtomId, AtomKind, Cond, INPUT_LIMIT, Location, ObjectId, Poly};
+use kernlift_analysis::{AtomId, AtomKind, Cond, INPUT_LIMIT, Location, ObjectId, Part, Poly};
 use kernlift_ir::{BinaryOp, IntType};
 use kernlift_kir::{Expr, Prefix, Type, expr};
 
@@ -53,7 +53,9 @@ impl Lowerer<'_> {
     }
 
     fn sum(&mut self, poly: &Poly) -> Formula {
-        self.note_size(poly);
+        if self.kernel.iterations.is_none() {
+            self.note_size(poly);
+        }
         if let Some(value) = poly.constant() {
             return Formula { code: number(value), is_wide: value.abs() > i32::MAX.into() };
         }
@@ -93,6 +95,9 @@ impl Lowerer<'_> {
             wide(Expr::call(name, [a, b].map(|poly| lowerer.formula(poly))))
         };
         match &self.trace.atoms[atom].kind {
+            kind if self.kernel.iterations.is_some() && !matches!(kind, AtomKind::Input(_)) => {
+                wide(self.in_kernel(atom))
+            }
             AtomKind::Input(_) | AtomKind::Load(_) => {
                 let (code, ty) = self.stored(atom);
                 match ty {
@@ -187,7 +192,11 @@ impl Lowerer<'_> {
     pub fn location(&mut self, location: &Location) -> Expr {
         let (array, index) = (self.elements(location.object), self.formula(&location.offset));
         let element = self.host_item(array, index);
-        location.parts.iter().fold(element, |whole, part| {
+        self.part_of(element, &location.parts)
+    }
+
+    pub fn part_of(&mut self, element: Expr, parts: &[Part]) -> Expr {
+        parts.iter().fold(element, |whole, part| {
             let (member, ty) = (
                 whole.member(&field_name(self.program, part.record, part.field)),
                 &self.program[part.record].fields[part.field].ty,

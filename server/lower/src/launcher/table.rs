@@ -135,14 +135,14 @@ impl Lowerer<'_> {
                 let axis = if self.is_strided() { 0 } else { self.plan.levels[0].axis };
                 vec![expr!("KERNLIFT_PART($count, $axis)", count = self.count_name(0), axis)]
             }
-            // The rows before them pass these too.
-            Argument::First(_) => Vec::new(),
+            // The rows beside them pass these too.
+            Argument::First(_) | Argument::Start(_) => Vec::new(),
             Argument::Count(0) if self.plan.is_divisible() => Vec::new(),
             Argument::Count(level) => row("KERNLIFT_SCALAR", self.count_name(*level).into()),
             Argument::Value(input) => row("KERNLIFT_SCALAR", self.value(*input)),
             Argument::Formula(name, _) => row("KERNLIFT_SCALAR", name.into()),
             Argument::End(_) => vec!["KERNLIFT_EXTENT".into()],
-            Argument::Start(_) | Argument::Misses(_) | Argument::Named(_) => {
+            Argument::Misses(_) | Argument::Named(_) => {
                 unreachable!("a kernel with such a parameter has no table")
             }
         }

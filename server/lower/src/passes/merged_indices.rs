@@ -1,6 +1,6 @@
 //! Where the user's counter is only a copy of a thread's index, gives the index that name.
 
-use kernlift_kir::{Expr, Item, Macro, Mapping, Parallel, Stmt, Variable};
+use kernlift_kir::{Expr, Item, Mapping, Parallel, Stmt, Variable};
 
 /// The index that a statement declares.
 fn index(stmt: &Stmt) -> Option<&Variable> {
@@ -68,13 +68,7 @@ fn rename(stmt: &mut Stmt, index: &Variable, counter: &str) {
 }
 
 pub fn run(items: &mut [Item]) {
-    let may_store = |body: &Expr| {
-        body.any(&|node| node.exposed().is_some_and(|place| place.operands().is_empty()))
-    };
-    if items
-        .iter()
-        .any(|item| matches!(item, Item::Define(Macro { body: Some(body), .. }) if may_store(body)))
-    {
+    if super::has_storing_macro(items) {
         return;
     }
     for kernel in super::kernels(items) {

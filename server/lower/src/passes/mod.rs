@@ -4,9 +4,10 @@ mod cuda_threads;
 mod device_forms;
 mod merged_indices;
 mod redundant_stores;
+mod sines;
 mod vectors;
 
-use kernlift_kir::{Function, Item, Role};
+use kernlift_kir::{Expr, Function, Item, Macro, Role};
 use kernlift_runtime::Target;
 
 pub use self::cuda_threads::cuda_thread;
@@ -15,11 +16,12 @@ use crate::reserved::is_reserved_at_file_scope;
 type Pass = fn(&mut Vec<Item>);
 
 pub fn run(items: &mut Vec<Item>, target: Target) {
-    let passes: [(&str, Pass, bool); 5] = [
+    let passes: [(&str, Pass, bool); 6] = [
         ("device_forms", device_forms::run, target == Target::OpenCl),
         ("redundant_stores", |items| redundant_stores::run(items), true),
         ("merged_indices", |items| merged_indices::run(items), true),
         ("vectors", vectors::run, target == Target::OpenCl),
+        ("sines", |items| sines::run(items), target == Target::Cuda),
         ("cuda_threads", |items| cuda_threads::run(items), target == Target::Cuda),
     ];
     check(items, "lowering");
@@ -36,6 +38,20 @@ pub fn check(items: &[Item], stage: &str) {
         Ok(()),
         "after {stage}"
     );
+}
+
+/// Whether a use of one of the file's macros may change a variable, which the code does not show.
+fn has_storing_macro(items: &[Item]) -> bool {
+    let stores =
+        |node: &Expr| node.exposed().is_some_and(|place| root(place).operands().is_empty());
+    items.iter().any(
+        |item| matches!(item, Item::Define(Macro { body: Some(body), .. }) if body.any(&stores)),
+    )
+}
+
+/// The whole of which a place is a member, or else itself.
+fn root(place: &Expr) -> &Expr {
+    if let Expr::Member(base, _) = place { root(base) } else { place }
 }
 
 fn kernels(items: &mut [Item]) -> impl Iterator<Item = &mut Function> {

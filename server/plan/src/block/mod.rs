@@ -10,6 +10,7 @@ mod choice;
 mod distribute;
 mod effects;
 mod fission;
+mod helpers;
 mod in_place;
 mod interchange;
 mod library;
@@ -114,7 +115,8 @@ pub fn offload<'p>(
         && let [only] = kernlift_analysis::syntax::statements(only)[..]
         && only.as_loop().is_some()
     {
-        if let Some(plan) = finder.lone_loop(only) {
+        if let Some(mut plan) = finder.lone_loop(only) {
+            plan.inline_helpers(programs);
             return Ok(Offload::Loop(Box::new(plan)));
         }
     } else {
@@ -127,7 +129,9 @@ pub fn offload<'p>(
         }
         None => (program, statements),
     };
-    let (steps, callees, refusals) = finder.finish();
+    let (mut steps, callees, refusals) = finder.finish();
+    let stages = steps.iter_mut().flat_map(|step| &mut step.stages);
+    stages.for_each(|stage| stage.plan.inline_helpers(programs));
     let first_refusal =
         refusals.iter().find(|(at, _)| !at.range().is_empty()).map(|(_, refusal)| refusal.clone());
     let no_steps = || {

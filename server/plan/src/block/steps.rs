@@ -101,7 +101,7 @@ pub(super) struct Finder<'p> {
     pub is_directed: bool,
 }
 
-fn in_entry(program: &Program, id: StmtId) -> (&Program, &Stmt) {
+pub(super) fn in_entry(program: &Program, id: StmtId) -> (&Program, &Stmt) {
     let found = program.body(program.entry).and_then(|body| body.find(id));
     (program, found.expect("the statement is in that function"))
 }

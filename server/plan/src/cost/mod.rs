@@ -21,6 +21,7 @@ pub use self::amount::Amount;
 pub use self::block::Estimate;
 pub use self::forecast::{Forecast, Measured, Measurements, seconds_to_copy};
 pub(crate) use self::mapping::Sizes;
+pub(crate) use self::tiles::{Stencil, USUAL_GROUP};
 use crate::{Pass, Plan};
 
 /// How often a loop is taken to run if its count cannot be told.

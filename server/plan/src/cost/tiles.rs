@@ -24,7 +24,42 @@ const LIGHT_WORK: f64 = 200.0;
 /// More registers and more code have to save this share of the time.
 const LEAST_GAIN: f64 = 0.1;
 
+/// A read that the cache serves, whose warp straddles two of its lines; and a clamp or a wrap in its subscript.
+const CACHED_READ: f64 = 8.0;
+const BORDER_RULE: f64 = 4.0;
+/// The threads of a group, unless `block-size` says otherwise.
+pub(crate) const USUAL_GROUP: u64 = 128;
+
+/// The reads that one tile with a halo would serve.
+pub(crate) struct Stencil {
+    /// For each, the steps of the inner loops that move it.
+    pub reads: Vec<Vec<Poly>>,
+    /// The clamps or wraps in their subscript.
+    pub rules: usize,
+    /// Along each axis, a group's iterations and the width of the halo.
+    pub axes: Vec<(u64, Poly)>,
+}
+
 impl Plan<'_> {
+    /// Whether a launch has threads enough, and none idle in every group, if a group has a box with these sides.
+    pub(crate) fn fills_boxes(&self, sides: [u64; 3]) -> bool {
+        let (counts, points) =
+            (self.large_counts(), (sides.iter().product::<u64>() / USUAL_GROUP) as f64);
+        let is_open = self.levels.iter().any(|level| level.threads.constant().is_none());
+        self.levels.iter().zip(&counts).all(|(level, &count)| count >= sides[level.axis] as f64)
+            && (is_open || counts.iter().product::<f64>() >= MANY_THREADS * points)
+    }
+
+    /// The time that a tile with a halo saves in each iteration.
+    pub(crate) fn halo_gain(&self, Stencil { reads, rules, axes }: &Stencil) -> f64 {
+        let typical = |count: &Poly| count.constant().unwrap_or(TYPICAL_COUNT) as f64;
+        let reads: f64 = reads.iter().map(|steps| steps.iter().map(typical).product::<f64>()).sum();
+        let fetches: f64 =
+            axes.iter().map(|(side, width)| 1.0 + typical(width) / *side as f64).product();
+        let rules = BORDER_RULE * *rules as f64;
+        reads * (CACHED_READ + rules - SHARED_READ) - fetches * (STAGED_READ + rules)
+    }
+
     fn operations_in(&self, stmt: &Stmt) -> f64 {
         operations(self.trace.program, stmt, &mut HashMap::new()) as f64
     }

@@ -96,7 +96,7 @@ impl<'a, 'p> Body<'a, 'p> {
         }
     }
 
-    fn local(&self, var: VarId) -> Option<Slot> {
+    pub fn local(&self, var: VarId) -> Option<Slot> {
         Some(Slot::Local(FrameId::ROOT, var))
             .filter(|&slot| self.plan.slot_space(slot) != Space::Scalarised)
     }

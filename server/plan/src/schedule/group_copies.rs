@@ -21,16 +21,12 @@ pub struct GroupCopy {
 }
 
 impl<'p> Plan<'p> {
-    pub(super) fn group_copies(&self) -> Vec<GroupCopy> {
+    /// Rows are only for a kernel that has `a_thread_each` for its iterations.
+    pub(super) fn group_copies(&self, a_thread_each: bool) -> Vec<GroupCopy> {
         let trace = &self.trace;
         let is_plain = |&object: &ObjectId| {
-            let (found, buffer) = (&trace[object], &self.buffers[&object]);
-            !trace.is_written(object)
-                && found.table().is_none()
-                && trace.object_ids().all(|rows| trace[rows].table() != Some(object))
-                && found.input().is_some_and(|input| trace[input].ty.record().is_none())
-                && (1..=TABLE_BYTES / 16).contains(&self.size_of(&found.element))
-                && !buffer.may_not_exist
+            self.is_read_in_one_piece(object)
+                && (1..=TABLE_BYTES / 16).contains(&self.size_of(&trace[object].element))
         };
         let objects = self.buffers.keys().copied().filter(is_plain).collect_vec();
         let copy = |object: ObjectId, bytes: u64, row| GroupCopy {
@@ -43,12 +39,12 @@ impl<'p> Plan<'p> {
         });
         let rows = objects
             .iter()
+            .filter(|_| a_thread_each)
             .find_map(|&object| Some(copy(object, ROWS_BYTES, Some(self.reread_row(object)?))));
-        let copies = table.map(|&object| copy(object, TABLE_BYTES, None)).into_iter().chain(rows);
-        copies.filter(|_| self.spread.is_none()).collect()
+        table.map(|&object| copy(object, TABLE_BYTES, None)).into_iter().chain(rows).collect()
     }
 
-    fn inner_loops_around<'a>(
+    pub(crate) fn inner_loops_around<'a>(
         &'a self,
         access: &'a Access<'p>,
     ) -> impl Iterator<Item = &'a TracedLoop<'p>> {

@@ -67,7 +67,7 @@ impl<'p> Body<'_, 'p> {
         for step in self.steps(replaced) {
             self.add_stage(&mut stages, step, &fixed, replaced);
         }
-        self.staged(stages, depth)
+        self.staged(stages, depth, false)
     }
 
     fn add_stage(

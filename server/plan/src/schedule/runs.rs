@@ -8,8 +8,8 @@ use kernlift_ir::Expr;
 use super::body::{Body, contains};
 
 /// The rows of a stencil that a thread walks down, and the most bytes that it keeps of each.
-const ROWS: u64 = 4;
-const MOST_KEPT_BYTES: u64 = 96;
+pub(super) const ROWS: u64 = 4;
+pub(super) const MOST_KEPT_BYTES: u64 = 96;
 /// The bytes of the widest load.
 const WIDE_BYTES: u64 = 16;
 

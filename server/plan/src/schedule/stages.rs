@@ -110,7 +110,12 @@ impl<'p> Body<'_, 'p> {
     }
 
     /// Finds the variables that outlive a stage. `None` if there is no loop, or if one cannot be carried.
-    pub(super) fn staged(&self, stages: Vec<Stage<'p>>, depth: usize) -> Option<Staged<'p>> {
+    pub(super) fn staged(
+        &self,
+        stages: Vec<Stage<'p>>,
+        depth: usize,
+        may_carry_arrays: bool,
+    ) -> Option<Staged<'p>> {
         let (mut named, mut common) = (BTreeMap::new(), self.head(depth));
         self.count_stages(&stages, None, &mut named, &mut common);
         let head = self.head(self.heads.len());
@@ -124,7 +129,7 @@ impl<'p> Body<'_, 'p> {
             let is_array =
                 self.trace.pointers.get(&slot).is_some_and(|points_to| !points_to.is_empty())
                     && self.plan.slot_space(slot) == Space::Global;
-            self.is_plain_data(ty)
+            self.is_plain_data(if may_carry_arrays { ty.element() } else { ty })
                 || (ty.pointee().is_some_and(|item| item.pointee().is_none()) && is_array)
         };
         let has_loop = stages.iter().any(|stage| !matches!(stage, Stage::Apart(_)));

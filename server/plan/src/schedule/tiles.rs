@@ -11,7 +11,7 @@ use kernlift_ir::{Expr, ExprKind, Stmt, Type};
 use super::bands::{Bound, RowRead};
 use super::body::{Body, Slots, may_divide_by_zero};
 use super::stages::push;
-use super::{Replaced, SharedRead, Stage, Staged, Step};
+use super::{Fetch, Replaced, SharedRead, Stage, Staged, Step, Unused};
 use crate::Hazard;
 
 /// A loop with a fixed count below this does not fill a tile.
@@ -28,6 +28,8 @@ const SQUARE: u64 = 16;
 /// The most iterations that a thread has along each side of a square, and the bytes of their variables.
 const MOST_POINTS: u64 = 4;
 const REGISTER_BYTES: u64 = 192;
+/// The bytes of its own elements that a thread fetches before a loop.
+const OWN_BYTES: u64 = 96;
 /// Those along each side of a tile that is only transposed, so that a row of it fills a request.
 const TRANSPOSED_POINTS: u64 = 2;
 
@@ -39,11 +41,15 @@ pub struct Tiles<'p> {
     pub points: u64,
     /// With two levels and no such loop, reads that are contiguous along y.
     pub transposed: Vec<SharedRead<'p>>,
+    pub unused: Unused,
 }
 
 #[derive(Default)]
 pub struct TiledLoop<'p> {
     pub shared: Vec<TiledRead<'p>>,
+    /// With one level, the other reads that all iterations make in a step, and those that are the same in all steps.
+    pub fetched: Vec<Fetch<'p>>,
+    pub own: Vec<Fetch<'p>>,
     /// With one level, what each iteration reads along a row of its own, and the steps of those tiles.
     pub rows: Vec<RowRead<'p>>,
     pub row_steps: u64,
@@ -100,7 +106,8 @@ impl<'p> Body<'_, 'p> {
         let mut bytes_left = SHARED_BYTES.min(LOCAL_BYTES.saturating_sub(self.tree_bytes()));
         let mut in_headers = Slots::new();
         for step in self.steps(replaced) {
-            let found = step.statement().and_then(|stmt| self.tiled(stmt, &mut bytes_left));
+            let found =
+                step.statement().and_then(|stmt| self.tiled(stmt, replaced, &mut bytes_left));
             let Some(((traced, counter), tiled)) = found else {
                 push(&mut stages, step);
                 continue;
@@ -122,10 +129,20 @@ impl<'p> Body<'_, 'p> {
         if loops.is_empty() {
             return self.transposing(stages);
         }
-        let mut staged = self.staged(stages, usize::from(!is_square))?;
+        let mut staged = self.staged(stages, usize::from(!is_square), true)?;
         staged.common.extend(self.plan.combined.iter().copied().map(Slot::Scalar));
-        staged.carried = &(&staged.carried | &in_headers) - &staged.common;
-        let mut tiles = Tiles { staged, loops, points: 1, transposed: Vec::new() };
+        let fetches = loops.values().flat_map(|tiled| tiled.fetched.iter().chain(&tiled.own));
+        let (places, counters): (Vec<_>, Vec<_>) =
+            fetches.flat_map(|fetch| fetch.uses.clone()).unzip();
+        let unused = match places.is_empty() {
+            true => Unused::default(),
+            false => self.unused_without(
+                &places,
+                counters.into_iter().flatten().map(|(slot, _)| slot).collect(),
+            ),
+        };
+        staged.carried = &(&staged.carried | &in_headers) - &(&staged.common | &unused.variables);
+        let mut tiles = Tiles { staged, loops, points: 1, transposed: Vec::new(), unused };
         if is_square {
             tiles.points =
                 self.points(&tiles, replaced, SHARED_BYTES / (SHARED_BYTES - bytes_left));
@@ -163,6 +180,7 @@ impl<'p> Body<'_, 'p> {
     fn tiled(
         &self,
         stmt: &'p Stmt,
+        replaced: &[Replaced<'p>],
         bytes_left: &mut u64,
     ) -> Option<((usize, Slot), TiledLoop<'p>)> {
         let atoms = &self.trace.atoms;
@@ -214,7 +232,42 @@ impl<'p> Body<'_, 'p> {
                 }
             }
         }
-        (!tiled.shared.is_empty() || !tiled.rows.is_empty()).then_some(((traced, counter), tiled))
+        if self.plan.levels.len() == 1 {
+            let reads = tiled
+                .shared
+                .iter()
+                .map(|tiled| &tiled.read)
+                .chain(tiled.rows.iter().map(|row| &row.read));
+            let taken =
+                reads.flat_map(|read| &read.uses).chain(replaced.iter().flat_map(|it| &it.uses));
+            let taken = taken.copied().collect_vec();
+            if is_uniform {
+                tiled.fetched =
+                    self.as_fit(self.fetches(inner, inner.iteration, &taken), values, bytes_left);
+            }
+            let mut registers = OWN_BYTES;
+            tiled.own = self.as_fit(
+                self.fetches(inner, self.iteration_along(0), &taken),
+                1,
+                &mut registers,
+            );
+        }
+        let is_empty = tiled.shared.is_empty() && tiled.rows.is_empty() && tiled.fetched.is_empty();
+        (!is_empty).then_some(((traced, counter), tiled))
+    }
+
+    /// Those fetches for whose `values` there are bytes left.
+    fn as_fit(
+        &self,
+        mut fetches: Vec<Fetch<'p>>,
+        values: u64,
+        bytes_left: &mut u64,
+    ) -> Vec<Fetch<'p>> {
+        fetches.retain(|fetch| {
+            let left = bytes_left.checked_sub(values * fetch.bytes(self.plan));
+            left.map(|left| *bytes_left = left).is_some()
+        });
+        fetches
     }
 
     /// The number of the iteration of the level along an axis.
@@ -353,7 +406,13 @@ impl<'p> Body<'_, 'p> {
         }
         let staged = Staged { stages, carried: Slots::new(), depth: 0, common: Slots::new() };
         (bytes > 0 && bytes <= SHARED_BYTES && !self.trace.has_inner_loop(inner.id)).then(|| {
-            Tiles { staged, loops: BTreeMap::new(), points: TRANSPOSED_POINTS, transposed }
+            Tiles {
+                staged,
+                loops: BTreeMap::new(),
+                points: TRANSPOSED_POINTS,
+                transposed,
+                unused: Unused::default(),
+            }
         })
     }
 
