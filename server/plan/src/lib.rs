@@ -108,6 +108,7 @@ impl<'p> Plan<'p> {
         let (mut plan, surroundings) =
             Plan::new(analyse(self.trace.program, self.trace.selected).ok()?);
         plan.finds_own_ranges = true;
+        plan.inlined = self.inlined.clone();
         plan.map_threads();
         plan.placed(&surroundings).ok().filter(|plan| !plan.checked.is_empty())
     }

@@ -59,6 +59,8 @@ fn schedule(plan: &Plan) -> String {
         ("scalar replacement", !schedule.replaced.is_empty()),
         ("lanes", schedule.lanes.is_some()),
         ("tiles", schedule.tiles.is_some()),
+        ("halos", schedule.halos.is_some()),
+        ("runs", schedule.runs.as_ref().is_some_and(|runs| !runs.is_wide)),
         ("histogram", !schedule.histograms.is_empty()),
     ];
     format!("[{}]", parts.iter().filter(|(_, applies)| *applies).map(|(name, _)| name).join(", "))
@@ -221,6 +223,20 @@ fn a_schedule_follows_the_shape_of_a_nest() {
     for (int i = 0; i < n; i++) a[i] = b[i];
         []
     ");
+}
+
+#[test]
+fn a_stencil_gets_a_halo_where_it_reads_each_element_often() {
+    let cases = [
+        "for (int i = 1; i < n; i++) for (int j = 1; j < m; j++) a[i * m + j] = b[i * m + j] + b[(i - 1) * m + j];",
+        "for (int i = 0; i < n; i++) { float s = 0; for (int l = 0; l < k; l++) s += b[(i + l) % n]; a[i] = s; }",
+        "for (int i = k; i < n; i++) { float s = 0; for (int l = 1; l <= k; l++) s += b[i + l] - b[i - l]; a[i] = s; }",
+        "for (int i = 0; i < n; i++) { float s = 0; for (int l = 0; l < 3; l++) s += b[i + l]; a[i] = s; }",
+        "for (int i = 0; i < n; i++) { float s = 0; for (int l = 0; l < n; l++) s += b[i + l]; a[i] = s; }",
+        "for (int i = 0; i < n; i++) { float s = 0; for (int l = 0; l < k; l++) s += b[i + l * m]; a[i] = s; }",
+        "for (int i = 0; i < n; i++) { float s = 0; for (int l = 0; l < k; l++) s += b[p[i] + l]; a[i] = s; }",
+    ];
+    assert_snapshot!(table(&cases, planned(schedule)), @"");
 }
 
 #[test]

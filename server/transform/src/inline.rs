@@ -255,13 +255,16 @@ impl Inliner<'_> {
             code[0].comments = stmt.comments.clone();
             return if self.calls > known { code } else { vec![stmt] };
         }
-        let calls = Vec::from_iter(self.movable_calls(&stmt).into_iter().cloned());
+        let is_all = |call: &Expr| matches!(&stmt.kind, StmtKind::Expr(expr) if expr.id == call.id);
+        let calls =
+            self.movable_calls(&stmt).into_iter().filter(|call| is_all(call) == call.ty.is_void());
+        let calls = Vec::from_iter(calls.cloned());
         let Some((call, (mut code, value))) =
             calls.iter().find_map(|call| Some((call, self.code_of(call)?)))
         else {
             return vec![stmt];
         };
-        let is_all = matches!(&stmt.kind, StmtKind::Expr(expr) if expr.id == call.id);
+
         if let Some(first) = code.first_mut() {
             first.comments.before.splice(..0, take(&mut stmt.comments.before));
         }
@@ -270,7 +273,7 @@ impl Inliner<'_> {
                 node.kind = ExprKind::Var(var);
             }
         });
-        code.extend((!is_all).then_some(stmt));
+        code.extend(value.map(|_| stmt));
         code
     }
 

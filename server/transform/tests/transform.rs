@@ -2,9 +2,11 @@
 
 use insta::assert_snapshot;
 use itertools::Itertools;
-use kernlift_ir::{Dump, Program, Stmt};
-use kernlift_snippet::{body, c_body, first_loop, table};
-use kernlift_transform::{Splitter, assignments, distribute, fission, interchanges_at, sink};
+use kernlift_ir::{Dump, FuncId, Program, Stmt};
+use kernlift_snippet::{body, c, c_body, first_loop, table};
+use kernlift_transform::{
+    Splitter, assignments, distribute, fission, inline, interchanges_at, sink,
+};
 
 /// What a transformation makes of the first loop. Each result is put in that loop's place.
 fn shown(transform: impl Fn(&Program, &Stmt) -> Vec<Stmt>) -> impl Fn(&str) -> String {
@@ -220,4 +222,40 @@ fn the_loops_of_one_macro_are_told_apart() {
     let program = c_body(source);
     let found = interchanges_at(&program, first_loop(&program), 0).next().unwrap();
     assert_eq!(found.fused.iter().unique().count(), 2);
+}
+
+/// The first loop of `f` with all the `helpers` inlined, if its body is `source`.
+fn inlined(helpers: &str) -> impl Fn(&str) -> String {
+    move |source| {
+        let code = format!(
+            "{helpers} void f(int n, float *a, int s) {{ for (int i = 0; i < n; i++) {{ {source} }} }}"
+        );
+        let mut program = c(&code);
+        let (old, all) = (
+            first_loop(&program).clone(),
+            (0..program.functions.len() as u32).map(FuncId).collect(),
+        );
+        let Some(new) = inline(&mut program, &old, &all) else { return "stays".to_owned() };
+        let id = program.replace(program.entry, old.id, new);
+        Dump(&program).lines(body(&program).find(id).unwrap())
+    }
+}
+
+#[test]
+fn a_helper_is_inlined_where_that_means_the_same() {
+    let helpers = "float half(float x) { return x / 2; }
+        float at(const float *p, int s) { if (s < 0) return 0; s++; return p[s]; }
+        void add(float *to, float x) { *to += x; *to += x; }
+        int next(int *p) { return ++*p; }
+        int find(float *p) { for (int k = 0;; k++) if (p[k]) return k; }";
+    let cases = [
+        "a[i] = s ? half(i) : 0;",
+        "a[i] = s + at(a + n, i);",
+        "float t = 1; add(&t, t);",
+        "a[i] = s ? at(a, i) : 0;",
+        "a[i] = at(a, s++);",
+        "a[i] = s + next(&s);",
+        "a[i] = find(a);",
+    ];
+    assert_snapshot!(table(&cases, inlined(helpers)), @"");
 }

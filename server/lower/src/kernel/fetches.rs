@@ -63,7 +63,13 @@ impl Lowerer<'_> {
         let [first, end] = [if self.is_opencl() { "start" } else { "first" }, "end"]
             .map(|part| self.array_part(object, part));
         let array = self.array(object);
-        let whole = self.flat(object, array).item(&element);
+        let whole = match self.is_opencl() && self.item_type(object).array().is_some() {
+            true => self
+                .moved_by_bytes(object, BinaryOp::Add, (&element).into())
+                .cast(self.element_pointer(object))
+                .target(),
+            false => self.flat(object, array).item(&element),
+        };
         let value = self.part_of(whole, &location.parts);
         let test = expr!("$element >= $first && $element < $end", element, first, end);
         let copy = match ty.is_arithmetic() {

@@ -326,10 +326,13 @@ impl Lowerer<'_> {
         if self.item_type(object).array().is_none() {
             return name.update(op, by).into();
         }
-        // As a pointer, the way there would lead out of the first row.
+        name.assign(self.moved_by_bytes(object, op, by).cast(self.array_type(object))).into()
+    }
+
+    /// The address of an element in an array of rows, as a number. As a pointer, the way there would lead out of the first row.
+    pub fn moved_by_bytes(&mut self, object: ObjectId, op: BinaryOp, by: Expr) -> Expr {
         let size = Expr::size_of(self.unqualified(&self.trace[object].element, Space::Private));
-        let moved = name.clone().cast(Type::named("size_t")).binary(op, by.times(size));
-        name.assign(moved.cast(self.array_type(object))).into()
+        Expr::from(self.array_name(object)).cast(Type::named("size_t")).binary(op, by.times(size))
     }
 }
 

@@ -50,9 +50,9 @@ impl Lowerer<'_> {
     pub fn for_each_device(&mut self) -> Vec<Stmt> {
         let mut schedule = self.plan.schedule();
         schedule.lanes.take_if(|_| self.is_cuda());
-        schedule.tiles.take_if(|_| {
-            self.options.block_size.is_some_and(|size| u64::from(size) > LARGEST_TILE)
-        });
+        if self.options.block_size.is_some_and(|size| u64::from(size) > LARGEST_TILE) {
+            (schedule.tiles, schedule.halos) = (None, None);
+        }
         schedule.group_copies.retain(|copy| {
             self.is_cuda()
                 && self.item_type(copy.object).element().same_as(&self.trace[copy.object].element)

@@ -32,7 +32,9 @@ impl<'p> Plan<'p> {
     fn reading_helpers(&self) -> BTreeSet<FuncId> {
         let trace = &self.trace;
         let reads = trace.accesses.iter().filter(|access| {
-            access.frame != FrameId::ROOT && self.is_read_in_one_piece(access.location.object)
+            access.frame != FrameId::ROOT
+                && !access.writes
+                && self.is_in_one_piece(access.location.object)
         });
         let has_use = reads.clone().count() >= FEWEST_READS
             || reads.clone().any(|access| self.inner_loops_around(access).next().is_some());

@@ -39,11 +39,10 @@ impl Fetch<'_> {
 }
 
 impl Plan<'_> {
-    /// Whether all of an array's range lies on the device, in one piece that no thread changes.
-    pub(crate) fn is_read_in_one_piece(&self, object: ObjectId) -> bool {
+    /// Whether all of an array's range lies on the device, in one piece.
+    pub(crate) fn is_in_one_piece(&self, object: ObjectId) -> bool {
         let (trace, found) = (&self.trace, &self.trace[object]);
-        !trace.is_written(object)
-            && found.table().is_none()
+        found.table().is_none()
             && trace.object_ids().all(|rows| trace[rows].table() != Some(object))
             && found.input().is_some_and(|input| trace[input].ty.record().is_none())
             && self.buffers.get(&object).is_some_and(|buffer| !buffer.may_not_exist)
@@ -61,7 +60,8 @@ impl<'p> Body<'_, 'p> {
                 if part.index.is_some() { ty.array().map(|(item, _)| item) } else { Some(ty) }
             });
         access.frame == FrameId::ROOT
-            && self.plan.is_read_in_one_piece(location.object)
+            && self.plan.is_in_one_piece(location.object)
+            && self.is_constant(access)
             && found.is_some_and(|ty| ty.same_as(&access.expr.ty) && self.is_plain_data(ty))
             && self.sole_access(access.expr).is_some()
             && contains(self.stmt, access.expr)

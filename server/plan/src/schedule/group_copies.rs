@@ -25,7 +25,8 @@ impl<'p> Plan<'p> {
     pub(super) fn group_copies(&self, a_thread_each: bool) -> Vec<GroupCopy> {
         let trace = &self.trace;
         let is_plain = |&object: &ObjectId| {
-            self.is_read_in_one_piece(object)
+            self.is_in_one_piece(object)
+                && !trace.is_written(object)
                 && (1..=TABLE_BYTES / 16).contains(&self.size_of(&trace[object].element))
         };
         let objects = self.buffers.keys().copied().filter(is_plain).collect_vec();

@@ -22,6 +22,8 @@ const ROOMS: [u64; 10] = [1024, 256, 64, 32, 24, 16, 12, 8, 6, 4];
 /// The bytes of a group's tiles, and of those with such room, which is seldom all used.
 const MOST_BYTES: u64 = 24576;
 const ROOMY_BYTES: u64 = 16384;
+/// With more than this for each thread, a whole group might not fit a driver's stack.
+const MOST_PRIVATE_BYTES: u64 = 4096;
 /// Neighbours that lie further apart than this get tiles of their own.
 const WIDEST_GAP: i128 = 8;
 /// The most reads of one loop that are looked at.
@@ -89,6 +91,7 @@ impl<'p> Body<'_, 'p> {
     pub(super) fn halos(&self) -> Option<Halos<'p>> {
         let plan = self.plan;
         if plan.has_partials()
+            || plan.private_size() > MOST_PRIVATE_BYTES
             || !plan.in_place.is_empty()
             || plan.levels.iter().any(|level| level.is_ragged)
         {

@@ -70,7 +70,7 @@ impl Search<'_, '_> {
     fn statement(&mut self, stmt: &Stmt) {
         match &stmt.kind {
             _ if self.is_idle(stmt) => {
-                self.unused.statements.insert(stmt.id);
+                stmt.walk(&mut |inner| self.unused.statements.extend([inner.id]));
                 self.unused.variables.extend(self.body.changed(stmt).difference(&self.live));
             }
             StmtKind::Declare(all) => {
