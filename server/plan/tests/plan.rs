@@ -236,7 +236,22 @@ fn a_stencil_gets_a_halo_where_it_reads_each_element_often() {
         "for (int i = 0; i < n; i++) { float s = 0; for (int l = 0; l < k; l++) s += b[i + l * m]; a[i] = s; }",
         "for (int i = 0; i < n; i++) { float s = 0; for (int l = 0; l < k; l++) s += b[p[i] + l]; a[i] = s; }",
     ];
-    assert_snapshot!(table(&cases, planned(schedule)), @"");
+    assert_snapshot!(table(&cases, planned(schedule)), @r"
+    for (int i = 1; i < n; i++) for (int j = 1; j < m; j++) a[i * m + j] = b[i * m + j] + b[(i - 1) * m + j];
+        [runs]
+    for (int i = 0; i < n; i++) { float s = 0; for (int l = 0; l < k; l++) s += b[(i + l) % n]; a[i] = s; }
+        [halos]
+    for (int i = k; i < n; i++) { float s = 0; for (int l = 1; l <= k; l++) s += b[i + l] - b[i - l]; a[i] = s; }
+        [halos]
+    for (int i = 0; i < n; i++) { float s = 0; for (int l = 0; l < 3; l++) s += b[i + l]; a[i] = s; }
+        []
+    for (int i = 0; i < n; i++) { float s = 0; for (int l = 0; l < n; l++) s += b[i + l]; a[i] = s; }
+        []
+    for (int i = 0; i < n; i++) { float s = 0; for (int l = 0; l < k; l++) s += b[i + l * m]; a[i] = s; }
+        [lanes]
+    for (int i = 0; i < n; i++) { float s = 0; for (int l = 0; l < k; l++) s += b[p[i] + l]; a[i] = s; }
+        [tiles]
+    ");
 }
 
 #[test]

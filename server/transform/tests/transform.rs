@@ -257,5 +257,33 @@ fn a_helper_is_inlined_where_that_means_the_same() {
         "a[i] = s + next(&s);",
         "a[i] = find(a);",
     ];
-    assert_snapshot!(table(&cases, inlined(helpers)), @"");
+    assert_snapshot!(table(&cases, inlined(helpers)), @r"
+    a[i] = s ? half(i) : 0;
+        For(i: int = 0;|(i < n)|(i++))
+            a[i] = (s ? (((float)i) / float(2)) : float(0));
+    a[i] = s + at(a + n, i);
+        For(i: int = 0;|(i < n)|(i++))
+            s_2: int = i;
+            at_value: float;
+            if (s_2 < 0)
+                at_value = float(0);
+            else
+                (s_2++);
+                at_value = (a + n)[s_2];
+            a[i] = (float(s) + at_value);
+    float t = 1; add(&t, t);
+        For(i: int = 0;|(i < n)|(i++))
+            t: float = float(1);
+            x: float = t;
+            t +=<float> x;
+            t +=<float> x;
+    a[i] = s ? at(a, i) : 0;
+        stays
+    a[i] = at(a, s++);
+        stays
+    a[i] = s + next(&s);
+        stays
+    a[i] = find(a);
+        stays
+    ");
 }
