@@ -14,6 +14,9 @@ pub type Text = Arc<str>;
 /// Indices into [`Stream::tokens`]. A position is the index of the token that follows it.
 pub type Tokens = Range<usize>;
 
+/// What `headers/assert.h` puts before the text of a test.
+pub const QUOTED_TEST: &str = "\"__test\"";
+
 pub fn contains(outer: &Tokens, inner: &Tokens) -> bool {
     outer.start <= inner.start && inner.end <= outer.end
 }
@@ -211,6 +214,20 @@ impl Stream {
 
     pub fn spell(&self, tokens: Tokens) -> String {
         tokens.map(|at| self.text(at)).join(" ")
+    }
+
+    /// Whether the two literals begin here that the library's `assert` passes on: a mark, and its test as `#` quotes it.
+    pub fn quotes_test(&self, at: usize) -> bool {
+        self.text(at) == QUOTED_TEST && self.text(at.wrapping_sub(2)) == "assert"
+    }
+
+    /// Whether this is one of those. They have the source's spacing, and no part in what the code does.
+    pub fn is_quote(&self, at: usize) -> bool {
+        self.quotes_test(at) || self.quotes_test(at.wrapping_sub(1))
+    }
+
+    pub fn spell_without_quotes(&self, tokens: Tokens) -> String {
+        tokens.filter(|&at| !self.is_quote(at)).map(|at| self.text(at)).join(" ")
     }
 
     pub fn bytes(&self, file: FileId) -> &[u8] {

@@ -77,6 +77,8 @@ pub struct Symbols {
     pub calls: BTreeMap<FuncId, Vec<Span>>,
     /// The functions with variable arguments that only print.
     pub loggers: BTreeMap<FuncId, Logger>,
+    /// Each `assert` calls a function of its own when it fails. This has its test, as the message quotes that.
+    pub asserted_tests: BTreeMap<FuncId, Vec<u8>>,
     pub stand_ins: BTreeMap<FuncId, StandIn>,
     /// The code of the functions that must not be copied, which still tells what they touch.
     pub withheld: BTreeMap<FuncId, Definition>,

@@ -107,7 +107,7 @@ fn relied_on(lowered: &Lowered, selected: Span, used: &Used) -> BTreeSet<Convent
 /// What the tokens rely on that leaves no trace in the IR.
 fn written_in(parsed: &Parsed, tokens: Tokens) -> Vec<Convention> {
     let mut conventions = Vec::new();
-    for at in tokens.filter(|&at| at < parsed.code_end) {
+    for at in tokens.filter(|&at| at < parsed.code_end && !parsed.is_quote(at)) {
         let text = parsed.text(at);
         if matches!(parsed.tokens[at].kind, TokenKind::Character | TokenKind::String) {
             conventions.push(Convention::Ascii);

@@ -92,6 +92,6 @@ pub fn of(lowered: &Lowered, selected: Span) -> Result<Footprint, Refusal> {
     let mut parts = used
         .extents
         .iter()
-        .map(|extent| trail.units[extent.unit].parsed.spell(extent.tokens.clone()));
+        .map(|extent| trail.units[extent.unit].parsed.spell_without_quotes(extent.tokens.clone()));
     Ok(Footprint { tokens: parts.join("\n"), pins, ..Footprint::default() })
 }

@@ -8,6 +8,7 @@ use kernlift_ir::{
 use super::functions::not_in_loop;
 use super::scopes::Binding;
 use super::{Lowerer, Outcome, fail, library};
+use crate::literal;
 use crate::stream::Text;
 use crate::syntax::{Kind, Node};
 
@@ -69,6 +70,9 @@ impl Lowerer<'_> {
         let Some(at) = self.callee_name(callee)? else {
             return self.indirect_call(callee, arguments, span);
         };
+        if self.parsed().quotes_test(at + 2) {
+            return Ok(self.failed_assertion(at + 3, span));
+        }
         if let Some(function) = self.replacement(at, span) {
             return self.defined_call(at, function, arguments, span);
         }
@@ -136,6 +140,16 @@ impl Lowerer<'_> {
                 Ok(self.call_of(function, &[], arguments, span))
             }
         }
+    }
+
+    /// What the library's `assert` calls if the test that is quoted at `test` is false.
+    fn failed_assertion(&mut self, test: usize, span: Span) -> Expr {
+        let why = Uncallable::new(Code::HostFunction, library::ENDING);
+        let function = self.new_function("assert", TypeKind::Void.into(), why, span);
+        let test = literal::bytes(self.parsed().text(test)).unwrap_or_default();
+        self.program.symbols.asserted_tests.insert(function, test);
+        self.note_ending(function);
+        self.call_of(function, &[], &[], span)
     }
 
     /// The position of the name that is called, if it is one.

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 const INPUT_OUTPUT: &str = "does input or output";
 const ALLOCATION: &str = "allocates memory";
+pub const ENDING: &str = "ends the program";
 const CLOCK: &str = "depends on the clock";
 const THREADS: &str = "depends on the host's threads";
 
@@ -29,7 +30,7 @@ const FUNCTIONS: [(&str, &str); 8] = [
          int: posix_memalign",
     ),
     ("frees memory", "void: free; int: munmap"),
-    ("ends the program", "void: exit _exit _Exit quick_exit abort assert trap unreachable"),
+    (ENDING, "void: exit _exit _Exit quick_exit abort assert trap unreachable"),
     (
         CLOCK,
         "long: time clock; double: omp_get_wtime difftime; \

@@ -112,7 +112,9 @@ impl State {
                 unit.text(at + 1) == "("
                     && unit.system_headers.iter().any(|found| &*found.0 == "err.h")
             }
-            (State::Errno, _) => unit.is(at, TokenKind::String) && prints_error(text),
+            (State::Errno, _) => {
+                unit.is(at, TokenKind::String) && !unit.is_quote(at) && prints_error(text)
+            }
             // The control bits are in the same register.
             (State::ExceptionFlags, "_mm_getcsr")
                 if unit.text(at.wrapping_sub(2)) == "_mm_setcsr" =>

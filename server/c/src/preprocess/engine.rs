@@ -14,7 +14,7 @@ use rucc_pp::{Condition, Expander, MacroDef, MacroTable, Tok};
 use rustc_hash::FxHashMap;
 
 use super::growth::{Excess, Forecast};
-use crate::stream::{Macro, Mark, MarkKind, Text, Token, TokenKind, Tokens};
+use crate::stream::{Macro, Mark, MarkKind, QUOTED_TEST, Text, Token, TokenKind, Tokens};
 
 /// The expander recurses into arguments, so deeper nests are left as they are written.
 const DEEPEST_NEST: usize = 100;
@@ -387,7 +387,9 @@ impl Engine {
                 marks.extend(argument.marks.iter().map(|mark| moved(mark.clone(), at)));
                 at = range.end;
             } else {
-                (tokens.get(at)?.text == self.token(tok, Span::default()).text).then_some(())?;
+                let is_quoted_test = at > 0 && &*tokens.get(at - 1)?.text == QUOTED_TEST;
+                let is_alike = tokens.get(at)?.text == self.token(tok, Span::default()).text;
+                (is_alike || is_quoted_test).then_some(())?;
                 at += 1;
             }
             positions.push(at);

@@ -49,6 +49,49 @@ fn a_failed_check_names_its_own_line_also_after_that_has_moved() {
 }
 
 #[test]
+fn an_assertion_is_quoted_as_the_compiler_would_in_a_macro_and_in_any_layout() {
+    let source = r#"#include <assert.h>
+#include <stdlib.h>
+#define LIMIT 20
+#define WITHIN(x, low) do { assert(low<=x); assert((x) < LIMIT); } while (0)
+#define HOLDS(test) assert(test)
+static double u[99];
+int main(int argc, char **argv) {
+    const int which = atoi(argv[argc - 1]);
+    for (int t = 0; t < 9; t++) {
+        for (int i = 0; i < 99; i++) u[i] += i;
+        if (which == 0) WITHIN(u[9] + LIMIT - 20, 0);
+        if (which == 1) WITHIN(u[ 1 ],2*t);
+        if (which == 2) HOLDS(t  !=  LIMIT/4);
+        if (which == 3) assert (	t/* ) */<LIMIT-17||
+            "a  \"b\\"[0] == '"' // last
+        );
+    }
+}
+"#;
+    let folder = Folder::new().with("main.c", source);
+    folder.extract("main.c --lines 9-17 --target opencl");
+    folder.run("mkdir plain && cc -DKERNLIFT_CPU_ONLY main.c -o plain/a.out").expect(0);
+    folder.run("cc *.c -lOpenCL -lm").expect(0);
+    for which in 0..4 {
+        let [plain, run] = ["plain", "."].map(|place| {
+            folder.run(&format!(
+                "KERNLIFT_MODE=device KERNLIFT_TRACE=1 {place}/a.out {which}; exit $?"
+            ))
+        });
+        let message = plain.err.lines().find(|line| line.contains("Assertion `")).unwrap();
+        assert!(
+            run.err.contains("step_1: done") && run.err.contains(message),
+            "{message}\n{}",
+            run.err
+        );
+    }
+    // The layout of a test is no part of what a kernel is made from.
+    folder.edit("main.c", "low<=x", "low <= x");
+    folder.run("kernlift sync --check main.c").expect(0);
+}
+
+#[test]
 fn an_assertion_of_another_file_is_found_after_a_comment_has_moved_it() {
     let main = "void grow(double *u);\nstatic double u[99];\n\
                 int main(void) {\nfor (int t = 0; t < 9; t++) grow(u);\n}\n";

@@ -20,49 +20,33 @@ fn words(mut code: &str) -> Vec<&str> {
     found
 }
 
-/// Code as `#` quotes it: with one space for its comments and its layout, and its literals as they are.
-fn quoted(mut code: &str) -> String {
-    let mut text = String::new();
-    while let Some(first) = code.chars().next() {
-        let piece = leading_piece(code).unwrap_or(&code[..first.len_utf8()]);
-        if !(first.is_whitespace() || (first == '/' && piece.len() > 1)) {
-            text += piece;
-        } else if !text.ends_with(' ') {
-            text.push(' ');
-        }
-        code = &code[piece.len()..];
-    }
-    text
-}
-
 impl Lowerer<'_> {
     /// The front end knows `assert` as a choice, of which one branch calls it.
     pub fn assertion(&mut self, expr: &ir::Expr) -> Option<Expr> {
         let (ExprKind::Choice(test, _, no), Some(_)) = (&expr.kind, &self.host_code) else {
             return None;
         };
-        matches!(no.kind, ExprKind::Call(id, _) if self.program[id].name == "assert").then(|| {
-            let mut test = self.expr(test);
-            if !self.code().is_plain {
-                // A handler of the signal may look at the data.
-                test = test.or(Expr::call("kernlift_release", [self.block_record()]));
-            }
-            let is_store = matches!(test, Expr::Assign(..));
-            let test = if is_store { Expr::Grouped(test.into()) } else { as_macro_argument(test) };
-            Expr::call("KERNLIFT_ASSERT", [test].into_iter().chain(self.wording(no.span)))
-        })
+        let ExprKind::Call(failure, _) = no.kind else { return None };
+        let text = Expr::text(self.program.symbols.asserted_tests.get(&failure)?);
+        let mut test = self.expr(test);
+        if !self.code().is_plain {
+            // A handler of the signal may look at the data.
+            test = test.or(Expr::call("kernlift_release", [self.block_record()]));
+        }
+        let is_store = matches!(test, Expr::Assign(..));
+        let test = if is_store { Expr::Grouped(test.into()) } else { as_macro_argument(test) };
+        Some(Expr::call(
+            "KERNLIFT_ASSERT",
+            [test, text].into_iter().chain(self.whereabouts(no.span)),
+        ))
     }
 
-    /// What the assertion at `span` says when it fails, and how the program finds its line after that has moved.
-    fn wording(&mut self, span: ir::Span) -> [Expr; 6] {
+    /// Where the assertion at `span` says that it stands, and how the program finds its line after that has moved.
+    fn whereabouts(&mut self, span: ir::Span) -> [Expr; 5] {
         let program = self.program;
-        let written = quoted(&String::from_utf8_lossy(
-            program[span.file].bytes.get(span.range()).unwrap_or_default(),
-        ));
         let (block, function) = (self.code().block, self.code().function);
-        let inside = written
-            .strip_prefix("assert")
-            .and_then(|rest| Some(rest.trim_start().strip_prefix('(')?.strip_suffix(')')?.trim()));
+        let written =
+            String::from_utf8_lossy(program[span.file].bytes.get(span.range()).unwrap_or_default());
         let folder = program[FileId::MAIN].path.parent().filter(|_| span.file != FileId::MAIN);
         let path = folder.and_then(|folder| pathdiff::diff_paths(&program[span.file].path, folder));
         let (anchor, scope) = match function == program.entry {
@@ -75,7 +59,6 @@ impl Lowerer<'_> {
         let word = words(&written).first().copied().unwrap_or_default();
         let count = words(&before).into_iter().filter(|found| *found == word).count();
         [
-            Expr::text(inside.unwrap_or(&written)),
             self.import(Import::Position("__FILE__")).into(),
             Expr::text(path.unwrap_or_default().to_string_lossy().into_owned()),
             block.line(span).into(),
