@@ -222,6 +222,7 @@ typedef struct {
     struct kernlift_timing *timing; /* NULL once it has ended */
     struct kernlift_ledger *ledger; /* towards whose run it counts, or NULL */
     int side;
+    int is_queued; /* a kernel runs across its start or its end, so that it says nothing by itself */
     double work, started, in_launcher;
     double saved; /* unless it is 0, how many seconds more the CPU is guessed to take */
 } kernlift_lap;
@@ -230,6 +231,8 @@ typedef struct {
 typedef struct {
     int is_exact;                       /* either side gives the same results */
     int is_deferred;                    /* its objection waits until it has found its ranges */
+    int may_queue;                      /* this step need not be timed */
+    int breaks_queue;                   /* it has had to wait for earlier ones, so as to be timed */
     struct kernlift_timing *introduces; /* the launcher whose kernel it has to name before that, or NULL */
     double builder_seconds;             /* of loops, if a child should build that kernel now */
     kernlift_lap *lap;
@@ -243,6 +246,7 @@ typedef struct kernlift_call {
     const char *launcher; /* the generated function, whose name tells apart kernels of one name */
     kernlift_unit unit;
     int failed, launched, downloaded, rounds;
+    int is_exact;  /* its kernel computes just what is written */
     int measured;  /* the ranges are all that the loop touches */
     int may_roll_back;  /* the launcher may decline after its kernel has run */
     int is_taken_back;  /* and it has */
@@ -274,6 +278,7 @@ typedef struct kernlift_call {
     const char *const *source;  /* the lines of a generated OpenCL kernel */
     double launch_started;      /* while it is being tuned */
     const char *freedom;        /* what tuning can choose about its last launch */
+    int may_unroll;             /* and whether also how its loops are unrolled */
     kernlift_scalar *scalars;
     size_t scalar_count, scalar_capacity;
     struct kernlift_verification *verification; /* set while the call is being verified */

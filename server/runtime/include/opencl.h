@@ -66,13 +66,14 @@ typedef struct {
         long is_built; /* atomic */
         cl_kernel kernel, total;
         size_t group_limit;
+        int group; /* the KERNLIFT_GROUP that it has been built with */
         uint64_t variants[KERNLIFT_MAX_VARIANTS]; /* of the latest launches that differed */
         unsigned variant_count;
         long latest; /* atomic; some bits of the last launch's variant */
     } on[KERNLIFT_MAX_CHOSEN]; /* like `built`, one for each device */
 } kernlift_program;
 
-#define KERNLIFT_PART_OF(built, name, source, needs) {name, source, needs, built, 0, "", {{0, NULL, NULL, 0, {0}, 0, 0}}}
+#define KERNLIFT_PART_OF(built, name, source, needs) {name, source, needs, built, 0, "", {{0, NULL, NULL, 0, 0, {0}, 0, 0}}}
 #define KERNLIFT_PROGRAM(name, source, needs) KERNLIFT_PART_OF(NULL, name, source, needs)
 
 /* Says that KERNLIFT_TOTAL has been given the program's kernel. */

@@ -10,10 +10,10 @@
 #include "loaded.h"
 #include "shortages.h"
 
-/* The seconds of loops from which a child is worth its cost. */
-#define KERNLIFT_BACKGROUND_FROM 0.25
+/* The seconds of loops from which a child is worth its cost. It then ends about when they are worth the driver's start. */
+#define KERNLIFT_BACKGROUND_FROM 0.4
 /* The seconds that a gigabyte of the program's memory costs, whose pages are copied as it writes them meanwhile. */
-#define KERNLIFT_COPYING_SECONDS 0.3
+#define KERNLIFT_COPYING_SECONDS 0.5
 #define KERNLIFT_NEVER 1e30
 /* It gives way to all other work. */
 #ifndef KERNLIFT_NICENESS

@@ -22,7 +22,7 @@ static inline int kernlift_is_joint(const kernlift_block *block) {
 /* Ends the lap of a block's last step. Returns whether the block has turned out to lose by the device. */
 static inline int kernlift_end_step_lap(kernlift_account *account, double now) {
     const kernlift_lap lap = account->step;
-    const int is_warm = lap.timing && lap.timing->is_warm;
+    const int is_warm = lap.timing && lap.timing->device_laps > 0;
     const double seconds = kernlift_end_lap(&account->step, now);
     const double on_cpu = lap.timing && lap.side == KERNLIFT_DEVICE_SIDE ? kernlift_cpu_rate(&lap.timing->note) * lap.work : seconds;
     const int loses = is_warm && lap.side == KERNLIFT_DEVICE_SIDE && kernlift_keeps_losing(account, on_cpu, seconds);
@@ -51,6 +51,20 @@ static inline const char *kernlift_judge_step(const kernlift_call *call, const k
     if (is_timed && !block->windows && kernlift_recall_refusal(found)) return kernlift_recall_refusal(found);
     if (!is_ready) return is_due ? NULL : kernlift_objection_by_time(call, found);
     return call->decision.is_exact && !KERNLIFT_HAS_SLOW_COPY && !kernlift_is_joint(block) ? kernlift_objection_by_time(call, found) : NULL;
+}
+
+/* Keeps the kernels that a CPU device has queued out of the lap that has just begun, or else marks that lap. */
+static inline void kernlift_clear_lap(kernlift_call *call) {
+    kernlift_account *account = &call->block->account;
+    double waited;
+    if (call->block->being_used.count == 0) return;
+    account->step.is_queued = call->decision.may_queue;
+    if (call->decision.may_queue) return;
+    call->decision.breaks_queue = 1;
+    kernlift_drain(call->block);
+    waited = kernlift_now() - account->step.started;
+    account->step.started += waited;
+    account->saved -= waited;
 }
 
 static inline const char *kernlift_objection_to_step(kernlift_call *call) {
@@ -82,9 +96,11 @@ static inline const char *kernlift_objection_to_step(kernlift_call *call) {
     account->is_judged |= !objection || kernlift_has_lost(&found.timing->note);
     /* Unless its ranges are known, the block has to let go of all that it holds and recalls. */
     call->decision.is_deferred = found.timing->slow_checks < KERNLIFT_TRIALS;
+    call->decision.may_queue = !objection && !kernlift_wants_device_lap(found.timing, !call->decision.is_exact);
     call->decision.lap = &account->step;
     kernlift_begin_lap(call->decision.lap, found.ledger, found.timing, objection, found.work);
     kernlift_unlock();
+    kernlift_clear_lap(call);
     return objection;
 }
 

@@ -7,6 +7,9 @@
 
 #include "block_decisions.h"
 
+/* What a launch takes more than it would in a queue, as the device's threads have to be woken. */
+#define KERNLIFT_WAITING_SECONDS 3e-5
+
 /* Whether a call or a block that has been let start is about to use the driver. */
 static inline int kernlift_would_start(const kernlift_call *call) {
     return !kernlift_is_auto(call) || !call->block || call->work < 0 || call->work >= KERNLIFT_START_WORK(call) || kernlift_is_block_due(call->block);
@@ -64,11 +67,13 @@ static inline void kernlift_note_outcome(kernlift_call *call) {
     kernlift_lock();
     on_cpu = kernlift_cpu_rate(&timing->note) * lap->work;
     if (!call->block) lap->started += call->setup_seconds;
+    if (decision->breaks_queue && call->enqueued) lap->started += kernlift_least(KERNLIFT_WAITING_SECONDS, (kernlift_now() - lap->started) / 2);
     lap->in_launcher = kernlift_now() - lap->started;
     /* A first launch that loses this much without having compiled needs no second. */
-    if (!call->block && !timing->is_warm && timing->note.samples[KERNLIFT_CPU_SIDE] > 0 && call->setup_seconds < KERNLIFT_COMPILE_SECONDS / 4 &&
+    if (!call->block && timing->device_laps == 0 && timing->note.samples[KERNLIFT_CPU_SIDE] > 0 && call->setup_seconds < KERNLIFT_COMPILE_SECONDS / 4 &&
         lap->in_launcher > 1.25 * on_cpu + 0.05 && lap->side == KERNLIFT_DEVICE_SIDE)
         timing->note.trials = KERNLIFT_TRIALS;
+    lap->is_queued |= call->queues;
     if (decision->refusal) lap->side = KERNLIFT_CPU_SIDE;
     timing->last = *lap;
     if (decision->checked_at > 0) timing->slow_checks = decision->checked_at - decision->began_at > on_cpu / 4 ? timing->slow_checks + 1 : 0;

@@ -24,7 +24,7 @@ static KERNLIFT_THREAD_LOCAL kernlift_progress kernlift_progress_1;
 }
 #endif
 
-/* A loop that cannot be exact is seldom vectorised, so that its operations take longer. */
+/* Work that is not exact counts double, as no earlier run can bring its start forward. */
 static inline void kernlift_count_work(const kernlift_call *call) { kernlift_progress_1.counted += call->work * (call->decision.is_exact ? 1 : 2); }
 
 /* Returns the lap's seconds. The caller has the lock, as for all that touches a timing. */
@@ -41,13 +41,14 @@ static inline double kernlift_end_lap(kernlift_lap *lap, double now) {
 /* Starts a lap, on the device unless there is an objection. It counts towards a ledger's run unless that is NULL. */
 static inline void kernlift_begin_lap(kernlift_lap *lap, kernlift_ledger *ledger, kernlift_timing *timing, const char *objection, double work) {
     /* Threads that make one call each finish no lap. */
-    if (ledger && timing->calls > 0 && timing->note.samples[KERNLIFT_CPU_SIDE] == 0) ledger->elapsed += work * KERNLIFT_USUAL_RATE / 4;
+    if (ledger && timing->calls > 0 && timing->note.samples[KERNLIFT_CPU_SIDE] == 0) ledger->elapsed += work * KERNLIFT_FASTEST_RATE;
     lap->ledger = ledger;
     lap->timing = timing;
     lap->side = objection ? KERNLIFT_CPU_SIDE : KERNLIFT_DEVICE_SIDE;
     lap->work = work;
     lap->started = kernlift_now();
     lap->saved = lap->in_launcher = 0;
+    lap->is_queued = 0;
     timing->calls++;
     timing->work += ledger ? work : 0;
     timing->last = *lap;

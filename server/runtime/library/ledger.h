@@ -100,17 +100,20 @@ static inline void kernlift_save_ledger(const kernlift_ledger *ledger, const ker
 /* Sums up a run that ends `now`. */
 static inline void kernlift_close_ledger(kernlift_ledger *ledger, double now) {
     kernlift_note run = ledger->run;
-    double seconds = 0, gain = 0;
+    double seconds = 0, gain = 0, gain_of_blocks = 0;
     for (int at = 0; at < KERNLIFT_BUCKETS; at++) {
         for (kernlift_timing *timing = ledger->buckets[at]; timing; timing = timing->next) {
             /* Such a lap has all the program's output in it, so it only counts where there is no other. */
             if (timing->calls == 1 && timing->last.timing) kernlift_take_lap(&timing->last, now);
             seconds += kernlift_own_share(timing, timing->work, timing->work * kernlift_cpu_rate(&timing->note));
             gain += kernlift_gain(&timing->note, timing->work);
+            if (timing->is_block && timing->note.samples[KERNLIFT_CPU_SIDE] > 0)
+                gain_of_blocks += kernlift_gain(&timing->note, timing->last.work * (double)timing->calls);
         }
     }
     run.rates[KERNLIFT_CPU_SIDE] = seconds;
-    run.rates[KERNLIFT_DEVICE_SIDE] = seconds - gain;
+    /* Steps that are timed apart gain less than they do together. */
+    run.rates[KERNLIFT_DEVICE_SIDE] = seconds - kernlift_most(gain, gain_of_blocks);
     /* One that has had to compile says little about the next. */
     if (ledger->setup > 0) run.setup = kernlift_least(ledger->setup, 1.5 * run.setup);
     if (kernlift_most(seconds, ledger->run.rates[KERNLIFT_CPU_SIDE]) >= KERNLIFT_NOTABLE_RUN) kernlift_save_ledger(ledger, &run);

@@ -13,7 +13,7 @@
 #ifdef KERNLIFT_VERIFY
 #include "verify.h"
 #else
-static inline void kernlift_begin_verification(kernlift_call *call, int exactness) { (void)call, (void)exactness; }
+static inline void kernlift_begin_verification(kernlift_call *call) { (void)call; }
 static inline void kernlift_keep_verification(kernlift_call *call) { (void)call; }
 #endif
 
@@ -93,7 +93,8 @@ static inline void kernlift_reset(kernlift_call *call, kernlift_unit unit, const
 KERNLIFT_API int kernlift_begin_call(kernlift_unit unit, const char *launcher, kernlift_call *call, kernlift_block *block,
                                      const char *name, long long iterations, double work, int exactness) {
     kernlift_reset(call, unit, launcher, name, block, work);
-    kernlift_begin_verification(call, exactness);
+    call->is_exact = exactness == KERNLIFT_EXACT || exactness == KERNLIFT_INTEGRAL;
+    kernlift_begin_verification(call);
     call->measured = iterations <= 0;
     if (kernlift_get_settings()->mode == KERNLIFT_MODE_CPU)
         call->objection = "KERNLIFT_MODE is cpu";

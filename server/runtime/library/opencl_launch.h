@@ -6,6 +6,7 @@
 #include "opencl_device.h"
 #include "opencl_math.h"
 #include "opencl_prelude.h"
+#include "opencl_tuning.h"
 #include "table_launch.h"
 #include "wrappers.h"
 
@@ -124,9 +125,26 @@ static inline int kernlift_fill_cache(const kernlift_buildable *buildable) {
     return built && clGetProgramInfo(built, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL) == CL_SUCCESS;
 }
 
+/* NULL after a failure. The other kernels of its source keep their own build. */
+static inline cl_program kernlift_compile_tuned(kernlift_call *call, const kernlift_program *program, kernlift_tuned_build tuned) {
+    char *text = tuned.rounds ? kernlift_unrolled(call, program->source, tuned.rounds) : NULL;
+    const char *const lines[] = {text, NULL};
+    const kernlift_program varied = KERNLIFT_PROGRAM(program->name, text ? lines : program->source, program->needs);
+    const int group = call->unit.group;
+    cl_program built;
+    if (tuned.tile) call->unit.group = tuned.tile;
+    if (tuned.rounds) kernlift_trace(call, "unroll by %d", tuned.rounds);
+    built = kernlift_ok(call) ? kernlift_compile(call, &varied) : NULL;
+    call->unit.group = group;
+    free(text);
+    return built;
+}
+
 static inline void kernlift_build(kernlift_call *call, kernlift_program *program) {
     const int device = call->device;
-    const cl_program built = program->built && program->built[device] ? program->built[device] : kernlift_compile(call, program);
+    const kernlift_tuned_build tuned = kernlift_choose_build(call, program);
+    cl_program *const shared = program->built && !tuned.tile && !tuned.rounds ? &program->built[device] : NULL;
+    const cl_program built = shared && *shared ? *shared : kernlift_compile_tuned(call, program, tuned);
     cl_int status = CL_SUCCESS;
     if (!built) return;
     program->on[device].kernel = clCreateKernel(built, program->name, &status);
@@ -134,8 +152,9 @@ static inline void kernlift_build(kernlift_call *call, kernlift_program *program
         kernlift_check(call, "clGetKernelWorkGroupInfo",
                        clGetKernelWorkGroupInfo(program->on[device].kernel, kernlift_state(device)->device, CL_KERNEL_WORK_GROUP_SIZE,
                                                 sizeof(size_t), &program->on[device].group_limit, NULL));
-    if (program->built)
-        program->built[device] = built;
+    program->on[device].group = tuned.tile ? tuned.tile : call->unit.group;
+    if (shared)
+        *shared = built;
     else
         clReleaseProgram(built);
 }
@@ -291,11 +310,15 @@ KERNLIFT_API void kernlift_launch(kernlift_call *call, kernlift_program *program
         kernlift_choose_chunks(call, program->needs, counts, state->cores, &grid);
     } else {
         const long long limit = (long long)program->on[call->device].group_limit;
+        const int group = call->unit.group;
+        call->unit.group = program->on[call->device].group;
         kernlift_choose_grid(call, program->needs, counts, limit, state->group_limits, &grid);
+        call->unit.group = group;
         dispatch.partials = kernlift_partials_to_total(call);
         /* The groups of a reduction or of tiles have one size, which will never fit. */
         if (!kernlift_ok(call) && grid.group[0] * grid.group[1] > limit) kernlift_drive(call, kernlift_give_up_job, program);
     }
+    kernlift_offer_builds(call, program);
     call->setup_seconds += kernlift_now() - started;
     for (int at = 0; at < 3; at++) {
         const long long limit = state->address_bits < 64 || sizeof(size_t) < 8 ? 0xffffffffLL : LLONG_MAX;

@@ -41,7 +41,7 @@ static inline double kernlift_work_ahead(const kernlift_block *block) {
 static inline void kernlift_weigh_transfers(kernlift_call *call) {
     const kernlift_block *block = call->block;
     const int shares_memory = kernlift_device_driver()->shares_memory;
-    double bytes = 0, written = 0, work = call->work;
+    double bytes = 0, written = 0, work = call->work, least = KERNLIFT_MIN_LAUNCH(call->unit.min_work);
     int is_resident = 0;
     if (!kernlift_is_auto(call)) return;
     for (const kernlift_array *array = call->arrays; array; array = array->next) {
@@ -61,8 +61,9 @@ static inline void kernlift_weigh_transfers(kernlift_call *call) {
         bytes = call->flag ? written * (block ? 1 : 4) : 0;
     else if (block && !block->paused)
         work = kernlift_work_ahead(block) + call->work;
-    /* A CPU device has less to gain on each launch, and is waited for. */
-    if (call->work < (shares_memory ? call->unit.min_work : KERNLIFT_MIN_LAUNCH(call->unit.min_work)) * (double)call->launches)
+    /* A CPU device has less to gain on each launch. Only the clock can tell what a step gains by finding its data in the device's caches. */
+    if (shares_memory && !(block && call->decision.is_exact)) least = call->unit.min_work;
+    if (call->work < least * (double)call->launches)
         kernlift_refuse(call, KERNLIFT_TOO_LITTLE);
     else if (bytes > work)
         kernlift_refuse(call, KERNLIFT_TOO_MUCH_COPYING);

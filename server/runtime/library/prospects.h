@@ -70,7 +70,8 @@ static inline int kernlift_may_build_aside(const kernlift_call *call, const kern
 /* The seconds of loops that a child's cost is set against, or 0 if it is too early for one. */
 static inline double kernlift_seconds_for_builder(const kernlift_call *call, const kernlift_case *found) {
     const kernlift_ledger *ledger = found->ledger;
-    const double own = kernlift_own_share(found->timing, found->work, found->work * kernlift_cpu_rate(&found->timing->note));
+    const double timed = found->timing->note.rates[KERNLIFT_CPU_SIDE];
+    const double own = kernlift_own_share(found->timing, found->work, found->work * (timed > 0 ? timed : KERNLIFT_FASTEST_RATE));
     const double seconds = kernlift_most(ledger->elapsed + own + found->ahead, ledger->run.rates[KERNLIFT_CPU_SIDE]) / kernlift_scale(call);
     if (ledger->builder || ledger->elapsed < ledger->next_build) return 0;
     return seconds >= kernlift_most(KERNLIFT_BACKGROUND_FROM, ledger->builds_from) ? seconds : 0;

@@ -13,12 +13,13 @@ static inline int kernlift_may_stay_in_use(const kernlift_array *array) {
            kernlift_is_tracked(array->call->block, kernlift_hull_of(array));
 }
 
-/* `auto` times each step, and a block of Java may be given up at any point. */
+/* A block of Java may be given up at any point. */
 static inline int kernlift_may_queue(const kernlift_call *call) {
 #ifdef KERNLIFT_RECOVER
     return (void)call, 0;
 #else
-    if (!call->block || !kernlift_shares_memory(call) || call->block->distribution_count > 0 || kernlift_is_auto(call)) return 0;
+    if (!call->block || !kernlift_shares_memory(call) || call->block->distribution_count > 0) return 0;
+    if (kernlift_is_auto(call) && !call->decision.may_queue) return 0;
     if (call->flag || call->may_roll_back || call->launches > 1 || !kernlift_fits(call)) return 0;
     for (const kernlift_array *array = call->arrays; array; array = array->next)
         if (!kernlift_may_stay_in_use(array)) return 0;

@@ -10,11 +10,14 @@
 
 enum { KERNLIFT_CPU_SIDE, KERNLIFT_DEVICE_SIDE };
 
-/* The seconds of an operation on a CPU that has not been timed, and the most that are put down to a loop. */
+/* The seconds of an operation on a CPU that has not been timed, and the least and the most that are put down to a loop. */
 #define KERNLIFT_USUAL_RATE 2e-10
+#define KERNLIFT_FASTEST_RATE 5e-11
 #define KERNLIFT_SLOWEST_RATE 2e-8
-/* The laps on the device before it is judged, as the first may compile. */
+/* The least laps on the device before it is judged, as the first may compile. */
 #define KERNLIFT_TRIALS 2
+/* A trial of short calls goes on for this long, while data moves to other caches and threads wake up. */
+#define KERNLIFT_TRIAL_SECONDS 0.004
 /* How many times quicker it has to be. */
 #define KERNLIFT_MARGIN 1.05
 
@@ -39,7 +42,7 @@ typedef struct kernlift_timing {
     long long calls;
     double work;          /* of those that count towards the run */
     kernlift_lap last;    /* for the end of the program to finish */
-    int is_warm;          /* it has had a lap on the device in this process */
+    int device_laps;      /* that it has had in this process, up to the end of a trial */
     int probes, probed;   /* the calls that are still to try a side, and which */
     int slow_checks;      /* how often in a row finding its ranges has taken a good part of the loop's time */
     double refused_work;  /* of a call that was found not to pay once its ranges or threads were known */
@@ -75,10 +78,16 @@ static inline double kernlift_gain(const kernlift_note *note, double work) {
     return kernlift_faster_side(note) == KERNLIFT_DEVICE_SIDE ? (kernlift_cpu_rate(note) - note->rates[KERNLIFT_DEVICE_SIDE]) * work : 0;
 }
 
+/* The laps for which a side is tried. */
+static inline int kernlift_trial_length(const kernlift_note *note, double work) {
+    const double longer = work * kernlift_most(kernlift_cpu_rate(note), note->rates[KERNLIFT_DEVICE_SIDE]);
+    return (int)kernlift_least(kernlift_most(KERNLIFT_TRIAL_SECONDS / longer, KERNLIFT_TRIALS), 64);
+}
+
 /* What it would cost to try the slower side again. */
 static inline double kernlift_probe_cost(const kernlift_note *note, double work) {
     const double cpu = kernlift_cpu_rate(note), device = note->rates[KERNLIFT_DEVICE_SIDE];
-    return KERNLIFT_TRIALS * work * kernlift_most(kernlift_most(cpu - device, device - cpu), cpu / 8);
+    return kernlift_trial_length(note, work) * work * kernlift_most(kernlift_most(cpu - device, device - cpu), cpu / 8);
 }
 
 static inline void kernlift_forget_side(kernlift_note *note, int side) {
@@ -100,22 +109,30 @@ static inline void kernlift_add_device_lap(kernlift_note *note, double rate, dou
     else
         note->in_launcher = kernlift_follow_least(note->in_launcher, in_launcher);
     note->rates[KERNLIFT_DEVICE_SIDE] = note->in_launcher + rest;
-    note->trials += !kernlift_is_tried(note);
+}
+
+/* A trial of long calls may take several runs, with a lap in each. */
+static inline void kernlift_count_trial(kernlift_timing *timing, double work) {
+    kernlift_note *note = &timing->note;
+    const int length = kernlift_trial_length(note, work);
+    timing->device_laps += timing->device_laps < length;
+    if (!kernlift_is_tried(note)) note->trials += note->trials == 0 || length == KERNLIFT_TRIALS || timing->device_laps >= length;
 }
 
 static inline void kernlift_add_lap(const kernlift_lap *lap, double seconds) {
     kernlift_timing *timing = lap->timing;
     kernlift_note *note = &timing->note;
-    const int side = lap->side, is_warm = side == KERNLIFT_CPU_SIDE || timing->is_warm;
+    const int side = lap->side, is_warm = side == KERNLIFT_CPU_SIDE || timing->device_laps > 0;
     if (!(seconds > 0)) return;
     if (kernlift_is_tried(note) && side == kernlift_faster_side(note))
         note->credit += seconds / (note->samples[!side] < 4 ? 50 : 200);
-    else if (kernlift_is_tried(note) && note->rates[side] > 0)
+    else if (kernlift_is_tried(note) && note->rates[side] > 0 && !lap->is_queued)
         note->credit -= kernlift_most(0, kernlift_least(seconds - note->rates[side] * lap->work, 8 * note->rates[side] * lap->work));
+    if (lap->is_queued) return;
     if (note->samples[side] == 0 && is_warm) kernlift_forget_side(note, side);
     if (side == KERNLIFT_DEVICE_SIDE) {
         kernlift_add_device_lap(note, seconds / lap->work, lap->in_launcher / lap->work, is_warm);
-        timing->is_warm = 1;
+        kernlift_count_trial(timing, lap->work);
     } else {
         note->rates[side] = kernlift_follow_least(note->rates[side], seconds / lap->work);
     }
@@ -161,12 +178,18 @@ static inline int kernlift_next_side(kernlift_timing *timing, double work, int i
         timing->probed = KERNLIFT_CPU_SIDE;
     } else if (timing->probes == 0 && kernlift_is_tried(note) && note->credit >= kernlift_probe_cost(note, work)) {
         note->credit = 0;
-        timing->probes = KERNLIFT_TRIALS;
+        timing->probes = kernlift_trial_length(note, work);
         timing->probed = !kernlift_faster_side(note);
     }
     if (timing->probes == 0) return kernlift_is_tried(note) ? kernlift_faster_side(note) : KERNLIFT_DEVICE_SIDE;
     timing->probes--;
     return timing->probed;
+}
+
+/* Whether a step that goes to the device has to be waited for, so that its lap tells how long it takes. One that
+ * stays there `anyway`, or has won, is only timed now and then. */
+static inline int kernlift_wants_device_lap(const kernlift_timing *timing, int anyway) {
+    return timing->device_laps == 0 || !kernlift_is_tried(&timing->note) || (kernlift_has_lost(&timing->note) && !anyway) || timing->calls % 32 == 0;
 }
 
 /* What speaks for and against getting a kernel ready, in seconds. */
@@ -179,8 +202,8 @@ typedef struct {
     int is_huge;      /* this call has so much work that it cannot wait to be timed */
 } kernlift_prospect;
 
-/* A start may be in vain, so it has to be lost in this many times its cost. */
-#define KERNLIFT_PATIENCE 25
+/* A start may be in vain, so it has to be lost in this many times its cost, which makes it 5% of them. */
+#define KERNLIFT_PATIENCE 20
 /* The same for a single trial, whose result later runs have. */
 #define KERNLIFT_TRIAL_PATIENCE 8
 

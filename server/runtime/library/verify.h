@@ -23,11 +23,11 @@ typedef struct kernlift_verification {
 
 static KERNLIFT_THREAD_LOCAL kernlift_verification *kernlift_current_verification;
 
-static inline void kernlift_begin_verification(kernlift_call *call, int exactness) {
+static inline void kernlift_begin_verification(kernlift_call *call) {
     call->verification = kernlift_current_verification;
     if (!call->verification) return;
     call->verification->name = call->name;
-    call->verification->exact = exactness == KERNLIFT_EXACT || exactness == KERNLIFT_INTEGRAL;
+    call->verification->exact = call->is_exact;
     call->verification->started = kernlift_now();
 }
 

@@ -1,5 +1,6 @@
-//! Runs the user's program over launch shapes, and stores the best for the device.
+//! Runs the user's program over launch shapes, tiles and unrollings, and stores the best for the device.
 
+mod shape;
 mod store;
 pub(crate) mod timings;
 
@@ -11,20 +12,19 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use crate::Subject;
+pub use shape::{Freedom, Shape};
 pub use store::path as shapes_path;
-pub use timings::{Freedom, Kernel};
-use timings::{Timing, Timings};
+use timings::Timings;
+pub use timings::{Kernel, Timing};
 
-/// What `KERNLIFT_SHAPE` is set to for the runtime's own choice.
-const DEFAULT: &str = "default";
-/// A shape is kept if it takes at most this share of the default's time. Less is likely noise.
+/// A shape is kept if it takes at most this share of the time of the best so far. Less is likely noise.
 const WORTHWHILE: f64 = 0.95;
 
 /// The times of one run, or what went wrong in it.
-fn time(subject: &Subject, shape: &str) -> Result<Result<Timings, String>> {
+fn time(subject: &Subject, shape: Shape) -> Result<Result<Timings, String>> {
     let (mut program, report) = subject.reporting("KERNLIFT_TUNE_REPORT")?;
     program
-        .env("KERNLIFT_SHAPE", shape)
+        .env("KERNLIFT_SHAPE", shape.to_string())
         .env("KERNLIFT_TRACE", "0")
         .env_remove("KERNLIFT_VERIFY_REPORT");
     let name = program.get_program().display().to_string();
@@ -42,25 +42,42 @@ fn time(subject: &Subject, shape: &str) -> Result<Result<Timings, String>> {
 /// What the runs say of one kernel, with times in seconds.
 pub struct Verdict {
     pub kernel: Kernel,
-    pub freedom: Freedom,
+    /// That of the first run.
+    pub timing: Timing,
     pub default: f64,
-    pub better: Option<(&'static str, f64)>,
+    pub better: Option<(Shape, f64)>,
 }
 
+/// The shapes that are worth trying for a kernel, after what has been found so far.
+type Search = fn(&Verdict) -> Vec<Shape>;
+
+/// The best size is found first, and then how far to unroll at that size.
+const SEARCHES: [Search; 2] = [
+    |verdict| verdict.timing.freedom.shapes(),
+    |verdict| if verdict.timing.may_unroll { verdict.shape().unrollings() } else { Vec::new() },
+];
+
 impl Verdict {
-    /// A run in which the kernel was not launched as often as in the `first` does not count.
-    fn of(kernel: Kernel, first: Timing, runs: &[(&str, Timings)]) -> Verdict {
-        let best = |shape: &str| {
+    fn shape(&self) -> Shape {
+        self.better.map(|(shape, _)| shape).unwrap_or_default()
+    }
+
+    /// Takes the fastest of the `tried` shapes if it is clearly better. A run in which the kernel was not launched
+    /// as often as in the first does not count.
+    fn weigh(&mut self, tried: Vec<Shape>, runs: &[(Shape, Timings)]) {
+        let best = |shape: Shape| {
             let timings =
-                runs.iter().filter(|run| run.0 == shape).filter_map(|run| run.1.get(&kernel));
-            let complete = timings.filter(|timing| timing.launches == first.launches);
+                runs.iter().filter(|run| run.0 == shape).filter_map(|run| run.1.get(&self.kernel));
+            let complete = timings.filter(|timing| timing.launches == self.timing.launches);
             complete.map(|timing| timing.seconds).fold(f64::INFINITY, f64::min)
         };
-        let default = best(DEFAULT).min(first.seconds);
-        let others = first.freedom.shapes().iter().map(|&shape| (shape, best(shape)));
+        let default = best(Shape::default()).min(self.default);
+        let so_far = best(self.shape()).min(default);
+        let others = tried.into_iter().map(|shape| (shape, best(shape)));
         let fastest = others.min_by(|a, b| a.1.total_cmp(&b.1));
-        let better = fastest.filter(|(_, seconds)| *seconds < WORTHWHILE * default);
-        Verdict { kernel, freedom: first.freedom, default, better }
+        let kept = Some((self.shape(), so_far)).filter(|_| so_far < WORTHWHILE * default);
+        self.better = fastest.filter(|(_, seconds)| *seconds < WORTHWHILE * so_far).or(kept);
+        self.default = default;
     }
 }
 
@@ -72,7 +89,7 @@ pub fn tune(
     path: &Path,
     mut progress: impl FnMut(usize, usize),
 ) -> Result<Result<Vec<Verdict>, String>> {
-    let first = time(subject, DEFAULT)?.and_then(|first| match first.is_empty() {
+    let first = time(subject, Shape::default())?.and_then(|first| match first.is_empty() {
         false => Ok(first),
         true if subject.is_built_here => Err("no kernel ran on a device; `kernlift verify` says why".to_owned()),
         true => Err("no kernel reported a time; the program must be built with -DKERNLIFT_VERIFY, and find a device".to_owned()),
@@ -81,16 +98,27 @@ pub fn tune(
         Ok(first) => first,
         Err(reason) => return Ok(Err(reason)),
     };
-    let shapes = first.values().flat_map(|timing| timing.freedom.shapes()).copied();
-    let shapes = [DEFAULT].into_iter().chain(shapes).unique().collect_vec();
-    // The shapes take turns, so that any other load falls on all of them alike.
-    let mut runs = Vec::new();
-    for (done, (_, &shape)) in (0..rounds).cartesian_product(&shapes).enumerate() {
-        progress(done + 1, rounds * shapes.len());
-        runs.extend(time(subject, shape)?.map(|timings| (shape, timings)));
+    let verdict = |(kernel, timing): (Kernel, Timing)| Verdict {
+        kernel,
+        timing,
+        default: timing.seconds,
+        better: None,
+    };
+    let mut verdicts = first.into_iter().map(verdict).collect_vec();
+    let (mut runs, mut done) = (Vec::new(), 0);
+    for search in SEARCHES {
+        // The shape to beat takes turns with the others, so that any other load falls on all of them alike.
+        let open = verdicts.iter().filter(|verdict| done == 0 || !search(verdict).is_empty());
+        let shapes = open.flat_map(|verdict| [vec![verdict.shape()], search(verdict)].concat());
+        let turns = (0..rounds).cartesian_product(shapes.unique().collect_vec()).collect_vec();
+        let count = done + turns.len();
+        for (_, shape) in turns {
+            done += 1;
+            progress(done, count);
+            runs.extend(time(subject, shape)?.map(|timings| (shape, timings)));
+        }
+        verdicts.iter_mut().for_each(|verdict| verdict.weigh(search(verdict), &runs));
     }
-    let verdicts = first.into_iter().map(|(kernel, timing)| Verdict::of(kernel, timing, &runs));
-    let verdicts = verdicts.collect_vec();
     let chosen =
         verdicts.iter().map(|verdict| (&verdict.kernel, verdict.better.map(|(shape, _)| shape)));
     store::update(path, &chosen.collect_vec())

@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-use super::timings::Kernel;
+use super::{Kernel, Shape};
 
 pub fn path() -> Result<PathBuf> {
     let chosen = env::var_os("KERNLIFT_SHAPES").filter(|path| !path.is_empty());
@@ -20,7 +20,7 @@ pub fn path() -> Result<PathBuf> {
 }
 
 /// Replaces the lines of these kernels, and keeps all others. A kernel without a shape gets none.
-pub fn update(path: &Path, shapes: &[(&Kernel, Option<&str>)]) -> Result<()> {
+pub fn update(path: &Path, shapes: &[(&Kernel, Option<Shape>)]) -> Result<()> {
     let old = match fs::read_to_string(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
         read => read?,

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
+use super::Freedom;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Kernel {
     /// The generated function, whose name ends in a fingerprint of the loop.
@@ -13,34 +15,10 @@ pub struct Kernel {
     pub device: String,
 }
 
-/// What can be chosen about a kernel's launches.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Freedom {
-    #[default]
-    Fixed,
-    /// On a CPU, the chunks for each core.
-    Chunks,
-    /// On a GPU, the threads in a group, along one axis or two.
-    Line,
-    Plane,
-}
-
-impl Freedom {
-    pub fn shapes(self) -> &'static [&'static str] {
-        match self {
-            Freedom::Fixed => &[],
-            Freedom::Chunks => &["1x1", "2x1", "4x1", "32x1", "128x1"],
-            Freedom::Line => &["32x1", "64x1", "128x1", "256x1", "512x1"],
-            Freedom::Plane => &[
-                "8x8", "16x16", "32x2", "32x4", "32x8", "32x16", "64x4", "128x1", "256x1", "512x1",
-            ],
-        }
-    }
-}
-
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Timing {
     pub freedom: Freedom,
+    pub may_unroll: bool,
     pub launches: usize,
     pub seconds: f64,
 }
@@ -55,10 +33,13 @@ pub fn read(report: &str) -> Result<Timings> {
         let (launcher, name, freedom, nanoseconds, device) =
             line.splitn(5, ' ').map(str::to_owned).collect_tuple().with_context(unreadable)?;
         let timing = timings.entry(Kernel { launcher, name, device }).or_default();
-        timing.freedom = timing.freedom.max(match &*freedom {
+        let of_launches = freedom.strip_suffix("+unrolling");
+        timing.may_unroll |= of_launches.is_some();
+        timing.freedom = timing.freedom.max(match of_launches.unwrap_or(&freedom) {
             "chunks" => Freedom::Chunks,
             "line" => Freedom::Line,
             "plane" => Freedom::Plane,
+            "tiles" => Freedom::Tiles,
             _ => Freedom::Fixed,
         });
         timing.launches += 1;

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
-use kernlift_driver::tune::{Freedom, Verdict, shapes_path, tune};
+use kernlift_driver::tune::{Freedom, Shape, Verdict, shapes_path, tune};
 
 use super::refuse;
 use super::subject::{Commands, subject};
@@ -42,24 +42,29 @@ struct Options {
     runs: Option<NonZeroUsize>,
 }
 
-fn describe_shape(freedom: Freedom, shape: &str) -> String {
-    let (x, y) = shape.split_once('x').unwrap_or((shape, "1"));
-    match freedom {
-        Freedom::Chunks if x == "1" => "1 chunk for each core".to_owned(),
+fn describe_shape(freedom: Freedom, shape: Shape) -> String {
+    let size = shape.size.map(|(x, y)| match freedom {
+        Freedom::Chunks if x == 1 => "1 chunk for each core".to_owned(),
         Freedom::Chunks => format!("{x} chunks for each core"),
         Freedom::Plane => format!("groups of {x} x {y}"),
+        Freedom::Tiles => format!("tiles for groups of {x}"),
         Freedom::Line | Freedom::Fixed => format!("groups of {x}"),
-    }
+    });
+    let unrolling = shape.rounds.map(|rounds| match rounds {
+        1 => "not unrolled".to_owned(),
+        _ => format!("unrolled {rounds} times"),
+    });
+    size.into_iter().chain(unrolling).join(", ")
 }
 
 fn describe(verdict: &Verdict) -> String {
     let default = format!("{:.3} ms", verdict.default * 1e3);
     match verdict.better {
         Some((shape, seconds)) => {
-            let shape = describe_shape(verdict.freedom, shape);
+            let shape = describe_shape(verdict.timing.freedom, shape);
             format!("{shape}: {:.3} ms, against {default} by default", seconds * 1e3)
         }
-        None if verdict.freedom == Freedom::Fixed => {
+        None if verdict.timing.freedom == Freedom::Fixed && !verdict.timing.may_unroll => {
             format!("keeps its shape, as it has reductions or tiles: {default}")
         }
         None => format!("no shape is clearly faster than the default: {default}"),

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -136,6 +137,8 @@ int main(int argc, char **argv) {
         twice();
     } else if (!strcmp(scene, "background")) {
         return beside_a_build();
+    } else if (!strcmp(scene, "mapping")) {
+        return mmap(NULL, 1, PROT_READ, MAP_SHARED, open("main.c", O_RDONLY), 0) == MAP_FAILED || beside_a_build();
     } else if (!strcmp(scene, "main_exits")) {
         pthread_create(&thread, NULL, after_main, NULL);
         pthread_exit(NULL);

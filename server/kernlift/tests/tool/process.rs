@@ -8,7 +8,7 @@ fn extracted(flags: &str) -> Folder {
     for function in ["twice", "add"] {
         folder.extract(&format!("main.c --function {function} --target opencl"));
     }
-    folder.run(&format!("gcc {flags} *.c -lOpenCL -lm -pthread")).expect(0);
+    folder.run(&format!("gcc -c {flags} *.c && gcc *.o -lOpenCL -lm -pthread")).expect(0);
     folder
 }
 
@@ -53,6 +53,11 @@ fn the_program_goes_on_in_any_surroundings() {
 fn kernels_are_built_in_the_background_unseen_and_for_later_runs() {
     let folder = extracted("-DKERNLIFT_MIN_WORK=100 -DKERNLIFT_NICENESS=0");
     let auto = "export KERNLIFT_MODE=auto KERNLIFT_CHOICES=$PWD/notes";
+    // A child would keep the file's lock, or end with a signal to the program that follows.
+    let starts_build = |scene| {
+        run(&folder, &format!("{auto} KERNLIFT_CHOICES=off"), scene).1.contains("start a build")
+    };
+    assert!(!starts_build("mapping"));
     let (done, trace) = run(&folder, auto, "background");
     assert!(done == 0 && trace.contains("start a build") && !trace.contains(": device"), "{trace}");
     folder.run("timeout 100 sh -c 'until [ -f notes/choices ]; do sleep 0.1; done'").expect(0);
@@ -60,6 +65,12 @@ fn kernels_are_built_in_the_background_unseen_and_for_later_runs() {
     let before = compiled();
     assert!(!run(&folder, auto, "background").1.contains("start a build"));
     assert_eq!((run(&folder, ":", "plain").0, compiled()), (2, before));
+    folder.write(
+        "again.c",
+        "#include <unistd.h>\nvoid again(char **words) { execvp(*words, words); }\n",
+    );
+    folder.run("gcc *.o again.c -lOpenCL -lm -pthread").expect(0);
+    assert!(!starts_build("background"));
 }
 
 /// The exact step changes sides with the made-up clock. The sum's last digits show where it has run.
@@ -87,6 +98,22 @@ fn no_clock_changes_what_a_program_prints() {
         other.err.matches("step_1: done").count() != first.err.matches("step_1: done").count()
     };
     assert!((2..40).any(chooses_otherwise), "{}", first.err);
+}
+
+#[test]
+fn a_kernel_that_may_make_a_number_of_a_nans_sign_is_not_left_to_the_clock() {
+    for (value, exactness) in [
+        ("copysignf(1, -x[i] / x[i])", "KERNLIFT_INEXACT"),
+        ("!signbit(-x[i] / x[i])", "KERNLIFT_INEXACT"),
+        ("isnan(-x[i] / x[i])", "KERNLIFT_EXACT"),
+    ] {
+        let source = format!(
+            "#include <math.h>\nvoid f(float *x) {{\nfor (int i = 0; i < 99; i++) x[i] = {value};\n}}\n"
+        );
+        let folder = Folder::new().with("main.c", source);
+        folder.extract("main.c --lines 3 --target opencl");
+        assert!(folder.read("f_kernel.c").contains(exactness), "{value}");
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What a kernel's floating-point arithmetic asks of the device, and of the thread that launches it.
 
-use kernlift_ir::{self as ir, BinaryOp, ExprKind, FloatType, StmtKind};
+use kernlift_ir::{self as ir, BinaryOp, Builtin, ExprKind, FloatType, StmtKind};
 use kernlift_kir::Expr;
 
 use super::macros::as_macro_argument;
@@ -33,13 +33,28 @@ fn computed(expr: &ir::Expr) -> Vec<&ir::Expr> {
     }
 }
 
+/// Whether an expression makes a number of the sign or the payload of a NaN, which compilers and devices choose freely.
+fn looks_into_nans(expr: &ir::Expr) -> bool {
+    let ExprKind::Builtin(builtin, arguments) = &expr.kind else { return false };
+    let reads_bits = match builtin {
+        Builtin::Math(function, _) => function.name == "copysign",
+        _ => matches!(builtin, Builtin::SignBit | Builtin::Reinterpret),
+    };
+    reads_bits && arguments.last().is_some_and(|read| read.ty.float().is_some())
+}
+
 impl Lowerer<'_> {
-    /// The floating-point types that the loop and its helpers do more with than copy.
-    fn computing_types(&self) -> Vec<FloatType> {
+    /// The loop and its helpers.
+    fn bodies(&self) -> impl Iterator<Item = &ir::Stmt> {
         let helpers = self.trace.frames[1..].iter().map(|frame| &self.program[frame.function]);
         let bodies = helpers.flat_map(|helper| &helper.definition).map(|helper| &helper.body);
+        bodies.chain([self.trace.selected])
+    }
+
+    /// The floating-point types that they do more with than copy.
+    fn computing_types(&self) -> Vec<FloatType> {
         let mut values = Vec::new();
-        for body in bodies.chain([self.trace.selected]) {
+        for body in self.bodies() {
             body.walk_exprs(&mut |expr| values.extend(computed(expr)));
             body.walk(&mut |stmt| match &stmt.kind {
                 StmtKind::If { condition, .. } => values.push(condition),
@@ -52,11 +67,14 @@ impl Lowerer<'_> {
 
     /// The runtime's name for how the kernel's results compare with the loop's.
     pub fn exactness(&self) -> &'static str {
+        let mut shows_nans = false;
+        self.bodies()
+            .for_each(|body| body.walk_exprs(&mut |expr| shows_nans |= looks_into_nans(expr)));
         if self.computing_types().is_empty() && self.plan.is_exact() {
             "KERNLIFT_INTEGRAL"
         } else if self.options.fast_math {
             "KERNLIFT_RELAXED"
-        } else if self.plan.is_exact() && self.options.is_exact() {
+        } else if self.plan.is_exact() && self.options.is_exact() && !shows_nans {
             "KERNLIFT_EXACT"
         } else {
             "KERNLIFT_INEXACT"

@@ -30,6 +30,8 @@ const TYPICAL_COUNT: i128 = 16;
 const TYPICAL_SIZE: f64 = 1024.0;
 /// The operations that a call counts as, at least.
 const CALL: i128 = 16;
+/// Those of a function such as `exp` or `sin`, which takes about 10 ns.
+const TRANSCENDENTAL: i128 = 48;
 /// How many times quicker a loop is that the user's compiler vectorises.
 const LANES: i128 = 8;
 /// The operations that the launcher takes to inspect one access, and to check it for conflicts.
@@ -54,6 +56,11 @@ fn operations(program: &Program, stmt: &Stmt, callees: &mut HashMap<FuncId, i128
     let mut total = 0;
     stmt.walk_exprs(&mut |node| {
         total += match node.kind {
+            ExprKind::Builtin(builtin, _)
+                if !builtin.is_exact() && node.exact_power().is_none() =>
+            {
+                TRANSCENDENTAL
+            }
             ExprKind::Builtin(..) => CALL,
             ExprKind::Call(callee, _) => callees.get(&callee).copied().unwrap_or_else(|| {
                 callees.insert(callee, CALL);

@@ -11,6 +11,8 @@ typedef struct {
 static struct {
     const char *device;
     int is_gpu, starts;
+    int cold_launches; /* that are still to take three times as long */
+    int waits;         /* the steps that could not have been queued */
     double began;
 } mock;
 
@@ -22,7 +24,7 @@ static void next_run(const char *device) {
     memset(kernlift_device_driver(), 0, sizeof(kernlift_driver));
     mock.device = device;
     mock.is_gpu = strcmp(device, "GPU") == 0;
-    mock.starts = 0;
+    mock.starts = mock.waits = mock.cold_launches = 0;
     mock.began = mock_clock;
 }
 
@@ -54,7 +56,8 @@ static int run_step(kernlift_block *block, mock_loop loop) {
             strcpy(driver->device, mock.device);
             if (block && mock.is_gpu && !block->windows) block->windows = calloc(1, sizeof *block->windows);
             step.launched = step.enqueued = 1;
-            mock_clock += loop.on_device;
+            mock_clock += loop.on_device * (mock.cold_launches-- > 0 ? 3 : 1);
+            mock.waits += !(step.queues = step.decision.may_queue);
         }
         if (kernlift_finish(&step)) return 1;
     }
@@ -172,6 +175,15 @@ TEST(steps_choose_apart_on_a_cpu_and_together_on_a_gpu) {
     CHECK(run_block(gaining, slightly, 1000, 0) == 2000);
 }
 
+TEST(short_steps_get_time_to_warm_up_and_are_then_seldom_waited_for) {
+    mock_loop brief = {"brief", 4e6, 2e-4, 1.3e-4, KERNLIFT_EXACT};
+    first_run("CPU");
+    mock.cold_launches = 6;
+    CHECK(run_block(brief, brief, 10000, 0) > 18000 && mock.waits < 700);
+    brief.on_device = 4e-4;
+    CHECK(run_block(brief, brief, 10000, 0) < 500);
+}
+
 TEST(a_block_that_loses_leaves_the_gpu_and_then_stays_the_original) {
     const mock_loop sum = {"sum", 1e7, 0.01, 0.001, KERNLIFT_INEXACT};
     first_run("GPU");
@@ -188,7 +200,7 @@ TEST(short_blocks_that_recur_are_timed_against_the_original) {
     int originals = 0;
     first_run("CPU");
     for (int block = 0; block < 200; block++) originals += run_block(gaining, gaining, 2, 0) < 0;
-    CHECK(originals > 40 && originals < 60 && run_seconds() < 3);
+    CHECK(originals > 30 && originals < 50 && run_seconds() < 3);
 }
 
 TEST(damaged_notes_are_passed_over) {
