@@ -44,7 +44,7 @@ act("saxpy.c", "for (", "Extract OpenCL kernel")
 ---@type string?
 local build
 wait_for("the build command", function()
-  build = vim.fn.execute("messages"):match("build with: ([^\n]+)")
+  build = vim.fn.execute("messages"):match("build and run with: ([^\n]+)")
   return build ~= nil
 end)
 vim.fn.writefile({ build }, vim.env.WORK .. "/build-command")

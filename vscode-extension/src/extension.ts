@@ -1,20 +1,18 @@
 import * as vscode from "vscode";
-import {
-  DidSaveTextDocumentNotification,
-  ExecuteCommandRequest,
-  LanguageClient,
-  MessageType,
-  ShowMessageNotification,
-} from "vscode-languageclient/node";
+import { DidSaveTextDocumentNotification, ExecuteCommandRequest, LanguageClient } from "vscode-languageclient/node";
 import { Actions } from "./actions";
 import { Chores } from "./chores";
 import { findServer, SERVER_PATH_SETTING } from "./findServer";
 import { finish } from "./finish";
+import { Gutter } from "./gutter";
 import { LoopsView } from "./loopsView";
+import { showMessagesOf } from "./messages";
 import { once } from "./once";
 import { plainText, reasonOf } from "./plainText";
 import { PREVIEW_SCHEME, Previewer } from "./preview";
 import { type Chore, type Done, LANGUAGES, type Order, selectedOrder, type Target } from "./protocol";
+import { OPEN_LOOP, openLoop } from "./reportPanel";
+import { isRun, Runs } from "./runs";
 
 /** The server's commands that are in the palette, from where they come with no argument. */
 const AT_CURSOR = ["kernlift.explain", "kernlift.openKernel", "kernlift.regenerate", "kernlift.undo"];
@@ -29,13 +27,21 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   const preview = (order: Order): Promise<void> => once([order], () => previewer.run(order));
   // Restarts queue up, so that two of them never leave two servers running.
   let restarts = Promise.resolve();
-  const restart = (): Promise<void> => (restarts = restarts.then(() => restartServer(context, output)));
+  const restart = (): Promise<void> => (restarts = restarts.then(() => restartServer(context, output, runs)));
   const loops = new LoopsView((command, argument) => restarts.then(() => ask(command, argument)), output);
+  const gutter = new Gutter(ask);
+  const runs = new Runs(previewer, output, () => {
+    loops.refresh(true);
+    gutter.start();
+  });
 
   context.subscriptions.push(
     output,
     actions,
-    loops.view,
+    loops,
+    gutter,
+    runs,
+    vscode.commands.registerCommand(OPEN_LOOP, openLoop),
     vscode.workspace.registerTextDocumentContentProvider(PREVIEW_SCHEME, previewer),
     vscode.commands.registerCommand("kernlift.restartServer", restart),
     vscode.commands.registerCommand("kernlift.extractCuda", () => extract("cuda")),
@@ -43,7 +49,7 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
     vscode.commands.registerCommand("kernlift.showPreview", (order?: Order) => preview(order ?? selectedOrder())),
     vscode.commands.registerCommand("kernlift.extractEach", () => preview({ ...selectedOrder(), each: true })),
     vscode.commands.registerCommand("kernlift.showLoops", () => {
-      loops.refresh();
+      loops.refresh(false);
       return vscode.commands.executeCommand("kernlift.loops.focus");
     }),
     vscode.commands.registerCommand("kernlift.showLog", () => {
@@ -52,8 +58,14 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
     vscode.workspace.onDidChangeTextDocument((change) => {
       chores.notice(change);
     }),
+    vscode.window.onDidChangeVisibleTextEditors(() => {
+      gutter.refresh();
+    }),
+    vscode.workspace.onDidChangeWorkspaceFolders(() => {
+      loops.refresh(true);
+    }),
     vscode.workspace.onDidSaveTextDocument(async ({ uri, languageId }) => {
-      loops.update(uri);
+      gutter.refresh();
       // A source may include a file of any language, and VS Code takes a header for C++.
       if (uri.scheme === "file" && !LANGUAGES.includes(languageId) && client?.isRunning()) {
         await client.sendNotification(DidSaveTextDocumentNotification.type, { textDocument: { uri: uri.toString() } });
@@ -92,22 +104,22 @@ function extract(target: Target): Thenable<void> {
   return vscode.commands.executeCommand("kernlift.extract", { ...selectedOrder(), target });
 }
 
-async function restartServer(context: vscode.ExtensionContext, output: vscode.LogOutputChannel): Promise<void> {
+async function restartServer(context: vscode.ExtensionContext, output: vscode.LogOutputChannel, runs: Runs): Promise<void> {
   await deactivate().catch((error: unknown) => {
     output.warn(`The server did not stop cleanly: ${String(error)}`);
   });
   try {
     const command = await findServer(context);
     output.info(`Starting ${command} lsp`);
-    client = createClient(command, output);
+    client = createClient(command, output, runs);
     await client.start();
   } catch (error) {
     void reportNoServer(reasonOf(error), output);
   }
 }
 
-function createClient(command: string, output: vscode.LogOutputChannel): LanguageClient {
-  const created = new LanguageClient(
+function createClient(command: string, output: vscode.LogOutputChannel, runs: Runs): LanguageClient {
+  const created: LanguageClient = new LanguageClient(
     "kernlift",
     { command, args: ["lsp"] },
     {
@@ -116,6 +128,9 @@ function createClient(command: string, output: vscode.LogOutputChannel): Languag
       initializationOptions: settings,
       middleware: {
         async executeCommand(command, args): Promise<unknown> {
+          if (isRun(command)) {
+            return once([command, args], () => runs.run(created, command, args[0]));
+          }
           const filled: unknown[] = args.length === 0 && AT_CURSOR.includes(command) ? [selectedOrder()] : args;
           return once([command, filled], async () => {
             // The default handler would say nothing where the file has changed meanwhile.
@@ -144,16 +159,7 @@ function createClient(command: string, output: vscode.LogOutputChannel): Languag
     clear: () => undefined,
   });
   created.onNotification("kernlift/chore", (chore: Chore) => chores.run(chore));
-  // The server's messages quote the user's code, and the default handler would render links in it.
-  created.onNotification(ShowMessageNotification.type, ({ type, message }) => {
-    if (type === MessageType.Error) {
-      void vscode.window.showErrorMessage(plainText(message));
-    } else if (type === MessageType.Warning) {
-      void vscode.window.showWarningMessage(plainText(message));
-    } else {
-      void vscode.window.showInformationMessage(plainText(message));
-    }
-  });
+  showMessagesOf(created);
   return created;
 }
 

@@ -1,7 +1,7 @@
 /** Asks for a target and a name, and shows an extraction as a diff before it is applied. */
 import * as vscode from "vscode";
 import { plainText, reasonOf } from "./plainText";
-import type { Ask, Order, Preview, Target } from "./protocol";
+import type { Ask, Order, Preview, Proposed, Target } from "./protocol";
 
 export const PREVIEW_SCHEME = "kernlift-preview";
 const TITLE = "kernlift preview";
@@ -19,6 +19,24 @@ export class Previewer implements vscode.TextDocumentContentProvider {
 
   provideTextDocumentContent(uri: vscode.Uri): string {
     return this.texts.get(uri.toString()) ?? "";
+  }
+
+  /** Opens one diff of all the files. */
+  async show(files: Proposed[]): Promise<void> {
+    this.texts.clear();
+    const query = String(++this.round);
+    const changes = files.map(({ uri, text, isNew }) => {
+      const file = vscode.Uri.parse(uri);
+      const proposed = file.with({ scheme: PREVIEW_SCHEME, query });
+      this.texts.set(proposed.toString(), text);
+      return [file, isNew ? undefined : file, proposed];
+    });
+    await vscode.commands.executeCommand("vscode.changes", TITLE, changes);
+  }
+
+  async close(): Promise<void> {
+    const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
+    await vscode.window.tabGroups.close(tabs.filter((tab) => tab.label.startsWith(TITLE)));
   }
 
   async run(asked: Order): Promise<void> {
@@ -58,22 +76,13 @@ export class Previewer implements vscode.TextDocumentContentProvider {
   }
 
   private async confirm({ name, files, refused }: Preview): Promise<boolean> {
-    this.texts.clear();
-    const query = String(++this.round);
-    const changes = files.map(({ uri, text }, index) => {
-      const file = vscode.Uri.parse(uri);
-      const proposed = file.with({ scheme: PREVIEW_SCHEME, query });
-      this.texts.set(proposed.toString(), text);
-      return [file, index === 0 ? file : undefined, proposed];
-    });
-    await vscode.commands.executeCommand("vscode.changes", TITLE, changes);
+    await this.show(files.map((file, index) => ({ ...file, isNew: index > 0 })));
     const apply = { label: "Apply", detail: refused.map((loop) => `Left on the CPU, ${loop}.`).join(" ") };
     const choice = await vscode.window.showQuickPick([apply, { label: "Cancel" }], {
       title: `Extract as "${name}"?`,
       ignoreFocusOut: true,
     });
-    const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
-    await vscode.window.tabGroups.close(tabs.filter((tab) => tab.label.startsWith(TITLE)));
+    await this.close();
     return choice === apply;
   }
 }

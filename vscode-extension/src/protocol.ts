@@ -18,23 +18,58 @@ export interface Order {
   each?: boolean;
 }
 
+/** How to build and run a program. */
+export interface Commands {
+  /** Where both shell commands are to run. */
+  folder: string;
+  build: string;
+  run: string;
+  /** What they are known to lack. */
+  warning: string | null;
+  /** The full text on how to build and run. */
+  advice: string;
+}
+
 export interface Extraction {
   kernel: string;
   source: string;
-  /** Every file that was created or changed. */
-  files: string[];
-  /** The shell command that builds the program, in the source's folder. */
-  build: string;
-  /** The full text on how to build and run. */
-  advice: string;
-  /** The loops that stay, of several that were asked for. */
-  refused: string[];
 }
 
 /** The result of a command that may have changed files. */
 export interface Done {
   files?: string[];
   extraction?: Extraction | null;
+  /** The source whose program has to be built otherwise than before, and how. */
+  source?: string | null;
+  commands?: Commands | null;
+  /** The server shows it, unless there are commands. */
+  message?: string | null;
+}
+
+/** A file as a change would leave it. */
+export interface Proposed {
+  uri: string;
+  text: string;
+  isNew: boolean;
+}
+
+/** The result of a command that runs the user's build or program. */
+export interface Answer {
+  message: string;
+  isFailure: boolean;
+  /** A page of HTML. */
+  report: string | null;
+  changes: Proposed[];
+  /** Those to save. */
+  files: string[];
+  /** To be run in a terminal. */
+  script: string | null;
+}
+
+export interface Share {
+  /** Counted from 1. */
+  line: number;
+  share: number;
 }
 
 /** What the server asks for in the notification `kernlift/chore`. */
@@ -55,8 +90,18 @@ export interface Loop {
   /** Counted from 1. */
   line: number;
   function: string;
-  verdict: string;
+  verdict: "parallel" | "checked" | "dependent" | "unsupported";
   reason: string;
+  advice?: string;
+  /** What becomes of it as a block, and what then stays on the host. */
+  block: string | null;
+  shortfalls: string[];
+  isExtracted: boolean;
+  /** The line of the loop around it that moves as a whole. */
+  within: number | null;
+  /** Of the time, from 0 to 1, if its program has been profiled. */
+  share: number | null;
+  isTrivial: boolean;
 }
 
 export interface Scan {

@@ -22,10 +22,11 @@ export class CodeServer {
   private readonly node: string;
   private group: number | undefined;
 
-  /** `prefix` is the conda environment that holds code-server. */
+  /** `prefix` is the conda environment that holds code-server, and `tools` are further folders for PATH. */
   constructor(
     prefix: string,
     private readonly state: string,
+    tools: string[],
   ) {
     // The package's wrapper script splits arguments at spaces, so its entry point is called directly.
     this.node = path.join(prefix, "bin/node");
@@ -35,7 +36,7 @@ export class CodeServer {
       `--user-data-dir=${state}`,
       `--extensions-dir=${path.join(state, "extensions")}`,
     ];
-    this.env = { PATH: path.join(prefix, "bin"), HOME: state, EXTENSIONS_GALLERY: "{}" };
+    this.env = { PATH: [path.join(prefix, "bin"), ...tools].join(path.delimiter), HOME: state, EXTENSIONS_GALLERY: "{}" };
     this.write("User/settings.json", SETTINGS);
     this.configure({});
   }

@@ -3,20 +3,11 @@ import assert from "node:assert/strict";
 import { execSync } from "node:child_process";
 import * as fs from "node:fs";
 import * as path from "node:path";
-import { after, before, test } from "node:test";
-import { type Browser, chromium, type Locator } from "playwright-core";
-import { CodeServer } from "./codeServer";
-import { eventually, Workbench } from "./workbench";
+import type { Locator } from "playwright-core";
+import { required, scenario, screenshot, server, start, state, work, workbench } from "./session";
+import { eventually } from "./workbench";
 
-function required(name: string): string {
-  return process.env[name] ?? assert.fail(`${name} is not set: run scripts/test-vscode`);
-}
-
-const work = required("WORK");
 const project = required("PROJECT");
-const server = new CodeServer(required("CODE_SERVER"), path.join(work, "vscode"));
-let browser: Browser | undefined;
-let workbench: Workbench;
 
 const LINK_NAME = "[run](command:none).c";
 const SOURCES = {
@@ -94,10 +85,6 @@ async function edit(file: string, text: string): Promise<void> {
   await workbench.edit(file, lines.findIndex((line) => line.includes(text)) + 1);
 }
 
-async function screenshot(name: string): Promise<void> {
-  await workbench.page.screenshot({ path: path.join(required("SCREENSHOTS"), `${name}.png`) });
-}
-
 /** Presses the notification's copy button and returns the command. */
 async function copyCommand(notification: Locator): Promise<string> {
   const previous = await workbench.clipboard();
@@ -108,41 +95,10 @@ async function copyCommand(notification: Locator): Promise<string> {
   return workbench.clipboard();
 }
 
-/** A test that leaves a screenshot when it fails. */
-function scenario(name: string, body: () => Promise<void>): void {
-  void test(name, () =>
-    body().catch(async (error: unknown) => {
-      await screenshot(`failed - ${name}`);
-      await workbench.run("Notifications: Show Notifications");
-      await screenshot(`failed - ${name} - notifications`);
-      throw error;
-    }),
-  );
-}
-
-before(async () => {
-  process.on("exit", () => {
-    server.stop();
-  });
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
-    process.on(signal, () => process.exit(1));
-  }
+start(project, () => {
   for (const [name, text] of Object.entries({ ...SOURCES, ...UNDONE })) {
     fs.writeFileSync(path.join(project, name), text);
   }
-  server.install(required("VSIX"));
-  const origin = await server.start();
-  browser = await chromium.launch({
-    executablePath: required("CHROMIUM"),
-    args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
-  });
-  workbench = await Workbench.open(browser, origin, project);
-  await workbench.run("View: Toggle Primary Side Bar Visibility");
-});
-
-after(async () => {
-  await browser?.close();
-  server.stop();
 });
 
 scenario("a loop that can move has lenses, and its hover lists what is copied", async () => {
@@ -218,6 +174,8 @@ scenario("a double click extracts once, and undo and redo hold, also after a swi
   await eventually(() => {
     assert.deepEqual(listing().filter((file) => file.startsWith("halve_")), ["halve_kernel.cu", "halve_kernel.h"]);
   });
+  const switched = await workbench.notification("Switched to CUDA");
+  assert.match(await switched.innerText(), /incomplete: halve\.c has no main[^]*nvcc .*halve\.c halve_kernel\.cu/);
   await undoAndRedo(original);
   await step("Control+z", original);
 });
@@ -236,6 +194,8 @@ scenario("a completed call is saved, and its wrapper follows undo and redo", asy
   await eventually(() => {
     assert.match(read("halve.c"), /fill_call\.h[^]*fill_call\(/);
   });
+  await workbench.notification("fill_call.c");
+  assert.deepEqual(await workbench.tabs(), ["halve.c"]);
   await undoAndRedo(typed);
   await step("Control+z", typed);
 });
@@ -268,13 +228,13 @@ scenario("an extraction saves its files and shows the kernel and the build comma
   await workbench.activeTab(1, "saxpy_kernel.c").waitFor();
   await workbench.activeTab(0, "saxpy.c").waitFor();
   await workbench.lens("Open kernel").waitFor();
-  const notification = await workbench.notification("build with: ");
+  const notification = await workbench.notification("build and run with: ");
   await screenshot("result");
   assert.match(read("saxpy.c"), /if \(!saxpy_on_device\(/);
 
   const shown = await notification.locator(".notification-list-item-message").innerText();
   const build = await copyCommand(notification);
-  assert.equal(shown, `In the folder of saxpy.c, build with: ${build}`);
+  assert.equal(shown, `In the folder of saxpy.c, build and run with: ${build}`);
   fs.writeFileSync(path.join(work, "build-command"), build);
 });
 
@@ -305,18 +265,20 @@ scenario("a Java loop is extracted, and its library builds and runs", async () =
   const build = await copyCommand(await workbench.notification("SquaresKernel.c"));
   await screenshot("java");
   await undoAndRedo(original);
-  const run = "KERNLIFT_MODE=device KERNLIFT_TRACE=1 java -Djava.library.path=. Squares 2>&1";
-  const printed = execSync(`${build} && javac *.java && ${run}`, { cwd: project, encoding: "utf8" });
+  const env = { ...process.env, KERNLIFT_MODE: "device", KERNLIFT_TRACE: "1" };
+  const printed = execSync(`(${build}) 2>&1`, { cwd: project, encoding: "utf8", env });
   assert.match(printed, /launch[^]*998001/);
 });
 
-scenario("the view lists the workspace's loops by verdict, and leads to them", async () => {
+scenario("the view lists the workspace's loops with their verdicts, and leads to them", async () => {
   await workbench.run("View: Close All Editors");
   await workbench.run("kernlift: Scan the Workspace's Loops");
   await workbench.row("sums.c:7").click();
   await workbench.activeTab(0, "sums.c").waitFor();
   const rows = (await workbench.row("").allInnerTexts()).join("\n");
-  assert.match(rows, /Parallel[^]*sums\.c:2[^]*Checked[^]*saxpy\.c:7[^]*Dependent[^]*sums\.c:7/);
+  for (const row of [/sums\.c:2 parallel/, /saxpy\.c:7 extracted/, /sums\.c:7 dependent/]) {
+    assert.match(rows, row);
+  }
 });
 
 scenario("each loop of a function moves into the folder that the settings name", async () => {
@@ -333,7 +295,7 @@ scenario("each loop of a function moves into the folder that the settings name",
   assert.match(read("gpu/step_2_kernel.cu"), /__global__/);
   await workbench.row("steps.c:10").waitFor();
   await workbench.lens("Open kernel").waitFor();
-  await workbench.notification("build with: ");
+  await workbench.notification("build and run with: ");
   await screenshot("overview");
   await workbench.run("View: Toggle Primary Side Bar Visibility");
 });
@@ -392,7 +354,7 @@ scenario("after a restart, a file named like a link is extracted and stays text"
 });
 
 scenario("with no server configured, bundled or on PATH, a message says what to do", async () => {
-  const extensions = path.join(work, "vscode/extensions");
+  const extensions = path.join(state, "extensions");
   const installed = fs.readdirSync(extensions).find((name) => name.startsWith("kernlift."));
   assert.ok(installed);
   fs.rmSync(path.join(extensions, installed, "dist/kernlift"));

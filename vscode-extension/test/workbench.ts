@@ -1,5 +1,5 @@
 /** The VS Code window, driven by keyboard and mouse. */
-import type { Browser, Locator, Page } from "playwright-core";
+import type { Browser, FrameLocator, Locator, Page } from "playwright-core";
 
 /** How long anything may take before it counts as hung. Generous, for loaded machines. */
 const PATIENCE_MS = 180_000;
@@ -30,12 +30,13 @@ interface HeldTimers {
 export class Workbench {
   private constructor(readonly page: Page) {}
 
-  /** Opens `folder` in a window that can reach nothing but `origin`. */
-  static async open(browser: Browser, origin: string, folder: string): Promise<Workbench> {
+  /** Opens a folder or a .code-workspace file in a window that can reach nothing but `origin`. */
+  static async open(browser: Browser, origin: string, place: string): Promise<Workbench> {
     const context = await browser.newContext({
       viewport: { width: 1280, height: 680 },
       permissions: ["clipboard-read", "clipboard-write"],
-      serviceWorkers: "block",
+      // A webview needs its service worker.
+      serviceWorkers: "allow",
     });
     context.setDefaultTimeout(PATIENCE_MS);
     await context.route(
@@ -43,7 +44,7 @@ export class Workbench {
       (route) => route.abort(),
     );
     const page = await context.newPage();
-    await page.goto(`${origin}/?folder=${encodeURIComponent(folder)}`);
+    await page.goto(`${origin}/?${place.endsWith(".code-workspace") ? "workspace" : "folder"}=${encodeURIComponent(place)}`);
     await page.locator(".explorer-folders-view").waitFor();
     return new Workbench(page);
   }
@@ -178,6 +179,16 @@ export class Workbench {
       await item.waitFor(ATTEMPT);
     });
     return item;
+  }
+
+  /** The page in the report's webview. */
+  report(): FrameLocator {
+    return this.page.frameLocator("iframe.webview.ready").frameLocator("#active-frame");
+  }
+
+  /** The titles of the open tabs. */
+  tabs(): Promise<string[]> {
+    return this.page.locator(".tab .label-name").allInnerTexts();
   }
 
   clipboard(): Promise<string> {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use kernlift_c::same_bytes;
 use kernlift_ir::frontend::{Basis, Lowered};
 
-use crate::{Source, Text};
+use crate::{Form, Source, Text};
 
 #[derive(Default)]
 pub struct Cache {
@@ -25,8 +25,9 @@ pub(crate) struct Verdicts<T>(Mutex<HashMap<usize, Arc<(Basis, T)>>>);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Candidate {
     pub start: usize,
-    /// Whether it stays on the host, around kernels.
-    pub is_block: bool,
+    /// Whether it can move as it is written. If not, it stays on the host around kernels.
+    pub is_parallel: bool,
+    pub form: Form,
 }
 
 fn locked<T>(entry: &Mutex<T>) -> MutexGuard<'_, T> {

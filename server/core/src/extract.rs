@@ -68,8 +68,21 @@ impl Source<'_> {
     }
 }
 
-pub struct Outlook {
+/// What an extraction would make.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Form {
+    pub is_block: bool,
     pub grounds: Grounds,
+}
+
+impl Form {
+    pub(crate) fn of(plan: &Offload) -> Form {
+        Form { is_block: matches!(plan, Offload::Block(_)), grounds: plan.grounds() }
+    }
+}
+
+pub struct Outlook {
+    pub form: Form,
     /// Why the selected loop itself stays on the host, if it does, around the kernels of its inner loops.
     pub hindrance: Option<Refused>,
 }
@@ -147,7 +160,7 @@ impl Selected<'_> {
             if let Offload::Block(block) = &plan { block.hindrance.clone() } else { None };
         let hindrance = hindrance
             .map(|refusal| Refused::new(self.lowered.advised(refusal), self.lowered.program()));
-        Ok(Outlook { grounds: plan.grounds(), hindrance })
+        Ok(Outlook { form: Form::of(&plan), hindrance })
     }
 
     pub fn extract(&self, target: Target, choices: &Choices) -> Result<Extraction, Refused> {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use kernlift_generate::Description;
 use kernlift_ir::frontend::Lowered;
 use kernlift_ir::{Construct, Span};
-use kernlift_plan::{Offload, Programs};
+use kernlift_plan::Programs;
 
 use crate::block::Run;
 use crate::cache::Candidate;
@@ -15,7 +15,9 @@ use crate::insert::{self, Guard};
 use crate::payoff::{Adviser, has_inner_loops};
 use crate::scan::{accepted, refused};
 use crate::source::{loops, span};
-use crate::{Insertion, Selected, Source, Verdict};
+use crate::{Flag, Form, Insertion, Selected, Source, Text, Verdict};
+
+const PLACEHOLDER: &str = "COUNT";
 
 pub struct Insight {
     pub keyword: Range<usize>,
@@ -43,19 +45,22 @@ fn candidates(lowered: &dyn Lowered, within: Span) -> Vec<Candidate> {
         {
             continue;
         }
-        let is_block = if prepare(lowered, found.stmt).is_ok() {
-            false
-        } else if is_inside(block) || !has_inner_loops(lowered.program(), found.stmt) {
-            continue;
-        } else {
-            let run = Run { statements: vec![found.stmt], around: found.around };
-            match offload(&Programs::default(), lowered, &run) {
-                Ok((planned, _)) => matches!(planned, Offload::Block(_)),
-                Err(_) => continue,
+        let alone = prepare(lowered, found.stmt).ok().map(|(plan, _)| plan.grounds());
+        let is_nest = has_inner_loops(lowered.program(), found.stmt);
+        let form = match alone {
+            Some(grounds) if !is_nest => Form { is_block: false, grounds },
+            None if !is_nest || is_inside(block) => continue,
+            _ => {
+                let run = Run { statements: vec![found.stmt], around: found.around };
+                match offload(&Programs::default(), lowered, &run) {
+                    Ok((planned, _)) => Form::of(&planned),
+                    Err(_) => continue,
+                }
             }
         };
-        *if is_block { &mut block } else { &mut kernel } = Some(extent);
-        chosen.push(Candidate { start: extent.start as usize, is_block });
+        let is_parallel = alone.is_some() || !form.is_block;
+        *if is_parallel { &mut kernel } else { &mut block } = Some(extent);
+        chosen.push(Candidate { start: extent.start as usize, is_parallel, form });
     }
     chosen
 }
@@ -90,6 +95,19 @@ impl Source<'_> {
         starts.sorted().dedup().collect()
     }
 
+    /// Where a `#pragma kernlift` still has the word that a fix has left for the user to replace.
+    pub fn placeholders(&self) -> Vec<Range<usize>> {
+        let found = self.text.words_in_pragmas(PLACEHOLDER).collect_vec();
+        let is_declared = || {
+            let flags = Flag::of(&self.path, self.project);
+            let defines = |word: &str| word[2..].split('=').next() == Some(PLACEHOLDER);
+            let mut texts = self.unit.files().iter().map(|file| Text::new(file.bytes.clone()));
+            flags.iter().any(|flag| matches!(flag, Flag::Macro(word) if defines(word)))
+                || texts.any(|text| text.may_declare(PLACEHOLDER))
+        };
+        if found.is_empty() || is_declared() { Vec::new() } else { found }
+    }
+
     /// About the loop whose `for` is at `offset`.
     pub fn insight(&self, offset: usize) -> Option<Insight> {
         let keyword = self.loop_words(offset..offset + 1).next()?;
@@ -120,7 +138,7 @@ impl Selected<'_> {
     /// Where the outermost loops inside this one begin, of those that can move.
     pub fn movable_inner_loops(&self) -> Vec<usize> {
         let inner = candidates(&*self.lowered, self.nested().stmt.span).into_iter();
-        inner.filter(|found| !found.is_block).map(|found| found.start).collect()
+        inner.filter(|found| found.is_parallel).map(|found| found.start).collect()
     }
 
     /// Marks the selection with `#pragma kernlift offload`, unless a directive governs it already.

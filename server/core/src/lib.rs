@@ -43,7 +43,7 @@ pub use calls::may_have_guards;
 pub use change::{Change, FileChange, NewFile, Replacement};
 pub use draft::Draft;
 pub use each::{Batch, Function, Moved, Skipped, Survey};
-pub use extract::{Extraction, Outlook};
+pub use extract::{Extraction, Form, Outlook};
 pub use guarded::{Guarded, Status, StrayCall};
 pub use insert::{Insertion, apply};
 pub use insight::Insight;

@@ -40,6 +40,11 @@ impl<'a> Adviser<'a> {
         self.tried.entry(range).or_insert_with_key(find).clone()
     }
 
+    /// What becomes of a loop as a block.
+    pub fn block(&mut self, found: &Nested) -> Option<String> {
+        self.summary(found.stmt.span.range()).map(|(summary, _)| summary)
+    }
+
     /// The outermost loop around this one that can be extracted, or else it and its neighbours.
     fn enclosing_block(&mut self, found: &Nested) -> Option<Range<usize>> {
         let around = found.around.iter().filter(|stmt| stmt.as_loop().is_some());

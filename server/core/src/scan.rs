@@ -1,11 +1,11 @@
 //! A verdict for each `for` loop.
 
 use kernlift_ir::{LoopKind, Refusal, Span};
-use kernlift_plan::Grounds;
+use kernlift_plan::{Grounds, typical_work};
 
 use crate::Source;
 use crate::extract::prepare;
-use crate::payoff::Adviser;
+use crate::payoff::{Adviser, has_inner_loops};
 use crate::source::{loops, unread_loops};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,7 +28,7 @@ impl Verdict {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
     /// Counted from 1.
     pub line: usize,
@@ -38,42 +38,90 @@ pub struct Finding {
     pub advice: Option<String>,
     /// As a block: each loop that stays on the host, and each place that takes data back.
     pub shortfalls: Vec<String>,
+    /// What would lift a refusal.
+    pub help: Option<String>,
+    /// What becomes of it as a block, if it is refused as it is written and can be extracted all the same.
+    pub block: Option<String>,
+    pub is_extracted: bool,
+    /// The line of the loop around it that moves as a whole, or has been extracted.
+    pub within: Option<usize>,
+    /// Its operations at typical sizes, in one call of its function.
+    pub work: f64,
+}
+
+impl Finding {
+    fn new(line: usize, (verdict, reason): (Verdict, String)) -> Finding {
+        Finding {
+            line,
+            verdict,
+            reason,
+            advice: None,
+            shortfalls: Vec::new(),
+            help: None,
+            block: None,
+            is_extracted: false,
+            within: None,
+            work: 0.0,
+        }
+    }
 }
 
 impl Source<'_> {
-    /// The findings for one of the file's [`Source::function_count`] functions, by line.
+    /// The findings for the `for` loops of one of the file's [`Source::function_count`] functions, by line.
     pub fn scan(&self, function: usize) -> Vec<Finding> {
+        self.findings(function, false)
+    }
+
+    /// The same, with the other loops that have loops in them, such as one that runs until it converges.
+    pub fn scan_with_blocks(&self, function: usize) -> Vec<Finding> {
+        self.findings(function, true)
+    }
+
+    fn findings(&self, function: usize, takes_nests: bool) -> Vec<Finding> {
         let lowered = self.unit.lower(function, None);
         let program = lowered.program();
+        let line = |span: Span| self.text.line(span.start as usize);
         let (mut findings, mut adviser) = (Vec::new(), Adviser::new(self, program));
-        let mut movable: Option<Span> = None;
+        let mut whole: Option<Span> = None;
         for found in loops(program) {
-            if found.stmt.as_loop().is_none_or(|found| found.kind != LoopKind::For) {
+            let (stmt, launcher) = (found.stmt, found.launcher());
+            let is_for = stmt.as_loop().is_some_and(|code| code.kind == LoopKind::For);
+            if !(is_for || takes_nests && has_inner_loops(program, stmt)) {
                 continue;
             }
-            let planned = prepare(&*lowered, found.stmt).map(|(plan, _)| plan);
-            let mut advice = None;
-            if !movable.is_some_and(|outer| outer.contains(found.stmt.span)) {
-                movable = planned.is_ok().then_some(found.stmt.span);
+            let planned = prepare(&*lowered, stmt).map(|(plan, _)| plan);
+            let within = whole.filter(|outer| outer.contains(stmt.span));
+            let (mut advice, mut block) = (None, None);
+            if within.is_none() {
+                whole = (planned.is_ok() || launcher.is_some()).then_some(stmt.span);
                 advice = adviser.advice(&found, planned.as_ref().ok());
+                block = advice
+                    .as_ref()
+                    .filter(|_| planned.is_err())
+                    .and_then(|_| adviser.block(&found));
             }
+            let help = planned.as_ref().err().and_then(|refusal| refusal.help.clone());
             let (verdict, mut reason) = match planned {
                 Ok(plan) => accepted(plan.grounds(), program.in_users_names(&plan.summary())),
                 Err(refusal) => refused(refusal),
             };
-            if let Some(launcher) = found.launcher() {
+            if let Some(launcher) = launcher {
                 reason += &format!(" (already extracted, as {launcher})");
             }
-            let line = self.text.line(found.stmt.span.start as usize);
             let (advice, shortfalls) = advice.unzip();
-            let shortfalls = shortfalls.unwrap_or_default();
-            findings.push(Finding { line, verdict, reason, advice, shortfalls });
+            findings.push(Finding {
+                advice,
+                shortfalls: shortfalls.unwrap_or_default(),
+                help,
+                block,
+                is_extracted: launcher.is_some(),
+                within: within.map(line),
+                work: typical_work(program, stmt, &found.around),
+                ..Finding::new(line(stmt.span), (verdict, reason))
+            });
         }
-        for refusal in unread_loops(program, self.unit.functions()[function].span, &self.text) {
-            let line = self.text.line(refusal.span.start as usize);
-            let (verdict, reason) = refused(refusal);
-            findings.push(Finding { line, verdict, reason, advice: None, shortfalls: Vec::new() });
-        }
+        let unread = unread_loops(program, self.unit.functions()[function].span, &self.text);
+        findings.extend(unread.into_iter().map(|why| Finding::new(line(why.span), refused(why))));
         findings.sort_by_key(|finding| finding.line);
         findings
     }

@@ -127,6 +127,32 @@ impl Text {
         })
     }
 
+    /// The words of a directive after its `#`.
+    fn words_of(&self, directive: &Piece) -> Vec<Range<usize>> {
+        let start = directive.start + 1;
+        let inside = pieces(&self.bytes[start..directive.end]).into_iter();
+        let code = inside.filter(|piece| piece.kind == Kind::Code);
+        code.map(|piece| start + piece.start..start + piece.end).collect()
+    }
+
+    fn begins_with(&self, words: &[Range<usize>], wanted: [&str; 2]) -> bool {
+        words.iter().take(2).map(|word| &self.bytes[word.clone()]).eq(wanted.map(str::as_bytes))
+    }
+
+    /// Where `name` stands in a `#pragma kernlift`.
+    pub(crate) fn words_in_pragmas(&self, name: &str) -> impl Iterator<Item = Range<usize>> {
+        let all = self.directives.iter().map(|directive| self.words_of(directive));
+        let ours = all.filter(|words| self.begins_with(words, ["pragma", "kernlift"]));
+        ours.flatten().filter(|word| self.bytes[word.clone()] == *name.as_bytes())
+    }
+
+    /// Whether `name` is a macro of the file, or a word of its code.
+    pub(crate) fn may_declare(&self, name: &str) -> bool {
+        let defines = |directive| self.begins_with(&self.words_of(directive), ["define", name]);
+        self.directives.iter().any(defines)
+            || self.code(0..self.bytes.len()).any(|piece| self.spelling(piece) == name.as_bytes())
+    }
+
     /// Whether the file has a definition of `main`, and not just a prototype or a call.
     pub(crate) fn defines_main(&self) -> bool {
         let words: Vec<_> = self.code(0..self.bytes.len()).map(|p| self.spelling(p)).collect();

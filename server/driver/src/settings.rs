@@ -1,12 +1,12 @@
 //! Reads `kernlift.toml`, and weighs it against options and an editor's settings.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use kernlift_core::{Choices, NamePattern, Options, OutputFolder};
 use serde::Deserialize;
 
-const FILE: &str = "kernlift.toml";
+pub const FILE: &str = "kernlift.toml";
 const VERSION: i64 = 1;
 const KEYS: [&str; 6] =
     ["version", "kernel-name", "output-folder", "block-size", "fma", "fast-math"];
@@ -25,14 +25,26 @@ pub struct Settings {
 impl Settings {
     /// These settings, over those of the nearest file in or above the folder of `source`, over `base`.
     pub fn choices(&self, source: &Path, mut base: Choices) -> Result<Choices> {
-        let mut files = source.ancestors().skip(1).map(|folder| folder.join(FILE));
-        if let Some(path) = files.find(|path| path.is_file()) {
+        if let Some(path) = file_for(source) {
             let from_file = read(&path).and_then(|file| file.over(base));
             base = from_file.with_context(|| path.display().to_string())?;
         }
         let choices = self.over(base)?;
         check_folder(source.parent().unwrap_or(source), &choices.folder)?;
         Ok(choices)
+    }
+
+    /// These settings, without those that the file for `source` has.
+    pub fn yielding_to_file(&self, source: &Path) -> Result<Settings> {
+        let Some(path) = file_for(source) else { return Ok(self.clone()) };
+        let file = read(&path).with_context(|| path.display().to_string())?;
+        Ok(Settings {
+            kernel_name: self.kernel_name.clone().filter(|_| file.kernel_name.is_none()),
+            output_folder: self.output_folder.clone().filter(|_| file.output_folder.is_none()),
+            block_size: self.block_size.filter(|_| file.block_size.is_none()),
+            fma: self.fma.filter(|_| file.fma.is_none()),
+            fast_math: self.fast_math.filter(|_| file.fast_math.is_none()),
+        })
     }
 
     pub fn over(&self, base: Choices) -> Result<Choices> {
@@ -58,6 +70,10 @@ impl Settings {
     }
 }
 
+fn file_for(source: &Path) -> Option<PathBuf> {
+    source.ancestors().skip(1).map(|folder| folder.join(FILE)).find(|path| path.is_file())
+}
+
 /// A link could lead anywhere, so each step from `parent` must be a real folder, or not be there yet.
 fn check_folder(parent: &Path, folder: &OutputFolder) -> Result<()> {
     for step in folder.below(parent).ancestors().take_while(|step| *step != parent) {
@@ -66,6 +82,11 @@ fn check_folder(parent: &Path, folder: &OutputFolder) -> Result<()> {
         ensure!(step.is_dir() || !step.exists(), "the output folder goes through the file {name}");
     }
     Ok(())
+}
+
+/// Fails, with the cause, for a file that would stop an extraction.
+pub fn check(path: &Path) -> Result<()> {
+    read(path)?.over(Choices::default()).map(drop)
 }
 
 fn read(path: &Path) -> Result<Settings> {

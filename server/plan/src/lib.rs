@@ -37,7 +37,9 @@ pub use block::{
 };
 pub use buffers::{Buffer, Direction, Inspection, Pass};
 pub use conformance::{Terms, conforming};
-pub use cost::{Amount, Estimate, Forecast, Measured, Measurements, Work, seconds_to_copy};
+pub use cost::{
+    Amount, Estimate, Forecast, Measured, Measurements, Work, seconds_to_copy, typical_work,
+};
 pub use kernlift_analysis::{FalsePromise, Reliance, false_promises, reliance};
 pub use monitors::{Hazard, Monitor, Monitors};
 pub use pointers::Space;

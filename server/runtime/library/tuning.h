@@ -17,12 +17,8 @@ typedef struct kernlift_tuned {
 
 /* Passes over a word that is no shape. */
 static inline void kernlift_add_shape(kernlift_driver *driver, kernlift_tuned shape, const char *word) {
-    const char *unrolling = strchr(word, 'u');
-    const int has_size = sscanf(word, "%4dx%4d", &shape.x, &shape.y) >= 1;
-    const int has_rounds = unrolling && sscanf(unrolling, "u%2d", &shape.rounds) == 1;
     kernlift_tuned *kept;
-    if (has_size && !(shape.x >= 1 && shape.x <= 1024 && shape.y >= 1 && shape.y <= 1024 / shape.x)) return;
-    if (has_rounds ? shape.rounds < 1 : !has_size) return;
+    if (!kernlift_parse_shape(word, &shape.x, &shape.y, &shape.rounds)) return;
     if (!(kept = (kernlift_tuned *)malloc(sizeof *kept))) return;
     *kept = shape;
     kept->next = driver->tuned;

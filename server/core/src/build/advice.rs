@@ -62,6 +62,18 @@ impl Source<'_> {
         self.advice_for(&upcoming)
     }
 
+    /// The sources of the program that this is part of, beginning with that of `main`. None if that is not known.
+    pub fn program_sources(&self) -> Vec<PathBuf> {
+        if self.uses_jni() {
+            return super::java::sources(&self.path, self.package().as_deref(), self.project);
+        }
+        let Program { sources, main: Some(main), .. } = Program::of(&self.path, self.project)
+        else {
+            return Vec::new();
+        };
+        [main].into_iter().chain(sources).filter(|path| is_c_source(path)).unique().collect()
+    }
+
     pub(crate) fn advice_for(&self, upcoming: &Upcoming) -> Advice {
         match self.uses_jni() {
             true => Advice::for_java(&self.path, self.package().as_deref(), upcoming, self.project),

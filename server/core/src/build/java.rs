@@ -9,7 +9,7 @@ use super::advice::Upcoming;
 use super::flag::{operand, quoted};
 use super::{Advice, Library};
 use crate::project::{file_name, folder_of};
-use crate::{Project, Source};
+use crate::{Project, Source, Text, is_generated};
 
 /// Where the classes go.
 const CLASSES: &str = "classes";
@@ -41,9 +41,43 @@ fn packages(source: &Path, root: Option<&Path>, project: &dyn Project) -> Vec<Ve
 }
 
 /// The name by which `java` runs a source, if it has a `main`.
-fn main_class(path: &Path, project: &dyn Project) -> Option<String> {
+pub(super) fn main_class(path: &Path, project: &dyn Project) -> Option<String> {
     project.read(path).filter(|bytes| bytes.windows(4).any(|word| word == b"main"))?;
     Source::open(path, project).ok()?.main_class()
+}
+
+/// The folder from which a source's package is counted, unless that has no name.
+fn root<'p>(source: &'p Path, package: Option<&str>) -> Option<&'p Path> {
+    source.ancestors().nth(package?.split('.').count() + 1)
+}
+
+/// `source` if it has a `main`, or else the only one that has, with its class.
+fn main(
+    source: &Path,
+    packages: &[Vec<PathBuf>],
+    project: &dyn Project,
+) -> Option<(PathBuf, String)> {
+    let with_main = |path: &Path| Some((path.to_owned(), main_class(path, project)?));
+    let others = packages.iter().flatten().filter_map(|path| with_main(path));
+    with_main(source).or_else(|| others.exactly_one().ok())
+}
+
+/// That of `main`, and those whose names it leads to.
+pub(super) fn sources(source: &Path, package: Option<&str>, project: &dyn Project) -> Vec<PathBuf> {
+    let packages = packages(source, root(source, package), project);
+    let mut found = Vec::from_iter(main(source, &packages, project).map(|(path, _)| path));
+    let others = packages.iter().flatten().filter(|path| !found.contains(path));
+    let mut others =
+        others.cloned().into_group_map_by(|path| file_name(&path.with_extension("")).into_bytes());
+    let mut next = 0;
+    while let Some(path) = found.get(next) {
+        let text = Text::new(project.read(path).unwrap_or_default());
+        let words = text.code(0..text.bytes().len()).map(|piece| text.spelling(piece));
+        let named = words.filter_map(|word| others.remove(word)).flatten();
+        found.extend(named.filter(|path| project.read(path).is_some_and(|it| !is_generated(&it))));
+        next += 1;
+    }
+    found
 }
 
 impl Advice {
@@ -55,7 +89,7 @@ impl Advice {
     ) -> Advice {
         let (folder, mut gaps) = (folder_of(source), Vec::new());
         let name = |path: &Path| quoted(&operand(path, Some(folder)));
-        let root = package.and_then(|name| folder.ancestors().nth(name.split('.').count()));
+        let root = root(source, package);
         let packages = packages(source, root, project);
 
         let mut own = Library::beside(source, package, project);
@@ -72,12 +106,7 @@ impl Advice {
         let libraries = [own].into_iter().chain(others).filter(|it| !it.recipe.kernels.is_empty());
         let command = Library::command(&libraries.collect_vec(), folder);
 
-        let with_main = |path: &Path| Some((path.to_owned(), main_class(path, project)?));
-        let main = with_main(source).or_else(|| {
-            let mains = packages.iter().flatten().filter_map(|path| with_main(path));
-            mains.exactly_one().ok()
-        });
-        let (main, class) = main.unwrap_or_else(|| {
+        let (main, class) = main(source, &packages, project).unwrap_or_else(|| {
             gaps.push(format!("{} has no main: put the class that has for MAIN", name(source)));
             (source.to_owned(), "MAIN".to_owned())
         });

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::flag::{Flag, relative};
 use super::recipe::included_files;
 use crate::project::{Executable, Unlearnt, folder_of};
-use crate::{Project, Text, is_c_source, is_generated};
+use crate::{Project, Text, is_c_source, is_generated, is_java_source};
 
 /// No more of a project's sources are searched for a function.
 const MOST_SOURCES: usize = 500;
@@ -27,7 +27,10 @@ fn text(path: &Path, project: &dyn Project) -> Option<Text> {
 
 /// Whether a file is a source with `main`.
 pub fn has_main(path: &Path, project: &dyn Project) -> bool {
-    text(path, project).is_some_and(|text| text.defines_main())
+    match is_java_source(path) {
+        true => super::java::main_class(path, project).is_some(),
+        false => text(path, project).is_some_and(|text| text.defines_main()),
+    }
 }
 
 /// The headers that a C file or one of its headers asks for in vain, each with its brackets or quotes.

@@ -1,13 +1,16 @@
 //! Finds out how far a target works, by building and running a program as a user would.
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
 use kernlift_core::{Target, runtime_files};
 use serde::Serialize;
 
-use crate::compiler::{Compiler, ask};
+use crate::compiler::{Compiler, ask, jdk};
+
+const OLDEST_JDK: u32 = 17;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -36,6 +39,33 @@ pub struct Findings {
     pub chosen: Option<Chosen>,
     /// In the words of whatever failed.
     pub problem: Option<String>,
+}
+
+/// What a Java program with kernels needs besides a target.
+#[derive(Default, Serialize)]
+pub struct Jdk {
+    /// The version of `javac`.
+    pub compiler: Option<String>,
+    pub home: Option<PathBuf>,
+    pub problem: Option<String>,
+}
+
+pub fn examine_jdk() -> Jdk {
+    let (lines, problem) = ask(Command::new("javac").arg("--version"));
+    let (compiler, home) = (lines.into_iter().next(), jdk().ok());
+    let release =
+        compiler.as_ref().and_then(|text| text.split([' ', '.', '-']).nth(1)?.parse().ok());
+    let problem = problem.or_else(|| match &home {
+        None => Some("cannot run java".to_owned()),
+        Some(_) if release.is_some_and(|number: u32| number < OLDEST_JDK) => {
+            Some(format!("it is older than JDK {OLDEST_JDK}"))
+        }
+        Some(home) => {
+            let header = home.join("include/jni.h");
+            (!header.is_file()).then(|| format!("{} is missing", header.display()))
+        }
+    });
+    Jdk { compiler, home, problem }
 }
 
 pub fn examine(target: Target) -> Result<Findings> {

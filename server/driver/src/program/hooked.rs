@@ -1,8 +1,9 @@
 //! Runs a project's own build, with kernlift between it and its compilers.
 
+use std::env;
+use std::fs::{self, File};
 use std::path::Path;
-use std::process::{Command, ExitStatus};
-use std::{env, fs};
+use std::process::{Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result};
 use kernlift_core::{Target, is_generated};
@@ -17,6 +18,14 @@ pub fn shell(script: &str, folder: &Path) -> Command {
     let mut command = Command::new("sh");
     command.args(["-c", script]).current_dir(folder).env("PWD", folder);
     command
+}
+
+/// Runs a shell script that gets no input. All that it prints goes to `output`.
+pub fn run_script(script: &str, folder: &Path, output: File, watch: &Watch) -> Result<ExitStatus> {
+    let mut command = shell(script, folder);
+    command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+    watch.begin("Running")?;
+    process::status(process::set_apart(&mut command), watch)
 }
 
 /// Has the compilers that `command` starts obey `hook`. The probes in `also` are loaded too.

@@ -25,7 +25,7 @@ use anyhow::{Context, Result};
 
 use crate::workspace::locate;
 pub(crate) use build::{Build, Purpose};
-pub use hooked::build_with_kernels;
+pub use hooked::{build_with_kernels, run_script};
 pub(crate) use run::{Conditions, Outputs, Run, Stream, Way};
 pub(crate) use sandbox::Sandbox;
 

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use kernlift_core::Target;
-use kernlift_driver::doctor::{Chosen, Findings, State, examine};
+use kernlift_driver::doctor::{Chosen, Findings, Jdk, State, examine, examine_jdk};
 use serde::Serialize;
 
 use super::{Format, print_json};
@@ -24,9 +24,21 @@ struct Report {
     advice: Option<&'static str>,
 }
 
+#[derive(Serialize)]
+struct JavaReport {
+    #[serde(flatten)]
+    jdk: Jdk,
+    advice: Option<&'static str>,
+}
+
+const INSTALL_JDK: &str = "Only Java programs need this. Install a JDK, 17 or later (on Debian or \
+    Ubuntu: apt-get install default-jdk-headless), and put its bin folder on PATH.";
+
 impl Doctor {
     pub fn run(&self) -> Result<ExitCode> {
         let (opencl, cuda) = (Report::of(Target::OpenCl)?, Report::of(Target::Cuda)?);
+        let jdk = examine_jdk();
+        let java = JavaReport { advice: jdk.problem.as_ref().map(|_| INSTALL_JDK), jdk };
         let verdict = match [&opencl, &cuda].map(|report| report.findings.state == State::Ready) {
             [true, true] => Some("Kernels run here with --target opencl and with --target cuda."),
             [true, false] => Some("Kernels run here with --target opencl."),
@@ -38,8 +50,12 @@ impl Doctor {
              compiler, and runs its loops on the CPU.",
         );
         match self.format {
-            Format::Json => print_json(&serde_json::json!({ "opencl": opencl, "cuda": cuda }))?,
-            Format::Text => writeln!(std::io::stdout(), "OpenCL: {opencl}\nCUDA: {cuda}\n{last}")?,
+            Format::Json => {
+                print_json(&serde_json::json!({ "opencl": opencl, "cuda": cuda, "java": java }))?
+            }
+            Format::Text => {
+                writeln!(std::io::stdout(), "OpenCL: {opencl}\nCUDA: {cuda}\nJava: {java}\n{last}")?
+            }
         }
         Ok(if verdict.is_some() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
@@ -117,9 +133,30 @@ impl fmt::Display for Report {
             .chain(devices.iter().map(|words| ("device", words.as_str())))
             .chain(problem.iter().map(|words| ("problem", words.as_str())))
             .chain(self.advice.map(|words| ("advice", words)));
-        for (label, text) in rows {
-            writeln!(out, "  {label:10}{}", textwrap::wrap(text, 88).join("\n            "))?;
-        }
-        Ok(())
+        write_rows(out, rows)
     }
+}
+
+impl fmt::Display for JavaReport {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Jdk { compiler, home, problem } = &self.jdk;
+        writeln!(out, "{}", if problem.is_some() { "no JDK that can be used" } else { "ready" })?;
+        let home = home.as_ref().map(|path| path.display().to_string());
+        let rows = [
+            ("compiler", compiler.as_deref()),
+            ("JDK", home.as_deref()),
+            ("problem", problem.as_deref()),
+            ("advice", self.advice),
+        ];
+        write_rows(out, rows.into_iter().filter_map(|(label, text)| Some((label, text?))))
+    }
+}
+
+fn write_rows<'a>(
+    out: &mut fmt::Formatter,
+    mut rows: impl Iterator<Item = (&'a str, &'a str)>,
+) -> fmt::Result {
+    rows.try_for_each(|(label, text)| {
+        writeln!(out, "  {label:10}{}", textwrap::wrap(text, 88).join("\n            "))
+    })
 }

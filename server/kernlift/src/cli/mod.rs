@@ -4,7 +4,7 @@ mod accelerate;
 mod build;
 mod call;
 mod cc;
-mod diff;
+pub mod diff;
 mod doctor;
 mod extract;
 mod learn;

@@ -38,7 +38,7 @@ pub fn explain(refused: &Refused, main: &Path, source: &Source, selection: Range
 fn inner_loop(source: &Source, start: usize) -> (&'static str, String) {
     let selected = source.select(start..start + 1).ok().flatten();
     let grounds =
-        match selected.as_ref().map(|inner| inner.outlook().map(|outlook| outlook.grounds)) {
+        match selected.as_ref().map(|inner| inner.outlook().map(|outlook| outlook.form.grounds)) {
             Some(Ok(Grounds::Checked)) => "parallel if a check at run time passes",
             Some(Ok(Grounds::Asserted)) => "parallel, as you assert",
             _ => "parallel",

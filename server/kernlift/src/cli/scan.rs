@@ -143,7 +143,7 @@ fn scan_file(file: &Path, mut workspace: Workspace, progress: &ProgressBar) -> R
 }
 
 fn scan_function(source: &Source, function: usize, file: &str) -> Scanned {
-    let row = |Finding { line, verdict, reason, advice, shortfalls }| Row {
+    let row = |Finding { line, verdict, reason, advice, shortfalls, .. }| Row {
         file: file.to_owned(),
         function: source.function_name(function).to_owned(),
         line,

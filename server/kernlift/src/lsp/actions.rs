@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 
 use itertools::Itertools;
-use kernlift_core::{Choices, Grounds, Outlook, Refused, Source, Text, is_generated};
+use kernlift_core::{Choices, Form, Outlook, Refused, Source, Text, is_generated};
 use serde::{Deserialize, Serialize};
 use tower_lsp_server::jsonrpc::{Error, Result};
 use tower_lsp_server::ls_types::{
@@ -13,11 +13,12 @@ use tower_lsp_server::ls_types::{
 };
 
 use super::document::Document;
+use super::fixes::Stays;
 use super::proposal::{Proposal, whole_function};
 use super::protocol::{REQUEST_FAILED, error, stale};
 use super::state::Snapshot;
 use super::vocabulary::{self, OFFERS, Offer, is_among};
-use super::{edit, fixes, loop_request, outcome};
+use super::{edit, fixes, flags, loop_request, outcome};
 
 const EACH: &str = "refactor.extract.loops";
 
@@ -59,11 +60,11 @@ fn for_one(
     offers: &[Offer],
 ) -> std::result::Result<(Vec<CodeAction>, bool), Obstacle> {
     let Some(selected) = source.select(selection.clone())? else { return Ok(Default::default()) };
-    let Outlook { grounds, hindrance } = selected.outlook()?;
+    let Outlook { form, hindrance } = selected.outlook()?;
     let choices = ready(snapshot)?;
     let action = |offer: &Offer| {
         let extract = || Ok(selected.extract(offer.target, &choices)?.into());
-        listed(snapshot, offer, offer.action(Some(grounds)), selection, extract)
+        listed(snapshot, offer, offer.action(Some(form)), selection, extract)
     };
     Ok((offers.iter().map(action).try_collect()?, hindrance.is_some()))
 }
@@ -168,13 +169,20 @@ pub fn list(snapshot: &Snapshot, params: &CodeActionParams) -> Result<CodeAction
         }
         Err(_) => (Ok(Default::default()), Vec::new()),
     };
-    let fixes = fixes::list(snapshot, params, !matches!(one, Ok((_, false))));
+    let stays = match one {
+        Ok((_, false)) => None,
+        Ok((_, true)) => Some(Stays::AroundKernels),
+        Err(_) => Some(Stays::Refused),
+    };
+    let mut fixes = fixes::list(snapshot, params, stays);
+    let learning = flags::fix(snapshot, params, one.is_err());
     let extractions = match one {
         Ok((actions, _)) => actions.into_iter().map_into().collect(),
         // One of the fixes already leads to the reason.
         Err(_) if !editor.takes_disabled && !fixes.is_empty() => Vec::new(),
         Err(obstacle) => offers.iter().map(|offer| offer.refused(snapshot, &obstacle)).collect(),
     };
+    fixes.extend(learning);
     Ok([extractions, each.into_iter().map_into().collect(), fixes].concat())
 }
 
@@ -192,13 +200,8 @@ pub fn resolve(snapshot: &Snapshot, ticket: &Ticket, action: CodeAction) -> Resu
 }
 
 impl Offer {
-    fn action(&self, grounds: Option<Grounds>) -> CodeAction {
-        let suffix = match grounds {
-            Some(Grounds::Proved) | None => "",
-            Some(Grounds::Checked) => " (checked at run time)",
-            Some(Grounds::Asserted) => " (as you assert)",
-        };
-        let title = format!("Extract {} kernel{suffix}", self.name);
+    fn action(&self, form: Option<Form>) -> CodeAction {
+        let title = self.title(form);
         CodeAction { title, kind: Some(self.kind.into()), ..CodeAction::default() }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use kernlift_core::call::{Kernels, SUFFIX, Settings, Site, Unplanned, Wrapping, target_of};
-use kernlift_core::{FileChange, Project, Source, Sources, is_generated};
+use kernlift_core::{Advice, FileChange, Project, Source, Sources, is_generated};
 use kernlift_driver::workspace::{locate, project_top};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -221,8 +221,8 @@ pub fn completions(snapshot: &Snapshot, position: Position) -> Option<Vec<Comple
     Some(kernels.iter().filter_map(item).collect())
 }
 
-/// The change that an order calls for, and what to tell the user afterwards.
-fn fulfil(snapshot: &Snapshot, order: &Order) -> Outcome<(kernlift_core::Change, String)> {
+/// The change that an order calls for, and how to build afterwards.
+fn fulfil(snapshot: &Snapshot, order: &Order) -> Outcome<(kernlift_core::Change, Advice)> {
     let document = &snapshot.document;
     let (kernels, wrapping) = wrap(snapshot, &order.file, &order.kernel)?;
     let source = open(snapshot).ok_or("this file cannot be read as C or Java")?;
@@ -245,9 +245,7 @@ fn fulfil(snapshot: &Snapshot, order: &Order) -> Outcome<(kernlift_core::Change,
         after: Some(file.text.clone()),
         is_edited: false,
     }));
-    let lead = if snapshot.editor.has_extension { "Build" } else { "Save all files, then build" };
-    let message = format!("{lead} with: {}", kernels.build_advice(&wrapping).whole());
-    Ok((change, message))
+    Ok((change, kernels.build_advice(&wrapping)))
 }
 
 impl Server {
@@ -270,11 +268,15 @@ impl Server {
 
     async fn place_call(&self, document: &Arc<Document>, order: Order) -> Result<Outcome<Done>> {
         let permit = self.permit(document).await?;
+        let message = format!("The wrapper of {} is ready.", order.kernel);
         let work = move |snapshot: &Snapshot| Ok(fulfil(snapshot, &order));
-        let (change, message) = match self.analyse(document.clone(), work).await? {
+        let (change, advice) = match self.analyse(document.clone(), work).await? {
             Ok(planned) => planned,
             Err(reason) => return Ok(Err(reason)),
         };
-        Ok(self.carry_out(permit, &change).await?.map(|()| Done::after(&change, document, message)))
+        Ok(self
+            .carry_out(permit, &change)
+            .await?
+            .map(|()| Done::after(&change, document, message).with_commands(advice, document)))
     }
 }

@@ -3,11 +3,12 @@
 use tower_lsp_server::ls_types::{
     CodeActionOptions, CodeLensOptions, ExecuteCommandOptions, InitializeResult, OneOf,
     PositionEncodingKind, ServerCapabilities, ServerInfo, TextDocumentSyncKind,
-    TextDocumentSyncOptions,
+    TextDocumentSyncOptions, WorkDoneProgressOptions, WorkspaceFoldersServerCapabilities,
+    WorkspaceServerCapabilities,
 };
 
 use super::editor::Editor;
-use super::{commands, directives, loop_commands, vocabulary};
+use super::{commands, directives, loop_commands, runs, vocabulary};
 
 impl Editor {
     pub fn greeting(self) -> InitializeResult {
@@ -33,6 +34,13 @@ impl Editor {
             }),
             completion_provider: Some(Default::default()),
             code_lens_provider: Some(CodeLensOptions { resolve_provider: Some(true) }),
+            workspace: Some(WorkspaceServerCapabilities {
+                workspace_folders: Some(WorkspaceFoldersServerCapabilities {
+                    supported: Some(true),
+                    change_notifications: Some(OneOf::Left(true)),
+                }),
+                file_operations: None,
+            }),
             hover_provider: Some(true.into()),
             definition_provider: Some(OneOf::Left(true)),
             text_document_sync: Some(sync.into()),
@@ -45,9 +53,12 @@ impl Editor {
                 commands: commands::ALL
                     .into_iter()
                     .chain(loop_commands::ALL)
+                    .chain(runs::ALL)
                     .map(str::to_owned)
                     .collect(),
-                ..Default::default()
+                work_done_progress_options: WorkDoneProgressOptions {
+                    work_done_progress: Some(true),
+                },
             }),
             ..Default::default()
         };

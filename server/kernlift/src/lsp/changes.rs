@@ -6,9 +6,7 @@ use kernlift_core::{Change, FileChange, Replacement};
 use kernlift_driver::workspace::{self, Step, locate};
 use tokio::sync::MutexGuard;
 use tower_lsp_server::jsonrpc::Result;
-use tower_lsp_server::ls_types::{
-    DeleteFile, DocumentChangeOperation, ResourceOp, TextEdit, WorkspaceEdit,
-};
+use tower_lsp_server::ls_types::{DeleteFile, DocumentChangeOperation, ResourceOp, TextEdit};
 
 use super::document::Document;
 use super::edit;
@@ -33,7 +31,11 @@ impl Server {
             .ok_or_else(stale)
     }
 
-    pub(super) async fn apply(&self, edit: WorkspaceEdit) -> Outcome<()> {
+    pub(super) async fn apply(&self, operations: Vec<DocumentChangeOperation>) -> Outcome<()> {
+        if !self.editor().applies_edits {
+            return Err("this editor does not let a language server edit files; use kernlift's command line".to_owned());
+        }
+        let edit = edit::for_editor(self.editor(), operations);
         let cause = match self.client.apply_edit(edit).await {
             Ok(answer) if answer.applied => return Ok(()),
             Ok(answer) => answer.failure_reason,
@@ -76,7 +78,7 @@ impl Server {
         change: &Change,
     ) -> Result<Outcome<()>> {
         let (document, source) = (permit.document, locate(&permit.document.path));
-        if let Err(cause) = workspace::check_within(change, &source, self.session.folders()) {
+        if let Err(cause) = workspace::check_within(change, &source, &self.session.folders()) {
             return Ok(Err(cause.to_string()));
         }
         let replace = |Replacement { range, text }: &Replacement| {
@@ -101,7 +103,7 @@ impl Server {
             return Ok(failure);
         }
         if !operations.is_empty()
-            && let failure @ Err(_) = self.apply(edit::of_operations(operations)).await
+            && let failure @ Err(_) = self.apply(operations).await
         {
             let back: Vec<_> = steps.iter().rev().map(Step::reversed).collect();
             return Ok(write(&back).and(failure));

@@ -1,32 +1,37 @@
 //! Runs the server's commands, and tells the user what came of them.
 
 use itertools::Itertools;
+use kernlift_core::Sources;
+use kernlift_driver::workspace::locate;
 use serde_json::{Value, json};
 use tower_lsp_server::jsonrpc::{Error, Result};
-use tower_lsp_server::ls_types::{ExecuteCommandParams, MessageType};
+use tower_lsp_server::ls_types::{ExecuteCommandParams, MessageType, TextDocumentIdentifier};
 
 use super::outcome::{Done, Extracted};
-use super::protocol::{Outcome, argument, file_path};
+use super::protocol::{Outcome, argument, file_path, optional};
 use super::state::Server;
-use super::vocabulary::{self, SHOW_EXTRACTION, SHOW_REFUSAL};
-use super::{call, loop_commands, scan};
+use super::vocabulary::{self, SHARES, SHOW_EXTRACTION, SHOW_REFUSAL};
+use super::{call, loop_commands, runs, scan};
 
-pub const ALL: [&str; 5] =
-    [SHOW_EXTRACTION, SHOW_REFUSAL, call::COMMAND, scan::COMMAND, vocabulary::PREVIEW];
-
-fn build_message(Extracted { source, build, refused, .. }: &Extracted) -> String {
-    let path = file_path(source).unwrap_or_default();
-    let folder = path.parent().unwrap_or(&path).display();
-    let stay = refused.iter().map(|reason| format!("Left on the CPU, {reason}. ")).join("");
-    format!("{stay}Save all files, then in the folder {folder}, build with: {build}")
-}
+pub const ALL: [&str; 6] =
+    [SHARES, SHOW_EXTRACTION, SHOW_REFUSAL, call::COMMAND, scan::COMMAND, vocabulary::PREVIEW];
 
 impl Server {
     pub(super) async fn run(&self, params: ExecuteCommandParams) -> Result<Option<Value>> {
-        let ExecuteCommandParams { command, arguments, .. } = params;
+        let ExecuteCommandParams { command, arguments, work_done_progress_params } = params;
         let outcome = match command.as_str() {
             call::COMMAND => self.call_kernel(arguments).await?,
-            scan::COMMAND => return Ok(Some(json!(self.scan(argument(arguments)?).await?))),
+            scan::COMMAND => return Ok(Some(json!(self.scan(optional(arguments)?).await?))),
+            SHARES => {
+                let TextDocumentIdentifier { uri } = argument(arguments)?;
+                let path = locate(&file_path(&uri).unwrap_or_default());
+                let text = self.workspace().read(&path).unwrap_or_default();
+                return Ok(Some(json!(self.session.shares.of(&path, &text))));
+            }
+            name if runs::ALL.contains(&name) => {
+                let token = work_done_progress_params.work_done_token;
+                return Ok(Some(json!(self.run_program(name, optional(arguments)?, token).await)));
+            }
             vocabulary::PREVIEW => {
                 return Ok(Some(json!(self.preview(argument(arguments)?).await?)));
             }
@@ -65,7 +70,7 @@ impl Server {
     }
 
     /// Shows the outcome, and returns the command's result. The extension has its own way
-    /// to show an extraction.
+    /// to show commands.
     async fn tell(&self, outcome: Outcome<Done>) -> Option<Value> {
         let done = match outcome {
             Ok(done) => done,
@@ -74,8 +79,10 @@ impl Server {
                 return None;
             }
         };
-        let extraction = done.extraction.as_ref().filter(|_| !self.editor().has_extension);
-        if let Some(message) = done.message.clone().or(extraction.map(build_message)) {
+        let commands = done.commands.as_ref().zip(done.source.as_ref());
+        let how = commands.map(|(commands, source)| commands.message(source));
+        let message = done.message.iter().chain(&how).join(" ");
+        if !(message.is_empty() || self.editor().has_extension && how.is_some()) {
             self.client.show_message(MessageType::INFO, message).await;
         }
         Some(json!(done))

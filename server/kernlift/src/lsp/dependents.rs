@@ -90,6 +90,7 @@ impl Entry {
     }
 }
 
+#[derive(Default)]
 pub struct Search {
     pub dependents: Vec<PathBuf>,
     /// How many sources had to be read.

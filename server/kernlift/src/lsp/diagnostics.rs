@@ -47,7 +47,11 @@ pub fn refusal(snapshot: &Snapshot, refused: &Refused, asked: Range) -> Diagnost
     let range = in_document.map_or(asked, |place| place.location.range);
     let found = diagnostic(range, DiagnosticSeverity::INFORMATION, refused.explanation());
     let code = Some(NumberOrString::String(refused.refusal.code.name().to_owned()));
-    Diagnostic { related_information: Some(related), code, ..found }
+    Diagnostic {
+        related_information: snapshot.editor.takes_related.then_some(related),
+        code,
+        ..found
+    }
 }
 
 /// The warning for a stale kernel, and whether regenerating it can help.
@@ -67,7 +71,8 @@ pub fn staleness(snapshot: &Snapshot, guard: &Guarded) -> Option<(Diagnostic, bo
             let reason = refused.explanation();
             let found =
                 warning(format!("{stale}, and its loop can no longer be extracted: {reason}"));
-            let related_information = Some(places(snapshot, &refused));
+            let related_information =
+                snapshot.editor.takes_related.then(|| places(snapshot, &refused));
             Some((Diagnostic { related_information, ..found }, false))
         }
     }

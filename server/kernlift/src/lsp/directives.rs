@@ -99,8 +99,8 @@ fn is_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
-fn markdown(snapshot: &Snapshot, value: &str) -> MarkupContent {
-    match snapshot.editor.lacks_markdown {
+fn markdown(is_lacking: bool, value: &str) -> MarkupContent {
+    match is_lacking {
         true => MarkupContent { kind: MarkupKind::PlainText, value: value.replace("**", "") },
         false => MarkupContent { kind: MarkupKind::Markdown, value: value.to_owned() },
     }
@@ -147,7 +147,10 @@ pub fn completions(snapshot: &Snapshot, at: Position) -> Option<Vec<CompletionIt
         CompletionItem {
             label: label.to_owned(),
             kind: Some(CompletionItemKind::KEYWORD),
-            documentation: Some(Documentation::MarkupContent(markdown(snapshot, about))),
+            documentation: Some(Documentation::MarkupContent(markdown(
+                snapshot.editor.completes_in_plain_text,
+                about,
+            ))),
             insert_text_format: snippet.is_some().then_some(InsertTextFormat::SNIPPET),
             insert_text: snippet,
             ..CompletionItem::default()
@@ -171,8 +174,10 @@ pub fn hover(snapshot: &Snapshot, at: Position) -> Option<Hover> {
     let all = after_pragma(&line)?.strip_prefix("kernlift")?;
     let before = all.trim_end_matches(is_word);
     let (word, _, _, about) = fitting(before).find(|entry| entry.0 == &all[before.len()..])?;
-    let contents =
-        HoverContents::Markup(markdown(snapshot, &format!("**kernlift: {word}**\n\n{about}")));
+    let contents = HoverContents::Markup(markdown(
+        snapshot.editor.lacks_markdown,
+        &format!("**kernlift: {word}**\n\n{about}"),
+    ));
     Some(Hover { contents, range: Some(text.range(offset + length - word.len()..offset + length)) })
 }
 
@@ -193,7 +198,11 @@ pub fn findings(snapshot: &Snapshot) -> Vec<Diagnostic> {
     let hints = source.unsupported_directives().map(|(span, problem)| {
         diagnostics::diagnostic(text.range(span.range()), DiagnosticSeverity::HINT, problem)
     });
-    errors.chain(hints).unique_by(|found| found.range.start.line).collect()
+    let placeholders = source.placeholders().into_iter().map(|word| {
+        let message = "replace COUNT with the number of elements".to_owned();
+        diagnostics::diagnostic(text.range(word), DiagnosticSeverity::ERROR, message)
+    });
+    placeholders.chain(errors).chain(hints).unique_by(|found| found.range.start.line).collect()
 }
 
 /// Marks a loop or a block that can move, in place of extracting it.

@@ -9,10 +9,11 @@ use tower_lsp_server::ls_types::{
 };
 
 use super::document::Document;
+use super::editor::Editor;
 use super::proposal::Proposal;
 use super::state::Snapshot;
 
-pub fn of_operations(operations: Vec<DocumentChangeOperation>) -> WorkspaceEdit {
+fn of_operations(operations: Vec<DocumentChangeOperation>) -> WorkspaceEdit {
     let document_changes = Some(DocumentChanges::Operations(operations));
     WorkspaceEdit { document_changes, ..WorkspaceEdit::default() }
 }
@@ -42,6 +43,22 @@ pub fn of_insertions(
         true => of_operations(vec![of_text(document, edits)]),
         false => WorkspaceEdit::new([(document.uri.clone(), edits)].into()),
     }
+}
+
+/// An editor that knows neither versions nor operations on files gets only the edits of text.
+pub fn for_editor(editor: Editor, operations: Vec<DocumentChangeOperation>) -> WorkspaceEdit {
+    if editor.checks_versions || editor.creates_files || editor.deletes_files {
+        return of_operations(operations);
+    }
+    let changes = operations.into_iter().filter_map(|operation| {
+        let DocumentChangeOperation::Edit(change) = operation else { return None };
+        let edits = change.edits.into_iter().map(|edit| match edit {
+            OneOf::Left(plain) => plain,
+            OneOf::Right(annotated) => annotated.text_edit,
+        });
+        Some((change.text_document.uri, edits.collect()))
+    });
+    WorkspaceEdit::new(changes.collect())
 }
 
 pub fn insertions(document: &Document, insertions: &[Insertion]) -> Vec<TextEdit> {

@@ -3,6 +3,7 @@
 use line_index::WideEncoding;
 use tower_lsp_server::ls_types::{
     ClientCapabilities, MarkupKind, PositionEncodingKind, ResourceOperationKind,
+    WorkspaceClientCapabilities,
 };
 
 #[derive(Clone, Copy, Default)]
@@ -22,6 +23,13 @@ pub struct Editor {
     pub shows_documents: bool,
     /// Says that it shows a hover only as plain text.
     pub lacks_markdown: bool,
+    /// Says that of a completion's documentation.
+    pub completes_in_plain_text: bool,
+    pub applies_edits: bool,
+    /// Shows the other places of a diagnostic.
+    pub takes_related: bool,
+    /// Lets the server start showing progress.
+    pub shows_progress: bool,
     /// Is kernlift's own extension, which saves files and shows previews.
     pub has_extension: bool,
 }
@@ -42,14 +50,26 @@ impl Editor {
         let mut showing = client.window.iter().flat_map(|all| &all.show_document);
         let hover = client.text_document.iter().flat_map(|all| &all.hover);
         let mut formats = hover.flat_map(|given| &given.content_format);
+        let texts = client.text_document.iter();
+        let mut publishing = texts.clone().flat_map(|all| &all.publish_diagnostics);
+        let items = texts.flat_map(|all| &all.completion).flat_map(|all| &all.completion_item);
+        // One that describes the edits that it takes need not say that it takes any.
+        let applies = |all: &WorkspaceClientCapabilities| {
+            all.apply_edit.unwrap_or(all.workspace_edit.is_some())
+        };
         Editor {
+            applies_edits: client.workspace.iter().any(applies),
+            takes_related: publishing.any(|given| given.related_information == Some(true)),
+            shows_progress: client.window.iter().any(|all| all.work_done_progress == Some(true)),
+            completes_in_plain_text: (items.clone().flat_map(|item| &item.documentation_format))
+                .any(|given| !given.contains(&MarkupKind::Markdown)),
             shows_documents: showing.any(|given| given.support),
             lacks_markdown: formats.any(|given| !given.contains(&MarkupKind::Markdown)),
             encoding: (!utf8).then_some(WideEncoding::Utf16),
             takes_actions: action.code_action_literal_support.is_some(),
             takes_disabled: action.disabled_support == Some(true),
             resolves_edits: action.data_support == Some(true) && lazy.iter().any(|p| p == "edit"),
-            takes_snippets: takes_snippets(client),
+            takes_snippets: { items }.any(|item| item.snippet_support == Some(true)),
             checks_versions: { edits }.any(|edit| edit.document_changes == Some(true)),
             creates_files: operations.contains(&&ResourceOperationKind::Create),
             deletes_files: operations.contains(&&ResourceOperationKind::Delete),
@@ -58,9 +78,4 @@ impl Editor {
             watches_files: watching.any(|given| given.dynamic_registration == Some(true)),
         }
     }
-}
-
-fn takes_snippets(client: &ClientCapabilities) -> bool {
-    let all = client.text_document.as_ref().and_then(|all| all.completion.as_ref());
-    all.and_then(|all| all.completion_item.as_ref()?.snippet_support) == Some(true)
 }

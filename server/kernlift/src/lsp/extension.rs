@@ -32,8 +32,7 @@ impl Server {
 
     pub(super) async fn close_tabs(&self, paths: impl Iterator<Item = &Path>) {
         for path in paths {
-            let open = self.document_at(path).map(|document| document.uri.clone());
-            if let Some(uri) = open.or_else(|| Uri::from_file_path(path)) {
+            if let Some(uri) = self.uri_at(path) {
                 self.ask_extension(Chore::Close(uri)).await;
             }
         }

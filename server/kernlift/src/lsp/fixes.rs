@@ -11,6 +11,14 @@ use super::state::Snapshot;
 use super::vocabulary::{self, OFFERS, QUICK_FIX, REWRITE, is_among};
 use super::{diagnostics, edit};
 
+/// Why a loop does not become a kernel.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stays {
+    Refused,
+    /// It can be extracted as a block.
+    AroundKernels,
+}
+
 pub fn running(kind: &'static str, command: Command) -> CodeAction {
     let (title, kind) = (command.title.clone(), Some(kind.into()));
     CodeAction { title, kind, command: Some(command), ..CodeAction::default() }
@@ -22,7 +30,7 @@ fn for_guard(snapshot: &Snapshot, guard: &Guarded, range: Range) -> Vec<CodeActi
     };
     let mut actions = Vec::new();
     if let Some((diagnostic, true)) = diagnostics::staleness(snapshot, guard) {
-        let fix = action(QUICK_FIX, "Regenerate the kernel", vocabulary::REGENERATE, None);
+        let fix = action(QUICK_FIX, vocabulary::REGENERATE_TITLE, vocabulary::REGENERATE, None);
         actions.push(CodeAction { diagnostics: Some(vec![diagnostic]), ..fix });
     }
     actions.push(action(REWRITE, "Open kernel", vocabulary::OPEN_KERNEL, None));
@@ -73,23 +81,28 @@ fn for_refusal(snapshot: &Snapshot, source: &Source, range: Range) -> Vec<CodeAc
     [running(QUICK_FIX, why)].into_iter().chain(ways).collect()
 }
 
-/// `is_refused` says that the loop at this place cannot become a kernel.
 pub fn list(
     snapshot: &Snapshot,
     params: &CodeActionParams,
-    is_refused: bool,
+    stays: Option<Stays>,
 ) -> CodeActionResponse {
     let Snapshot { editor, document, .. } = snapshot;
     let only = params.context.only.as_deref();
     let has_guards = may_have_guards(&document.text.bytes());
-    if !(is_refused || has_guards) || ![QUICK_FIX, REWRITE].iter().any(|kind| is_among(kind, only))
+    if !(stays.is_some() || has_guards)
+        || ![QUICK_FIX, REWRITE].iter().any(|kind| is_among(kind, only))
     {
         return Vec::new();
     }
     let Ok(source) = snapshot.source() else { return Vec::new() };
     let actions = match loop_request::guard_at(&source, snapshot, params.range) {
         Some(guard) => for_guard(snapshot, &guard, params.range),
-        None if is_refused => for_refusal(snapshot, &source, params.range),
+        None if stays == Some(Stays::Refused) => for_refusal(snapshot, &source, params.range),
+        // VS Code lists quick fixes first, and the block's extraction is the better choice.
+        None if stays.is_some() => {
+            let actions = for_refusal(snapshot, &source, params.range).into_iter();
+            actions.map(|action| CodeAction { kind: Some(REWRITE.into()), ..action }).collect()
+        }
         None => Vec::new(),
     };
     let wanted = |action: &CodeAction| action.kind.iter().any(|kind| is_among(kind.as_str(), only));

@@ -7,6 +7,7 @@
 use itertools::Itertools;
 use kernlift_core::{Candidate, Source, may_have_guards};
 use kernlift_driver::isolate::catching;
+use kernlift_driver::workspace::locate;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tower_lsp_server::jsonrpc::{Error, Result};
@@ -14,11 +15,20 @@ use tower_lsp_server::ls_types::{CodeLens, Command, Range, Uri};
 
 use super::loop_request::command;
 use super::protocol::stale;
+use super::runs::duration;
+use super::shares::{Share, percent};
 use super::state::{Server, Snapshot, open};
 use super::vocabulary::{self, OFFERS};
 
 /// A file of up to so many lines is analysed as a whole, so that no lens shifts as one scrolls.
 const SHORT: usize = 2000;
+
+const RUNNING: [(&str, &str); 4] = [
+    ("Profile", vocabulary::PROFILE),
+    ("Accelerate", vocabulary::ACCELERATE),
+    ("Verify", vocabulary::VERIFY),
+    ("Build and Run", vocabulary::RUN),
+];
 
 /// A placeholder's document and version, and which of the [`OFFERS`] it stands for.
 #[derive(Deserialize, Serialize)]
@@ -29,14 +39,10 @@ fn place(snapshot: &Snapshot, start: usize) -> Range {
 }
 
 /// One for each of the [`OFFERS`], and then any others.
-fn commands(snapshot: &Snapshot, Candidate { start, is_block }: Candidate) -> Vec<Command> {
+fn commands(snapshot: &Snapshot, Candidate { start, form, .. }: Candidate) -> Vec<Command> {
     let (document, range) = (&snapshot.document, place(snapshot, start));
     let offers = OFFERS.map(|offer| {
-        let title = match is_block {
-            true => format!("Extract block to {}", offer.name),
-            false => format!("Extract {} kernel", offer.name),
-        };
-        command(title, vocabulary::EXTRACT, document, range, Some(offer.target))
+        command(offer.title(Some(form)), vocabulary::EXTRACT, document, range, Some(offer.target))
     });
     let preview = || command("Preview…", vocabulary::SHOW_PREVIEW, document, range, None);
     offers.into_iter().chain(snapshot.editor.has_extension.then(preview)).collect()
@@ -46,11 +52,33 @@ fn candidates(source: &Source, function: usize) -> Vec<Candidate> {
     catching(|| source.candidates(function)).unwrap_or_default()
 }
 
+/// Each loop's share of the time, and above `main` the commands that run the program.
+fn for_program(snapshot: &Snapshot, source: &Source) -> Vec<CodeLens> {
+    let document = &snapshot.document;
+    let lens = |start: usize, title: String, name: &str| {
+        let command = Command::new(title, name.into(), Some(vec![json!({ "uri": document.uri })]));
+        CodeLens { range: place(snapshot, start), command: Some(command), data: None }
+    };
+    let shares = snapshot.session.shares.of(&locate(&document.path), &document.text.bytes());
+    let shares = shares.into_iter().map(|Share { line, share, seconds }| {
+        let line = document.text.line(line as u32 - 1);
+        let start = line.end - document.text.as_str()[line].trim_start().len();
+        let title = format!("{} of the time ({})", percent(share), duration(seconds));
+        lens(start, title, vocabulary::SHOW_REPORT)
+    });
+    let mains =
+        source.functions().filter(|function| function.name.rsplit('.').next() == Some("main"));
+    let commands = mains.flat_map(|main| {
+        RUNNING.map(|(title, name)| lens(main.range.start, title.to_owned(), name))
+    });
+    commands.chain(shares).collect()
+}
+
 /// Pauses and gives up between functions, as the snapshot's turn says.
 pub fn list(snapshot: &Snapshot) -> Option<Vec<CodeLens>> {
     snapshot.session.preferences.shows_lenses().then_some(())?;
     let (source, document) = (open(snapshot)?, &snapshot.document);
-    let mut lenses = Vec::new();
+    let mut lenses = for_program(snapshot, &source);
     let mut add = |start: usize, command, data| {
         lenses.push(CodeLens { range: place(snapshot, start), command, data })
     };
@@ -60,7 +88,7 @@ pub fn list(snapshot: &Snapshot) -> Option<Vec<CodeLens>> {
         let start = guard.statement.start;
         for (title, name) in [
             ("Open kernel", vocabulary::OPEN_KERNEL),
-            ("Regenerate", vocabulary::REGENERATE),
+            (vocabulary::REGENERATE_TITLE, vocabulary::REGENERATE),
             ("Undo extraction", vocabulary::UNDO),
         ] {
             add(start, Some(command(title, name, document, place(snapshot, start), None)), None);

@@ -165,20 +165,31 @@ impl Server {
                 return Err(stale());
             }
         }
+        // A Java kernel is in a library, which has to be built again.
+        let needs_commands = !is_undo && (request.target.is_some() || !document.is_c);
+        let mut advice = None;
+        if needs_commands {
+            let change = change.clone();
+            let advise = move |snapshot: &Snapshot| {
+                Ok(snapshot.source().ok().map(|source| source.build_advice(Some(&change))))
+            };
+            advice = self.analyse(document.clone(), advise).await?;
+        }
         let outcome = self.carry_out(permit, &change).await?;
         let message = match (is_undo, request.target) {
             (true, _) => "Undid the extraction. Take the kernel out of your build.",
             _ if wrappers::is_renewed_by(&change) => wrappers::RENEWED,
-            _ if !document.is_c => "Regenerated the kernel. Build its library again.",
             (_, None) => "Regenerated the kernel.",
-            (_, Some(Chosen(Target::Cuda))) => {
-                "Switched to CUDA. Build the .cu file with nvcc --fmad=false."
-            }
-            (_, Some(_)) => "Switched to OpenCL. Build the .c file with -lOpenCL.",
+            (_, Some(Chosen(Target::Cuda))) => "Switched to CUDA.",
+            (_, Some(_)) => "Switched to OpenCL.",
         };
-        let reminder =
-            if self.editor().has_extension { "" } else { " Save all files before you build." };
-        Ok(outcome.map(|()| Done::after(&change, &document, format!("{message}{reminder}"))))
+        let is_told = self.editor().has_extension || advice.is_some();
+        let reminder = if is_told { "" } else { " Save all files before you build." };
+        let done = Done::after(&change, &document, format!("{message}{reminder}"));
+        Ok(outcome.map(|()| match advice {
+            Some(advice) => done.with_commands(advice, &document),
+            None => done,
+        }))
     }
 }
 

@@ -16,7 +16,9 @@ mod edit;
 mod editor;
 mod extension;
 mod fixes;
+mod flags;
 mod history;
+mod input;
 mod lenses;
 mod loop_commands;
 mod loop_request;
@@ -26,8 +28,10 @@ mod proposal;
 mod protocol;
 mod publish;
 mod regeneration;
+mod runs;
 mod scan;
 mod schedule;
+mod shares;
 mod state;
 mod undo;
 mod upkeep;
@@ -38,15 +42,17 @@ use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use kernlift_driver::isolate::locked;
+use kernlift_driver::settings;
 use serde_json::Value;
 use tower_lsp_server::jsonrpc::{Error, Result};
 use tower_lsp_server::ls_types::{
     CodeAction, CodeActionParams, CodeActionResponse, CodeLens, CodeLensParams, CompletionList,
     CompletionParams, CompletionResponse, DidChangeConfigurationParams,
-    DidChangeTextDocumentParams, DidChangeWatchedFilesParams, DidCloseTextDocumentParams,
-    DidOpenTextDocumentParams, DidSaveTextDocumentParams, ExecuteCommandParams,
-    GotoDefinitionParams, GotoDefinitionResponse, Hover, HoverParams, InitializeParams,
-    InitializeResult, InitializedParams, Registration,
+    DidChangeTextDocumentParams, DidChangeWatchedFilesParams, DidChangeWorkspaceFoldersParams,
+    DidCloseTextDocumentParams, DidOpenTextDocumentParams, DidSaveTextDocumentParams,
+    ExecuteCommandParams, GotoDefinitionParams, GotoDefinitionResponse, Hover, HoverParams,
+    InitializeParams, InitializeResult, InitializedParams, Registration,
 };
 use tower_lsp_server::{LanguageServer, LspService};
 
@@ -55,7 +61,7 @@ use document::Document;
 use editor::Editor;
 use protocol::{file_path, stale};
 use schedule::{Schedule, Urgency};
-use state::{Server, Snapshot};
+use state::{Server, Session, Snapshot};
 
 /// Messages that may be in hand at once. One that waits, for its turn or for the user, counts too.
 const MOST_MESSAGES: usize = 1024;
@@ -63,19 +69,24 @@ const MOST_MESSAGES: usize = 1024;
 /// Serves until the client says `exit` or goes away.
 pub fn serve() -> anyhow::Result<ExitCode> {
     let shut_down = Arc::new(AtomicBool::new(false));
-    let (service, socket) = LspService::new(|client| Server {
+    let session = Arc::new(Session::default());
+    let service = LspService::build(|client| Server {
         client,
         editor: OnceLock::new(),
         documents: Arc::default(),
         disk: Arc::default(),
         schedule: Schedule::new(),
         board: Arc::default(),
-        session: Arc::default(),
+        session: session.clone(),
         shut_down: shut_down.clone(),
     });
+    let (service, socket) =
+        service.custom_method("window/workDoneProgress/cancel", Server::cancel_job).finish();
     let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-    let server = tower_lsp_server::Server::new(tokio::io::stdin(), tokio::io::stdout(), socket);
+    let input = input::Input(tokio::io::stdin(), || session.runs.close());
+    let server = tower_lsp_server::Server::new(input, tokio::io::stdout(), socket);
     runtime.block_on(server.concurrency_level(MOST_MESSAGES).serve(service));
+    session.runs.close();
     runtime.shutdown_background();
     Ok(if shut_down.load(Ordering::Relaxed) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -83,9 +94,12 @@ pub fn serve() -> anyhow::Result<ExitCode> {
 impl LanguageServer for Server {
     async fn initialize(&self, params: InitializeParams) -> Result<InitializeResult> {
         #[expect(deprecated, reason = "an editor with one folder may name it in no other way")]
-        let root = params.root_uri.iter();
+        let root =
+            params.root_uri.as_ref().and_then(file_path).or(params.root_path.map(Into::into));
         let folders = params.workspace_folders.iter().flatten().map(|folder| &folder.uri);
-        self.session.folders.get_or_init(|| folders.chain(root).filter_map(file_path).collect());
+        let folders: Vec<_> = folders.filter_map(file_path).collect();
+        *locked(&self.session.folders) =
+            if folders.is_empty() { Vec::from_iter(root) } else { folders };
         self.session.preferences.update(&params.initialization_options.unwrap_or_default());
         Ok(self.editor.get_or_init(|| Editor::new(&params.capabilities)).greeting())
     }
@@ -93,8 +107,9 @@ impl LanguageServer for Server {
     async fn initialized(&self, _: InitializedParams) {
         self.complain().await;
         if self.editor().watches_files {
-            let names =
-                ["*.{c,h,inc,def,cu,cuh,cl,java}"].into_iter().chain(dependents::FLAG_FILES);
+            let names = ["*.{c,h,inc,def,cu,cuh,cl,java}", settings::FILE]
+                .into_iter()
+                .chain(dependents::FLAG_FILES);
             let watcher = |name| serde_json::json!({ "globPattern": format!("**/{name}") });
             let watchers: Vec<_> = names.map(watcher).collect();
             let registration = Registration {
@@ -167,6 +182,15 @@ impl LanguageServer for Server {
         self.refresh_lenses();
         self.refresh();
         self.after_changes(params.changes.iter().filter_map(|change| file_path(&change.uri))).await;
+    }
+
+    async fn did_change_workspace_folders(&self, params: DidChangeWorkspaceFoldersParams) {
+        let [added, removed] = [params.event.added, params.event.removed].map(|folders| {
+            Vec::from_iter(folders.iter().filter_map(|folder| file_path(&folder.uri)))
+        });
+        let mut folders = locked(&self.session.folders);
+        folders.retain(|folder| !removed.contains(folder));
+        folders.extend(added);
     }
 
     async fn code_lens(&self, params: CodeLensParams) -> Result<Option<Vec<CodeLens>>> {

@@ -12,10 +12,28 @@ use serde_json::{Map, Value};
 
 use super::protocol::Outcome;
 
-const KEYS: [&str; 6] =
-    ["kernelName", "outputFolder", "blockSize", "fusedMultiplyAdd", "fastMath", "codeLens"];
+const KEYS: [&str; 9] = [
+    "kernelName",
+    "outputFolder",
+    "blockSize",
+    "fusedMultiplyAdd",
+    "fastMath",
+    "codeLens",
+    "programArguments",
+    "buildCommand",
+    "runCommand",
+];
 /// VS Code sends it with the others, but only the extension reads it.
 const SERVER_PATH: &str = "serverPath";
+
+/// How the user's program is built and run, where that is not as kernlift would find.
+#[derive(Clone)]
+pub struct RunSettings {
+    /// As a shell takes them.
+    pub arguments: String,
+    pub build: Option<String>,
+    pub run: Option<String>,
+}
 
 #[derive(Default)]
 pub struct Preferences(Mutex<Map<String, Value>>);
@@ -41,27 +59,53 @@ impl Preferences {
     }
 
     /// What is wrong with the settings.
-    pub fn complaints(&self) -> Vec<String> {
+    pub fn complaint(&self) -> Option<String> {
         let keys: Vec<_> = self.values().keys().cloned().collect();
         let unknown = keys.iter().filter_map(|key| unknown_key(key, &KEYS));
-        let errors = [self.choices().err(), self.get::<bool>("codeLens").err()];
+        let errors = [
+            self.choices().err(),
+            self.get::<bool>("codeLens").err(),
+            self.for_running(&Value::Null).err(),
+        ];
         let errors = errors.into_iter().flatten().map(|error| format!("{error:#}"));
-        unknown.chain(errors).map(|cause| complaint(&cause)).collect()
+        let causes: Vec<_> = unknown.chain(errors).collect();
+        (!causes.is_empty()).then(|| complaint(&causes.join("; ")))
     }
 
     fn get<T: DeserializeOwned>(&self, key: &'static str) -> Result<Option<T>> {
         serde_json::from_value(self.values().get(key).cloned().unwrap_or_default()).context(key)
     }
 
-    fn choices(&self) -> Result<Choices> {
-        let settings = Settings {
+    fn settings(&self) -> Result<Settings> {
+        Ok(Settings {
             kernel_name: self.get("kernelName")?,
             output_folder: self.get("outputFolder")?,
             block_size: self.get("blockSize")?,
             fma: self.get("fusedMultiplyAdd")?,
             fast_math: self.get("fastMath")?,
+        })
+    }
+
+    fn choices(&self) -> Result<Choices> {
+        self.settings()?.over(Choices::default())
+    }
+
+    /// Those of the editor's settings that the project of `folder` does not override.
+    pub fn below_project(&self, folder: &Path) -> Result<Settings> {
+        self.settings()?.yielding_to_file(&folder.join("*"))
+    }
+
+    /// `given` are settings for one command, over the editor's.
+    pub fn for_running(&self, given: &Value) -> Result<RunSettings> {
+        let get = |key: &'static str| {
+            let text = match given.get(key) {
+                Some(value) => serde_json::from_value(value.clone()).context(key),
+                None => self.get::<String>(key),
+            };
+            text.map(|text| text.filter(|text| !text.trim().is_empty()))
         };
-        settings.over(Choices::default())
+        let arguments = get("programArguments")?.unwrap_or_default();
+        Ok(RunSettings { arguments, build: get("buildCommand")?, run: get("runCommand")? })
     }
 
     /// The `name`, over the project's settings for `source`, over the editor's.

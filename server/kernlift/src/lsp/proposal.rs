@@ -11,7 +11,7 @@ use serde::Serialize;
 use tower_lsp_server::ls_types::Uri;
 
 use super::document::Document;
-use super::outcome::Extracted;
+use super::outcome::{Commands, Extracted};
 
 pub struct Proposal {
     pub extraction: Extraction,
@@ -83,8 +83,7 @@ impl Proposal {
             kernel: document.uri_of(&kernel),
             source: document.uri.clone(),
             files: [document.uri.clone()].into_iter().chain(created).collect(),
-            build: advice.command,
-            advice: advice.text,
+            commands: Commands::new(advice, document),
             refused: self.refused,
         }
     }

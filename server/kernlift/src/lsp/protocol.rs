@@ -31,3 +31,8 @@ pub fn argument<T: DeserializeOwned>(arguments: Vec<Value>) -> Result<T> {
         .map_err(|cause| Error::invalid_params(format!("wrong arguments: {cause}")))?;
     Ok(argument)
 }
+
+/// The same for a command that may come without one.
+pub fn optional<T: DeserializeOwned + Default>(arguments: Vec<Value>) -> Result<T> {
+    if arguments.is_empty() { Ok(T::default()) } else { argument(arguments) }
+}

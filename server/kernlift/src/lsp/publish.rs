@@ -10,11 +10,14 @@ use super::diagnostics::{diagnostic, staleness};
 use super::document::Document;
 use super::schedule::Urgency;
 use super::state::{Server, Snapshot};
-use super::{directives, wrappers};
+use super::{directives, flags, wrappers};
 
 fn is_worth_a_look(document: &Document) -> bool {
     let bytes = document.text.bytes();
-    may_have_guards(&bytes) || may_have_directives(&bytes) || wrappers::may_call(document)
+    may_have_guards(&bytes)
+        || may_have_directives(&bytes)
+        || wrappers::may_call(document)
+        || document.is_c && document.text.as_str().contains("include")
 }
 
 fn stale_kernels(snapshot: &Snapshot) -> Vec<Diagnostic> {
@@ -55,6 +58,7 @@ impl Server {
                             stale_kernels(snapshot),
                             wrappers::warnings(snapshot),
                             directives::findings(snapshot),
+                            flags::findings(snapshot),
                         ]
                         .concat())
                     };

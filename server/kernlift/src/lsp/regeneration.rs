@@ -55,7 +55,7 @@ impl Server {
                 report.obstacles.clear();
                 continue;
             };
-            workspace::check_within(&change, path, self.session.folders())?;
+            workspace::check_within(&change, path, &self.session.folders())?;
             let modified = fs::metadata(path)?.modified()?;
             workspace::write_change(path, &before, &change)?;
             if !change.edits.is_empty() {

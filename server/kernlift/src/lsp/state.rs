@@ -19,7 +19,7 @@ use super::editor::Editor;
 use super::preferences::{self};
 use super::protocol::{self, file_path};
 use super::schedule::{Schedule, Turn, Urgency};
-use super::{history, outcome};
+use super::{history, outcome, runs, scan, shares};
 
 /// A longer C file is always parsed by the same thread. glibc keeps freed memory for the thread that
 /// had taken it, so each that ever parsed the file would hold on to what that needs.
@@ -70,16 +70,19 @@ pub struct Session {
     pub preferences: preferences::Preferences,
     pub resolved: outcome::Resolved,
     /// Those of the editor's workspace.
-    pub folders: OnceLock<Vec<PathBuf>>,
+    pub folders: Mutex<Vec<PathBuf>>,
     /// Held while a change of files is planned and carried out.
     pub changing: tokio::sync::Mutex<()>,
     pub history: history::History,
     pub upkeep: Upkeep,
+    pub runs: runs::Runs,
+    pub scans: scan::Scans,
+    pub shares: shares::Shares,
 }
 
 impl Session {
-    pub fn folders(&self) -> &[PathBuf] {
-        self.folders.get().map_or(&[], Vec::as_slice)
+    pub fn folders(&self) -> Vec<PathBuf> {
+        locked(&self.folders).clone()
     }
 }
 
@@ -100,6 +103,11 @@ impl Server {
     pub fn document_at(&self, path: &Path) -> Option<Arc<Document>> {
         let real = dependents::real(path);
         self.documents().values().find(|open| dependents::real(&open.path) == real).cloned()
+    }
+
+    /// As the editor spells it, if the file is open.
+    pub fn uri_at(&self, path: &Path) -> Option<Uri> {
+        self.document_at(path).map(|open| open.uri.clone()).or_else(|| Uri::from_file_path(path))
     }
 
     pub fn saved_workspace(&self) -> Workspace {
@@ -194,7 +202,7 @@ impl Server {
     }
 
     pub(super) async fn complain(&self) {
-        for complaint in self.session.preferences.complaints() {
+        if let Some(complaint) = self.session.preferences.complaint() {
             self.warn(complaint).await;
         }
     }

@@ -66,7 +66,7 @@ impl Server {
     /// Leaves files that were edited by hand, or whose name is anywhere in the project's own.
     fn remove_unused(&self, header: &Path, source: &Path) -> Result<Vec<FileChange>> {
         let _turn = workspace::take_turn(source)?;
-        let (disk, folders) = (self.saved_workspace(), self.session.folders());
+        let (disk, folders) = (self.saved_workspace(), &self.session.folders());
         let is_user = |path: &Path| {
             !is_runtime(path) && USERS.iter().any(|end| path.to_string_lossy().ends_with(end))
         };

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use kernlift_core::{is_generated, is_source};
 use kernlift_driver::isolate::locked;
+use kernlift_driver::settings;
 use kernlift_driver::workspace::{locate, project_top};
 use tower_lsp_server::ls_types::MessageType;
 
@@ -29,6 +30,15 @@ fn is_git_at_work(path: &Path) -> bool {
     let link = fs::read_to_string(&git).unwrap_or_default();
     let linked = link.trim().strip_prefix("gitdir: ").map(|folder| git.with_file_name(folder));
     GIT_AT_WORK.iter().any(|name| linked.as_ref().unwrap_or(&git).join(name).exists())
+}
+
+/// What came of one pass, which the user is told at once.
+#[derive(Default)]
+struct News {
+    regenerated: Vec<String>,
+    /// The sources that are not open, and in which a guard has changed.
+    changed: Vec<String>,
+    warnings: Vec<String>,
 }
 
 impl Server {
@@ -67,29 +77,38 @@ impl Server {
         // The saved sources do not wait for the search.
         let first = changed.iter().chain(left.keys()).filter(|path| is_source(path));
         let first: BTreeSet<_> = first.cloned().collect();
-        let mut regenerated = Vec::new();
+        let mut news = News::default();
+        for file in changed.iter().filter(|path| path.ends_with(settings::FILE) && path.is_file()) {
+            let cause = settings::check(file).err();
+            news.warnings.extend(cause.map(|cause| format!("{}: {cause:#}", file.display())));
+        }
         for source in &first {
-            regenerated.extend(self.renew(source, &mut left).await);
+            self.renew(source, &mut left, &mut news).await;
         }
         let (server, done) = (self.clone(), first.clone());
         let search = move |turn| Ok(server.search(&changed, &done, &turn));
-        let Ok(Search { dependents, read }) =
-            self.schedule.run(Urgency::Idle, || true, search).await
-        else {
-            return;
-        };
+        let Search { dependents, read } =
+            self.schedule.run(Urgency::Idle, || true, search).await.unwrap_or_default();
         for source in &dependents {
-            regenerated.extend(self.renew(source, &mut left).await);
+            self.renew(source, &mut left, &mut news).await;
+        }
+        let guards = news.changed.join(" and ");
+        let changed = (!guards.is_empty())
+            .then(|| format!("Changed a guard in {guards}, to fit its regenerated kernel."));
+        let kind = if news.warnings.is_empty() { MessageType::INFO } else { MessageType::WARNING };
+        let warnings = (!news.warnings.is_empty()).then(|| news.warnings.join("; "));
+        if let Some(message) = changed.into_iter().chain(warnings).reduce(|a, b| a + " " + &b) {
+            self.client.show_message(kind, message).await;
         }
         let (checked, names) =
-            (first.len() + dependents.len(), regenerated.iter().unique().join(", "));
+            (first.len() + dependents.len(), news.regenerated.iter().unique().join(", "));
         let summary = format!("sources read: {read}, checked: {checked}; regenerated: [{names}]");
         self.client.log_message(MessageType::INFO, summary).await;
     }
 
     fn search(&self, changed: &BTreeSet<PathBuf>, done: &BTreeSet<PathBuf>, turn: &Turn) -> Search {
         let open: Vec<_> = self.documents().values().map(|open| locate(&open.path)).collect();
-        let folders = self.session.folders();
+        let folders = &self.session.folders();
         // Without a project, the open sources are all the signs there are of one.
         let near = open.iter().filter(|path| project_top(path).is_none() && is_source(path));
         let near = changed.iter().chain(near).map(PathBuf::as_path);
@@ -99,8 +118,12 @@ impl Server {
         locked(&self.session.upkeep.dependencies).search(others, changed, &self.saved_workspace())
     }
 
-    /// Returns the names of the kernels that were regenerated.
-    async fn renew(&self, source: &Path, left: &mut BTreeMap<PathBuf, Vec<String>>) -> Vec<String> {
+    async fn renew(
+        &self,
+        source: &Path,
+        left: &mut BTreeMap<PathBuf, Vec<String>>,
+        news: &mut News,
+    ) {
         let _alone = self.session.changing.lock().await;
         let (server, path) = (self.clone(), source.to_owned());
         let work = move |_| {
@@ -114,10 +137,7 @@ impl Server {
         let (open, name) = (self.document_at(source), source.display());
         match (report.texts, &open) {
             (Some((before, after)), Some(open)) => self.catch_up(open.clone(), &before, &after),
-            (Some(_), None) => {
-                let message = format!("Changed a guard in {name}, to fit its regenerated kernel.");
-                self.client.show_message(MessageType::INFO, message).await;
-            }
+            (Some(_), None) => news.changed.push(name.to_string()),
             (None, _) => {}
         }
         if !report.written.is_empty() {
@@ -131,12 +151,11 @@ impl Server {
             let obstacles = report.obstacles.into_iter().filter(|_| open.is_none());
             let failure = report.failure.map(|cause| format!("cannot regenerate kernels: {cause}"));
             let warnings: Vec<_> = obstacles.chain(failure).collect();
-            for warning in warnings.iter().filter(|warning| !told.contains(warning)) {
-                self.warn(format!("{name}: {warning}")).await;
-            }
+            let new = warnings.iter().filter(|warning| !told.contains(warning));
+            news.warnings.extend(new.map(|warning| format!("{name}: {warning}")));
             left.insert(source.to_owned(), warnings);
         }
-        report.regenerated
+        news.regenerated.extend(report.regenerated);
     }
 
     /// Makes in the editor the change that its file has had. If the user has typed meanwhile, the
@@ -149,7 +168,7 @@ impl Server {
         let server = self.clone();
         // An editor that has saved in order to quit may never answer.
         tokio::spawn(async move {
-            match server.apply(edit::of_operations(vec![edit::of_text(&document, edits)])).await {
+            match server.apply(vec![edit::of_text(&document, edits)]).await {
                 Ok(()) => server.ask_extension(Chore::Save(document.uri.clone())).await,
                 Err(_) => document.set_awaits_edit(false),
             }

@@ -163,7 +163,7 @@ fn a_scan_sees_unsaved_text_and_goes_on_after_a_bad_file() {
     let loops = report["loops"].as_array().unwrap().iter();
     let loops = loops.map(|found| json!([found["function"], found["line"], found["verdict"]]));
     let expected =
-        json!([["scale", 4, "parallel"], ["main", 10, "parallel"], ["main", 13, "dependent"]]);
+        json!([["scale", 4, "parallel"], ["main", 13, "dependent"], ["main", 10, "parallel"]]);
     assert_eq!(Value::from_iter(loops), expected);
     assert_eq!(report["loops"][0]["uri"], client.uri("main.c"));
     assert!(report["errors"][0].as_str().unwrap().contains("compile_commands.json"));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
+use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use tower_lsp_server::ls_types::Uri;
 
@@ -26,7 +27,7 @@ pub struct Client<'f> {
 pub fn modern() -> Value {
     json!({
         "workspace": { "workspaceEdit": { "resourceOperations": ["create"] } },
-        "textDocument": { "codeAction": {
+        "textDocument": { "publishDiagnostics": { "relatedInformation": true }, "codeAction": {
             "codeActionLiteralSupport": { "codeActionKind": { "valueSet": ["refactor"] } },
             "disabledSupport": true,
             "dataSupport": true,
@@ -238,7 +239,15 @@ impl<'f> Client<'f> {
         listed.as_array().cloned().unwrap_or_default()
     }
 
+    /// Without those that are about the whole program.
     pub fn lenses(&mut self, name: &str) -> Vec<Value> {
+        let is_about_loop = |lens: &Value| {
+            lens["command"].is_null() || lens["command"]["arguments"][0]["range"].is_object()
+        };
+        self.all_lenses(name).into_iter().filter(is_about_loop).collect()
+    }
+
+    pub fn all_lenses(&mut self, name: &str) -> Vec<Value> {
         let params = json!({ "textDocument": { "uri": self.uri(name) } });
         serde_json::from_value(self.request("textDocument/codeLens", params).unwrap()).unwrap()
     }
@@ -273,7 +282,11 @@ impl<'f> Client<'f> {
             action = self.request("codeAction/resolve", action).unwrap();
         }
         let root = self.uri("");
-        let name = |uri: &Value| uri.as_str().unwrap().strip_prefix(&root).unwrap().to_owned();
+        let name = |uri: &Value| {
+            percent_decode_str(uri.as_str().unwrap().strip_prefix(&root).unwrap())
+                .decode_utf8_lossy()
+                .into_owned()
+        };
         for change in action["edit"]["documentChanges"].as_array().unwrap() {
             if change["kind"] == "create" {
                 let name = name(&change["uri"]);

@@ -103,7 +103,9 @@ fn a_kernel_with_edits_by_hand_goes_only_with_consent() {
         assert!(folder.files() == before);
     }
     client.choice = json!({ "title": "Discard my edits" });
-    assert!(run(&mut client, 5, "Switch kernel to CUDA").starts_with("Switched"));
+    let said = run(&mut client, 5, "Switch kernel to CUDA");
+    assert!(said.starts_with("Switched") && said.contains("with: nvcc "), "{said}");
+    assert!(said.ends_with(" main.c scale_kernel.cu -lm -o main && ./main"), "{said}");
     assert!(folder.path("scale_kernel.cu").exists() && !folder.path("scale_kernel.c").exists());
     folder.run("kernlift sync --check .").expect(0);
 }
@@ -150,11 +152,30 @@ fn fixes_add_a_pragma_or_move_the_inner_loop() {
         assert_eq!(edit["newText"], format!("  #pragma kernlift {words}\n"));
     }
 
-    titled(&mut client, 3, "Extract CUDA kernel");
+    // Each lens has its action's title, and no quick fix comes before the extraction of a block.
+    let actions = client.actions("main.c", range(2, 2, 2), Value::Null);
+    assert!(actions[0]["title"].as_str().unwrap().starts_with("Extract block to CUDA"));
+    assert!(actions.iter().all(|action| action["kind"] != "quickfix"));
+    for lens in client.lenses("main.c") {
+        let actions = client.actions("main.c", lens["range"].clone(), Value::Null);
+        assert!(actions.iter().any(|action| action["title"] == lens["command"]["title"]), "{lens}");
+    }
     let message = run(&mut client, 3, "Extract the inner loop on line 4 to OpenCL");
     assert!(message.contains("café ") && message.contains("f_kernel.c"), "{message}");
     client.save_all();
     assert!(folder.read("main.c").split_once("t++)").unwrap().1.contains("if (!f_on_device("));
+}
+
+#[test]
+fn a_placeholder_in_a_pragma_is_an_error_unless_the_program_has_that_name() {
+    let source = "\nvoid f(int n, int *k, int *x) {\n#pragma kernlift extent(x[0:COUNT])\n\
+                  for (int i = 0; i < n; i++) k[i] = x[k[i]]; // COUNT\n}\n";
+    let folder = Folder::new().with("main.c", source);
+    let mut client = editing(&folder);
+    let found = client.diagnostics()[0].take();
+    assert_eq!((&found["range"], &found["severity"]), (&range(2, 28, 33), &json!(1)));
+    client.change("main.c", &range(0, 0, 0), "#define COUNT 9");
+    assert_eq!(client.diagnostics(), json!([]));
 }
 
 #[test]
@@ -165,16 +186,20 @@ fn lenses_stand_on_extracted_loops_and_on_those_that_can_be() {
     let shown = lenses.as_array().unwrap().iter();
     let shown = shown.map(|lens| json!([lens["range"]["start"]["line"], lens["command"]["title"]]));
     let expected = json!([
+        [10, "Profile"],
+        [10, "Accelerate"],
+        [10, "Verify"],
+        [10, "Build and Run"],
         [4, "Open kernel"],
-        [4, "Regenerate"],
+        [4, "Regenerate the kernel"],
         [4, "Undo extraction"],
         [12, "Extract CUDA kernel"],
         [12, "Extract OpenCL kernel"],
     ]);
     assert_eq!(Value::from_iter(shown), expected);
-    assert_eq!(client.execute(&lenses[1]["command"]), "The kernel is up to date.");
-    assert!(client.execute(&lenses[3]["command"]).contains("main_kernel.cu"));
-    assert!(client.request("workspace/executeCommand", lenses[2]["command"].clone()).is_err());
+    assert_eq!(client.execute(&lenses[5]["command"]), "The kernel is up to date.");
+    assert!(client.execute(&lenses[7]["command"]).contains("main_kernel.cu"));
+    assert!(client.request("workspace/executeCommand", lenses[6]["command"].clone()).is_err());
 }
 
 #[test]

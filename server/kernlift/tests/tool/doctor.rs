@@ -11,6 +11,7 @@ fn it_lists_compilers_and_devices_and_runs_a_kernel() {
     assert_eq!(opencl.matches(": pthread").count(), 2, "{opencl}");
     assert_eq!(opencl.split_whitespace().collect::<String>().matches(",inuse").count(), 1);
     assert!(cuda.starts_with("a test kernel builds, but no device"), "{cuda}");
+    assert!(cuda.contains("\nJava: ready\n  compiler  javac "), "{cuda}");
     assert!(cuda.ends_with("\nKernels run here with --target opencl.\n"), "{cuda}");
 }
 
@@ -32,4 +33,12 @@ fn it_says_what_to_install_or_set() {
         assert!(has("opencl", "problem", problem) && has("opencl", "advice", advice), "{report}");
         assert!(has("cuda", "state", "no-compiler") && has("cuda", "advice", "CUDA Toolkit"));
     }
+}
+
+#[test]
+fn it_says_that_a_jdk_is_missing() {
+    let report =
+        Folder::new().run("export PATH=absent NVCC=absent; kernlift doctor --format json").json();
+    assert!(report["java"]["problem"].as_str().unwrap().contains("cannot run javac"), "{report}");
+    assert!(report["java"]["advice"].as_str().unwrap().contains("Install a JDK"), "{report}");
 }

@@ -1,6 +1,7 @@
 //! The language server.
 
 use serde_json::{Value, json};
+use tower_lsp_server::ls_types::Uri;
 
 use crate::client::{Client, modern, range};
 use crate::folder::{Folder, OUTPUT, PROGRAM};
@@ -64,7 +65,7 @@ fn a_second_extraction_sees_the_unsaved_files_of_the_first() {
     assert_eq!(shown["files"], json!(files));
     let build = shown["build"].as_str().unwrap();
     assert!(shown["advice"].as_str().unwrap().contains(build));
-    assert!(client.execute(&command).ends_with(build));
+    assert!(client.execute(&command).ends_with(&format!("{build} && ./main")));
 
     client.save_all();
     let run = folder.run(&format!("{build} && KERNLIFT_MODE=device ./main")).expect(0);
@@ -187,4 +188,48 @@ fn the_exit_status_says_whether_shutdown_came_first() {
         assert_eq!(client.exit(), Some(0));
     }
     assert_eq!(Client::new(&folder, modern()).exit(), Some(1));
+}
+
+#[test]
+fn a_client_gets_only_what_it_has_announced() {
+    let folder = Folder::with_program();
+    let mut client = editing(&folder, json!({}));
+    let order = |line| json!([{ "uri": client.uri("main.c"), "range": range(line, 4, 4), "target": "cuda" }]);
+    let [extract, explain] = [("extract", 3), ("explain", 12)].map(
+        |(name, line)| json!({ "command": format!("kernlift.{name}"), "arguments": order(line) }),
+    );
+    assert!(client.execute(&extract).contains("does not let a language server edit files"));
+    assert_eq!(folder.files().len(), 1);
+    client.execute(&explain);
+    assert!(client.diagnostics()[0]["relatedInformation"].is_null());
+}
+
+#[test]
+fn the_workspace_is_the_root_until_its_folders_change_and_its_settings_are_watched() {
+    let folder = Folder::new().with("a/main.c", PROGRAM).with("b/other.c", PROGRAM);
+    let uri = |name| Uri::from_file_path(folder.path(name)).unwrap();
+    let watching =
+        json!({ "workspace": { "didChangeWatchedFiles": { "dynamicRegistration": true } } });
+    let params = json!({ "capabilities": watching, "rootUri": uri("a") });
+    let mut client = Client::greeted_with(&["lsp"], &folder, params);
+    let watchers = client.await_message(|message| message["method"] == "client/registerCapability");
+    assert!(watchers.to_string().contains("**/kernlift.toml"));
+    client.send_together([(json!({ "id": watchers["id"], "result": null }), Value::Null)]);
+    let scanned = |client: &mut Client| {
+        let found =
+            client.request("workspace/executeCommand", json!({ "command": "kernlift.scan" }));
+        let loops = found.unwrap()["loops"].take();
+        assert_eq!(loops.as_array().unwrap().len(), 3);
+        loops[0]["uri"].clone()
+    };
+    assert_eq!(scanned(&mut client), json!(uri("a/main.c")));
+    let [added, removed] = ["b", "a"].map(|name| json!([{ "uri": uri(name), "name": name }]));
+    let event = json!({ "event": { "added": added, "removed": removed } });
+    client.notify("workspace/didChangeWorkspaceFolders", event);
+    assert_eq!(scanned(&mut client), json!(uri("b/other.c")));
+
+    folder.write("b/kernlift.toml", "version = 1\nblock-size = 7\n");
+    let changes = json!({ "changes": [{ "uri": uri("b/kernlift.toml"), "type": 1 }] });
+    client.notify("workspace/didChangeWatchedFiles", changes);
+    assert!(client.message().contains("kernlift.toml: the block size must be"));
 }

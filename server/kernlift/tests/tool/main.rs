@@ -29,6 +29,7 @@ mod refusals;
 mod released;
 mod rounding;
 mod rules;
+mod runs;
 mod saved;
 mod scan;
 mod settings;

@@ -10,6 +10,7 @@ mod forecast;
 mod mapping;
 mod tiles;
 mod transfers;
+mod typical;
 
 use std::collections::HashMap;
 
@@ -22,6 +23,7 @@ pub use self::block::Estimate;
 pub use self::forecast::{Forecast, Measured, Measurements, seconds_to_copy};
 pub(crate) use self::mapping::Sizes;
 pub(crate) use self::tiles::{Stencil, USUAL_GROUP};
+pub use self::typical::typical_work;
 use crate::{Pass, Plan};
 
 /// How often a loop is taken to run if its count cannot be told.
