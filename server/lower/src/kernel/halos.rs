@@ -58,7 +58,12 @@ impl Lowerer<'_> {
                 for read in &halo.reads {
                     let cell =
                         (0..halo.ranges.len()).rev().map(|axis| lowerer.in_tile(halo, read, axis));
-                    let cell = cell.fold(tile.clone(), Expr::item);
+                    let cell = cell.collect_vec();
+                    let channel = read.channel.map(|channel| {
+                        let counter = lowerer.variable_name(channel.slot).into();
+                        lowerer.offset_by(counter, &(-channel.first).into())
+                    });
+                    let cell = channel.into_iter().chain(cell).fold(tile.clone(), Expr::item);
                     lowerer.replace_uses(&[read.place], &cell);
                 }
             }
@@ -172,7 +177,18 @@ impl Lowerer<'_> {
             });
         }
         let (mut body, mut iterations, mut lines) = (Vec::new(), Vec::new(), Vec::new());
-        for (axis, value) in coordinates(&cell, &lengths).into_iter().enumerate() {
+        lengths.splice(..0, halo.channel().map(|channel| channel.count.into()));
+        let mut values = coordinates(&cell, &lengths);
+        let channel = halo.channel().map(|channel| {
+            let name = self.names.made("channel");
+            body.extend(stmts!("const int $name = $value;", name, value = values.remove(0)));
+            iterations.push((
+                channel.atom,
+                self.offset_by(Expr::from(&name).cast(Type::wide()), &channel.first.into()),
+            ));
+            name
+        });
+        for (axis, value) in values.into_iter().enumerate() {
             let level = self.level_along(axis);
             let [line, first, near] =
                 ["line", "first", "near"].map(|part| self.level_part(level, part));
@@ -192,7 +208,7 @@ impl Lowerer<'_> {
             iterations.push((self.plan.traced(&self.plan.levels[level]).iteration, near.into()));
             lines.push(line);
         }
-        let target = lines.into_iter().rev().fold(tile.clone(), Expr::item);
+        let target = lines.into_iter().chain(channel).rev().fold(tile.clone(), Expr::item);
         body.extend(self.with_iterations(iterations, |lowerer| {
             let mut terms = Terms::default();
             let offset = lowerer.subscript(&halo.source, &mut terms);

@@ -36,6 +36,7 @@ pub(crate) struct Stencil {
     pub reads: Vec<Vec<Poly>>,
     /// The clamps or wraps in their subscript.
     pub rules: usize,
+    pub channels: u64,
     /// Along each axis, a group's iterations and the width of the halo.
     pub axes: Vec<(u64, Poly)>,
 }
@@ -51,13 +52,14 @@ impl Plan<'_> {
     }
 
     /// The time that a tile with a halo saves in each iteration.
-    pub(crate) fn halo_gain(&self, Stencil { reads, rules, axes }: &Stencil) -> f64 {
+    pub(crate) fn halo_gain(&self, Stencil { reads, rules, channels, axes }: &Stencil) -> f64 {
         let typical = |count: &Poly| count.constant().unwrap_or(TYPICAL_COUNT) as f64;
         let reads: f64 = reads.iter().map(|steps| steps.iter().map(typical).product::<f64>()).sum();
         let fetches: f64 =
             axes.iter().map(|(side, width)| 1.0 + typical(width) / *side as f64).product();
         let rules = BORDER_RULE * *rules as f64;
-        reads * (CACHED_READ + rules - SHARED_READ) - fetches * (STAGED_READ + rules)
+        reads * (CACHED_READ + rules - SHARED_READ)
+            - fetches * *channels as f64 * (STAGED_READ + rules)
     }
 
     fn operations_in(&self, stmt: &Stmt) -> f64 {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use kernlift_analysis::{Cond, Location, Poly};
 
 use super::body::Body;
-use super::neighbours::Neighbour;
+use super::neighbours::{Channel, Neighbour};
 use super::runs::{MOST_KEPT_BYTES, ROWS};
 use super::subscripts::Sum;
 use super::unused::Unused;
@@ -58,11 +58,17 @@ impl Halo<'_> {
         &self.ranges[axis][1] - &self.ranges[axis][0]
     }
 
-    /// The tile's lengths along the axes.
+    /// That of all its reads.
+    pub fn channel(&self) -> Option<Channel> {
+        self.reads[0].channel
+    }
+
+    /// The tile's lengths along the axes, and then the number of its channels if it has any.
     pub fn lengths(&self, sides: [u64; 3], room: u64) -> Vec<u64> {
         let width =
             |axis| self.width(axis).constant().map_or(room, |width| width.clamp(0, 1 << 16) as u64);
-        (0..self.ranges.len()).map(|axis| sides[axis] + width(axis)).collect()
+        let lengths = (0..self.ranges.len()).map(|axis| sides[axis] + width(axis));
+        lengths.chain(self.channel().map(|channel| channel.count)).collect()
     }
 
     /// That its inner loops have iterations, without which the ranges mean nothing.
@@ -82,6 +88,7 @@ impl Halo<'_> {
         Stencil {
             reads: self.reads.iter().unique_by(|read| &read.shifts).map(steps).collect(),
             rules: self.source.terms.len(),
+            channels: self.channel().map_or(1, |channel| channel.count),
             axes: (0..self.ranges.len()).map(|axis| (sides[axis], self.width(axis))).collect(),
         }
     }
@@ -191,6 +198,7 @@ impl<'p> Body<'_, 'p> {
     fn joined(&self, old: &Halo, new: &Halo) -> Option<Vec<[Poly; 2]>> {
         let is_alike = old.location == new.location
             && old.source == new.source
+            && old.channel() == new.channel()
             && old.reads[0].place.ty.same_as(&new.reads[0].place.ty);
         let (atoms, given) =
             (&self.trace.atoms, is_alike.then(|| old.presumes().and(new.presumes()))?);

@@ -12,6 +12,8 @@ use super::subscripts::{Sum, Term, strides_in};
 
 /// The most iterations by which a step of an inner loop moves on to another neighbour.
 const WIDEST_STEP: i128 = 4;
+/// The most channels of an element, such as a pixel's colours.
+const MOST_CHANNELS: i128 = 4;
 
 /// The variable of an inner loop. Its value is `distance`, plus the number of the iteration along `axis` if it has one.
 #[derive(Clone)]
@@ -30,6 +32,30 @@ pub struct Neighbour<'p> {
     pub counters: Vec<Counter>,
     /// How far off it is along each axis, in the counters' distances and the launcher's values.
     pub shifts: Vec<Poly>,
+    /// One of the counters, if that picks among a few channels of the element.
+    pub channel: Option<Channel>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Channel {
+    pub slot: Slot,
+    /// The atom that stands for the counter in the subscript.
+    pub atom: AtomId,
+    pub first: i128,
+    pub count: u64,
+}
+
+impl Counter {
+    fn as_channel(&self) -> Option<Channel> {
+        let (first, count) =
+            (self.range[0].constant()?, self.range[1].constant()? + 1 - self.range[0].constant()?);
+        (self.axis.is_none() && (1..=MOST_CHANNELS).contains(&count)).then_some(Channel {
+            slot: self.slot,
+            atom: self.distance,
+            first,
+            count: count as u64,
+        })
+    }
 }
 
 impl Neighbour<'_> {
@@ -108,14 +134,18 @@ impl<'p> Body<'_, 'p> {
             rest = rest - &shifts[axis] * stride;
         }
 
-        // Whatever the shifts are, the subscript is right if no counter is left in it.
+        // Whatever the shifts are, the subscript is right if no counter but a channel's is left in it.
         let source = subscript(&shifts).filter(|_| shifts.iter().all(is_shift))?;
-        let mut named = source.polys().into_iter().flat_map(|(_, poly)| poly.atoms());
-        let is_known = |atom: AtomId| atoms[atom].on_host || iterations.contains(&atom);
-        let is_counter = |atom: AtomId| counters.iter().any(|counter| counter.distance == atom);
-        (named.all(is_known)
-            && shifts.iter().flat_map(Poly::atoms).all(|atom| is_known(atom) || is_counter(atom)))
-        .then_some((Neighbour { place: access.expr, counters, shifts }, source))
+        let is_open = |atom: &AtomId| !atoms[*atom].on_host && !iterations.contains(atom);
+        let counter = |atom: AtomId| counters.iter().find(|counter| counter.distance == atom);
+        let left = source.polys().into_iter().flat_map(|(_, poly)| poly.atoms()).filter(is_open);
+        let channel = match left.unique().at_most_one().ok()? {
+            Some(atom) => Some(counter(atom)?.as_channel()?),
+            None => None,
+        };
+        let is_known =
+            shifts.iter().flat_map(Poly::atoms).filter(is_open).all(|atom| counter(atom).is_some());
+        is_known.then_some((Neighbour { place: access.expr, counters, shifts, channel }, source))
     }
 
     /// A variable that goes up or down by one, and at `place` has the value with which the loop's iteration began.
