@@ -59,7 +59,7 @@ static AT_FILE_SCOPE: Words = LazyLock::new(|| {
     hadd ilogb isequal isgreater isgreaterequal isless islessequal islessgreater isnormal isnotequal
     isordered isunordered length lgamma_r mad mad24 mad_hi mad_sat main maxmag mem_fence minmag mix
     modf mul24 mul_hi nan normalize pown powr prefetch printf radians remquo rhadd rootn rotate rsqrt
-    select shuffle shuffle2 sign sincos sinpi smoothstep step sub_sat tanpi to_global to_local
+    select shuffle shuffle2 sign sincos sincosf sinpi smoothstep step sub_sat tanpi to_global to_local
     to_private upsample
         aligned always_inline device fallthrough host managed shared weak
     longjmp setjmp clock div drand48 erand48 exit ffs free gamma index j0 j1 jn labs ldiv link malloc rand random
