@@ -52,6 +52,14 @@ pub struct Halo<'p> {
     pub reads: Vec<Neighbour<'p>>,
 }
 
+/// A box, the positions of its tiles, and the time that they save in each iteration.
+struct Choice {
+    sides: [u64; 3],
+    chosen: Vec<usize>,
+    room: u64,
+    gain: f64,
+}
+
 impl Halo<'_> {
     /// By how much the tile is longer than the box along an axis.
     pub fn width(&self, axis: usize) -> Poly {
@@ -104,17 +112,13 @@ impl<'p> Body<'_, 'p> {
         {
             return None;
         }
-        let mut tiles = self.neighbourhoods();
+        let found = self.neighbourhoods();
         let boxes = BOXES[plan.levels.len() - 1].iter().filter(|sides| plan.fills_boxes(**sides));
-        let choices = boxes.map(|&sides| (sides, self.fitting(&tiles, sides)));
-        // The last of equals is taken.
-        let (sides, (chosen, room, _)) = choices.rev().max_by(|a, b| a.1.2.total_cmp(&b.1.2))?;
-        tiles = tiles
-            .into_iter()
-            .enumerate()
-            .filter(|(at, _)| chosen.contains(at))
-            .map(|it| it.1)
-            .collect();
+        let choices = boxes.map(|&sides| self.fitting(&found, sides));
+        let Choice { sides, chosen, room, .. } =
+            choices.min_by(|a, b| b.gain.total_cmp(&a.gain))?;
+        let tiles = found.into_iter().enumerate().filter(|(at, _)| chosen.contains(at));
+        let tiles = tiles.map(|(_, tile)| tile).collect_vec();
         let widths =
             tiles.iter().flat_map(|tile| (0..plan.levels.len()).map(|axis| tile.width(axis)));
         let fits = widths
@@ -136,8 +140,8 @@ impl<'p> Body<'_, 'p> {
         (!tiles.is_empty()).then_some(Halos { sides, run, tiles, room, when, unused })
     }
 
-    /// The tiles that pay with a box and fit shared memory, by their positions; their room; and the time that they save.
-    fn fitting(&self, tiles: &[Halo], sides: [u64; 3]) -> (Vec<usize>, u64, f64) {
+    /// The tiles that pay with a box, as far as they fit shared memory.
+    fn fitting(&self, tiles: &[Halo], sides: [u64; 3]) -> Choice {
         let gain = |&at: &usize| self.plan.halo_gain(&tiles[at].stencil(sides));
         let room_for = |chosen: &[usize]| {
             let is_roomy = chosen.iter().any(|&at| tiles[at].has_open_width());
@@ -156,8 +160,7 @@ impl<'p> Body<'_, 'p> {
                 room = found;
             }
         }
-        let saved = chosen.iter().map(gain).sum();
-        (chosen, room, saved)
+        Choice { sides, gain: chosen.iter().map(gain).sum(), chosen, room }
     }
 
     /// The reads of neighbours, gathered by the tiles that they could share.
@@ -182,11 +185,9 @@ impl<'p> Body<'_, 'p> {
             }
         }
         // A width that grows with the loop is no halo's, and a third level without one may be a pixel's few channels.
-        let sizes = self.plan.levels.iter().flat_map(|level| level.threads.atoms()).collect_vec();
         let grows = |width: Poly| {
-            let same =
-                self.plan.levels.iter().any(|level| (&level.threads - &width).constant().is_some());
-            same && sizes.iter().any(|&size| width.mentions(size))
+            let mut levels = self.plan.levels.iter();
+            width.degree() > 0 && levels.any(|level| (&level.threads - &width).degree() == 0)
         };
         tiles.retain(|tile| {
             !(0..axes).any(|axis| grows(tile.width(axis))) && (axes < 3 || !tile.width(0).is_zero())
