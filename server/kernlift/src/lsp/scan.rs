@@ -14,6 +14,7 @@ use tower_lsp_server::jsonrpc::Result;
 use tower_lsp_server::ls_types::Uri;
 
 use super::dependents::{Revision, revision};
+use super::document::is_runtime;
 use super::protocol::file_path;
 use super::schedule::{Turn, Urgency};
 use super::shares::NOTABLE;
@@ -155,7 +156,9 @@ impl Server {
                 Some(paths) => paths.iter().filter_map(file_path).collect(),
                 None => server.session.folders(),
             };
-            let is_wanted = |path: &Path| is_source(path) || path.extension() == Some("h".as_ref());
+            let is_header =
+                |path: &Path| path.extension() == Some("h".as_ref()) && !is_runtime(path);
+            let is_wanted = |path: &Path| is_source(path) || is_header(path);
             let files = paths.iter().flat_map(|path| files_below(path, is_wanted));
             let mut report = Report::default();
             for file in files.take_while(|_| turn.proceed()) {

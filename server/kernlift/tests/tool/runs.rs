@@ -115,6 +115,8 @@ fn a_program_is_profiled_accelerated_verified_and_run() {
     assert!(client.execute(&command("applyAcceleration", json!({}))).starts_with("Accelerated"));
     assert!(client.text(NAME).contains("_on_device("));
     client.save(NAME);
+    let rows = loops(&mut client);
+    assert!(rows.as_array().unwrap().iter().all(|row| row["uri"] == uri["uri"]), "{rows}");
     let short = json!({ "uri": client.uri(NAME), "settings": { "programArguments": "9 'x $y'" } });
     assert!(client.execute(&command("verify", short.clone())).starts_with("Verified"));
     assert!(shown_file(&client.execute(&command("run", short))).ends_with("\nx $y 2047.5\n"));

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// Fewer seconds than this show as none.
+pub const NO_TIME: f64 = 5e-6;
+
 /// Markup. Text becomes it only through [`text`].
 #[derive(Clone, Default)]
 pub struct Html(String);
@@ -52,7 +55,7 @@ pub fn page(body: impl IntoIterator<Item = Html>) -> String {
 
 /// With three digits.
 pub fn duration(seconds: f64) -> String {
-    if seconds == 0.0 {
+    if seconds < NO_TIME {
         return "0".to_owned();
     }
     let (number, unit) = if seconds >= 0.9995 { (seconds, "s") } else { (seconds * 1e3, "ms") };

@@ -10,15 +10,21 @@ use serde_json::json;
 use tower_lsp_server::ls_types::Uri;
 
 use super::launch::Launch;
-use super::page::{Html, duration, element, page, text, with_attributes};
+use super::page::{Html, NO_TIME, duration, element, page, text, with_attributes};
 use crate::lsp::editor::Editor;
 use crate::lsp::shares::{NOTABLE, percent};
 
 /// The extension's own command, which takes a URI and a line.
 const OPEN_LOOP: &str = "kernlift.openLoop";
 
+/// What stands between backticks is code.
 fn line(class: &'static str, words: impl std::fmt::Display) -> Html {
-    element("p", class, [text(words)])
+    let words = words.to_string();
+    let parts = words.split('`').zip(["span", "code"].into_iter().cycle());
+    match words.matches('`').count() % 2 {
+        0 => element("p", class, parts.map(|(part, name)| element(name, "", [text(part)]))),
+        _ => element("p", class, [text(&words)]),
+    }
 }
 
 fn tag(words: &str) -> Html {
@@ -54,7 +60,7 @@ fn item(
 
 /// The whole width stands for `scale` seconds.
 fn bar(label: &str, parts: &[(&'static str, f64)], scale: f64) -> Html {
-    let spans = parts.iter().filter(|(_, seconds)| *seconds > 0.0).map(|(kind, seconds)| {
+    let spans = parts.iter().filter(|(_, seconds)| *seconds >= NO_TIME).map(|(kind, seconds)| {
         let width = format!("width:{:.2}%", 100.0 * (seconds / scale).min(1.0));
         let title = format!("{kind}: {}", duration(*seconds));
         with_attributes("span", &[("class", kind), ("style", &width), ("title", &title)], [])
@@ -181,6 +187,14 @@ pub fn of_acceleration(launch: &Launch, found: &Acceleration, editor: Editor) ->
 
 pub fn of_profile(launch: &Launch, found: &Profile, editor: Editor) -> String {
     let places = Places(launch, editor);
+    let moves_with_another = |inner: &Entry| {
+        found.loops.iter().any(|outer| {
+            matches!(outer.verdict, "parallel" | "checked")
+                && outer.file == inner.file
+                && (outer.line + 1..=outer.last_line).contains(&inner.line)
+        })
+    };
+    let shown = found.loops.iter().filter(|it| it.share >= NOTABLE && !moves_with_another(it));
     let row = |entry: &Entry| {
         let beside =
             vec![places.link(&entry.file, entry.line, entry.last_line), tag(entry.verdict)];
@@ -194,7 +208,7 @@ pub fn of_profile(launch: &Launch, found: &Profile, editor: Editor) -> String {
         "A loop's time includes that of the loops in it, and of what it calls. Blue ones can move.";
     page([
         top(format!("Profile of {}", launch.name), duration(found.seconds), detail.to_owned()),
-        section("Loops", found.loops.iter().filter(|entry| entry.share >= NOTABLE).map(row)),
+        section("Loops", shown.map(row)),
         notes(&found.notes),
     ])
 }
