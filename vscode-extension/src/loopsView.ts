@@ -40,7 +40,7 @@ function loopNode(loop: Loop, inner: (outer: Loop) => Loop[]): Node {
   const children = [...notes, ...inner(loop).map((nested) => loopNode(nested, inner))];
   const node = new Node(share + loop.function, new vscode.ThemeIcon(icon, new vscode.ThemeColor(colour)), children);
   const [file, line] = [vscode.Uri.parse(loop.uri), String(loop.line)];
-  const verdict = `${kind}: ${loop.block ?? loop.reason}`;
+  const verdict = loop.isExtracted ? kind : `${kind}: ${loop.block ?? loop.reason}`;
   return Object.assign(node, {
     description: `${path.posix.basename(file.path)}:${line} ${verdict}`,
     tooltip: [`${vscode.workspace.asRelativePath(file)}:${line}`, verdict, ...advice].join("\n"),

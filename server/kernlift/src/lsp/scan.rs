@@ -80,7 +80,7 @@ fn row(uri: &Uri, function: &str, found: Finding) -> Row {
         function: function.to_owned(),
         verdict: found.verdict.name(),
         reason: found.reason,
-        advice: found.advice.or(found.help),
+        advice: found.advice.or(found.help).filter(|_| !found.is_extracted),
         block: found.block,
         shortfalls: found.shortfalls,
         is_extracted: found.is_extracted,
