@@ -22,6 +22,7 @@ use crate::profile::{Counts, Detail, Recording, Region};
 use crate::program::{Build, Files, Program, Purpose, Sandbox, Watch};
 use crate::settings::Settings;
 use crate::verify::Tolerance;
+use crate::workspace::take_turn;
 use edition::{Added, Edition};
 use outputs::Agreement;
 use planning::Objection;
@@ -130,6 +131,8 @@ struct Job<'a> {
 
 pub fn accelerate(program: &Program, goal: &Goal, watch: &Watch) -> Result<Acceleration> {
     let (sandbox, original) = Sandbox::open(program, Purpose::Timing, watch)?;
+    // What a killed command has left half done must not be built upon.
+    sandbox.sources.iter().try_for_each(|source| take_turn(source).map(drop))?;
     let machine = Machine::examine(goal, watch)?;
     let recording = Recording::take(&sandbox, &original, watch)?;
     let mut counts = None;
@@ -180,9 +183,19 @@ impl Job<'_> {
             let next = self.search.next(|number| {
                 let region = &self.regions[number];
                 watch.begin(&format!("Analysing {}", place(region, sandbox)))?;
-                let planned = match sandbox.generated.contains(&region.file) {
-                    true => Err(("the build writes this file".to_owned(), None)),
-                    false => planning::plan(region, recording, self.counts.as_ref(), &project),
+                let is_around = |success: &Success| {
+                    let Region { file, range, .. } = &self.regions[success.candidate];
+                    *file == region.file && range.contains(&region.range.start)
+                };
+                let planned = if sandbox.generated.contains(&region.file) {
+                    Err(("the build writes this file".to_owned(), None))
+                } else {
+                    let planned = planning::plan(region, recording, self.counts.as_ref(), &project);
+                    match self.best.successes.iter().any(is_around) {
+                        true => planned
+                            .and(Err(("the block around it runs it on the host".to_owned(), None))),
+                        false => planned,
+                    }
                 };
                 let planned =
                     planned.map_err(|objection| self.objections.insert(number, objection));

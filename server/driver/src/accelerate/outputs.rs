@@ -28,6 +28,9 @@ pub struct Leeway {
 enum Spot {
     /// Lines and words are those of the first run, counted from 0.
     Word(usize, usize),
+    /// Only what is between its words.
+    Blanks(usize),
+    /// Its being there.
     Line(usize),
     /// A line with these words between its numbers, which the first run lacks.
     Added(Vec<u8>),
@@ -118,9 +121,15 @@ fn in_line(number: usize, old: &[u8], new: &[u8], found: &mut Vec<Difference>) {
         return;
     }
     let (before, after) = (words(old), words(new));
-    if before.len() != after.len() || before == after {
-        return found
-            .push(Difference { spot: Spot::Line(number), between: (old.into(), new.into()) });
+    let at = |spot| Difference { spot, between: (old.into(), new.into()) };
+    if before == after {
+        return found.push(at(Spot::Blanks(number)));
+    }
+    if before.len() != after.len() {
+        let start = before.iter().zip(&after).take_while(|(old, new)| old == new).count();
+        let ends = before[start..].iter().rev().zip(after[start..].iter().rev());
+        let end = before.len() - ends.take_while(|(old, new)| old == new).count();
+        return found.extend((start..end.max(start + 1)).map(|word| at(Spot::Word(number, word))));
     }
     let pairs = before.into_iter().zip(after).enumerate().filter(|(_, (old, new))| old != new);
     found.extend(pairs.map(|(word, (old, new))| Difference {
@@ -217,7 +226,7 @@ impl Varying {
         self.0.contains(spot)
             || self.0.contains(&Spot::Whole)
             || match *spot {
-                Spot::Word(line, _) => self.0.contains(&Spot::Line(line)),
+                Spot::Word(line, _) | Spot::Blanks(line) => self.0.contains(&Spot::Line(line)),
                 Spot::Byte(at) => {
                     let near = Spot::Byte(at.saturating_sub(WIDEST_NUMBER - 1))
                         ..Spot::Byte(at + WIDEST_NUMBER);
@@ -246,7 +255,7 @@ impl Difference {
         };
         let (name, old, new) = (describe(stream), shown(&self.between.0), shown(&self.between.1));
         match self.spot {
-            Spot::Word(line, _) | Spot::Line(line) => {
+            Spot::Word(line, _) | Spot::Blanks(line) | Spot::Line(line) => {
                 format!("line {} of {name} has {new} in place of {old}", line + 1)
             }
             Spot::Added(_) => format!("{name} gains the line {new}"),
@@ -326,7 +335,13 @@ mod tests {
         let wrong = of(&[originals[0], originals[1], "sum 13 in 0.3 s"], LEEWAY);
         assert_eq!(wrong.unwrap_err(), r#"line 1 of out has "13" in place of "12""#);
         assert!(of(&["time 1.25", "time 1.25", "time 0.31"], LEEWAY).is_err());
-        assert!(of(&["a b", "a b", "a  b"], None).is_err());
+        assert!(
+            of(&["a b", "a b", "a  b"], None).is_err()
+                && of(&["a 1", "a  1", "a 2"], None).is_err()
+        );
+        let units = ["took 5 s, sum 12", "took 2 min 3 s, sum 12"];
+        assert!(of(&[units[0], units[1], "took 1 s, sum 12"], None).is_ok());
+        assert!(of(&[units[0], units[1], "took 1 s, sum 13"], None).is_err());
     }
 
     #[test]

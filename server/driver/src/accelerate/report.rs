@@ -128,7 +128,7 @@ impl Job<'_> {
                 )
             }
             (State::Planned(promise), _) if self.search.is_foregone(promise) => {
-                "it would fare as the block around it has".to_owned()
+                "about the same kernels have been no faster".to_owned()
             }
             (State::Planned(promise), _) if promise.worth < self.search.least => {
                 return (
@@ -137,7 +137,7 @@ impl Job<'_> {
                 );
             }
             _ if !candidate.coverage.is_disjoint(&self.search.taken) => {
-                "it also runs within an extracted block".to_owned()
+                "it also runs within what has been extracted".to_owned()
             }
             _ if candidate.share < self.search.least => {
                 "it takes too little of the time to pay".to_owned()

@@ -48,7 +48,7 @@ pub struct Candidate {
 pub struct Search {
     /// The largest share first, and each before those in it.
     pub candidates: Vec<Candidate>,
-    /// What runs behind a guard.
+    /// What runs in kernels, or behind an earlier guard. A function that a block only calls may gain one of its own.
     pub taken: Coverage,
     /// The part of the time that a candidate has to promise.
     pub least: f64,
@@ -61,21 +61,22 @@ impl Search {
         failures.count() >= MOST_FAILURES
     }
 
-    /// Whether a trial has shown already how this one would end.
+    /// Whether `auto` has had no use for something around these samples.
+    pub fn is_unused(&self, coverage: &Coverage) -> bool {
+        let mut unused = self
+            .candidates
+            .iter()
+            .filter(|it| matches!(it.state, State::Failed(_, Setback::Unused)));
+        unused.any(|tried| coverage.is_subset(&tried.coverage))
+    }
+
+    /// Whether about the same kernels have been no faster, though nothing held them back.
     pub fn is_foregone(&self, promise: &Promise) -> bool {
-        self.candidates.iter().any(|tried| match &tried.state {
-            State::Failed(earlier, setback) if promise.moved.is_subset(&earlier.moved) => {
-                match setback {
-                    Setback::Faulty => false,
-                    Setback::NoFaster => {
-                        !earlier.has_shortfalls && promise.worth > earlier.worth - MARGIN
-                    }
-                    Setback::Unused => {
-                        !earlier.has_shortfalls || promise.worth < earlier.worth - MARGIN
-                    }
-                }
-            }
-            _ => false,
+        self.candidates.iter().any(|tried| {
+            matches!(&tried.state, State::Failed(earlier, Setback::NoFaster)
+                if !earlier.has_shortfalls
+                    && promise.moved.is_subset(&earlier.moved)
+                    && promise.worth > earlier.worth - MARGIN)
         })
     }
 
@@ -87,10 +88,11 @@ impl Search {
         let (mut best, least) = (None::<(usize, Promise)>, self.least.max(LEAST_SHARE));
         for number in 0..self.candidates.len() {
             let needed = best.as_ref().map_or(least, |(_, promise)| promise.worth + MARGIN);
-            let candidate = &mut self.candidates[number];
-            if candidate.share < needed || !candidate.coverage.is_disjoint(&self.taken) {
+            let Candidate { share, coverage, .. } = &self.candidates[number];
+            if *share < needed || !coverage.is_disjoint(&self.taken) || self.is_unused(coverage) {
                 continue;
             }
+            let candidate = &mut self.candidates[number];
             if let State::Unplanned = candidate.state {
                 candidate.state = plan(number)?.map_or(State::Refused, State::Planned);
             }
@@ -105,7 +107,7 @@ impl Search {
     }
 
     pub fn keep(&mut self, number: usize, promise: Promise) {
-        self.taken.extend(&self.candidates[number].coverage);
+        self.taken.extend(&promise.moved);
         self.candidates[number].state = State::Kept(promise);
     }
 }

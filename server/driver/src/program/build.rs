@@ -22,6 +22,8 @@ use crate::compiler::{Compiler, explain_javac};
 
 /// In the mirror, for the classes and libraries of a Java program.
 pub(super) const CLASSES: &str = "/.kernlift-classes";
+/// On a busy machine, the child in which `auto` builds kernels would otherwise not get to run between two runs.
+const EAGER_BUILDER: &str = "-DKERNLIFT_NICENESS=0";
 /// How much of a failed command's output is shown.
 const LAST_LINES: usize = 20;
 
@@ -142,7 +144,7 @@ impl Sandbox {
     /// The compiler's flags, and the linker's.
     fn flags_for(&self, purpose: Purpose) -> Result<(Vec<String>, Vec<String>)> {
         Ok(match purpose {
-            Purpose::Timing => (vec!["-g".into()], Vec::new()),
+            Purpose::Timing => (vec!["-g".into(), EAGER_BUILDER.into()], Vec::new()),
             Purpose::Verifying => (vec!["-DKERNLIFT_VERIFY".into()], Vec::new()),
             Purpose::Counting => (
                 vec!["-w".into()],
@@ -279,10 +281,9 @@ impl Sandbox {
         let mut steps = Vec::new();
         for mut library in java::libraries(&self.sources, project)? {
             library.recipe = self.in_mirror(library.recipe);
-            library.recipe.flags.extend(
-                (purpose == Purpose::Verifying)
-                    .then(|| Flag::Macro("-DKERNLIFT_VERIFY".to_owned())),
-            );
+            let mode =
+                if purpose == Purpose::Verifying { "-DKERNLIFT_VERIFY" } else { EAGER_BUILDER };
+            library.recipe.flags.push(Flag::Macro(mode.to_owned()));
             steps.extend(java::library_steps(library, &folder, &classes)?);
         }
         if let Err(said) = self.attempt_all(steps, watch)? {

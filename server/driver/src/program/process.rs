@@ -12,11 +12,14 @@ use super::Watch;
 
 /// How soon a cancellation is noticed.
 const TICK: Duration = Duration::from_millis(20);
+/// For Make to remove what it has half written.
+const GRACE: Duration = Duration::from_millis(500);
 /// A program that is held up loses this much at once, so that even a clock of whole seconds shows it.
 const FIRST_PAUSE: Duration = Duration::from_millis(1100);
 
 #[derive(Clone, Copy)]
 enum Signal {
+    End,
     Kill,
     Stop,
     Continue,
@@ -27,6 +30,7 @@ enum Signal {
 fn send(signal: Signal, id: u32) {
     use rustix::process::{self, Pid};
     let signal = match signal {
+        Signal::End => process::Signal::TERM,
         Signal::Kill => process::Signal::KILL,
         Signal::Stop => process::Signal::STOP,
         Signal::Continue => process::Signal::CONT,
@@ -82,7 +86,10 @@ pub fn wait(
             let is_late = terms.limit.is_some_and(|limit| started.elapsed() > limit);
             let wanted = watch.check();
             if is_late || wanted.is_err() {
-                send(Signal::Kill, id);
+                send(Signal::End, id);
+                if ending.recv_timeout(GRACE).is_err() {
+                    send(Signal::Kill, id);
+                }
                 return Ok(wanted.map(|()| None)?);
             }
             if terms.is_held_up {

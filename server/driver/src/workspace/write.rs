@@ -9,7 +9,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use kernlift_core::{Change, FileChange, NewFile, fingerprint, is_generated};
+use kernlift_core::{Change, FileChange, NewFile, fingerprint, is_generated, may_have_guards};
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
@@ -247,6 +247,13 @@ fn mend(owner: &Path) -> Result<()> {
     let is_unfinished = entries.last().is_some_and(|last| {
         beside(&last.path, DRAFT).exists() || (last.after.is_none() && last.path.exists())
     });
+    // Of several sources, one that has been changed needs the files that came before it.
+    let is_used = |entry: &Entry| {
+        entry.before.is_some()
+            && entry.holds(&entry.after)
+            && fs::read(&entry.path).is_ok_and(|it| may_have_guards(&it))
+    };
+    let is_unfinished = is_unfinished && !entries.iter().any(is_used);
     for entry in entries.iter().rev().filter(|found| is_unfinished && found.path.starts_with(&top))
     {
         if entry.is_generated() {

@@ -8,6 +8,7 @@ use anyhow::Result;
 use console::style;
 use itertools::Itertools;
 use kernlift_driver::accelerate::{Acceleration, Goal, Kept, Left, Split, accelerate};
+use kernlift_driver::program::Stopped;
 
 use super::extract::TargetName;
 use super::profile::{paragraph, rename};
@@ -114,8 +115,12 @@ impl Accelerate {
         };
         goal.settings.over(Default::default())?;
         let (limit, program) = (self.measured.time_limit, self.measured.program()?);
-        let mut found =
-            Interruption::new()?.follow(limit, |watch| accelerate(&program, &goal, watch))?;
+        let mut found = Interruption::new()?
+            .follow(limit, |watch| accelerate(&program, &goal, watch))
+            .map_err(|error| match error.is::<Stopped>() {
+                true => error.context("nothing was changed"),
+                false => error,
+            })?;
         if !self.output.diff {
             found.apply()?;
         }

@@ -63,6 +63,6 @@ impl Interruption {
 /// Says why work has been stopped, if that is the error.
 pub fn stopped(error: &anyhow::Error) -> Option<ExitCode> {
     let stopped = error.downcast_ref::<Stopped>()?;
-    eprintln!("kernlift: {stopped}; nothing was changed");
+    eprintln!("kernlift: {error:#}");
     Some(if *stopped == Stopped::Cancelled { INTERRUPTED.into() } else { ExitCode::FAILURE })
 }

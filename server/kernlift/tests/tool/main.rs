@@ -1,5 +1,6 @@
 //! The binary, used as a person or an editor uses it.
 
+mod accelerate;
 mod blocks;
 mod caches;
 mod cancellation;
@@ -23,6 +24,7 @@ mod limits;
 mod lsp;
 mod platforms;
 mod process;
+mod profile;
 mod program;
 mod rare;
 mod refusals;
