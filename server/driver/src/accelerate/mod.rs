@@ -268,9 +268,9 @@ impl Job<'_> {
     /// Gives the gain, and the seconds in kernels and in copies.
     fn measure(&mut self, trial: &mut Trial) -> Result<(f64, f64, f64)> {
         let build = self.bench.build(trial, Purpose::Timing)?;
-        self.bench.run_on_device(trial, &build)?;
         let first_runs = self.bench.teach(trial, &build)?;
         let race = self.bench.race(trial, &build, self.best.build.as_ref())?;
+        self.bench.run_on_device(trial, &build)?;
         let verifying = self.bench.build(trial, Purpose::Verifying)?;
         self.check(trial, &verifying)?;
         let kernel_seconds = self.bench.time_kernels(trial, &verifying)?;

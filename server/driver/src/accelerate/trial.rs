@@ -25,6 +25,8 @@ const LEEWAY: Leeway = Leeway { relative: 1e-4, absolute: 1e-12 };
 const LEARNING_RUNS: usize = 4;
 /// The seconds that a driver may take to compile.
 const COMPILING: f64 = 300.0;
+/// The runtime's reasons have this in them if they are only `auto`'s.
+const OVERRIDE: &str = "KERNLIFT_MODE=device";
 
 type Variable<'a> = (&'a str, &'a OsStr);
 
@@ -141,8 +143,13 @@ impl<'a> Bench<'a> {
         trial: &mut Trial,
         build: &Build,
         variables: &[Variable],
+        may_compile: bool,
     ) -> Result<(f64, Option<Summary>)> {
-        let mut run = self.run(build, variables, self.recording.limit(10.0, COMPILING))?;
+        let mut run = self.run(
+            build,
+            variables,
+            self.recording.limit(5.0, if may_compile { COMPILING } else { 10.0 }),
+        )?;
         if run.status.is_none() {
             return fail(
                 Setback::NoFaster,
@@ -161,10 +168,10 @@ impl<'a> Bench<'a> {
         Ok((run.seconds, summary))
     }
 
-    /// Runs all that can be on the device there. The driver then has the kernels in its cache.
+    /// Runs all that can be on the device there, whatever `auto` would do.
     pub fn run_on_device(&self, trial: &mut Trial, build: &Build) -> Result<()> {
         self.watch.begin(&format!("Running {} on the device", trial.place))?;
-        (_, trial.summary) = self.run_changed(trial, build, &[on_device(), summed_up()])?;
+        (_, trial.summary) = self.run_changed(trial, build, &[on_device(), summed_up()], true)?;
         match trial.summary.as_ref().and_then(|summary| summary.objection(trial.added)) {
             Some(why) => fail(Setback::Faulty, format!("none of its kernels ran: {why}")),
             None => Ok(()),
@@ -180,7 +187,8 @@ impl<'a> Bench<'a> {
                 trial.place,
                 times.len() + 1
             ))?;
-            let (seconds, summary) = self.run_changed(trial, build, &[summed_up()])?;
+            let (seconds, summary) =
+                self.run_changed(trial, build, &[summed_up()], with_launches == 0)?;
             times.push(seconds);
             objection =
                 summary.and_then(|summary| summary.objection(trial.added).map(str::to_owned));
@@ -192,9 +200,12 @@ impl<'a> Bench<'a> {
             }
         }
         match objection {
+            Some(why) if !why.contains(OVERRIDE) => {
+                fail(Setback::Faulty, format!("none of its kernels ran: {why}"))
+            }
             Some(why) => fail(
                 if with_launches > 0 { Setback::NoFaster } else { Setback::Unused },
-                format!("auto leaves it on the CPU: {why}"),
+                format!("with this input, auto leaves it on the CPU: {why}"),
             ),
             None => Ok(times),
         }
@@ -217,7 +228,7 @@ impl<'a> Bench<'a> {
             // Which comes first changes too, as the load may rise or fall.
             for is_changed in [race.before.len() % 2 == 1, race.before.len() % 2 == 0] {
                 if is_changed {
-                    race.after.push(self.run_changed(trial, build, &[])?.0);
+                    race.after.push(self.run_changed(trial, build, &[], false)?.0);
                     continue;
                 }
                 let run = self.run(best.unwrap_or(self.original), &[], None)?;

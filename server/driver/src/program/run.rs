@@ -16,8 +16,9 @@ use super::probes::{Probe, prepend};
 use super::process::{self, Terms};
 use super::{Build, Form, Sandbox, Watch, hooked, mirror};
 
-/// How long a child of the program may go on. `auto` has one build kernels for the next run.
-const STRAGGLERS: Duration = Duration::from_secs(20);
+/// How long a child of the program may go on, and one in which `auto` builds kernels for the next run.
+const STRAGGLER: Duration = Duration::from_secs(1);
+const BUILDER: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Way {
@@ -129,7 +130,8 @@ impl Sandbox {
         let ended = process::wait(child, terms, watch)?;
         let seconds = (ended.map_or_else(Instant::now, |(_, at)| at) - started).as_secs_f64();
         drop(replay);
-        self.scratch.end_processes(STRAGGLERS, || ended.is_some() && watch.check().is_ok());
+        let patience = if build.has_kernels { BUILDER } else { STRAGGLER };
+        self.scratch.end_processes(patience, || ended.is_some() && watch.check().is_ok());
 
         let outside = mirror::changes(None, &self.scratch.path("outside"), Path::new("/"));
         let files = self.mirror.changes_since(&build.snapshot).into_iter().chain(outside);
