@@ -146,6 +146,7 @@ pub fn accelerate(program: &Program, goal: &Goal, watch: &Watch) -> Result<Accel
     regions.extend(recording.loops.iter().cloned());
     recording.rank(&mut regions);
     let candidate = |region: &Region| Candidate {
+        is_loop: region.is_loop,
         share: recording.share(&region.coverage),
         coverage: region.coverage.clone(),
         state: State::Unplanned,

@@ -40,6 +40,7 @@ pub enum State {
 }
 
 pub struct Candidate {
+    pub is_loop: bool,
     pub share: f64,
     pub coverage: Coverage,
     pub state: State,
@@ -86,9 +87,15 @@ impl Search {
         mut plan: impl FnMut(usize) -> Result<Option<Promise>, E>,
     ) -> Result<Option<(usize, Promise)>, E> {
         let (mut best, least) = (None::<(usize, Promise)>, self.least.max(LEAST_SHARE));
+        let mut most = 0f64;
         for number in 0..self.candidates.len() {
-            let needed = best.as_ref().map_or(least, |(_, promise)| promise.worth + MARGIN);
             let Candidate { share, coverage, .. } = &self.candidates[number];
+            let needed = best.as_ref().map_or(least, |(wider, promise)| {
+                let wider = &self.candidates[*wider];
+                // Statements in a row need not take in one that adds next to nothing, such as a set-up.
+                let has_ballast = !wider.is_loop && *share < wider.share - MARGIN / 2.0;
+                if has_ballast { least.max(most - MARGIN) } else { promise.worth + MARGIN }
+            });
             if *share < needed || !coverage.is_disjoint(&self.taken) || self.is_unused(coverage) {
                 continue;
             }
@@ -100,6 +107,7 @@ impl Search {
                 && promise.worth >= needed
                 && !self.is_foregone(promise)
             {
+                most = most.max(promise.worth);
                 best = Some((number, promise.clone()));
             }
         }
@@ -118,13 +126,14 @@ mod tests {
 
     use super::*;
 
-    /// Each candidate has some of 100 samples, and moves some of those. Gives the order of the trials, which
+    /// Each candidate has some of 100 samples, and moves some of those; one with more is no loop. Gives the order of the trials, which
     /// end as `fail` says, and the candidates that were planned.
     fn trials(
         all: &[(Range<usize>, Option<Range<usize>>)],
         fail: impl Fn(usize) -> Option<Setback>,
     ) -> [Vec<usize>; 2] {
         let candidate = |(samples, _): &(Range<usize>, _)| Candidate {
+            is_loop: samples.end <= 100,
             share: samples.len() as f64 / 100.0,
             coverage: samples.clone().collect(),
             state: State::Unplanned,
@@ -178,6 +187,13 @@ mod tests {
         assert_eq!(after(Setback::Faulty), [1, 2, 3, 4, 5]);
         assert_eq!(after(Setback::NoFaster), [1, 3, 4, 5]);
         assert_eq!(after(Setback::Unused), [1, 5]);
+    }
+
+    #[test]
+    fn a_set_up_is_left_out_but_a_loops_own_host_code_is_not() {
+        let first = |all: &[_]| trials(all, |_| None)[0][0];
+        assert_eq!(first(&[(1..101, Some(1..91)), (1..95, Some(1..90)), (1..90, Some(1..90))]), 1);
+        assert_eq!(first(&[(1..101, Some(1..100)), (1..95, Some(1..90))]), 0);
     }
 
     #[test]
