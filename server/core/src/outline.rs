@@ -13,6 +13,7 @@ use crate::extract::{offload, prepare};
 use crate::payoff::has_inner_loops;
 use crate::scan::{accepted, refused};
 use crate::source::{entry_body, loops, unread_loops};
+use crate::text::{Kind, Piece};
 use crate::{Refused, Selected, Source, Text, Verdict};
 
 #[derive(Clone, Debug)]
@@ -20,6 +21,8 @@ pub struct LoopSite {
     pub range: Range<usize>,
     /// Where its pragmas or labels begin.
     pub lead: usize,
+    /// Where each of those pragmas does.
+    pub pragmas: Vec<usize>,
     /// Whether other statements may stand beside it, in braces, and the body for which that holds too.
     pub may_be_wrapped: bool,
     pub body: Option<Range<usize>>,
@@ -69,6 +72,8 @@ impl Prospect {
 pub struct Anatomy {
     /// The loops that would be kernels, by their files and starts.
     pub kernels: Vec<(PathBuf, usize)>,
+    /// Those of them whose results may differ in their last digits.
+    pub inexact: Vec<(PathBuf, usize)>,
     /// Whether some of its loops, or of its data, would stay on the host.
     pub has_shortfalls: bool,
     pub forecast: Option<Forecast>,
@@ -93,25 +98,23 @@ impl Source<'_> {
     }
 
     fn loop_sites(&self, lowered: &dyn Lowered) -> Vec<LoopSite> {
-        let joins_loops = |stmt: &Stmt| {
-            let lead = lowered.guard_start(stmt.span)..stmt.span.start as usize;
-            let pragmas = String::from_utf8_lossy(self.text.bytes().get(lead).unwrap_or_default());
-            ["collapse", "tile", "ordered"].iter().any(|clause| pragmas.contains(clause))
-        };
         let sites = loops(lowered.program()).into_iter().map(|found| {
-            let (stmt, mut around) = (found.stmt, found.around.iter());
-            let may_be_wrapped = self.is_written_out(stmt)
-                && !around.any(|outer| outer.as_loop().is_some() && joins_loops(outer));
+            let (stmt, may_be_wrapped) = (found.stmt, self.is_written_out(found.stmt));
             let body = stmt.as_loop().map(|code| &code.body).filter(|body| {
                 may_be_wrapped
-                    && !joins_loops(stmt)
                     && self.is_written_out(body)
                     && stmt.span.contains(body.span)
                     && stmt.span.start < body.span.start
             });
             let lead = |stmt: &Stmt| lowered.guard_start(stmt.span).min(stmt.span.start as usize);
             let body = body.map(|body| lead(body)..body.span.end as usize);
-            LoopSite { range: stmt.span.range(), lead: lead(stmt), may_be_wrapped, body }
+            let before = self.text.pieces(lead(stmt)..stmt.span.start as usize).iter();
+            let is_pragma = |piece: &&Piece| {
+                piece.kind == Kind::Directive
+                    && self.text.spelling(piece)[1..].trim_ascii_start().starts_with(b"pragma")
+            };
+            let pragmas = before.filter(is_pragma).map(|piece| piece.start).collect();
+            LoopSite { range: stmt.span.range(), lead: lead(stmt), pragmas, may_be_wrapped, body }
         });
         sites.unique_by(|site| site.range.start).collect()
     }
@@ -126,7 +129,13 @@ impl Source<'_> {
         for refusal in unread_loops(program, whole, &self.text) {
             let lead = refusal.span.start as usize;
             let range = lead..statement_end(&self.text, lead, whole.end as usize);
-            outline.loops.push(LoopSite { range, lead, may_be_wrapped: false, body: None });
+            outline.loops.push(LoopSite {
+                range,
+                lead,
+                pragmas: Vec::new(),
+                may_be_wrapped: false,
+                body: None,
+            });
         }
         outline.loops.sort_by_key(|site| site.range.start);
         let is_busy = |stmt: &&Stmt| {
@@ -206,15 +215,24 @@ impl Selected<'_> {
     pub fn anatomy(&self, run: Option<(f64, &dyn Measurements)>) -> Result<Anatomy, Refused> {
         let programs = Programs::default();
         let (plan, _) = offload(&programs, &*self.lowered, &self.run())?;
-        let (program, has_shortfalls) = match &plan {
-            Offload::Loop(plan) => (plan.trace.program, false),
-            Offload::Block(block) => (block.program, !block.shortfalls.is_empty()),
+        let (program, has_shortfalls, kernels) = match &plan {
+            Offload::Loop(plan) => {
+                (plan.trace.program, false, vec![(plan.trace.selected, plan.is_exact())])
+            }
+            Offload::Block(block) => {
+                let steps = block
+                    .steps
+                    .iter()
+                    .map(|step| (step.stmt, step.stages.iter().all(|stage| stage.plan.is_exact())));
+                (block.program, !block.shortfalls.is_empty(), steps.collect())
+            }
         };
-        let kernels = plan.kernels().into_iter();
-        let kernels =
-            kernels.map(|(span, _)| (program[span.file].path.clone(), span.start as usize));
+        let place = |(stmt, _): &(&Stmt, bool)| {
+            (program[stmt.span.file].path.clone(), stmt.span.start as usize)
+        };
         Ok(Anatomy {
-            kernels: kernels.collect(),
+            kernels: kernels.iter().map(place).collect(),
+            inexact: kernels.iter().filter(|(_, is_exact)| !is_exact).map(place).collect(),
             has_shortfalls,
             forecast: run.map(|(times, run)| plan.forecast(times, run)),
         })

@@ -28,7 +28,7 @@ use outputs::Agreement;
 use planning::Objection;
 use race::WORTHWHILE;
 pub use result::{Acceleration, Edit, Kept, Left, Split};
-use search::{Candidate, Search, Setback, State};
+use search::{Candidate, Promise, Search, Setback, State};
 use trial::{Bench, Failure, Trial, fail};
 
 /// A statement with a smaller share neither begins nor ends a stretch, and such a loop is not reported.
@@ -209,7 +209,7 @@ impl Job<'_> {
             if std::mem::take(&mut is_first) && !self.goal.for_gpu {
                 self.bench.teach_original()?;
             }
-            match self.attempt(number, promise.worth).map_err(anyhow::Error::downcast) {
+            match self.attempt(number, &promise).map_err(anyhow::Error::downcast) {
                 Ok(()) => {
                     self.search.keep(number, promise);
                     self.search.least = (1.0 - WORTHWHILE) * self.best.remainder();
@@ -234,15 +234,15 @@ impl Job<'_> {
     }
 
     /// Makes a candidate part of the best edition, or ends in a [`Failure`].
-    fn attempt(&mut self, number: usize, worth: f64) -> Result<()> {
+    fn attempt(&mut self, number: usize, promise: &Promise) -> Result<()> {
         let place = place(&self.regions[number], self.bench.sandbox);
         self.bench.watch.begin(&format!("Extracting {place}"))?;
         let (edition, added) = self.extract(&self.best.edition, number, self.goal.target)?;
-        let mut trial = Trial::new(&edition.files, &added, &place);
+        let mut trial = Trial::new(&edition.files, &added, &place, promise.inexact.is_empty());
         let (gain, kernel_seconds, copy_seconds) = match self.forecasts.get(&number).copied() {
             Some(Forecast { kernels, copies, .. }) => {
                 self.check_elsewhere(&mut trial, number)?;
-                (worth, kernels, copies)
+                (promise.worth, kernels, copies)
             }
             None => self.measure(&mut trial)?,
         };
@@ -260,7 +260,7 @@ impl Job<'_> {
     /// Verifies the kernels, and compares the outputs so far. Nothing may fail the trial after that.
     fn check(&mut self, trial: &mut Trial, build: &Build) -> Result<()> {
         self.bench.verify(trial, build)?;
-        self.best.agreement = self.bench.compare(trial)?;
+        self.best.agreement = self.bench.compare(trial, self.bench.leeway(trial.is_exact))?;
         self.best.is_inexact = !trial.is_exact;
         self.best.is_cut_short |= trial.is_cut_short;
         Ok(())
@@ -270,6 +270,8 @@ impl Job<'_> {
     fn measure(&mut self, trial: &mut Trial) -> Result<(f64, f64, f64)> {
         let build = self.bench.build(trial, Purpose::Timing)?;
         let first_runs = self.bench.teach(trial, &build)?;
+        // What is plainly wrong need not be timed.
+        self.bench.compare(trial, self.bench.leeway(false))?;
         let race = self.bench.race(trial, &build, self.best.build.as_ref())?;
         self.bench.run_on_device(trial, &build)?;
         let verifying = self.bench.build(trial, Purpose::Verifying)?;
@@ -296,7 +298,7 @@ impl Job<'_> {
             Some(target) if target == self.goal.target => check(self, trial)?,
             Some(target) => {
                 let (twin, added) = self.extract(&self.best.twin, number, target)?;
-                check(self, &mut Trial::new(&twin.files, &added, trial.place))?;
+                check(self, &mut Trial::new(&twin.files, &added, trial.place, trial.is_exact))?;
                 self.best.twin = twin;
             }
         }

@@ -81,5 +81,8 @@ pub fn plan(
         }
         None => recording.share(&moved),
     };
-    Ok((Promise { worth, moved, has_shortfalls: anatomy.has_shortfalls }, anatomy.forecast))
+    Ok((
+        Promise { worth, moved, inexact: anatomy.inexact, has_shortfalls: anatomy.has_shortfalls },
+        anatomy.forecast,
+    ))
 }

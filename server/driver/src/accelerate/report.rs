@@ -128,7 +128,7 @@ impl Job<'_> {
                 )
             }
             (State::Planned(promise), _) if self.search.is_foregone(promise) => {
-                "about the same kernels have been no faster".to_owned()
+                "about the same kernels have failed in a wider block".to_owned()
             }
             (State::Planned(promise), _) if promise.worth < self.search.least => {
                 return (

@@ -1,5 +1,7 @@
 //! Which code to try next: what promises most, and of that the widest.
 
+use std::path::PathBuf;
+
 use crate::profile::Coverage;
 
 /// A narrower candidate comes first only if it promises this much more of the program's time.
@@ -16,6 +18,8 @@ pub struct Promise {
     pub worth: f64,
     /// The samples in its kernels.
     pub moved: Coverage,
+    /// The places of those that may change last digits.
+    pub inexact: Vec<(PathBuf, usize)>,
     /// Whether something in it holds it back that a narrower one may lack.
     pub has_shortfalls: bool,
 }
@@ -24,6 +28,8 @@ pub struct Promise {
 pub enum Setback {
     /// It cannot be built, or does something else.
     Faulty,
+    /// Its inexact kernels change results too much.
+    Inexact,
     NoFaster,
     /// `auto` leaves it on the CPU, as it would all that lies in it.
     Unused,
@@ -71,13 +77,20 @@ impl Search {
         unused.any(|tried| coverage.is_subset(&tried.coverage))
     }
 
-    /// Whether about the same kernels have been no faster, though nothing held them back.
+    /// Whether the same inexact kernels have failed, or about the same ones have been no faster though nothing
+    /// held them back.
     pub fn is_foregone(&self, promise: &Promise) -> bool {
-        self.candidates.iter().any(|tried| {
-            matches!(&tried.state, State::Failed(earlier, Setback::NoFaster)
-                if !earlier.has_shortfalls
+        self.candidates.iter().any(|tried| match &tried.state {
+            State::Failed(earlier, Setback::Inexact) => {
+                !earlier.inexact.is_empty()
+                    && earlier.inexact.iter().all(|place| promise.inexact.contains(place))
+            }
+            State::Failed(earlier, Setback::NoFaster) => {
+                !earlier.has_shortfalls
                     && promise.moved.is_subset(&earlier.moved)
-                    && promise.worth > earlier.worth - MARGIN)
+                    && promise.worth > earlier.worth - MARGIN
+            }
+            _ => false,
         })
     }
 
@@ -126,7 +139,8 @@ mod tests {
 
     use super::*;
 
-    /// Each candidate has some of 100 samples, and moves some of those; one with more is no loop. Gives the order of the trials, which
+    /// Each candidate has some of 100 samples, and moves some of those; one with more is no loop. The first sample
+    /// is in an inexact kernel. Gives the order of the trials, which
     /// end as `fail` says, and the candidates that were planned.
     fn trials(
         all: &[(Range<usize>, Option<Range<usize>>)],
@@ -148,6 +162,7 @@ mod tests {
             planned.push(number);
             let promise = |moved: Range<usize>| Promise {
                 worth: moved.len() as f64 / 100.0,
+                inexact: Vec::from_iter(moved.contains(&0).then(Default::default)),
                 moved: moved.collect(),
                 has_shortfalls: false,
             };
@@ -186,6 +201,7 @@ mod tests {
         };
         assert_eq!(after(Setback::Faulty), [1, 2, 3, 4, 5]);
         assert_eq!(after(Setback::NoFaster), [1, 3, 4, 5]);
+        assert_eq!(after(Setback::Inexact), [1, 4, 5]);
         assert_eq!(after(Setback::Unused), [1, 5]);
     }
 

@@ -49,6 +49,14 @@ pub fn fail<T>(setback: Setback, reason: String) -> Result<T> {
     Err(Failure { setback, reason }.into())
 }
 
+fn differ<T>(is_exact: bool, difference: String) -> Result<T> {
+    let hint = "it reorders a sum or calls math functions; --tolerance and --absolute-tolerance set the limits";
+    match is_exact {
+        true => fail(Setback::Faulty, difference),
+        false => fail(Setback::Inexact, format!("{difference} ({hint})")),
+    }
+}
+
 /// What all trials share.
 pub struct Bench<'a> {
     pub sandbox: &'a Sandbox,
@@ -72,20 +80,21 @@ pub struct Trial<'t> {
     outputs: Vec<Outputs>,
     /// Of its run with all that can be on the device there.
     pub summary: Option<Summary>,
+    /// By its plan, and once it has been verified, by all the program's kernels.
     pub is_exact: bool,
     /// Whether `verify` has seen only the first calls.
     pub is_cut_short: bool,
 }
 
 impl<'t> Trial<'t> {
-    pub fn new(files: &'t Files, added: &'t Added, place: &'t str) -> Trial<'t> {
+    pub fn new(files: &'t Files, added: &'t Added, place: &'t str, is_exact: bool) -> Trial<'t> {
         Trial {
             files,
             added,
             place,
             outputs: Vec::new(),
             summary: None,
-            is_exact: true,
+            is_exact,
             is_cut_short: false,
         }
     }
@@ -284,19 +293,11 @@ impl<'a> Bench<'a> {
         if let Some((kernel, first)) =
             kernels.iter().find_map(|kernel| Some((kernel, kernel.total.first.as_ref()?)))
         {
-            let hint = if kernel.total.exact {
-                ""
-            } else {
-                " (--tolerance sets the limit for a reordered sum)"
-            };
             let values = format!(
                 "{} is {} on the device and {} in the loop",
                 first.element, first.device, first.r#loop
             );
-            return fail(
-                Setback::Faulty,
-                format!("a kernel differs from its loop: {values}{hint}"),
-            );
+            return differ(kernel.total.exact, format!("a kernel differs from its loop: {values}"));
         }
         kernels.retain(|kernel| kernel.device_calls > 0);
         if !kernels.iter().any(|kernel| trial.added.has_launcher(&kernel.kernel))
@@ -330,15 +331,14 @@ impl<'a> Bench<'a> {
         Ok(())
     }
 
-    /// Compares the outputs of all its runs with the original's.
-    pub fn compare(&mut self, trial: &Trial) -> Result<Agreement> {
+    /// Compares the outputs of its runs so far with the original's.
+    pub fn compare(&mut self, trial: &Trial, leeway: Option<Leeway>) -> Result<Agreement> {
         if self.references.is_empty() {
             self.add_reference(Way::Plain)?;
         }
         if self.references.is_empty() {
             return fail(Setback::Faulty, "the original does not end alike in each run".to_owned());
         }
-        let leeway = self.leeway(trial.is_exact);
         let mut compared = outputs::compare(&self.references, &trial.outputs, leeway)?;
         // A time with few digits, or a date, may have been the same in all runs so far.
         if compared.is_err() && (!self.is_disturbed || self.sandbox.is_java) {
@@ -348,12 +348,7 @@ impl<'a> Bench<'a> {
             compared = outputs::compare(&self.references, &trial.outputs, leeway)?;
         }
         compared.or_else(|difference| {
-            let hint = if trial.is_exact {
-                ""
-            } else {
-                " (it reorders a sum or calls math functions; --tolerance sets the limit)"
-            };
-            fail(Setback::Faulty, format!("the output changes: {difference}{hint}"))
+            differ(trial.is_exact, format!("the output changes: {difference}"))
         })
     }
 

@@ -50,10 +50,12 @@ final class {class} {{
     )
 }
 
-/// `bytes` with a counter before each statement. The counters have the numbers from `first` on.
+/// `bytes` with a counter before each statement. The counters have the numbers from `first` on. The `pragmas`
+/// become comments, as some allow nothing between the loops of a nest.
 fn with_counters(
     bytes: &[u8],
     statements: &[Range<usize>],
+    pragmas: impl Iterator<Item = usize>,
     first: usize,
     is_java: bool,
 ) -> Vec<u8> {
@@ -71,6 +73,7 @@ fn with_counters(
             ),
         });
     }
+    pragmas.for_each(|start| texts.entry(start).or_default().push_str("//"));
     if is_java {
         texts
             .entry(bytes.len())
@@ -100,8 +103,15 @@ impl Counts {
             let Ok(source) = Source::open(file, &project) else { continue };
             let statements = counts.choose(&source, file, recording, detail);
             if !statements.is_empty() {
-                let bytes =
-                    with_counters(source.text().bytes(), &statements, places, sandbox.is_java);
+                let sites = counts.loops.iter().filter(|((path, _), _)| path == file);
+                let pragmas = sites.flat_map(|(_, site)| site.pragmas.iter().copied());
+                let bytes = with_counters(
+                    source.text().bytes(),
+                    &statements,
+                    pragmas,
+                    places,
+                    sandbox.is_java,
+                );
                 files.insert(file.clone(), bytes.into());
                 places += statements.len();
                 counts
@@ -116,7 +126,12 @@ impl Counts {
         let Ok(build) = sandbox.build(original, &files, Purpose::Counting, watch)? else {
             return Ok(Err("the program does not build with counters in it".to_owned()));
         };
-        let variables = [("KERNLIFT_MODE", "cpu".as_ref())];
+        // Each thread of a team would begin a loop, and without its pragma, run all of it.
+        let variables = [
+            ("KERNLIFT_MODE", "cpu".as_ref()),
+            ("OMP_THREAD_LIMIT", "1".as_ref()),
+            ("OMP_NUM_THREADS", "1".as_ref()),
+        ];
         let conditions = Conditions {
             way: Way::Counted(places),
             variables: &variables,

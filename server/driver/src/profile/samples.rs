@@ -12,6 +12,9 @@ use itertools::Itertools;
 
 use crate::program::Sandbox;
 
+/// In bytes of code.
+const LONGEST_MERGE: u64 = 1024;
+
 /// Lines and columns count from 1. The column is 0 where it is not known.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
@@ -52,6 +55,13 @@ fn legend(path: &Path) -> Vec<([u64; 3], PathBuf)> {
 
 /// The places of an address in a module: that of its code, and those of the calls that have been inlined there.
 fn places(module: &Loader, address: u64, sandbox: &Sandbox) -> Vec<Place> {
+    // Code that several lines have been merged into has none. What follows it is in the same loops.
+    let has_line = |at: &u64| {
+        module
+            .find_location(*at)
+            .is_ok_and(|found| found.is_none_or(|found| found.line.is_some_and(|line| line > 0)))
+    };
+    let address = (address..address + LONGEST_MERGE).find(has_line).unwrap_or(address);
     let Ok(mut frames) = module.find_frames(address) else { return Vec::new() };
     let locations = std::iter::from_fn(|| frames.next().ok()?).filter_map(|frame| frame.location);
     let place = |location: addr2line::Location| {

@@ -27,8 +27,11 @@ static int is_for_project(void *caller) {
 
 #define IS_FOR_PROJECT is_for_project(__builtin_return_address(0))
 
-static void hasten(struct timespec *now, const struct timespec *start, time_t ahead) {
+/* Each reading also skips some seconds, so that the parts of a run change their shares of its time. */
+static void hasten(struct timespec *now, const struct timespec *start) {
+    static long long skipped;
     const long long passed = ((now->tv_sec - start->tv_sec) * 1000000000LL + now->tv_nsec - start->tv_nsec) * SPEED;
+    const long long ahead = AHEAD + __atomic_add_fetch(&skipped, 1 + now->tv_nsec / 1000 % 23, __ATOMIC_RELAXED);
     now->tv_sec = start->tv_sec + ahead + passed / 1000000000;
     now->tv_nsec = passed % 1000000000;
 }
@@ -37,7 +40,7 @@ static struct timespec starts[CLOCK_TAI + 1];
 
 REPLACE(int, clock_gettime, (clockid_t clock, struct timespec *now)) {
     const int status = NEXT(clock_gettime)(clock, now);
-    if (status == 0 && clock >= 0 && clock <= CLOCK_TAI && IS_FOR_PROJECT) hasten(now, &starts[clock], AHEAD);
+    if (status == 0 && clock >= 0 && clock <= CLOCK_TAI && IS_FOR_PROJECT) hasten(now, &starts[clock]);
     return status;
 }
 
@@ -50,7 +53,7 @@ __attribute__((constructor)) static void start(void) {
 static struct timespec date(int is_hastened) {
     struct timespec now;
     NEXT(clock_gettime)(CLOCK_REALTIME, &now);
-    if (is_hastened) hasten(&now, &starts[CLOCK_REALTIME], AHEAD);
+    if (is_hastened) hasten(&now, &starts[CLOCK_REALTIME]);
     return now;
 }
 
