@@ -1,4 +1,5 @@
 /** The workspace's loops, in the server's order: by measured time, or else by estimated work. */
+import * as fs from "node:fs/promises";
 import * as path from "node:path";
 import * as vscode from "vscode";
 import type { Ask, Loop, Scan } from "./protocol";
@@ -117,11 +118,15 @@ export class LoopsView implements vscode.TreeDataProvider<Node>, vscode.Disposab
     vscode.Disposable.from(this.view, this.watcher, this.changed).dispose();
   }
 
-  /** A folder that is removed or renamed is reported without its files. */
-  private notice({ path: changed }: vscode.Uri): void {
-    const hasLoops = (): boolean => this.loops.some(({ uri }) => vscode.Uri.parse(uri).path.startsWith(`${changed}/`));
-    if (FLAG_FILE.test(changed) || CODE_FILE.test(changed) || hasLoops()) {
-      this.refresh(!FLAG_FILE.test(changed));
+  /** A folder that comes or goes may be reported without its files. */
+  private async notice(changed: vscode.Uri): Promise<void> {
+    const inside = `${changed.path}/`;
+    const hadLoops = (): boolean => this.loops.some(({ uri }) => vscode.Uri.parse(uri).path.startsWith(inside));
+    const isFolder = async (): Promise<boolean> =>
+      (await fs.stat(changed.fsPath).catch(() => undefined))?.isDirectory() === true;
+    const hasFlags = FLAG_FILE.test(changed.path);
+    if (hasFlags || CODE_FILE.test(changed.path) || hadLoops() || (await isFolder())) {
+      this.refresh(!hasFlags);
     }
   }
 }
