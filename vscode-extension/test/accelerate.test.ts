@@ -143,9 +143,10 @@ scenario("the report follows the theme", async () => {
 
 scenario("the program is built by its Makefile, and runs its kernels in a terminal", async () => {
   await press("Accelerated ", "Build and Run");
+  // Sticky scroll has rows of its own.
   const terminal = workbench.page.locator(".panel .xterm-rows");
   await eventually(async () => {
-    const shown = (await terminal.innerText()).replaceAll("\u00a0", " ");
+    const shown = (await terminal.allInnerTexts()).join("\n").replaceAll("\u00a0", " ");
     assert.ok(shown.includes(expected), shown);
     assert.match(shown, /kernlift: +1000 .*diffuse_step/);
   });
