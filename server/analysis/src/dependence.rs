@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
+use crate::colouring;
 use crate::model::{Access, LoopId, Trace};
 use crate::symbolic::{AtomId, AtomKind, Atoms, Cond, Monomial, Poly};
 
@@ -121,6 +122,12 @@ pub fn carried_against(
     }
     let otherwise =
         if trace.atoms.is_seen_possible(&meets) { Verdict::Possible } else { Verdict::Undecided };
+    if wave.is_none()
+        && let Some(check) =
+            colouring::check(&mut trace.atoms, &trace.given, &encounter, of.count.as_ref())
+    {
+        return Verdict::Unless(check);
+    }
     // A check that only passes while the loops or the arrays are nearly empty is no way out.
     let least =
         |id: Option<LoopId>| if id == Some(of.id) { FEW_ITERATIONS } else { FEW_INNER_ITERATIONS };

@@ -5,6 +5,7 @@
 //! accesses.
 
 mod bundles;
+mod colouring;
 mod coverage;
 mod dependence;
 mod directive_check;
@@ -19,6 +20,7 @@ mod reliance;
 mod roles;
 mod sharing;
 mod slice;
+mod spans;
 mod speculation;
 mod symbolic;
 pub mod syntax;
@@ -41,6 +43,7 @@ pub use reliance::{Reliance, reliance};
 pub use roles::{Role, Scalar};
 pub use sharing::Sharing;
 pub use slice::Slice;
+pub use spans::{LOADED, Spans};
 pub use speculation::Speculation;
 pub use symbolic::{Atom, AtomId, AtomKind, Atoms, Cond, INPUT_LIMIT, Monomial, Piece, Poly};
 pub use trace::trace;

@@ -338,6 +338,8 @@ pub struct Trace<'p> {
     /// Where the pointers that the loop itself puts into a struct's field may point.
     pub pointer_fields: BTreeMap<(RecordId, usize), BTreeSet<PointsTo>>,
     pub extents: BTreeMap<ObjectId, Extent>,
+    /// Constant tables with their least and greatest value, which the launcher checks.
+    pub limited_tables: BTreeMap<ObjectId, (i128, i128)>,
     pub checks: Vec<Check>,
     /// How many of the checks have to hold before the iterations can be counted.
     pub header_checks: usize,

@@ -1,8 +1,9 @@
 //! The elements of an object that the loop touches.
 
 use itertools::Itertools;
+use kernlift_ir::Expr;
 
-use crate::model::{Access, ObjectId, Trace};
+use crate::model::{Access, Location, ObjectId, Trace};
 use crate::symbolic::{Cond, Piece, Poly};
 
 /// The launcher's variables for a position in a table of row pointers, in one of those rows, and so on.
@@ -12,7 +13,10 @@ pub const FROM: &str = "from";
 pub const TO: &str = "to";
 
 /// More pieces than this are left to the launcher's inspection, which is easier to read.
-const MOST_PIECES: usize = 8;
+pub(crate) const MOST_PIECES: usize = 8;
+
+/// A launcher goes through a constant table of up to this many values, if none is larger either.
+const LONGEST_TABLE: u64 = 128;
 
 /// Paths with more tests among them are not searched for a proof that one is always taken.
 const MOST_TESTS: usize = 500;
@@ -47,6 +51,23 @@ pub(crate) fn certain_path<'a, 'p: 'a>(
 }
 
 impl Trace<'_> {
+    /// The extremes of a short constant table of integers, such as the offsets of a cell's neighbours.
+    pub(crate) fn limit_table(&mut self, location: &Location) -> Option<(i128, i128)> {
+        let (object, is_varying) = (location.object, !self.atoms.on_host(&location.offset));
+        let length =
+            self.declared_length(object).filter(|&length| is_varying && length <= LONGEST_TABLE)?;
+        let path = &self[self[object].input()?].path;
+        let is_plain =
+            path.steps.is_empty() && location.parts.is_empty() && !self.program.language.throws();
+        let given = self.program[path.root].constant.as_ref().filter(|_| is_plain)?.values();
+        let mut values = given.into_iter().map(Expr::constant).collect::<Option<Vec<_>>>()?;
+        values.extend(((values.len() as u64) < length).then_some(0));
+        let limits = values.into_iter().minmax().into_option()?;
+        (limits.0.abs().max(limits.1.abs()) <= LONGEST_TABLE.into()).then_some(())?;
+        self.limited_tables.insert(object, limits);
+        Some(limits)
+    }
+
     /// The condition that an access happens, and for rows that it is in the row at [`ROWS`].
     fn in_row(&mut self, access: usize, path: Cond) -> Option<Cond> {
         let rows = &self.accesses[access].location.rows;
@@ -135,7 +156,19 @@ impl Trace<'_> {
                 .flat_map(Poly::atoms)
                 .all(|atom| self.atoms.is_regular(atom))
                 .then_some(())?;
-            self.pieces(&given, at, (location.offset.clone(), path.clone()), false)
+            let (offset, path) = (location.offset.clone(), path.clone());
+            let (loose, limits) = self.atoms.without_remainders(&offset);
+            let is_regular = offset.atoms().into_iter().all(|atom| self.atoms.is_regular(atom));
+            let mut tries =
+                [(offset, path.clone()), (loose.clone(), limits.clone().and(path.clone()))];
+            // The cases of what data decide are many, and seldom tighter.
+            tries.rotate_left(usize::from(!is_regular));
+            let found =
+                tries.into_iter().dedup().find_map(|access| self.pieces(&given, at, access, false));
+            found.or_else(|| {
+                let rows = self.atoms.in_whole_rows(&given, &limits.and(path), &loose)?;
+                self.pieces(&given, at, rows, false)
+            })
         });
         let pieces = each.collect::<Option<Vec<_>>>().filter(|_| !self.has_checks_since(&before));
         self.roll_back(&before);

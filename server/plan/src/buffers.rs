@@ -61,8 +61,6 @@ pub enum Pass {
 pub struct Inspection {
     pub slice: Slice,
     pub pass: Pass,
-    /// All that the accesses could touch. A step needs no inspection if its block has used that.
-    pub possible: BTreeMap<ObjectId, Vec<Piece>>,
 }
 
 impl Plan<'_> {
@@ -315,8 +313,7 @@ impl Plan<'_> {
                 return self.inspect(open);
             }
             let slice = slice.map_err(|why| self.trace.cannot_inspect(first, &why))?;
-            self.inspection =
-                Some(Inspection { slice, pass: Pass::All, possible: BTreeMap::new() });
+            self.inspection = Some(Inspection { slice, pass: Pass::All });
             return Ok(None);
         }
         let slice = match slice {
@@ -342,7 +339,7 @@ impl Plan<'_> {
             _ if self.finds_own_ranges => Some("it depends on results that are on the device"),
             _ => None,
         };
-        self.inspection = Some(Inspection { slice, pass, possible: BTreeMap::new() });
+        self.inspection = Some(Inspection { slice, pass });
         Ok(why.map(str::to_owned))
     }
 

@@ -14,6 +14,7 @@ mod locals;
 mod monitors;
 mod parts;
 mod pointers;
+mod possible;
 mod rare;
 mod rounding;
 mod scalars;
@@ -26,8 +27,8 @@ mod waves;
 use std::collections::{BTreeMap, BTreeSet};
 
 use kernlift_analysis::{
-    Analysis, InputId, ObjectId, Piece, Scalar, Sharing, Slice, Speculation, Surroundings, Trace,
-    analyse,
+    Analysis, InputId, ObjectId, Piece, Scalar, Sharing, Slice, Spans, Speculation, Surroundings,
+    Trace, analyse,
 };
 use kernlift_ir::{FuncId, Program, Refusal, Stmt};
 
@@ -69,10 +70,12 @@ pub struct Plan<'p> {
     pub inspection: Option<Inspection>,
     /// The accesses that the kernel tests against the range that was copied.
     pub checked: BTreeSet<usize>,
-    /// All that those could touch, where nothing is inspected. A step starts with it if its block has used that.
-    pub reach: BTreeMap<ObjectId, Vec<Piece>>,
     /// Whether it does so even where an inspection would do.
     finds_own_ranges: bool,
+    /// All that the accesses which are inspected or checked could touch, whatever the data.
+    pub possible: BTreeMap<ObjectId, Vec<Piece>>,
+    /// The same for one iteration at a time, as far as they are inspected.
+    pub spans: Option<Spans>,
     /// Rows that it reads, each with rows that it writes and that may be the very same.
     pub in_place: Vec<(ObjectId, ObjectId)>,
     /// Scalars that a pointer may lead to, so that they take part in the overlap check, and those
@@ -139,7 +142,8 @@ impl<'p> Plan<'p> {
             private_arrays: BTreeSet::new(),
             inspection: None,
             checked: BTreeSet::new(),
-            reach: BTreeMap::new(),
+            possible: BTreeMap::new(),
+            spans: None,
             finds_own_ranges: false,
             in_place: Vec::new(),
             watched: BTreeSet::new(),
@@ -161,6 +165,9 @@ impl<'p> Plan<'p> {
         self.take_precautions()?;
         self.confine_strays()?;
         self.place_monitors();
+        if !self.sharing.conflict_checked.is_empty() {
+            self.find_spans();
+        }
         Ok(self)
     }
 }

@@ -3,7 +3,9 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use kernlift_analysis::{Access, Fold, FrameId, InputId, ObjectId, Purpose, Role, is_covered};
+use kernlift_analysis::{
+    Access, Fold, FrameId, InputId, ObjectId, Purpose, Role, Update, is_covered,
+};
 use kernlift_ir::{BinaryOp, Builtin, Expr, ExprId, ExprKind, FloatType, IntType, Type, UnaryOp};
 
 use crate::Plan;
@@ -97,7 +99,7 @@ impl Monitors {
     }
 }
 
-impl Plan<'_> {
+impl<'p> Plan<'p> {
     /// Whether each group of threads hands the launcher a partial result.
     pub fn has_partials(&self) -> bool {
         !(self.combined.is_empty() && self.monitors.all.is_empty())
@@ -105,6 +107,22 @@ impl Plan<'_> {
 
     fn is_reduction(&self, input: InputId) -> bool {
         self.scalars.get(&input).is_some_and(|scalar| matches!(scalar.role, Role::Reduction { .. }))
+    }
+
+    /// The update that accumulates into a scalar, or the first of several.
+    pub fn update_of(&self, input: InputId) -> Option<&Update<'p>> {
+        let scalar = self.scalars.get(&input).filter(|_| self.is_reduction(input))?;
+        self.trace.accesses_of(scalar.object).find_map(|(_, access)| match access.purpose {
+            Purpose::Accumulator(at) => Some(&self.trace.updates[at]),
+            _ => None,
+        })
+    }
+
+    /// Whether some values, such as NaN, make a result depend on the order, so that threads watch for them.
+    pub fn may_be_unordered(&self, input: InputId) -> bool {
+        let role = self.scalars.get(&input).map(|scalar| &scalar.role);
+        matches!(role, Some(Role::Reduction { fold: Fold::Extreme(extreme), .. }) if extreme.takes_nan)
+            || self.update_of(input).is_some_and(|update| update.sentinel.is_some())
     }
 
     /// Whether a loop that the selected one may never reach could go on for ever.

@@ -83,7 +83,12 @@ impl Offload<'_> {
     /// Works out what only generated code needs, and no verdict depends on.
     pub fn complete(&mut self) {
         match self {
-            Offload::Loop(plan) => plan.complete(&[]),
+            Offload::Loop(plan) => {
+                if plan.may_go_unmeasured() {
+                    plan.find_possible();
+                }
+                plan.complete(&[]);
+            }
             Offload::Block(block) => {
                 let clauses = distributions(block.program, block.span);
                 for stage in block.steps.iter_mut().flat_map(|step| &mut step.stages) {

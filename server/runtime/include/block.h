@@ -142,12 +142,7 @@ KERNLIFT_API int kernlift_recall(kernlift_call *call) KERNLIFT_SYMBOL(recall);
 /* Gives checked arrays the ranges that their kernel has needed before. Returns whether it did. */
 KERNLIFT_API int kernlift_recall_reach(kernlift_call *call) KERNLIFT_SYMBOL(recall_reach);
 
-/* Between these two a step widens its ranges to all that it could touch, whatever the data. The second returns
- * whether that is known to exist, as the block has used it, and otherwise takes the widening back. */
-KERNLIFT_API void kernlift_begin_possible(kernlift_call *call) KERNLIFT_SYMBOL(begin_possible);
-KERNLIFT_API int kernlift_keep_possible(kernlift_call *call) KERNLIFT_SYMBOL(keep_possible);
-
-/* Whether that much is known of one table, so that its pointers may be read. */
+/* Whether the block has used all that is possible of a table, so that its pointers may be read. */
 KERNLIFT_API int kernlift_is_known(const kernlift_array *array) KERNLIFT_SYMBOL(is_known);
 
 /* Ends a call that only checks a loop's ranges. Returns whether the loop may be run in parts. */

@@ -31,7 +31,8 @@ enum {
     KERNLIFT_WATCH,         /* reads it, but it is not copied: for the overlap check only */
     KERNLIFT_WATCH_WRITTEN, /* writes it, but it is not copied */
     KERNLIFT_PARTIALS,      /* nothing: it holds each work group's share of the reductions */
-    KERNLIFT_CHECKED = 16   /* added to a direction: the kernel reports accesses outside the range */
+    KERNLIFT_CHECKED = 16,  /* added to a direction: the kernel reports accesses outside the range */
+    KERNLIFT_BOUNDED = 48   /* the same, and there are none once the range holds all that is possible */
 };
 
 typedef struct {
@@ -67,6 +68,7 @@ typedef struct {
 typedef struct {
     void *buffer; /* starts at element `origin` */
     long long origin;
+    long long first, end;           /* what a checked access may touch */
     size_t allocated;               /* the size of a buffer of its own */
     int in_place;                   /* the buffer is the host's memory, or a window */
     int is_borrowed;                /* the buffer is the block's, or that of another array whose range holds this one's */
@@ -87,6 +89,7 @@ typedef struct {
     size_t segment_count;
     size_t size;             /* of them all */
     unsigned char *snapshot; /* what was uploaded, for KERNLIFT_UPDATE */
+    unsigned char *before;   /* what a kernel changes in place, while the launch may be in vain */
     unsigned char *staged;   /* what was downloaded */
     unsigned char *image;    /* of a table, with offsets, if a memo of rows has that */
 } kernlift_staging;
@@ -115,6 +118,7 @@ typedef struct {
     kernlift_noted noted;
     kernlift_sparse accesses;  /* for each element, the first iteration to use it (conflicts.h) */
     long long first_iteration; /* from which those are counted */
+    long long owners, owned_before, owned_end; /* the iterations that have a stretch so far, and where those before the last end, and all */
 } kernlift_inspected;
 
 /* The rows of an array that lies behind pointers. */
@@ -150,7 +154,11 @@ typedef struct kernlift_array {
     uintptr_t base;
     size_t element_size;
     long long first, end; /* the range in use; both 0 while it is empty */
-    int direction, checked;
+    int direction;
+    int has_checks, is_bounded;   /* as it is declared */
+    int checked;                  /* those checks may miss, and the range is then widened */
+    int is_loose, roams;          /* see unmeasured.h */
+    int is_put_back;              /* from a copy on the host, if the launch is in vain */
     int is_output;                /* the loop overwrites it without reading */
     int is_backed_up;             /* as the launch may be taken back */
     int is_by_row;                /* partial results, one for each row of a wavefront */
@@ -250,6 +258,7 @@ typedef struct kernlift_call {
     int measured;  /* the ranges are all that the loop touches */
     int may_roll_back;  /* the launcher may decline after its kernel has run */
     int is_taken_back;  /* and it has */
+    int roams;     /* as one of its arrays does */
     int is_risky;  /* a watchdog may end its kernel */
     int is_forced;   /* it uses the device whether that pays or not */
     int defers;    /* a launch need not be waited for */

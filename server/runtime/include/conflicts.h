@@ -49,6 +49,19 @@ static inline void *kernlift_record_row(kernlift_array *rows, const volatile voi
     return (void *)(uintptr_t)address;
 }
 
+/* Like kernlift_cover, for a stretch that holds what an iteration uses. Iterations must come in increasing order.
+ * Clears `follow` unless the stretch lies behind those of all earlier ones, and so is the iteration's own. */
+static inline void kernlift_cover_own(kernlift_array *array, long long iteration, int *follow, long long first, long long end) {
+    kernlift_inspected *found = &array->inspected;
+    if (first >= end) return;
+    if (found->owners == 0) found->owned_end = LLONG_MIN;
+    if (found->owners <= iteration) found->owned_before = found->owned_end;
+    found->owners = iteration + 1;
+    found->owned_end = kernlift_max(found->owned_end, end);
+    *follow &= first >= found->owned_before;
+    kernlift_cover(array, first, end);
+}
+
 /* Like kernlift_ok, but first fails the call if the ranges found so far overlap. An inspection asks
  * before each iteration, as it must not follow a value that the loop would have changed by then. */
 static inline int kernlift_apart(kernlift_call *call) {

@@ -56,6 +56,19 @@ static inline long long kernlift_share_start(long long first, long long end, lon
     return first + step * (count / team_size * thread + (thread < rest ? thread : rest));
 }
 
+/* When a range will do that holds more than the loop touches. */
+enum {
+    KERNLIFT_NEVER,
+    KERNLIFT_IF_USED,   /* the block has used it, so that it exists */
+    KERNLIFT_IF_UNREAD, /* or else the device works in place; for a kernel that touches only what its loop does */
+    KERNLIFT_ALWAYS     /* as it holds no more after all */
+};
+
+/* Between these two a call widens its ranges to all that it could touch, whatever the data. The second returns
+ * whether those will do, and otherwise takes the widening back. */
+KERNLIFT_API void kernlift_begin_possible(kernlift_call *call) KERNLIFT_SYMBOL(begin_possible);
+KERNLIFT_API int kernlift_keep_possible(kernlift_call *call, int when) KERNLIFT_SYMBOL(keep_possible);
+
 /* Checks the ranges, starts the device, and sends it the arrays. Returns whether to launch the kernel. */
 KERNLIFT_API int kernlift_upload(kernlift_call *call) KERNLIFT_SYMBOL(upload);
 

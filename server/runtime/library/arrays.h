@@ -105,8 +105,9 @@ KERNLIFT_API void kernlift_declare(kernlift_call *call, kernlift_array *array, c
     array->layout = layout;
     array->base = (uintptr_t)base;
     array->element_size = element_size;
-    array->direction = direction & ~KERNLIFT_CHECKED;
-    array->checked = (direction & KERNLIFT_CHECKED) != 0;
+    array->direction = direction & ~KERNLIFT_BOUNDED;
+    array->checked = array->has_checks = (direction & KERNLIFT_CHECKED) != 0;
+    array->is_bounded = (direction & KERNLIFT_BOUNDED) == KERNLIFT_BOUNDED;
     array->is_output = direction == KERNLIFT_OUT;
     array->copies = 1;
     kernlift_begin_noting(array);

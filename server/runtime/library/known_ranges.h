@@ -1,5 +1,5 @@
-/* kernlift runtime: ranges that a step takes from the steps before, in place of an inspection for which results would
- * have to come back. They may hold more than its loop touches, but nothing that the block has not used. */
+/* kernlift runtime: ranges that hold more than a loop touches, in place of an inspection. A step may take them from
+ * the steps before, so that no results have to come back. They then hold nothing that the block has not used. */
 #ifndef KERNLIFT_KNOWN_RANGES_H
 #define KERNLIFT_KNOWN_RANGES_H
 
@@ -21,7 +21,7 @@ static inline int kernlift_is_used(const kernlift_array *array, uintptr_t base, 
 
 KERNLIFT_API int kernlift_is_known(const kernlift_array *array) {
     int is_known = kernlift_ok(array->call) && (array->table ? kernlift_is_known(array->table) : 1);
-    if (!array->table && (array->first != array->certain.first || array->end != array->certain.end))
+    if (!array->table && kernlift_is_widened(array))
         is_known = is_known && kernlift_is_used(array, array->base, array->first, array->end);
     for (size_t at = 0; at < array->rows.count && is_known; at++) {
         const kernlift_row *row = &array->rows.items[at], *certain = at < array->certain.row_count ? &array->certain.rows[at] : NULL;
@@ -62,11 +62,32 @@ static inline void kernlift_return_to_certain(kernlift_array *array) {
     if (array->rows.count > 0) memcpy(array->rows.items, array->certain.rows, array->rows.count * sizeof *array->rows.items);
 }
 
-KERNLIFT_API int kernlift_keep_possible(kernlift_call *call) {
-    int is_known = call->block->notes_use = 1;
-    for (const kernlift_array *array = call->arrays; array && is_known; array = array->next) is_known = kernlift_is_known(array);
-    if (is_known && !kernlift_has_overlap(call)) return 1;
-    for (kernlift_array *array = call->arrays; array; array = array->next) kernlift_return_to_certain(array);
+/* Lets the arrays that a checked kernel only reads do without bounds, which may be far too wide. */
+static inline void kernlift_drop_bounds(kernlift_call *call) {
+    for (kernlift_array *array = call->arrays; array; array = array->next) {
+        if (!array->checked || kernlift_is_written(array) || !kernlift_is_widened(array)) continue;
+        kernlift_return_to_certain(array);
+        array->is_bounded = 0;
+    }
+}
+
+KERNLIFT_API int kernlift_keep_possible(kernlift_call *call, int when) {
+    const int are_apart = when != KERNLIFT_NEVER && kernlift_ok(call) && !kernlift_has_overlap(call);
+    int is_known = are_apart && call->block, is_bounded = 1;
+    kernlift_array *array;
+    if (when == KERNLIFT_ALWAYS) return 1;
+    if (call->block) call->block->notes_use = 1;
+    for (array = call->arrays; array; array = array->next) {
+        is_known = is_known && kernlift_is_known(array);
+        is_bounded &= !kernlift_is_unbounded(array);
+    }
+    if (is_known && is_bounded) {
+        for (array = call->arrays; array && when == KERNLIFT_IF_UNREAD; array = array->next) array->checked = 0;
+        return 1;
+    }
+    if (!are_apart) kernlift_drop_bounds(call);
+    if (when == KERNLIFT_IF_UNREAD && kernlift_ok(call) && !kernlift_has_overlap(call) && kernlift_leave_unmeasured(call)) return 1;
+    for (array = call->arrays; array && !is_known; array = array->next) kernlift_return_to_certain(array);
     return 0;
 }
 
@@ -117,7 +138,7 @@ static inline void kernlift_note_used(kernlift_call *call) {
     if (call->memo && !call->measured) kernlift_keep_reach(call);
     for (const kernlift_array *array = call->arrays; array; array = array->next) {
         kernlift_intervals memory;
-        if (array->host.segment_count == 0 || (array->table ? !block->notes_use : !kernlift_is_tracked(block, kernlift_range_of(array)))) continue;
+        if (array->host.segment_count == 0 || array->is_loose || (array->table ? !block->notes_use : !kernlift_is_tracked(block, kernlift_range_of(array)))) continue;
         memory = array->table ? kernlift_rows_that_are(array, 1) : kernlift_memory_of(array);
         kernlift_add_all(&block->used, &memory);
         kernlift_clear(&memory);

@@ -4,6 +4,7 @@
 
 #include "block_lifecycle.h"
 #include "opencl_device.h"
+#include "opencl_lanes.h"
 #include "opencl_math.h"
 #include "opencl_prelude.h"
 #include "opencl_tuning.h"
@@ -58,7 +59,8 @@ static inline cl_uint kernlift_list_lines(const char **list, const kernlift_call
     if (kernlift_takes_groups(call, program)) count = kernlift_add_lines(list, count, kernlift_cores_prelude);
     if (program->needs & KERNLIFT_NEEDS_DIVISION_MACROS) count = kernlift_add_lines(list, count, kernlift_division_prelude);
     if (program->needs & KERNLIFT_BY_ANY) count = kernlift_add_lines(list, count, kernlift_prelude);
-    if ((program->needs & KERNLIFT_BY_ANY) && kernlift_state(call->device)->is_cpu) count = kernlift_add_lines(list, count, kernlift_math_prelude);
+    if ((program->needs & KERNLIFT_BY_ANY) && kernlift_state(call->device)->is_cpu)
+        count = kernlift_add_lines(list, kernlift_add_lines(list, count, kernlift_lanes_prelude), kernlift_math_prelude);
     return kernlift_add_lines(list, kernlift_add_pragmas(list, count, program->needs), program->source);
 }
 

@@ -8,8 +8,33 @@
 
 #include <stddef.h>
 
+/* The lines that define kernlift_NAME, and let it stand for NAME. */
+#define KERNLIFT_REPLACE(name, definition) definition "\n#undef " #name "\n#define " #name " kernlift_" #name "\n"
+#define KERNLIFT_OF_ONE(name) KERNLIFT_REPLACE(name, "KERNLIFT_FROM_LIBM(" #name ", KERNLIFT_ONE, (x))")
+#define KERNLIFT_OF_TWO(name) KERNLIFT_REPLACE(name, "KERNLIFT_FROM_LIBM(" #name ", KERNLIFT_TWO, (x, y))")
+
 static const char *const kernlift_math_prelude[] = {
-KERNLIFT_DEFINE(KERNLIFT_INLINE, static inline __attribute__((always_inline))),
+/* PoCL's scalar functions take up to 25 times as long as the C library's, to which the compiler's own names lead. */
+"#if defined(POCL_DEVICE_ADDRESS_BITS) && defined(__linux__) && defined(cl_khr_fp64) && __clang_major__ >= 15\n",
+KERNLIFT_DEFINE_CALL(KERNLIFT_FORM, (name, type, value, parameters),
+    KERNLIFT_INLINE __attribute__((overloadable)) type name(parameters) { return value; }),
+KERNLIFT_DEFINE_CALL(KERNLIFT_FORMS, (name, of_float, of_double, of_vector, parameters),
+    KERNLIFT_FORM(name, float, of_float, parameters(float)) KERNLIFT_FORM(name, double, of_double, parameters(double))
+    KERNLIFT_FORM(name, float8, of_vector, parameters(float8)) KERNLIFT_FORM(name, double8, of_vector, parameters(double8))
+    KERNLIFT_FORM(name, float16, of_vector, parameters(float16)) KERNLIFT_FORM(name, double16, of_vector, parameters(double16))),
+KERNLIFT_DEFINE_CALL(KERNLIFT_ONE, (type), type x),
+KERNLIFT_DEFINE_CALL(KERNLIFT_TWO, (type), type x, type y),
+KERNLIFT_DEFINE_CALL(KERNLIFT_FROM_LIBM, (name, parameters, arguments),
+    KERNLIFT_FORMS(kernlift_##name, __builtin_##name##f arguments, __builtin_##name arguments, name arguments, parameters)),
+KERNLIFT_DEFINE_CALL(KERNLIFT_ROUNDING, (name, builtin), KERNLIFT_FORMS(kernlift_##name, builtin(x), builtin(x), builtin(x), KERNLIFT_ONE)),
+KERNLIFT_OF_ONE(exp), KERNLIFT_OF_ONE(exp2), KERNLIFT_OF_ONE(log), KERNLIFT_OF_ONE(log2), KERNLIFT_OF_ONE(log10),
+KERNLIFT_OF_ONE(sin), KERNLIFT_OF_ONE(cos), KERNLIFT_OF_TWO(pow), KERNLIFT_OF_TWO(fmod),
+KERNLIFT_REPLACE(floor, "KERNLIFT_ROUNDING(floor, __builtin_elementwise_floor)"),
+KERNLIFT_REPLACE(ceil, "KERNLIFT_ROUNDING(ceil, __builtin_elementwise_ceil)"),
+KERNLIFT_REPLACE(trunc, "KERNLIFT_ROUNDING(trunc, __builtin_elementwise_trunc)"),
+KERNLIFT_REPLACE(rint, "KERNLIFT_ROUNDING(rint, __builtin_elementwise_roundeven)"),
+"#endif\n",
+
 /* Sets the lanes that are not `covered` to `scalar`. */
 KERNLIFT_DEFINE_CALL(KERNLIFT_MEND, (result, covered, scalar),
     if (!KERNLIFT_ALL(covered))
@@ -17,7 +42,7 @@ KERNLIFT_DEFINE_CALL(KERNLIFT_MEND, (result, covered, scalar),
             if (!covered[lane]) result[lane] = scalar),
 /* A polynomial by Horner's rule, with its highest coefficient first. */
 "#define KERNLIFT_SERIES(type, item, sum, x, ...) const item sum##_terms[] = {__VA_ARGS__}; type sum = sum##_terms[0]; \\\n",
-"    KERNLIFT_UNROLL for KERNLIFT_UNEXPANDED (int at = 1; at < sizeof sum##_terms / sizeof(item); at++) sum = sum * x + sum##_terms[at]\n",
+"    KERNLIFT_UNROLL for KERNLIFT_UNEXPANDED (int at = 1; at < sizeof sum##_terms / sizeof(item); at++) sum = fma(sum, x, (type)sum##_terms[at])\n",
 
 /* The sine of x plus some quarter turns. A quarter turn is the sum of the three parts. */
 KERNLIFT_DEFINE_CALL(KERNLIFT_CIRCLE, (item, whole, width, limit, part_1, part_2, part_3, odd, even),
@@ -80,6 +105,31 @@ KERNLIFT_INLINE double8 kernlift_erf_double8(double8 x) {
 }
 ),
 KERNLIFT_CODE(
+/* Gives m, and sets the exponent, for a positive normal x = m * 2^exponent with m between the roots of 1/2 and 2. */
+KERNLIFT_INLINE double8 kernlift_split(double8 x, double8 *exponent) {
+    const ulong8 biased = (as_ulong8(x) + 0x00095f619980c433ul) >> 52;
+    *exponent = as_double8(biased | 0x4330000000000000ul) - (0x1p52 + 1023);
+    return as_double8(as_ulong8(x) - ((biased - 1023) << 52));
+}
+
+/* (2 atanh(s) - 2s) / s^3, by the square of s. */
+KERNLIFT_INLINE double8 kernlift_atanh_rest(double8 square) {
+    KERNLIFT_SERIES(double8, double, odd, square, 2 / 23.0, 2 / 21.0, 2 / 19.0, 2 / 17.0, 2 / 15.0, 2 / 13.0, 2 / 11.0, 2 / 9.0,
+        2 / 7.0, 2 / 5.0, 2 / 3.0);
+    return odd;
+}
+
+/* log(1 + f) = 2 atanh(s), where s = f / (2 + f), and so 2s = f - s f. */
+KERNLIFT_INLINE double8 kernlift_log_double8(double8 x) {
+    const long8 covered = (x >= DBL_MIN) & (x <= DBL_MAX);
+    double8 exponent;
+    const double8 f = kernlift_split(x, &exponent) - 1, s = f / (2 + f), square = s * s;
+    const double8 low = fma(s, square * kernlift_atanh_rest(square) - f, exponent * 0x1.abc9e3b39803fp-56);
+    double8 result = fma(exponent, (double8)0x1.62e42fefa39efp-1, f + low);
+    KERNLIFT_MEND(result, covered, log(x[lane]));
+    return result;
+}
+
 /* exp(y log x), with a second double for the error of each step. So a power that a double can hold comes out exactly. */
 KERNLIFT_INLINE double8 kernlift_pow_double8(double8 x, double8 y) {
     const double8 log_2 = 0x1.62e42fefa39efp-1, log_2_low = 0x1.abc9e3b39803fp-56;
@@ -89,15 +139,13 @@ KERNLIFT_INLINE double8 kernlift_pow_double8(double8 x, double8 y) {
     const long8 covered = is_in_range & ((x > 0) | (convert_double8(whole) == y));
 
     /* log(base) = exponent * log(2) + 2 atanh(s) */
-    const ulong8 biased = (as_ulong8(base) + 0x00095f619980c433ul) >> 52;
-    const double8 exponent = convert_double8(convert_int8(biased) - 1023), m = as_double8(as_ulong8(base) - ((biased - 1023) << 52));
+    double8 exponent;
+    const double8 m = kernlift_split(base, &exponent);
     const double8 sum = m + 1, inverse = 1 / sum, s = (m - 1) * inverse, square = s * s;
     const double8 s_low = (fma(-s, sum, m - 1) - s * (m - (sum - 1))) * inverse;
-    KERNLIFT_SERIES(double8, double, odd, square, 2 / 23.0, 2 / 21.0, 2 / 19.0, 2 / 17.0, 2 / 15.0, 2 / 13.0, 2 / 11.0, 2 / 9.0,
-        2 / 7.0, 2 / 5.0, 2 / 3.0);
     const double8 scaled = exponent * log_2, high = scaled + 2 * s;
     const double8 low = (scaled - high + 2 * s) + fma(exponent, log_2, -scaled) + exponent * log_2_low +
-        2 * s_low * (1 + square) + s * square * odd;
+        2 * s_low * (1 + square) + s * square * kernlift_atanh_rest(square);
     const double8 logarithm = high + low, product = power * logarithm;
     const double8 product_low = fma(power, logarithm, -product) + power * (high - logarithm + low);
 

@@ -7,12 +7,15 @@
  *   KERNLIFT_EACH_VECTOR on a CPU, a loop over the first iteration of each whole vector in a chunk along x
  *   KERNLIFT_EACH_REST   a loop over the iterations after those; both have a form _OF_ROWS, as KERNLIFT_SHARE has
  *   KERNLIFT_EACH_ROWS   on a CPU, KERNLIFT_EACH in steps of `size`. KERNLIFT_ROW is one of those rows, or else the first.
- *   KERNLIFT_LANES_16    the numbers of a vector's lanes
- *   KERNLIFT_ANY, _ALL   whether any lane of a mask is set, or each
  *   KERNLIFT_SHARE       KERNLIFT_EACH for a reduction, in the way that `shape` names (see shapes.h)
  *   KERNLIFT_SHARE_ROWS  the same for a nest, with its outer loops numbered as one
  *   KERNLIFT_COMBINE     combines the values of a group's threads in order, as its partial result
- *   KERNLIFT_TOTAL       on a GPU, defines the kernel whose one group combines those in order, as the first */
+ *   KERNLIFT_TOTAL       on a GPU, defines the kernel whose one group combines those in order, as the first
+ *
+ * Two have a quicker form where a processor's own compiler builds them:
+ *
+ *   KERNLIFT_GUESS           a first guess at a word that other threads exchange. Elsewhere a plain load counts as a race.
+ *   KERNLIFT_WITHIN_OR_LEAVE a checked address. To leave the iteration at a miss spares all later tests of the flag. */
 #ifndef KERNLIFT_OPENCL_PRELUDE_H
 #define KERNLIFT_OPENCL_PRELUDE_H
 
@@ -21,6 +24,16 @@
 static const char *const kernlift_prelude[] = {
     "#define KERNLIFT_WITH(type, index, value) for (type index = (type)(value), kernlift_once = 1; kernlift_once; kernlift_once = 0)\n",
     "#define KERNLIFT_UNEXPANDED\n",
+    "#define KERNLIFT_PRAGMA(text) _Pragma(#text)\n",
+    "#define KERNLIFT_UNROLL KERNLIFT_PRAGMA(unroll)\n",
+    "#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))\n",
+    "#define KERNLIFT_GUESS(word) (word)\n",
+    "#define KERNLIFT_WITHIN_OR_LEAVE(address, bounds, missed, label) ({ __global void *const kernlift_address = (__global void *)(address); \\\n",
+    "    if (__builtin_expect(!kernlift_has(kernlift_address, bounds, *(missed)), 0)) goto label; kernlift_address; })\n",
+    "#else\n",
+    "#define KERNLIFT_GUESS(word) 0\n",
+    "#define KERNLIFT_WITHIN_OR_LEAVE(address, bounds, missed, label) kernlift_within(address, bounds, missed)\n",
+    "#endif\n",
     "#ifdef KERNLIFT_ON_CPU\n",
     "static long kernlift_chunk(long count, long chunks, long number, long unit) {\n",
     "    const long size = (count + chunks - 1) / chunks;\n",
@@ -70,26 +83,13 @@ static const char *const kernlift_prelude[] = {
     "                             index < kernlift_end; index += min(kernlift_end - index, (type)size))\n",
     "#define KERNLIFT_HAS_ROW(index, row) (row < kernlift_end - index)\n",
     "#define KERNLIFT_ROW(index, row) (KERNLIFT_HAS_ROW(index, row) ? index + row : index)\n",
-    "#define KERNLIFT_UNROLL _Pragma(\"unroll\")\n",
-    "#define KERNLIFT_PRAGMA(text) _Pragma(#text)\n",
     "#define KERNLIFT_UNROLL_BY(rounds) KERNLIFT_PRAGMA(clang loop unroll_count(rounds))\n",
-    "#define KERNLIFT_LANES_8(type) ((type)(0, 1, 2, 3, 4, 5, 6, 7))\n",
-    "#define KERNLIFT_LANES_16(type) ((type)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15))\n",
-    "#if defined(__x86_64__) && __clang_major__ >= 15\n",
-    "#define KERNLIFT_ANY(mask) (__builtin_reduce_or(mask) < 0)\n",
-    "#define KERNLIFT_ALL(mask) (__builtin_reduce_and(mask) < 0)\n",
-    "#else\n",
-    "#define KERNLIFT_ANY any\n",
-    "#define KERNLIFT_ALL all\n",
-    "#endif\n",
     "#define KERNLIFT_COMBINE(type, combine, partials, ...) partials[get_group_id(0)] = (type){__VA_ARGS__}\n",
     "#define KERNLIFT_TOTAL(name, type, combine)\n",
     "#else\n",
     "#define KERNLIFT_EACH(type, index, count, axis) \\\n",
     "    if ((long)get_global_id(axis) < count) KERNLIFT_WITH(type, index, get_global_id(axis))\n",
-    "#define KERNLIFT_HINT(text) _Pragma(#text)\n",
-    "#define KERNLIFT_UNROLL KERNLIFT_HINT(unroll)\n",
-    "#define KERNLIFT_UNROLL_BY(rounds) KERNLIFT_HINT(unroll rounds)\n",
+    "#define KERNLIFT_UNROLL_BY(rounds) KERNLIFT_PRAGMA(unroll rounds)\n",
     "#define KERNLIFT_STEP_KERNLIFT_BY_SHARES KERNLIFT_GROUP\n",
     "#define KERNLIFT_STEP_KERNLIFT_BY_RUNS 1\n",
     "#define KERNLIFT_STRIDE(step, count) \\\n",

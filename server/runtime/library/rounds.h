@@ -44,10 +44,23 @@ static inline void kernlift_keep_before(kernlift_array *array) {
     array->device.before = NULL;
 }
 
-/* Frees that copy, after putting it back if the launch `is_in_vain`. */
+/* The same for one that it changes in the host's memory. */
+static inline void kernlift_keep_before_on_host(kernlift_array *array) {
+    array->host.before = kernlift_take_staging(array->call, array->host.size);
+    if (array->host.before) memcpy(array->host.before, (const void *)array->host.segments->host, array->host.size);
+}
+
+/* Frees such a copy, after putting it back if the launch `is_in_vain`. */
 static inline void kernlift_end_before(kernlift_array *array, int is_in_vain) {
     kernlift_call *owner = kernlift_owner(array->call);
     kernlift_interval span;
+    if (array->host.before) {
+        unsigned char *host = (unsigned char *)array->host.segments->host;
+        if (is_in_vain) kernlift_store_changes(host, host, array->host.before, array->host.size, 1);
+        kernlift_free_staging(array->host.before);
+        array->host.before = NULL;
+        array->device.in_place = 0;
+    }
     if (!array->device.before) return;
     span = kernlift_span_in_window(array);
     owner->device = array->call->device;
@@ -60,7 +73,7 @@ static inline void kernlift_end_before(kernlift_array *array, int is_in_vain) {
 
 /* Takes the buffer away from an array that is only read, and is about to be widened. */
 static inline void kernlift_keep_narrower(kernlift_array *array) {
-    if (array->device.window || kernlift_is_written(array) || array->host.segment_count == 0) return;
+    if (array->device.in_place || kernlift_is_written(array) || array->host.segment_count == 0) return;
     array->narrower.buffer = array->device.buffer;
     array->narrower.range = kernlift_range_of(array);
     array->device.buffer = NULL;

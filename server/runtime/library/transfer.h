@@ -5,7 +5,7 @@
 #include "overlaps.h"
 #include "policy.h"
 #include "readable.h"
-#include "rounds.h"
+#include "unmeasured.h"
 
 /* Works out an array's size, and which host bytes belong to it. */
 static inline void kernlift_measure(kernlift_array *array) {
@@ -86,7 +86,7 @@ static inline int kernlift_may_be_in_place(const kernlift_array *array) {
 
 /* The same in any case, so that it needs no copy that may be dropped. */
 static inline int kernlift_needs_no_copy(const kernlift_array *array) {
-    return kernlift_may_be_in_place(array) && !array->checked && !(array->call->may_roll_back && kernlift_is_written(array));
+    return kernlift_may_be_in_place(array) && (array->is_put_back || !(array->call->may_roll_back && kernlift_is_written(array)));
 }
 
 /* Whether an atomic update, which touches the whole word around a byte, could reach past an array's range. */
@@ -95,7 +95,7 @@ static inline int kernlift_has_ragged_ends(const kernlift_array *array) {
     if (!kernlift_is_written(array) || array->direction == KERNLIFT_OUT) return 0;
     /* Rows lie whole elements apart. */
     if ((array->host.segments->host | (array->table ? array->element_size : array->host.size)) % 4 == 0) return 0;
-    return !source || kernlift_source_has(source, "atomic_");
+    return !source || kernlift_source_has(source, "atomic_cmpxchg");
 }
 
 /* Whether a kernel on a CPU device can work on an array in the program's own memory. Rows are reached from the first. */
@@ -119,7 +119,7 @@ static inline int kernlift_may_stay(const kernlift_array *array) {
 static inline int kernlift_share(kernlift_array *array) {
     const kernlift_interval range = kernlift_range_of(array);
     for (const kernlift_array *other = array->call->arrays; other; other = other->next) {
-        if (other->table || !other->device.in_place || other->device.is_borrowed || other->device.window || !kernlift_meet(kernlift_range_of(other), range)) continue;
+        if (other->table || other->is_loose || !other->device.in_place || other->device.is_borrowed || other->device.window || !kernlift_meet(kernlift_range_of(other), range)) continue;
         const kernlift_interval outer = kernlift_range_of(other);
         if (kernlift_is_split(array->call) || range.start < outer.start || range.end > outer.end) return 0;
         /* A hand-written kernel counts from its buffer's start. */
@@ -184,7 +184,16 @@ static inline void kernlift_place(kernlift_array *array) {
     array->device.origin = array->first;
     if (kernlift_place_in_window(array)) return;
     if (call->block) kernlift_keep_on_host(array);
-    if (kernlift_may_share(array) && !array->table && kernlift_share(array)) return;
+    if (array->is_loose) {
+        kernlift_share_loose(array);
+        return;
+    }
+    array->is_put_back = call->may_roll_back && kernlift_is_written(array) && kernlift_shares_memory(call) && !kernlift_is_split(call) &&
+                         !array->table && kernlift_may_be_in_place(array) && kernlift_may_put_back(array);
+    if (kernlift_may_share(array) && !array->table && kernlift_share(array)) {
+        if (array->is_put_back) kernlift_keep_before_on_host(array);
+        return;
+    }
     if (call->block) kernlift_hand_over_array(array);
     if (call->block && call->device == 0 && kernlift_has_rows(array) && has_contents && array->direction == KERNLIFT_IN && !array->checked) {
         kernlift_place_table(array);
@@ -251,7 +260,7 @@ static inline int kernlift_check_ranges(kernlift_call *call) {
     int is_open = 0;
     for (kernlift_array *array = call->arrays; array && kernlift_ok(call); array = array->next) {
         kernlift_measure(array);
-        is_open |= array->checked;
+        is_open |= array->checked || array->roams;
         /* A quick inspection does not ask for each value, as a wrong one does no harm until here. */
         if (array->inspected.is_unasked && array->host.segment_count > 0 && kernlift_is_behind(call->block, kernlift_range_of(array)))
             kernlift_fail(call, "%s has been written on the device as another type", array->name);
@@ -279,7 +288,8 @@ static inline int kernlift_place_all(kernlift_call *call) {
         if (!array->device.buffer && array->table && !kernlift_place_in_window(array) && kernlift_may_share(array)) kernlift_share_rows(array);
     for (array = call->arrays; array && kernlift_ok(call); array = array->next) {
         if (!array->device.buffer && !kernlift_is_watched(array)) kernlift_place(array);
-        if (kernlift_ok(call) && array->checked && array->device.buffer && !array->device.misses) kernlift_prepare_checks(array);
+        if (!array->roams) array->device.first = array->first, array->device.end = array->end;
+        if (kernlift_ok(call) && (array->checked || (array->has_checks && call->roams)) && array->device.buffer && !array->device.misses) kernlift_prepare_checks(array);
         if (kernlift_has_results(array) && (call->launches == 1 || array->is_by_row)) call->defers = 0;
     }
     for (array = call->arrays; array && kernlift_ok(call) && call->may_roll_back; array = array->next)
@@ -303,9 +313,27 @@ static inline int kernlift_cover_misses(kernlift_array *array) {
     return 1;
 }
 
+/* Takes back a launch in which an array has roamed too far, so that the next ones find the ranges. */
+static inline void kernlift_end_roaming(kernlift_call *call) {
+    kernlift_trace(call, "an open range meets one that is written");
+    for (kernlift_array *array = call->arrays; array; array = array->next) {
+        kernlift_end_before(array, 1);
+        kernlift_evict(array);
+        if (array->is_loose) array->first = array->certain.first, array->end = array->certain.end, array->host.segment_count = 0;
+        array->checked = array->has_checks;
+        array->is_loose = array->roams = array->is_put_back = 0;
+    }
+    call->roams = call->launched = call->enqueued = 0;
+}
+
 KERNLIFT_API int kernlift_widen(kernlift_call *call) {
     kernlift_array *array;
     int widened = 0, may_mislead = 0;
+    if (call->roams) {
+        if (!kernlift_has_strayed(call)) return 0;
+        kernlift_end_roaming(call);
+        return 1;
+    }
     for (array = call->arrays; array; array = array->next) may_mislead |= array->checked && kernlift_is_written(array);
     for (array = call->arrays; array && kernlift_ok(call); array = array->next) {
         if (!array->device.misses || !kernlift_cover_misses(array)) continue;
@@ -316,10 +344,11 @@ KERNLIFT_API int kernlift_widen(kernlift_call *call) {
     if (!widened || !kernlift_ok(call)) return 0;
     if (++call->rounds == KERNLIFT_MAX_ROUNDS)
         return kernlift_fail(call, "the ranges still grow after %d launches", KERNLIFT_MAX_ROUNDS);
-    /* A window may move when another array in it grows. */
+    /* A window may move when another array in it grows, and so may a buffer that two arrays share. */
     for (array = call->arrays; array; array = array->next) {
+        const int is_in_place = array->device.in_place;
         kernlift_end_before(array, 1);
-        if (kernlift_is_written(array) || array->device.window) kernlift_evict(array);
+        if (kernlift_is_written(array) || is_in_place) kernlift_evict(array);
         array->device.window = NULL;
     }
     call->launched = call->enqueued = 0;

@@ -55,7 +55,7 @@ static inline void kernlift_save_window(kernlift_backup *backup) {
 
 static inline void kernlift_save_on_host(kernlift_backup *backup, kernlift_interval range) {
     backup->range = range;
-    backup->copy = (unsigned char *)kernlift_allocated(backup->array->call, malloc(range.end - range.start));
+    backup->copy = kernlift_take_staging(backup->array->call, range.end - range.start);
     if (backup->copy) memcpy(backup->copy, (const void *)range.start, range.end - range.start);
 }
 
@@ -84,14 +84,14 @@ static inline void kernlift_log_parts(kernlift_backup *backup) {
 KERNLIFT_API int kernlift_back_up(kernlift_backup *backup) {
     kernlift_array *array = backup->array;
     kernlift_call *call = array->call;
-    if (backup->copy || array->device.before || array->host.segment_count == 0) return kernlift_ok(call);
+    if (backup->copy || array->device.before || array->host.before || array->host.segment_count == 0) return kernlift_ok(call);
     if (kernlift_is_split(call) && backup->is_dense)
         kernlift_save_on_host(backup, kernlift_bytes_of(array, array->part.whole_first, array->part.whole_end));
     else if (kernlift_is_split(call))
         kernlift_log_parts(backup);
     else if (array->device.window)
         kernlift_save_window(backup);
-    else if (array->device.in_place && backup->is_dense)
+    else if (array->device.in_place && kernlift_may_put_back(array))
         kernlift_save_on_host(backup, kernlift_range_of(array));
     else if (array->device.in_place)
         kernlift_place_apart(array);
@@ -134,7 +134,8 @@ static inline void kernlift_restore_saved(kernlift_block *block, const kernlift_
 KERNLIFT_API void kernlift_restore(const kernlift_backup *backup) {
     kernlift_block *block = backup->array->call->block;
     const int is_spread = kernlift_is_spread(backup->array->call);
-    if (backup->copy) memcpy((void *)backup->range.start, backup->copy, backup->range.end - backup->range.start);
+    unsigned char *host = (unsigned char *)backup->range.start;
+    if (backup->copy) kernlift_store_changes(host, host, backup->copy, backup->range.end - backup->range.start, 1);
     for (uintptr_t at = 0; backup->log.before && at < backup->log.range.end - backup->log.range.start; at++)
         if (backup->log.is_changed[at]) *(unsigned char *)(backup->log.range.start + at) = backup->log.before[at];
     if (backup->saved_count > 0 && is_spread) kernlift_release(block);
@@ -153,7 +154,7 @@ KERNLIFT_API void kernlift_end_backup(kernlift_backup *backup) {
         kernlift_clear(&saved->memory);
     }
     free(backup->saved);
-    free(backup->copy);
+    kernlift_free_staging(backup->copy);
     free(backup->log.before);
 }
 

@@ -108,6 +108,53 @@ impl Atoms {
         Some(projection.hull)
     }
 
+    /// `value` with an unknown for the remainder that goes with a quotient, and the limits of that.
+    fn with_any_remainder(&mut self, value: &Poly, quotient: AtomId) -> Option<(Poly, Cond)> {
+        let AtomKind::Floor(dividend, divisor) = self[quotient].kind.clone() else { return None };
+        let (scale, rest) = value.split(quotient)?.0.divide(&-&divisor);
+        (rest.is_zero() && !scale.is_zero()).then_some(())?;
+        let remainder = Poly::from(self.unknown(self[quotient].level, None));
+        let value = value + scale * (&remainder - (dividend - &divisor * quotient));
+        Some((value, Cond::between(0, &remainder, divisor - 1)))
+    }
+
+    /// The same for each remainder by one of the launcher's values.
+    pub fn without_remainders(&mut self, value: &Poly) -> (Poly, Cond) {
+        let (mut loose, mut limits) = (value.clone(), Cond::TRUE);
+        for atom in value.atoms().into_iter().rev() {
+            let wraps =
+                matches!(&self[atom].kind, AtomKind::Floor(_, by) if by.constant().is_none());
+            let found =
+                (wraps && !self[atom].on_host).then(|| self.with_any_remainder(&loose, atom));
+            if let Some((value, limit)) = found.flatten() {
+                (loose, limits) = (value, limits.and(limit));
+            }
+        }
+        (loose, limits)
+    }
+
+    /// A subscript with an unknown for its column, if that stays within a row, and the part of its path about the rest.
+    pub fn in_whole_rows(
+        &mut self,
+        given: &Cond,
+        path: &Cond,
+        value: &Poly,
+    ) -> Option<(Poly, Cond)> {
+        let context =
+            given.clone().and(path.relaxed(|atom| value.mentions(atom) || self.is_regular(atom)));
+        let (stride, (rows, _)) = self
+            .strides(value)
+            .into_iter()
+            .map(|stride| (stride.clone(), value.divide(&stride)))
+            .find(|(stride, (_, column))| {
+                self.on_host(stride)
+                    && self.implies(&context, &Cond::between(0, column, stride - 1))
+            })?;
+        let column = Poly::from(self.unknown(None, None));
+        let path = path.relaxed(|atom| rows.mentions(atom) || self[atom].on_host);
+        Some((rows * &stride + &column, path.and(Cond::between(0, &column, stride - 1))))
+    }
+
     /// Fewer pieces with the same overall least and greatest value.
     pub fn merged(&self, given: &Cond, pieces: Vec<Piece>) -> Vec<Piece> {
         let (mut kept, deadline) = (Vec::<Piece>::new(), self.deadline(EFFORT));
@@ -273,14 +320,11 @@ impl Projection<'_> {
             };
             return Some(QUOTIENTS.map(case).collect());
         }
-        let (scale, rest) = piece.low.split(quotient)?.0.divide(&-&divisor);
-        (rest.is_zero() && !scale.is_zero() && piece.low == piece.high).then_some(())?;
-        let remainder = Poly::from(self.atoms.unknown(self.atoms[quotient].level, None));
-        let value = &piece.low + scale * (&remainder - (&dividend - &divisor * quotient));
+        (piece.low == piece.high).then_some(())?;
+        let (value, limits) = self.atoms.with_any_remainder(&piece.low, quotient)?;
         let when = piece.when.relaxed(|atom| atom != quotient);
         self.hull.exact = false;
-        let when = when.and(Cond::between(0, &remainder, divisor - 1));
-        Some(vec![Piece { when, low: value.clone(), high: value }])
+        Some(vec![Piece { when: when.and(limits), low: value.clone(), high: value }])
     }
 
     fn fork(&mut self, piece: Piece) -> Option<()> {

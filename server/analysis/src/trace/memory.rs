@@ -413,6 +413,9 @@ impl<'p> Tracer<'p, '_> {
                 if self.program.length_of(self.trace.root(location.object)).is_some() {
                     self.trace.atoms.limit(atom, 0, int.highest());
                 }
+                if let Some((least, most)) = self.trace.limit_table(location) {
+                    self.trace.atoms.limit(atom, least, most);
+                }
                 Value::Int(atom.into())
             }
             TypeKind::Pointer(target) => self

@@ -169,6 +169,7 @@ impl<'p, 's> Tracer<'p, 's> {
             pointers: BTreeMap::new(),
             pointer_fields: BTreeMap::new(),
             extents: BTreeMap::new(),
+            limited_tables: BTreeMap::new(),
             checks: Vec::new(),
             header_checks: 0,
             given: Cond::TRUE,

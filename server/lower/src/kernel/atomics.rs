@@ -199,7 +199,7 @@ impl Lowerer<'_> {
                     const size_t at = (size_t)place % sizeof($word) / sizeof *place;
                     $holder *word = ($holder *)(place - at);
                     union { $word bits; $item items[$count]; } next;
-                    $word seen = 0, expected;
+                    $word seen = $guess, expected;
                     do {
                         next.bits = expected = seen;
                         next.items[at] = $result;
@@ -209,6 +209,10 @@ impl Lowerer<'_> {
                     return next.items[at];
                 }",
                 element = item.clone().in_space(space),
+                guess = match lowerer.is_opencl() {
+                    true => expr!("KERNLIFT_GUESS(*word)"),
+                    false => expr!("0"),
+                },
                 holder = word.clone().in_space(space),
                 result = lowerer.combined(operation, expr!("next.items[at]"), expr!("value")),
                 exchange = exchange.of([expr!("word"), expr!("expected"), expr!("next.bits")]),

@@ -14,7 +14,8 @@ impl Lowerer<'_> {
     pub fn bounds_type(&mut self) -> Type {
         Type::named(self.provide("kernlift_bounds", |_| {
             items!(
-                "/* The part of an array that is on the device. A spare element follows the record of misses. */
+                "/* The part of an array that is on the device. A spare element follows the record of misses.
+                    There is none if the launcher knows that nothing can miss. */
                 typedef struct {
                     @global char *start;
                     long long size, element_size;
@@ -57,6 +58,7 @@ impl Lowerer<'_> {
                 "/* Whether any thread has missed an element of an array, so that this launch is in vain.
                     A loop that does not seem to end counts as a miss that no wider range can mend. */
                 @device int kernlift_any_missed(kernlift_bounds bounds, unsigned laps) {
+                    if (!bounds.misses) return 0;
                     if (laps >= 1 << 24) {
                         @atomic_min(&bounds.misses[0], 0);
                         @atomic_max(&bounds.misses[1], INT_MAX - 1);
@@ -84,7 +86,7 @@ impl Lowerer<'_> {
                     nothing further. */
                 @device int kernlift_has(@global const void *address, kernlift_bounds bounds, int missed) {
                     const long long at = (long long)((size_t)address - (size_t)bounds.start);
-                    if (!missed && (at < 0 || at >= bounds.size)) {
+                    if (!missed && (size_t)at >= (size_t)bounds.size) {
                         const long long index = at / bounds.element_size - (at % bounds.element_size < 0);
                         const int clamped = index <= INT_MIN ? INT_MIN + 1 : index >= INT_MAX ? INT_MAX - 1 : (int)index;
                         @atomic_min(&bounds.misses[0], clamped);
@@ -105,17 +107,32 @@ impl Lowerer<'_> {
             items!(
                 "/* The address itself if it is on the device, and else that of the spare element. */
                 @device @global void *kernlift_within(@global const void *address, kernlift_bounds bounds, int *missed) {
-                    *missed = !kernlift_has(address, bounds, *missed);
-                    return *missed ? (@global void *)(bounds.misses + 4) : (@global void *)address;
+                    if (kernlift_has(address, bounds, *missed)) return (@global void *)address;
+                    *missed = 1;
+                    return bounds.misses + 4;
                 }"
             )
         });
-        let name = self.names.for_macro("CHECKED");
+        let place_at = expr!("&$place", place = Expr::Parameter("place".into()));
+        let leaves = self.is_opencl() && self.is_root() && self.plan.may_roam();
+        self.kernel.has_way_out |= leaves;
+        let (name, address) = match leaves {
+            true => {
+                let label = self.names.made("next_iteration");
+                (
+                    "CHECKED_OR_SKIP",
+                    expr!(
+                        "KERNLIFT_WITHIN_OR_LEAVE($place_at, bounds, missed, $label)",
+                        place_at,
+                        label
+                    ),
+                )
+            }
+            false => ("CHECKED", expr!("kernlift_within($place_at, bounds, missed)", place_at)),
+        };
+        let name = self.names.for_macro(name);
         let parameters = Some(["type", "place", "bounds", "missed"].map(str::to_owned).into());
-        let body = expr!(
-            "*(@global type *)kernlift_within(&$place, bounds, missed)",
-            place = Expr::Parameter("place".into())
-        );
+        let body = expr!("*(@global type *)$address", address);
         self.define(
             &name,
             Item::Define(Macro { name: name.clone(), parameters, body: Some(body) }),

@@ -89,6 +89,9 @@ pub enum Argument {
     First(ObjectId),
     /// The first element of the range, where that need not be the buffer's.
     Start(ObjectId),
+    /// The first element that a checked access may touch, and the one after the last.
+    Lowest(ObjectId),
+    Limit(ObjectId),
     End(ObjectId),
     Misses(ObjectId),
     /// The number of the launch's first iteration.
@@ -182,8 +185,7 @@ impl Lowerer<'_> {
             let (buffer, is_checked) =
                 (&self.plan.buffers[&object], uses.contains(&Use::Bounds(object)));
             let is_scratch = buffer.direction == Direction::Scratch;
-            let has_end = is_checked
-                || is_scratch
+            let has_end = is_scratch
                 || self.has_group_copy(object)
                 || self.is_fetched(object)
                 || self.kernel.schedule.histograms.contains(&object);
@@ -210,12 +212,10 @@ impl Lowerer<'_> {
                 setup.push(copies.with_value(self.array_name(object)).into());
             }
             if is_checked {
-                arguments.push(Argument::Misses(object));
-                // In a window, the buffer may start before the range does.
-                let is_inset = self.is_opencl() && self.launcher.step.is_some();
-                arguments.extend(is_inset.then_some(Argument::Start(object)));
-                let first = if is_inset { self.array_part(object, "start").into() } else { first };
-                setup.extend(self.bounds(object, first));
+                arguments.extend(
+                    [Argument::Lowest, Argument::Limit, Argument::Misses].map(|it| it(object)),
+                );
+                setup.extend(self.bounds(object));
             }
         }
         (arguments, setup)
@@ -229,12 +229,12 @@ impl Lowerer<'_> {
         }
     }
 
-    fn bounds(&mut self, object: ObjectId, first: Expr) -> Vec<Stmt> {
+    fn bounds(&mut self, object: ObjectId) -> Vec<Stmt> {
         let name = self.array_name(object);
         let elements = self.flat(object, name.into());
         let size = expr!("(long long)sizeof *$elements", elements);
-        let [name, end, misses] =
-            ["bounds", "end", "misses"].map(|part| self.array_part(object, part));
+        let [name, first, end, misses] =
+            ["bounds", "from", "limit", "misses"].map(|part| self.array_part(object, part));
         stmts!(
             "const $ty $name = {(@global char *)($elements + $first), ($end - $first) * $size, $size, $misses};",
             ty = self.bounds_type(),
@@ -271,6 +271,8 @@ impl Lowerer<'_> {
             }
             Argument::First(object) => self.array_part(*object, "first"),
             Argument::Start(object) => self.array_part(*object, "start"),
+            Argument::Lowest(object) => self.array_part(*object, "from"),
+            Argument::Limit(object) => self.array_part(*object, "limit"),
             Argument::End(object) => self.array_part(*object, "end"),
             Argument::PartStart => self.part_start(),
             Argument::Count(level) => self.count_name(*level),

@@ -4,7 +4,7 @@
 //! same in every run, and ties fall as they do in the loop.
 
 use itertools::Itertools;
-use kernlift_analysis::{Extreme, Fold, FrameId, InputId, Purpose, Role, Update};
+use kernlift_analysis::{Fold, FrameId, InputId, Role};
 use kernlift_ir::{self as ir, BinaryOp, ExprKind, FloatType, IntType};
 use kernlift_kir::{Expr, Item, Stmt, Struct, Type, expr, items, stmts};
 use kernlift_plan::Hazard;
@@ -21,20 +21,9 @@ impl<'a> Lowerer<'a> {
         Some((*fold, companions))
     }
 
-    /// The update that accumulates into a scalar, or the first of several.
-    fn update_of(&self, input: InputId) -> Option<&'a Update<'a>> {
-        self.fold(input)?;
-        self.trace.accesses_of(self.plan.scalars[&input].object).find_map(
-            |(_, access)| match access.purpose {
-                Purpose::Accumulator(at) => Some(&self.trace.updates[at]),
-                _ => None,
-            },
-        )
-    }
-
     /// The test by which an extreme takes its first candidate, and the scalar that this reads.
     pub fn sentinel(&self, input: InputId) -> Option<(&'a ir::Expr, InputId)> {
-        let [test, read] = self.update_of(input)?.sentinel?;
+        let [test, read] = self.plan.update_of(input)?.sentinel?;
         Some((test, self.trace.site(FrameId::ROOT, read)?.input?))
     }
 
@@ -45,12 +34,6 @@ impl<'a> Lowerer<'a> {
             .any(|&extreme| self.sentinel(extreme).is_some_and(|(_, read)| read == input))
     }
 
-    /// Whether some values, such as NaN, make the result depend on the order, so that threads watch for them.
-    pub fn may_be_unordered(&self, input: InputId) -> bool {
-        self.sentinel(input).is_some()
-            || matches!(self.fold(input), Some((Fold::Extreme(Extreme { takes_nan: true, .. }), _)))
-    }
-
     /// Whether a combined scalar travels with a flag that says that it has been set.
     pub fn has_flag(&self, input: InputId) -> bool {
         self.fold(input).is_none_or(|(fold, _)| fold.is_noted())
@@ -58,12 +41,13 @@ impl<'a> Lowerer<'a> {
 
     /// For the position of an extreme, the expression for a candidate's value.
     fn key(&self, input: InputId) -> Option<&'a ir::Expr> {
-        self.update_of(input)?.keys.map(|[candidate, _]| candidate)
+        self.plan.update_of(input)?.keys.map(|[candidate, _]| candidate)
     }
 
     /// What a thread keeps beside a combined scalar, each starting at zero.
     pub fn extras(&mut self, input: InputId) -> Vec<(String, ir::Type)> {
-        let flags = [(self.has_flag(input), "set"), (self.may_be_unordered(input), "unordered")];
+        let flags =
+            [(self.has_flag(input), "set"), (self.plan.may_be_unordered(input), "unordered")];
         let flags = flags
             .into_iter()
             .filter(|(is_kept, _)| *is_kept)
@@ -94,7 +78,12 @@ impl<'a> Lowerer<'a> {
 
     /// The combined scalars that threads watch for values which make the order matter.
     fn watched_for_order(&self) -> Vec<InputId> {
-        self.plan.combined.iter().copied().filter(|&input| self.may_be_unordered(input)).collect()
+        self.plan
+            .combined
+            .iter()
+            .copied()
+            .filter(|&input| self.plan.may_be_unordered(input))
+            .collect()
     }
 
     pub fn flags_after(&mut self, store: &ir::Expr) -> Vec<Expr> {
@@ -330,7 +319,7 @@ impl<'a> Lowerer<'a> {
         match self.fold(input) {
             Some((Fold::Operator(_) | Fold::Strict { .. }, _)) => false,
             Some((Fold::Extreme(_), [])) => {
-                self.trace[input].ty.float().is_some() || self.may_be_unordered(input)
+                self.trace[input].ty.float().is_some() || self.plan.may_be_unordered(input)
             }
             _ => true,
         }

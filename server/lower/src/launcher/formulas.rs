@@ -47,7 +47,14 @@ fn sides(poly: &Poly) -> (Poly, Poly) {
     (part(1), part(-1))
 }
 
-impl Lowerer<'_> {
+impl<'a> Lowerer<'a> {
+    /// That of the number at a location.
+    pub fn type_at(&self, location: &Location) -> &'a kernlift_ir::Type {
+        let (program, last) = (self.program, location.parts.last());
+        let member = last.map(|part| program[part.record].fields[part.field].ty.element());
+        member.unwrap_or(&self.trace[location.object].element)
+    }
+
     pub fn formula(&mut self, poly: &Poly) -> Expr {
         self.sum(poly).code
     }
@@ -152,13 +159,7 @@ impl Lowerer<'_> {
     /// An input, or an integer in the user's memory, in its own type.
     fn stored(&mut self, atom: AtomId) -> (Expr, IntType) {
         let (code, ty) = match &self.trace.atoms[atom].kind {
-            AtomKind::Load(location) => {
-                let member = location
-                    .parts
-                    .last()
-                    .map(|part| self.program[part.record].fields[part.field].ty.element());
-                (self.current(location), member.unwrap_or(&self.trace[location.object].element))
-            }
+            AtomKind::Load(location) => (self.current(location), self.type_at(location)),
             AtomKind::Input(input) => (self.value(*input), &self.trace[*input].ty),
             _ => unreachable!("only these two are stored"),
         };
@@ -175,7 +176,7 @@ impl Lowerer<'_> {
     }
 
     /// An integer in the user's memory, which a block's kernel may have written.
-    fn current(&mut self, location: &Location) -> Expr {
+    pub fn current(&mut self, location: &Location) -> Expr {
         let place = self.location(location);
         match self.enclosing_block() {
             Some(block) => Expr::call("KERNLIFT_READ", [block, place]),

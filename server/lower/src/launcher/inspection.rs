@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use kernlift_analysis::{Cond, FROM, ObjectId, Piece, TO};
 use kernlift_kir::{Expr, For, Stmt, Variable, expr, stmts};
-use kernlift_plan::Pass;
+use kernlift_plan::{Inspection, Pass};
 
 use crate::lowerer::{Lowerer, Use};
 
@@ -14,14 +14,17 @@ const SAMPLE: usize = 32;
 
 impl Lowerer<'_> {
     pub fn inspection(&mut self) -> Vec<Stmt> {
-        let Some(inspection) = &self.plan.inspection else {
-            let recalls = self.launcher.step.is_some() && !self.plan.checked.is_empty();
-            let recall = recalls.then(|| self.runtime("recall_reach", []).into());
-            return recall
-                .into_iter()
-                .chain(self.unless_known(&self.plan.reach, Vec::new()))
-                .collect();
+        let code = match &self.plan.inspection {
+            Some(inspection) => self.inspect(inspection),
+            None if self.launcher.step.is_some() && !self.plan.checked.is_empty() => {
+                vec![self.runtime("recall_reach", []).into()]
+            }
+            None => Vec::new(),
         };
+        self.unless_possible(code)
+    }
+
+    fn inspect(&mut self, inspection: &Inspection) -> Vec<Stmt> {
         let (name, uses) = self.inspector();
         let [from, to] = [FROM, TO].map(|name| self.names.made(name));
         let skims = self.launcher.quick_inspection.is_some();
@@ -64,21 +67,28 @@ impl Lowerer<'_> {
                 "A few iterations give first ranges. The kernel reports what it misses."
             }
         };
-        let code = self.unless_recalled(&uses, code);
-        [vec![Stmt::note(about)], self.unless_known(&inspection.possible, code)].concat()
+        let code = self.unless_spanned(code);
+        [vec![Stmt::note(about)], self.unless_recalled(&uses, code)].concat()
     }
 
-    /// A step needs no inspection if its block has used all that is `possible`.
-    fn unless_known(
-        &mut self,
-        possible: &BTreeMap<ObjectId, Vec<Piece>>,
-        inspection: Vec<Stmt>,
-    ) -> Vec<Stmt> {
-        if possible.is_empty() {
+    /// Whether the launcher offers the runtime all that is possible, in place of the ranges.
+    pub fn offers_possible(&self) -> bool {
+        let may_do = self.launcher.step.is_some() || !self.is_cuda();
+        (may_do && !self.plan.possible.is_empty()) || (!self.is_cuda() && self.plan.may_roam())
+    }
+
+    fn unless_possible(&mut self, inspection: Vec<Stmt>) -> Vec<Stmt> {
+        if !self.offers_possible() {
             return inspection;
         }
-        let mut code = vec![self.runtime("begin_possible", []).into()];
-        for (&object, pieces) in possible {
+        let about = match self.launcher.step {
+            Some(_) => {
+                "Wider ranges will do if the block has used them, or if the device works in place."
+            }
+            None => "A device that works in place needs no exact ranges.",
+        };
+        let mut code = vec![Stmt::note(about), self.runtime("begin_possible", []).into()];
+        for (&object, pieces) in &self.plan.possible {
             let tracker = [self.tracker(object)];
             code.extend(match self.trace[object].table() {
                 Some(table) => stmts!(
@@ -89,7 +99,9 @@ impl Lowerer<'_> {
                 None => self.cover_pieces(pieces, "kernlift_cover", &tracker),
             });
         }
-        let keep = self.runtime("keep_possible", []);
+        let how =
+            if self.plan.may_go_unmeasured() { "KERNLIFT_IF_UNREAD" } else { "KERNLIFT_IF_USED" };
+        let keep = self.runtime("keep_possible", [how.into()]);
         code.push(if inspection.is_empty() {
             keep.into()
         } else {

@@ -66,7 +66,8 @@ impl Lowerer<'_> {
 
     /// What the runtime has to know of the kernel before the upload.
     fn notices(&mut self) -> Vec<Stmt> {
-        let may_roll_back = self.plan.combined.iter().any(|&input| self.may_be_unordered(input));
+        let may_roll_back =
+            self.plan.combined.iter().any(|&input| self.plan.may_be_unordered(input));
         let size = Some(self.plan.private_size())
             .filter(|&size| !self.is_cuda() && size >= NOTABLE_PRIVATE_SIZE);
         let roll_back = may_roll_back.then(|| self.runtime("may_roll_back", []));
@@ -153,6 +154,13 @@ impl Lowerer<'_> {
             Argument::First(object) => ("FIRST", self.array_part(*object, "array").into()),
             Argument::Start(object) => {
                 ("VALUE", Expr::from(self.array_part(*object, "array")).member("first"))
+            }
+            Argument::Lowest(object) | Argument::Limit(object) => {
+                let end = if matches!(argument, Argument::Lowest(_)) { "first" } else { "end" };
+                (
+                    "VALUE",
+                    Expr::from(self.array_part(*object, "array")).member("device").member(end),
+                )
             }
             Argument::End(object) => ("END", self.array_part(*object, "array").into()),
             Argument::Misses(object) => ("MISSES", self.array_part(*object, "array").into()),

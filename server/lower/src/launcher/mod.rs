@@ -10,6 +10,7 @@ mod results;
 mod rows;
 pub mod signature;
 mod sizes;
+mod spans;
 mod table;
 
 use std::collections::BTreeSet;
@@ -17,7 +18,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use kernlift_analysis::{AtomId, Check, ObjectId, Poly};
 use kernlift_ir::{FloatType, Footprint};
-use kernlift_kir::{Expr, Item, Shape, Stmt, Storage, Variable, expr, paragraphs, stmts};
+use kernlift_kir::{Expr, Item, Shape, Stmt, Storage, Type, Variable, expr, paragraphs, stmts};
 use kernlift_plan::schedule::QuickInspection;
 use kernlift_plan::{Space, Work};
 
@@ -295,6 +296,19 @@ impl Lowerer<'_> {
                 let test = self.condition(&check.cond);
                 code.push(self.require(test));
             }
+        }
+        for (&object, &(least, most)) in &self.trace.limited_tables {
+            let (at, count) = (self.names.made("at"), self.trace.declared_length(object));
+            let value = self.elements(object).item(&at);
+            let value = if least < 0 { value } else { value.cast(Type::wide()) };
+            let test =
+                self.require(expr!("$value >= $least && $value <= $most", value, least, most));
+            code.extend(stmts!(
+                "for (int $at = 0; $at < $count; $at++) $test",
+                count = count.unwrap_or_default(),
+                test = vec![test],
+                at
+            ));
         }
         for (at, level) in self.plan.levels.iter().enumerate().skip(1) {
             code.extend(stmts!(

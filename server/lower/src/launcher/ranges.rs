@@ -165,10 +165,13 @@ impl Lowerer<'_> {
         {
             direction = self.condition(when).choice(direction, "KERNLIFT_UPDATE");
         }
-        if buffer.is_checked {
-            direction.binary(BinaryOp::BitOr, "KERNLIFT_CHECKED")
-        } else {
-            direction
+        let is_bounded = !buffer.is_dynamic || self.plan.possible.contains_key(&object);
+        match buffer.is_checked {
+            false => direction,
+            true if is_bounded && self.offers_possible() => {
+                direction.binary(BinaryOp::BitOr, "KERNLIFT_BOUNDED")
+            }
+            true => direction.binary(BinaryOp::BitOr, "KERNLIFT_CHECKED"),
         }
     }
 

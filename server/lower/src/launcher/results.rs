@@ -108,7 +108,7 @@ impl Lowerer<'_> {
     fn combined_result(&mut self, input: InputId, total: &Expr, is_started: bool) -> Vec<Stmt> {
         let (result, mut code) = (total.clone().member(&self.scalar_name(input)), Vec::new());
         let store = self.result(input, result.clone());
-        if self.may_be_unordered(input) {
+        if self.plan.may_be_unordered(input) {
             let is_ordered = total.clone().member(&self.scalar_part(input, "unordered")).negation();
             let is_number = self
                 .sentinel(input)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::mem::take;
 
 use itertools::Itertools;
-use kernlift_analysis::{AtomId, AtomKind, INPUT_LIMIT, Monomial, Poly, ROWS};
+use kernlift_analysis::{AtomId, AtomKind, INPUT_LIMIT, LOADED, Monomial, Poly, ROWS};
 use kernlift_ir::{BinaryOp, FloatType};
 use kernlift_kir::{Expr, expr};
 
@@ -36,7 +36,7 @@ impl Lowerer<'_> {
     fn named_limit(&self, name: &str) -> Vec<Poly> {
         let counts =
             [0, self.plan.cut_level()].map(|level| self.plan.levels[level].threads.clone());
-        if ROWS.contains(&name) || kernlift_plan::LONGEST.contains(&name) {
+        if [&ROWS[..], &LOADED, &kernlift_plan::LONGEST].concat().contains(&name) {
             vec![i128::from(i32::MAX).into()]
         } else {
             counts.into_iter().dedup().collect()

@@ -142,7 +142,7 @@ impl Lowerer<'_> {
             Argument::Value(input) => row("KERNLIFT_SCALAR", self.value(*input)),
             Argument::Formula(name, _) => row("KERNLIFT_SCALAR", name.into()),
             Argument::End(_) => vec!["KERNLIFT_EXTENT".into()],
-            Argument::Misses(_) | Argument::Named(_) => {
+            Argument::Lowest(_) | Argument::Limit(_) | Argument::Misses(_) | Argument::Named(_) => {
                 unreachable!("a kernel with such a parameter has no table")
             }
         }

@@ -4,6 +4,7 @@ mod cuda_threads;
 mod device_forms;
 mod merged_indices;
 mod redundant_stores;
+mod short_loops;
 mod sines;
 mod vectors;
 
@@ -16,12 +17,13 @@ use crate::reserved::is_reserved_at_file_scope;
 type Pass = fn(&mut Vec<Item>);
 
 pub fn run(items: &mut Vec<Item>, target: Target) {
-    let passes: [(&str, Pass, bool); 6] = [
+    let passes: [(&str, Pass, bool); 7] = [
         ("device_forms", device_forms::run, target == Target::OpenCl),
         ("redundant_stores", |items| redundant_stores::run(items), true),
         ("merged_indices", |items| merged_indices::run(items), true),
         ("vectors", vectors::run, target == Target::OpenCl),
         ("sines", |items| sines::run(items), target == Target::Cuda),
+        ("short_loops", |items| short_loops::run(items), target == Target::OpenCl),
         ("cuda_threads", |items| cuda_threads::run(items), target == Target::Cuda),
     ];
     check(items, "lowering");

@@ -115,7 +115,8 @@ pub fn offload<'p>(
         && let [only] = kernlift_analysis::syntax::statements(only)[..]
         && only.as_loop().is_some()
     {
-        if let Some(mut plan) = finder.lone_loop(only) {
+        if let Some(plan) = finder.lone_loop(only) {
+            let mut plan = plan.without_slow_inspection();
             plan.inline_helpers(programs);
             return Ok(Offload::Loop(Box::new(plan)));
         }

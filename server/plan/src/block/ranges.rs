@@ -11,32 +11,6 @@ use super::{Block, Step, reaches};
 use crate::Plan;
 use crate::spread::distributions;
 
-impl Plan<'_> {
-    /// Whether an inspection finds its ranges, and nothing else.
-    fn inspects_ranges(&self) -> bool {
-        self.inspection.is_some()
-            && self.checked.is_empty()
-            && self.sharing.conflict_checked.is_empty()
-    }
-
-    fn find_possible(&mut self) {
-        let (touched, possible) =
-            match (self.inspects_ranges(), self.has_rows(), &mut self.inspection) {
-                (true, _, Some(inspection)) => {
-                    (&inspection.slice.touched, &mut inspection.possible)
-                }
-                (_, false, None) => (&self.checked, &mut self.reach),
-                _ => return,
-            };
-        let trace = &mut self.trace;
-        let groups =
-            touched.iter().copied().into_group_map_by(|&at| trace.accesses[at].location.object);
-        let all =
-            groups.into_iter().sorted().map(|(object, all)| Some((object, trace.possible(&all)?)));
-        *possible = all.collect::<Option<_>>().unwrap_or_default();
-    }
-}
-
 impl Block<'_> {
     /// The steps that a loop of the host's runs as often as `step`.
     fn repeated_with(&self, step: &Step) -> Vec<&Step<'_>> {
@@ -81,10 +55,8 @@ impl Block<'_> {
         let written = holders(|plan, object| plan.trace.is_written(object));
         let used_in_full = holders(|plan, object| !plan.buffers[&object].is_dynamic);
         let is_among = |object, holders| !origins.behind(&plan.trace, object).is_disjoint(holders);
-        let is_known = plan.inspection.iter().all(|found| {
-            !found.possible.is_empty()
-                && found.possible.keys().all(|&object| is_among(object, &used_in_full))
-        });
+        let is_known = !plan.possible.is_empty()
+            && plan.possible.keys().all(|&object| is_among(object, &used_in_full));
         !is_known && plan.read_by_inspection().into_iter().any(|object| is_among(object, &written))
     }
 
@@ -104,12 +76,15 @@ impl Block<'_> {
             let may_check = plan.inspects_ranges() && plan.skew.is_none() && !plan.has_rows();
             if may_check
                 && self.would_wait(origins, step, plan)
-                && let Some(checked) = plan.with_checks()
+                && let Some(mut checked) = plan.with_checks()
             {
+                checked.find_possible();
                 let only = &mut self.steps[at].stages[0];
-                // A CPU device has its results at hand.
+                // A CPU device has its results at hand, for an inspection that is quick.
                 let inspected = std::mem::replace(&mut only.plan, checked);
-                only.on_cpu.get_or_insert(inspected);
+                if !inspected.inspects_warily() {
+                    only.on_cpu.get_or_insert(inspected);
+                }
             }
         }
     }

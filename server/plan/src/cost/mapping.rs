@@ -121,7 +121,7 @@ impl Sizes {
         let wait = if plan.combined.is_empty() { 0.0 } else { WAIT };
         let work = self.work(&plan.trace, |_| true);
         let inspected = match () {
-            _ if plan.sharing.conflict_checked.is_empty() => 0.0,
+            _ if plan.sharing.conflict_checked.is_empty() || plan.spans.is_some() => 0.0,
             _ if !plan.has_rows() => work / super::RECALLS as f64,
             _ => work,
         };

@@ -90,7 +90,9 @@ impl Plan<'_> {
 
     fn work_less_inspection(&self, launches: i128) -> Work {
         let thorough = (self.inspection.as_ref()).filter(|inspection| {
-            matches!(inspection.pass, Pass::All) && self.quick_inspection().is_none()
+            matches!(inspection.pass, Pass::All)
+                && self.quick_inspection().is_none()
+                && self.spans.is_none()
         });
         self.work_less(|inner| {
             let touched =

@@ -58,7 +58,9 @@ impl<'p> Plan<'p> {
                     .as_loop()
                     .filter(|_| frame == FrameId::ROOT)
                     .map_or(code, |nest| &nest.body);
-                !has(code, |stmt| slice.keeps(frame, stmt) && !self.takes_any_data(frame, stmt))
+                !has(code, |stmt| {
+                    slice.keeps(frame, stmt) && !self.takes_any_data(slice, frame, stmt)
+                })
             });
         let writes_rows =
             self.buffers.keys().any(|&object| is_rows(object) && trace.is_written(object));
@@ -93,14 +95,20 @@ impl<'p> Plan<'p> {
     }
 
     /// Whether a statement, but for those in it, ends and does no harm whatever values it is given.
-    fn takes_any_data(&self, frame: FrameId, stmt: &Stmt) -> bool {
+    fn takes_any_data(&self, slice: &Slice, frame: FrameId, stmt: &Stmt) -> bool {
         let may_fail = |node: &Expr| match &node.kind {
-            ExprKind::Index(..) | ExprKind::Deref(_) => {
-                self.trace.site(frame, node).is_some_and(|site| !site.slots.is_empty())
-            }
+            ExprKind::Index(..) | ExprKind::Deref(_) => self
+                .trace
+                .site(frame, node)
+                .is_some_and(|site| site.slots.iter().any(|&slot| slice.needs(slot))),
             _ => may_divide_by_zero(node),
         };
-        !matches!(stmt.kind, StmtKind::Loop(_) | StmtKind::Goto(_))
+        let is_counted = || {
+            let mut loops = self.trace.loops.iter();
+            loops.any(|it| it.frame == frame && it.stmt.id == stmt.id && self.trace.is_counted(it))
+        };
+        !matches!(stmt.kind, StmtKind::Goto(_))
+            && (stmt.as_loop().is_none() || is_counted())
             && !stmt.expressions().into_iter().any(|expr| expr.any(&may_fail))
     }
 }
@@ -187,7 +195,7 @@ impl<'p> Body<'_, 'p> {
                         | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..)
                 )
             };
-            let is_straight = self.plan.takes_any_data(FrameId::ROOT, stmt)
+            let is_straight = self.plan.takes_any_data(slice, FrameId::ROOT, stmt)
                 && !stmt.expressions().into_iter().any(|expr| expr.any(&branches))
                 && stmt
                     .expressions()

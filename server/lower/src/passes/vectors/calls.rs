@@ -1,6 +1,8 @@
 //! Calls. Helpers and macros are inlined, and the math library has vector forms.
 
-use kernlift_kir::{BinaryOp, Expr, FloatType, Function, Intrinsic, Stmt, TypeKind};
+use kernlift_kir::{
+    AddressSpace, BinaryOp, Expr, FloatType, Function, Intrinsic, Item, Stmt, TypeKind,
+};
 
 use super::expressions::Value;
 use super::numbers::Lanes;
@@ -9,6 +11,7 @@ use super::state::Vectoriser;
 use super::statements::Exit;
 use super::tidy::{RESULT, tidied};
 use super::types::Number;
+use super::variables::Binding;
 
 /// A body with more variables than this would take long to compile, and to read.
 const MOST_VARIABLES: usize = 600;
@@ -17,9 +20,67 @@ const INSTRUCTIONS: [&str; 9] =
     ["sqrt", "fabs", "fmin", "fmax", "floor", "ceil", "trunc", "rint", "copysign"];
 /// Those that the runtime has, in `opencl_math.h`, for vectors of 8 doubles and of 8 or 16 floats.
 const OWN: [&str; 4] = ["sin", "cos", "tan", "pow"];
-const OWN_FOR_DOUBLES: [&str; 2] = ["erf", "erfc"];
+const OWN_FOR_DOUBLES: [&str; 3] = ["erf", "erfc", "log"];
+/// Those for which a scalar takes the C library's function, where the driver's takes several times as long.
+const FROM_LIBM: [&str; 9] = ["exp", "exp2", "log", "log2", "log10", "sin", "cos", "pow", "fmod"];
+
+pub fn is_atomic(intrinsic: Intrinsic) -> bool {
+    use Intrinsic::{AtomicAdd, AtomicAnd, AtomicMax, AtomicMin, AtomicOr, AtomicSub, AtomicXor};
+    matches!(
+        intrinsic,
+        AtomicAdd | AtomicSub | AtomicAnd | AtomicOr | AtomicXor | AtomicMin | AtomicMax
+    )
+}
 
 impl Vectoriser<'_> {
+    /// Whether a function is OpenCL's or kernlift's own for an element that threads share.
+    fn updates_element(&self, name: &str) -> bool {
+        let takes_element = |item: &Item| {
+            let Item::Function(Function { name: found, parameters, .. }) = item else {
+                return false;
+            };
+            let target = parameters.first().and_then(|first| first.ty.target());
+            found == name
+                && target.is_some_and(|it| it.space == AddressSpace::Global && !it.is_const)
+        };
+        matches!(name, "atom_add" | "atom_sub")
+            || (name.starts_with("kernlift_") && self.file.0.iter().any(takes_element))
+    }
+
+    /// An update of the element at the first argument, for one active lane after another. It gives no value.
+    pub fn in_each_lane(
+        &mut self,
+        arguments: &[Expr],
+        call: impl FnOnce(Vec<Expr>) -> Expr,
+    ) -> Option<Value> {
+        let values = self.in_order(arguments, |this, argument| match argument {
+            Expr::Name(name) if this.is_outer(name) => Some(Value::Nothing),
+            _ => this.value(argument),
+        })?;
+        let (mut missed, mut all) = (None, Vec::new());
+        for (value, written) in values.into_iter().zip(arguments) {
+            all.push(match self.fixed_value(value, "operand") {
+                Value::Number(lanes) if lanes.is_uniform() => lanes.code,
+                Value::Number(lanes) => {
+                    let lanes = self.converted(lanes.clone(), lanes.ty);
+                    self.fixed(lanes, "operand").code.item(&self.lane)
+                }
+                Value::Pointer(place @ Place { root: Root::Outer { .. }, .. }) => {
+                    let (place, flag) = self.make_check(&place)?;
+                    missed = missed.or(flag);
+                    self.code_of(&place)?.address()
+                }
+                Value::Nothing if written.name().is_some() => written.clone(),
+                _ => return None,
+            });
+        }
+        self.spend(10.0, 12.0 * f64::from(self.width));
+        (self.stores, self.has_calls) = (self.stores + 1, true);
+        let each = self.for_active_lanes(call(all));
+        self.unless_missed(&missed, vec![each]);
+        Some(Value::Nothing)
+    }
+
     fn operands(&mut self, arguments: &[Expr]) -> Option<Vec<Lanes>> {
         self.in_order(arguments, Self::value)?.into_iter().map(Value::number).collect()
     }
@@ -61,7 +122,11 @@ impl Vectoriser<'_> {
             return self.binary(BinaryOp::Multiply, base.clone(), base);
         }
         let is_instruction = INSTRUCTIONS.contains(&name);
-        let cycles = if is_instruction { 2.0 } else { 40.0 };
+        let cycles = match name {
+            _ if is_instruction => 2.0,
+            _ if FROM_LIBM.contains(&name) => 20.0,
+            _ => 50.0,
+        };
         let is_own =
             OWN.contains(&name) || (OWN_FOR_DOUBLES.contains(&name) && ty == Number::DOUBLE);
         let own = format!("kernlift_{name}_{}", ty.vector_name(self.width));
@@ -91,11 +156,18 @@ impl Vectoriser<'_> {
             .then(|| self.operands(arguments))??;
         let ty = operands.first()?.ty;
         let result = self.lane_by_lane(operands, (ty, 1.0), |all, _| intrinsic.of(all));
+        if is_counted && !result.is_uniform() {
+            // AVX2 has no instruction for these.
+            self.spend(0.0, 6.0 * f64::from(self.width) * f64::from(ty.bits()) / 256.0);
+        }
         let size = Number::Int { bits: ty.bits(), is_signed: false };
         Some(Lanes { ty: if is_counted { ty } else { size }, ..result })
     }
 
     pub fn call(&mut self, name: &str, arguments: &[Expr]) -> Option<Value> {
+        if self.updates_element(name) {
+            return self.in_each_lane(arguments, |all| Expr::call(name, all));
+        }
         if let Some(function) = self.file.function(name) {
             return self.inline(function, arguments);
         }
@@ -122,14 +194,20 @@ impl Vectoriser<'_> {
             return None;
         }
         let given = function.parameters.iter().zip(arguments);
-        let values = self
-            .in_order(given, |this, (parameter, argument)| this.initial(argument, &parameter.ty))?;
+        let values = self.in_order(given, |this, (parameter, argument)| {
+            this.bounds(argument)
+                .map(Value::Pointer)
+                .or_else(|| this.initial(argument, &parameter.ty))
+        })?;
         let known = self.scope.len();
         // Without a pointer to one, the callee cannot change a variable of its caller's.
         self.may_alias =
             !values.iter().any(|it| matches!(it, Value::Pointer(Place { root: Root::Own(_), .. })));
         for (parameter, value) in function.parameters.iter().zip(values) {
-            let binding = self.bound(&parameter.name, &parameter.ty, Some(value))?;
+            let binding = match value {
+                Value::Pointer(bounds) if parameter.ty.target().is_none() => Binding::Place(bounds),
+                _ => self.bound(&parameter.name, &parameter.ty, Some(value))?,
+            };
             self.scope.push((parameter.name.clone(), binding));
         }
         self.may_alias = false;

@@ -6,7 +6,7 @@ use super::types::Number;
 /// What a loop of unknown length is taken to run for.
 pub const TYPICAL_TRIPS: f64 = 16.0;
 /// The share of the scalar time that vectors must stay below, as these figures are rough.
-const WORTHWHILE: f64 = 0.6;
+const WORTHWHILE: f64 = 0.7;
 
 /// The cycles of one iteration as it is, and of one vector of them.
 #[derive(Clone, Copy, Default)]

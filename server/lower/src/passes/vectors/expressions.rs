@@ -2,6 +2,8 @@
 
 use kernlift_kir::{BinaryOp, Expr, Prefix, Stmt, Type, TypeKind, Variable};
 
+use super::calls::is_atomic;
+use super::checks::is_check;
 use super::numbers::{Form, Lanes};
 use super::places::{Place, Root, Step};
 use super::state::Vectoriser;
@@ -108,7 +110,14 @@ impl Vectoriser<'_> {
                 return self.cast(value, ty);
             }
             Expr::Compound(ty, values) => return self.initial(values, ty),
+            Expr::Call(name, _) if is_check(self.file, name) => {
+                let place = self.place(expr)?;
+                return self.load(&place);
+            }
             Expr::Call(name, arguments) => return self.call(name, arguments),
+            Expr::Intrinsic(intrinsic, arguments) if is_atomic(*intrinsic) => {
+                return self.in_each_lane(arguments, |all| intrinsic.of(all));
+            }
             Expr::Math(name, float, arguments) => self.math(name, *float, arguments)?,
             Expr::Intrinsic(intrinsic, arguments) => self.intrinsic(*intrinsic, arguments)?,
             _ => return None,
@@ -195,7 +204,7 @@ impl Vectoriser<'_> {
         }
     }
 
-    fn place(&mut self, expr: &Expr) -> Option<Place> {
+    pub fn place(&mut self, expr: &Expr) -> Option<Place> {
         match expr {
             Expr::Grouped(inner) => self.place(inner),
             Expr::Name(name) => match self.binding(name)? {
@@ -203,6 +212,9 @@ impl Vectoriser<'_> {
                 _ => None,
             },
             Expr::Prefix(Prefix::Deref, pointer) => self.value(pointer)?.pointer(),
+            Expr::Call(name, given) if is_check(self.file, name) => {
+                self.checked_place(&given[1], &given[2], &given[3])
+            }
             Expr::Index(array, index) => self.operation(BinaryOp::Add, array, index)?.pointer(),
             Expr::Member(record, name) => {
                 let record = self.place(record)?;
@@ -245,13 +257,15 @@ impl Vectoriser<'_> {
             (Value::Pointer(place), Some(target)) if self.file.is_same(&place.ty, target) => {
                 Some(Value::Pointer(place))
             }
-            (Value::Pointer(place), Some(target)) if place.is_uniform() => {
+            (Value::Pointer(place), Some(target))
+                if place.is_uniform() && place.check.is_none() =>
+            {
                 let Root::Outer { is_writable, .. } = place.root else { return None };
                 let place = self.settled(place);
                 let code = self.code_of(&place)?.address().cast(to.clone());
                 let (root, path) =
                     (Root::Outer { code, is_writable }, vec![Step::Item(Lanes::int(0))]);
-                Some(Value::Pointer(Place { root, path, ty: target.clone() }))
+                Some(Value::Pointer(Place::new(root, path, target)))
             }
             (record @ Value::Record(_), None) => Some(record),
             _ => None,

@@ -3,9 +3,10 @@
 //! A driver vectorises only an innermost loop without calls. This pass takes the loop over the threads,
 //! with all that is in it: helpers, branches, inner loops and math functions. Each lane does its
 //! iteration's operations in their order. The iterations that fill no vector run as they are written,
-//! and so do all if the body has anything that is not known here, such as an atomic or a `goto`.
+//! and so do all if the body has anything that is not known here, such as a `goto`.
 
 mod calls;
+mod checks;
 mod cost;
 mod expressions;
 mod numbers;
@@ -29,7 +30,7 @@ use self::expressions::Value;
 use self::packing::{Frame, STACK_BYTES};
 use self::state::{Facts, Vectoriser, is_called};
 use self::statements::Exit;
-use self::types::File;
+pub use self::types::File;
 use self::variables::Binding;
 use super::device_forms::forms;
 
@@ -53,8 +54,11 @@ struct Nest<'a> {
     reduction: Option<&'a Reduction>,
 }
 
-/// The variables in which a thread keeps its partial results, which may be combined in any order.
+/// The variables in which a thread keeps its partial results.
+#[derive(Clone)]
 struct Reduction {
+    /// Whether they have to be combined in the order of the iterations.
+    is_ordered: bool,
     part: Type,
     combine: String,
     /// Each with its field of `part`.
@@ -77,6 +81,7 @@ impl Reduction {
         let variables =
             values.map(|(value, field)| Some((value.name()?.to_owned(), field.clone())));
         Some(Reduction {
+            is_ordered: false,
             part: part.clone(),
             combine: combine.clone(),
             variables: variables.collect::<Option<_>>()?,
@@ -86,7 +91,8 @@ impl Reduction {
 
 impl Vectoriser<'_> {
     /// Gives each lane partial results of its own. Returns the statements that add them to the thread's.
-    fn reduce(&mut self, Reduction { part, combine, variables }: &Reduction) -> Option<Vec<Stmt>> {
+    fn reduce(&mut self, reduction: &Reduction, outer: &[Variable]) -> Option<Vec<Stmt>> {
+        let Reduction { is_ordered, part, combine, variables } = reduction;
         let (mut own, mut lanes, mut stores) = (Vec::new(), Vec::new(), Vec::new());
         let both = self.lasting_name("both");
         for (name, field) in variables {
@@ -94,7 +100,8 @@ impl Vectoriser<'_> {
             self.facts.assigned.insert(self.variables.len());
             self.facts.varying.insert(self.variables.len());
             self.facts.reads.insert((self.variables.len(), None));
-            let start = self.value(&name.into())?;
+            let neutral = outer.iter().find(|variable| variable.name == *name)?.value.as_ref()?;
+            let start = self.value(neutral)?;
             let place = self.declare(&format!("{name}_lanes"), &field.ty, Some(start))?;
             own.push(Expr::from(name));
             lanes.push(self.code_of(&place)?.item(&self.lane));
@@ -106,17 +113,20 @@ impl Vectoriser<'_> {
         let both = Variable::new(part.clone().with_const(true), both)
             .with_value(Expr::call(combine, parts));
         let body = [vec![Stmt::from(both)], stores].concat();
+        if *is_ordered {
+            self.spend(0.0, 3.0 * f64::from(self.width));
+        }
         Some(vec![unrolled(&self.lane, self.width, body)])
     }
 
     /// What takes the place of a nest's level, or of its lanes if it has none.
     fn nest(&mut self, nest: &Nest) -> Option<Vec<Stmt>> {
         let Parallel { index, mapping, body, .. } = nest.lanes;
-        let ending = match nest.reduction {
-            Some(reduction) => self.reduce(reduction)?,
+        let mut ending = match nest.reduction {
+            Some(reduction) => self.reduce(reduction, nest.outer)?,
             None => Vec::new(),
         };
-        let start = take(&mut self.out);
+        let mut start = take(&mut self.out);
         if let Some(level) = nest.level {
             self.origins.insert(level.index.name.clone(), Some(BTreeSet::from([0])));
             self.frames.push(Frame { is_level: true, ..Frame::default() });
@@ -135,7 +145,10 @@ impl Vectoriser<'_> {
         self.region(Exit::Continue, |this| this.statements(&scalar))?;
 
         let rows = if let Mapping::Strided { rows, .. } = mapping { rows.clone() } else { None };
-        let (width, vectors) = (self.width, take(&mut self.out));
+        let (width, mut vectors) = (self.width, take(&mut self.out));
+        if nest.reduction.is_some_and(|reduction| reduction.is_ordered) {
+            vectors = [take(&mut start), vectors, take(&mut ending)].concat();
+        }
         let part = |is_rest, body| {
             let mapping = Mapping::Vectors { width, is_rest, rows: rows.clone() };
             Stmt::Parallel(Parallel { mapping, body, ..nest.lanes.clone() })
@@ -149,7 +162,8 @@ impl Vectoriser<'_> {
             return Some(vec![across(vec![part(false, vectors), rest])]);
         }
         let row = self.lasting_name("row");
-        let jammed = rows::in_rows(self.file, &vectors, &level.index.name, &row, &frame.before);
+        let jammed = rows::in_rows(self.file, &vectors, &level.index.name, &row, &frame.before)
+            .filter(|_| !self.has_calls);
         self.cost.is_jammed = jammed.is_some();
         let inside = match (jammed, &level.mapping) {
             (Some(body), &Mapping::Axis(axis)) => {
@@ -204,12 +218,12 @@ fn in_vectors(
         (Mapping::Axis(0), _) => {
             vectorised(file, &Nest { lanes: code, level: None, outer: &outer, reduction: None })?
         }
-        (Mapping::Strided { shape: Shape::Shares, rows }, _) => {
+        (Mapping::Strided { shape: shape @ (Shape::Shares | Shape::Runs), rows }, _) => {
+            let is_ordered = *shape == Shape::Runs;
+            let reduction = reduction.map(|found| Reduction { is_ordered, ..found.clone() });
+            let reduction = reduction.as_ref();
             outer.extend(rows.iter().map(|(row, _)| Variable::new(Type::wide(), row)));
-            vectorised(
-                file,
-                &Nest { lanes: code, level: None, outer: &outer, reduction: Some(reduction?) },
-            )?
+            vectorised(file, &Nest { lanes: code, level: None, outer: &outer, reduction })?
         }
         (
             Mapping::Axis(_),

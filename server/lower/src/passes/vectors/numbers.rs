@@ -206,6 +206,8 @@ impl Vectoriser<'_> {
             Lanes { code: code.binary(and, yes.code), ..yes }
         } else if yes == Lanes::int(1) && is_alike(&no) {
             Lanes { code: code.binary(or, no.code), ..no }
+        } else if no == Lanes::int(0) && yes.form == Form::Mask && test.is_uniform() {
+            Lanes::mask(code.choice(yes.code, self.spread(no, ty)))
         } else if !test.is_uniform() {
             Lanes::varying(self.blend(code, yes, no, ty), ty)
         } else if yes.is_uniform() && no.is_uniform() {
@@ -227,6 +229,9 @@ impl Vectoriser<'_> {
         let divides = matches!(op, BinaryOp::Divide | BinaryOp::Remainder);
         if divides && !ty.is_float() && self.file.constant(&right.code).is_none_or(|by| by == 0) {
             return self.integer_division(op, left, right, ty);
+        }
+        if let Some(frame) = self.frames.last_mut() {
+            frame.divides_floats |= divides && ty.is_float();
         }
         let form = self.form_of(op, &left, &right, ty).unwrap_or(Form::Varying);
         let first = if is_shift { self.spread(left, ty) } else { self.operand(left, ty) };

@@ -28,8 +28,13 @@ pub struct Frame {
     /// For a level: whether it is best run for one vector of lanes after another.
     pub goes_inside: bool,
     pub has_loop: bool,
+    /// Whether the lanes go along different rows in it.
+    pub gathers: bool,
     /// Whether a round computes with a floating-point value from the round before.
     pub carries_float: bool,
+    /// The same for an unsigned one that differs between lanes, as a generator's state does.
+    pub carries_bits: bool,
+    pub divides_floats: bool,
 }
 
 pub struct Packing {
@@ -132,9 +137,12 @@ impl Vectoriser<'_> {
 
     pub fn note_assignment(&mut self, id: usize) {
         let variable = &self.variables[id];
-        let is_carried = variable.ty.is_float() && variable.loops < self.frames.len();
-        if let Some(frame) = self.frames.last_mut() {
-            frame.carries_float |= is_carried;
+        let is_carried = variable.loops < self.frames.len();
+        let is_bits =
+            variable.is_varying && matches!(variable.ty, Number::Int { is_signed: false, .. });
+        if let Some(frame) = self.frames.last_mut().filter(|_| is_carried) {
+            frame.carries_float |= variable.ty.is_float();
+            frame.carries_bits |= is_bits;
         }
     }
 }

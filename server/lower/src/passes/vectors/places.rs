@@ -1,7 +1,9 @@
-//! Loads and stores. Only active lanes touch memory.
+//! Loads and stores. They touch only the elements of active lanes.
 
-use kernlift_kir::{BinaryOp, Expr, Stmt, Type, TypeKind, Variable, expr};
+use itertools::Itertools;
+use kernlift_kir::{BinaryOp, Expr, Stmt, Type, TypeKind, Variable, expr, stmts};
 
+use super::checks::Check;
 use super::expressions::Value;
 use super::numbers::{Form, Lanes};
 use super::state::Vectoriser;
@@ -30,9 +32,16 @@ pub struct Place {
     pub root: Root,
     pub path: Vec<Step>,
     pub ty: Type,
+    pub check: Option<Box<Check>>,
+    /// Whether the idle lanes are at an active one's element.
+    pub is_filled: bool,
 }
 
 impl Place {
+    pub fn new(root: Root, path: Vec<Step>, ty: &Type) -> Place {
+        Place { root, path, ty: ty.clone(), check: None, is_filled: false }
+    }
+
     /// Of an array.
     pub fn item(mut self, index: Lanes) -> Option<Place> {
         let TypeKind::Array(item, _) = self.ty.kind else { return None };
@@ -51,17 +60,32 @@ impl Place {
         self.indices().all(Lanes::is_uniform)
     }
 
+    /// The one subscript in which the lanes differ, with its position in the path.
+    pub fn sole_index(&self) -> Option<(usize, &Lanes)> {
+        let differing = self.path.iter().enumerate().filter_map(|(at, step)| match step {
+            Step::Item(index) if !index.is_uniform() => Some((at, index)),
+            _ => None,
+        });
+        differing.exactly_one().ok()
+    }
+
+    pub fn with_index(&self, at: usize, index: Lanes) -> Place {
+        let mut place = self.clone();
+        place.path[at] = Step::Item(index);
+        place
+    }
+
     /// The last subscript, if the lanes differ in nothing else.
     fn column(&self) -> Option<&Lanes> {
-        let Some(Step::Item(last)) = self.path.last() else { return None };
-        let differing = self.indices().filter(|index| !index.is_uniform()).count();
-        (differing == 1 && !last.is_uniform() && matches!(self.root, Root::Outer { .. }))
-            .then_some(last)
+        let (at, index) = self.sole_index()?;
+        (at + 1 == self.path.len() && matches!(self.root, Root::Outer { .. })).then_some(index)
     }
 }
 
 /// How the lanes of a place that is not uniform are reached.
 pub struct Access {
+    /// With its subscripts in variables.
+    place: Place,
     /// One lane's element.
     pub each: Expr,
     /// The first lane's address, and the tests under which all lanes follow it in memory.
@@ -107,6 +131,33 @@ impl Vectoriser<'_> {
         }))
     }
 
+    /// One lane's element of a place that is not uniform.
+    fn in_lane(&self, place: &Place) -> Option<Expr> {
+        let each = self.code_of(place)?;
+        let is_vector =
+            matches!(place.root, Root::Own(Parts::One(id)) if self.variables[id].is_varying);
+        Some(if is_vector { each.item(&self.lane) } else { each })
+    }
+
+    /// A variable with these subscripts, in which the idle lanes repeat that of an active one.
+    pub fn filled(&mut self, index: Lanes) -> Lanes {
+        let ty = index.ty;
+        let index = Lanes::varying(self.spread(index, ty), ty);
+        let index = self.fixed(index, "index");
+        let Some(mask) = self.mask() else { return index };
+        let least = Lanes::uniform(ty.least(), ty);
+        let active = self.blend(mask.clone(), index.clone(), least, ty);
+        let most = Lanes::uniform(Expr::call("KERNLIFT_MOST", [self.width.into(), active]), ty);
+        let filled = self.blend(mask, index, most, ty);
+        self.constant(Lanes::varying(filled, ty), "filled")
+    }
+
+    /// Whether a processor can load or store the active lanes of a place at once, and leave the others.
+    fn is_masked_run(&self, place: &Place, ty: Number) -> bool {
+        let is_run = |index: &Lanes| matches!(index.form, Form::Affine { step: Some(1), .. });
+        !self.masks.is_empty() && ty.bits() >= 32 && place.column().is_some_and(is_run)
+    }
+
     fn access(&mut self, place: &Place) -> Option<Access> {
         let mut place = place.clone();
         for step in &mut place.path {
@@ -116,10 +167,7 @@ impl Vectoriser<'_> {
                 *index = self.constant(index.clone(), "index");
             }
         }
-        let mut each = self.code_of(&place)?;
-        if matches!(place.root, Root::Own(Parts::One(id)) if self.variables[id].is_varying) {
-            each = each.item(&self.lane);
-        }
+        let each = self.in_lane(&place)?;
         let mut tests = Vec::from_iter(self.mask().map(|mask| expr!("KERNLIFT_ALL($mask)", mask)));
         let first = match (place.column(), &each) {
             (Some(Lanes { form: Form::Affine { step: Some(1), .. }, .. }), _) => {
@@ -140,31 +188,75 @@ impl Vectoriser<'_> {
             _ => None,
         };
         let width = f64::from(self.width);
-        let per_lane = 1.0
-            + f64::from(place.indices().any(|index| index.affine().is_none()))
-            + f64::from(!self.masks.is_empty());
+        let is_affine = place.indices().all(|index| index.affine().is_some());
+        let per_lane = if is_affine && self.masks.is_empty() { 1.0 } else { 2.0 };
         self.spend(
             1.0,
             if first.is_some() { 2.0 + 3.0 * tests.len() as f64 } else { width * per_lane },
         );
-        Some(Access { each, run: first.map(|first| (first.address(), tests)) })
+        let innermost = self.frames.len().wrapping_sub(1);
+        let walks = place
+            .indices()
+            .filter_map(Lanes::affine)
+            .any(|(each, _)| self.origins_of(&each).is_none_or(|all| all.contains(&innermost)));
+        if let Some(frame) = self.frames.last_mut() {
+            frame.gathers |= first.is_none() && is_affine && walks;
+        }
+        Some(Access { place, each, run: first.map(|first| (first.address(), tests)) })
     }
 
-    /// `whole` where the lanes follow each other, and else `each` for one active lane after another.
-    fn by_run_or_lane(
-        &self,
-        access: &Access,
-        whole: impl FnOnce(Expr) -> Expr,
-        each: Expr,
-    ) -> Vec<Stmt> {
+    pub fn for_active_lanes(&self, each: Expr) -> Stmt {
         let each = self
             .mask()
             .into_iter()
             .fold(Stmt::from(each), |each, mask| Stmt::when(mask.item(&self.lane), vec![each]));
-        let no = vec![unrolled(&self.lane, self.width, vec![each])];
-        let Some((first, tests)) = access.run.clone() else { return no };
+        unrolled(&self.lane, self.width, vec![each])
+    }
+
+    /// Sets `vector` lane by lane. A test for each lane would be mispredicted, so the idle ones read what an active one does.
+    fn gather(&mut self, access: &Access, vector: &Expr, ty: Number) -> Option<Vec<Stmt>> {
+        let lane = vector.clone().item(&self.lane);
+        let Some((at, index)) = access.place.sole_index() else {
+            return Some(vec![self.for_active_lanes(lane.assign(access.each.clone()))]);
+        };
+        if let (Some(Lanes { code, ty: Number::INT, form }), Expr::Index(array, _)) =
+            (access.place.column(), &access.each)
+            && ty.bits() >= 32
+            && (*form == Form::Varying || !self.masks.is_empty())
+        {
+            let all = Expr::from(-1).cast(self.vector_type(Number::INT));
+            let mask = self.mask().unwrap_or(all);
+            let index = code.name().map_or_else(|| self.name("index"), str::to_owned);
+            let own = Variable::new(self.vector_type(Number::INT).with_const(true), &index);
+            let own = code.name().is_none().then(|| own.with_value(code.clone()).into());
+            let gather = stmts!(
+                "KERNLIFT_GATHER($vector, $array, $index, $mask);",
+                array = (**array).clone(),
+                vector,
+                index,
+                mask
+            );
+            return Some(own.into_iter().chain(gather).collect());
+        }
+        let outer = std::mem::take(&mut self.out);
+        let place = match self.masks.is_empty() || access.place.is_filled {
+            true => access.place.clone(),
+            false => access.place.with_index(at, self.filled(index.clone())),
+        };
+        let mut code = std::mem::replace(&mut self.out, outer);
+        code.push(unrolled(
+            &self.lane,
+            self.width,
+            vec![lane.assign(self.in_lane(&place)?).into()],
+        ));
+        Some(code)
+    }
+
+    /// `whole` where the lanes follow each other, and else `apart`.
+    fn by_run(access: &Access, whole: impl FnOnce(Expr) -> Expr, apart: Vec<Stmt>) -> Vec<Stmt> {
+        let Some((first, tests)) = access.run.clone() else { return apart };
         let yes = vec![whole(first).into()];
-        Expr::all(tests).map_or(yes.clone(), |test| vec![Stmt::If { test, yes, no }])
+        Expr::all(tests).map_or(yes.clone(), |test| vec![Stmt::If { test, yes, no: apart }])
     }
 
     pub fn load(&mut self, place: &Place) -> Option<Value> {
@@ -193,10 +285,17 @@ impl Vectoriser<'_> {
                 _ => {}
             }
         }
+        let (place, missed) = &self.make_check(place)?;
         if place.is_uniform() {
             let cycles = f64::from(!place.path.is_empty());
             self.spend(cycles, cycles);
-            return Some(Lanes { code: self.code_of(place)?, ty, form });
+            let code = self.code_of(place)?;
+            return Some(match missed {
+                Some(missed) => {
+                    self.constant(Lanes::uniform(missed.clone().choice(0, code), ty), "item")
+                }
+                None => Lanes { code, ty, form },
+            });
         }
         let before = self.cost.cycles.vector;
         let access = self.access(place)?;
@@ -207,16 +306,22 @@ impl Vectoriser<'_> {
         let load = format!("vload{}", self.width);
         let whole = |first: Expr| Expr::call(load, [0.into(), first]);
         let packing = self.packing(&access, place, ty);
-        if let (None, Some((first, tests))) = (&packing, &access.run)
+        if let (None, None, Some((first, tests))) = (&packing, missed, &access.run)
             && tests.is_empty()
         {
             return Some(Lanes::varying(whole(first.clone()), ty));
         }
         let name = self.name(&format!("{}_lanes", self.name_of(place)));
         let vector = Expr::from(&name);
-        let each = vector.clone().item(&self.lane).assign(access.each.clone());
-        let mut gather =
-            self.by_run_or_lane(&access, |first| vector.clone().assign(whole(first)), each);
+        let mut gather = match (&access.run, self.mask()) {
+            (Some((first, _)), Some(mask)) if self.is_masked_run(place, ty) => {
+                stmts!("KERNLIFT_LOAD_LANES($vector, $first, $mask);", vector, first, mask)
+            }
+            _ => {
+                let apart = self.gather(&access, &vector, ty)?;
+                Self::by_run(&access, |first| vector.clone().assign(whole(first)), apart)
+            }
+        };
         match packing {
             Some(packing) => {
                 gather = self.through(&packing, &vector, gather);
@@ -226,7 +331,7 @@ impl Vectoriser<'_> {
             None => {}
         }
         self.out.push(Variable::new(self.vector_type(ty), name).with_value(0).into());
-        self.out.extend(gather);
+        self.unless_missed(missed, gather);
         let value = Lanes::varying(vector, ty);
         if self.origins_of(&access.each).is_some() {
             self.gathered.push((access.each, value.clone()));
@@ -266,10 +371,11 @@ impl Vectoriser<'_> {
         let ty = self.file.number(&place.ty)?;
         let is_uniform = place.is_uniform() && value.is_uniform();
         self.stores += 1;
+        let (place, missed) = &self.make_check(place)?;
         match place.root {
             Root::Outer { is_writable: false, .. } | Root::Own(Parts::Fields(_)) => return None,
             Root::Outer { .. } if is_uniform => {
-                self.out.push(self.code_of(place)?.assign(value.code).into());
+                self.unless_missed(missed, vec![self.code_of(place)?.assign(value.code).into()]);
                 return Some(());
             }
             Root::Outer { .. } => {}
@@ -288,11 +394,23 @@ impl Vectoriser<'_> {
         if access.run.as_ref().is_none_or(|(_, tests)| !tests.is_empty()) {
             value = self.fixed(value, "stored");
         }
-        let each = access.each.clone().assign(value.code.clone().item(&self.lane));
-        let store = format!("vstore{}", self.width);
-        let whole = |first: Expr| Expr::call(store, [value.code, 0.into(), first]);
-        let stores = self.by_run_or_lane(&access, whole, each);
-        self.out.extend(stores);
+        let stores = match (&access.run, self.mask()) {
+            (Some((first, _)), Some(mask)) if self.is_masked_run(place, ty) => {
+                stmts!(
+                    "KERNLIFT_STORE_LANES($value, $first, $mask);",
+                    value = value.code,
+                    first,
+                    mask
+                )
+            }
+            _ => {
+                let each = access.each.clone().assign(value.code.clone().item(&self.lane));
+                let store = format!("vstore{}", self.width);
+                let whole = |first: Expr| Expr::call(store, [value.code, 0.into(), first]);
+                Self::by_run(&access, whole, vec![self.for_active_lanes(each)])
+            }
+        };
+        self.unless_missed(missed, stores);
         Some(())
     }
 

@@ -34,6 +34,12 @@ fn changed(stmt: &Stmt, names: &mut BTreeSet<String>) {
             let place = match &*node {
                 Expr::Assign(_, place, _) | Expr::Step { target: place, .. } => Some(&**place),
                 Expr::Call(name, arguments) if name.starts_with("vstore") => arguments.last(),
+                Expr::Call(name, arguments) if name == "KERNLIFT_STORE_LANES" => arguments.get(1),
+                Expr::Call(name, arguments)
+                    if matches!(&**name, "KERNLIFT_LOAD_LANES" | "KERNLIFT_GATHER") =>
+                {
+                    arguments.first()
+                }
                 _ => None,
             };
             names.extend(place.map(|place| root(place).unwrap_or_default().to_owned()));

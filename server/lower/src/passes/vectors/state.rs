@@ -64,6 +64,8 @@ pub struct Vectoriser<'a> {
     pub may_alias: bool,
     /// How many stores there have been.
     pub stores: usize,
+    /// Whether the vector code calls functions with effects, such as atomics.
+    pub has_calls: bool,
     pub cost: Cost,
 }
 
@@ -89,6 +91,7 @@ impl<'a> Vectoriser<'a> {
             lane: String::new(),
             may_alias: false,
             stores: 0,
+            has_calls: false,
             cost: Cost::default(),
         };
         vectoriser.lane = vectoriser.lasting_name("lane");

@@ -84,6 +84,9 @@ impl Vectoriser<'_> {
 
     fn statement(&mut self, stmt: &Stmt) -> Option<()> {
         self.gathered.clear();
+        if let Some(outcome) = self.store_if_within(stmt) {
+            return outcome;
+        }
         match stmt {
             Stmt::Expr(expr) => self.effect(expr),
             Stmt::Declare(variable) => self.declaration(variable),
@@ -104,6 +107,8 @@ impl Vectoriser<'_> {
             Stmt::Break => self.jump(Exit::Break),
             Stmt::Continue => self.jump(Exit::Continue),
             Stmt::Return(None) => self.jump(Exit::Return),
+            // Any `goto` ends the attempt.
+            Stmt::Label(_) => Some(()),
             _ => None,
         }
     }
@@ -332,13 +337,17 @@ impl Vectoriser<'_> {
     fn add_rounds(&mut self, before: Cycles, frame: &Frame) {
         let Cycles { mut scalar, mut vector } = replace(&mut self.cost.cycles, before);
         let trips = frame.trips.map_or(TYPICAL_TRIPS, |trips| trips.clamp(1, 64) as f64);
-        if self.regions.last().is_some_and(|region| self.facts.divergent.contains(&region.id)) {
-            vector *= 1.5;
-        } else if frame.carries_float {
-            // The scalar loop waits for its sum.
-            scalar += 3.0;
-        } else if !frame.has_loop && trips >= TYPICAL_TRIPS {
-            // The driver vectorises this loop itself.
+        let is_divergent =
+            self.regions.last().is_some_and(|region| self.facts.divergent.contains(&region.id));
+        if is_divergent {
+            // Lanes wait for the last. Neighbours tend to leave together, but not if random numbers decide.
+            vector *= if frame.carries_bits { 3.5 } else { 1.7 };
+        }
+        if frame.carries_float {
+            // The scalar loop waits for its sum, or longer for a quotient.
+            scalar += if frame.divides_floats { 20.0 } else { 3.0 };
+        } else if !is_divergent && frame.gathers && !frame.has_loop && trips >= TYPICAL_TRIPS {
+            // The driver vectorises this loop itself, and along the rows.
             scalar /= 4.0;
         }
         self.spend(scalar * trips, vector * trips);

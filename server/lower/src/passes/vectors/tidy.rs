@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use kernlift_kir::{BinaryOp, Case, Expr, For, Macro, Stmt, Type, Variable};
 
+use super::checks::is_check;
 use super::types::File;
 
 /// The variable that a function's `return` statements set.
@@ -30,6 +31,9 @@ fn expand(file: File, node: &mut Expr) {
         _ => return,
     };
     let Some(Macro { parameters, body: Some(body), .. }) = file.definition(name) else { return };
+    if is_check(file, name) {
+        return;
+    }
     let mut expansion = body.clone();
     expansion.rewrite(&mut |inner| match inner {
         Expr::Parameter(name) => {

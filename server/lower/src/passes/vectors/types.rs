@@ -38,6 +38,15 @@ impl Number {
         }
     }
 
+    /// The least value of a subscript's type.
+    pub fn least(self) -> Expr {
+        match self {
+            Number::INT => "INT_MIN".into(),
+            Number::LONG => "LONG_MIN".into(),
+            _ => 0.into(),
+        }
+    }
+
     pub fn is_float(self) -> bool {
         matches!(self, Number::Float(_))
     }
@@ -143,13 +152,17 @@ impl<'a> File<'a> {
         })
     }
 
-    /// The value of a decimal literal, or of a macro that stands for one.
+    /// The value of decimal literals, macros and operators, if no step is negative or leaves an `int`.
     pub fn constant(self, expr: &Expr) -> Option<i128> {
         match expr {
             Expr::Int { digits, .. } if digits == "0" || !digits.starts_with('0') => {
                 digits.parse().ok()
             }
             Expr::Name(name) => self.constant(self.definition(name)?.body.as_ref()?),
+            Expr::Grouped(inner) => self.constant(inner),
+            Expr::Binary(op, left, right) => op
+                .apply(self.constant(left)?, self.constant(right)?)
+                .filter(|value| (0..=i32::MAX.into()).contains(value)),
             _ => None,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kernlift_kir::{AddressSpace, Expr, Storage, Type, TypeKind, Variable};
+use kernlift_kir::{AddressSpace, Expr, Storage, Type, TypeKind, Variable, stmts};
 
 use super::expressions::Value;
 use super::numbers::Lanes;
@@ -55,12 +55,12 @@ impl Vectoriser<'_> {
                 self.origins.insert(name.clone(), is_constant.then(BTreeSet::new));
                 let root = Root::Outer { code: name.into(), is_writable };
                 let path = vec![Step::Item(Lanes::int(0))];
-                Binding::Pointer(Place { root, path, ty: (**target).clone() })
+                Binding::Pointer(Place::new(root, path, target))
             }
             _ => {
                 self.origins.insert(name.clone(), Some(BTreeSet::new()));
                 let root = Root::Outer { code: name.into(), is_writable: false };
-                Binding::Place(Place { root, path: Vec::new(), ty: ty.clone() })
+                Binding::Place(Place::new(root, Vec::new(), ty))
             }
         };
         self.scope.push((name.clone(), binding));
@@ -68,6 +68,13 @@ impl Vectoriser<'_> {
 
     pub fn binding(&mut self, name: &str) -> Option<&mut Binding> {
         self.scope.iter_mut().rev().find(|(known, _)| known == name).map(|(_, binding)| binding)
+    }
+
+    /// Whether a name means the same to the vector code, as it is from outside the loop.
+    pub fn is_outer(&mut self, name: &str) -> bool {
+        self.binding(name).is_none_or(|binding| {
+            matches!(binding, Binding::Place(Place { root: Root::Outer { code, .. }, .. }) if code.name() == Some(name))
+        })
     }
 
     /// Whether a variable of the vector code may be assigned to.
@@ -105,10 +112,30 @@ impl Vectoriser<'_> {
             Expr::Zeros => &[],
             _ => return None,
         };
-        let length = self.file.constant(length).filter(|length| *length <= 64)?;
+        let length = self.file.constant(length)?;
+        if length > 64 {
+            return self.clear(place, length, items);
+        }
         (0..length as usize).try_for_each(|at| {
             let item = place.clone().item(Lanes::int(at as i32))?;
             self.fill(&item, items.get(at).unwrap_or(&Expr::Zeros))
+        })
+    }
+
+    /// The same in a loop, for a long array of which only the first items are given.
+    fn clear(&mut self, place: &Place, length: i128, given: &[Expr]) -> Option<()> {
+        let at = self.name("at");
+        let item = place.clone().item(Lanes::uniform(&at, Number::INT))?;
+        let (body, ()) = self.nested(|this| this.fill(&item, &Expr::Zeros))?;
+        self.out.extend(stmts!(
+            "for (int $at = 0; $at < $length; $at++) { $body }",
+            at,
+            length,
+            body
+        ));
+        (given.len() <= 64).then_some(())?;
+        given.iter().enumerate().try_for_each(|(at, value)| {
+            self.fill(&place.clone().item(Lanes::int(at as i32))?, value)
         })
     }
 
@@ -146,7 +173,7 @@ impl Vectoriser<'_> {
 
     pub fn declare(&mut self, name: &str, ty: &Type, value: Option<Value>) -> Option<Place> {
         let parts = self.parts(name, ty, &[], value)?;
-        Some(Place { root: Root::Own(parts), path: Vec::new(), ty: ty.clone() })
+        Some(Place::new(Root::Own(parts), Vec::new(), ty))
     }
 
     /// `lengths` are those of the arrays that this lies in.

@@ -1,0 +1,95 @@
+/* kernlift runtime: a launch without exact ranges, on a device that reaches all of the program's memory.
+ *
+ * Nothing is copied there, and a kernel touches only what its loop does, so ranges only have to rule out overlaps.
+ * A loose range is a bound that formulas give. An array that is only read needs not even that: its checked accesses
+ * may roam up to the next memory that the loop writes. One that gets there ends the attempt, and the ranges are found after all. */
+#ifndef KERNLIFT_UNMEASURED_H
+#define KERNLIFT_UNMEASURED_H
+
+#include "rounds.h"
+#include "threads.h"
+
+/* In bytes, either way. */
+#define KERNLIFT_ROAMING (1LL << 40)
+
+static inline int kernlift_is_unbounded(const kernlift_array *array) { return array->checked && !array->is_bounded; }
+
+static inline int kernlift_is_widened(const kernlift_array *array) {
+    return array->first != array->certain.first || array->end != array->certain.end;
+}
+
+/* Finds the elements around an array's range, or its start, among which nothing is written. Returns whether there are any. */
+static inline int kernlift_find_room(kernlift_array *array) {
+    const long long size = (long long)array->element_size;
+    const uintptr_t start = array->base + (uintptr_t)array->first * array->element_size;
+    long long below = -KERNLIFT_ROAMING, above = KERNLIFT_ROAMING;
+    if (sizeof start < 8) return 0;
+    for (const kernlift_array *other = array->call->arrays; other; other = other->next) {
+        const long long from = (intptr_t)(other->base + (uintptr_t)other->first * other->element_size - start);
+        const long long to = (intptr_t)(other->base + (uintptr_t)other->end * other->element_size - start);
+        if (!kernlift_is_written(other) || !other->base || other->first >= other->end) continue;
+        if (to <= 0)
+            below = kernlift_max(below, to);
+        else
+            above = kernlift_min(above, from);
+    }
+    array->device.first = array->first + below / size;
+    array->device.end = array->first + above / size;
+    return above >= size;
+}
+
+/* Whether the call's device reaches all memory, and nothing else needs exact ranges. Starts the driver to tell. */
+static inline int kernlift_reaches_all(kernlift_call *call) {
+    if (call->objection || call->verification || kernlift_get_settings()->memory > 0) return 0;
+    if (call->block && (call->block->distribution_count > 0 || call->block->windows)) return 0;
+    kernlift_start_driver(call);
+    return kernlift_ok(call) && kernlift_shares_memory(call) && kernlift_device_driver()->shares_addresses;
+}
+
+/* Settles for the ranges as they are, which do not overlap. Returns whether the device allows that. */
+static inline int kernlift_leave_unmeasured(kernlift_call *call) {
+    kernlift_array *array;
+    int roams = 0, has_open_store = 0;
+    if (!kernlift_reaches_all(call)) return 0;
+    for (array = call->arrays; array; array = array->next) {
+        const double farthest = (double)kernlift_max(llabs(array->first), llabs(array->end)) * (double)array->element_size;
+        if (!kernlift_is_unbounded(array) && !kernlift_is_widened(array)) continue;
+        if (!array->base || 2 * farthest > kernlift_device_driver()->largest_buffer) return 0;
+        if (kernlift_is_unbounded(array) && !kernlift_find_room(array)) return 0;
+        roams |= kernlift_is_unbounded(array);
+        has_open_store |= kernlift_is_written(array);
+    }
+    /* Only what surely exists can be saved. */
+    if (roams && has_open_store) return 0;
+    for (array = call->arrays; array; array = array->next) {
+        array->roams = kernlift_is_unbounded(array);
+        array->is_loose = array->roams || kernlift_is_widened(array);
+        array->checked = 0;
+        if (array->is_loose) kernlift_trace(call, "leave the range of %s open", array->name);
+    }
+    call->roams = roams;
+    return 1;
+}
+
+static inline void kernlift_share_loose(kernlift_array *array) {
+    void *start = (void *)(array->base + (uintptr_t)array->first * array->element_size);
+    array->device.buffer = kernlift_device_share(array->call, start, array->host.size > 0 ? array->host.size : 1, kernlift_is_written(array));
+    array->device.in_place = 1;
+}
+
+/* Whether an array that a kernel changes in place can be put back from a copy. Other threads may own what the loop leaves alone. */
+static inline int kernlift_may_put_back(const kernlift_array *array) {
+    return array->direction != KERNLIFT_UPDATE || kernlift_is_only_thread();
+}
+
+/* Whether any roaming access has come to memory that is written. */
+static inline int kernlift_has_strayed(kernlift_call *call) {
+    for (const kernlift_array *array = call->arrays; array && kernlift_ok(call); array = array->next) {
+        int missed[2] = {INT_MAX, INT_MIN};
+        if (array->device.misses) kernlift_device_read(call, array->device.misses, 0, missed, sizeof missed);
+        if (missed[0] <= missed[1]) return kernlift_ok(call);
+    }
+    return 0;
+}
+
+#endif
