@@ -145,31 +145,36 @@ impl Trace<'_> {
         range
     }
 
+    /// Bounds on one access, by the first way that gives any.
+    fn loose_pieces(&mut self, given: &Cond, at: usize) -> Option<Vec<Piece>> {
+        let Access { location, path, .. } = self.accesses[at].clone();
+        let is_regular =
+            |poly: &Poly| poly.atoms().into_iter().all(|atom| self.atoms.is_regular(atom));
+        location.rows.iter().all(is_regular).then_some(())?;
+        // The cases of a remainder that data decide are many, and seldom tighter.
+        let as_written =
+            is_regular(&location.offset).then(|| (location.offset.clone(), path.clone()));
+        let (loose, limits) = self.atoms.without_remainders(&location.offset);
+        let path = limits.and(path);
+        let is_hard = self.atoms.shortfalls() > 0;
+        let mut tries = as_written.into_iter().chain([(loose.clone(), path.clone())]).dedup();
+        let mut closely =
+            |trace: &mut Self| tries.find_map(|access| trace.pieces(given, at, access, false));
+        let by_rows = |trace: &mut Self| {
+            let rows = trace.atoms.in_whole_rows(given, &path, &loose)?;
+            trace.pieces(given, at, rows, false)
+        };
+        match is_hard {
+            true => by_rows(self).or_else(|| closely(self)),
+            false => closely(self).or_else(|| by_rows(self)),
+        }
+    }
+
     /// What `accesses` may touch whatever the data, also in rows, if that takes no further check.
     pub fn possible(&mut self, accesses: &[usize]) -> Option<Vec<Piece>> {
         let (before, given) = (self.checkpoint(), self.given.clone());
-        let each = accesses.iter().map(|&at| {
-            let Access { location, path, .. } = &self.accesses[at];
-            location
-                .rows
-                .iter()
-                .flat_map(Poly::atoms)
-                .all(|atom| self.atoms.is_regular(atom))
-                .then_some(())?;
-            let (offset, path) = (location.offset.clone(), path.clone());
-            let (loose, limits) = self.atoms.without_remainders(&offset);
-            let is_regular = offset.atoms().into_iter().all(|atom| self.atoms.is_regular(atom));
-            let mut tries =
-                [(offset, path.clone()), (loose.clone(), limits.clone().and(path.clone()))];
-            // The cases of what data decide are many, and seldom tighter.
-            tries.rotate_left(usize::from(!is_regular));
-            let found =
-                tries.into_iter().dedup().find_map(|access| self.pieces(&given, at, access, false));
-            found.or_else(|| {
-                let rows = self.atoms.in_whole_rows(&given, &limits.and(path), &loose)?;
-                self.pieces(&given, at, rows, false)
-            })
-        });
+        self.atoms.renew_effort();
+        let each = accesses.iter().map(|&at| self.loose_pieces(&given, at));
         let pieces = each.collect::<Option<Vec<_>>>().filter(|_| !self.has_checks_since(&before));
         self.roll_back(&before);
         Some(self.atoms.merged(&given, pieces?.concat())).filter(|all| all.len() <= MOST_PIECES)

@@ -19,6 +19,7 @@
 //! | `oclgrind` | `no`: too slow for the race detector, so PoCL poses as a GPU in its place; `gpu`: it lacks the vector instructions of the form for a CPU, which PoCL runs |
 //! | `intel` | `yes`: it also runs on Intel's OpenCL runtime |
 //! | `generates` | words that the generated OpenCL must have, to show that a schedule is used |
+//! | `traces` | words with which some line of the trace starts, for OpenCL on a CPU device |
 //! | `left` | how many directives a translation leaves on the CPU; without it, none |
 //! | `devices` | it also runs on two and three devices, which all get work and move at most this many bytes of arrays |
 //! | `by-hand` | the kernels of this name in `algorithms/by_hand` give the same result, as does OpenMP |
@@ -44,7 +45,7 @@ const KERNLIFT: &str = env!("CARGO_BIN_EXE_kernlift");
 
 const SETTINGS: &str = "expect outcome names verdict tolerance flags with rebuild-with fallbacks \
                         min-items min-launches max-moved max-builds min-recalls memory faults oclgrind \
-                        intel generates left devices by-hand snapshot";
+                        intel generates traces left devices by-hand snapshot";
 
 fn main() -> ExitCode {
     let mut trials = Vec::new();
@@ -307,6 +308,9 @@ impl Case {
         let on_device = self.compare("on the device", run.output(), expected)?;
         let traced = self.check_trace(&on_device, self.target == Target::Cuda);
         traced.with_context(|| format!("the trace was\n{}", on_device.stderr))?;
+        for word in self.fixture.words("traces").iter().filter(|_| self.target == Target::OpenCl) {
+            ensure!(on_device.traced(word).count() > 0, "no `{word}` in\n{}", on_device.stderr);
+        }
         self.check_faults(&program, expected)?;
         self.check_devices(&program, expected)?;
         self.check_parts(run, &on_device, expected)?;

@@ -26,6 +26,8 @@ struct Inventor {
     /// What leaves the current body early.
     way_out: &'static str,
     depth: usize,
+    /// Whether some subscripts have no bound that a formula gives, so that the kernel checks them.
+    is_unbounded: bool,
 }
 
 impl Inventor {
@@ -39,7 +41,7 @@ impl Inventor {
 
     fn load(&mut self) -> String {
         let (k, name) = (self.counter(), self.name.clone());
-        match self.random.u8(..9) {
+        match self.random.u8(..if self.is_unbounded { 12 } else { 9 }) {
             0 => "in[i]".to_owned(),
             1 => format!("in[i * 8 + {k}]"),
             2 => format!("in[{k} * n + i]"),
@@ -48,6 +50,8 @@ impl Inventor {
             5 => format!("{name}_table[{} % 64]", self.pick(&UNSIGNED)),
             6 => format!("{name}_table[(i + {k}) % period]"),
             7 => format!("{name}_table[i + {k} > 63 ? 63 : i + {k}]"),
+            9 | 10 => format!("in[{name}_ones({})]", self.pick(&UNSIGNED)),
+            11 => format!("in[i + {name}_ones(in[{name}_ones({})])]", self.pick(&UNSIGNED)),
             _ => format!("own[{} % 3]", self.pick(&["u", "v", "i"])),
         }
     }
@@ -204,8 +208,15 @@ impl Inventor {
 pub fn case(seed: u64) -> Case {
     let name = format!("branching_{seed}");
     let (random, helpers, counters) = (Rng::with_seed(seed), Vec::new(), Vec::new());
-    let mut inventor =
-        Inventor { random, name: name.clone(), helpers, counters, way_out: "continue;", depth: 0 };
+    let mut inventor = Inventor {
+        random,
+        name: name.clone(),
+        helpers,
+        counters,
+        way_out: "continue;",
+        depth: 0,
+        is_unbounded: seed % 3 == 1,
+    };
     let (rows, n) = (inventor.pick(&[1, 1, 6, 70]), inventor.pick(&[16, 37, 150, 2100]));
     let (has_sum, limit) = (inventor.random.u8(..4) == 0, inventor.pick(&[0, 5, 8, 8]));
     let body = [
@@ -224,6 +235,7 @@ pub fn case(seed: u64) -> Case {
     let source = format!(
         "#include <math.h>\n\ntypedef struct {{ unsigned key; float weight; }} {name}_pair;\n\
          static unsigned {name}_table[64];\n\n\
+         static int {name}_ones(unsigned bits) {{ int count = 0; while (count < 9 && (bits >> count & 1)) count++; return count; }}\n\n\
          static double {name}_kept(double x) {{ if (x > 99) return 9; if (x < -99) return -7.5f; return x * x < 1e-6 ? 1 : x; }}\n\n{}\
          unsigned {name}(int rows, int n, int limit, int period, const unsigned *in, unsigned *side, unsigned *out) {{\n\
          unsigned sum = 0;\n{}// [\n{nest}\n// ]\nreturn sum;\n}}\n",

@@ -315,7 +315,7 @@ static inline int kernlift_cover_misses(kernlift_array *array) {
 
 /* Takes back a launch in which an array has roamed too far, so that the next ones find the ranges. */
 static inline void kernlift_end_roaming(kernlift_call *call) {
-    kernlift_trace(call, "an open range meets one that is written");
+    kernlift_trace(call, "undo the launch, as an open range meets one that is written");
     for (kernlift_array *array = call->arrays; array; array = array->next) {
         kernlift_end_before(array, 1);
         kernlift_evict(array);

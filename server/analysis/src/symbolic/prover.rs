@@ -62,6 +62,12 @@ impl Atoms {
         answer
     }
 
+    /// Leaves enough for a few more searches, whatever the earlier ones have taken.
+    pub(crate) fn renew_effort(&mut self) {
+        let spent = &mut self.memory.get_mut().spent;
+        *spent = (*spent).min(LOOP - 10 * QUESTION);
+    }
+
     /// A point in the future, after `effort` more.
     pub(super) fn deadline(&self, effort: usize) -> usize {
         LOOP.min(self.memory.borrow().spent + effort)
