@@ -164,10 +164,13 @@ impl Trace<'_> {
             let rows = trace.atoms.in_whole_rows(given, &path, &loose)?;
             trace.pieces(given, at, rows, false)
         };
-        match is_hard {
+        let found = match is_hard {
             true => by_rows(self).or_else(|| closely(self)),
             false => closely(self).or_else(|| by_rows(self)),
-        }
+        };
+        found.or_else(|| {
+            Some(vec![self.atoms.by_types(&loose).filter(|_| location.rows.is_empty())?])
+        })
     }
 
     /// What `accesses` may touch whatever the data, also in rows, if that takes no further check.

@@ -155,6 +155,22 @@ impl Atoms {
         Some((rows * &stride + &column, path.and(Cond::between(0, &column, stride - 1))))
     }
 
+    /// Bounds on sums and products of values of small types, such as bytes.
+    pub fn by_types(&self, value: &Poly) -> Option<Piece> {
+        let size = |atom: &AtomId| Some(self[*atom].low?.abs().max(self[*atom].high?.abs()));
+        let most = value.terms().try_fold(0i128, |sum, (atoms, factor)| {
+            atoms
+                .iter()
+                .try_fold(factor.abs(), |term, atom| term.checked_mul(size(atom)?))?
+                .checked_add(sum)
+        })?;
+        (most <= SMALL_RANGE).then(|| Piece {
+            when: Cond::TRUE,
+            low: (-most).into(),
+            high: most.into(),
+        })
+    }
+
     /// Fewer pieces with the same overall least and greatest value.
     pub fn merged(&self, given: &Cond, pieces: Vec<Piece>) -> Vec<Piece> {
         let (mut kept, deadline) = (Vec::<Piece>::new(), self.deadline(EFFORT));
