@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use kernlift_analysis::{AtomKind, ObjectId, Poly};
+use kernlift_analysis::{AtomKind, ObjectId, Piece, Poly};
 
 use crate::{Pass, Plan};
 
@@ -77,7 +77,14 @@ impl<'p> Plan<'p> {
         let groups =
             touched.into_iter().into_group_map_by(|&at| trace.accesses[at].location.object);
         let open = groups.into_iter().filter(|(object, _)| buffers[object].is_dynamic).sorted();
-        let found = open.map(|(object, all)| (object, trace.possible(&all))).collect_vec();
+        let found = open.map(|(object, all)| {
+            // A group's own copy of a histogram starts where the range does.
+            let is_histogram = all.iter().any(|&at| self.sharing.is_atomic(&trace.accesses[at]));
+            let pieces = trace.possible(&all);
+            let is_near = |piece: &Piece| piece.low.constant().is_none_or(|low| low >= 0);
+            (object, pieces.filter(|all| !is_histogram || all.iter().all(is_near)))
+        });
+        let found = found.collect_vec();
         // A checked kernel needs no bounds on what it only reads.
         let is_enough = found.iter().all(|(object, pieces)| {
             pieces.is_some() || !(self.checked.is_empty() || trace.is_written(*object))

@@ -29,7 +29,7 @@ static inline void kernlift_free_call(kernlift_call *call) {
 /* Whether a kernel has changed data that the loop would need if it took over. */
 static inline int kernlift_is_committed(const kernlift_call *call) {
     for (const kernlift_array *array = call->arrays; array && call->enqueued; array = array->next)
-        if (array->device.in_place && kernlift_is_written(array) && (array->device.window || !array->is_output)) return 1;
+        if (array->device.in_place && !array->is_put_back && kernlift_is_written(array) && (array->device.window || !array->is_output)) return 1;
     return call->parts.has_stored;
 }
 

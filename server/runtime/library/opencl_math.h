@@ -14,8 +14,9 @@
 #define KERNLIFT_OF_TWO(name) KERNLIFT_REPLACE(name, "KERNLIFT_FROM_LIBM(" #name ", KERNLIFT_TWO, (x, y))")
 
 static const char *const kernlift_math_prelude[] = {
-/* PoCL's scalar functions take up to 25 times as long as the C library's, to which the compiler's own names lead. */
-"#if defined(POCL_DEVICE_ADDRESS_BITS) && defined(__linux__) && defined(cl_khr_fp64) && __clang_major__ >= 15\n",
+/* PoCL's scalar functions take up to 25 times as long as the C library's, to which the compiler's own names lead.
+ * It must not see the argument, or it might call another function, such as sincos, that the program has one of its own for. */
+"#if defined(POCL_DEVICE_ADDRESS_BITS) && defined(__linux__) && defined(__x86_64__) && defined(cl_khr_fp64) && __clang_major__ >= 15\n",
 KERNLIFT_DEFINE_CALL(KERNLIFT_FORM, (name, type, value, parameters),
     KERNLIFT_INLINE __attribute__((overloadable)) type name(parameters) { return value; }),
 KERNLIFT_DEFINE_CALL(KERNLIFT_FORMS, (name, of_float, of_double, of_vector, parameters),
@@ -24,8 +25,10 @@ KERNLIFT_DEFINE_CALL(KERNLIFT_FORMS, (name, of_float, of_double, of_vector, para
     KERNLIFT_FORM(name, float16, of_vector, parameters(float16)) KERNLIFT_FORM(name, double16, of_vector, parameters(double16))),
 KERNLIFT_DEFINE_CALL(KERNLIFT_ONE, (type), type x),
 KERNLIFT_DEFINE_CALL(KERNLIFT_TWO, (type), type x, type y),
+KERNLIFT_DEFINE_CALL(KERNLIFT_HIDDEN, (text, call), ({ __asm__("# " text : "+x"(x)); call; })),
 KERNLIFT_DEFINE_CALL(KERNLIFT_FROM_LIBM, (name, parameters, arguments),
-    KERNLIFT_FORMS(kernlift_##name, __builtin_##name##f arguments, __builtin_##name arguments, name arguments, parameters)),
+    KERNLIFT_FORMS(kernlift_##name, KERNLIFT_HIDDEN(#name, __builtin_##name##f arguments), KERNLIFT_HIDDEN(#name, __builtin_##name arguments),
+                   name arguments, parameters)),
 KERNLIFT_DEFINE_CALL(KERNLIFT_ROUNDING, (name, builtin), KERNLIFT_FORMS(kernlift_##name, builtin(x), builtin(x), builtin(x), KERNLIFT_ONE)),
 KERNLIFT_OF_ONE(exp), KERNLIFT_OF_ONE(exp2), KERNLIFT_OF_ONE(log), KERNLIFT_OF_ONE(log2), KERNLIFT_OF_ONE(log10),
 KERNLIFT_OF_ONE(sin), KERNLIFT_OF_ONE(cos), KERNLIFT_OF_TWO(pow), KERNLIFT_OF_TWO(fmod),

@@ -55,11 +55,9 @@ static inline void kernlift_end_before(kernlift_array *array, int is_in_vain) {
     kernlift_call *owner = kernlift_owner(array->call);
     kernlift_interval span;
     if (array->host.before) {
-        unsigned char *host = (unsigned char *)array->host.segments->host;
-        if (is_in_vain) kernlift_store_changes(host, host, array->host.before, array->host.size, 1);
+        if (is_in_vain) memcpy((void *)array->host.segments->host, array->host.before, array->host.size);
         kernlift_free_staging(array->host.before);
         array->host.before = NULL;
-        array->device.in_place = 0;
     }
     if (!array->device.before) return;
     span = kernlift_span_in_window(array);

@@ -188,8 +188,7 @@ static inline void kernlift_place(kernlift_array *array) {
         kernlift_share_loose(array);
         return;
     }
-    array->is_put_back = call->may_roll_back && kernlift_is_written(array) && kernlift_shares_memory(call) && !kernlift_is_split(call) &&
-                         !array->table && kernlift_may_be_in_place(array) && kernlift_may_put_back(array);
+    array->is_put_back = call->may_roll_back && kernlift_is_overwritten(array) && kernlift_shares_memory(call) && !kernlift_is_split(call) && !array->table;
     if (kernlift_may_share(array) && !array->table && kernlift_share(array)) {
         if (array->is_put_back) kernlift_keep_before_on_host(array);
         return;
@@ -346,9 +345,8 @@ KERNLIFT_API int kernlift_widen(kernlift_call *call) {
         return kernlift_fail(call, "the ranges still grow after %d launches", KERNLIFT_MAX_ROUNDS);
     /* A window may move when another array in it grows, and so may a buffer that two arrays share. */
     for (array = call->arrays; array; array = array->next) {
-        const int is_in_place = array->device.in_place;
         kernlift_end_before(array, 1);
-        if (kernlift_is_written(array) || is_in_place) kernlift_evict(array);
+        if (kernlift_is_written(array) || array->device.window || array->device.in_place) kernlift_evict(array);
         array->device.window = NULL;
     }
     call->launched = call->enqueued = 0;

@@ -91,7 +91,7 @@ KERNLIFT_API int kernlift_back_up(kernlift_backup *backup) {
         kernlift_log_parts(backup);
     else if (array->device.window)
         kernlift_save_window(backup);
-    else if (array->device.in_place && kernlift_may_put_back(array))
+    else if (array->device.in_place && backup->is_dense)
         kernlift_save_on_host(backup, kernlift_range_of(array));
     else if (array->device.in_place)
         kernlift_place_apart(array);
@@ -134,8 +134,7 @@ static inline void kernlift_restore_saved(kernlift_block *block, const kernlift_
 KERNLIFT_API void kernlift_restore(const kernlift_backup *backup) {
     kernlift_block *block = backup->array->call->block;
     const int is_spread = kernlift_is_spread(backup->array->call);
-    unsigned char *host = (unsigned char *)backup->range.start;
-    if (backup->copy) kernlift_store_changes(host, host, backup->copy, backup->range.end - backup->range.start, 1);
+    if (backup->copy) memcpy((void *)backup->range.start, backup->copy, backup->range.end - backup->range.start);
     for (uintptr_t at = 0; backup->log.before && at < backup->log.range.end - backup->log.range.start; at++)
         if (backup->log.is_changed[at]) *(unsigned char *)(backup->log.range.start + at) = backup->log.before[at];
     if (backup->saved_count > 0 && is_spread) kernlift_release(block);

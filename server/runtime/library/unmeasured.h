@@ -7,7 +7,6 @@
 #define KERNLIFT_UNMEASURED_H
 
 #include "rounds.h"
-#include "threads.h"
 
 /* In bytes, either way. */
 #define KERNLIFT_ROAMING (1LL << 40)
@@ -54,7 +53,7 @@ static inline int kernlift_leave_unmeasured(kernlift_call *call) {
     for (array = call->arrays; array; array = array->next) {
         const double farthest = (double)kernlift_max(llabs(array->first), llabs(array->end)) * (double)array->element_size;
         if (!kernlift_is_unbounded(array) && !kernlift_is_widened(array)) continue;
-        if (!array->base || 2 * farthest > kernlift_device_driver()->largest_buffer) return 0;
+        if ((double)array->base <= farthest || 2 * farthest > kernlift_device_driver()->largest_buffer) return 0;
         if (kernlift_is_unbounded(array) && !kernlift_find_room(array)) return 0;
         roams |= kernlift_is_unbounded(array);
         has_open_store |= kernlift_is_written(array);
@@ -77,9 +76,9 @@ static inline void kernlift_share_loose(kernlift_array *array) {
     array->device.in_place = 1;
 }
 
-/* Whether an array that a kernel changes in place can be put back from a copy. Other threads may own what the loop leaves alone. */
-static inline int kernlift_may_put_back(const kernlift_array *array) {
-    return array->direction != KERNLIFT_UPDATE || kernlift_is_only_thread();
+/* Whether the loop writes all of an array, so that nothing else does meanwhile and a copy can be put back. */
+static inline int kernlift_is_overwritten(const kernlift_array *array) {
+    return array->direction == KERNLIFT_OUT || array->direction == KERNLIFT_INOUT;
 }
 
 /* Whether any roaming access has come to memory that is written. */
