@@ -45,10 +45,12 @@ static inline void kernlift_read_settings(kernlift_settings *settings) {
 }
 
 KERNLIFT_API void kernlift_load_settings(void) {
+    const int saved_errno = errno;
     kernlift_lock();
     if (!KERNLIFT_LOAD(kernlift_settings_1.known)) kernlift_read_settings(&kernlift_settings_1);
     KERNLIFT_STORE(kernlift_settings_1.known, 1);
     kernlift_unlock();
+    errno = saved_errno;
 }
 
 #endif

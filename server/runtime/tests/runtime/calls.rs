@@ -32,7 +32,7 @@ fn the_mode_decides_without_starting_the_driver() {
         assert_eq!(misspelt.stderr.matches("KERNLIFT_MODE is \"gpu\"").count(), 1);
         for (shape, warnings) in [("64x4", 0), ("8u2", 0), ("default", 0), ("64x", 1), ("64x64", 1)]
         {
-            let mut run = program.run();
+            let run = program.run();
             let said = run.arg("twice").env("KERNLIFT_MODE", "cpu").env("KERNLIFT_SHAPE", shape);
             assert_eq!(
                 said.output().unwrap().stderr.matches("KERNLIFT_SHAPE is").count(),
