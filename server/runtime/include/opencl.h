@@ -55,11 +55,13 @@ enum {
 #define KERNLIFT_MAX_VARIANTS 16
 
 /* A kernel, which is built when it is first launched. A failure to build it is remembered. */
-typedef struct {
+typedef struct kernlift_program {
     const char *name;
     const char *const *source; /* lines, with NULL after the last */
     int needs;                 /* and its shape */
     cl_program *built;         /* where kernels with one source keep what they share, or NULL */
+    struct kernlift_program *unchecked; /* the same without its checks, once that is needed; guarded by the lock */
+    int is_unchecked;
     long is_broken;            /* atomic; `problem` says why */
     char problem[KERNLIFT_REASON_SIZE];
     struct {
@@ -73,7 +75,7 @@ typedef struct {
     } on[KERNLIFT_MAX_CHOSEN]; /* like `built`, one for each device */
 } kernlift_program;
 
-#define KERNLIFT_PART_OF(built, name, source, needs) {name, source, needs, built, 0, "", {{0, NULL, NULL, 0, 0, {0}, 0, 0}}}
+#define KERNLIFT_PART_OF(built, name, source, needs) {name, source, needs, built, NULL, 0, 0, "", {{0, NULL, NULL, 0, 0, {0}, 0, 0}}}
 #define KERNLIFT_PROGRAM(name, source, needs) KERNLIFT_PART_OF(NULL, name, source, needs)
 
 /* Says that KERNLIFT_TOTAL has been given the program's kernel. */

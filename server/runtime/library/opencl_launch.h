@@ -97,6 +97,7 @@ static inline cl_program kernlift_compile(kernlift_call *call, const kernlift_pr
         kernlift_append(options, " -cl-fp32-correctly-rounded-divide-sqrt");
     else if (divides)
         kernlift_append(options, " -DKERNLIFT_THROUGH_DOUBLES");
+    if (program->is_unchecked) kernlift_append(options, " -DKERNLIFT_UNCHECKED");
     if (kernlift_opencl_2.flushes) kernlift_append(options, " -cl-denorms-are-zero");
     kernlift_append(options, " -DKERNLIFT_GROUP=%d -DKERNLIFT_SQUARE=%d -DKERNLIFT_BAND=%d%s", call->unit.group,
                     KERNLIFT_SQUARE_OF(call->unit.group), KERNLIFT_BAND_OF(call->unit.group), state->is_cpu ? " -DKERNLIFT_ON_CPU" : "");
@@ -131,9 +132,10 @@ static inline int kernlift_fill_cache(const kernlift_buildable *buildable) {
 static inline cl_program kernlift_compile_tuned(kernlift_call *call, const kernlift_program *program, kernlift_tuned_build tuned) {
     char *text = tuned.rounds ? kernlift_unrolled(call, program->source, tuned.rounds) : NULL;
     const char *const lines[] = {text, NULL};
-    const kernlift_program varied = KERNLIFT_PROGRAM(program->name, text ? lines : program->source, program->needs);
+    kernlift_program varied = KERNLIFT_PROGRAM(program->name, text ? lines : program->source, program->needs);
     const int group = call->unit.group;
     cl_program built;
+    varied.is_unchecked = program->is_unchecked;
     if (tuned.tile) call->unit.group = tuned.tile;
     if (tuned.rounds) kernlift_trace(call, "unroll by %d", tuned.rounds);
     built = kernlift_ok(call) ? kernlift_compile(call, &varied) : NULL;
@@ -298,9 +300,30 @@ static inline void kernlift_dispatch_job(kernlift_call *call, void *context) {
     if (kernlift_ok(call)) variants[dispatch->program->on[call->device].variant_count++ % KERNLIFT_MAX_VARIANTS] = variant;
 }
 
-KERNLIFT_API void kernlift_launch(kernlift_call *call, kernlift_program *program, const kernlift_argument *arguments,
+/* A CPU pays for each check, so it gets a build without them if none can fail. */
+static inline kernlift_program *kernlift_without_needless_checks(const kernlift_call *call, kernlift_program *program) {
+    const kernlift_program fresh = KERNLIFT_PROGRAM(program->name, program->source, program->needs);
+    kernlift_program *unchecked;
+    int has_checks = 0;
+    for (const kernlift_array *array = call->arrays; array; array = array->next) {
+        if (array->device.misses) return program;
+        has_checks |= array->has_checks;
+    }
+    if (!has_checks || !kernlift_device_driver()->shares_addresses) return program;
+    kernlift_lock();
+    if (!program->unchecked && (program->unchecked = (kernlift_program *)malloc(sizeof fresh)) != NULL) {
+        *program->unchecked = fresh;
+        program->unchecked->is_unchecked = 1;
+    }
+    unchecked = program->unchecked;
+    kernlift_unlock();
+    return unchecked ? unchecked : program;
+}
+
+KERNLIFT_API void kernlift_launch(kernlift_call *call, kernlift_program *generated, const kernlift_argument *arguments,
                                   size_t argument_count, long long x, long long y, long long z) {
     const kernlift_opencl *state = kernlift_state(call->device);
+    kernlift_program *program = kernlift_without_needless_checks(call, generated);
     const long long counts[3] = {x, y, z};
     const double started = kernlift_now();
     kernlift_geometry grid = {{1, 1, 1}, {1, 1, 1}};

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use kernlift_analysis::ObjectId;
 use kernlift_analysis::syntax::is_pure;
 use kernlift_ir::{self as ir, ExprKind};
-use kernlift_kir::{Expr, Item, Macro, Stmt, Type, expr, items};
+use kernlift_kir::{Expr, Item, Macro, Stmt, Type, expr, items, stmts};
 use kernlift_plan::Space;
 
 use crate::code::macros::as_macro_argument;
@@ -79,12 +79,17 @@ impl Lowerer<'_> {
     fn checked_object(&mut self, place: &ir::Expr) -> Option<ObjectId> {
         let &at = self.site(place)?.accesses.iter().find(|at| self.plan.checked.contains(at))?;
         self.bounds_type();
-        self.provide("kernlift_has", |_| {
+        self.provide("kernlift_has", |lowerer| {
+            let shortcut = match lowerer.is_opencl() {
+                true => stmts!("if (KERNLIFT_UNCHECKED) return 1;"),
+                false => Vec::new(),
+            };
             items!(
                 "/* Whether an address is on the device. If not, the launcher learns of it, copies more and
                     launches again. A thread that has missed a value is working on nonsense, and reports
                     nothing further. */
                 @device int kernlift_has(@global const void *address, kernlift_bounds bounds, int missed) {
+                    $shortcut
                     const long long at = (long long)((size_t)address - (size_t)bounds.start);
                     if (!missed && (size_t)at >= (size_t)bounds.size) {
                         const long long index = at / bounds.element_size - (at % bounds.element_size < 0);
@@ -94,7 +99,8 @@ impl Lowerer<'_> {
                         return 0;
                     }
                     return !missed;
-                }"
+                }",
+                shortcut
             )
         });
         Some(self.trace.accesses[at].location.object)
