@@ -10,7 +10,8 @@ use crate::ranges::{FROM, MOST_PIECES};
 use crate::symbolic::{AtomId, AtomKind, Cond, Piece, Poly};
 
 /// The launcher's variables for those integers.
-pub const LOADED: [&str; 4] = ["loaded", "loaded_2", "loaded_3", "loaded_4"];
+pub const LOADED: [&str; 6] =
+    ["loaded", "loaded_2", "loaded_3", "loaded_4", "loaded_5", "loaded_6"];
 
 /// All speak of iteration [`FROM`].
 #[derive(Clone, Debug)]
@@ -20,8 +21,8 @@ pub struct Spans {
     /// What the formulas take for granted.
     pub assumes: Cond,
     pub pieces: BTreeMap<ObjectId, Vec<Piece>>,
-    /// Whether the ends of the pieces are touched. Otherwise they are only bounds.
-    pub is_exact: bool,
+    /// The objects of which the pieces are only bounds, whose ends need not be touched.
+    pub loose: BTreeSet<ObjectId>,
 }
 
 struct Rewriter<'t, 'p> {
@@ -45,7 +46,9 @@ impl Rewriter<'_, '_> {
         let Some(count) = &outer.count else { return false };
         let runs = trace.given.clone().and(Cond::below(outer.iteration, count));
         let is_always = |access: &Access| {
-            access.location == *location && trace.atoms.implies(&runs, &access.path)
+            (access.location.object, &access.location.offset) == (location.object, &location.offset)
+                && location.parts.starts_with(&access.location.parts)
+                && trace.atoms.implies(&runs, &access.path)
         };
         let is_simple = |atom: AtomId| atom == outer.iteration || trace.atoms[atom].on_host;
         location.rows.is_empty()
@@ -102,11 +105,13 @@ impl Trace<'_> {
         let given = self.given.clone().and(Cond::between(0, &from, outer.count? - 1));
 
         let mut rewriter = Rewriter { trace: self, loads: Vec::new(), assumes: Vec::new() };
-        let (mut pieces, mut is_exact) = (BTreeMap::<_, Vec<_>>::new(), true);
+        let (mut pieces, mut loose) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+        // Subscripts get their variables before any test does.
+        all.iter().for_each(|access| drop(rewriter.poly(&access.location.offset)));
         for Access { location, path, .. } in &all {
             let (path, offset) = (rewriter.cond(path), rewriter.poly(&location.offset));
             let hull = rewriter.trace.atoms.hull(&given, &path, &offset)?;
-            is_exact &= hull.exact;
+            loose.extend((!hull.exact).then_some(location.object));
             rewriter.assumes.extend(hull.assumes);
             pieces.entry(location.object).or_default().extend(hull.pieces);
         }
@@ -115,6 +120,6 @@ impl Trace<'_> {
         let given = given.and(assumes.clone());
         pieces.values_mut().for_each(|all| *all = self.atoms.merged(&given, std::mem::take(all)));
         let is_short = pieces.values().all(|all| all.len() <= MOST_PIECES);
-        is_short.then_some(Spans { loads, assumes, pieces, is_exact })
+        is_short.then_some(Spans { loads, assumes, pieces, loose })
     }
 }

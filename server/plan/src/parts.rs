@@ -84,8 +84,9 @@ impl Offload<'_> {
     pub fn complete(&mut self) {
         match self {
             Offload::Loop(plan) => {
-                if plan.may_go_unmeasured() {
-                    plan.find_possible();
+                plan.find_possible();
+                if !plan.may_go_unmeasured() {
+                    plan.possible.clear();
                 }
                 plan.complete(&[]);
             }

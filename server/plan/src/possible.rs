@@ -25,6 +25,11 @@ impl<'p> Plan<'p> {
 
     /// Whether threads touch only what the loop does, and nothing has to copy an array whose range depends on data.
     pub fn may_go_unmeasured(&self) -> bool {
+        self.may_be_loose(|_| true)
+    }
+
+    /// The same, if only some of those ranges are loose.
+    pub fn may_be_loose(&self, is_loose: impl Fn(ObjectId) -> bool) -> bool {
         let trace = &self.trace;
         let is_taken_back = !self.monitors.all.is_empty()
             || self.combined.iter().any(|&input| self.may_be_unordered(input));
@@ -37,7 +42,9 @@ impl<'p> Plan<'p> {
         };
         !(trace.has_flag() || trace.program.language.throws() || self.has_rows())
             && self.buffers.values().all(|buffer| !buffer.may_not_exist)
-            && self.open_stores().all(|object| !is_taken_back && !spills(object))
+            && self
+                .open_stores()
+                .all(|object| !is_loose(object) || !(is_taken_back || spills(object)))
     }
 
     pub(crate) fn find_spans(&mut self) {
@@ -107,7 +114,7 @@ impl<'p> Plan<'p> {
         if is_slow {
             self.find_spans();
         }
-        let is_slow = is_slow && !self.spans.as_ref().is_some_and(|spans| spans.is_exact);
+        let is_slow = is_slow && !self.spans.as_ref().is_some_and(|spans| spans.loose.is_empty());
         let is_better = is_slow && self.may_go_unmeasured() && self.open_stores().next().is_none();
         let Some(mut checked) = is_better.then(|| self.with_checks()).flatten() else {
             return self;

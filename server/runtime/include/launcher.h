@@ -69,6 +69,12 @@ enum {
 KERNLIFT_API void kernlift_begin_possible(kernlift_call *call) KERNLIFT_SYMBOL(begin_possible);
 KERNLIFT_API int kernlift_keep_possible(kernlift_call *call, int when) KERNLIFT_SYMBOL(keep_possible);
 
+/* Between those two, says that the loop touches both ends of an array's range as it is now. */
+static inline void kernlift_make_certain(kernlift_array *array) {
+    array->certain.first = array->first;
+    array->certain.end = array->end;
+}
+
 /* Checks the ranges, starts the device, and sends it the arrays. Returns whether to launch the kernel. */
 KERNLIFT_API int kernlift_upload(kernlift_call *call) KERNLIFT_SYMBOL(upload);
 

@@ -28,12 +28,12 @@ impl Lowerer<'_> {
 
     /// That pass if there is one, and `inspection` for where it settles nothing.
     pub fn unless_spanned(&mut self, inspection: Vec<Stmt>) -> Vec<Stmt> {
-        let may_be_loose =
-            self.launcher.step.is_none() && !self.is_cuda() && self.plan.may_go_unmeasured();
-        let Some(spans) = self.plan.spans.as_ref().filter(|spans| spans.is_exact || may_be_loose)
-        else {
-            return inspection;
+        let is_alone = self.launcher.step.is_none() && !self.is_cuda();
+        let is_of_use = |spans: &&Spans| {
+            spans.loose.is_empty()
+                || (is_alone && self.plan.may_be_loose(|object| spans.loose.contains(&object)))
         };
+        let Some(spans) = self.plan.spans.as_ref().filter(is_of_use) else { return inspection };
         let [from, fits] = [FROM, "fits"].map(|name| self.names.made(name));
         let (mut body, mut tests) = self.loaded(spans);
         tests.extend((spans.assumes != Cond::TRUE).then(|| self.condition(&spans.assumes)));
@@ -55,12 +55,20 @@ impl Lowerer<'_> {
                 },
             );
         }
-        let when = if spans.is_exact { "KERNLIFT_ALWAYS" } else { "KERNLIFT_IF_UNREAD" };
+        let exact = spans
+            .pieces
+            .keys()
+            .filter(|object| !spans.loose.is_empty() && !spans.loose.contains(object));
+        let exact = Vec::from_iter(exact.map(|&object| {
+            Stmt::from(Expr::call("kernlift_make_certain", [self.tracker(object)]))
+        }));
+        let when = if spans.loose.is_empty() { "KERNLIFT_ALWAYS" } else { "KERNLIFT_IF_UNREAD" };
         stmts!(
             "/* As a rule, formulas give what each iteration touches. */
             int $fits = 1;
             $begin;
             for (long long $from = 0; $from < $count && $fits; $from++) { $body }
+            $exact
             if (!$keep) { $inspection }",
             begin = self.runtime("begin_possible", []),
             keep =
@@ -69,6 +77,7 @@ impl Lowerer<'_> {
             fits,
             from,
             body,
+            exact,
             inspection
         )
     }

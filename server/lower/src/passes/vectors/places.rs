@@ -189,7 +189,12 @@ impl Vectoriser<'_> {
         };
         let width = f64::from(self.width);
         let is_affine = place.indices().all(|index| index.affine().is_some());
-        let per_lane = if is_affine && self.masks.is_empty() { 1.0 } else { 2.0 };
+        let per_lane = match self.file.number(&place.ty)?.bits() {
+            _ if is_affine && self.masks.is_empty() => 1.0,
+            // No instruction gathers these.
+            ..32 => 6.0,
+            _ => 2.0,
+        };
         self.spend(
             1.0,
             if first.is_some() { 2.0 + 3.0 * tests.len() as f64 } else { width * per_lane },
