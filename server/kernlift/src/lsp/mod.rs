@@ -38,14 +38,20 @@ mod upkeep;
 mod vocabulary;
 mod wrappers;
 
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::task::Poll;
+use std::thread;
+use std::time::Duration;
 
 use kernlift_driver::isolate::locked;
 use kernlift_driver::settings;
 use serde_json::Value;
-use tower_lsp_server::jsonrpc::{Error, Result};
+use tower::ServiceExt;
+use tower_lsp_server::jsonrpc::{Error, Request, Result};
 use tower_lsp_server::ls_types::{
     CodeAction, CodeActionParams, CodeActionResponse, CodeLens, CodeLensParams, CompletionList,
     CompletionParams, CompletionResponse, DidChangeConfigurationParams,
@@ -65,6 +71,8 @@ use state::{Server, Session, Snapshot};
 
 /// Messages that may be in hand at once. One that waits, for its turn or for the user, counts too.
 const MOST_MESSAGES: usize = 1024;
+/// For the work in hand once the client has gone. Some of that may wait for an answer, which never comes.
+const GRACE: Duration = Duration::from_secs(3);
 
 /// Serves until the client says `exit` or goes away.
 pub fn serve() -> anyhow::Result<ExitCode> {
@@ -83,9 +91,26 @@ pub fn serve() -> anyhow::Result<ExitCode> {
     let (service, socket) =
         service.custom_method("window/workDoneProgress/cancel", Server::cancel_job).finish();
     let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-    let input = input::Input(tokio::io::stdin(), || session.runs.close());
+    let (gone, departure) = mpsc::channel();
+    let end = || {
+        session.runs.close();
+        let _ = gone.send(());
+    };
+    let exit = gone.clone();
+    let service = service.map_request(move |request: Request| {
+        if request.method() == "exit" {
+            let _ = exit.send(());
+        }
+        request
+    });
+    let input = input::Input(tokio::io::stdin(), end);
     let server = tower_lsp_server::Server::new(input, tokio::io::stdout(), socket);
-    runtime.block_on(server.concurrency_level(MOST_MESSAGES).serve(service));
+    let mut serving = pin!(server.concurrency_level(MOST_MESSAGES).serve(service));
+    let mut grace = runtime.spawn_blocking(move || departure.recv().map(|()| thread::sleep(GRACE)));
+    runtime.block_on(poll_fn(|context| match serving.as_mut().poll(context) {
+        Poll::Pending => Pin::new(&mut grace).poll(context).map(drop),
+        ready => ready,
+    }));
     session.runs.close();
     runtime.shutdown_background();
     Ok(if shut_down.load(Ordering::Relaxed) { ExitCode::SUCCESS } else { ExitCode::FAILURE })

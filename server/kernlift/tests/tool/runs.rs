@@ -127,7 +127,7 @@ fn a_run_ends_when_it_is_cancelled_in_either_way_or_the_editor_goes() {
     let folder = Folder::new();
     let mut capabilities = modern();
     capabilities["window"] = json!({ "workDoneProgress": true });
-    let mut client = Client::in_workspace(&folder, capabilities);
+    let mut client = Client::in_workspace(&folder, capabilities.clone());
     folder.run("mkfifo alive").expect(0);
     let settings = json!({ "buildCommand": "true", "runCommand": "exec sleep 999 > alive" });
     let run = command("run", json!({ "settings": settings }));
@@ -160,4 +160,9 @@ fn a_run_ends_when_it_is_cancelled_in_either_way_or_the_editor_goes() {
     let (_, pipe) = start(&mut client, 102);
     drop(client);
     std::io::read_to_string(pipe).unwrap();
+
+    // The server ends also while it waits for an answer.
+    let mut client = Client::in_workspace(&folder, capabilities);
+    client.send_together([(json!({ "id": 103, "method": "workspace/executeCommand" }), run)]);
+    client.await_message(|message| message["method"] == "window/workDoneProgress/create");
 }
