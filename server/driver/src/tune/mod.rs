@@ -4,7 +4,7 @@ mod shape;
 mod store;
 pub(crate) mod timings;
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::Path;
 use std::process::Stdio;
 
@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use crate::Subject;
+use crate::program::{Watch, process};
 pub use shape::{Freedom, Shape};
 pub use store::path as shapes_path;
 use timings::Timings;
@@ -21,20 +22,18 @@ pub use timings::{Kernel, Timing};
 const WORTHWHILE: f64 = 0.95;
 
 /// The times of one run, or what went wrong in it.
-fn time(subject: &Subject, shape: Shape) -> Result<Result<Timings, String>> {
+fn time(subject: &Subject, shape: Shape, watch: &Watch) -> Result<Result<Timings, String>> {
     let (mut program, report) = subject.reporting("KERNLIFT_TUNE_REPORT")?;
     program
         .env("KERNLIFT_SHAPE", shape.to_string())
         .env("KERNLIFT_TRACE", "0")
         .env_remove("KERNLIFT_VERIFY_REPORT");
-    let name = program.get_program().display().to_string();
-    let ended =
-        program.stdout(Stdio::null()).output().with_context(|| format!("cannot run {name}"))?;
-    if !ended.status.success() {
-        let said = String::from_utf8_lossy(&ended.stderr);
-        return Ok(Err(format!("the program failed ({})\n{said}", ended.status)
-            .trim_end()
-            .to_owned()));
+    let errors = report.with_extension("errors");
+    program.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&errors)?);
+    let status = process::status(&mut program, watch)?;
+    if !status.success() {
+        let said = String::from_utf8_lossy(&fs::read(errors)?).into_owned();
+        return Ok(Err(format!("the program failed ({status})\n{said}").trim_end().to_owned()));
     }
     Ok(Ok(timings::read(&String::from_utf8_lossy(&fs::read(report)?))?))
 }
@@ -87,9 +86,10 @@ pub fn tune(
     subject: &Subject,
     rounds: usize,
     path: &Path,
+    watch: &Watch,
     mut progress: impl FnMut(usize, usize),
 ) -> Result<Result<Vec<Verdict>, String>> {
-    let first = time(subject, Shape::default())?.and_then(|first| match first.is_empty() {
+    let first = time(subject, Shape::default(), watch)?.and_then(|first| match first.is_empty() {
         false => Ok(first),
         true if subject.is_built_here => Err("no kernel ran on a device; `kernlift verify` says why".to_owned()),
         true => Err("no kernel reported a time; the program must be built with -DKERNLIFT_VERIFY, and find a device".to_owned()),
@@ -115,7 +115,7 @@ pub fn tune(
         for (_, shape) in turns {
             done += 1;
             progress(done, count);
-            runs.extend(time(subject, shape)?.map(|timings| (shape, timings)));
+            runs.extend(time(subject, shape, watch)?.map(|timings| (shape, timings)));
         }
         verdicts.iter_mut().for_each(|verdict| verdict.weigh(search(verdict), &runs));
     }

@@ -75,16 +75,15 @@ impl Tune {
     pub fn run(self) -> Result<ExitCode> {
         let path = shapes_path()?;
         let interruption = Interruption::new()?;
-        let (subject, later) =
-            subject::<Options>(self.commands, self.words, USAGE, &interruption.silently())?;
-        interruption.release();
+        let watch = interruption.silently();
+        let (subject, later) = subject::<Options>(self.commands, self.words, USAGE, &watch)?;
         let rounds =
             later.and_then(|later| later.runs).or(self.options.runs).map_or(3, usize::from);
         let style = ProgressStyle::with_template("Tuning [{bar:24}] run {pos} of {len}")?;
         let progress = ProgressBar::no_length()
             .with_style(style.progress_chars("=> "))
             .with_finish(ProgressFinish::AndClear);
-        let tuned = tune(&subject, rounds, &path, |run, count| {
+        let tuned = tune(&subject, rounds, &path, &watch, |run, count| {
             progress.set_length(count as u64);
             progress.set_position(run as u64);
         })?;

@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -26,12 +26,12 @@ impl Interruption {
             flag::register_conditional_default(signal, is_asked.clone())?;
             flag::register(signal, is_asked.clone())?;
         }
+        // A terminal that closes may send two. Under `nohup` there is no terminal, and they stay ignored.
+        #[cfg(unix)]
+        if std::io::stdout().is_terminal() || std::io::stderr().is_terminal() {
+            flag::register(consts::SIGHUP, is_asked.clone())?;
+        }
         Ok(Interruption(is_asked))
-    }
-
-    /// For work that does not listen: from now on a signal ends the process.
-    pub fn release(self) {
-        self.0.store(true, Ordering::Relaxed);
     }
 
     /// For work whose programs print for themselves.
