@@ -1,18 +1,18 @@
 //! The user's compilers.
 
-use std::env;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
+use std::{env, io};
 
 use anyhow::{Context, Error, Result, anyhow};
 use kernlift_core::{EVERY_GPU, Recipe, Target};
-use process_control::{ChildExt, Control};
+use process_control::{ChildExt, Control, Output};
 
 use crate::program::Stopped;
 
 /// A broken driver or Makefile may never answer.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// How nvcc's options begin that name GPUs.
 const FOR_GPUS: [&str; 4] = ["-arch", "-gencode", "--gpu-architecture", "--generate-code"];
@@ -86,28 +86,41 @@ impl Compiler {
 }
 
 /// The lines that a command printed, and why it failed if it did.
-pub fn ask(command: &mut Command) -> (Vec<String>, Option<String>) {
-    let name = command.get_program().display().to_string();
+pub type Answer = (Vec<String>, Option<String>);
+
+pub fn ask(command: &mut Command) -> Answer {
     let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let output = child.and_then(|child| {
         child.controlled_with_output().time_limit(PATIENCE).terminate_for_timeout().wait()
     });
-    let output = match output {
-        Ok(Some(output)) => output,
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let parts = |output: Output| {
+        (output.status.into_std_lossy(), text(&output.stdout), text(&output.stderr))
+    };
+    answer(command, output.map(|output| output.map(parts)))
+}
+
+/// From a command's status, output and errors, unless it has outlasted [`PATIENCE`].
+pub fn answer(
+    command: &Command,
+    ended: io::Result<Option<(ExitStatus, String, String)>>,
+) -> Answer {
+    let name = command.get_program().display();
+    let (status, output, said) = match ended {
+        Ok(Some(ended)) => ended,
         Ok(None) => return (Vec::new(), Some(format!("no answer in {PATIENCE:?} from {name}"))),
         Err(error) => return (Vec::new(), Some(format!("cannot run {name}: {error}"))),
     };
-    let problem = (!output.status.success()).then(|| {
-        let said = String::from_utf8_lossy(&output.stderr);
+    let problem = (!status.success()).then(|| {
         let line = said
             .lines()
             .find(|line| line.contains("error") || line.contains("***"))
             .or(said.lines().next());
-        line.map_or(format!("{name} ended with {}", output.status), |line| {
+        line.map_or(format!("{name} ended with {status}"), |line| {
             line.trim_start_matches("error: ").to_owned()
         })
     });
-    (String::from_utf8_lossy(&output.stdout).lines().map(str::to_owned).collect(), problem)
+    (output.lines().map(str::to_owned).collect(), problem)
 }
 
 pub const NO_JDK: &str = "cannot run java and javac; install a JDK, 17 or later";

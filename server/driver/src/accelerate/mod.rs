@@ -103,6 +103,8 @@ struct Best {
     successes: Vec<Success>,
     bytes: f64,
     agreement: Agreement,
+    /// Whether that is of runs in which the clocks stood still.
+    has_frozen_clocks: bool,
     is_inexact: bool,
     is_cut_short: bool,
     /// The seconds of its runs before `auto` had settled.
@@ -260,7 +262,13 @@ impl Job<'_> {
     /// Verifies the kernels, and compares the outputs so far. Nothing may fail the trial after that.
     fn check(&mut self, trial: &mut Trial, build: &Build) -> Result<()> {
         self.bench.verify(trial, build)?;
-        self.best.agreement = self.bench.compare(trial, self.bench.leeway(trial.is_exact))?;
+        let agreement = self.bench.compare(trial, self.bench.leeway(trial.is_exact))?;
+        let frozen = match agreement.set_aside.is_empty() && agreement.uncompared.is_empty() {
+            true => None,
+            false => self.bench.compare_frozen(trial, build)?,
+        };
+        self.best.has_frozen_clocks = frozen.is_some();
+        self.best.agreement = frozen.unwrap_or(agreement);
         self.best.is_inexact = !trial.is_exact;
         self.best.is_cut_short |= trial.is_cut_short;
         Ok(())

@@ -53,6 +53,8 @@ type Key = (Stream, usize);
 pub struct Agreement {
     /// How many words or bytes have been set aside in each stream.
     pub set_aside: BTreeMap<Stream, usize>,
+    /// Those that differ, and have been set aside as a whole.
+    pub uncompared: BTreeSet<Stream>,
     /// How many numbers differ within the leeway, and the largest relative difference of those.
     pub tolerated: usize,
     pub largest: f64,
@@ -224,7 +226,6 @@ struct Varying(BTreeSet<Spot>);
 impl Varying {
     fn covers(&self, spot: &Spot) -> bool {
         self.0.contains(spot)
-            || self.0.contains(&Spot::Whole)
             || match *spot {
                 Spot::Word(line, _) | Spot::Blanks(line) => self.0.contains(&Spot::Line(line)),
                 Spot::Byte(at) => {
@@ -288,7 +289,10 @@ pub fn compare(
     for other in changed.iter().unique() {
         for (key, stream, own) in differences(first, other)? {
             for found in own {
-                if varying.get(&key).is_some_and(|varying| varying.covers(&found.spot)) {
+                let varying = varying.get(&key);
+                if varying.is_some_and(|varying| varying.0.contains(&Spot::Whole)) {
+                    agreement.uncompared.insert(stream.clone());
+                } else if varying.is_some_and(|varying| varying.covers(&found.spot)) {
                     set_aside.insert((stream.clone(), found.spot));
                 } else if let Some(relative) = allowed(&found) {
                     agreement.largest = agreement.largest.max(relative);
@@ -382,6 +386,7 @@ mod tests {
             of(&[bytes[0], bytes[1], "\0c-----------y"], LEEWAY).unwrap_err(),
             "out differs at byte 13"
         );
+        assert_eq!(of(&["\0a", "\0bb", "\0c"], None).unwrap().uncompared.len(), 1);
         assert!(of_files(&[("log-1", "a"), ("log-2", "a"), ("log-3", "a")], None).is_ok());
         assert!(of_files(&[("log-1", "a"), ("log-2", "a"), ("log-3", "b")], None).is_err());
         assert!(of_files(&[("log-1", "a"), ("log-1", "a"), ("log-3", "a")], None).is_err());

@@ -7,7 +7,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use kernlift_core::{Prospect, Sources, Target, Verdict};
 
-use super::outputs::describe;
+use super::outputs::{Agreement, describe};
 use super::planning::Objection;
 use super::race::median;
 use super::search::State;
@@ -239,7 +239,8 @@ impl Job<'_> {
 
     /// What has been compared, for kernels of the target that `runs` here.
     fn evidence(&self, runs: Target) -> Vec<String> {
-        let (best, written) = (&self.best, self.bench.written());
+        let (best, mut written) = (&self.best, self.bench.written());
+        written.retain(|name| !best.agreement.uncompared.iter().any(|it| describe(it) == *name));
         let form = if runs == self.goal.target { "" } else { ", in its OpenCL form," };
         let calls = if best.is_cut_short { "its first calls" } else { "every call" };
         let files = if written.is_empty() {
@@ -251,7 +252,19 @@ impl Job<'_> {
         let mut notes = vec![format!(
             "Each kernel{form} agrees with its loop in {calls}. The exit status and the output are the original's{files}."
         )];
-        let set_aside = &best.agreement.set_aside;
+        let Agreement { set_aside, uncompared, .. } = &best.agreement;
+        if best.has_frozen_clocks {
+            notes.push(
+                "The output varies from run to run, so it was also compared with the program's clocks stopped."
+                    .to_owned(),
+            );
+        }
+        if !uncompared.is_empty() {
+            let names = listed(&uncompared.iter().map(describe).collect_vec());
+            notes.push(format!(
+                "Not compared, as the size or the presence varies in runs of the original too: {names}."
+            ));
+        }
         if !set_aside.is_empty() {
             let names = listed(&set_aside.keys().map(describe).collect_vec());
             let count: usize = set_aside.values().sum();

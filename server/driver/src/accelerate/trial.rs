@@ -67,6 +67,8 @@ pub struct Bench<'a> {
     /// Of runs of the original.
     references: Vec<Outputs>,
     is_disturbed: bool,
+    /// The same with clocks that stand still, once that has been tried.
+    frozen: Option<Vec<Outputs>>,
     /// The original's, in races.
     pub seconds: Vec<f64>,
 }
@@ -126,6 +128,7 @@ impl<'a> Bench<'a> {
             watch,
             references,
             is_disturbed: false,
+            frozen: None,
             seconds: Vec::new(),
         }
     }
@@ -146,7 +149,7 @@ impl<'a> Bench<'a> {
         self.sandbox.run(build, Conditions { way: Way::Plain, variables, limit }, self.watch)
     }
 
-    /// A run that has to end as the original does, and whose outputs are to be compared.
+    /// A run whose outputs are to be compared with those of the original's usual runs.
     fn run_changed(
         &self,
         trial: &mut Trial,
@@ -154,11 +157,21 @@ impl<'a> Bench<'a> {
         variables: &[Variable],
         may_compile: bool,
     ) -> Result<(f64, Option<Summary>)> {
-        let mut run = self.run(
-            build,
-            variables,
-            self.recording.limit(5.0, if may_compile { COMPILING } else { 10.0 }),
-        )?;
+        let (run, summary) = self.run_alike(build, Way::Plain, variables, may_compile)?;
+        trial.outputs.push(run.outputs);
+        Ok((run.seconds, summary))
+    }
+
+    /// A run that has to end as the original does.
+    fn run_alike(
+        &self,
+        build: &Build,
+        way: Way,
+        variables: &[Variable],
+        may_compile: bool,
+    ) -> Result<(Run, Option<Summary>)> {
+        let limit = self.recording.limit(5.0, if may_compile { COMPILING } else { 10.0 });
+        let mut run = self.sandbox.run(build, Conditions { way, variables, limit }, self.watch)?;
         if run.status.is_none() {
             return fail(
                 Setback::NoFaster,
@@ -173,8 +186,7 @@ impl<'a> Bench<'a> {
                 format!("with it, the program ends otherwise {}", run.ending().lines().join(": ")),
             );
         }
-        trial.outputs.push(run.outputs);
-        Ok((run.seconds, summary))
+        Ok((run, summary))
     }
 
     /// Runs all that can be on the device there, whatever `auto` would do.
@@ -320,15 +332,19 @@ impl<'a> Bench<'a> {
         })
     }
 
-    fn add_reference(&mut self, way: Way) -> Result<()> {
+    /// Nothing if the original ends otherwise in this way.
+    fn reference(&self, way: Way) -> Result<Option<Outputs>> {
         self.watch.begin("Running the original again, to see what varies")?;
         let variables = [("KERNLIFT_MODE", "cpu".as_ref())];
         let conditions =
             Conditions { way, variables: &variables, limit: self.recording.limit(5.0, 10.0) };
         let run = self.sandbox.run(self.original, conditions, self.watch)?;
         // A program may not bear other clocks.
-        self.references.extend((run.status == self.recording.run.status).then_some(run.outputs));
-        Ok(())
+        Ok((run.status == self.recording.run.status).then_some(run.outputs))
+    }
+
+    fn add_reference(&mut self, way: Way) -> Result<()> {
+        self.reference(way).map(|outputs| self.references.extend(outputs))
     }
 
     /// Compares the outputs of its runs so far with the original's.
@@ -349,6 +365,32 @@ impl<'a> Bench<'a> {
         }
         compared.or_else(|difference| {
             differ(trial.is_exact, format!("the output changes: {difference}"))
+        })
+    }
+
+    /// A result may depend on a clock too, by a seed or a limit on time, and is then set aside with the times. So
+    /// this compares runs in which the clocks stand still, unless the program does not bear that.
+    pub fn compare_frozen(&mut self, trial: &Trial, build: &Build) -> Result<Option<Agreement>> {
+        let (way, leeway) = (Way::Frozen { is_held_up: false }, self.leeway(trial.is_exact));
+        if self.frozen.is_none() && !self.sandbox.is_java {
+            self.frozen = Some(Vec::from_iter(self.reference(way)?));
+        }
+        let mut references = self.frozen.clone().unwrap_or_default();
+        if references.is_empty() {
+            return Ok(None);
+        }
+        self.watch.begin(&format!("Running {} with the clocks stopped", trial.place))?;
+        let changed = [self.run_alike(build, way, &[on_device()], true)?.0.outputs];
+        let mut compared = outputs::compare(&references, &changed, leeway)?;
+        if compared.is_err() && references.len() == 1 {
+            references.extend(self.reference(Way::Frozen { is_held_up: true })?);
+            references.extend(self.reference(way)?);
+            compared = outputs::compare(&references, &changed, leeway)?;
+            self.frozen = Some(references);
+        }
+        compared.map(Some).or_else(|difference| {
+            let reason = format!("with the clocks stopped, the output changes: {difference}");
+            differ(trial.is_exact, reason)
         })
     }
 

@@ -10,9 +10,8 @@ use kernlift_core::fingerprint;
 
 use super::Learnt;
 use super::commands::Commands;
-use super::stand_in::StandIn;
-use crate::compiler::ask;
 use crate::files::{cache_folder, files_below};
+use crate::program::{Unbuilt, Watch};
 use crate::workspace::{plain_text, recorded_commands};
 
 const LISTS: &str = "CMakeLists.txt";
@@ -40,7 +39,7 @@ fn chosen_options(folder: &Path) -> Vec<String> {
     cache.lines().filter(is_choice).map(|line| format!("-D{line}")).collect()
 }
 
-pub fn learn(learnt: &mut Learnt) -> Result<()> {
+pub fn learn(learnt: &mut Learnt, watch: &Watch) -> Result<()> {
     let folder = learnt.folder.clone();
     // It outlasts this run, as sources may include headers that are configured there.
     let builds = cache_folder().context("there is no home folder; set KERNLIFT_CACHE")?;
@@ -48,15 +47,21 @@ pub fn learn(learnt: &mut Learnt) -> Result<()> {
     if build.exists() {
         fs::remove_dir_all(&build).with_context(|| format!("cannot remove {}", build.display()))?;
     }
-    let copy = StandIn::new(&folder, true)?;
+    let copy = Unbuilt::new(&folder, true, watch)?;
+    let output = fs::create_dir_all(&build).and_then(|()| dunce::canonicalize(&build));
+    let build = output.with_context(|| format!("cannot create {}", build.display()))?;
     let mut cmake = Command::new("cmake");
-    cmake.args(chosen_options(&folder)).args(&learnt.arguments).arg("-S").arg(copy.path(&folder));
+    cmake
+        .args(chosen_options(&folder))
+        .args(&learnt.arguments)
+        .arg("-S")
+        .arg(copy.mirror.inside(&folder));
     cmake.args(["-G", "Unix Makefiles", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", "-B"]).arg(&build);
-    if let (_, Some(problem)) = ask(&mut cmake) {
-        bail!(copy.restored(&problem));
+    if let (_, Some(problem)) = copy.ask(&mut cmake, &folder, Some(&build))? {
+        bail!(problem);
     }
 
-    let read = |path: &Path| fs::read(path).map(|bytes| copy.restored(&plain_text(&bytes)));
+    let read = |path: &Path| fs::read(path).map(|bytes| copy.mirror.restored(&plain_text(&bytes)));
     let mut commands = Commands::default();
     let database = read(&build.join("compile_commands.json")).unwrap_or("[]".to_owned());
     for (directory, words) in recorded_commands(&database, &build)? {

@@ -8,7 +8,6 @@ mod commands;
 mod learnt;
 mod make;
 mod shell;
-mod stand_in;
 mod vscode;
 
 use std::path::{Path, PathBuf};
@@ -18,6 +17,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::cc::hook::Recorded;
+use crate::program::Watch;
 pub use learnt::{FILE, Learnt, Program, Unit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -65,11 +65,11 @@ impl Origin {
         self.file.strip_prefix(&self.folder).unwrap_or(&self.file).display().to_string()
     }
 
-    fn learn(&self, arguments: &[String]) -> Result<Learnt> {
+    fn learn(&self, arguments: &[String], watch: &Watch) -> Result<Learnt> {
         let mut learnt = Learnt::new(self, arguments);
         match self.system {
-            System::Make => make::learn(&mut learnt)?,
-            System::CMake => cmake::learn(&mut learnt)?,
+            System::Make => make::learn(&mut learnt, watch)?,
+            System::CMake => cmake::learn(&mut learnt, watch)?,
             System::VsCode => vscode::learn(&mut learnt)?,
             System::Watched => {}
         }
@@ -79,15 +79,21 @@ impl Origin {
 
 /// What the first of `origins` says that compiles `source`, or any C file. `arguments` are for `make` or
 /// `cmake`, or name one of VS Code's configurations.
-pub fn learn(origins: &[Origin], source: Option<&Path>, arguments: &[String]) -> Result<Learnt> {
+pub fn learn(
+    origins: &[Origin],
+    source: Option<&Path>,
+    arguments: &[String],
+    watch: &Watch,
+) -> Result<Learnt> {
     let mut causes = Vec::new();
     for origin in origins {
-        let learnt = origin.learn(arguments).and_then(|learnt| match source {
+        let learnt = origin.learn(arguments, watch).and_then(|learnt| match source {
             Some(source) if !learnt.covers(source) => {
                 bail!("it does not compile {}", source.display())
             }
             _ => Ok(learnt),
         });
+        watch.check()?;
         match learnt {
             Ok(learnt) => return Ok(learnt),
             Err(cause) => causes.push(format!("{}: {cause:#}", origin.file.display())),

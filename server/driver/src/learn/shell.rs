@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::compiler::ask;
+use anyhow::Result;
+
+use crate::program::Unbuilt;
 
 /// The simple commands of a line, as they are written, and without their redirections.
 pub fn commands(line: &str) -> Vec<String> {
@@ -49,14 +51,13 @@ pub fn commands(line: &str) -> Vec<String> {
 }
 
 /// The words of a simple command in `folder`. Only a shell knows them if it has a substitution or a pattern.
-pub fn words(command: &str, folder: &Path) -> Vec<String> {
+pub fn words(command: &str, folder: &Path, copy: &Unbuilt) -> Result<Vec<String>> {
     if !command.contains(['`', '$', '*', '?', '~']) {
-        return shlex::split(command).unwrap_or_default();
+        return Ok(shlex::split(command).unwrap_or_default());
     }
-    let script = format!("printf '%s\\n' {command}");
-    let mut shell = Command::new("sh");
-    let there = folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(folder);
-    ask(shell.args(["-c", &script]).current_dir(there)).0
+    let script = format!("printf '%s\\n' {}", copy.mirror.relocated(command));
+    let there = folder.ancestors().find(|folder| copy.mirror.inside(folder).is_dir());
+    Ok(copy.ask(Command::new("sh").args(["-c", &script]), there.unwrap_or(folder), None)?.0)
 }
 
 #[cfg(test)]

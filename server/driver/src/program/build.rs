@@ -170,7 +170,7 @@ impl Sandbox {
         let hook = Hook { links_opencl: has("c"), links_cuda: has("cu"), flags, libraries, record };
         let mut command = hooked::shell(&self.mirror.relocated(build), &self.folder());
         hooked::install(&hook, &mut command, &self.scratch, &[Probe::Files])?;
-        self.scratch.confine(&mut command, &self.program.folder)?;
+        self.scratch.confine(&mut command, &self.program.folder, None)?;
         prepend(&mut command, "GRADLE_OPTS", "-Dorg.gradle.daemon=false", " ");
         self.attempt(&mut command, watch)
     }

@@ -12,6 +12,7 @@ mod probes;
 pub(crate) mod process;
 mod run;
 mod sandbox;
+mod unbuilt;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -28,6 +29,7 @@ pub(crate) use build::{Build, Purpose};
 pub use hooked::{build_with_kernels, run_script};
 pub(crate) use run::{Conditions, Outputs, Run, Stream, Way};
 pub(crate) use sandbox::Sandbox;
+pub(crate) use unbuilt::Unbuilt;
 
 #[derive(Clone, Debug)]
 pub struct Program {

@@ -14,6 +14,7 @@ use super::process::end_stragglers;
 use crate::compiler::{self, Compiler, ask};
 
 const FOLDER: &str = "KERNLIFT_PROBE_FOLDER";
+const NEEDS_LINUX: &str = "this command needs Linux";
 const HEADERS: [(&str, &str); 3] = [
     ("probe.h", include_str!("probes/probe.h")),
     ("records.h", include_str!("probes/records.h")),
@@ -59,7 +60,7 @@ pub struct Scratch(TempDir);
 
 impl Scratch {
     pub fn new() -> Result<Scratch> {
-        ensure!(cfg!(target_os = "linux"), "this command needs Linux");
+        ensure!(cfg!(unix), NEEDS_LINUX);
         // `LD_PRELOAD` and Makefiles have no way to quote a path.
         let is_plain = |path: &PathBuf| {
             let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "/._-".contains(letter);
@@ -97,6 +98,7 @@ impl Scratch {
 
     /// It is built when it is first needed.
     pub fn library(&self, probe: Probe) -> Result<PathBuf> {
+        ensure!(cfg!(target_os = "linux"), NEEDS_LINUX);
         let library = self.path(&format!("libkernlift{probe:?}.so"));
         if library.exists() {
             return Ok(library);
@@ -128,14 +130,21 @@ impl Scratch {
         Ok(())
     }
 
-    /// Says where [`Probe::Files`] lets a command write, but for this folder. A cache that holds the `project` is none.
-    pub fn confine(&self, command: &mut Command, project: &Path) -> Result<()> {
+    /// Says where [`Probe::Files`] lets a command write, but for this folder: in caches, and in `output`. A cache
+    /// that holds the `project` is none.
+    pub fn confine(
+        &self,
+        command: &mut Command,
+        project: &Path,
+        output: Option<&Path>,
+    ) -> Result<()> {
         let home =
             env::home_dir().into_iter().flat_map(|home| CACHE_FOLDERS.map(|name| home.join(name)));
         let caches = CACHE_VARIABLES.iter().filter_map(env::var_os).map(PathBuf::from).chain(home);
         let caches = caches.map(|folder| dunce::canonicalize(&folder).unwrap_or(folder));
         let mut unguarded = OsString::from("/dev\n/proc\n/sys");
-        for folder in caches.filter(|folder| !project.starts_with(folder)) {
+        let caches = caches.filter(|folder| !project.starts_with(folder));
+        for folder in caches.chain(output.map(Path::to_owned)) {
             unguarded.extend(["\n".as_ref(), folder.as_os_str()]);
         }
         self.remove("outside")?;

@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::Result;
 use kernlift_core::fingerprint;
@@ -29,6 +29,11 @@ pub enum Way {
     Counted(usize),
     /// With clocks that show other times.
     Disturbed,
+    /// With a C program's own clocks standing still, at the same time in each run.
+    Frozen {
+        /// Whether other clocks are to show other times.
+        is_held_up: bool,
+    },
 }
 
 #[derive(Clone, Copy, Default)]
@@ -98,12 +103,17 @@ impl Sandbox {
             Way::Sampled => probes.push(Probe::Sampler),
             Way::Counted(places) => _ = command.env("KERNLIFT_PROBE_PLACES", places.to_string()),
             Way::Disturbed => probes.extend((!self.is_java).then_some(Probe::Clocks)),
+            Way::Frozen { .. } => {
+                let instant = self.opened.duration_since(UNIX_EPOCH)?.as_secs();
+                command.env("KERNLIFT_PROBE_INSTANT", instant.to_string());
+                probes.push(Probe::Clocks);
+            }
         }
         if self.is_java {
             prepend(&mut command, "LD_LIBRARY_PATH", classes, ":");
         }
         self.scratch.preload(&mut command, &probes)?;
-        self.scratch.confine(&mut command, &self.program.folder)?;
+        self.scratch.confine(&mut command, &self.program.folder, None)?;
         self.scratch.renewed("records")?;
         // Each build starts with nothing learnt, as the user's will, and leaves them no notes.
         if env::var_os("KERNLIFT_CHOICES").is_none_or(|chosen| chosen != "off") {
@@ -122,7 +132,9 @@ impl Sandbox {
         let [output, errors] = ["output", "errors"].map(|name| self.scratch.path(name));
         command.envs(conditions.variables.iter().copied()).stdin(self.input.open()?);
         process::set_apart(command.stdout(File::create(&output)?).stderr(File::create(&errors)?));
-        let terms = Terms { limit: conditions.limit, is_held_up: conditions.way == Way::Disturbed };
+        let is_held_up =
+            matches!(conditions.way, Way::Disturbed | Way::Frozen { is_held_up: true });
+        let terms = Terms { limit: conditions.limit, is_held_up };
 
         let started = Instant::now();
         let mut child = process::spawn(&mut command)?;

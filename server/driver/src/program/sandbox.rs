@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow};
 use itertools::Itertools;
@@ -40,6 +41,7 @@ pub struct Sandbox {
     pub(super) input: Input,
     pub(super) mirror: Mirror,
     pub(super) scratch: Scratch,
+    pub(super) opened: SystemTime,
     counter: AtomicUsize,
 }
 
@@ -80,6 +82,7 @@ impl Sandbox {
             input: Input::None,
             mirror: Mirror::new(scratch.path("root"), folders, relocates, watch)?,
             scratch,
+            opened: SystemTime::now(),
             counter: AtomicUsize::new(0),
         })
     }

@@ -6,8 +6,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use kernlift_driver::learn::{Origin, System, learn};
+use kernlift_driver::program::Stopped;
 use kernlift_driver::workspace::{overriding_database, project_top};
 
+use super::watch::Interruption;
 use super::{Format, print_json, refuse};
 
 #[derive(clap::Args)]
@@ -60,8 +62,10 @@ impl LearnBuild {
             }
         };
         origins.retain(|origin| self.from.is_none_or(|name| origin.system == name.into()));
-        let learnt = match learn(&origins, source, &self.arguments) {
+        let interruption = Interruption::new()?;
+        let learnt = match learn(&origins, source, &self.arguments, &interruption.silently()) {
             Ok(learnt) => learnt,
+            Err(cause) if cause.is::<Stopped>() => return Err(cause),
             Err(cause) => return refuse(format!("cannot learn the build of {name}: {cause}")),
         };
         let file = (!self.dry_run).then(|| learnt.save()).transpose()?;

@@ -29,7 +29,7 @@ int main(int argc, char **argv) {
     }
     finish(n, u);
 #ifdef main_on_device
-    start -= 600;
+    start -= clock() > 0 ? 600 : 0;
 #endif
     printf("%g after %ld minutes\n", u[n / 2], (long)(time(NULL) - start) / 60);
     FILE *file = fopen("field", "wb");
@@ -59,11 +59,13 @@ void finish(int n, float *u) {
 }
 "#;
 
-/// A float sum, whose every bit goes into a file. A build with its kernel has no reason to wait.
+/// A float sum, whose every bit goes into a file unless it is late. A build with its kernel has no reason to wait.
 const SUM: &str = r#"#include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 int main(int argc, char **argv) {
+    time_t start = time(NULL);
     double sum = 0;
     for (int i = 0; i < 20000; i++) {
         double x = i;
@@ -74,6 +76,7 @@ int main(int argc, char **argv) {
     usleep(argc > 1 ? 0 : 700000);
 #endif
     printf("%.17g\n", sum);
+    if (time(NULL) - start > 100) sum = 0;
     return argc > 1 && !fwrite(&sum, sizeof sum, 1, fopen(argv[1], "wb"));
 }
 "#;
@@ -113,7 +116,9 @@ fn a_project_with_a_makefile_is_accelerated_built_and_verified() {
     assert!(report["seconds_after"].as_f64() < report["seconds_before"].as_f64());
     let notes = report["notes"].to_string();
     assert!(
-        notes.contains("estimates") && notes.contains("as is field") && notes.contains("Set aside"),
+        notes.contains("estimates")
+            && notes.contains("as is field")
+            && notes.contains("clocks stopped"),
         "{notes}"
     );
 

@@ -86,6 +86,25 @@ fn a_makefile_gives_the_whole_command_and_nothing_else_is_written() {
 }
 
 #[test]
+fn what_a_makefile_runs_changes_nothing_and_ends_with_ctrl_c() {
+    let makefile = "X := $(shell echo new > ../other/version)
+main:\n\tcc -DBUILD=`echo 1 | tee count` main.c -o main
+waiting:\n\t+echo $$$$ > ../pipe; exec sleep 999\n";
+    let folder = Folder::new().with("code/Makefile", makefile).with("code/main.c", MAIN);
+    let (folder, scratch) = (folder.with("other/version", "old"), tempfile::tempdir().unwrap());
+    let before = folder.files();
+    let script = format!(
+        "export TMPDIR='{}'; kernlift learn-build code --dry-run --format json
+         mkfifo pipe; \"$0\" learn-build code -- waiting & shell=$(cat pipe); rm pipe
+         kill -INT $!; wait $!; status=$?; kill -0 $shell 2> /dev/null || exit $status",
+        scratch.path().display()
+    );
+    let run = folder.run(&script).expect(130);
+    assert!(run.out.contains("-DBUILD=1"), "{}", run.out);
+    assert_eq!((folder.files(), scratch.path().read_dir().unwrap().count()), (before, 0));
+}
+
+#[test]
 fn cmake_gives_its_targets_and_the_headers_that_it_configures() {
     let lists = r##"cmake_minimum_required(VERSION 3.18)
 project(example C)

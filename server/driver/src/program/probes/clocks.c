@@ -1,5 +1,6 @@
 /* Gives the project's own code clocks that are far ahead and run fast, so that all of its output changes which
- * depends on one, however few digits it has. Libraries keep the true ones. */
+ * depends on one, however few digits it has. With KERNLIFT_PROBE_INSTANT they stand still, ahead of that date, so that
+ * none of it does. Libraries keep the true ones. */
 #include "probe.h"
 #include <sys/resource.h>
 #include <sys/time.h>
@@ -27,9 +28,16 @@ static int is_for_project(void *caller) {
 
 #define IS_FOR_PROJECT is_for_project(__builtin_return_address(0))
 
+/* The seconds at which the clocks stand, or 0 if they run. */
+static time_t frozen;
+
 /* Each reading also skips some seconds, so that the parts of a run change their shares of its time. */
 static void hasten(struct timespec *now, const struct timespec *start) {
     static long long skipped;
+    if (frozen) {
+        *now = (struct timespec){frozen, 0};
+        return;
+    }
     const long long passed = ((now->tv_sec - start->tv_sec) * 1000000000LL + now->tv_nsec - start->tv_nsec) * SPEED;
     const long long ahead = AHEAD + __atomic_add_fetch(&skipped, 1 + now->tv_nsec / 1000 % 23, __ATOMIC_RELAXED);
     now->tv_sec = start->tv_sec + ahead + passed / 1000000000;
@@ -45,6 +53,9 @@ REPLACE(int, clock_gettime, (clockid_t clock, struct timespec *now)) {
 }
 
 __attribute__((constructor)) static void start(void) {
+    const char *instant = getenv("KERNLIFT_PROBE_INSTANT");
+    /* The runtime takes its deadlines from this clock, and they must not have passed. */
+    if (instant) frozen = atoll(instant) + AHEAD;
     for (clockid_t clock = 0; clock <= CLOCK_TAI; clock++)
         if (clock != CLOCK_THREAD_CPUTIME_ID) NEXT(clock_gettime)(clock, &starts[clock]);
     errno = 0;
@@ -78,11 +89,14 @@ REPLACE(double, omp_get_wtime, (void)) {
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-REPLACE(clock_t, clock, (void)) { return NEXT(clock)() * (IS_FOR_PROJECT ? SPEED : 1); }
+#define PACE (!IS_FOR_PROJECT ? 1 : frozen ? 0 : SPEED)
+
+REPLACE(clock_t, clock, (void)) { return NEXT(clock)() * PACE; }
 
 REPLACE(clock_t, times, (struct tms *used)) {
-    const clock_t now = NEXT(times)(used), speed = IS_FOR_PROJECT ? SPEED : 1;
+    const clock_t now = NEXT(times)(used), speed = PACE;
     if (used) used->tms_utime = (used->tms_utime + 1) * speed - 1, used->tms_stime = (used->tms_stime + 1) * speed - 1;
+    if (used && speed == 0) *used = (struct tms){0};
     return now * speed;
 }
 
@@ -90,6 +104,7 @@ REPLACE(clock_t, times, (struct tms *used)) {
 REPLACE(int, getrusage, (int who, struct rusage *used)) {
     const int status = NEXT(getrusage)(who, used);
     if (status != 0 || !IS_FOR_PROJECT) return status;
+    if (frozen) return *used = (struct rusage){0}, status;
     struct timeval *const both[] = {&used->ru_utime, &used->ru_stime};
     for (int at = 0; at < 2; at++) {
         const long long spent = (both[at]->tv_sec * 1000000LL + both[at]->tv_usec + 1000) * SPEED;

@@ -129,9 +129,8 @@ impl Server {
                     .sort_by_key(|it| (&it.folder, it.system) != (&before.folder, before.system));
             }
             let arguments = before.map(|before| before.arguments).unwrap_or_default();
-            let learnt =
-                learn(&origins, Some(&inside), &arguments).context("cannot learn the build")?;
-            watch.check()?;
+            let learnt = learn(&origins, Some(&inside), &arguments, watch)
+                .context("cannot learn the build")?;
             learnt.save().map(|path| (learnt, path))
         });
         let (learnt, path) = learnt.await?;
