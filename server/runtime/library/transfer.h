@@ -188,7 +188,7 @@ static inline void kernlift_place(kernlift_array *array) {
         kernlift_share_loose(array);
         return;
     }
-    array->is_put_back = call->may_roll_back && kernlift_is_overwritten(array) && kernlift_shares_memory(call) && !kernlift_is_split(call) && !array->table;
+    array->is_put_back = call->may_roll_back && kernlift_is_overwritten(array) && kernlift_shares_memory(call) && !kernlift_is_split(call);
     if (kernlift_may_share(array) && !array->table && kernlift_share(array)) {
         if (array->is_put_back) kernlift_keep_before_on_host(array);
         return;

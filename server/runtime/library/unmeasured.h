@@ -76,9 +76,10 @@ static inline void kernlift_share_loose(kernlift_array *array) {
     array->device.in_place = 1;
 }
 
-/* Whether the loop writes all of an array, so that nothing else does meanwhile and a copy can be put back. */
+/* Whether a loop surely writes all of an array, so that nothing else does meanwhile and a copy can be put back. */
 static inline int kernlift_is_overwritten(const kernlift_array *array) {
-    return array->direction == KERNLIFT_OUT || array->direction == KERNLIFT_INOUT;
+    const int is_sure = !array->call->is_forced && !array->call->flag && !array->table;
+    return is_sure && (array->direction == KERNLIFT_OUT || array->direction == KERNLIFT_INOUT);
 }
 
 /* Whether any roaming access has come to memory that is written. */
