@@ -23,6 +23,10 @@
 /* One block runs at a time. */
 #define __shared__ static
 
+/* A GPU has its own sincos, whatever the program defines under that name. The volatile keeps g++ from calling that one. */
+inline void cuda_sincos(volatile double angle, double *sine, double *cosine) { *sine = sin(angle), *cosine = cos(angle); }
+#define sincos cuda_sincos
+
 struct dim3 {
     unsigned x, y, z;
     constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
