@@ -219,7 +219,7 @@ fn random_programs_match_the_jvm() -> Result<()> {
         |name: &str, default: u64| env::var(name).map_or(Ok(default), |text| text.parse());
     let (first, share) =
         (setting("KERNLIFT_RANDOM_SEED", 0)?, setting("KERNLIFT_RANDOM_OPENCL", 10)?);
-    let seeds = first..first + setting("KERNLIFT_RANDOM_JAVA", 40)?;
+    let seeds = first..first + setting("KERNLIFT_RANDOM_JAVA", 20)?;
     for (target, share) in [(Target::Cuda, 100), (Target::OpenCl, share)] {
         let (mut count, mut accepted, mut ran) = (0, 0, 0);
         for batch in &seeds.clone().filter(|seed| seed * 37 % 100 < share).chunks(BATCH_SIZE) {

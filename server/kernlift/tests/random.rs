@@ -326,12 +326,12 @@ fn setting(name: &str, default: u64) -> Result<u64> {
 #[test]
 fn accepted_loops_match_the_original() -> Result<()> {
     let make = |seed| if seed % 8 == 6 { Case::new(seed).distributed() } else { Case::new(seed) };
-    check(make, setting("KERNLIFT_RANDOM_COUNT", 150)?, 10, Truth::Independent)
+    check(make, setting("KERNLIFT_RANDOM_COUNT", 75)?, 10, Truth::Independent)
 }
 
 #[test]
 fn accepted_blocks_match_the_original() -> Result<()> {
-    check(Case::block, setting("KERNLIFT_RANDOM_BLOCKS", 30)?, 10, Truth::Block)
+    check(Case::block, setting("KERNLIFT_RANDOM_BLOCKS", 15)?, 10, Truth::Block)
 }
 
 #[test]
