@@ -4,7 +4,7 @@
  *   KERNLIFT_ANY, _ALL    whether any lane of a mask is set, or each
  *   KERNLIFT_LEAST, _MOST the extremes of a vector of integers
  *   KERNLIFT_LOAD_LANES   loads the active lanes from neighbouring elements of 4 or 8 bytes; KERNLIFT_STORE_LANES stores them
- *   KERNLIFT_GATHER       loads them from such elements by subscripts of type int
+ *   KERNLIFT_GATHER       loads them from such elements by subscripts of type int; KERNLIFT_GATHER_BYTES by distances of type long
  *
  * OpenCL has no masked accesses, and drivers test a mask lane by lane. So AVX2's instructions are named where they exist. */
 #ifndef KERNLIFT_OPENCL_LANES_H
@@ -42,6 +42,14 @@ KERNLIFT_INLINE void kernlift_move_lanes(void *vector, size_t first, const int *
         }
     }
 }
+
+KERNLIFT_INLINE void kernlift_gather_bytes(void *vector, size_t first, const long4 *offsets, const int4 *mask, int size, int count) {
+    KERNLIFT_UNROLL
+    for KERNLIFT_UNEXPANDED (int at = 0; at < count / 4; at++) {
+        if (size == 4) ((int4 *)vector)[at] = __builtin_ia32_gatherq_d256((int4)0, (int *)first, offsets[at], mask[at], 1);
+        else ((long4 *)vector)[at] = __builtin_ia32_gatherq_q256((long4)0, (long *)first, offsets[at], convert_long4(mask[at]), 1);
+    }
+}
 ),
 KERNLIFT_DEFINE_CALL(KERNLIFT_ANY, (mask), kernlift_any(mask)),
 KERNLIFT_DEFINE_CALL(KERNLIFT_ALL, (mask), (!kernlift_any(~(mask)))),
@@ -56,6 +64,13 @@ KERNLIFT_DEFINE_CALL(KERNLIFT_MOVE_LANES, (vector, first, index, mask, stores),
 KERNLIFT_DEFINE_CALL(KERNLIFT_LOAD_LANES, (vector, first, mask), KERNLIFT_MOVE_LANES(vector, first, 0, mask, 0)),
 KERNLIFT_DEFINE_CALL(KERNLIFT_STORE_LANES, (vector, first, mask), KERNLIFT_MOVE_LANES(vector, first, 0, mask, 1)),
 KERNLIFT_DEFINE_CALL(KERNLIFT_GATHER, (vector, array, index, mask), KERNLIFT_MOVE_LANES(vector, array, &(index), mask, 0)),
+KERNLIFT_DEFINE_CALL(KERNLIFT_GATHER_BYTES, (vector, first, offsets, mask),
+    do {
+        const __typeof__(mask) kernlift_mask = mask;
+        const __typeof__(offsets) kernlift_offsets = offsets;
+        kernlift_gather_bytes((void *)&(vector), (size_t)(first), (const long4 *)&kernlift_offsets, (const int4 *)&kernlift_mask,
+                              sizeof *(first), vec_step(kernlift_mask));
+    } while (0)),
 
 "#else\n",
 KERNLIFT_DEFINE(KERNLIFT_ANY, any),
@@ -76,6 +91,8 @@ KERNLIFT_DEFINE_CALL(KERNLIFT_LOAD_LANES, (vector, first, mask), KERNLIFT_EACH_A
 KERNLIFT_DEFINE_CALL(KERNLIFT_STORE_LANES, (vector, first, mask), KERNLIFT_EACH_ACTIVE(mask, (first)[kernlift_lane] = (vector)[kernlift_lane])),
 KERNLIFT_DEFINE_CALL(KERNLIFT_GATHER, (vector, array, index, mask),
     KERNLIFT_EACH_ACTIVE(mask, (vector)[kernlift_lane] = (array)[(index)[kernlift_lane]])),
+KERNLIFT_DEFINE_CALL(KERNLIFT_GATHER_BYTES, (vector, first, offsets, mask),
+    KERNLIFT_EACH_ACTIVE(mask, (vector)[kernlift_lane] = (first)[(offsets)[kernlift_lane] / (long)sizeof *(first)])),
 "#endif\n",
 NULL,
 };

@@ -1,5 +1,6 @@
 /* kernlift runtime: math functions on vectors, for a CPU device. They stand in where PoCL's are slower than the
- * C library's scalar ones, and for its sin, cos and tan of floats, which are wrong beside a lane with a large angle.
+ * C library's scalar ones, and where they are wrong: its sin, cos and tan of floats beside a lane with a large angle, and with
+ * AVX-512 its fmod, which may also never end.
  *
  * Each is within OpenCL's error bound. A lane outside the range that it covers gets the driver's scalar result.
  * The series are Taylor's, but for erf and erfc, which are Chebyshev fits to within 1e-16. */
@@ -43,6 +44,13 @@ KERNLIFT_DEFINE_CALL(KERNLIFT_MEND, (result, covered, scalar),
     if (!KERNLIFT_ALL(covered))
         for (int lane = 0; lane < vec_step(result); lane++)
             if (!covered[lane]) result[lane] = scalar),
+KERNLIFT_DEFINE_CALL(KERNLIFT_LANE_BY_LANE, (name, type),
+    KERNLIFT_INLINE type kernlift_##name##_##type(type x, type y) {
+        for (int lane = 0; lane < vec_step(x); lane++) x[lane] = name(x[lane], y[lane]);
+        return x;
+    }),
+KERNLIFT_DEFINE_CALL(KERNLIFT_REMAINDERS, (type), KERNLIFT_LANE_BY_LANE(fmod, type) KERNLIFT_LANE_BY_LANE(remainder, type)),
+KERNLIFT_CODE(KERNLIFT_REMAINDERS(float8) KERNLIFT_REMAINDERS(float16)),
 /* A polynomial by Horner's rule, with its highest coefficient first. */
 "#define KERNLIFT_SERIES(type, item, sum, x, ...) const item sum##_terms[] = {__VA_ARGS__}; type sum = sum##_terms[0]; \\\n",
 "    KERNLIFT_UNROLL for KERNLIFT_UNEXPANDED (int at = 1; at < sizeof sum##_terms / sizeof(item); at++) sum = fma(sum, x, (type)sum##_terms[at])\n",
@@ -79,11 +87,17 @@ KERNLIFT_CIRCLE(float, int, 16, 32768, 0x1.921fb6p0f, -0x1.777a5cp-25f, -0x1.ee5
 ),
 
 "#ifdef cl_khr_fp64\n",
+/* Of integers of 32 bits. Half a step away from 0, no error of rounding reaches a whole number. */
+KERNLIFT_DEFINE_CALL(KERNLIFT_QUOTIENT, (item, width, a, b),
+    convert_##item##width((convert_double##width(a) + (convert_double##width(a) < 0 ? (double##width)-0.5 : 0.5)) * (1 / convert_double##width(b)))),
 KERNLIFT_DEFINE(KERNLIFT_SINE_DOUBLE, 1 / 355687428096000.0, -1 / 1307674368000.0, 1 / 6227020800.0, -1 / 39916800.0,
     1 / 362880.0, -1 / 5040.0, 1 / 120.0, -1 / 6.0),
 KERNLIFT_DEFINE(KERNLIFT_COSINE_DOUBLE, 1 / 20922789888000.0, -1 / 87178291200.0, 1 / 479001600.0, -1 / 3628800.0,
     1 / 40320.0, -1 / 720.0, 1 / 24.0, -0.5),
+KERNLIFT_DEFINE_CALL(KERNLIFT_BY_DOUBLES, (name, drivers),
+    KERNLIFT_INLINE float8 name##_float8(float8 x) { return convert_float8(name##_double8(convert_double8(x))); }),
 KERNLIFT_CODE(
+KERNLIFT_REMAINDERS(double8)
 KERNLIFT_CIRCLE(double, long, 8, 1e6, 0x1.921fb54442d18p0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110,
     KERNLIFT_SINE_DOUBLE, KERNLIFT_COSINE_DOUBLE)
 
@@ -133,6 +147,18 @@ KERNLIFT_INLINE double8 kernlift_log_double8(double8 x) {
     return result;
 }
 
+/* The logarithm of a power of two is exact. */
+KERNLIFT_INLINE double8 kernlift_log2_double8(double8 x) {
+    const long8 covered = (x >= DBL_MIN) & (x <= DBL_MAX);
+    double8 exponent;
+    const double8 near_one = kernlift_split(covered ? x : 1, &exponent);
+    double8 result = fma(kernlift_log_double8(near_one), (double8)1.4426950408889634, exponent);
+    KERNLIFT_MEND(result, covered, log2(x[lane]));
+    return result;
+}
+
+KERNLIFT_INLINE double8 kernlift_log10_double8(double8 x) { return log10(x); }
+
 /* exp(y log x), with a second double for the error of each step. So a power that a double can hold comes out exactly. */
 KERNLIFT_INLINE double8 kernlift_pow_double8(double8 x, double8 y) {
     const double8 log_2 = 0x1.62e42fefa39efp-1, log_2_low = 0x1.abc9e3b39803fp-56;
@@ -173,9 +199,19 @@ KERNLIFT_INLINE float16 kernlift_pow_float16(float16 x, float16 y) {
 }
 ),
 "#else\n",
+KERNLIFT_DEFINE_CALL(KERNLIFT_BY_DOUBLES, (name, drivers), KERNLIFT_INLINE float8 name##_float8(float8 x) { return drivers(x); }),
+KERNLIFT_DEFINE_CALL(KERNLIFT_QUOTIENT, (item, width, a, b), a / b),
 KERNLIFT_DEFINE(kernlift_pow_float8, pow),
 KERNLIFT_DEFINE(kernlift_pow_float16, pow),
 "#endif\n",
+KERNLIFT_DEFINE_CALL(KERNLIFT_OF_FLOATS, (name),
+    KERNLIFT_BY_DOUBLES(kernlift_##name, name)
+    KERNLIFT_INLINE float16 kernlift_##name##_float16(float16 x) { return (float16)(kernlift_##name##_float8(x.lo), kernlift_##name##_float8(x.hi)); }),
+KERNLIFT_CODE(KERNLIFT_OF_FLOATS(log) KERNLIFT_OF_FLOATS(log2) KERNLIFT_OF_FLOATS(log10)),
+KERNLIFT_DEFINE_CALL(KERNLIFT_DIVISION, (item, width),
+    KERNLIFT_INLINE item##width kernlift_quotient_##item##width(item##width a, item##width b) { return KERNLIFT_QUOTIENT(item, width, a, b); }
+    KERNLIFT_INLINE item##width kernlift_remainder_##item##width(item##width a, item##width b) { return a - b * kernlift_quotient_##item##width(a, b); }),
+KERNLIFT_CODE(KERNLIFT_DIVISION(int, 8) KERNLIFT_DIVISION(int, 16) KERNLIFT_DIVISION(uint, 8) KERNLIFT_DIVISION(uint, 16)),
 "#line 1\n",
 NULL,
 };

@@ -19,8 +19,10 @@ const MOST_VARIABLES: usize = 600;
 const INSTRUCTIONS: [&str; 9] =
     ["sqrt", "fabs", "fmin", "fmax", "floor", "ceil", "trunc", "rint", "copysign"];
 /// Those that the runtime has, in `opencl_math.h`, for vectors of 8 doubles and of 8 or 16 floats.
-const OWN: [&str; 4] = ["sin", "cos", "tan", "pow"];
-const OWN_FOR_DOUBLES: [&str; 3] = ["erf", "erfc", "log"];
+const OWN: [&str; 9] = ["sin", "cos", "tan", "pow", "log", "log2", "log10", "fmod", "remainder"];
+const OWN_FOR_DOUBLES: [&str; 2] = ["erf", "erfc"];
+/// Those of them that go lane by lane.
+const SCALAR: [&str; 2] = ["fmod", "remainder"];
 /// Those for which a scalar takes the C library's function, where the driver's takes several times as long.
 const FROM_LIBM: [&str; 9] = ["exp", "exp2", "log", "log2", "log10", "sin", "cos", "pow", "fmod"];
 
@@ -135,7 +137,11 @@ impl Vectoriser<'_> {
                 true => Expr::call(own, all),
                 false => Expr::Math(name, float, all),
             });
-        self.cost.has_math |= !is_instruction && !result.is_uniform();
+        match SCALAR.contains(&name) {
+            _ if result.is_uniform() => {}
+            true => self.spend(0.0, cycles * f64::from(self.width)),
+            false => self.cost.has_math |= !is_instruction,
+        }
         Some(result)
     }
 

@@ -13,6 +13,7 @@ mod numbers;
 mod packing;
 mod places;
 mod rows;
+mod short_arrays;
 mod state;
 mod statements;
 mod tidy;

@@ -261,7 +261,7 @@ impl Vectoriser<'_> {
             .then(|| Form::Affine { each: first.binary(op, second), step })
     }
 
-    /// No idle lane may trap. Vector units cannot divide, so an index that wraps round avoids it.
+    /// No idle lane may trap. Vector units divide only floating-point numbers, and an index that wraps round need not divide.
     fn integer_division(
         &mut self,
         op: BinaryOp,
@@ -271,23 +271,37 @@ impl Vectoriser<'_> {
     ) -> Option<Lanes> {
         let (left, right) = (self.converted(left, ty), self.converted(right, ty));
         if !right.is_uniform() {
-            self.spend(8.0, 10.0 * f64::from(self.width));
-            let divisor = self.where_active(right, Lanes::int(1));
-            return Some(Lanes::varying(self.spread(left, ty).binary(op, divisor), ty));
+            let divisor = Lanes::varying(self.where_active(right, Lanes::int(1)), ty);
+            return Some(self.divided(op, left, divisor));
         }
         let dividend = Lanes::varying(self.where_active(left, Lanes::int(0)), ty);
         if op == BinaryOp::Divide || ty != Number::INT {
-            self.spend(8.0, 10.0 * f64::from(self.width));
-            return Some(Lanes::varying(dividend.code.binary(op, right.code), ty));
+            return Some(self.divided(op, dividend, right));
         }
-        self.spend(8.0, 4.0 * f64::from(self.width));
-        let (a, b) = (self.fixed(dividend, "index").code, self.fixed(right, "period").code);
+        let (a, b) = (self.fixed(dividend, "index"), self.fixed(right, "period"));
         let code = expr!(
-            "$b > 0 && KERNLIFT_ALL(($a >= 0) & ($a - $b < $b)) ? ($a < $b ? $a : $a - $b) : $a % $b",
-            a,
-            b
+            "$b > 0 && KERNLIFT_ALL(($a >= 0) & ($a - $b < $b)) ? ($a < $b ? $a : $a - $b) : $rest",
+            rest = self.divided(op, a.clone(), b.clone()).code,
+            a = a.code,
+            b = b.code
         );
         Some(self.fixed(Lanes::varying(code, ty), "wrapped"))
+    }
+
+    /// A quotient or a remainder of integers of one type.
+    fn divided(&mut self, op: BinaryOp, left: Lanes, right: Lanes) -> Lanes {
+        let (ty, width) = (left.ty, self.width);
+        if ty.bits() > 32 {
+            self.spend(8.0, 10.0 * f64::from(width));
+            return Lanes::varying(self.spread(left, ty).binary(op, right.code), ty);
+        }
+        self.spend(8.0, if right.is_uniform() { 1.0 } else { 2.5 } * f64::from(width));
+        let operands = [left, right].map(|operand| self.spread(operand, ty));
+        let kind = if op == BinaryOp::Divide { "quotient" } else { "remainder" };
+        Lanes::varying(
+            Expr::call(format!("kernlift_{kind}_{}", ty.vector_name(width)), operands),
+            ty,
+        )
     }
 
     /// The value as it is now, which is cheap to use again.

@@ -221,9 +221,6 @@ impl Vectoriser<'_> {
     /// Sets `vector` lane by lane. A test for each lane would be mispredicted, so the idle ones read what an active one does.
     fn gather(&mut self, access: &Access, vector: &Expr, ty: Number) -> Option<Vec<Stmt>> {
         let lane = vector.clone().item(&self.lane);
-        let Some((at, index)) = access.place.sole_index() else {
-            return Some(vec![self.for_active_lanes(lane.assign(access.each.clone()))]);
-        };
         if let (Some(Lanes { code, ty: Number::INT, form }), Expr::Index(array, _)) =
             (access.place.column(), &access.each)
             && ty.bits() >= 32
@@ -243,6 +240,16 @@ impl Vectoriser<'_> {
             );
             return Some(own.into_iter().chain(gather).collect());
         }
+        let is_scattered = access.place.indices().any(|index| index.form == Form::Varying);
+        if matches!(access.place.root, Root::Outer { .. })
+            && ty.bits() >= 32
+            && (is_scattered || !self.masks.is_empty())
+        {
+            return self.gather_by_offsets(&access.place, vector);
+        }
+        let Some((at, index)) = access.place.sole_index() else {
+            return Some(vec![self.for_active_lanes(lane.assign(access.each.clone()))]);
+        };
         let outer = std::mem::take(&mut self.out);
         let place = match self.masks.is_empty() || access.place.is_filled {
             true => access.place.clone(),
@@ -255,6 +262,32 @@ impl Vectoriser<'_> {
             vec![lane.assign(self.in_lane(&place)?).into()],
         ));
         Some(code)
+    }
+
+    /// The same by each lane's distance in bytes from the element whose subscripts, where they differ, are 0.
+    fn gather_by_offsets(&mut self, place: &Place, vector: &Expr) -> Option<Vec<Stmt>> {
+        let (mut first, mut terms) = (place.clone(), Vec::new());
+        for (at, step) in place.path.iter().enumerate() {
+            if let Step::Item(index) = step
+                && !index.is_uniform()
+            {
+                first = first.with_index(at, Lanes::int(0));
+                let item =
+                    self.code_of(&Place { path: first.path[..=at].to_vec(), ..first.clone() })?;
+                let index = self.spread(index.clone(), Number::LONG);
+                terms.push(expr!("$index * (long long)sizeof($item)", index, item));
+            }
+        }
+        let offsets = terms.into_iter().reduce(Expr::plus)?;
+        let mask = self.mask().unwrap_or(Expr::from(-1).cast(self.vector_type(Number::INT)));
+        let first = self.code_of(&first)?;
+        Some(stmts!(
+            "KERNLIFT_GATHER_BYTES($vector, &$first, $offsets, $mask);",
+            vector,
+            first,
+            offsets,
+            mask
+        ))
     }
 
     /// `whole` where the lanes follow each other, and else `apart`.
@@ -301,6 +334,9 @@ impl Vectoriser<'_> {
                 }
                 None => Lanes { code, ty, form },
             });
+        }
+        if let Some(picked) = self.pick_item(place) {
+            return Some(picked);
         }
         let before = self.cost.cycles.vector;
         let access = self.access(place)?;
@@ -391,6 +427,9 @@ impl Vectoriser<'_> {
                 self.note_assignment(id);
                 if place.is_uniform() {
                     return self.assign(place, value, ty, (id, is_masked));
+                }
+                if self.set_item(place, &value).is_some() {
+                    return Some(());
                 }
             }
         }

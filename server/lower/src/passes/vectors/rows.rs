@@ -36,7 +36,10 @@ fn changed(stmt: &Stmt, names: &mut BTreeSet<String>) {
                 Expr::Call(name, arguments) if name.starts_with("vstore") => arguments.last(),
                 Expr::Call(name, arguments) if name == "KERNLIFT_STORE_LANES" => arguments.get(1),
                 Expr::Call(name, arguments)
-                    if matches!(&**name, "KERNLIFT_LOAD_LANES" | "KERNLIFT_GATHER") =>
+                    if matches!(
+                        &**name,
+                        "KERNLIFT_LOAD_LANES" | "KERNLIFT_GATHER" | "KERNLIFT_GATHER_BYTES"
+                    ) =>
                 {
                     arguments.first()
                 }

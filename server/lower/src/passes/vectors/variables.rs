@@ -15,6 +15,8 @@ pub struct Private {
     pub name: String,
     pub ty: Number,
     pub is_varying: bool,
+    /// That of an array of one dimension.
+    pub length: Option<i128>,
     /// What stands for it, if nothing assigns to it.
     pub value: Option<Lanes>,
     /// How many masks and loops there are around its declaration. A lane that is idle under no further
@@ -219,6 +221,7 @@ impl Vectoriser<'_> {
             name: String::new(),
             ty,
             is_varying: false,
+            length: if let [only] = lengths { self.file.constant(only) } else { None },
             value: None,
             masks,
             loops,
