@@ -295,7 +295,7 @@ impl Expr {
     }
 
     /// The value of a literal, perhaps with a sign.
-    fn number(&self) -> Option<f64> {
+    pub fn number(&self) -> Option<f64> {
         match &self.as_written().kind {
             ExprKind::Float { value, .. } => Some(*value),
             ExprKind::Unary(UnaryOp::Negate, operand) if operand.ty.float().is_some() => {

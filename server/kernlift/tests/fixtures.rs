@@ -12,7 +12,7 @@
 //! | `rebuild-with` | flags for a second build, which must be right or fail naming kernlift |
 //! | `fallbacks` | how many calls leave the work to the loop |
 //! | `min-items`, `min-launches` | threads in a GPU's widest launch, and the number of launches |
-//! | `max-moved`, `max-builds` | bytes between host and device, and OpenCL program builds |
+//! | `max-launches`, `max-moved`, `max-builds` | launches, bytes between host and device, and OpenCL program builds |
 //! | `min-recalls` | how often a step reuses what an inspection found |
 //! | `memory` | with this many bytes on the device, every loop still runs there, in parts |
 //! | `faults` | `yes`: when any device call fails, the program is right, or stops and names kernlift |
@@ -44,7 +44,7 @@ use tempfile::TempDir;
 const KERNLIFT: &str = env!("CARGO_BIN_EXE_kernlift");
 
 const SETTINGS: &str = "expect outcome names verdict tolerance flags with rebuild-with fallbacks \
-                        min-items min-launches max-moved max-builds min-recalls memory faults oclgrind \
+                        min-items min-launches max-launches max-moved max-builds min-recalls memory faults oclgrind \
                         intel generates traces left devices by-hand snapshot";
 
 fn main() -> ExitCode {
@@ -430,6 +430,7 @@ impl Case {
             ("fallbacks", count("fallback")),
             ("min-items", outcome.traced("launch").map(threads).fold(0.0, f64::max)),
             ("min-launches", count("launch")),
+            ("max-launches", count("launch")),
             ("max-moved", outcome.bytes_moved() as f64),
             ("max-builds", count("build")),
             ("min-recalls", count("recall")),

@@ -91,6 +91,7 @@ impl Offload<'_> {
                 plan.complete(&[]);
             }
             Offload::Block(block) => {
+                block.fuse_steps();
                 let clauses = distributions(block.program, block.span);
                 for stage in block.steps.iter_mut().flat_map(|step| &mut step.stages) {
                     let plans = [&mut stage.plan].into_iter().chain(&mut stage.on_cpu);

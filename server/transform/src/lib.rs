@@ -6,6 +6,7 @@
 
 mod distribute;
 mod fission;
+mod fuse;
 mod inline;
 mod interchange;
 mod nest;
@@ -14,6 +15,7 @@ mod split;
 
 pub use distribute::{assignments, distribute};
 pub use fission::fission;
+pub use fuse::{fuse, may_follow};
 pub use inline::inline;
 pub use interchange::{Interchange, interchanges_at};
 pub use nest::Header;

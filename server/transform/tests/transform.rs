@@ -5,7 +5,7 @@ use itertools::Itertools;
 use kernlift_ir::{Dump, FuncId, Program, Stmt};
 use kernlift_snippet::{body, c, c_body, first_loop, table};
 use kernlift_transform::{
-    Splitter, assignments, distribute, fission, inline, interchanges_at, sink,
+    Splitter, assignments, distribute, fission, fuse, inline, interchanges_at, sink,
 };
 
 /// What a transformation makes of the first loop. Each result is put in that loop's place.
@@ -286,4 +286,23 @@ fn a_helper_is_inlined_where_that_means_the_same() {
     a[i] = find(a);
         stays
     ");
+}
+
+/// The first two statements as one nest.
+fn fused(source: &str) -> String {
+    let program = c_body(source);
+    let [first, second, ..] = body(&program).children()[..] else { unreachable!() };
+    fuse(&program, first, second, 1).map_or("stay".to_owned(), |nest| Dump(&program).lines(&nest))
+}
+
+#[test]
+fn neighbours_that_count_alike_are_fused() {
+    let cases = [
+        "for (int i = 0; i < n; i++) a[i] = b[i]; for (int i = 0; i < n; i++) c[i] = a[i];",
+        "for (int i = 0; i < n; i++) { int k = p[i]; a[i] = k; } for (int i = 0; i < n; i++) c[i] = k;",
+        "for (int i = 0; i < n; i++) a[i] = b[i]; for (int i = 1; i < n; i++) c[i] = a[i];",
+        "for (int i = 0; i < n; i++) { if (p[i]) continue; a[i] = 0; } for (int i = 0; i < n; i++) c[i] = 0;",
+        "for (int i = k; i < n; i++) k = p[i]; for (int i = k; i < n; i++) c[i] = 0;",
+    ];
+    assert_snapshot!(table(&cases, fused), @"");
 }

@@ -74,6 +74,45 @@ impl Inventor {
         self.over("i", "w", outer)
     }
 
+    /// Loops that count alike, which one kernel may run unless something leads from one into the next.
+    pub fn neighbours(&mut self) -> String {
+        let is_plane = self.chance(30);
+        let (declared, start) =
+            (self.pick(&["int ", "int ", ""]), self.pick(&["2", "2", "2 + (int)(s & 1)"]));
+        let head = |counter, end| {
+            format!("for ({declared}{counter} = {start}; {counter} < {end} - 1; {counter}++)")
+        };
+        let mut all = vec![format!(
+            "unsigned kept = 1{};",
+            if declared.is_empty() { "; int i, j" } else { "" }
+        )];
+        for _ in 0..self.random.u8(2..=4) {
+            let [x, y, z] = [(); 3].map(|()| {
+                if is_plane { cell(self.array(), "i", "j") } else { format!("{}[i]", self.array()) }
+            });
+            let s = self.scalar();
+            let body = match self.random.u8(..14) {
+                0 => self.assignment(is_plane),
+                1 => format!("{s} += {x} >> 3;"),
+                2 => format!("if ({x} > {s}) {s} = {x};"),
+                3 | 4 => format!("kept = {y} + 1; {x} ^= kept;"),
+                5 => format!("unsigned kept = {y} * 3; {x} += kept;"),
+                6 => format!("{x} += kept;"),
+                7 => format!("if ({y} & 1) continue; {x} += 3;"),
+                8 => format!("if ({y} & 2) kept = {x};"),
+                _ => format!("{x} = {x} * 3 + ({y} >> 1) - {z} + {};", self.pick(&[s, "i", "7"])),
+            };
+            all.push(match is_plane {
+                true => format!("{} {} {}", head("i", "w"), head("j", "w"), braced([body])),
+                false => format!("{} {}", head("i", "size"), braced([body])),
+            });
+            all.extend(self.chance(20).then(|| format!("{} = 9;", self.pick(&["s", "u", "kept"]))));
+        }
+        all.extend(self.chance(40).then(|| "u += kept;".to_owned()));
+        all.extend((declared.is_empty() && self.chance(40)).then(|| "s += i;".to_owned()));
+        braced(all)
+    }
+
     pub fn kernel(&mut self) -> String {
         let (x, y, s) = (self.array(), self.array(), self.scalar());
         let body = match self.random.u8(..13) {

@@ -83,8 +83,9 @@ impl Inventor {
     }
 
     fn statements(&mut self, count: usize) -> Vec<String> {
-        let statement = |_| match self.random.u8(..13) {
+        let statement = |_| match self.random.u8(..15) {
             0..=3 => self.host(),
+            13 | 14 => self.neighbours(),
             4 | 5 => self.call(),
             6 | 7 if self.depth < 2 => self.repeated(),
             8 => format!("if (s & 4) {}", braced([self.kernel()])),

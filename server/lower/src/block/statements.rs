@@ -85,7 +85,9 @@ impl<'a> Lowerer<'a> {
             return Some([at, code].concat());
         }
         match (&stmt.kind, whole.step_at(stmt)) {
-            (_, Some(at)) if !is_plain => Some(self.step(at)),
+            (_, Some(at)) if !is_plain => {
+                Some(if whole.steps[at].stmt.id == stmt.id { self.step(at) } else { Vec::new() })
+            }
             (StmtKind::Return(Some(value)), _) if !value.ty.is_void() => {
                 Some(vec![Stmt::Return(Some(self.expr(value)))])
             }
@@ -319,12 +321,11 @@ impl<'a> Lowerer<'a> {
                 let given = [self.block_record(), self.host_variable(table)];
                 launch = Expr::call("KERNLIFT_FOLLOWS", given).and(launch);
             }
-            code.push(Stmt::when(
-                expr!("!KERNLIFT_STEP($launch)", launch),
-                self.fallback(stage.stmt),
-            ));
+            let loops = step.earlier.iter().chain([&stage.stmt]);
+            let fallback = loops.flat_map(|stmt| self.fallback(stmt)).collect();
+            code.push(Stmt::when(expr!("!KERNLIFT_STEP($launch)", launch), fallback));
         }
-        let at = Stmt::from(self.at(step.stmt.span, None));
+        let at = Stmt::from(self.at(step.earlier.first().unwrap_or(&step.stmt).span, None));
         let Some(separable) = separable else { return [vec![at], code].concat() };
         vec![at, Stmt::If { test: self.enter(&separable), yes: code, no: self.fallback(step.stmt) }]
     }

@@ -103,12 +103,6 @@ impl<'p> Finder<'p> {
                 .or_else(|| self.turned_inside_out(function, stmt, &part))?;
             Some(Stage { stmt: self.replaced(function, stmt, part).1, plan, on_cpu: None })
         });
-        Some(Step {
-            expansion: None,
-            function,
-            stmt,
-            stages: stages.collect::<Option<_>>()?,
-            separable: Some(whole),
-        })
+        Some(Step::staged(function, stmt, stages.collect::<Option<_>>()?, whole))
     }
 }

@@ -47,6 +47,6 @@ impl<'p> Finder<'p> {
         let time: f64 = stages.iter().map(|stage| sizes.time(&stage.plan)).sum();
         let separable =
             (LEAST_GAIN * time < sizes.time(whole)).then(|| self.as_written(function, stmt))??;
-        Some(Step { function, stmt, stages, separable: Some(separable), expansion: None })
+        Some(Step::staged(function, stmt, stages, separable))
     }
 }

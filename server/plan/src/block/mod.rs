@@ -10,6 +10,7 @@ mod choice;
 mod distribute;
 mod effects;
 mod fission;
+mod fusion;
 mod helpers;
 mod in_place;
 mod interchange;
@@ -58,6 +59,7 @@ impl Programs {
 }
 
 pub struct Block<'p> {
+    programs: &'p Programs,
     pub program: &'p Program,
     pub statements: Vec<&'p Stmt>,
     pub span: Span,
@@ -147,6 +149,7 @@ pub fn offload<'p>(
         hindrance: first_refusal
             .clone()
             .filter(|_| matches!(statements[..], [only] if is_around(only))),
+        programs,
         program,
         exits: statements.iter().flat_map(|stmt| exits(stmt, &statements, true, true)).collect(),
         statements,
@@ -229,7 +232,7 @@ fn has_label(stmt: &Stmt, label: &str) -> bool {
 impl<'p> Block<'p> {
     /// The step that stands for a statement of the host's code, by its position in `steps`.
     pub fn step_at(&self, stmt: &Stmt) -> Option<usize> {
-        self.steps.iter().position(|step| step.stmt.id == stmt.id)
+        self.steps.iter().position(|step| step.loops().any(|own| own.id == stmt.id))
     }
 
     /// The block's own statements and the bodies of the functions that it has copies of.

@@ -77,6 +77,6 @@ impl<'p> Finder<'p> {
             Some(Stage { stmt, plan, on_cpu: None })
         });
         let stages = stages.into_iter().collect::<Option<_>>()?;
-        Some(Step { function, stmt, stages, separable: Some(whole), expansion: None })
+        Some(Step::staged(function, stmt, stages, whole))
     }
 }

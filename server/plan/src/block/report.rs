@@ -1,7 +1,7 @@
 //! What a block does and what it costs, for people.
 
 use itertools::Itertools;
-use kernlift_ir::{ExprKind, FileId, FuncId, Span, StandIn};
+use kernlift_ir::{ExprKind, FileId, FuncId, Span, StandIn, Stmt};
 
 use super::{Block, Offload, Step};
 use crate::spread::distributions;
@@ -42,6 +42,10 @@ impl<'p> Block<'p> {
         step.summary(!distributions(self.program, self.span).is_empty())
     }
 
+    fn places<'s>(&self, loops: impl Iterator<Item = &'s Stmt>) -> String {
+        listed(loops.map(|stmt| self.program.place(stmt.span)), "loops")
+    }
+
     /// Its step, if that is all there is to it.
     pub fn lone_step(&self) -> Option<&Step<'p>> {
         let only = self.steps.iter().exactly_one().ok();
@@ -56,8 +60,7 @@ impl<'p> Block<'p> {
             let found = self.shortfalls.iter().filter(|found| found.loss == loss);
             listed(found.map(|found| self.program.place(found.span)), "places")
         };
-        let steps =
-            listed(self.steps.iter().map(|step| self.program.place(step.stmt.span)), "loops");
+        let steps = self.places(self.steps.iter().flat_map(Step::loops));
         let data = match places(Loss::Data) {
             none if none.is_empty() => {
                 format!("data stays on the device between the launches for {steps}")
@@ -148,7 +151,8 @@ impl Offload<'_> {
         let steps = block.steps.iter().filter(|_| block.lone_step().is_none());
         let line = |step: &Step| {
             let mut stages = step.stages.iter().map(|stage| stage.plan.outline());
-            format!("{}: {}", block.program.place(step.stmt.span), stages.join(", and then "))
+            let shared = if step.earlier.is_empty() { "" } else { ", in one kernel" };
+            format!("{}{shared}: {}", block.places(step.loops()), stages.join(", and then "))
         };
         steps.map(line).unique().collect()
     }

@@ -35,6 +35,8 @@ pub struct Stage<'p> {
 pub struct Step<'p> {
     pub function: FuncId,
     pub stmt: &'p Stmt,
+    /// The loops before it that its one kernel runs too.
+    pub earlier: Vec<&'p Stmt>,
     /// Several, if the loop has been distributed or split.
     pub stages: Vec<Stage<'p>>,
     /// For several stages: the ranges and checks of the whole loop, without a kernel.
@@ -47,10 +49,32 @@ impl<'p> Step<'p> {
         Step {
             function,
             stmt,
+            earlier: Vec::new(),
             stages: vec![Stage { stmt, plan, on_cpu: None }],
             separable: None,
             expansion: None,
         }
+    }
+
+    /// `whole` has the checks that allow the `stages`.
+    pub(super) fn staged(
+        function: FuncId,
+        stmt: &'p Stmt,
+        stages: Vec<Stage<'p>>,
+        whole: Plan<'p>,
+    ) -> Step<'p> {
+        Step {
+            function,
+            stmt,
+            earlier: Vec::new(),
+            stages,
+            separable: Some(whole),
+            expansion: None,
+        }
+    }
+
+    pub fn loops(&self) -> impl Iterator<Item = &'p Stmt> {
+        self.earlier.iter().copied().chain([self.stmt])
     }
 
     pub(super) fn summary(&self, is_spread: bool) -> String {

@@ -7,6 +7,7 @@
 mod amount;
 mod block;
 mod forecast;
+mod fusion;
 mod mapping;
 mod tiles;
 mod transfers;
@@ -21,6 +22,7 @@ use kernlift_transform::Header;
 pub use self::amount::Amount;
 pub use self::block::Estimate;
 pub use self::forecast::{Forecast, Measured, Measurements, seconds_to_copy};
+pub(crate) use self::fusion::is_worth_fusing;
 pub(crate) use self::mapping::Sizes;
 pub(crate) use self::tiles::{Stencil, USUAL_GROUP};
 pub use self::typical::typical_work;
