@@ -29,6 +29,8 @@ pub struct Function {
     pub comments: Vec<Comment>,
     pub role: Role,
     pub only_for: Option<Device>,
+    /// Whether a kernel may change between vectors and scalars as it runs, as its results would not show that.
+    pub may_race: bool,
     pub result: Type,
     pub name: String,
     pub parameters: Vec<Variable>,
@@ -44,7 +46,7 @@ impl Function {
         body: Vec<Stmt>,
     ) -> Function {
         let (comments, name) = (Vec::new(), name.into());
-        Function { comments, role, only_for: None, result, name, parameters, body }
+        Function { comments, role, only_for: None, may_race: false, result, name, parameters, body }
     }
 
     pub fn noted(mut self, text: impl Into<String>) -> Function {

@@ -112,6 +112,11 @@ impl Plan<'_> {
         !(self.reorders_scalars() || self.reorders_elements() || self.is_approximate())
     }
 
+    /// Whether vectors give what scalars do, but for the order of atomic updates, which varies anyway.
+    pub fn is_alike_in_vectors(&self) -> bool {
+        !(self.reorders_scalars() || self.is_approximate())
+    }
+
     /// Whether it has floating-point reductions, and stores in arrays just what the loop does.
     pub(crate) fn only_rounds_sums(&self) -> bool {
         let trace = &self.trace;

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use kernlift_analysis::{AtomKind, ObjectId, Piece, Poly};
 
-use crate::{Pass, Plan};
+use crate::{Buffer, Pass, Plan};
 
 impl<'p> Plan<'p> {
     /// Whether an inspection finds its ranges, and nothing else.
@@ -105,6 +105,15 @@ impl<'p> Plan<'p> {
         !self.checked.is_empty() && self.may_go_unmeasured() && self.open_stores().next().is_none()
     }
 
+    /// The same while rounds find the range of what it writes.
+    pub fn may_roam_in_rounds(&self) -> bool {
+        let is_only_read =
+            |(&object, buffer): (_, &Buffer)| buffer.is_checked && !self.trace.is_written(object);
+        self.open_stores().next().is_some()
+            && self.may_be_loose(|_| false)
+            && self.buffers.iter().any(is_only_read)
+    }
+
     /// The plan of a loop that stands alone, for which no block recalls an inspection that takes longer than the loop.
     pub(crate) fn without_slow_inspection(mut self) -> Plan<'p> {
         let is_slow = self.inspects_ranges()
@@ -115,7 +124,10 @@ impl<'p> Plan<'p> {
             self.find_spans();
         }
         let is_slow = is_slow && !self.spans.as_ref().is_some_and(|spans| spans.loose.is_empty());
-        let is_better = is_slow && self.may_go_unmeasured() && self.open_stores().next().is_none();
+        // The range of a store may take a second round.
+        let is_better = is_slow
+            && self.may_be_loose(|_| false)
+            && (self.open_stores().next().is_none() || self.is_outweighed_by_inspection());
         let Some(mut checked) = is_better.then(|| self.with_checks()).flatten() else {
             return self;
         };

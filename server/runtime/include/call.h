@@ -258,7 +258,8 @@ typedef struct kernlift_call {
     int measured;  /* the ranges are all that the loop touches */
     int may_roll_back;  /* the launcher may decline after its kernel has run */
     int is_taken_back;  /* and it has */
-    int roams;     /* as one of its arrays does */
+    int roams;     /* as one of its arrays does, for want of any rounds */
+    int lets_roam, may_mislead; /* see kernlift_let_roam */
     int is_risky;  /* a watchdog may end its kernel */
     int is_forced;   /* it uses the device whether that pays or not */
     int defers;    /* a launch need not be waited for */

@@ -78,6 +78,10 @@ static inline void kernlift_make_certain(kernlift_array *array) {
 /* Checks the ranges, starts the device, and sends it the arrays. Returns whether to launch the kernel. */
 KERNLIFT_API int kernlift_upload(kernlift_call *call) KERNLIFT_SYMBOL(upload);
 
+/* On a device that works in place, the checked arrays that are only read need no rounds. With `may_mislead`, the
+ * range of a store is open, so that threads may follow values which are out of date. */
+KERNLIFT_API void kernlift_let_roam(kernlift_call *call, int may_mislead) KERNLIFT_SYMBOL(let_roam);
+
 /* After a launch with checked arrays: returns 1, having dropped the results, if the kernel needed
  * elements that it did not have, so that the launcher uploads and launches again. */
 KERNLIFT_API int kernlift_widen(kernlift_call *call) KERNLIFT_SYMBOL(widen);

@@ -24,6 +24,7 @@ typedef int kernlift_nothing_to_build;
 #include <CL/cl.h>
 #endif
 
+#include "race.h"
 #include "table.h"
 
 /* What a kernel needs from its device. */
@@ -72,10 +73,11 @@ typedef struct kernlift_program {
         uint64_t variants[KERNLIFT_MAX_VARIANTS]; /* of the latest launches that differed */
         unsigned variant_count;
         long latest; /* atomic; some bits of the last launch's variant */
+        kernlift_race race;
     } on[KERNLIFT_MAX_CHOSEN]; /* like `built`, one for each device */
 } kernlift_program;
 
-#define KERNLIFT_PART_OF(built, name, source, needs) {name, source, needs, built, NULL, 0, 0, "", {{0, NULL, NULL, 0, 0, {0}, 0, 0}}}
+#define KERNLIFT_PART_OF(built, name, source, needs) {name, source, needs, built, NULL, 0, 0, "", {{0, NULL, NULL, 0, 0, {0}, 0, 0, {{{0}}, 0, 0}}}}
 #define KERNLIFT_PROGRAM(name, source, needs) KERNLIFT_PART_OF(NULL, name, source, needs)
 
 /* Says that KERNLIFT_TOTAL has been given the program's kernel. */

@@ -6,6 +6,7 @@
 #define KERNLIFT_OPENCL_CORES_H
 
 #include "opencl_choice.h"
+#include "races.h"
 #include "threads.h"
 
 /* The words for each core in the table below, so that no two counts share a line of a cache. */
@@ -31,7 +32,8 @@ static const char *const kernlift_cores_prelude[] = {
     "        if (taken < size) return first + taken;\n",
     "    }\n",
     "}\n",
-    "#define KERNLIFT_CORES , ulong kernlift_table, __local char *kernlift_mark, uint kernlift_cores, uint kernlift_turn\n",
+    "#define KERNLIFT_CORES , ulong kernlift_table, __local char *kernlift_mark, uint kernlift_cores, uint kernlift_turn, \\\n",
+    "    ulong kernlift_ticks, uint kernlift_order\n",
     "#define KERNLIFT_TAKE_GROUP \\\n",
     "    const uint kernlift_taken = kernlift_take_group(kernlift_table, kernlift_mark, kernlift_cores, kernlift_turn), \\\n",
     "        kernlift_rest = kernlift_taken / (uint)get_num_groups(0), kernlift_x = kernlift_taken % (uint)get_num_groups(0), \\\n",
@@ -72,14 +74,18 @@ static inline char *kernlift_with_cores(kernlift_call *call, const char *const *
 }
 
 /* Sets the arguments that such a kernel has after its own. */
-static inline void kernlift_pass_cores(kernlift_call *call, cl_kernel kernel, cl_uint first) {
+static inline void kernlift_pass_cores(kernlift_call *call, cl_kernel kernel, cl_uint first, kernlift_race *race) {
     kernlift_opencl *state = kernlift_state(call->device);
     const size_t words = (state->cores + (size_t)kernlift_ceil_div(state->cores, KERNLIFT_CORE_WORDS)) * KERNLIFT_CORE_WORDS;
+    const cl_ulong ticks = (uintptr_t)race->ticks;
+    const cl_uint was_scalar = race->lead > 0, order = kernlift_next_heat(race);
     cl_ulong table;
-    const kernlift_argument arguments[] = {KERNLIFT_VALUE(table), {NULL, 1}, KERNLIFT_VALUE(state->cores), KERNLIFT_VALUE(state->turn)};
+    const kernlift_argument arguments[] = {KERNLIFT_VALUE(table), {NULL, 1}, KERNLIFT_VALUE(state->cores), KERNLIFT_VALUE(state->turn),
+                                           KERNLIFT_VALUE(ticks), KERNLIFT_VALUE(order)};
+    if (was_scalar != (order & 1)) kernlift_trace(call, "go on %s vectors", was_scalar ? "with" : "without");
     if (!state->core_table) state->core_table = (cl_uint *)kernlift_allocated(call, calloc(words, sizeof(cl_uint)));
     table = (uintptr_t)state->core_table;
-    for (cl_uint at = 0; at < 4 && kernlift_ok(call); at++)
+    for (cl_uint at = 0; at < sizeof arguments / sizeof *arguments && kernlift_ok(call); at++)
         kernlift_check(call, "clSetKernelArg", clSetKernelArg(kernel, first + at, arguments[at].size, arguments[at].value));
 }
 

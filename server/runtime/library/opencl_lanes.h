@@ -4,9 +4,10 @@
  *   KERNLIFT_ANY, _ALL    whether any lane of a mask is set, or each
  *   KERNLIFT_LEAST, _MOST the extremes of a vector of integers
  *   KERNLIFT_LOAD_LANES   loads the active lanes from neighbouring elements of 4 or 8 bytes; KERNLIFT_STORE_LANES stores them
- *   KERNLIFT_GATHER       loads them from such elements by subscripts of type int; KERNLIFT_GATHER_BYTES by distances of type long
+ *   KERNLIFT_GATHER       loads them from any elements, by their distances in bytes from one; KERNLIFT_SCATTER stores them
  *
- * OpenCL has no masked accesses, and drivers test a mask lane by lane. So AVX2's instructions are named where they exist. */
+ * OpenCL has no masked accesses, and drivers test a mask lane by lane. So AVX2's instructions are named where they exist,
+ * but for its gathers: on Intel's processors from Skylake to Ice Lake, their microcode takes four times as long as plain loads. */
 #ifndef KERNLIFT_OPENCL_LANES_H
 #define KERNLIFT_OPENCL_LANES_H
 
@@ -24,30 +25,20 @@ KERNLIFT_INLINE __attribute__((overloadable)) int kernlift_any(int16 mask) { ret
 KERNLIFT_INLINE __attribute__((overloadable)) int kernlift_any(long8 mask) { return kernlift_any(as_int16(mask)); }
 KERNLIFT_INLINE __attribute__((overloadable)) int kernlift_any(long16 mask) { return kernlift_any(mask.lo | mask.hi); }
 
-KERNLIFT_INLINE void kernlift_move_lanes(void *vector, size_t first, const int *index, const int *mask, int size, int count, int stores) {
+KERNLIFT_INLINE void kernlift_move_lanes(void *vector, size_t first, const int *mask, int size, int count, int stores) {
     KERNLIFT_UNROLL
     for KERNLIFT_UNEXPANDED (int at = 0; at < count * size / 32; at++) {
         if (size == 4) {
             int8 *part = (int8 *)vector + at;
             const int8 active = ((const int8 *)mask)[at];
-            if (index) *part = __builtin_ia32_gatherd_d256((int8)0, (int *)first, ((const int8 *)index)[at], active, 4);
-            else if (stores) __builtin_ia32_maskstored256((int8 *)first + at, active, *part);
+            if (stores) __builtin_ia32_maskstored256((int8 *)first + at, active, *part);
             else *part = __builtin_ia32_maskloadd256((int8 *)first + at, active);
         } else {
             long4 *part = (long4 *)vector + at;
             const long4 active = convert_long4(((const int4 *)mask)[at]);
-            if (index) *part = __builtin_ia32_gatherd_q256((long4)0, (long *)first, ((const int4 *)index)[at], active, 8);
-            else if (stores) __builtin_ia32_maskstoreq256((long4 *)first + at, active, *part);
+            if (stores) __builtin_ia32_maskstoreq256((long4 *)first + at, active, *part);
             else *part = __builtin_ia32_maskloadq256((long4 *)first + at, active);
         }
-    }
-}
-
-KERNLIFT_INLINE void kernlift_gather_bytes(void *vector, size_t first, const long4 *offsets, const int4 *mask, int size, int count) {
-    KERNLIFT_UNROLL
-    for KERNLIFT_UNEXPANDED (int at = 0; at < count / 4; at++) {
-        if (size == 4) ((int4 *)vector)[at] = __builtin_ia32_gatherq_d256((int4)0, (int *)first, offsets[at], mask[at], 1);
-        else ((long4 *)vector)[at] = __builtin_ia32_gatherq_q256((long4)0, (long *)first, offsets[at], convert_long4(mask[at]), 1);
     }
 }
 ),
@@ -55,21 +46,25 @@ KERNLIFT_DEFINE_CALL(KERNLIFT_ANY, (mask), kernlift_any(mask)),
 KERNLIFT_DEFINE_CALL(KERNLIFT_ALL, (mask), (!kernlift_any(~(mask)))),
 KERNLIFT_DEFINE_CALL(KERNLIFT_LEAST, (width, vector), __builtin_reduce_min(vector)),
 KERNLIFT_DEFINE_CALL(KERNLIFT_MOST, (width, vector), __builtin_reduce_max(vector)),
-KERNLIFT_DEFINE_CALL(KERNLIFT_MOVE_LANES, (vector, first, index, mask, stores),
+KERNLIFT_DEFINE_CALL(KERNLIFT_MOVE_LANES, (vector, first, mask, stores),
     do {
         const __typeof__(mask) kernlift_mask = mask;
-        kernlift_move_lanes((void *)&(vector), (size_t)(first), (const int *)(index), (const int *)&kernlift_mask, sizeof *(first),
-                            vec_step(kernlift_mask), stores);
+        kernlift_move_lanes((void *)&(vector), (size_t)(first), (const int *)&kernlift_mask, sizeof *(first), vec_step(kernlift_mask), stores);
     } while (0)),
-KERNLIFT_DEFINE_CALL(KERNLIFT_LOAD_LANES, (vector, first, mask), KERNLIFT_MOVE_LANES(vector, first, 0, mask, 0)),
-KERNLIFT_DEFINE_CALL(KERNLIFT_STORE_LANES, (vector, first, mask), KERNLIFT_MOVE_LANES(vector, first, 0, mask, 1)),
-KERNLIFT_DEFINE_CALL(KERNLIFT_GATHER, (vector, array, index, mask), KERNLIFT_MOVE_LANES(vector, array, &(index), mask, 0)),
-KERNLIFT_DEFINE_CALL(KERNLIFT_GATHER_BYTES, (vector, first, offsets, mask),
+KERNLIFT_DEFINE_CALL(KERNLIFT_LOAD_LANES, (vector, first, mask), KERNLIFT_MOVE_LANES(vector, first, mask, 0)),
+KERNLIFT_DEFINE_CALL(KERNLIFT_STORE_LANES, (vector, first, mask), KERNLIFT_MOVE_LANES(vector, first, mask, 1)),
+/* A test for each lane would be mispredicted, so the idle ones go to a spare element. Addresses are quickest to read from memory. */
+KERNLIFT_DEFINE_CALL(KERNLIFT_EACH_ADDRESS, (first, offsets, mask, work),
     do {
-        const __typeof__(mask) kernlift_mask = mask;
-        const __typeof__(offsets) kernlift_offsets = offsets;
-        kernlift_gather_bytes((void *)&(vector), (size_t)(first), (const long4 *)&kernlift_offsets, (const int4 *)&kernlift_mask,
-                              sizeof *(first), vec_step(kernlift_mask));
+        long kernlift_spare = 0;
+        __typeof__((offsets) + 0) kernlift_at = (offsets) + (long)(first);
+        kernlift_at = __builtin_convertvector(mask, __typeof__(kernlift_at)) ? kernlift_at : (long)&kernlift_spare;
+        __asm__("" : "+m"(kernlift_at));
+        KERNLIFT_UNROLL
+        for (int kernlift_lane = 0; kernlift_lane < vec_step(kernlift_at); kernlift_lane++) {
+            const __typeof__(first) kernlift_element = (__typeof__(first))((const long *)&kernlift_at)[kernlift_lane];
+            work;
+        }
     } while (0)),
 
 "#else\n",
@@ -89,11 +84,16 @@ KERNLIFT_DEFINE_CALL(KERNLIFT_EACH_ACTIVE, (mask, work),
     } while (0)),
 KERNLIFT_DEFINE_CALL(KERNLIFT_LOAD_LANES, (vector, first, mask), KERNLIFT_EACH_ACTIVE(mask, (vector)[kernlift_lane] = (first)[kernlift_lane])),
 KERNLIFT_DEFINE_CALL(KERNLIFT_STORE_LANES, (vector, first, mask), KERNLIFT_EACH_ACTIVE(mask, (first)[kernlift_lane] = (vector)[kernlift_lane])),
-KERNLIFT_DEFINE_CALL(KERNLIFT_GATHER, (vector, array, index, mask),
-    KERNLIFT_EACH_ACTIVE(mask, (vector)[kernlift_lane] = (array)[(index)[kernlift_lane]])),
-KERNLIFT_DEFINE_CALL(KERNLIFT_GATHER_BYTES, (vector, first, offsets, mask),
-    KERNLIFT_EACH_ACTIVE(mask, (vector)[kernlift_lane] = (first)[(offsets)[kernlift_lane] / (long)sizeof *(first)])),
+KERNLIFT_DEFINE_CALL(KERNLIFT_EACH_ADDRESS, (first, offsets, mask, work),
+    KERNLIFT_EACH_ACTIVE(mask, {
+        const __typeof__(first) kernlift_element = (__typeof__(first))((size_t)(first) + (offsets)[kernlift_lane]);
+        work;
+    })),
 "#endif\n",
+KERNLIFT_DEFINE_CALL(KERNLIFT_GATHER, (vector, first, offsets, mask),
+    KERNLIFT_EACH_ADDRESS(first, offsets, mask, (vector)[kernlift_lane] = *kernlift_element)),
+KERNLIFT_DEFINE_CALL(KERNLIFT_SCATTER, (vector, first, offsets, mask),
+    KERNLIFT_EACH_ADDRESS(first, offsets, mask, *kernlift_element = (vector)[kernlift_lane])),
 NULL,
 };
 

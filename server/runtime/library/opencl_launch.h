@@ -56,7 +56,8 @@ static inline cl_uint kernlift_list_lines(const char **list, const kernlift_call
     cl_uint count = 0;
     /* A hand-written kernel is built as it is. */
     if (kernlift_state(call->device)->reorders && has_sums && !call->is_forced) count = kernlift_add_lines(list, count, kernlift_order_prelude);
-    if (kernlift_takes_groups(call, program)) count = kernlift_add_lines(list, count, kernlift_cores_prelude);
+    if (kernlift_takes_groups(call, program))
+        count = kernlift_add_lines(list, kernlift_add_lines(list, count, kernlift_cores_prelude), kernlift_race_prelude);
     if (program->needs & KERNLIFT_NEEDS_DIVISION_MACROS) count = kernlift_add_lines(list, count, kernlift_division_prelude);
     if (program->needs & KERNLIFT_BY_ANY) count = kernlift_add_lines(list, count, kernlift_prelude);
     if ((program->needs & KERNLIFT_BY_ANY) && kernlift_state(call->device)->is_cpu)
@@ -283,7 +284,7 @@ static inline void kernlift_dispatch_job(kernlift_call *call, void *context) {
     for (int at = 0; at < KERNLIFT_MAX_VARIANTS; at++) is_new &= variants[at] != variant;
     for (size_t at = 0; at < dispatch->argument_count && kernlift_ok(call); at++)
         kernlift_check(call, "clSetKernelArg", clSetKernelArg(kernel, (cl_uint)at, dispatch->arguments[at].size, dispatch->arguments[at].value));
-    if (takes_groups) kernlift_pass_cores(call, kernel, (cl_uint)dispatch->argument_count);
+    if (takes_groups) kernlift_pass_cores(call, kernel, (cl_uint)dispatch->argument_count, &dispatch->program->on[call->device].race);
     if (!kernlift_ok(call) || (is_new && !kernlift_may_compile(call))) return;
 
     if (is_new) kernlift_allow_children(&children);

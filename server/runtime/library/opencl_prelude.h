@@ -6,6 +6,7 @@
  *   KERNLIFT_EACH_LANE   a loop over the iterations of a strip
  *   KERNLIFT_EACH_VECTOR on a CPU, a loop over the first iteration of each whole vector in a chunk along x
  *   KERNLIFT_EACH_REST   a loop over the iterations after those; both have a form _OF_ROWS, as KERNLIFT_SHARE has
+ *   KERNLIFT_START_RACE  lets the runtime leave all of a chunk to KERNLIFT_EACH_REST, and time it until KERNLIFT_END_RACE (see races.h)
  *   KERNLIFT_EACH_ROWS   on a CPU, KERNLIFT_EACH in steps of `size`. KERNLIFT_ROW is one of those rows, or else the first.
  *   KERNLIFT_SHARE       KERNLIFT_EACH for a reduction, in the way that `shape` names (see shapes.h)
  *   KERNLIFT_SHARE_ROWS  the same for a nest, with its outer loops numbered as one
@@ -68,9 +69,16 @@ static const char *const kernlift_prelude[] = {
     "    return min(count, number * (count >= 8 * width || size > width ? (size + width - 1) / width * width : size));\n",
     "}\n",
     "#define KERNLIFT_VECTOR_CHUNK(width, count, after) kernlift_vector_chunk(count, get_group_id(0) + after, width)\n",
+    "enum { kernlift_in_scalars };\n",
+    "#ifndef KERNLIFT_START_RACE\n",
+    "#define KERNLIFT_START_RACE()\n",
+    "#define KERNLIFT_END_RACE()\n",
+    "#endif\n",
     "#define KERNLIFT_VECTORS(width, type, index, first, end) \\\n",
-    "    for KERNLIFT_UNEXPANDED (type index = (type)(first), kernlift_end = (type)(end); kernlift_end - index >= width; index += width)\n",
-    "#define KERNLIFT_REST(width, type, index, first, end) KERNLIFT_RANGE(type, index, (end) - ((end) - (first)) % width, end)\n",
+    "    for KERNLIFT_UNEXPANDED (type index = (type)(first), kernlift_end = kernlift_in_scalars ? index : (type)(end); \\\n",
+    "                             kernlift_end - index >= width; index += width)\n",
+    "#define KERNLIFT_REST(width, type, index, first, end) \\\n",
+    "    KERNLIFT_RANGE(type, index, kernlift_in_scalars ? (first) : (end) - ((end) - (first)) % width, end)\n",
     "#define KERNLIFT_IN_CHUNK(loop, width, type, index, count) \\\n",
     "    loop(width, type, index, KERNLIFT_VECTOR_CHUNK(width, count, 0), KERNLIFT_VECTOR_CHUNK(width, count, 1))\n",
     "#define KERNLIFT_IN_ROWS(loop, width, row, rows, type, index, count) \\\n",

@@ -119,7 +119,7 @@ static inline int kernlift_may_stay(const kernlift_array *array) {
 static inline int kernlift_share(kernlift_array *array) {
     const kernlift_interval range = kernlift_range_of(array);
     for (const kernlift_array *other = array->call->arrays; other; other = other->next) {
-        if (other->table || other->is_loose || !other->device.in_place || other->device.is_borrowed || other->device.window || !kernlift_meet(kernlift_range_of(other), range)) continue;
+        if (other->table || other->is_loose || other->roams || !other->device.in_place || other->device.is_borrowed || other->device.window || !kernlift_meet(kernlift_range_of(other), range)) continue;
         const kernlift_interval outer = kernlift_range_of(other);
         if (kernlift_is_split(array->call) || range.start < outer.start || range.end > outer.end) return 0;
         /* A hand-written kernel counts from its buffer's start. */
@@ -184,7 +184,8 @@ static inline void kernlift_place(kernlift_array *array) {
     array->device.origin = array->first;
     if (kernlift_place_in_window(array)) return;
     if (call->block) kernlift_keep_on_host(array);
-    if (array->is_loose) {
+    kernlift_roam_in_round(array);
+    if (array->is_loose || array->roams) {
         kernlift_share_loose(array);
         return;
     }
@@ -302,6 +303,11 @@ static inline int kernlift_cover_misses(kernlift_array *array) {
     int missed[2] = {INT_MAX, INT_MIN};
     kernlift_device_read(array->call, array->device.misses, 0, missed, sizeof missed);
     if (!kernlift_ok(array->call) || missed[0] > missed[1]) return 0;
+    if (array->roams) {
+        kernlift_trace(array->call, "undo the launch, as %s has left its room", array->name);
+        array->call->lets_roam = 0;
+        return 1;
+    }
     if (missed[0] <= INT_MIN + 1 || missed[1] >= INT_MAX - 1)
         return kernlift_fail(array->call, "an index into %s is too far from its known range", array->name);
     kernlift_keep_narrower(array);
@@ -348,6 +354,7 @@ KERNLIFT_API int kernlift_widen(kernlift_call *call) {
         kernlift_end_before(array, 1);
         if (kernlift_is_written(array) || array->device.window || array->device.in_place) kernlift_evict(array);
         array->device.window = NULL;
+        array->roams = 0;
     }
     call->launched = call->enqueued = 0;
     return 1;

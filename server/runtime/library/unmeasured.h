@@ -2,7 +2,8 @@
  *
  * Nothing is copied there, and a kernel touches only what its loop does, so ranges only have to rule out overlaps.
  * A loose range is a bound that formulas give. An array that is only read needs not even that: its checked accesses
- * may roam up to the next memory that the loop writes. One that gets there ends the attempt, and the ranges are found after all. */
+ * may roam up to the next memory that the loop writes. One that gets there ends the attempt, and the ranges are found after all.
+ * Where the range of a written array is open too, that one is found in rounds as usual, while the others roam around it. */
 #ifndef KERNLIFT_UNMEASURED_H
 #define KERNLIFT_UNMEASURED_H
 
@@ -68,6 +69,36 @@ static inline int kernlift_leave_unmeasured(kernlift_call *call) {
     }
     call->roams = roams;
     return 1;
+}
+
+/* Narrows an array's room to the mapping that it starts in. Returns whether that is known and can be read. */
+static inline int kernlift_keep_to_mapping(kernlift_array *array) {
+    const long long size = (long long)array->element_size;
+    const uintptr_t start = array->base + (uintptr_t)array->first * array->element_size;
+    unsigned long long low = 0, high = 0;
+    char right = 0;
+#ifdef KERNLIFT_LINUX
+    FILE *maps = fopen("/proc/self/maps", "re");
+    while (maps && high <= start && fscanf(maps, "%llx-%llx %c%*[^\n]", &low, &high, &right) == 3) continue;
+    if (maps) fclose(maps);
+#endif
+    if (start < low || start >= high || right != 'r') return 0;
+    array->device.first = kernlift_max(array->device.first, array->first - (long long)(start - low) / size);
+    array->device.end = kernlift_min(array->device.end, array->first + (long long)(high - start) / size);
+    return 1;
+}
+
+KERNLIFT_API void kernlift_let_roam(kernlift_call *call, int may_mislead) {
+    call->lets_roam = kernlift_reaches_all(call);
+    call->may_mislead = may_mislead;
+}
+
+/* Gives an array room for one round. A thread that follows a value which an unknown store should have replaced may go anywhere in it. */
+static inline void kernlift_roam_in_round(kernlift_array *array) {
+    const kernlift_call *call = array->call;
+    if (!call->lets_roam || !array->checked || kernlift_is_written(array) || !array->base) return;
+    array->roams = kernlift_find_room(array) && (!call->may_mislead || kernlift_keep_to_mapping(array));
+    if (array->roams) kernlift_trace(call, "leave the range of %s open", array->name);
 }
 
 static inline void kernlift_share_loose(kernlift_array *array) {

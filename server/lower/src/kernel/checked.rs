@@ -120,7 +120,9 @@ impl Lowerer<'_> {
             )
         });
         let place_at = expr!("&$place", place = Expr::Parameter("place".into()));
-        let leaves = self.is_opencl() && self.is_root() && self.plan.may_roam();
+        let leaves = self.is_opencl()
+            && self.is_root()
+            && (self.plan.may_roam() || self.plan.may_roam_in_rounds());
         self.kernel.has_way_out |= leaves;
         let (name, address) = match leaves {
             true => {

@@ -144,7 +144,8 @@ impl Lowerer<'_> {
         );
         let comments =
             self.trace.selected.comments.before.iter().cloned().map(Comment::User).collect();
-        self.unit().add(vec![Function { comments, ..kernel }.into()]);
+        let may_race = self.options.is_exact() && self.plan.is_alike_in_vectors();
+        self.unit().add(vec![Function { comments, may_race, ..kernel }.into()]);
         if self.plan.has_partials() && self.plan.skew.is_none() {
             self.add_total();
         }

@@ -105,7 +105,11 @@ impl Lowerer<'_> {
         let mut code =
             [existence.collect(), checks, waves, notices, self.in_parts(upload)].concat();
         if !self.plan.checked.is_empty() {
-            code = vec![Stmt::DoWhile(code, self.runtime("widen", []))];
+            let roaming = (!self.is_cuda() && self.plan.may_roam_in_rounds()).then(|| {
+                self.runtime("let_roam", [i32::from(self.plan.may_be_misled()).into()]).into()
+            });
+            let rounds = Stmt::DoWhile(code, self.runtime("widen", []));
+            code = roaming.into_iter().chain([rounds]).collect();
         }
         Launch { code: [self.declare_backups(), code].concat(), is_whole_call: false }
     }

@@ -55,6 +55,13 @@ pub struct Work {
     pub counts: Vec<Poly>,
 }
 
+impl Work {
+    /// What it comes to if each count is 256.
+    fn weight(&self) -> i128 {
+        self.operations.min(MOST) << (8 * self.counts.len().min(8))
+    }
+}
+
 /// The operations in one pass through a statement, and through what it calls.
 fn operations(program: &Program, stmt: &Stmt, callees: &mut HashMap<FuncId, i128>) -> i128 {
     let mut total = 0;
@@ -88,6 +95,11 @@ impl Plan<'_> {
     /// The same for a step whose block recalls what an inspection has found.
     pub fn work_with_recalls(&self) -> Work {
         self.work_less_inspection(RECALLS)
+    }
+
+    /// Whether inspecting the loop takes longer than running it.
+    pub(crate) fn is_outweighed_by_inspection(&self) -> bool {
+        2 * self.work().weight() < self.serial_work().weight()
     }
 
     fn work_less_inspection(&self, launches: i128) -> Work {
@@ -139,8 +151,7 @@ impl Plan<'_> {
             }
             Work { operations: (work.operations + shares - 1) / shares, ..work }
         });
-        let weight = |work: &Work| work.operations.min(MOST) << (8 * work.counts.len().min(8));
-        nests.max_by_key(weight).unwrap_or_default()
+        nests.max_by_key(Work::weight).unwrap_or_default()
     }
 
     /// That of a loop whose count cannot be told, which may break off before a constant limit.

@@ -33,6 +33,7 @@ static void declare(kernlift_array *array, const char *name, const void *base, s
 #include "decisions.h"
 #include "intervals.h"
 #include "owners.h"
+#include "races.h"
 #include "rows.h"
 #include "settings.h"
 #include "shapes.h"

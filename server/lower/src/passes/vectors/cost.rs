@@ -7,6 +7,8 @@ use super::types::Number;
 pub const TYPICAL_TRIPS: f64 = 16.0;
 /// The share of the scalar time that vectors must stay below, as these figures are rough.
 const WORTHWHILE: f64 = 0.7;
+/// Below this share they gain on any processor.
+const SURE: f64 = 0.15;
 
 /// The cycles of one iteration as it is, and of one vector of them.
 #[derive(Clone, Copy, Default)]
@@ -22,6 +24,8 @@ pub struct Cost {
     pub is_beyond_driver: bool,
     /// Whether a loop gathers from memory that nothing has packed.
     pub gathers_in_loop: bool,
+    /// Whether the data decide where lanes go, or how long they wait.
+    pub is_irregular: bool,
     pub has_doubles: bool,
     pub has_math: bool,
     pub is_jammed: bool,
@@ -46,6 +50,12 @@ impl Vectoriser<'_> {
         let Cycles { scalar, vector } = self.cost.cycles;
         (self.cost.is_beyond_driver || self.cost.has_math)
             && vector < WORTHWHILE * f64::from(self.width) * scalar
+    }
+
+    /// Whether vectors that seem to pay may well not.
+    pub fn is_doubtful(&self) -> bool {
+        let Cycles { scalar, vector } = self.cost.cycles;
+        self.cost.is_irregular && vector > SURE * f64::from(self.width) * scalar
     }
 
     /// Whether half as many lanes would be quicker: each vector of doubles takes four registers.

@@ -190,7 +190,10 @@ fn settled<'a>(file: File<'a>, nest: &Nest, width: u32) -> Option<(Vec<Stmt>, Ve
     }
 }
 
-fn vectorised(file: File, nest: &Nest) -> Option<Vec<Stmt>> {
+/// Loops in vectors, and whether it is in doubt that they are quicker.
+type Vectors = (Vec<Stmt>, bool);
+
+fn vectorised(file: File, nest: &Nest) -> Option<Vectors> {
     if nest.outer.iter().any(|variable| is_called(&variable.name)) {
         return None;
     }
@@ -198,7 +201,8 @@ fn vectorised(file: File, nest: &Nest) -> Option<Vec<Stmt>> {
     if vectoriser.is_too_wide() {
         (code, vectoriser) = settled(file, nest, 8)?;
     }
-    (vectoriser.pays() && vectoriser.cost.stack_bytes <= STACK_BYTES).then_some(code)
+    (vectoriser.pays() && vectoriser.cost.stack_bytes <= STACK_BYTES)
+        .then(|| (code, vectoriser.is_doubtful()))
 }
 
 /// The body with its loop along x in vectors.
@@ -207,7 +211,7 @@ fn in_vectors(
     body: &[Stmt],
     mut outer: Vec<Variable>,
     reduction: Option<&Reduction>,
-) -> Option<Vec<Stmt>> {
+) -> Option<Vectors> {
     let at = body.iter().position(|stmt| matches!(stmt, Stmt::Parallel(_)))?;
     let Stmt::Parallel(code) = &body[at] else { return None };
     outer.extend(body[..at].iter().filter_map(|stmt| match stmt {
@@ -215,7 +219,7 @@ fn in_vectors(
         _ => None,
     }));
     outer.push(code.index.clone());
-    let loops = match (&code.mapping, &code.body[..]) {
+    let (loops, is_doubtful) = match (&code.mapping, &code.body[..]) {
         (Mapping::Axis(0), _) => {
             vectorised(file, &Nest { lanes: code, level: None, outer: &outer, reduction: None })?
         }
@@ -234,14 +238,23 @@ fn in_vectors(
             vectorised(file, &Nest { lanes, level: Some(code), outer: &outer, reduction: None })?
         }
         (Mapping::Axis(_), inner) => {
-            vec![Stmt::Parallel(Parallel {
-                body: in_vectors(file, inner, outer, None)?,
-                ..code.clone()
-            })]
+            let (body, is_doubtful) = in_vectors(file, inner, outer, None)?;
+            (vec![Stmt::Parallel(Parallel { body, ..code.clone() })], is_doubtful)
         }
         _ => return None,
     };
-    Some([&body[..at], &loops, &body[at + 1..]].concat())
+    Some(([&body[..at], &loops, &body[at + 1..]].concat(), is_doubtful))
+}
+
+/// Has the runtime time a kernel's loops with vectors and without.
+fn add_race(body: &mut Vec<Stmt>) {
+    let is_loop = |stmt: &Stmt| matches!(stmt, Stmt::Parallel(_));
+    if let (Some(first), Some(last)) =
+        (body.iter().position(is_loop), body.iter().rposition(is_loop))
+    {
+        body.splice(last + 1..last + 1, stmts!("KERNLIFT_END_RACE();"));
+        body.splice(first..first, stmts!("KERNLIFT_START_RACE();"));
+    }
 }
 
 pub fn run(items: &mut Vec<Item>) {
@@ -255,7 +268,12 @@ pub fn run(items: &mut Vec<Item>) {
         match is_for_cpu
             .then(|| in_vectors(file, &kernel.body, outer, reduction.as_ref()))
             .flatten()
-        {
+            .map(|(mut body, is_doubtful)| {
+                if is_doubtful && kernel.may_race {
+                    add_race(&mut body);
+                }
+                body
+            }) {
             None => vec![item.clone()],
             Some(body) if kernel.only_for.is_some() => {
                 vec![Function { body, ..kernel.clone() }.into()]

@@ -189,16 +189,12 @@ impl Vectoriser<'_> {
         };
         let width = f64::from(self.width);
         let is_affine = place.indices().all(|index| index.affine().is_some());
-        let per_lane = match self.file.number(&place.ty)?.bits() {
-            _ if is_affine && self.masks.is_empty() => 1.0,
-            // No instruction gathers these.
-            ..32 => 6.0,
-            _ => 2.0,
-        };
+        let per_lane = if is_affine && self.masks.is_empty() { 1.0 } else { 2.0 };
         self.spend(
             1.0,
             if first.is_some() { 2.0 + 3.0 * tests.len() as f64 } else { width * per_lane },
         );
+        self.cost.is_irregular |= first.is_none() || !is_affine;
         let innermost = self.frames.len().wrapping_sub(1);
         let walks = place
             .indices()
@@ -218,35 +214,12 @@ impl Vectoriser<'_> {
         unrolled(&self.lane, self.width, vec![each])
     }
 
-    /// Sets `vector` lane by lane. A test for each lane would be mispredicted, so the idle ones read what an active one does.
-    fn gather(&mut self, access: &Access, vector: &Expr, ty: Number) -> Option<Vec<Stmt>> {
+    /// Sets `vector` lane by lane. A test for each lane would be mispredicted, so the idle ones read something else.
+    fn gather(&mut self, access: &Access, vector: &Expr) -> Option<Vec<Stmt>> {
+        if let Some(gather) = self.by_offsets("KERNLIFT_GATHER", vector, &access.place) {
+            return Some(vec![gather]);
+        }
         let lane = vector.clone().item(&self.lane);
-        if let (Some(Lanes { code, ty: Number::INT, form }), Expr::Index(array, _)) =
-            (access.place.column(), &access.each)
-            && ty.bits() >= 32
-            && (*form == Form::Varying || !self.masks.is_empty())
-        {
-            let all = Expr::from(-1).cast(self.vector_type(Number::INT));
-            let mask = self.mask().unwrap_or(all);
-            let index = code.name().map_or_else(|| self.name("index"), str::to_owned);
-            let own = Variable::new(self.vector_type(Number::INT).with_const(true), &index);
-            let own = code.name().is_none().then(|| own.with_value(code.clone()).into());
-            let gather = stmts!(
-                "KERNLIFT_GATHER($vector, $array, $index, $mask);",
-                array = (**array).clone(),
-                vector,
-                index,
-                mask
-            );
-            return Some(own.into_iter().chain(gather).collect());
-        }
-        let is_scattered = access.place.indices().any(|index| index.form == Form::Varying);
-        if matches!(access.place.root, Root::Outer { .. })
-            && ty.bits() >= 32
-            && (is_scattered || !self.masks.is_empty())
-        {
-            return self.gather_by_offsets(&access.place, vector);
-        }
         let Some((at, index)) = access.place.sole_index() else {
             return Some(vec![self.for_active_lanes(lane.assign(access.each.clone()))]);
         };
@@ -264,8 +237,10 @@ impl Vectoriser<'_> {
         Some(code)
     }
 
-    /// The same by each lane's distance in bytes from the element whose subscripts, where they differ, are 0.
-    fn gather_by_offsets(&mut self, place: &Place, vector: &Expr) -> Option<Vec<Stmt>> {
+    /// Calls the runtime's macro for the lanes' elements of an array from outside, unless a formula gives them all.
+    fn by_offsets(&mut self, name: &str, vector: &Expr, place: &Place) -> Option<Stmt> {
+        let is_regular = self.masks.is_empty() && place.indices().all(|it| it.affine().is_some());
+        (matches!(place.root, Root::Outer { .. }) && !is_regular).then_some(())?;
         let (mut first, mut terms) = (place.clone(), Vec::new());
         for (at, step) in place.path.iter().enumerate() {
             if let Step::Item(index) = step
@@ -274,20 +249,17 @@ impl Vectoriser<'_> {
                 first = first.with_index(at, Lanes::int(0));
                 let item =
                     self.code_of(&Place { path: first.path[..=at].to_vec(), ..first.clone() })?;
-                let index = self.spread(index.clone(), Number::LONG);
+                let index = match index.ty {
+                    Number::LONG => index.code.clone(),
+                    _ => self.vector_conversion(index.code.clone(), Number::LONG),
+                };
                 terms.push(expr!("$index * (long long)sizeof($item)", index, item));
             }
         }
         let offsets = terms.into_iter().reduce(Expr::plus)?;
         let mask = self.mask().unwrap_or(Expr::from(-1).cast(self.vector_type(Number::INT)));
-        let first = self.code_of(&first)?;
-        Some(stmts!(
-            "KERNLIFT_GATHER_BYTES($vector, &$first, $offsets, $mask);",
-            vector,
-            first,
-            offsets,
-            mask
-        ))
+        let first = self.code_of(&first)?.address();
+        Some(Expr::call(name, [vector.clone(), first, offsets, mask]).into())
     }
 
     /// `whole` where the lanes follow each other, and else `apart`.
@@ -359,7 +331,7 @@ impl Vectoriser<'_> {
                 stmts!("KERNLIFT_LOAD_LANES($vector, $first, $mask);", vector, first, mask)
             }
             _ => {
-                let apart = self.gather(&access, &vector, ty)?;
+                let apart = self.gather(&access, &vector)?;
                 Self::by_run(&access, |first| vector.clone().assign(whole(first)), apart)
             }
         };
@@ -449,9 +421,11 @@ impl Vectoriser<'_> {
             }
             _ => {
                 let each = access.each.clone().assign(value.code.clone().item(&self.lane));
+                let apart = (self.by_offsets("KERNLIFT_SCATTER", &value.code, &access.place))
+                    .unwrap_or_else(|| self.for_active_lanes(each));
                 let store = format!("vstore{}", self.width);
                 let whole = |first: Expr| Expr::call(store, [value.code, 0.into(), first]);
-                Self::by_run(&access, whole, vec![self.for_active_lanes(each)])
+                Self::by_run(&access, whole, vec![apart])
             }
         };
         self.unless_missed(missed, stores);

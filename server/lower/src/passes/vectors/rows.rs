@@ -34,12 +34,13 @@ fn changed(stmt: &Stmt, names: &mut BTreeSet<String>) {
             let place = match &*node {
                 Expr::Assign(_, place, _) | Expr::Step { target: place, .. } => Some(&**place),
                 Expr::Call(name, arguments) if name.starts_with("vstore") => arguments.last(),
-                Expr::Call(name, arguments) if name == "KERNLIFT_STORE_LANES" => arguments.get(1),
                 Expr::Call(name, arguments)
-                    if matches!(
-                        &**name,
-                        "KERNLIFT_LOAD_LANES" | "KERNLIFT_GATHER" | "KERNLIFT_GATHER_BYTES"
-                    ) =>
+                    if matches!(&**name, "KERNLIFT_STORE_LANES" | "KERNLIFT_SCATTER") =>
+                {
+                    arguments.get(1)
+                }
+                Expr::Call(name, arguments)
+                    if matches!(&**name, "KERNLIFT_LOAD_LANES" | "KERNLIFT_GATHER") =>
                 {
                     arguments.first()
                 }

@@ -339,6 +339,7 @@ impl Vectoriser<'_> {
         let trips = frame.trips.map_or(TYPICAL_TRIPS, |trips| trips.clamp(1, 64) as f64);
         let is_divergent =
             self.regions.last().is_some_and(|region| self.facts.divergent.contains(&region.id));
+        self.cost.is_irregular |= is_divergent;
         if is_divergent {
             // Lanes wait for the last. Neighbours tend to leave together, but not if random numbers decide.
             vector *= if frame.carries_bits { 3.5 } else { 1.7 };
