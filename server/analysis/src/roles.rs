@@ -8,7 +8,7 @@ use kernlift_ir::{BinaryOp, Code, Expr, Refusal, Span};
 use crate::coverage::{is_always_written, is_covered};
 use crate::explain;
 use crate::liveness::Surroundings;
-use crate::model::{Access, FrameId, InputId, ObjectId, ObjectKind, Purpose, Slot, Trace};
+use crate::model::{Access, FrameId, InputId, ObjectId, ObjectKind, Purpose, Site, Slot, Trace};
 use crate::syntax::is_pure;
 use crate::update::{Extreme, Fold};
 
@@ -36,6 +36,17 @@ pub struct Scalar {
     pub role: Role,
     /// Whether what the loop leaves in it may be read afterwards.
     pub is_live: bool,
+}
+
+impl Trace<'_> {
+    /// Whether a place is read only in the loop's start, and holds a scalar that the loop sets later.
+    pub fn reads_start_value(&self, site: &Site) -> bool {
+        let scalar = site.input.and_then(|input| self.object_of(&ObjectKind::Scalar(input)));
+        let first_store =
+            scalar.and_then(|object| self.accesses_of(object).find(|(_, access)| access.writes));
+        let end = first_store.map_or(0, |(at, _)| at.min(self.outermost().accesses.start));
+        !site.accesses.is_empty() && site.accesses.iter().all(|&at| at < end)
+    }
 }
 
 pub fn assign(

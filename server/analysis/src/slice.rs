@@ -399,6 +399,7 @@ impl<'a, 'p> Slicer<'a, 'p> {
             && expr.constant().is_none()
             && matches!(expr.kind, ExprKind::Convert { .. });
         match &expr.kind {
+            _ if site.is_some_and(|site| self.trace.reads_start_value(site)) => {}
             ExprKind::Var(_) | ExprKind::Index(..) | ExprKind::Deref(_) | ExprKind::Member(..) => {
                 self.slice.slots.extend(site.iter().flat_map(|site| &site.slots));
                 self.accesses(expr).into_iter().for_each(|at| self.performs(at));

@@ -178,6 +178,7 @@ impl Inventor {
                     "switch ({selector}) {{ case 1: case 3: {first} break; default: {other} break; case 2: {last} }}"
                 )
             }
+            18 => format!("s = (s - 9) {} ((int)(v % 9) * 2 - 7);", self.pick(&["%", "/"])),
             12 => format!(
                 "s = (s * 7 + (int)({} % 50)) {} 23;",
                 self.unsigned(1),

@@ -164,7 +164,10 @@ impl<'p> Plan<'p> {
                 .filter(|other| other.location == access.location && other.writes)
                 .count()
                 == 1;
-            if !is_once || (is_on_host && !self.preset(input).is_some_and(is_simple)) {
+            let is_update = (self.trace.site(access.frame, access.expr)).is_some_and(|site| {
+                site.accesses.iter().any(|&at| !self.trace.accesses[at].writes)
+            });
+            if !is_once || is_update || (is_on_host && !self.preset(input).is_some_and(is_simple)) {
                 let name = &self.trace[input].name;
                 let refusal = Refusal::new(
                     Code::Variable,

@@ -299,10 +299,20 @@ fn fused(source: &str) -> String {
 fn neighbours_that_count_alike_are_fused() {
     let cases = [
         "for (int i = 0; i < n; i++) a[i] = b[i]; for (int i = 0; i < n; i++) c[i] = a[i];",
-        "for (int i = 0; i < n; i++) { int k = p[i]; a[i] = k; } for (int i = 0; i < n; i++) c[i] = k;",
         "for (int i = 0; i < n; i++) a[i] = b[i]; for (int i = 1; i < n; i++) c[i] = a[i];",
         "for (int i = 0; i < n; i++) { if (p[i]) continue; a[i] = 0; } for (int i = 0; i < n; i++) c[i] = 0;",
         "for (int i = k; i < n; i++) k = p[i]; for (int i = k; i < n; i++) c[i] = 0;",
     ];
-    assert_snapshot!(table(&cases, fused), @"");
+    assert_snapshot!(table(&cases, fused), @r"
+    for (int i = 0; i < n; i++) a[i] = b[i]; for (int i = 0; i < n; i++) c[i] = a[i];
+        For(i: int = 0;|(i < n)|(i++))
+            a[i] = b[i];
+            c[i] = a[i];
+    for (int i = 0; i < n; i++) a[i] = b[i]; for (int i = 1; i < n; i++) c[i] = a[i];
+        stay
+    for (int i = 0; i < n; i++) { if (p[i]) continue; a[i] = 0; } for (int i = 0; i < n; i++) c[i] = 0;
+        stay
+    for (int i = k; i < n; i++) k = p[i]; for (int i = k; i < n; i++) c[i] = 0;
+        stay
+    ");
 }

@@ -82,10 +82,9 @@ impl Inventor {
         let head = |counter, end| {
             format!("for ({declared}{counter} = {start}; {counter} < {end} - 1; {counter}++)")
         };
-        let mut all = vec![format!(
-            "unsigned kept = 1{};",
-            if declared.is_empty() { "; int i, j" } else { "" }
-        )];
+        let counters = if is_plane { "int i, j;" } else { "int i;" };
+        let outside = if declared.is_empty() { counters } else { "" };
+        let mut all = vec![format!("unsigned kept = u; {outside}"), "s ^= kept;".to_owned()];
         for _ in 0..self.random.u8(2..=4) {
             let [x, y, z] = [(); 3].map(|()| {
                 if is_plane { cell(self.array(), "i", "j") } else { format!("{}[i]", self.array()) }
@@ -98,7 +97,7 @@ impl Inventor {
                 3 | 4 => format!("kept = {y} + 1; {x} ^= kept;"),
                 5 => format!("unsigned kept = {y} * 3; {x} += kept;"),
                 6 => format!("{x} += kept;"),
-                7 => format!("if ({y} & 1) continue; {x} += 3;"),
+                7 => format!("if ({y} & 1) {{ continue; }}\n{x} += 3;"),
                 8 => format!("if ({y} & 2) kept = {x};"),
                 _ => format!("{x} = {x} * 3 + ({y} >> 1) - {z} + {};", self.pick(&[s, "i", "7"])),
             };

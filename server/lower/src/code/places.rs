@@ -55,7 +55,11 @@ impl Lowerer<'_> {
             return self.input(input).address();
         }
         if let Some(input) = site.and_then(|site| site.input) {
-            return self.input(input);
+            // Each iteration works out the loop's start again, when its own copy may have changed.
+            return match site.is_some_and(|site| self.trace.reads_start_value(site)) {
+                true => self.start_value(input),
+                false => self.input(input),
+            };
         }
         match &expr.kind {
             ExprKind::Var(var) if self.host_code.is_some() => self.host_variable(*var),

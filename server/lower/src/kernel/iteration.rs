@@ -252,7 +252,7 @@ impl Lowerer<'_> {
     }
 
     /// The value that a scalar or a pointer from outside has before the loop.
-    fn start_value(&mut self, input: InputId) -> Expr {
+    pub fn start_value(&mut self, input: InputId) -> Expr {
         match self.trace.object_of(&ObjectKind::Pointee(input)) {
             Some(object) => self.array(object),
             None => self.value(input),
