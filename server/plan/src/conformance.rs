@@ -369,7 +369,8 @@ impl Governed<'_> {
         let (program, quoted) = (self.program, self.directive.quoted());
         let is_mixed = |&var: &VarId| match program[var].ty.array() {
             Some(_) => block.variables.get(&var) != Some(&Passing::Own),
-            None => !block.is_discarded(var),
+            // The copy has one variable for all directives, and one of them may start from its old value.
+            None => !block.is_discarded(var) || block.variables.get(&var) == Some(&Passing::In),
         };
         let mixed: Vec<_> = self.live_privates().filter(is_mixed).collect();
         let name = &program[*mixed.first()?].name;

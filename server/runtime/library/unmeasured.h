@@ -40,7 +40,7 @@ static inline int kernlift_find_room(kernlift_array *array) {
 
 /* Whether the call's device reaches all memory, and nothing else needs exact ranges. Starts the driver to tell. */
 static inline int kernlift_reaches_all(kernlift_call *call) {
-    if (call->objection || call->verification || kernlift_get_settings()->memory > 0) return 0;
+    if (!kernlift_ok(call) || call->objection || call->verification || kernlift_get_settings()->memory > 0) return 0;
     if (call->block && (call->block->distribution_count > 0 || call->block->windows)) return 0;
     kernlift_start_driver(call);
     return kernlift_ok(call) && kernlift_shares_memory(call) && kernlift_device_driver()->shares_addresses;
@@ -71,18 +71,24 @@ static inline int kernlift_leave_unmeasured(kernlift_call *call) {
     return 1;
 }
 
-/* Narrows an array's room to the mapping that it starts in. Returns whether that is known and can be read. */
-static inline int kernlift_keep_to_mapping(kernlift_array *array) {
+/* Narrows an array's room to the readable mappings around its start. Returns whether there are any. */
+static inline int kernlift_keep_to_mappings(kernlift_array *array) {
     const long long size = (long long)array->element_size;
     const uintptr_t start = array->base + (uintptr_t)array->first * array->element_size;
     unsigned long long low = 0, high = 0;
-    char right = 0;
 #ifdef KERNLIFT_LINUX
+    unsigned long long from, to;
+    char right;
+    int joined = 0;
     FILE *maps = fopen("/proc/self/maps", "re");
-    while (maps && high <= start && fscanf(maps, "%llx-%llx %c%*[^\n]", &low, &high, &right) == 3) continue;
+    /* A static array may begin in the program's file, and go on in the mapping after that. */
+    while (maps && joined < 2 && fscanf(maps, "%llx-%llx %c%*[^\n]", &from, &to, &right) == 3) {
+        if (high > start && (from != high || right != 'r')) break;
+        if (right == 'r') low = high > start ? low : from, high = to, joined += high > start;
+    }
     if (maps) fclose(maps);
 #endif
-    if (start < low || start >= high || right != 'r') return 0;
+    if (start < low || start >= high) return 0;
     array->device.first = kernlift_max(array->device.first, array->first - (long long)(start - low) / size);
     array->device.end = kernlift_min(array->device.end, array->first + (long long)(high - start) / size);
     return 1;
@@ -97,7 +103,7 @@ KERNLIFT_API void kernlift_let_roam(kernlift_call *call, int may_mislead) {
 static inline void kernlift_roam_in_round(kernlift_array *array) {
     const kernlift_call *call = array->call;
     if (!call->lets_roam || !array->checked || kernlift_is_written(array) || !array->base) return;
-    array->roams = kernlift_find_room(array) && (!call->may_mislead || kernlift_keep_to_mapping(array));
+    array->roams = kernlift_find_room(array) && (!call->may_mislead || kernlift_keep_to_mappings(array));
     if (array->roams) kernlift_trace(call, "leave the range of %s open", array->name);
 }
 

@@ -104,8 +104,11 @@ impl<'p> Block<'p> {
                 |object: ObjectId| matches!(trace[object].kind, ObjectKind::Declared(_));
             let behind = [a, b].map(|object| origins.behind(trace, object));
             // A caller may have its input overwritten with the result.
-            let is_in_and_out = behind.iter().all(|all| !all.is_disjoint(&given))
-                && behind.iter().any(|all| all.is_disjoint(&written));
+            let is_given = |all: &BTreeSet<Holder>| {
+                !all.is_disjoint(&given) || all.iter().any(|it| matches!(it, Holder::Member(..)))
+            };
+            let is_in_and_out =
+                behind.iter().all(is_given) && behind.iter().any(|all| all.is_disjoint(&written));
             is_new
                 && (trace.is_written(a) || trace.is_written(b))
                 && !(is_declared(a) && is_declared(b))
@@ -139,7 +142,13 @@ impl<'p> Block<'p> {
         let is_as_sure = checks(&[&fused]).iter().all(|(why, count)| known.get(why) >= Some(count))
             && !self.may_overlap(origins, parts, &fused)
             && (self.needs_results(parts[0]) || !self.needs_results(&fused));
+        // The clauses that make a scalar private are not on the new loop.
+        let results = |plan: &Plan| {
+            let inputs = plan.scalars.keys().filter(|&&input| plan.is_result(input));
+            inputs.map(|&input| plan.path(input).clone()).collect::<BTreeSet<_>>()
+        };
         let is_wanted = fused.is_simple()
+            && results(&fused).is_subset(&(&results(parts[0]) | &results(parts[1])))
             && axes(&fused) == axes(parts[0])
             && is_as_sure
             && is_worth_fusing(parts, &fused);
