@@ -194,15 +194,15 @@ impl Job<'_> {
     fn notes(&self) -> Vec<String> {
         let (best, sandbox) = (&self.best, self.bench.sandbox);
         let mut notes = self.bench.recording.notes.clone();
+        if best.successes.is_empty() {
+            return notes;
+        }
         if self.goal.for_gpu {
             notes.push(
                 "The times afterwards are estimates for a typical GPU, and were not measured. Starting its \
-                 driver takes about 0.3 s more."
+                 driver takes about 0.3 s more, so `auto` leaves a short run on the CPU."
                     .to_owned(),
             );
-        }
-        if best.successes.is_empty() {
-            return notes;
         }
         if !self.machine.builds_goal {
             notes.push(

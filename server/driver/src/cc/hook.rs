@@ -117,7 +117,20 @@ impl Hook {
                 arguments.extend(libraries(target, false)?);
             }
         }
-        run(job.compiler().args(arguments))
+        run(job.compiler().args(&arguments)).inspect_err(|_| name_bare_objects(&arguments))
+    }
+}
+
+/// After a failure to link, names the objects that call kernels and do not have them.
+fn name_bare_objects(arguments: &[String]) {
+    for object in arguments.iter().filter(|word| word.ends_with(".o")) {
+        let bytes = fs::read(object).unwrap_or_default();
+        let has = |word: &[u8]| bytes.windows(word.len()).any(|found| found == word);
+        if has(b"_launch_") && !has(b"kernlift_finish") {
+            eprintln!(
+                "kernlift: {object} was compiled without `kernlift build`, and lacks its kernels; remove it, and build again"
+            );
+        }
     }
 }
 

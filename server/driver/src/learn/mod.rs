@@ -117,4 +117,19 @@ impl Learnt {
         let _ = commands.conclude(&mut learnt);
         learnt
     }
+
+    /// Notes that the watched build was this shell command, and so is out of date once the project's build files change.
+    pub(crate) fn built_by(mut self, script: &str) -> Learnt {
+        let origins = Origin::all_in(&self.folder);
+        origins.iter().for_each(|origin| self.rests_on(&origin.file));
+        let is_plain = |letter: char| letter.is_alphanumeric() || " -_=./,+".contains(letter);
+        if let ["make", arguments @ ..] = &script.split_whitespace().collect_vec()[..]
+            && script.chars().all(is_plain)
+            && origins.iter().any(|origin| origin.system == System::Make)
+        {
+            self.system = System::Make;
+            self.arguments = arguments.iter().map(|&word| word.to_owned()).collect();
+        }
+        self
+    }
 }

@@ -89,7 +89,7 @@ impl Recording {
             }
             _ => bail!("the program failed {}", run.ending()),
         }
-        if !has_places && run.seconds > 5.0 * SHORT {
+        if !has_places && run.seconds > SHORT {
             notes.push(
                 "No sample fell in the project's code. The program has to be one that the build has \
                  made, and must not be stripped."

@@ -9,7 +9,7 @@ use kernlift_core::is_code;
 use path_clean::PathClean;
 
 use super::build::Failure;
-use super::{Files, Program, Purpose, Sandbox, Watch, c, mirror};
+use super::{Files, Form, Program, Purpose, Sandbox, Watch, c, mirror};
 use crate::cc::hook::Recorded;
 use crate::learn::Learnt;
 use crate::workspace::project_top;
@@ -33,7 +33,10 @@ impl Sandbox {
         if built.is_err() {
             return Ok((sandbox, built));
         }
-        let learnt = Learnt::of_commands(&program.folder, &commands);
+        let mut learnt = Learnt::of_commands(&program.folder, &commands);
+        if let Form::Commands { build, .. } = &program.form {
+            learnt = learnt.built_by(build);
+        }
         let compiled = learnt.units.iter().map(|unit| learnt.path(&unit.file));
         let mut sources =
             compiled.filter(|path| sandbox.is_users_source(path)).unique().collect_vec();

@@ -15,7 +15,8 @@ use crate::compiler::{self, Compiler, ask};
 
 const FOLDER: &str = "KERNLIFT_PROBE_FOLDER";
 const NEEDS_LINUX: &str = "this command needs Linux";
-const HEADERS: [(&str, &str); 3] = [
+const HEADERS: [(&str, &str); 4] = [
+    ("inheritance.h", include_str!("probes/inheritance.h")),
     ("probe.h", include_str!("probes/probe.h")),
     ("records.h", include_str!("probes/records.h")),
     ("sampling.h", include_str!("probes/sampling.h")),

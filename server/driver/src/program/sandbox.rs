@@ -45,6 +45,17 @@ pub struct Sandbox {
     counter: AtomicUsize,
 }
 
+/// One source stands for the program that a learnt build makes of it.
+fn whole_program(named: Vec<PathBuf>) -> Vec<PathBuf> {
+    let known =
+        named.iter().exactly_one().ok().and_then(|only| Workspace::default().executable(only));
+    named
+        .into_iter()
+        .chain(known.into_iter().flat_map(|program| program.sources))
+        .unique()
+        .collect()
+}
+
 impl Sandbox {
     /// Copies the project, and builds it as it is.
     pub fn open(program: &Program, purpose: Purpose, watch: &Watch) -> Result<(Sandbox, Build)> {
@@ -53,18 +64,31 @@ impl Sandbox {
         watch.begin("Building the program in a copy")?;
         let (mut sandbox, built) = match &program.form {
             Form::Sources { sources, .. } => {
-                let sandbox = Sandbox::of_sources(&program, located(sources, &folder)?, watch)?;
+                let named = whole_program(located(sources, &folder)?);
+                let sandbox = Sandbox::of_sources(&program, named, watch)?;
                 let built = sandbox.compile(&Files::new(), purpose, watch)?;
                 (sandbox, built)
             }
             Form::Commands { .. } => Sandbox::of_commands(&program, purpose, watch)?,
         };
-        built.map_err(|said| anyhow!("the program could not be built:\n{said}"))?;
+        built
+            .map_err(|said| anyhow!("the program could not be built:\n{said}{}", sandbox.hint()))?;
         if program.gets_stdin {
             sandbox.input = Input::of_this_process(&sandbox.scratch.path("input"))?;
         }
         let build = sandbox.finish(&Files::new())?;
         Ok((sandbox, build))
+    }
+
+    /// For sources that do not build as they were named.
+    fn hint(&self) -> String {
+        let unlearnt = self.named.first().and_then(|source| self.workspace.unlearnt_build(source));
+        unlearnt.map_or(String::new(), |found| {
+            format!(
+                "\n{} says how to build it: give --build and --run in place of the sources, or run `kernlift learn-build` first",
+                self.name(&found.file)
+            )
+        })
     }
 
     pub(super) fn new(program: &Program, folders: &[PathBuf], watch: &Watch) -> Result<Sandbox> {

@@ -74,11 +74,12 @@ fn describe_left(out: &mut impl Write, left: &Left) -> io::Result<()> {
 /// The edits have been made unless they are only `shown`.
 fn describe(out: &mut impl Write, found: &Acceleration, is_shown: bool) -> io::Result<()> {
     let (before, after) = (found.seconds_before, found.seconds_after);
-    let how = if found.estimated { "an estimated " } else { "" };
+    let (how, when) =
+        if found.estimated { ("an estimated ", ", once the driver has started") } else { ("", "") };
     let verdict = match found.kept.is_empty() {
-        true => format!("Nothing pays, so nothing was changed. The program takes {before:.2} s."),
+        true => format!("Nothing was changed. The program takes {before:.2} s."),
         false => format!(
-            "{before:.2} s before, {how}{after:.2} s after: {:.1} times as fast.",
+            "{before:.2} s before, {how}{after:.2} s after: {:.1} times as fast{when}.",
             before / after
         ),
     };

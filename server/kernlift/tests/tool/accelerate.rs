@@ -143,6 +143,9 @@ fn a_project_with_a_makefile_is_accelerated_built_and_verified() {
     assert_eq!(verified.out.matches("matches its loop").count(), 2, "{}", verified.out);
     assert!(folder.files() == after);
 
+    let learnt = folder.read("kernlift-build.json");
+    assert!(learnt.contains("\"Makefile\"") && !learnt.contains("other flags"), "{learnt}");
+
     let run = build_and_run(&folder, &report, "KERNLIFT_MODE=device KERNLIFT_TRACE=1");
     assert!(
         run.err.contains("step_step_1: done") && run.err.contains("finish: done"),
@@ -161,7 +164,7 @@ fn a_file_that_changes_leaves_the_program_as_it_was() {
     let run = folder
         .run("kernlift accelerate --target opencl --for gpu sum.c --args bits -- -O0")
         .expect(0);
-    assert!(run.out.starts_with("Nothing pays"), "{}", run.out);
+    assert!(run.out.starts_with("Nothing was changed"), "{}", run.out);
     assert!(run.out.contains("the output changes: ") && run.out.contains(" bits "), "{}", run.out);
     assert_eq!(folder.files().into_values().collect_vec(), [SUM.as_bytes()]);
 }

@@ -121,3 +121,27 @@ fn a_program_that_cannot_be_built_or_fails_is_an_error() {
     assert!(said("absent.c").contains("cannot read absent.c"));
     assert!(said("--build make").contains("--run"));
 }
+
+#[test]
+fn a_run_with_an_environment_of_its_own_changes_no_file_either() {
+    let writer = "#include <stdio.h>\nint main(void) { return fputs(\"new\", fopen(\"../result\", \"w\")) < 0; }\n";
+    let folder = Folder::new().with("result", "mine").with("work/write.c", writer);
+    let run = "LD_PRELOAD=libm.so.6 ./write && env -i ./write && cp ../result ../copy && grep -q new ../copy";
+    let before = folder.files();
+    folder
+        .run(&format!("cd work && kernlift profile --build 'cc write.c -o write' --run '{run}'"))
+        .expect(0);
+    assert!(folder.files() == before);
+}
+
+#[test]
+fn one_source_stands_for_its_program_once_the_build_is_known() {
+    let folder = Folder::new()
+        .with("Makefile", "sim: main.c lib/work.c\n\tcc -Iinclude $^ -o $@\n")
+        .with("include/work.h", "int work(void);\n")
+        .with("main.c", "#include \"work.h\"\nint main(void) { return work(); }\n")
+        .with("lib/work.c", "int work(void) { return 0; }\n");
+    let failed = folder.run("kernlift profile main.c").expect(2);
+    assert!(failed.err.contains("Makefile says how to build it"), "{}", failed.err);
+    folder.run("kernlift learn-build && kernlift profile main.c").expect(0);
+}

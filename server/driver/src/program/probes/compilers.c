@@ -3,9 +3,10 @@
 
 static char hook[PATH_MAX];
 
-/* kernlift takes the variable away from the compilers that it starts. */
-__attribute__((constructor)) static void read_settings(void) {
+/* kernlift's own compilers are the real ones, and it takes the variable away from them. */
+__attribute__((constructor)) static void read_settings(int count, char **arguments) {
     const char *given = getenv("KERNLIFT_PROBE_HOOK");
+    if (count > 1 && strcmp(arguments[1], "hooked-compiler") == 0) return;
     snprintf(hook, sizeof hook, "%s", given ? given : "");
 }
 

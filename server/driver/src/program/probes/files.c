@@ -1,6 +1,7 @@
 /* Keeps a build or a program from changing files outside its copy of the project. What it writes to such a path goes
  * to the same path below the folder `outside`, where it also finds it again. */
 #include "probe.h"
+#include "inheritance.h"
 #include <stdarg.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -20,10 +21,14 @@ static int open_directly(const char *path, int flags, mode_t mode) {
     return (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, mode);
 }
 
+static int stat_directly(const char *path, struct stat *found, int flags) {
+    return (int)syscall(SYS_newfstatat, AT_FDCWD, path, found, flags);
+}
+
 /* The kind of a file, or 0 if there is none. */
 static mode_t kind_of(const char *path) {
     struct stat found;
-    return fstatat(AT_FDCWD, path, &found, AT_SYMLINK_NOFOLLOW) == 0 ? found.st_mode & S_IFMT : 0;
+    return stat_directly(path, &found, AT_SYMLINK_NOFOLLOW) == 0 ? found.st_mode & S_IFMT : 0;
 }
 
 static int is_unguarded(const char *path) {
@@ -87,7 +92,7 @@ static void make_folders(char *real, char *stand_in) {
 static void copy_file(const char *from, const char *to, int with_contents) {
     char buffer[4096];
     struct stat found;
-    if (fstatat(AT_FDCWD, from, &found, 0) != 0) return;
+    if (stat_directly(from, &found, 0) != 0) return;
     const int target = open_directly(to, O_WRONLY | O_CREAT | O_EXCL, found.st_mode & 0777);
     const int source = with_contents && target >= 0 ? open_directly(from, O_RDONLY, 0) : -1;
     for (ssize_t size; source >= 0 && (size = read(source, buffer, sizeof buffer)) > 0;)
@@ -165,6 +170,8 @@ static enum use use_of_mode(const char *mode) {
                (HERE(path, use_of_mode(mode)), mode, stream))                                                         \
     REPLACE_AS(int, truncate##bits, (const char *path, off##bits##_t size), (HERE(path, CHANGES), size))              \
     REPLACE_AS(int, stat##bits, (const char *path, void *found), (HERE(path, READS), found))                          \
+    REPLACE_AS(int, fstatat##bits, (int folder, const char *path, void *found, int flags),                            \
+               (folder, AT(folder, path, READS), found, flags))                                                       \
     REPLACE_TEMPORARY(mkstemp##bits, (char *pattern), (chosen))                                                       \
     REPLACE_TEMPORARY(mkostemp##bits, (char *pattern, int flags), (chosen, flags))
 
@@ -174,6 +181,8 @@ static enum use use_of_mode(const char *mode) {
 FOR_FILES_OF_SIZE()
 FOR_FILES_OF_SIZE(64)
 REPLACE(char *, mkdtemp, (char *pattern)) { return TEMPORARY(pattern, NEXT(mkdtemp)(chosen)) ? pattern : NULL; }
+REPLACE_AS(int, statx, (int folder, const char *path, int flags, unsigned mask, void *found),
+           (folder, AT(folder, path, READS), flags, mask, found))
 REPLACE_AS(int, access, (const char *path, int mode), (HERE(path, READS), mode))
 REPLACE_AS(int, chdir, (const char *path), (HERE(path, READS)))
 REPLACE_AS(void *, opendir, (const char *path), (HERE(path, READS)))

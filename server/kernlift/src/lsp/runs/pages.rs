@@ -130,7 +130,9 @@ pub fn of_acceleration(launch: &Launch, found: &Acceleration, editor: Editor) ->
     let subject = format!("Acceleration of {}", launch.name);
     let times = format!("{} before, {} after", duration(before), duration(after));
     let header = match (found.kept.is_empty(), found.estimated) {
-        (true, _) => top(subject, "Nothing pays".into(), format!("It takes {}.", duration(before))),
+        (true, _) => {
+            top(subject, "Nothing to move".into(), format!("It takes {}.", duration(before)))
+        }
         (_, true) => top(
             subject,
             format!("An estimated {}", change(before, after)),
