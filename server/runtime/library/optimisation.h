@@ -1,4 +1,4 @@
-/* kernlift runtime: pool a compiler the work of optimising each file's own copy of the library, most of which runs
+/* kernlift runtime: spares a compiler the work of optimising each file's own copy of the library, most of which runs
  * once for a launch. What runs for each element stands outside these regions, or between KERNLIFT_END_COLD and
  * KERNLIFT_BEGIN_COLD. Before GCC 12, the pragma would also drop the command line's other options. */
 #ifndef KERNLIFT_OPTIMISATION_H
