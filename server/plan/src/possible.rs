@@ -18,7 +18,7 @@ impl<'p> Plan<'p> {
             && self.sharing.conflict_checked.is_empty()
     }
 
-    fn open_stores(&self) -> impl Iterator<Item = ObjectId> {
+    pub fn open_stores(&self) -> impl Iterator<Item = ObjectId> {
         let open = self.buffers.iter().filter(|(_, buffer)| buffer.is_dynamic);
         open.map(|(&object, _)| object).filter(|&object| self.trace.is_written(object))
     }

@@ -11,6 +11,8 @@ use crate::lowerer::{Lowerer, Use};
 
 /// How many iterations give a checked kernel its first ranges.
 const SAMPLE: usize = 32;
+/// Each store that is missed costs a launch and its copies, so a loop with such stores adds one iteration in this many.
+const SAMPLED_FOR_STORES: usize = 512;
 
 impl Lowerer<'_> {
     pub fn inspection(&mut self) -> Vec<Stmt> {
@@ -178,13 +180,11 @@ impl Lowerer<'_> {
                 body.insert(0, Stmt::when(self.all_covered(bounds), vec![Stmt::Break]))
             }
             Pass::Sample => {
-                test = test.and(expr!(
-                    "$to - $from >= $count - $sample",
-                    to,
-                    from,
-                    count,
-                    sample = SAMPLE
-                ))
+                let mut left = expr!("$count - $sample", count, sample = SAMPLE);
+                if self.plan.open_stores().next().is_some() {
+                    left = expr!("$left - $count / $each", left, count, each = SAMPLED_FOR_STORES);
+                }
+                test = test.and(expr!("$to - $from >= $left", to, from, left))
             }
         }
         let step = (!uses.contains(&Use::Iteration) && self.launcher.quick_inspection.is_none())

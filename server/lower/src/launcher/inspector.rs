@@ -94,25 +94,26 @@ impl<'a> Lowerer<'a> {
             });
             fields.extend((used != Use::Iteration).then_some(field));
         }
+        // Where all iterations touch the same elements, one stands for the rest.
+        let varies = uses.contains(&Use::Iteration);
         if let Some(run) = self.run_name() {
-            opening.extend(stmts!(
-                "kernlift_joined $run = {$to - $from + 1, 0, 0, 0, 0};",
-                run,
-                to,
-                from
-            ));
+            let count = if varies { expr!("$to - $from + 1", to, from) } else { 1.into() };
+            opening.extend(stmts!("kernlift_joined $run = {$count, 0, 0, 0, 0};", run, count));
             arguments.push(Expr::from(run).address());
         }
+        let call = Expr::call(inspector, arguments);
+        let pass = match varies {
+            true => stmts!("for (; $from <= $to; $from++) $call;", from, to, call),
+            false => stmts!("if ($from <= $to) $call;", from, to, call),
+        };
         let ty = Type::named(&record).with_const(true);
         let body = stmts!(
-            "$pointer $given = ($pointer)$context; $opening for (; $from <= $to; $from++) $call; $ending",
+            "$pointer $given = ($pointer)$context; $opening $pass $ending",
             pointer = ty.clone().pointer(),
-            call = Expr::call(inspector, arguments),
             given,
             context,
             opening,
-            from,
-            to,
+            pass,
             ending
         );
         let parameters = [(ty!("const void *"), context), (Type::wide(), from), (Type::wide(), to)];
