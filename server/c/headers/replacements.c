@@ -16,3 +16,118 @@
 
 REPLACEMENTS(float)
 REPLACEMENTS(double)
+
+/* Generators whose state the caller holds. A guard tests that the library's give the same numbers. */
+static int rand_r_step(unsigned *seed) {
+    unsigned first = *seed * 1103515245u + 12345u;
+    unsigned second = first * 1103515245u + 12345u;
+    unsigned third = second * 1103515245u + 12345u;
+    *seed = third;
+    return (first >> 16 & 0x7ff) << 20 | (second >> 16 & 0x3ff) << 10 | (third >> 16 & 0x3ff);
+}
+
+static unsigned long long rand48_step(unsigned short *state) {
+    unsigned long long bits = (unsigned long long)state[2] << 32 | (unsigned)state[1] << 16 | state[0];
+    bits = (bits * 0x5deece66du + 11) & 0xffffffffffffu;
+    state[0] = (unsigned short)bits;
+    state[1] = (unsigned short)(bits >> 16);
+    state[2] = (unsigned short)(bits >> 32);
+    return bits;
+}
+
+static double erand48_step(unsigned short *state) { return (long long)rand48_step(state) * 0x1p-48; }
+static long nrand48_step(unsigned short *state) { return (long)(rand48_step(state) >> 17); }
+static long jrand48_step(unsigned short *state) { return (int)(rand48_step(state) >> 16); }
+
+/* Complex numbers, which are structs here, with the infinities of annex G of the C standard.
+ * `f` ends the names for float. Below `tiny` and above `huge`, a number is scaled by `lift` or a quarter. */
+#define PAIR __builtin_complex
+#define COMPLEX(real, f, tiny, huge, lift)                                                                           \
+    static real _Complex complex_add##f(real _Complex a, real _Complex b) { return PAIR(a.re + b.re, a.im + b.im); } \
+    static real _Complex complex_subtract##f(real _Complex a, real _Complex b) {                                     \
+        return PAIR(a.re - b.re, a.im - b.im);                                                                       \
+    }                                                                                                                \
+    static real _Complex complex_add_real##f(real _Complex z, real x) { return PAIR(z.re + x, z.im); }               \
+    static real _Complex complex_subtract_real##f(real _Complex z, real x) { return PAIR(z.re - x, z.im); }          \
+    static real _Complex complex_subtract_from##f(real _Complex z, real x) { return PAIR(x - z.re, -z.im); }         \
+    static real _Complex complex_multiply_real##f(real _Complex z, real x) { return PAIR(z.re * x, z.im * x); }      \
+    static real _Complex complex_divide_real##f(real _Complex z, real x) { return PAIR(z.re / x, z.im / x); }        \
+    static real _Complex complex_negate##f(real _Complex z) { return PAIR(-z.re, -z.im); }                           \
+    static real _Complex complex_conj##f(real _Complex z) { return PAIR(z.re, -z.im); }                              \
+    static int complex_equal##f(real _Complex a, real _Complex b) { return a.re == b.re && a.im == b.im; }           \
+    static real complex_abs##f(real _Complex z) { return __generic_hypot(z.re, z.im); }                              \
+    static real complex_arg##f(real _Complex z) { return __generic_atan2(z.im, z.re); }                              \
+    static int complex_is_infinite##f(real _Complex z) { return isinf(z.re) || isinf(z.im); }                        \
+    static real complex_sign_of_infinity##f(real x) { return !isinf(x) ? 0 : x < 0 ? -1 : 1; }                       \
+    static real _Complex complex_direction##f(real _Complex z) {                                                     \
+        if (complex_is_infinite##f(z))                                                                               \
+            return PAIR(complex_sign_of_infinity##f(z.re), complex_sign_of_infinity##f(z.im));                       \
+        return PAIR(isnan(z.re) ? 0 : z.re, isnan(z.im) ? 0 : z.im);                                                 \
+    }                                                                                                                \
+    static real _Complex complex_multiply##f(real _Complex a, real _Complex b) {                                     \
+        real re = a.re * b.re - a.im * b.im, im = a.re * b.im + a.im * b.re;                                         \
+        if (isnan(re) && isnan(im))                                                                                  \
+            if (complex_is_infinite##f(a) || complex_is_infinite##f(b) || isinf(a.re * b.re) ||                      \
+                isinf(a.im * b.im) || isinf(a.re * b.im) || isinf(a.im * b.re)) {                                    \
+                a = complex_direction##f(a);                                                                         \
+                b = complex_direction##f(b);                                                                         \
+                re = __builtin_inff() * (a.re * b.re - a.im * b.im);                                                 \
+                im = __builtin_inff() * (a.re * b.im + a.im * b.re);                                                 \
+            }                                                                                                        \
+        return PAIR(re, im);                                                                                         \
+    }                                                                                                                \
+    static real complex_size##f(real _Complex z) {                                                                   \
+        real re = __generic_fabs(z.re), im = __generic_fabs(z.im);                                                   \
+        return re > im ? re : im;                                                                                    \
+    }                                                                                                                \
+    static real _Complex complex_divide##f(real _Complex a, real _Complex b) {                                       \
+        real above = complex_size##f(a), below = complex_size##f(b);                                                 \
+        real scale = below > huge || (above > huge && below > 1) ? 0.25f : above < 1 && below < 1 ? lift : 1;        \
+        a = complex_multiply_real##f(a, scale);                                                                      \
+        b = complex_multiply_real##f(b, scale);                                                                      \
+        if (__generic_fabs(b.re) < __generic_fabs(b.im)) {                                                           \
+            a = PAIR(a.im, -a.re);                                                                                   \
+            b = PAIR(b.im, -b.re);                                                                                   \
+        }                                                                                                            \
+        real ratio = b.im / b.re, divisor = b.im * ratio + b.re;                                                     \
+        real _Complex turned = complex_multiply_real##f(a, ratio);                                                   \
+        if (__generic_fabs(ratio) < tiny && b.im != 0)                                                               \
+            turned = complex_multiply_real##f(complex_divide_real##f(a, b.re), b.im);                                \
+        real re = (a.re + turned.im) / divisor, im = (a.im - turned.re) / divisor;                                   \
+        if (isnan(re) && isnan(im)) {                                                                                \
+            if (b.re == 0 && b.im == 0) {                                                                            \
+                re = a.re / b.re;                                                                                    \
+                im = a.im / b.re;                                                                                    \
+            } else if (complex_is_infinite##f(a) && isfinite(b.re) && isfinite(b.im)) {                              \
+                a = complex_direction##f(a);                                                                         \
+                re = __builtin_inff() * (a.re * b.re + a.im * b.im);                                                 \
+                im = __builtin_inff() * (a.im * b.re - a.re * b.im);                                                 \
+            } else if (complex_is_infinite##f(b) && isfinite(a.re) && isfinite(a.im)) {                              \
+                b = complex_direction##f(b);                                                                         \
+                re = 0 * (a.re * b.re + a.im * b.im);                                                                \
+                im = 0 * (a.im * b.re - a.re * b.im);                                                                \
+            }                                                                                                        \
+        }                                                                                                            \
+        return PAIR(re, im);                                                                                         \
+    }                                                                                                                \
+    static real _Complex complex_exp##f(real _Complex z) {                                                           \
+        real size = __generic_exp(z.re), rest = 1;                                                                   \
+        if (z.im == 0) return PAIR(size, z.im);                                                                      \
+        if (isinf(z.re) && !isfinite(z.im)) return PAIR(size, z.re < 0 ? 0 : z.im - z.im);                           \
+        if (isinf(size)) size = rest = __generic_exp(z.re / 2);                                                      \
+        return PAIR(size * __generic_cos(z.im) * rest, size * __generic_sin(z.im) * rest);                           \
+    }                                                                                                                \
+    static real _Complex complex_sqrt##f(real _Complex z) {                                                          \
+        if (isinf(z.im)) return PAIR(__generic_fabs(z.im), z.im);                                                    \
+        if (z.re == 0 && z.im == 0) return PAIR((real)0, z.im);                                                      \
+        real size = complex_size##f(z), root = size > huge ? 0.5f : size < tiny * lift ? lift : 1;                   \
+        real _Complex scaled = complex_multiply_real##f(z, root * root);                                             \
+        real larger = __generic_sqrt((__generic_fabs(scaled.re) + complex_abs##f(scaled)) / 2) / root;               \
+        real smaller = __generic_fabs(z.im) / (2 * larger);                                                          \
+        return PAIR(z.re < 0 ? smaller : larger, __generic_copysign(z.re < 0 ? larger : smaller, z.im));             \
+    }
+
+COMPLEX(float, f, 0x1p-126f, 0x1p126f, 0x1p24f)
+COMPLEX(double, , 0x1p-1022, 0x1p1022, 0x1p54)
+static double _Complex complex_widen(float _Complex z) { return PAIR((double)z.re, (double)z.im); }
+static float _Complex complex_narrowf(double _Complex z) { return PAIR((float)z.re, (float)z.im); }

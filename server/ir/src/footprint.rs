@@ -53,7 +53,7 @@ pub enum Pin {
     Unset(VarId),
 }
 
-/// What C's own types and operators mean, unless a flag changes it.
+/// What C's own types, operators and library mean, unless a flag or the platform changes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Convention {
     /// Signed integers are not defined to wrap.
@@ -73,6 +73,10 @@ pub enum Convention {
     ByteOrder,
     Ascii,
     Utf8,
+    /// `rand_r` gives the numbers of the GNU C library's.
+    RandR,
+    /// `erand48` and its kin have the constants of POSIX, which `lcong48` can change.
+    Rand48,
 }
 
 /// A file of the project that defines a name which a kernel uses.

@@ -50,7 +50,9 @@ pub use stmt::{
     Assertion, BlockAssertion, Comments, Declaration, Loop, LoopKind, Stmt, StmtId, StmtKind,
     SwitchCase,
 };
-pub use symbols::{Extended, LocalStatic, Logger, PrivateVariable, Route, StandIn, Symbols};
+pub use symbols::{
+    Extended, LocalStatic, Logger, Native, PrivateVariable, Route, StandIn, Symbols,
+};
 pub use types::{
     Field, FloatType, IntType, Layout, Length, Rank, Record, RecordId, Type, TypeCause, TypeKind,
     UnsupportedType,

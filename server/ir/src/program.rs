@@ -174,6 +174,11 @@ impl Program {
             && self.vars.iter().all(|v| v.name != self[var].name || start(v) <= declared_at)
     }
 
+    /// For a complex type, that of its parts.
+    pub fn complex_part(&self, ty: &Type) -> Option<FloatType> {
+        Some(&self[ty.record()?]).filter(|record| record.is_complex)?.fields[0].ty.float()
+    }
+
     /// `None` for a type whose size is unknown or varies.
     pub fn layout(&self, ty: &Type) -> Option<Layout> {
         let scalar = |size: u64| Some(Layout { size, align: size });

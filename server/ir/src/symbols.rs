@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use crate::{BinaryOp, Definition, ExprKind, FuncId, Initializer, Program, Span, Storage, VarId};
+use crate::{
+    BinaryOp, Convention, Definition, ExprKind, FuncId, Initializer, Program, Span, Storage, VarId,
+};
 
 /// A function that the front end has made up, for something that only the host can do.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +30,13 @@ pub enum Extended {
     /// The next argument.
     Operand,
     Operation(BinaryOp, Box<[Extended; 2]>),
+}
+
+/// What the user's compiler or library does with complex numbers, in a way of its own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Native {
+    Quotient,
+    Function(String),
 }
 
 /// A variable that a function declares `static`.
@@ -80,6 +89,10 @@ pub struct Symbols {
     /// Each `assert` calls a function of its own when it fails. This has its test, as the message quotes that.
     pub asserted_tests: BTreeMap<FuncId, Vec<u8>>,
     pub stand_ins: BTreeMap<FuncId, StandIn>,
+    /// The replacements whose last digits may differ from what they replace.
+    pub approximations: BTreeMap<FuncId, Native>,
+    /// The replacements that are right only if the library follows a convention.
+    pub generators: BTreeMap<FuncId, Convention>,
     /// The code of the functions that must not be copied, which still tells what they touch.
     pub withheld: BTreeMap<FuncId, Definition>,
 }

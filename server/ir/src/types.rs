@@ -225,6 +225,8 @@ pub struct Record {
     /// Its natural layout, or why it has none that a device could share, as a clause such as
     /// "it is packed" or "its member lock has an unknown type". Its other fields remain usable.
     pub layout: Result<Layout, String>,
+    /// Whether it stands for a complex number, whose two fields the user's code cannot name.
+    pub is_complex: bool,
     pub span: Span,
 }
 

@@ -143,7 +143,8 @@ impl Plan<'_> {
     }
 
     fn is_approximate(&self) -> bool {
-        let mut found = false;
+        let approximations = &self.trace.program.symbols.approximations;
+        let mut found = self.helpers().any(|helper| approximations.contains_key(&helper));
         for body in self.trace.frame_ids().map(|frame| self.trace.code(frame)) {
             body.walk_exprs(&mut |node| {
                 found |= matches!(node.kind, ExprKind::Builtin(builtin, _) if !builtin.is_exact())

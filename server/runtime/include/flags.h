@@ -1,5 +1,5 @@
-/* kernlift runtime: tests that no flag has changed what C's types and operators mean in the user's
- * file. Where one of them is 0, the guard leaves the work to the loop. */
+/* kernlift runtime: tests that C's types, operators and library mean in the user's file what a
+ * kernel takes them to. Where one of them is 0, the guard leaves the work to the loop. */
 #ifndef KERNLIFT_FLAGS_H
 #define KERNLIFT_FLAGS_H
 
@@ -58,6 +58,28 @@ static __inline__ int kernlift_has_native_order(void) {
 #define KERNLIFT_NATIVE_ORDER kernlift_has_native_order()
 #else
 #define KERNLIFT_NATIVE_ORDER 1
+#endif
+
+/* Whether the library's generators give what a kernel's do. They have other names here, as the user's file need not declare them. */
+#if defined(__GNUC__) && !defined(_WIN32)
+#define KERNLIFT_LIBRARY_NAME(prefix, name) __asm__(KERNLIFT_QUOTE(prefix) name)
+int kernlift_rand_r(unsigned *) KERNLIFT_LIBRARY_NAME(__USER_LABEL_PREFIX__, "rand_r");
+double kernlift_erand48(unsigned short *) KERNLIFT_LIBRARY_NAME(__USER_LABEL_PREFIX__, "erand48");
+static __inline__ int kernlift_knows_rand_r(void) {
+    unsigned kernlift_seed = 2463534242u;
+    return kernlift_rand_r(&kernlift_seed) == 938731286 && kernlift_seed == 3004599913u;
+}
+static __inline__ int kernlift_knows_rand48(void) {
+    unsigned short kernlift_one[3] = {1, 0, 0}, kernlift_zero[3] = {0, 0, 0};
+    kernlift_erand48(kernlift_one);
+    kernlift_erand48(kernlift_zero);
+    return kernlift_one[0] == 0xe678 && kernlift_one[1] == 0xdeec && kernlift_one[2] == 5 && kernlift_zero[0] == 11;
+}
+#define KERNLIFT_KNOWN_RAND_R kernlift_knows_rand_r()
+#define KERNLIFT_KNOWN_RAND48 kernlift_knows_rand48()
+#else
+#define KERNLIFT_KNOWN_RAND_R 0
+#define KERNLIFT_KNOWN_RAND48 0
 #endif
 
 #endif

@@ -79,6 +79,11 @@
 #define KERNLIFT_PIN_TYPE(variable, type) KERNLIFT_PIN(KERNLIFT_HAS_TYPE(variable, type), "the type of " #variable)
 #define KERNLIFT_PIN_ITEMS(variable, type) KERNLIFT_PIN(KERNLIFT_HAS_TYPE(variable[0], type), "the type of " #variable)
 
+/* The parts of a complex number, as places, and whether they have a type. */
+#define KERNLIFT_REAL(number) (__real__(number))
+#define KERNLIFT_IMAGINARY(number) (__imag__(number))
+#define KERNLIFT_IS_COMPLEX(number, type) (KERNLIFT_EXTENSION _Generic((number), type _Complex: 1, default: 0))
+
 /* Whether the source is compiled as the kernel takes for granted. If not, the trace says so. */
 #define KERNLIFT_GIVEN_THAT(launcher, name, condition) ((condition) || kernlift_guard_##launcher(0, name))
 

@@ -50,6 +50,21 @@ static inline void *kernlift_current(const kernlift_array *array, const void *ad
     return kernlift_host_access(array->call->block, address, size, 0);
 }
 
+/* The host's code divides complex numbers, and calls the library on them, as the user's own does. */
+#define KERNLIFT_COMPLEX(type, pair)                    \
+    __extension__({                                     \
+        type _Complex kernlift_number;                  \
+        __real__ kernlift_number = (pair).re;           \
+        __imag__ kernlift_number = (pair).im;           \
+        kernlift_number;                                \
+    })
+#define KERNLIFT_SET_PAIR(type, pair, number)              \
+    __extension__({                                        \
+        const type _Complex kernlift_value = number;       \
+        (pair).re = __real__ kernlift_value;               \
+        (pair).im = __imag__ kernlift_value;               \
+    })
+
 /* A place that the host reads, or writes and perhaps reads. */
 #ifdef __cplusplus
 #define KERNLIFT_AT(block, writes, ...) \

@@ -66,7 +66,7 @@ fn may_overflow(expr: &Expr) -> bool {
 }
 
 fn relied_on(lowered: &Lowered, selected: Span, used: &Used) -> BTreeSet<Convention> {
-    let mut conventions = BTreeSet::new();
+    let (mut conventions, generators) = (BTreeSet::new(), &lowered.program.symbols.generators);
     for statement in code::reached(&lowered.program, selected) {
         let mut counting = Vec::new();
         statement.walk(&mut |stmt| {
@@ -84,7 +84,11 @@ fn relied_on(lowered: &Lowered, selected: Span, used: &Used) -> BTreeSet<Convent
                 expr.ty.float().map(|_| Convention::Floats),
                 of_rank(Rank::PlainChar).map(|int| Convention::Char { signed: int.signed }),
                 of_rank(Rank::Long).map(|int| Convention::Long { bits: int.bits }),
-                matches!(expr.kind, ExprKind::Member(..)).then_some(Convention::ByteOrder),
+                match expr.kind {
+                    ExprKind::Member(..) => Some(Convention::ByteOrder),
+                    ExprKind::Call(callee, _) => generators.get(&callee).copied(),
+                    _ => None,
+                },
             ];
             conventions.extend(found.into_iter().flatten());
         });

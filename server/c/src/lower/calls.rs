@@ -73,6 +73,9 @@ impl Lowerer<'_> {
         if self.parsed().quotes_test(at + 2) {
             return Ok(self.failed_assertion(at + 3, span));
         }
+        if let Some(call) = self.complex_function(at, arguments, span) {
+            return call;
+        }
         if let Some(function) = self.replacement(at, span) {
             return self.defined_call(at, function, arguments, span);
         }

@@ -155,6 +155,9 @@ impl Lowerer<'_> {
         if let Some(narrowed) = self.narrowed(&value, to) {
             return Ok(narrowed);
         }
+        if let Some(converted) = self.complex_cast(&value, to) {
+            return converted;
+        }
         let (from, span) = (&value.ty, value.span);
         if to.pointee().is_some() && is_null(&value) {
             let null = self.make(ExprKind::Null, to.unqualified(), span);

@@ -146,17 +146,13 @@ impl Lowerer<'_> {
     }
 
     /// Has the variable declared before the statement, under a name that hides nothing there.
-    fn hoist(&mut self, var: VarId) {
-        let parsed = self.parsed();
+    pub(super) fn hoist(&mut self, var: VarId) {
         let stem = self.program[var].name.trim_start_matches('_').to_owned();
         let stem =
             if stem.starts_with(char::is_alphabetic) { stem } else { format!("value{stem}") };
         if self.frame.hoisted.insert(var) {
-            let is_free = |name: &String| {
-                self.program.vars.iter().all(|other| other.name != *name)
-                    && parsed.tokens.iter().all(|token| *token.text != **name)
-            };
-            let name = (1..).map(|number| format!("{stem}_{number}")).find(is_free);
+            let name =
+                (1..).map(|number| format!("{stem}_{number}")).find(|name| self.is_free(name));
             let variable = self.variable(var);
             (variable.name, variable.scope, variable.ty.is_const) =
                 (name.unwrap_or(stem), None, false);
@@ -164,7 +160,7 @@ impl Lowerer<'_> {
         self.frame.prelude.temporaries.push(var);
     }
 
-    fn store(&mut self, var: VarId, value: Expr) -> Expr {
+    pub(super) fn store(&mut self, var: VarId, value: Expr) -> Expr {
         let span = value.span;
         let target = self.variable_at(var, span);
         self.assign(target, value, span)

@@ -1,7 +1,7 @@
 //! Initialisers, with designators resolved and omitted braces restored.
 
 use kernlift_ir::limits::INITIALIZER_TOKENS;
-use kernlift_ir::{Initializer, IntType, Length, Type, TypeKind, VarId};
+use kernlift_ir::{Expr, ExprKind, Initializer, IntType, Length, Type, TypeKind, VarId};
 
 use super::conversions::is_scalar;
 use super::{Lowerer, Outcome, fail};
@@ -48,7 +48,7 @@ impl Lowerer<'_> {
             self.initializer(&mut ty, &node)
         };
         let initializer = initializer.unwrap_or_else(|failure| {
-            Initializer::Value(kernlift_ir::Expr { ty: ty.clone(), ..self.failed(failure, tokens) })
+            Initializer::Value(Expr { ty: ty.clone(), ..self.failed(failure, tokens) })
         });
         self.variable(var).ty = ty;
         initializer
@@ -74,7 +74,14 @@ impl Lowerer<'_> {
     }
 
     fn whole(&mut self, ty: &Type, node: &Node) -> Outcome<Initializer> {
+        // Compilers differ on a second item for a complex number.
+        let is_complex = self.program.complex_part(ty).is_some();
         match (node.kind, &node.children[..], ty.array()) {
+            (Kind::List, [only], _) if is_complex => self.whole(ty, only),
+            (Kind::List, [_, _, ..], _) if is_complex => fail(format!(
+                "{} lists the parts of a complex number; use CMPLX",
+                self.quote(self.span(node.tokens.clone()))
+            )),
             (_, _, Some((item, _))) if self.is_string_for(ty, node) => {
                 let mut items = self.characters(node.tokens.clone(), item)?;
                 items.truncate(ty.element_count().map_or(usize::MAX, |count| count as usize));
@@ -88,7 +95,18 @@ impl Lowerer<'_> {
                 Ok(Initializer::Value(self.convert(zero, ty)?))
             }
             (Kind::List, items, _) => self.list(ty, items),
-            _ => Ok(Initializer::Value(self.value_as(node, ty))),
+            _ => {
+                let value = self.value_as(node, ty);
+                Ok(self.initializing(value))
+            }
+        }
+    }
+
+    /// A complex number that is written as two gives a list, which may be a static variable's.
+    fn initializing(&self, value: Expr) -> Initializer {
+        match value.kind {
+            ExprKind::Literal(parts) if self.is_complex(&value) => *parts,
+            _ => Initializer::Value(value),
         }
     }
 
@@ -149,8 +167,10 @@ impl Lowerer<'_> {
             }
             if ty.array().is_none() {
                 let expr = value.take().map_or_else(|| self.value(node), Ok)?;
-                if ty.record().is_none() || ty.same_as(&expr.ty) {
-                    return Ok(Initializer::Value(self.convert(expr, &ty)?));
+                let is_number = ty.record().is_none_or(|record| self.program[record].is_complex);
+                if is_number || ty.same_as(&expr.ty) {
+                    let value = self.convert(expr, &ty)?;
+                    return Ok(self.initializing(value));
                 }
                 value = Some(expr);
             }

@@ -22,7 +22,7 @@ const FUNCTIONS: [(&str, &str); 8] = [
     (
         "keeps hidden state between calls",
         "int: rand getopt; long: random lrand48 mrand48; double: drand48; \
-         void: srand srandom srand48; pointer: strtok getenv localtime gmtime ctime setlocale",
+         void: srand srandom srand48 lcong48; pointer: strtok getenv localtime gmtime ctime setlocale",
     ),
     (
         ALLOCATION,
@@ -49,9 +49,9 @@ const FUNCTIONS: [(&str, &str); 8] = [
         "pointer: memcpy memmove memset memchr bsearch; \
          text: strcpy strncpy strcat strncat strchr strrchr strstr strerror; \
          size: strlen strnlen strspn strcspn strtoul; long: atol strtol; \
-         int: memcmp strcmp strncmp strcasecmp sprintf snprintf vsnprintf sscanf atoi rand_r \
+         int: memcmp strcmp strncmp strcasecmp sprintf snprintf vsnprintf sscanf atoi \
          isalpha isdigit isalnum isspace isupper islower isprint ispunct isxdigit toupper tolower \
-         ilogb ilogbf setjmp ffs; double: atof strtod frexp modf erand48 j0 j1 y0 y1; \
+         ilogb ilogbf setjmp ffs; double: atof strtod frexp modf j0 j1 y0 y1; \
          float: strtof frexpf modff; void: qsort bzero sincos sincosf longjmp va_start va_end",
     ),
 ];

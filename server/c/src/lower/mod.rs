@@ -2,6 +2,7 @@
 
 mod calls;
 mod comments;
+mod complex;
 mod constant;
 mod conversions;
 mod declarations;
@@ -17,6 +18,7 @@ mod lengths;
 mod library;
 mod linkage;
 mod loggers;
+mod memberwise;
 mod memory;
 mod operators;
 mod order;
@@ -24,6 +26,7 @@ mod origins;
 mod pointers;
 mod primaries;
 mod records;
+mod recursion;
 mod replacements;
 mod rewrite;
 mod scopes;
@@ -192,6 +195,8 @@ pub fn lower(
     lowerer.drop_ambiguous_variables();
     lowerer.complete_directives();
     order::reject_conflicts(&mut lowerer.program);
+    lowerer.remove_recursion();
+    lowerer.split_struct_updates();
     lowerer.program.finish(lowerer.expressions);
     lowerer.trail.functions = lowerer.files[MAIN].functions.keys().copied().collect();
     (lowerer.program, lowerer.trail)

@@ -1,8 +1,11 @@
 //! Operators.
 
-use kernlift_ir::{BinaryOp, Expr, ExprKind, IntType, Span, Type, TypeKind, UnaryOp};
+use kernlift_ir::{
+    BinaryOp, Expr, ExprKind, FloatType, IntType, Span, Storage, Type, TypeKind, UnaryOp,
+};
 
 use super::conversions::{common_type, is_null, is_scalar, is_truth_only, promoted};
+use super::rewrite::is_repeatable;
 use super::{Lowerer, Outcome, fail};
 use crate::syntax::{Node, binary_operator};
 
@@ -36,9 +39,8 @@ impl Lowerer<'_> {
             return fail(self.syntax_error(left.tokens.start..right.tokens.end));
         };
         let mut lower = |node| match self.value(node)? {
-            value if op == BinaryOp::Comma || is_scalar(&value.ty) || self.is_extended(&value) => {
-                Ok(value)
-            }
+            value if op == BinaryOp::Comma || is_scalar(&value.ty) => Ok(value),
+            value if self.is_extended(&value) || self.is_complex(&value) => Ok(value),
             value => self.mismatch(&value, "a number or a pointer"),
         };
         let (left, right) = (lower(left)?, lower(right)?);
@@ -47,6 +49,9 @@ impl Lowerer<'_> {
         }
         if let Some(value) = [&left, &right].into_iter().find(|value| self.is_extended(value)) {
             return self.mismatch(value, "a number");
+        }
+        if op != BinaryOp::Comma && (self.is_complex(&left) || self.is_complex(&right)) {
+            return self.complex_operation(op, left, right, span);
         }
         self.combine(op, left, right, span)
     }
@@ -154,11 +159,42 @@ impl Lowerer<'_> {
             None => ExprKind::Assign(target, Box::new(self.value_as(right, &ty))),
             Some(op) => {
                 let value = self.value(right)?;
+                if self.is_complex(&target) || self.is_complex(&value) {
+                    return self.complex_update(op, *target, value, span);
+                }
                 let (working, value) = self.working_type(op, &target, value)?;
                 ExprKind::Update { op, target, value: Box::new(value), working }
             }
         };
         Ok(self.make(kind, ty, span))
+    }
+
+    /// `target op= value` as an assignment. A target that may not be evaluated twice goes through a pointer.
+    fn complex_update(
+        &mut self,
+        op: BinaryOp,
+        mut target: Expr,
+        value: Expr,
+        span: Span,
+    ) -> Outcome<Expr> {
+        let (ty, mut first) = (target.ty.clone(), None);
+        if !is_repeatable(&target) {
+            let address =
+                self.make(ExprKind::AddressOf(target.into()), ty.clone().pointer_to(), span);
+            let var = self.new_variable("place", address.ty.clone(), Storage::Automatic, span);
+            self.hoist(var);
+            first = Some(self.store(var, address));
+            let pointer = self.variable_at(var, span);
+            target = self.dereference(pointer, span)?;
+        }
+        let old = self.duplicate(&target);
+        let new = self.complex_operation(op, old, value, span)?;
+        let new = self.convert(new, &ty)?;
+        let store = self.assign(target, new, span);
+        match first {
+            Some(first) => self.combine(BinaryOp::Comma, first, store, span),
+            None => Ok(store),
+        }
     }
 
     /// `target = value`, for a value of the target's type.
@@ -192,7 +228,14 @@ impl Lowerer<'_> {
             "+" => return self.plus(operand, span),
             "!" => (UnaryOp::Not, self.scalar(operand)?),
             "~" => (UnaryOp::Complement, self.integer(operand)?),
-            _ => (UnaryOp::Negate, self.arithmetic(operand)?),
+            _ => {
+                let value = self.value(operand)?;
+                match self.program.complex_part(&value.ty) {
+                    Some(float) => return self.complex_negation(value, float, span),
+                    None if value.ty.is_arithmetic() => (UnaryOp::Negate, value),
+                    None => return self.mismatch(&value, "a number"),
+                }
+            }
         };
         let (ty, value) = match op {
             UnaryOp::Not => (IntType::INT.into(), value),
@@ -245,7 +288,12 @@ impl Lowerer<'_> {
         no: Expr,
         span: Span,
     ) -> Outcome<Expr> {
+        let floats = [&yes, &no].map(|it| self.program.complex_part(&it.ty).or(it.ty.float()));
         let ty = match (&yes.ty, &no.ty) {
+            _ if self.is_complex(&yes) || self.is_complex(&no) => {
+                let float = floats.into_iter().flatten().max();
+                self.complex_type(float.unwrap_or(FloatType::Double), span)
+            }
             (a, b) if a.is_arithmetic() && b.is_arithmetic() => common_type(a, b),
             (a, b) if a.is_void() || b.is_void() => TypeKind::Void.into(),
             (a, _) if a.record().is_some() => a.unqualified(),

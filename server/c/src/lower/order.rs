@@ -142,7 +142,7 @@ fn summarise(
 }
 
 /// Whether two expressions are written alike.
-fn is_same(a: &Expr, b: &Expr) -> bool {
+pub fn is_same(a: &Expr, b: &Expr) -> bool {
     let is_same_node = match (&a.kind, &b.kind) {
         (ExprKind::Int { value: a, .. }, ExprKind::Int { value: b, .. }) => a == b,
         (ExprKind::Float { value: a, .. }, ExprKind::Float { value: b, .. }) => a == b,

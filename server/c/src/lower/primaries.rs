@@ -121,12 +121,17 @@ impl Lowerer<'_> {
             ));
         }
         let Some((value, float, digits)) = literal::float(text) else {
+            if let Some(number) = self.imaginary(text, span) {
+                return number;
+            }
             if text.strip_suffix(['l', 'L']).is_some_and(|digits| digits.parse::<f64>().is_ok()) {
                 return Ok(self.extended_literal(text, span));
             }
             return fail(match text.chars().last() {
                 Some('l' | 'L') => format!("{text} is a long double, which no device has"),
-                Some('i' | 'j') => format!("{} is complex, which no device has", self.quote(span)),
+                Some('i' | 'j') => {
+                    format!("{} is complex, but neither a float nor a double", self.quote(span))
+                }
                 _ => format!("{text} is not a number that a device has"),
             });
         };

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use kernlift_ir::limits::MEMBERS;
-use kernlift_ir::{Field, IntType, Layout, Rank, Record, RecordId, Type, TypeKind};
+use kernlift_ir::{
+    Field, FloatType, IntType, Layout, Rank, Record, RecordId, Span, Type, TypeKind,
+};
 
 use super::Lowerer;
 use super::scopes::Binding;
@@ -129,14 +131,43 @@ impl Lowerer<'_> {
 
     fn new_record(&mut self, keyword: usize, tag: Option<&str>) -> (Type, EntityId) {
         let parsed = self.parsed();
-        let entity = self.entity([]);
-        self.program.records.push(Record {
+        self.add_record(Record {
             tag: tag.map(str::to_owned),
             typedef: None,
             fields: Vec::new(),
             layout: Err(format!("it is not defined {}", parsed.nowhere())),
+            is_complex: false,
             span: self.span(keyword..parsed.tagged(keyword).end),
-        });
+        })
+    }
+
+    /// The struct that stands for complex numbers of such parts.
+    pub(super) fn complex_type(&mut self, float: FloatType, span: Span) -> Type {
+        let mut known =
+            (0..self.records.len() as u32).map(|at| TypeKind::Record(RecordId(at)).into());
+        if let Some(ty) = known.find(|ty| self.program.complex_part(ty) == Some(float)) {
+            return ty;
+        }
+        let (word, size) = if float == FloatType::Single { ("float", 4) } else { ("double", 8) };
+        let part = |name: &str, offset| Field {
+            name: name.into(),
+            ty: TypeKind::Float(float).into(),
+            offset,
+        };
+        let record = Record {
+            tag: None,
+            typedef: Some(format!("complex_{word}")),
+            fields: vec![part("re", 0), part("im", size)],
+            layout: Ok(Layout { size: 2 * size, align: size }),
+            is_complex: true,
+            span,
+        };
+        self.add_record(record).0
+    }
+
+    fn add_record(&mut self, record: Record) -> (Type, EntityId) {
+        let entity = self.entity([]);
+        self.program.records.push(record);
         let (units, pending) = Default::default();
         self.records.push(State {
             entity,

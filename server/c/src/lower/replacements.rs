@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use kernlift_ir::{Code, FuncId, Span};
+use kernlift_ir::{Code, Convention, FuncId, Rank, Span};
 
 use super::Lowerer;
 use super::scopes::Binding;
@@ -57,16 +57,34 @@ impl Lowerer<'_> {
     /// The function that stands in for the one named at `at`. All its code has the call's span.
     pub(super) fn replacement(&mut self, at: usize, span: Span) -> Option<FuncId> {
         let parsed = self.parsed();
-        let name = match parsed.text(at).trim_start_matches("__builtin_") {
-            name @ ("sincos" | "modf" | "frexp") => format!("{name}_double"),
-            name @ ("sincosf" | "modff" | "frexpf") => format!("{}_float", &name[..name.len() - 1]),
+        let has_wide_long = parsed.flags.int(Rank::Long, true).bits == 64;
+        let (name, generator) = match parsed.text(at).trim_start_matches("__builtin_") {
+            name @ ("sincos" | "modf" | "frexp") => (format!("{name}_double"), None),
+            name @ ("sincosf" | "modff" | "frexpf") => {
+                (format!("{}_float", &name[..name.len() - 1]), None)
+            }
+            "rand_r" => ("rand_r_step".to_owned(), Some(Convention::RandR)),
+            "nrand48" | "jrand48" if !has_wide_long => return None,
+            name @ ("erand48" | "nrand48" | "jrand48") => {
+                (format!("{name}_step"), Some(Convention::Rand48))
+            }
             _ => return None,
         };
-        let global = self.is_library_call(at).then(|| UNIT.definition(&name))??;
+        let function = self.is_library_call(at).then(|| self.replacement_named(&name, span))?;
+        self.program.symbols.generators.extend(generator.map(|generator| (function, generator)));
+        Some(function)
+    }
+
+    pub(super) fn replacement_named(&mut self, name: &str, span: Span) -> FuncId {
+        let global = UNIT.definition(name).expect("there is such a replacement");
         let unit = self.unit_of(&UNIT);
         self.stand_in = Some((unit, span));
         let function = self.defined_function(unit, global);
+        let known = self.wanted.len();
         self.function_body(function);
-        Some(function)
+        while self.wanted.len() > known {
+            self.wanted.pop().into_iter().for_each(|callee| self.function_body(callee));
+        }
+        function
     }
 }

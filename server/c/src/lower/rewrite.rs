@@ -1,6 +1,8 @@
 //! Changing code that has been lowered.
 
-use kernlift_ir::{Expr, ExprKind, edit_expr};
+use std::iter::once;
+
+use kernlift_ir::{Expr, ExprKind, Span, Storage, Type, VarId, edit_expr};
 
 use super::Lowerer;
 
@@ -17,6 +19,21 @@ pub fn is_repeatable(expr: &Expr) -> bool {
 }
 
 impl Lowerer<'_> {
+    /// Whether a new variable of this name would hide nothing.
+    pub(super) fn is_free(&self, name: &str) -> bool {
+        self.program.vars.iter().all(|other| other.name != name)
+            && self.program.functions.iter().all(|other| other.name != name)
+            && self.parsed().tokens.iter().all(|token| &*token.text != name)
+    }
+
+    /// A new automatic variable with a name like `wanted`.
+    pub(super) fn temporary(&mut self, wanted: &str, ty: Type, span: Span) -> VarId {
+        let mut names =
+            once(wanted.to_owned()).chain((2..).map(|number| format!("{wanted}_{number}")));
+        let name = names.find(|name| self.is_free(name)).unwrap_or_default();
+        self.new_variable(&name, ty, Storage::Automatic, span)
+    }
+
     /// The same expression under new ids.
     pub(super) fn duplicate(&mut self, expr: &Expr) -> Expr {
         let mut copy = expr.clone();

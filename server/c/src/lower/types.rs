@@ -1,7 +1,7 @@
 //! Specifiers and declarators.
 
 use kernlift_ir::{
-    Expr, ExprKind, FloatType, IntType, Layout, Length, Pin, Rank, Type, TypeCause, TypeKind,
+    Expr, ExprKind, FloatType, IntType, Layout, Length, Pin, Rank, Span, Type, TypeCause, TypeKind,
 };
 
 use super::constant::integer_value;
@@ -92,7 +92,7 @@ impl Lowerer<'_> {
         let ty = match (unknown, &named[..], &words[..]) {
             (Some(ty), ..) | (_, [ty], []) => ty.clone(),
             (_, [], []) if parsed.has_word(specifiers.clone(), "auto") => unsupported_type("auto"),
-            (_, [], _) => self.keyword_type(&words),
+            (_, [], _) => self.keyword_type(&words, self.span(specifiers.clone())),
             _ => unsupported_type(parsed.spell(specifiers.clone())),
         };
         match typed.filter(|_| ty.is_arithmetic()) {
@@ -137,7 +137,7 @@ impl Lowerer<'_> {
         Some(self.trail.entities[entity.0].first()?.tokens.clone())
     }
 
-    fn keyword_type(&self, words: &[&str]) -> Type {
+    fn keyword_type(&mut self, words: &[&str], span: Span) -> Type {
         let flags = &self.parsed().flags;
         let has = |word| words.contains(&word);
         let mut size: Vec<&str> = words.to_vec();
@@ -148,6 +148,15 @@ impl Lowerer<'_> {
             ["void"] => return TypeKind::Void.into(),
             ["float"] => return TypeKind::Float(FloatType::Single).into(),
             ["double"] => return TypeKind::Float(FloatType::Double).into(),
+            ["float", "Complex" | "complex"] | ["Complex" | "complex", "float"] => {
+                return self.complex_type(FloatType::Single, span);
+            }
+            ["double", "Complex" | "complex"] | ["Complex" | "complex", "double"] => {
+                return self.complex_type(FloatType::Double, span);
+            }
+            ["Complex" | "complex"] if words.len() == 1 => {
+                return self.complex_type(FloatType::Double, span);
+            }
             ["Bool"] => return IntType::BOOL.into(),
             ["char"] if words.len() == 1 => return flags.plain_char().into(),
             ["char"] => Rank::Char,

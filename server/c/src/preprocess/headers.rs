@@ -17,8 +17,9 @@ pub const COMPILER: &str = include_str!("../../headers/compiler.h");
 /// Standard headers include one another, so any of them brings all the common types.
 pub const COMMON: &str = include_str!("../../headers/common.h");
 
-const BUILT_IN: [(&str, &str); 12] = built_in! {
+const BUILT_IN: [(&str, &str); 13] = built_in! {
     "assert.h" => "assert.h",
+    "complex.h" => "complex.h",
     "endian.h" => "endian.h",
     "float.h" => "float.h",
     "iso646.h" => "iso646.h",
@@ -32,8 +33,7 @@ const BUILT_IN: [(&str, &str); 12] = built_in! {
     "time.h" => "time.h",
 };
 
-const ONE_LINERS: [(&str, &str); 5] = [
-    ("complex.h", "#define complex _Complex\n#define I 1.0fi"),
+const ONE_LINERS: [(&str, &str); 4] = [
     ("stdalign.h", "#define alignas _Alignas\n#define alignof _Alignof"),
     (
         "stdbool.h",

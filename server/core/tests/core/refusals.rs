@@ -12,7 +12,7 @@ fn refused(project: &Memory, name: &str) -> Refused {
 }
 
 fn with_body(body: &str) -> Memory {
-    let head = "#include <stdio.h>\nint far(int);\nvolatile int flag;\nint deep(int n) { return deep(n - 1); }";
+    let head = "#include <stdio.h>\nint far(int);\nvolatile int flag;\nint deep(int n) { return n ? deep(n - 1) / 2 : 9; }";
     let source = format!(
         "{head}\nvoid f(int n, int *a, int s) {{ for (int i = 1; i < n; i++) {{ {body} }} }}\n"
     );

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::mem::{replace, take};
 
-use kernlift_ir::{self as ir, Definition, Extended, FuncId, StandIn};
-use kernlift_kir::{Comment, Expr, Function, Role, Variable, ty};
+use kernlift_ir::{self as ir, Definition, Extended, FuncId, Native, StandIn, VarId};
+use kernlift_kir::{Comment, Expr, Function, Role, Stmt, Variable, ty};
 use kernlift_plan::{Callee, Space};
 
 use super::Import;
+use crate::code::types::plain;
 use crate::lowerer::Lowerer;
 use crate::names::{Key, identifier};
 
@@ -104,6 +105,22 @@ impl Lowerer<'_> {
         Variable::new(ty, name)
     }
 
+    /// The body of a function that leaves complex `parameters` to the compiler or the library.
+    fn natively(&mut self, native: &Native, parameters: &[VarId]) -> Vec<Stmt> {
+        let float = self.program.complex_part(&self.program[parameters[0]].ty);
+        let real = plain(&ir::TypeKind::Float(float.expect("it is complex")).into());
+        let names: Vec<_> = parameters.iter().map(|&var| self.local_name(var)).collect();
+        let number = |at: usize| {
+            Expr::call("KERNLIFT_COMPLEX", [real.clone().into(), Expr::from(&names[at])])
+        };
+        let value = match native {
+            Native::Quotient => number(0).binary(ir::BinaryOp::Divide, number(1)),
+            Native::Function(name) => Expr::call(format!("__builtin_{name}"), [number(0)]),
+        };
+        let set = Expr::call("KERNLIFT_SET_PAIR", [real.into(), Expr::from(&names[0]), value]);
+        vec![set.into(), Stmt::Return(Some(Expr::from(&names[0])))]
+    }
+
     /// Adds the host's copy of a function to the unit. Gives its name, and what else it needs.
     fn copy(&mut self, id: FuncId, definition: &Definition) -> (String, BTreeSet<Import>) {
         let is_plain = self.code().is_plain;
@@ -115,14 +132,18 @@ impl Lowerer<'_> {
             take(&mut self.code().imports),
             take(&mut self.scope.captures),
         );
+        let native = self.program.symbols.approximations.get(&id);
         let locals = definition
             .parameters
             .iter()
-            .filter(|_| !is_plain)
+            .filter(|_| !is_plain && native.is_none())
             .flat_map(|&var| self.local(var))
             .collect();
         let unlocated = self.original_unless_located(id, &definition.parameters);
-        let body = [unlocated, locals, self.contents(&definition.body)].concat();
+        let body = match native {
+            Some(native) => self.natively(native, &definition.parameters),
+            None => [unlocated, locals, self.contents(&definition.body)].concat(),
+        };
         let (imports, function) = (self.code().imports.clone(), &self.program[id]);
         let mut parameters = Vec::new();
         for &var in &definition.parameters {

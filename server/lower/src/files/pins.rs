@@ -1,6 +1,6 @@
 //! Compile-time tests, at the guard, that the source still is what the kernel was made from.
 
-use kernlift_analysis::{InputId, ObjectId, ObjectKind};
+use kernlift_analysis::{InputId, ObjectId, ObjectKind, Step};
 use kernlift_ir::{self as ir, Convention, Field, Footprint, RecordId};
 use kernlift_kir::{Expr, Stmt, expr, stmts};
 
@@ -34,6 +34,8 @@ fn convention_test(convention: Convention) -> Expr {
         Convention::ByteOrder => "KERNLIFT_NATIVE_ORDER".into(),
         Convention::Ascii => "KERNLIFT_ASCII".into(),
         Convention::Utf8 => "KERNLIFT_UTF8".into(),
+        Convention::RandR => "KERNLIFT_KNOWN_RAND_R".into(),
+        Convention::Rand48 => "KERNLIFT_KNOWN_RAND48".into(),
     }
 }
 
@@ -41,6 +43,13 @@ const HAS_TYPE: &str = "KERNLIFT_HAS_TYPE";
 
 fn has_type(value: Expr, ty: &ir::Type) -> Expr {
     Expr::call(HAS_TYPE, [value, plain(ty).into()])
+}
+
+fn is_complex(place: &Expr, float: ir::FloatType) -> Expr {
+    Expr::call(
+        "KERNLIFT_IS_COMPLEX",
+        [place.clone(), plain(&ir::TypeKind::Float(float).into()).into()],
+    )
 }
 
 fn has_size(place: &Expr, size: u64) -> Expr {
@@ -154,12 +163,11 @@ impl Lowerer<'_> {
                 self.plan.private_arrays.contains(&object)
                     || self.plan.buffers.get(&object).is_some_and(|buffer| buffer.extent.is_some())
             });
-            for test in self.shape_tests(
-                &at_guard(self.program, &found.path),
-                &found.ty,
-                relies_on_size,
-                object,
-            ) {
+            let mut path = found.path.clone();
+            let is_part = |step: &mut Step| matches!(*step, Step::Field(record, _) if self.program[record].is_complex);
+            let ty = path.steps.pop_if(is_part).map_or(&found.ty, |_| path.ty(self.program));
+            for test in self.shape_tests(&at_guard(self.program, &path), ty, relies_on_size, object)
+            {
                 pins.insist_on_type(test, &found.name);
             }
         }
@@ -175,6 +183,9 @@ impl Lowerer<'_> {
         with_size: bool,
         object: Option<ObjectId>,
     ) -> Vec<Expr> {
+        if let Some(float) = self.program.complex_part(ty) {
+            return vec![is_complex(place, float)];
+        }
         let size = self
             .program
             .layout(ty)
@@ -238,6 +249,9 @@ impl Lowerer<'_> {
 
     /// `open` are the structs that generated code defines, and that have not been tested yet.
     fn type_tests(&self, place: &Expr, ty: &ir::Type, open: &mut Vec<RecordId>) -> Vec<Expr> {
+        if let Some(float) = self.program.complex_part(ty) {
+            return vec![is_complex(place, float)];
+        }
         let size = self
             .program
             .layout(ty)

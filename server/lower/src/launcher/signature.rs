@@ -72,6 +72,9 @@ pub fn at_guard(program: &Program, path: &Path) -> Expr {
             Expr::Grouped(place.into()).target()
         }
         Step::Deref => place.target(),
+        Step::Field(record, field) if program[record].is_complex => {
+            Expr::call(["KERNLIFT_REAL", "KERNLIFT_IMAGINARY"][field], [place])
+        }
         Step::Field(record, field) => match &*program[record].fields[field].name {
             "" => place,
             name => place.member(name),

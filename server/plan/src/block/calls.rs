@@ -180,7 +180,10 @@ impl<'p> Calls<'p> {
         let is_plain = |ty: &Type| {
             ty.is_arithmetic()
                 || ty.pointee().is_some()
-                || ty.record().is_some_and(|record| self.program[record].layout.is_ok())
+                || ty
+                    .record()
+                    .map(|record| &self.program[record])
+                    .is_some_and(|record| record.layout.is_ok() && !record.is_complex)
         };
         let has_parameters = match &function.prototype {
             Some(prototype) => prototype.parameters.iter().all(is_plain),

@@ -34,7 +34,10 @@ fn is_closed(program: &Program, stmt: &Stmt) -> bool {
         ExprKind::Var(var) => {
             program[*var].storage == Storage::Static && !program.has_plain_value(*var)
         }
-        ExprKind::Call(function, _) => program.body(*function).is_none(),
+        ExprKind::Call(function, _) => {
+            program.body(*function).is_none()
+                || program.symbols.approximations.contains_key(function)
+        }
         ExprKind::Convert { operand, .. } => {
             operand.ty.pointee().is_some() != node.ty.pointee().is_some()
         }
