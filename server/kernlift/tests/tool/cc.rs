@@ -143,7 +143,8 @@ fn a_missing_clause_is_a_warning_and_the_loop_means_what_the_serial_one_does() {
     let flags = "-fopenmp -fopenacc -foffload=disable";
     let built = folder.run(&format!("kernlift cc --target opencl gcc {flags} main.c")).expect(0);
     assert_eq!(built.err.matches(": warning: `#pragma").count(), 5, "{}", built.err);
-    for (mode, launches) in [("device", 5), ("cpu", 0)] {
+    // Two of the five loops share a kernel.
+    for (mode, launches) in [("device", 4), ("cpu", 0)] {
         let run = folder.run(&format!("KERNLIFT_MODE={mode} KERNLIFT_TRACE=1 ./a.out")).expect(0);
         let done = run.err.lines().filter(|line| line.contains("_step_") && line.contains("done"));
         assert_eq!((&run.out, done.count()), (&expected, launches), "{}", run.err);

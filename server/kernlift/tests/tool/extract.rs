@@ -27,7 +27,9 @@ fn the_advice_builds_a_program_that_uses_both_kernels() {
 
 #[test]
 fn a_block_is_reported_with_a_short_line_for_each_step() {
-    let steps = "for (int i = 0; i < n; i++) u[i] += v[i];\n".repeat(9);
+    // Loops of different lengths share no kernel.
+    let steps: String =
+        (0..9).map(|at| format!("for (int i = 0; i < n + {at}; i++) u[i] += v[i];\n")).collect();
     let source = format!(
         "void f(int n, int *u, int *v) {{\nfor (int t = 0; t < 9; t++) {{\n{steps}v[t] = u[t + 1]; }}\n}}\n"
     );
