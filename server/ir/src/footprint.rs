@@ -71,6 +71,8 @@ pub enum Convention {
     },
     /// A struct's members have the machine's byte order.
     ByteOrder,
+    /// Bit-fields are packed from the lowest bit on, as in the System V ABI, and those of plain `int` have a sign.
+    BitFields,
     Ascii,
     Utf8,
     /// `rand_r` gives the numbers of the GNU C library's.

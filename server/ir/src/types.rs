@@ -207,15 +207,20 @@ pub struct Layout {
 
 #[derive(Clone, Debug)]
 pub struct Field {
-    /// Empty for an anonymous member.
+    /// Empty for an anonymous member, for an integer that holds bit-fields, and for an array that pads.
     pub name: String,
-    /// Unsupported for a bit-field.
     pub ty: Type,
     /// In bytes. Meaningful only where the record has a layout.
     pub offset: u64,
 }
 
-/// A struct. A union is an unsupported type.
+impl Field {
+    pub fn holds_bits(&self) -> bool {
+        self.name.is_empty() && self.ty.int().is_some()
+    }
+}
+
+/// A struct, or a union as a struct of one field.
 #[derive(Clone, Debug)]
 pub struct Record {
     pub tag: Option<String>,
@@ -227,6 +232,8 @@ pub struct Record {
     pub layout: Result<Layout, String>,
     /// Whether it stands for a complex number, whose two fields the user's code cannot name.
     pub is_complex: bool,
+    /// Whether the user's is aligned more than its fields ask for. Generated code only has its padding.
+    pub has_own_alignment: bool,
     pub span: Span,
 }
 

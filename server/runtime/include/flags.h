@@ -60,6 +60,17 @@ static __inline__ int kernlift_has_native_order(void) {
 #define KERNLIFT_NATIVE_ORDER 1
 #endif
 
+/* -mms-bitfields, -funsigned-bitfields, and machines that start at the highest bit. */
+static __inline__ int kernlift_has_plain_bit_fields(void) {
+    union {
+        struct { KERNLIFT_EXTENSION unsigned char kernlift_low : 3; int kernlift_high : 9; } kernlift_parts;
+        unsigned kernlift_word;
+    } kernlift_both;
+    kernlift_both.kernlift_word = 0xff9;
+    return sizeof kernlift_both == 4 && kernlift_both.kernlift_parts.kernlift_low == 1 && kernlift_both.kernlift_parts.kernlift_high + 1 == 0;
+}
+#define KERNLIFT_PLAIN_BIT_FIELDS kernlift_has_plain_bit_fields()
+
 /* Whether the library's generators give what a kernel's do. They have other names here, as the user's file need not declare them. */
 #if defined(__GNUC__) && !defined(_WIN32)
 #define KERNLIFT_LIBRARY_NAME(prefix, name) __asm__(KERNLIFT_QUOTE(prefix) name)

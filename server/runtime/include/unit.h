@@ -25,7 +25,7 @@ static inline int kernlift_decline_early(const char *name, const char *reason) {
     return 0;
 }
 
-#define kernlift_decline_for_flags(name) kernlift_decline_early(name, "the source is compiled with flags that change what its types or operators mean")
+#define kernlift_decline_for_flags(name) kernlift_decline_early(name, "the source is compiled with flags that change what its types or operators mean, or the C library draws other random numbers")
 #define kernlift_decline_for_objects(name) kernlift_decline_early(name, "the program is linked with another version of a file whose code the kernel has")
 #define kernlift_decline_for_symbols(name) kernlift_decline_early(name, "the program has no symbol for a function, a variable or a string that the block uses")
 

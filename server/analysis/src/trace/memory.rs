@@ -40,6 +40,10 @@ impl<'p> Tracer<'p, '_> {
                             location.parts.push(Part { record, field: *field, index: None })
                         }
                         Place::Private { fields, index: None, .. } => fields.push(*field),
+                        // The guard has no name for it.
+                        Place::Outer(path) if self.program[record].fields[*field].holds_bits() => {
+                            return Err(self.keep_whole(path));
+                        }
                         Place::Outer(path) => {
                             *place = self.named(path.then(Step::Field(record, *field)), expr)?
                         }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use kernlift_ir::{BinaryOp, Code, Convention, Expr, ExprKind, Pin, Rank, Refusal, Span, UnaryOp};
+use kernlift_ir::{
+    BinaryOp, Code, Convention, Expr, ExprKind, Field, Pin, Rank, Refusal, Span, Type, UnaryOp,
+};
 
 use super::{Used, code};
 use crate::stream::{TokenKind, Tokens};
@@ -13,6 +15,9 @@ use crate::{Lowered, Parsed};
 /// Refuses what is in force now, and gives the pins for what a later build may bring.
 pub fn check(lowered: &Lowered, selected: Span, used: &Used) -> Result<Vec<Pin>, Refusal> {
     let conventions = relied_on(lowered, selected, used);
+    if conventions.contains(&Convention::Rand48) {
+        check_generator_stays(lowered, selected)?;
+    }
     for Extent { unit, tokens } in &used.extents {
         let trail = &lowered.trail.units[*unit];
         let (parsed, flags) = (&trail.parsed, &trail.parsed.flags);
@@ -45,6 +50,23 @@ pub fn check(lowered: &Lowered, selected: Span, used: &Used) -> Result<Vec<Pin>,
     Ok(conventions.into_iter().map(Pin::Convention).collect())
 }
 
+/// The guard tests the constants of `erand48` and its kin only once.
+fn check_generator_stays(lowered: &Lowered, selected: Span) -> Result<(), Refusal> {
+    let (program, mut change) = (&lowered.program, None);
+    for statement in code::reached(program, selected) {
+        statement.walk_exprs(&mut |expr| {
+            if matches!(expr.kind, ExprKind::Call(callee, _) if program[callee].name == "lcong48") {
+                change = Some(expr.span);
+            }
+        });
+    }
+    change.map_or(Ok(()), |span| {
+        let reason = "lcong48 changes the generator that the selection draws from";
+        Err(Refusal::new(Code::LibraryState, span, reason)
+            .help("select only what lies before or after the call"))
+    })
+}
+
 /// The option in an `optimize` or `target` attribute of a function that changes its arithmetic.
 fn arithmetic_attribute<'a>(parsed: &'a Parsed, function: &str) -> Option<&'a str> {
     let heads = parsed.outline.declarations(function).iter().map(|global| global.head());
@@ -67,6 +89,10 @@ fn may_overflow(expr: &Expr) -> bool {
 
 fn relied_on(lowered: &Lowered, selected: Span, used: &Used) -> BTreeSet<Convention> {
     let (mut conventions, generators) = (BTreeSet::new(), &lowered.program.symbols.generators);
+    let has_bit_fields = |ty: &Type| {
+        ty.record()
+            .is_some_and(|record| lowered.program[record].fields.iter().any(Field::holds_bits))
+    };
     for statement in code::reached(&lowered.program, selected) {
         let mut counting = Vec::new();
         statement.walk(&mut |stmt| {
@@ -84,6 +110,7 @@ fn relied_on(lowered: &Lowered, selected: Span, used: &Used) -> BTreeSet<Convent
                 expr.ty.float().map(|_| Convention::Floats),
                 of_rank(Rank::PlainChar).map(|int| Convention::Char { signed: int.signed }),
                 of_rank(Rank::Long).map(|int| Convention::Long { bits: int.bits }),
+                has_bit_fields(&expr.ty).then_some(Convention::BitFields),
                 match expr.kind {
                     ExprKind::Member(..) => Some(Convention::ByteOrder),
                     ExprKind::Call(callee, _) => generators.get(&callee).copied(),

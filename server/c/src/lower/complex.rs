@@ -6,6 +6,7 @@ use kernlift_ir::{
 };
 
 use super::constant::as_literal;
+use super::rewrite::spelled_out;
 use super::{Lowerer, Outcome, fail};
 use crate::literal;
 use crate::syntax::Node;
@@ -20,7 +21,7 @@ fn suffix(float: FloatType) -> &'static str {
 /// The parts of a complex number that is written as two.
 fn written_parts(value: &Expr) -> Option<[Expr; 2]> {
     let ExprKind::Literal(list) = &value.kind else { return None };
-    let parts: Vec<Expr> = list.values().into_iter().cloned().collect();
+    let parts: Vec<Expr> = list.values().into_iter().cloned().map(spelled_out).collect();
     parts.try_into().ok()
 }
 
@@ -31,12 +32,6 @@ fn constant_parts(value: &Expr) -> Option<[Expr; 2]> {
 impl Lowerer<'_> {
     pub(super) fn is_complex(&self, value: &Expr) -> bool {
         self.program.complex_part(&value.ty).is_some()
-    }
-
-    /// Whether an initialiser has complex arithmetic that no device can do before it runs.
-    pub(super) fn computes_complex(&self, initializer: &Initializer) -> bool {
-        let computes = |node: &Expr| matches!(&node.kind, ExprKind::Call(_, given) if given.iter().any(|it| self.is_complex(it)));
-        initializer.values().iter().any(|value| value.any(&computes))
     }
 
     fn pair(&mut self, parts: [Expr; 2], float: FloatType, span: Span) -> Outcome<Expr> {
@@ -97,7 +92,7 @@ impl Lowerer<'_> {
             },
             (Some(float), None) if to.is_arithmetic() && to.int() != Some(IntType::BOOL) => {
                 let part = self.complex_member(value.clone(), 0, float, span);
-                self.convert(part, to)
+                self.converted(part, to)
             }
             _ => return None,
         })
@@ -155,11 +150,11 @@ impl Lowerer<'_> {
         second: &Expr,
     ) -> Option<[Expr; 2]> {
         let ([re, im], span) = (constant_parts(first)?, first.span);
-        let real = as_literal(second).map(|_| second.clone());
+        let real = as_literal(second).map(|_| spelled_out(second.clone()));
         let operands = match stem {
             "add" | "subtract" => constant_parts(second)?.map(Some),
             "add_real" | "subtract_real" => [Some(real?), None],
-            "multiply_real" | "divide_real" => [Some(real?), Some(self.duplicate(second))],
+            "multiply_real" | "divide_real" => [real.clone(), Some(self.duplicate(&real?))],
             "subtract_from" => {
                 return Some([self.combine(op, real?, re, span).ok()?, self.negated(im)]);
             }

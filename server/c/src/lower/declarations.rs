@@ -1,6 +1,6 @@
 //! Declarations in a function.
 
-use kernlift_ir::{Declaration, StmtKind, Storage, Type, VarId};
+use kernlift_ir::{Declaration, Initializer, StmtKind, Storage, Type, VarId};
 
 use super::Lowerer;
 use super::records::ALIGNING;
@@ -70,6 +70,11 @@ impl Lowerer<'_> {
                     self.note_constant(var, &initializer, part, entity);
                     initializer
                 });
+                // The first store to a bit-field reads the bits around it.
+                let ty = self.program[var].ty.clone();
+                let is_cleared =
+                    self.frame.in_loop && self.layout(&ty).is_ok() && self.has_bit_fields(&ty);
+                let initializer = initializer.or(is_cleared.then(|| Initializer::List(Vec::new())));
                 declarations.push(Declaration { var, initializer });
             }
         }
@@ -142,7 +147,17 @@ impl Lowerer<'_> {
         let ty = self.entry_type(base, entry);
         let parts = [specifiers, entry.declarator.clone()];
         let inherits = ty.element().alias.as_ref().is_some_and(|name| self.aligned.contains(name));
-        if inherits || parts.iter().any(|part| parsed.has_attribute(part.clone(), &ALIGNING)) {
+        // What stands in a struct's own specifier is part of its layout.
+        let tag = parsed
+            .outer(parts[0].clone())
+            .find(|&at| matches!(parsed.text(at), "struct" | "union"));
+        let own = tag
+            .map(|at| at..parsed.tagged(at).end)
+            .filter(|own| parsed.tagged(own.start).body.is_some());
+        let Tokens { start, end } = parts[0];
+        let own = own.unwrap_or(end..end);
+        let around = [start..own.start, own.end..end, parts[1].clone()];
+        if inherits || around.into_iter().any(|part| parsed.has_attribute(part, &ALIGNING)) {
             self.aligned.insert(name.clone());
         }
         if let Some(record) = ty.record() {

@@ -3,7 +3,9 @@
 use kernlift_ir::{Expr, ExprKind, Length, Pin, Span, Type, TypeCause, TypeKind};
 
 use super::conversions::is_truth_only;
+use super::layouts::View;
 use super::types::{qualified, unsupported_type};
+use super::views::Viewed;
 use super::{Failure, Lowerer, Outcome, TOO_DEEP, constant, fail};
 use crate::stream::Tokens;
 use crate::syntax::{Form, Kind, Node};
@@ -133,9 +135,15 @@ impl Lowerer<'_> {
         }
         for index in self.find_member(&place.ty, last, place.span)? {
             let Some(record) = place.ty.record() else { break };
-            let member = self.program[record].fields[index].ty.clone();
-            let ty = qualified(member, place.ty.is_const, place.ty.is_volatile);
-            place = self.make(ExprKind::Member(Box::new(place), index), ty, span);
+            let member = self.members_of(record)[index].clone();
+            let field = self.program[record].fields[member.field].ty.clone();
+            let ty = qualified(field, place.ty.is_const, place.ty.is_volatile);
+            place = self.make(ExprKind::Member(Box::new(place), member.field), ty, span);
+            if member.view != View::Whole {
+                let field = place.clone();
+                place = self.member_value(place, &member)?;
+                self.frame.viewed = Some((place.id, Viewed { field, member }));
+            }
         }
         Ok(place)
     }
@@ -231,8 +239,9 @@ impl Lowerer<'_> {
             }
             for index in self.find_member(&ty, at, span)? {
                 let Some(record) = ty.record() else { break };
-                let field = &self.program[record].fields[index];
-                (ty, offset) = (field.ty.clone(), offset + i128::from(field.offset));
+                let member = self.members_of(record)[index].clone();
+                offset += i128::from(self.program[record].fields[member.field].offset);
+                ty = member.ty;
             }
         }
         Ok(self.int(offset, parsed.flags.pointer_sized(false).into(), span))

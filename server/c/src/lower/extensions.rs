@@ -43,7 +43,9 @@ impl Lowerer<'_> {
     /// A statement expression whose value is used.
     pub(super) fn statement_expression(&mut self, tokens: Tokens, span: Span) -> Outcome<Expr> {
         let known = self.trail.statements.len();
+        let outer = std::mem::replace(&mut self.frame.is_in_expression, true);
         let block = self.enclosed_block(tokens);
+        self.frame.is_in_expression = outer;
         self.trail.statements.truncate(known);
         let mut steps = self.steps(block?)?;
         let Some(Step::Evaluate(result)) = steps.pop() else {

@@ -129,7 +129,7 @@ impl Lowerer<'_> {
             self.extend_entity(entity, tokens.clone());
             let initializer = self.initialize(var, tokens.clone());
             self.note_constant(var, &initializer, tokens, entity);
-            let is_known = is_constant && !self.computes_complex(&initializer);
+            let is_known = is_constant && !self.takes_code(&initializer);
             self.variable(var).constant = is_known.then_some(initializer);
         }
     }

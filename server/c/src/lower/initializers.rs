@@ -1,7 +1,7 @@
 //! Initialisers, with designators resolved and omitted braces restored.
 
-use kernlift_ir::limits::INITIALIZER_TOKENS;
-use kernlift_ir::{Expr, ExprKind, Initializer, IntType, Length, Type, TypeKind, VarId};
+use kernlift_ir::limits::{INITIALIZER_TOKENS, MEMBERS};
+use kernlift_ir::{Builtin, Expr, ExprKind, Initializer, IntType, Length, Type, TypeKind, VarId};
 
 use super::conversions::is_scalar;
 use super::{Lowerer, Outcome, fail};
@@ -11,13 +11,17 @@ use crate::syntax::{Form, Kind, Node};
 /// The highest index that a designator may name, as the items before it take room.
 const HIGHEST_INDEX: usize = 1 << 20;
 
-/// Puts `value` at `path` in a list.
+/// Puts `value` at `path` in a list, `in_union` in place of any other member.
 fn store(
     mut items: &mut Vec<Option<Initializer>>,
     path: &[usize],
     value: Initializer,
+    in_union: bool,
 ) -> Outcome<()> {
     for (depth, &index) in path.iter().enumerate() {
+        if in_union && depth + 1 == path.len() {
+            items.clear();
+        }
         if items.len() <= index {
             items.resize(index + 1, None);
         }
@@ -56,6 +60,7 @@ impl Lowerer<'_> {
 
     pub(super) fn initializer(&mut self, ty: &mut Type, node: &Node) -> Outcome<Initializer> {
         let initializer = self.nested(2, |this| this.whole(ty, node))?;
+        let initializer = self.by_fields(ty, initializer)?;
         if let (Some((item, Length::Unknown)), Initializer::List(items)) =
             (ty.array(), &initializer)
         {
@@ -63,6 +68,15 @@ impl Lowerer<'_> {
             *ty = TypeKind::Array(item.clone(), length).into();
         }
         Ok(initializer)
+    }
+
+    /// Whether an initialiser has become code that no device can run before its kernel.
+    pub(super) fn takes_code(&self, initializer: &Initializer) -> bool {
+        let is_code = |node: &Expr| match &node.kind {
+            ExprKind::Call(_, given) => given.iter().any(|it| self.is_complex(it)),
+            kind => matches!(kind, ExprKind::Builtin(Builtin::Reinterpret, _)),
+        };
+        initializer.values().iter().any(|value| value.any(&is_code))
     }
 
     fn is_string_for(&self, ty: &Type, node: &Node) -> bool {
@@ -115,12 +129,13 @@ impl Lowerer<'_> {
         path.iter().try_fold(ty.clone(), |ty, &index| match &*ty.kind {
             TypeKind::Array(_, Length::Fixed { count, .. }) if index as u64 >= *count => None,
             TypeKind::Array(item, _) => Some(item.clone()),
-            &TypeKind::Record(record) => {
-                self.complete_record(record);
-                Some(self.program[record].fields.get(index)?.ty.clone())
-            }
+            &TypeKind::Record(record) => Some(self.members_of(record).get(index)?.ty.clone()),
             _ => None,
         })
+    }
+
+    fn ends_in_union(&mut self, ty: &Type, path: &[usize]) -> bool {
+        self.part(ty, &path[..path.len() - 1]).is_some_and(|whole| self.is_union(&whole))
     }
 
     fn list(&mut self, ty: &Type, nodes: &[Node]) -> Outcome<Initializer> {
@@ -139,10 +154,12 @@ impl Lowerer<'_> {
             for designated in paths {
                 path = designated;
                 let initializer = self.item(ty, &mut path, value)?;
-                store(&mut items, &path, initializer)?;
+                let in_union = self.ends_in_union(ty, &path);
+                store(&mut items, &path, initializer, in_union)?;
             }
-            while let Some(last) = path.last_mut() {
-                *last += 1;
+            while let Some(last) = path.len().checked_sub(1) {
+                // A union has room for one member.
+                path[last] += if self.ends_in_union(ty, &path) { MEMBERS } else { 1 };
                 if path.len() == 1 || self.part(ty, &path).is_some() {
                     break;
                 }

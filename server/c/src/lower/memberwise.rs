@@ -9,7 +9,7 @@ use kernlift_ir::{
 
 use super::Lowerer;
 use super::order::is_same;
-use super::rewrite::is_repeatable;
+use super::rewrite::{is_repeatable, spelled_out};
 
 /// A member's formula with more nodes stays in its function.
 const LARGEST_FORMULA: usize = 40;
@@ -32,7 +32,7 @@ impl Stored<'_> {
         let (mut formula, mut nodes) = (expr.clone(), 0);
         edit_expr(&mut formula, &mut |node| {
             if let Some(value) = member_of(node).and_then(|key| self.members.get(&key)) {
-                *node = value.clone();
+                *node = spelled_out(value.clone());
             }
             node.origins.retain(|origin| matches!(origin, Origin::Constant(_)));
         });

@@ -47,7 +47,11 @@ impl Lowerer<'_> {
                 let span = self.span(node.tokens.clone());
                 self.memory_call(parsed.text(callee.tokens.start), &arguments.children, span)
             }
-            _ => self.value(node),
+            _ if self.frame.is_in_expression => self.value(node),
+            _ => {
+                self.frame.unused = node.tokens.clone();
+                self.value(node)
+            }
         }
     }
 

@@ -14,6 +14,7 @@ mod extensions;
 mod functions;
 mod globals;
 mod initializers;
+mod layouts;
 mod lengths;
 mod library;
 mod linkage;
@@ -35,6 +36,7 @@ mod statics;
 mod symbols;
 mod texts;
 mod types;
+mod views;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -102,6 +104,12 @@ struct Frame {
     hoisted: HashSet<VarId>,
     /// The loops that stand for `memset` and `memcpy` in this nest or helper, by element type.
     loop_helpers: Vec<(FuncId, Type)>,
+    /// The tokens of the last expression to make a statement.
+    unused: Tokens,
+    /// Within `({ ... })`, whose last statement has a value.
+    is_in_expression: bool,
+    /// The last expression to give the value of a bit-field or of a union's member, which may be a target.
+    viewed: Option<(ExprId, views::Viewed)>,
 }
 
 /// What has been lowered of one unit's file scope.

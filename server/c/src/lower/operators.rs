@@ -6,6 +6,7 @@ use kernlift_ir::{
 
 use super::conversions::{common_type, is_null, is_scalar, is_truth_only, promoted};
 use super::rewrite::is_repeatable;
+use super::views::{Gives, Viewed};
 use super::{Lowerer, Outcome, fail};
 use crate::syntax::{Node, binary_operator};
 
@@ -144,8 +145,23 @@ impl Lowerer<'_> {
         })
     }
 
-    fn target(&mut self, node: &Node) -> Outcome<Box<Expr>> {
-        let target = self.expression(node)?;
+    /// The member of which `target` is the value, if that is no field of its own.
+    fn viewed(&mut self, target: &Expr) -> Option<Viewed> {
+        self.frame.viewed.take().filter(|(id, _)| *id == target.id).map(|(_, viewed)| viewed)
+    }
+
+    /// Makes `place` one that may be evaluated again, and gives what has to be evaluated first.
+    pub(super) fn through_pointer(&mut self, place: &mut Expr, span: Span) -> Outcome<Expr> {
+        let ty = place.ty.clone().pointer_to();
+        let address = self.make(ExprKind::AddressOf(place.clone().into()), ty.clone(), span);
+        let var = self.new_variable("place", ty, Storage::Automatic, span);
+        self.hoist(var);
+        let pointer = self.variable_at(var, span);
+        *place = self.dereference(pointer, span)?;
+        Ok(self.store(var, address))
+    }
+
+    fn target(&mut self, target: Expr) -> Outcome<Box<Expr>> {
         if is_place(&target) && (is_scalar(&target.ty) || target.ty.record().is_some()) {
             return Ok(Box::new(target));
         }
@@ -153,7 +169,17 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn assignment(&mut self, left: &Node, right: &Node, span: Span) -> Outcome<Expr> {
-        let target = self.target(left)?;
+        let target = self.expression(left)?;
+        if let Some(viewed) = self.viewed(&target) {
+            let is_used = self.frame.unused != (left.tokens.start..right.tokens.end);
+            let gives = if is_used { Gives::New } else { Gives::Nothing };
+            let (op, value) = (self.operator_after(left, "="), self.value(right)?);
+            return self.store_member(viewed, gives, span, |this, old| match op {
+                Some(op) => this.combine(op, old, value, span),
+                None => Ok(value),
+            });
+        }
+        let target = self.target(target)?;
         let ty = target.ty.unqualified();
         let kind = match self.operator_after(left, "=") {
             None => ExprKind::Assign(target, Box::new(self.value_as(right, &ty))),
@@ -177,16 +203,10 @@ impl Lowerer<'_> {
         value: Expr,
         span: Span,
     ) -> Outcome<Expr> {
-        let (ty, mut first) = (target.ty.clone(), None);
-        if !is_repeatable(&target) {
-            let address =
-                self.make(ExprKind::AddressOf(target.into()), ty.clone().pointer_to(), span);
-            let var = self.new_variable("place", address.ty.clone(), Storage::Automatic, span);
-            self.hoist(var);
-            first = Some(self.store(var, address));
-            let pointer = self.variable_at(var, span);
-            target = self.dereference(pointer, span)?;
-        }
+        let ty = target.ty.clone();
+        let first = (!is_repeatable(&target))
+            .then(|| self.through_pointer(&mut target, span))
+            .transpose()?;
         let old = self.duplicate(&target);
         let new = self.complex_operation(op, old, value, span)?;
         let new = self.convert(new, &ty)?;
@@ -210,12 +230,23 @@ impl Lowerer<'_> {
         prefix: bool,
         span: Span,
     ) -> Outcome<Expr> {
-        let target = self.target(operand)?;
+        let op = if symbol == "++" { BinaryOp::Add } else { BinaryOp::Subtract };
+        let target = self.expression(operand)?;
+        if let Some(viewed) = self.viewed(&target) {
+            let (start, end) = (operand.tokens.start, operand.tokens.end);
+            let (tokens, gives) =
+                if prefix { (start - 1..end, Gives::New) } else { (start..end + 1, Gives::Old) };
+            let gives = if self.frame.unused == tokens { Gives::Nothing } else { gives };
+            return self.store_member(viewed, gives, span, |this, old| {
+                let one = this.int(1, IntType::INT.into(), span);
+                this.combine(op, old, one, span)
+            });
+        }
+        let target = self.target(target)?;
         if !is_scalar(&target.ty) {
             return self.mismatch(&target, "a number or a pointer");
         }
         self.check_stride(&target)?;
-        let op = if symbol == "++" { BinaryOp::Add } else { BinaryOp::Subtract };
         let ty = target.ty.unqualified();
         Ok(self.make(ExprKind::Step { op, target, prefix }, ty, span))
     }

@@ -1,6 +1,7 @@
-//! Structs and enumerations.
+//! Structs, unions and enumerations.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use kernlift_ir::limits::MEMBERS;
 use kernlift_ir::{
@@ -8,13 +9,18 @@ use kernlift_ir::{
 };
 
 use super::Lowerer;
+use super::layouts::{Laid, Member, unplaced};
 use super::scopes::Binding;
 use super::types::{unless_altered, unsupported_type};
 use crate::Parsed;
 use crate::stream::{Text, Tokens};
+use crate::syntax::Form;
 use crate::trail::EntityId;
 
 pub const ALIGNING: [&str; 4] = ["aligned", "align", "Alignas", "packed"];
+
+/// Padding that is spelled out takes a thread's memory.
+const MOST_ALIGNMENT: u64 = 256;
 
 /// A struct at file scope gets its members when they are first needed, as they can refer to it.
 pub struct State {
@@ -29,12 +35,14 @@ pub struct State {
     is_defined: bool,
     /// How many members it has, with those of the structs in it.
     members: usize,
+    declared: Arc<[Member]>,
+    is_union: bool,
 }
 
 /// Whether two units mean the same by a member.
-fn alike(a: &Field, b: &Field) -> bool {
-    let is_known = |field: &Field| field.ty.same_as(&field.ty);
-    a.name == b.name && (a.ty.same_as(&b.ty) || !is_known(a) && !is_known(b))
+fn alike(a: &Member, b: &Member) -> bool {
+    let is_known = |member: &Member| member.ty.same_as(&member.ty);
+    (&a.name, a.view) == (&b.name, b.view) && (a.ty.same_as(&b.ty) || !is_known(a) && !is_known(b))
 }
 
 impl Lowerer<'_> {
@@ -43,9 +51,6 @@ impl Lowerer<'_> {
         let parsed = self.parsed();
         let tagged = parsed.tagged(keyword);
         let tag = tagged.tag.map(|at| parsed.tokens[at].text.clone());
-        if parsed.text(keyword) == "union" {
-            return unsupported_type(tag.map_or("a union".into(), |tag| format!("union {tag}")));
-        }
         let declares = tagged.body.is_some()
             || parsed.text(tagged.end) == ";" && matches!(parsed.before(keyword), ";" | "{" | "}");
         let mut scopes = self.frame.scopes.iter().rev().take(if declares { 1 } else { usize::MAX });
@@ -137,6 +142,7 @@ impl Lowerer<'_> {
             fields: Vec::new(),
             layout: Err(format!("it is not defined {}", parsed.nowhere())),
             is_complex: false,
+            has_own_alignment: false,
             span: self.span(keyword..parsed.tagged(keyword).end),
         })
     }
@@ -160,6 +166,7 @@ impl Lowerer<'_> {
             fields: vec![part("re", 0), part("im", size)],
             layout: Ok(Layout { size: 2 * size, align: size }),
             is_complex: true,
+            has_own_alignment: false,
             span,
         };
         self.add_record(record).0
@@ -167,6 +174,10 @@ impl Lowerer<'_> {
 
     fn add_record(&mut self, record: Record) -> (Type, EntityId) {
         let entity = self.entity([]);
+        let fields = record.fields.iter().enumerate();
+        let declared = fields
+            .map(|(field, it)| Member { field, ..Member::new(&it.name, it.ty.clone()) })
+            .collect();
         self.program.records.push(record);
         let (units, pending) = Default::default();
         self.records.push(State {
@@ -177,6 +188,8 @@ impl Lowerer<'_> {
             pending,
             is_defined: false,
             members: 0,
+            declared,
+            is_union: false,
         });
         (TypeKind::Record(RecordId(self.records.len() as u32 - 1)).into(), entity)
     }
@@ -207,26 +220,44 @@ impl Lowerer<'_> {
             || parsed.has_attribute(keyword..tagged.end, &["packed"])
         {
             trouble = Some("it is packed".to_owned());
-        } else if parsed.has_attribute(keyword..tagged.end, &ALIGNING) {
-            trouble = Some("it has an alignment of its own".to_owned());
         }
-        let mut fields = Vec::new();
+        let align = self.asked_alignment(keyword..tagged.end, &mut trouble);
+        let (mut declared, is_union) = (Vec::new(), parsed.text(keyword) == "union");
         for member in parsed.split(parsed.inside(open), ";") {
-            self.members(member, &mut fields, &mut trouble);
+            self.members(member, &mut declared, &mut trouble);
         }
         if parsed.is_reversed_at(tagged.end)
             || parsed.has_attribute(keyword..tagged.end, &["scalar_storage_order"])
         {
             trouble = Some("it has a byte order of its own".to_owned());
             let ty = unsupported_type("a member with a byte order of its own");
-            fields.iter_mut().for_each(|field| field.ty = ty.clone());
+            declared.iter_mut().for_each(|member| member.ty = ty.clone());
         }
-        let mut layout = trouble.map_or_else(|| self.lay_out(&mut fields), Err);
+        if parsed.has_attribute(keyword..tagged.end, &["ms_struct", "transparent_union"])
+            || is_union && align > 1
+        {
+            trouble = Some("it has an attribute that changes its layout".to_owned());
+        }
+        let laid = match trouble {
+            Some(why) => Err(why),
+            None if is_union => self.lay_out_union(&mut declared),
+            None => self.lay_out_struct(&mut declared, align),
+        };
+        let Laid { mut fields, mut layout, has_own_alignment } = laid.unwrap_or_else(|why| {
+            // Its members would pass for different places.
+            for member in declared.iter_mut().filter(|_| is_union) {
+                member.ty =
+                    unsupported_type(format!("a member of a union without a layout: {why}"));
+            }
+            unplaced(&mut declared, why)
+        });
+        declared.retain(|member| member.width.is_none() || !member.name.is_empty());
         let inner = fields.iter().filter_map(|field| field.ty.element().record());
         let members = fields.len()
             + inner.map(|record| self.records[record.0 as usize].members).sum::<usize>();
         if members > MEMBERS {
             (fields, layout) = (Vec::new(), Err(format!("it has more than {MEMBERS} members")));
+            declared.clear();
         }
         let span = self.span(keyword..tagged.end);
         let state = &mut self.records[record.0 as usize];
@@ -234,8 +265,10 @@ impl Lowerer<'_> {
         let (entity, known) = (state.entity, &mut self.program.records[record.0 as usize]);
         if !std::mem::replace(&mut state.is_defined, true) {
             (known.fields, known.layout, known.span) = (fields, layout, span);
+            known.has_own_alignment = has_own_alignment;
+            (state.declared, state.is_union) = (declared.into(), is_union);
         } else if known.layout.as_ref().ok() != layout.as_ref().ok()
-            || !known.fields.iter().zip(&fields).all(|(a, b)| alike(a, b))
+            || !state.declared.iter().zip(&declared).all(|(a, b)| alike(a, b))
         {
             let name = state.name.as_deref().unwrap_or_default();
             let file = parsed.files[0].path.file_name().unwrap_or_default().display();
@@ -246,7 +279,7 @@ impl Lowerer<'_> {
     }
 
     /// One declaration in a struct.
-    fn members(&mut self, tokens: Tokens, fields: &mut Vec<Field>, trouble: &mut Option<String>) {
+    fn members(&mut self, tokens: Tokens, members: &mut Vec<Member>, trouble: &mut Option<String>) {
         let parsed = self.parsed();
         if tokens.is_empty() || parsed.is_static_assertion(tokens.start) {
             return;
@@ -254,61 +287,79 @@ impl Lowerer<'_> {
         let specifiers = self.specifiers(tokens.clone());
         let base = self.base_type(specifiers.clone());
         let entries = parsed.entries(specifiers.end..tokens.end);
-        if parsed.has_attribute(tokens.clone(), &ALIGNING) {
-            trouble.get_or_insert("a member of it has an alignment of its own".into());
+        if parsed.has_attribute(tokens.clone(), &["packed"]) {
+            trouble.get_or_insert("a member of it is packed".into());
         }
+        let shared = self.asked_alignment(specifiers.clone(), trouble);
         let keyword =
             parsed.outer(specifiers).find(|&at| matches!(parsed.text(at), "struct" | "union"));
         if entries.is_empty() && keyword.is_some_and(|at| parsed.tagged(at).tag.is_none()) {
-            fields.push(Field { name: String::new(), ty: base.clone(), offset: 0 });
+            members.push(Member { align: shared, ..Member::new("", base.clone()) });
         } else if entries.is_empty() && base.int().is_none() {
             trouble.get_or_insert(self.syntax_error(tokens));
         }
         for entry in entries {
-            let ty = match parsed.has_word(entry.declarator.clone(), ":") {
-                true => unsupported_type("a bit-field"),
-                false => self.entry_type(&base, &entry),
-            };
-            match entry.name {
-                Some(name) => fields.push(Field { name: parsed.text(name).into(), ty, offset: 0 }),
-                None => drop(trouble.get_or_insert("it has a member without a name".into())),
+            let Tokens { start, end } = entry.declarator;
+            let align = shared.max(self.asked_alignment(start..end, trouble));
+            match (parsed.find(start..end, ":"), entry.name) {
+                (Some(colon), _) => {
+                    let width =
+                        self.constant_at(colon + 1..end).ok().filter(|_| colon <= start + 1);
+                    let width = Some(width.and_then(|width| width.try_into().ok()).unwrap_or(0));
+                    let name = if colon == start { "" } else { parsed.text(start) };
+                    members.push(Member { width, align, ..Member::new(name, base.clone()) });
+                }
+                (None, Some(name)) => {
+                    let ty = self.entry_type(&base, &entry);
+                    members.push(Member { align, ..Member::new(parsed.text(name), ty) });
+                }
+                (None, None) => {
+                    trouble.get_or_insert("it has a member without a name".into());
+                }
             }
         }
     }
 
-    fn lay_out(&mut self, fields: &mut [Field]) -> Result<Layout, String> {
-        let mut whole = Layout { size: 0, align: 1 };
-        for Field { name, ty, offset } in fields {
-            let member =
-                if name.is_empty() { "an anonymous member" } else { &format!("its member {name}") };
-            let layout = self.layout(ty).map_err(|why| match &*ty.kind {
-                TypeKind::Unsupported(phrase) => format!("{member} is {phrase}"),
-                _ => format!("{member} has no layout, as {why}"),
-            })?;
-            if self.has_own_alignment(ty) {
-                return Err(format!("{member} is not aligned as it would be on a device"));
+    /// The greatest alignment that `_Alignas` and attributes ask for in `tokens`, or else 1.
+    fn asked_alignment(&mut self, tokens: Tokens, trouble: &mut Option<String>) -> u64 {
+        let (parsed, mut greatest) = (self.parsed(), 1);
+        let words = parsed.outer(tokens).flat_map(|at| at..parsed.skip_attributes(at));
+        for at in words.filter(|&at| ALIGNING[..3].contains(&parsed.text(at).trim_matches('_'))) {
+            let given = (parsed.text(at + 1) == "(").then(|| parsed.inside(at + 1));
+            let asked = given.and_then(|given| {
+                if !parsed.starts_specifiers(given.start, &|name| self.meaning(name)) {
+                    return self.constant_at(given).ok()?.try_into().ok();
+                }
+                let node = self.parse(given, Form::TypeName);
+                let ty = self.type_name(&node).ok().filter(|ty| !self.has_own_alignment(ty))?;
+                Some(self.layout(&ty).ok()?.align)
+            });
+            match asked.filter(|asked: &u64| asked.is_power_of_two() && *asked <= MOST_ALIGNMENT) {
+                Some(asked) => greatest = asked.max(greatest),
+                None => drop(trouble.get_or_insert(format!(
+                    "it has an alignment that is not known, or over {MOST_ALIGNMENT}"
+                ))),
             }
-            *offset = whole.size.next_multiple_of(layout.align);
-            let size = offset.checked_add(layout.size).filter(|&size| size < 1 << 60);
-            whole = Layout {
-                size: size.ok_or("it is too large")?,
-                align: whole.align.max(layout.align),
-            };
         }
-        match whole.size {
-            0 => Err("it is empty".into()),
-            size => Ok(Layout { size: size.next_multiple_of(whole.align), ..whole }),
-        }
+        greatest
+    }
+
+    /// Those that can be named or initialised.
+    pub(super) fn members_of(&mut self, record: RecordId) -> Arc<[Member]> {
+        self.complete_record(record);
+        self.records[record.0 as usize].declared.clone()
+    }
+
+    pub(super) fn is_union(&self, ty: &Type) -> bool {
+        ty.record().is_some_and(|record| self.records[record.0 as usize].is_union)
     }
 
     /// The indices that lead to a member, through any anonymous ones.
     pub(super) fn member_path(&mut self, record: RecordId, name: &str) -> Option<Vec<usize>> {
-        self.complete_record(record);
-        (0..self.program[record].fields.len()).find_map(|index| {
-            let field = &self.program[record].fields[index];
-            let mut path = match field.ty.record() {
-                Some(inner) if field.name.is_empty() => self.member_path(inner, name)?,
-                _ => (field.name == name).then(Vec::new)?,
+        self.members_of(record).iter().enumerate().find_map(|(index, member)| {
+            let mut path = match member.ty.record() {
+                Some(inner) if member.name.is_empty() => self.member_path(inner, name)?,
+                _ => (member.name == name).then(Vec::new)?,
             };
             path.insert(0, index);
             Some(path)
@@ -379,7 +430,8 @@ impl Lowerer<'_> {
 fn typedef_of(parsed: &Parsed, keyword: usize, tag: Option<&str>) -> Option<String> {
     let names_it = |at: usize| {
         let own_tag = || parsed.tagged(at).tag.map(|tag| parsed.text(tag));
-        at == keyword || tag.is_some() && parsed.text(at) == "struct" && own_tag() == tag
+        at == keyword
+            || tag.is_some() && matches!(parsed.text(at), "struct" | "union") && own_tag() == tag
     };
     let typedefs = parsed.outline.struct_typedefs.iter();
     typedefs.filter(|(at, _)| names_it(*at)).map(|&(_, name)| parsed.text(name).into()).next()

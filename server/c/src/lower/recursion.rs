@@ -9,7 +9,7 @@ use kernlift_ir::{
 };
 
 use super::Lowerer;
-use super::rewrite::is_repeatable;
+use super::rewrite::{is_repeatable, spelled_out};
 
 /// The most copies that one call may need.
 const MOST_COPIES: usize = 24;
@@ -59,7 +59,7 @@ fn fold_expr(expr: &mut Expr) {
     match &expr.kind {
         ExprKind::Choice(test, yes, no) => {
             if let Some(value) = test.constant() {
-                *expr = (**if value != 0 { yes } else { no }).clone();
+                *expr = spelled_out((**if value != 0 { yes } else { no }).clone());
             }
         }
         &ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), ref left, ref right)

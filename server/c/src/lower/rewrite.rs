@@ -4,7 +4,7 @@ use std::iter::once;
 
 use kernlift_ir::{Expr, ExprKind, Span, Storage, Type, VarId, edit_expr};
 
-use super::Lowerer;
+use super::{Lowerer, Outcome};
 
 /// Whether evaluating `expr` twice, or not at all, is the same as evaluating it once.
 pub fn is_repeatable(expr: &Expr) -> bool {
@@ -16,6 +16,14 @@ pub fn is_repeatable(expr: &Expr) -> bool {
                 ExprKind::Call(..) | ExprKind::Literal(_) | ExprKind::Unsupported(_)
             )
     })
+}
+
+/// The same value for another context, which may not convert it as its own did.
+pub fn spelled_out(mut value: Expr) -> Expr {
+    if let ExprKind::Convert { implicit, .. } = &mut value.kind {
+        *implicit = false;
+    }
+    value
 }
 
 impl Lowerer<'_> {
@@ -32,6 +40,11 @@ impl Lowerer<'_> {
             once(wanted.to_owned()).chain((2..).map(|number| format!("{wanted}_{number}")));
         let name = names.find(|name| self.is_free(name)).unwrap_or_default();
         self.new_variable(&name, ty, Storage::Automatic, span)
+    }
+
+    /// A conversion that holds in any context.
+    pub(super) fn converted(&mut self, value: Expr, to: &Type) -> Outcome<Expr> {
+        self.convert(spelled_out(value), to).map(spelled_out)
     }
 
     /// The same expression under new ids.

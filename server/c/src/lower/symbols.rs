@@ -168,7 +168,7 @@ impl Lowerer<'_> {
             return;
         }
         let value = entry.initializer.clone().map(|tokens| self.initialize(var, tokens));
-        if value.iter().all(is_number) {
+        if value.iter().all(|value| is_number(value) && !self.takes_code(value)) {
             self.program.symbols.local_statics.insert(var, LocalStatic { function, value });
         }
     }

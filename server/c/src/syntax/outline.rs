@@ -43,7 +43,7 @@ pub struct Outline {
     pub names: FxHashMap<Text, Vec<Global>>,
     /// The keyword of each tag's definition.
     pub tags: FxHashMap<Text, usize>,
-    /// For each plain name that a typedef gives a struct: the keyword `struct`, and the name.
+    /// For each plain name that a typedef gives a struct or a union: its keyword, and the name.
     pub struct_typedefs: Vec<(usize, usize)>,
     pub definitions: Vec<Global>,
     /// The extent of every declaration and definition.
@@ -121,7 +121,9 @@ impl Outline {
             let is_function = kind == GlobalKind::Variable && stream.parameter_list(name).is_some();
             let kind = if is_function { GlobalKind::Function } else { kind };
             if kind == GlobalKind::Typedef && entry.declarator.len() == 1 {
-                let keyword = stream.find(specifiers.clone(), "struct");
+                let keyword = ["struct", "union"]
+                    .into_iter()
+                    .find_map(|word| stream.find(specifiers.clone(), word));
                 self.struct_typedefs.extend(keyword.map(|keyword| (keyword, name)));
             }
             self.add(

@@ -176,14 +176,15 @@ fn random_constants_match_gcc() {
 fn unusual_layouts_are_not_claimed() {
     for (definition, flags, why) in [
         ("struct __attribute__((packed)) s { char c; int n; };", "", "packed"),
-        ("struct s { char c; int n; } __attribute__((aligned(32)));", "", "alignment"),
+        ("struct s { char c; int n; } __attribute__((aligned));", "", "alignment"),
         ("#pragma pack(push, 1)\nstruct s { char c; int n; };\n#pragma pack(pop)\n", "", "packed"),
         ("struct s { char c; int n; };", "-fpack-struct", "packed"),
-        ("struct s { _Alignas(16) char c; int n; };", "", "alignment"),
         ("typedef int w __attribute__((aligned(16))); struct s { w c; int n; };", "", "aligned"),
-        ("struct s { unsigned c : 3, : 2; int n; };", "", "name"),
-        ("struct s { unsigned c : 3; int n; };", "", "bit-field"),
-        ("struct s { union { int a; float b; }; int n; };", "", "union"),
+        ("struct s { unsigned c : 3, : 0; int n; };", "", "bit-field"),
+        ("struct s { unsigned long c : 40; int n; };", "", "bit-field"),
+        ("struct s { char b; unsigned c : 3; int n; };", "", "shares a word"),
+        ("struct s { unsigned c : 3; char b; int n; };", "", "shares a word"),
+        ("struct s { union { int a; double b; }; int n; };", "", "union"),
         ("struct s { int n; float rest[]; };", "", "rest"),
     ] {
         let project =

@@ -32,6 +32,7 @@ fn convention_test(convention: Convention) -> Expr {
         Convention::Long { bits } => expr!("sizeof(long) == $bytes", bytes = i32::from(bits / 8)),
         Convention::Enumerations { short } => is(short, "KERNLIFT_SHORT_ENUMS"),
         Convention::ByteOrder => "KERNLIFT_NATIVE_ORDER".into(),
+        Convention::BitFields => "KERNLIFT_PLAIN_BIT_FIELDS".into(),
         Convention::Ascii => "KERNLIFT_ASCII".into(),
         Convention::Utf8 => "KERNLIFT_UTF8".into(),
         Convention::RandR => "KERNLIFT_KNOWN_RAND_R".into(),

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use kernlift_analysis::syntax::settled_branch;
 use kernlift_ir::{
-    Code, Expr, ExprKind, FileId, FuncId, Length, Program, Rank, Refusal, Span, StandIn, Stmt,
-    StmtKind, Storage, Type, TypeKind, VarId,
+    Code, Expr, ExprKind, FileId, FuncId, Length, Program, Rank, Refusal, Route, Span, StandIn,
+    Stmt, StmtKind, Storage, Type, TypeKind, VarId,
 };
 
 use super::assertions::is_host_only;
@@ -180,10 +180,9 @@ impl<'p> Calls<'p> {
         let is_plain = |ty: &Type| {
             ty.is_arithmetic()
                 || ty.pointee().is_some()
-                || ty
-                    .record()
-                    .map(|record| &self.program[record])
-                    .is_some_and(|record| record.layout.is_ok() && !record.is_complex)
+                || ty.record().map(|record| &self.program[record]).is_some_and(|record| {
+                    record.layout.is_ok() && !record.is_complex && !record.has_own_alignment
+                })
         };
         let has_parameters = match &function.prototype {
             Some(prototype) => prototype.parameters.iter().all(is_plain),
@@ -247,6 +246,19 @@ impl<'p> Calls<'p> {
         }
     }
 
+    /// Whether generated code declares a variable of its own for a struct that asks to be aligned.
+    fn loses_alignment(&self, var: VarId) -> bool {
+        let (program, found) = (self.program, &self.program[var]);
+        let is_declared = match found.storage {
+            Storage::Static => {
+                program.is_embeddable(var) || program.route_to(var, self.span) == Some(Route::Kept)
+            }
+            _ => found.ty.array().is_none() || !program.has_name_at(var, self.span),
+        };
+        is_declared
+            && found.ty.element().record().is_some_and(|record| program[record].has_own_alignment)
+    }
+
     fn check_expr(&mut self, function: FuncId, expr: &Expr) -> Result<(), Refusal> {
         let program = self.program;
         match &expr.kind {
@@ -282,6 +294,22 @@ impl<'p> Calls<'p> {
                     .ty
                     .pointee()
                     .map_or(Ok(()), |target| self.check_type(target, function, expr.span))?;
+            }
+            ExprKind::Index(base, index) if matches!(base.kind, ExprKind::Decay(_)) => {
+                self.check_type(&base.ty, function, base.span)?;
+                self.check_type(&expr.ty, function, expr.span)?;
+                self.check_expr(function, base.operands()[0])?;
+                return self.check_expr(function, index);
+            }
+            ExprKind::AddressOf(place) | ExprKind::Decay(place)
+                if let Some(var) =
+                    place.root_variable().filter(|&var| self.loses_alignment(var)) =>
+            {
+                let reason = format!(
+                    "{} has an alignment that its copy in generated code would lack, and its address is taken",
+                    program[var].name
+                );
+                return Err(Refusal::new(Code::Type, expr.span, reason));
             }
             ExprKind::Literal(_) if expr.ty.array().is_some() => {
                 return Err(Refusal::new(
