@@ -43,7 +43,7 @@ codes! {
     Construct "construct" "A statement or an expression cannot be read, or cannot run on a device.",
     UndefinedFunction "undefined-function" "No file that was read defines a function that the loop calls.",
     AmbiguousDefinition "ambiguous-definition" "The project has more than one definition of a name.",
-    Recursion "recursion" "The loop calls a recursive function.",
+    Recursion "recursion" "The loop calls a function whose recursion is neither in tail position nor of a known depth.",
     HostFunction "host-function" "The loop calls a function that only the host can run, other than on a [rare path](rare-paths.md).",
     LibraryState "library-state" "The program reads the `errno` or the floating-point flags that the loop may set.",
     Directive "directive" "A directive is malformed, or asks for what a kernel would not do.",

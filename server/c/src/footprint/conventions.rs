@@ -62,7 +62,7 @@ fn check_generator_stays(lowered: &Lowered, selected: Span) -> Result<(), Refusa
     }
     change.map_or(Ok(()), |span| {
         let reason = "lcong48 changes the generator that the selection draws from";
-        Err(Refusal::new(Code::LibraryState, span, reason)
+        Err(Refusal::new(Code::HostFunction, span, reason)
             .help("select only what lies before or after the call"))
     })
 }
