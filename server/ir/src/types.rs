@@ -215,6 +215,10 @@ pub struct Field {
 }
 
 impl Field {
+    pub fn is_padding(&self) -> bool {
+        self.name.is_empty() && self.ty.array().is_some()
+    }
+
     pub fn holds_bits(&self) -> bool {
         self.name.is_empty() && self.ty.int().is_some()
     }

@@ -26,9 +26,8 @@ pub(crate) fn may_alias(program: &Program, memory: &Type, scalar: &Type) -> bool
 }
 
 pub(crate) fn declared_register(name: &str, declaration: Span) -> Refusal {
-    let reason = format!(
-        "{name} is declared register, so that its new value cannot be stored through its address"
-    );
+    let reason =
+        format!("{name} is declared register, so that the launcher cannot be given its address");
     Refusal::new(Code::Variable, declaration, reason)
         .help("remove the word register; compilers ignore it")
 }
@@ -131,8 +130,12 @@ impl<'p> Plan<'p> {
             self.trace.program[self.trace[*input].path.root].storage == Storage::Register
                 && !self.trace[*input].path.is_indirect()
         };
-        match self.scalars.keys().find(|input| self.is_result(**input) && is_register(input)) {
-            Some(&input) => {
+        let structs = (0..self.trace.inputs.len())
+            .map(InputId)
+            .filter(|&input| self.trace[input].ty.record().is_some());
+        let results = self.scalars.keys().copied().filter(|&input| self.is_result(input));
+        match results.chain(structs).find(is_register) {
+            Some(input) => {
                 let found = &self.trace[input];
                 Err(declared_register(&found.name, self.trace.program[found.path.root].span))
             }

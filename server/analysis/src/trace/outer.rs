@@ -175,7 +175,11 @@ impl<'p> Tracer<'p, '_> {
     }
 
     pub(super) fn keep_whole(&mut self, path: &Path) -> Stop {
-        self.decisions.whole.insert(path.clone());
+        // An anonymous member has no name at the guard, so the struct around it goes.
+        let is_anonymous = |step: &mut Step| matches!(*step, Step::Field(record, at) if self.program[record].fields[at].name.is_empty());
+        let mut path = path.clone();
+        while path.steps.pop_if(is_anonymous).is_some() {}
+        self.decisions.whole.insert(path);
         Stop::Again
     }
 

@@ -200,8 +200,6 @@ impl Lowerer<'_> {
         is_last: bool,
     ) {
         let span = stmt.span;
-        let returning =
-            |value: &Expr| Box::new(Stmt::new(StmtKind::Return(Some(value.clone())), span));
         match &mut stmt.kind {
             StmtKind::Block(body) => {
                 for at in 0..body.len() {
@@ -229,8 +227,19 @@ impl Lowerer<'_> {
                 stmt.kind = self.next_round(parameters, call);
             }
             StmtKind::Return(Some(value)) if value.any(&|node| is_call_of(node, function)) => {
-                let ExprKind::Choice(test, yes, no) = &value.kind else { return };
-                let (condition, yes, no) = ((**test).clone(), returning(yes), Some(returning(no)));
+                let ExprKind::Choice(test, yes, no) = &value.as_written().kind else { return };
+                let (result, working) = (value.ty.clone(), &value.as_written().ty);
+                let keeps_result = (working.int().is_some() == result.int().is_some())
+                    && working.float() >= result.float();
+                let mut returning = |branch: &Expr| {
+                    let value = match branch.as_written() {
+                        call if is_call_of(call, function) && keeps_result => Ok(call.clone()),
+                        _ => self.convert(spelled_out(branch.clone()), &result),
+                    };
+                    Some(Box::new(Stmt::new(StmtKind::Return(Some(value.ok()?)), span)))
+                };
+                let (Some(yes), no @ Some(_)) = (returning(yes), returning(no)) else { return };
+                let condition = (**test).clone();
                 stmt.kind = StmtKind::If { condition, yes, no };
                 self.jump_back(function, parameters, stmt, is_last);
             }

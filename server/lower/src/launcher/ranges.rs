@@ -36,14 +36,13 @@ pub fn layout(program: &Program, ty: &ir::Type) -> String {
                     .then(|| format!("{name}:{}@{offset}{repeat}", layout(program, ty.element()))),
             );
         };
-        let parts =
-            (0..count).cartesian_product(&program[record].fields).flat_map(|(at, field)| {
-                let owner =
-                    if ty.array().is_some() { format!("{name}[{at}]") } else { name.to_owned() };
-                let name =
-                    [&*owner, &field.name].into_iter().filter(|part| !part.is_empty()).join(".");
-                leaves(program, &field.ty, &name, offset + at * size + field.offset)
-            });
+        let fields = program[record].fields.iter().filter(|field| !field.is_padding());
+        let parts = (0..count).cartesian_product(fields).flat_map(|(at, field)| {
+            let owner =
+                if ty.array().is_some() { format!("{name}[{at}]") } else { name.to_owned() };
+            let name = [&*owner, &field.name].into_iter().filter(|part| !part.is_empty()).join(".");
+            leaves(program, &field.ty, &name, offset + at * size + field.offset)
+        });
         parts.collect()
     }
     let size = program.layout(ty).map_or(0, |layout| layout.size);
