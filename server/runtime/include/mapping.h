@@ -61,6 +61,9 @@ static inline long long kernlift_waves(kernlift_call *call, long long count) { r
 /* Says how many bytes of arrays each of an OpenCL kernel's threads has to itself. */
 static inline void kernlift_has_private(kernlift_call *call, double size) { call->private_size = size; }
 
+/* Says that an OpenCL kernel has a loop that does little but update floats atomically, which a CPU's cores take turns at. */
+KERNLIFT_API void kernlift_weigh_atomics(kernlift_call *call) KERNLIFT_SYMBOL(weigh_atomics);
+
 KERNLIFT_API void kernlift_trace_launch(const kernlift_call *call, const long long counts[3], const long long group[3])
     KERNLIFT_SYMBOL(trace_launch);
 

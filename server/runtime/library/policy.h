@@ -15,6 +15,7 @@
 #define KERNLIFT_TOO_EARLY "too little work so far to pay for starting the device" KERNLIFT_OVERRIDE
 #define KERNLIFT_TOO_MUCH_COPYING "copying would take longer than the loop" KERNLIFT_OVERRIDE
 #define KERNLIFT_TOO_NARROW "too few threads for a GPU" KERNLIFT_OVERRIDE
+#define KERNLIFT_TOO_ATOMIC "a CPU device would spend its time on atomic updates of floats" KERNLIFT_OVERRIDE
 
 static inline int kernlift_is_auto(const kernlift_call *call) {
     return kernlift_get_settings()->mode == KERNLIFT_MODE_AUTO && !call->is_forced && !call->verification && call->unit.min_work > 0;
@@ -67,6 +68,11 @@ static inline void kernlift_weigh_transfers(kernlift_call *call) {
         kernlift_refuse(call, KERNLIFT_TOO_LITTLE);
     else if (bytes > work)
         kernlift_refuse(call, KERNLIFT_TOO_MUCH_COPYING);
+}
+
+KERNLIFT_API void kernlift_weigh_atomics(kernlift_call *call) {
+    if (kernlift_ok(call) && !call->objection && kernlift_is_auto(call) && kernlift_device_driver()->shares_memory)
+        kernlift_refuse(call, KERNLIFT_TOO_ATOMIC);
 }
 
 /* Fails a call before its only launch, if a GPU would lose more by so few threads than fetching the data takes. */

@@ -12,12 +12,12 @@ lib/libstep.a: lib/step.o
 \t$(AR) rcs $@ $^
 ";
 
-/// Has a time loop, and a later one in a library. It prints a date, and a time that is nearly always 0.
+/// Has a time loop, and a later one in a library. It prints a date, and times that are nearly always 0.
 const MAIN: &str = r#"#include <stdio.h>
+#include <sys/times.h>
 #include <time.h>
 #include "step.h"
 static float u[8000], v[8000];
-
 int main(int argc, char **argv) {
     int n = argc > 1 ? 100 : 8000;
     time_t start = time(NULL);
@@ -28,9 +28,12 @@ int main(int argc, char **argv) {
         step(n, v, u);
     }
     finish(n, u);
+    struct tms first, second;
+    times(&first), times(&second);
 #ifdef main_on_device
-    start -= clock() > 0 ? 600 : 0;
+    if (clock() > 0) start -= 600, first.tms_stime -= 5;
 #endif
+    fprintf(stderr, "%ld ticks\n", (long)(second.tms_stime - first.tms_stime));
     printf("%g after %ld minutes\n", u[n / 2], (long)(time(NULL) - start) / 60);
     FILE *file = fopen("field", "wb");
     fwrite(u, sizeof *u, n, file);

@@ -117,6 +117,28 @@ fn a_kernel_that_may_make_a_number_of_a_nans_sign_is_not_left_to_the_clock() {
 }
 
 #[test]
+fn auto_keeps_a_loop_of_float_atomics_off_a_cpu_device() {
+    let source = "#include <stdio.h>\nfloat sums[4][64], *rows[] = {sums[0], sums[1], sums[2], sums[3]};\n\
+                  int kind[5000];\nint main(void) {\n    for (int i = 0; i < 5000; i++) kind[i] = i % 4;\n    \
+                  for (int i = 0; i < 5000; i++) { int x = i; for (int k = 0; k < 999; k++) x = x * 5 % 13; \
+                  for (int j = 0; j < 64; j++) rows[kind[i]][j] += x; }\n    \
+                  printf(\"%g\\n\", sums[1][2]);\n}\n";
+    let folder = Folder::new().with("main.c", source);
+    let build = folder.extract("main.c --lines 6 --target opencl");
+    folder.run(&build).expect(0);
+    let [auto, device] = ["auto", "device"].map(|mode| {
+        folder
+            .run(&format!("KERNLIFT_MIN_WORK=1 KERNLIFT_MODE={mode} KERNLIFT_TRACE=1 ./main"))
+            .expect(0)
+    });
+    assert!(
+        auto.err.contains("atomic updates of floats") && !auto.err.contains("launch "),
+        "{auto:?}"
+    );
+    assert!(device.err.contains(": done") && device.out == auto.out, "{device:?}");
+}
+
+#[test]
 fn a_fast_math_program_launches_kernels_that_were_compiled_without_that_flag() {
     let source = "#include <stdio.h>\nfloat x[100];\nint main(void) {\n    x[3] = 1e-30f;\n    \
                   for (int i = 0; i < 100; i++) x[i] *= 1e-10f;\n    printf(\"%d\\n\", *(char *)&x[3]);\n}\n";

@@ -36,6 +36,8 @@ const TYPICAL_SIZE: f64 = 1024.0;
 const CALL: i128 = 16;
 /// Those of a function such as `exp` or `sin`, which takes about 10 ns.
 const TRANSCENDENTAL: i128 = 48;
+/// Those of an atomic update of a float on a CPU, at best.
+const FLOAT_ATOMIC: i128 = 48;
 /// How many times quicker a loop is that the user's compiler vectorises.
 const LANES: i128 = 8;
 /// The operations that the launcher takes to inspect one access, and to check it for conflicts.
@@ -100,6 +102,20 @@ impl Plan<'_> {
     /// Whether inspecting the loop takes longer than running it.
     pub(crate) fn is_outweighed_by_inspection(&self) -> bool {
         2 * self.work().weight() < self.serial_work().weight()
+    }
+
+    /// Whether a loop's updates of floats, by exchanging words that all threads share, take a CPU longer than the rest of it.
+    pub fn is_busy_with_atomics(&self) -> bool {
+        let (trace, mut callees) = (&self.trace, HashMap::new());
+        let mut shared = trace.accesses.iter().filter(|access| {
+            access.expr.ty.float().is_some()
+                && self.sharing.is_atomic(access)
+                && !self.is_histogram(access.location.object)
+        });
+        shared.any(|access| {
+            let mut around = trace.loops_around(access);
+            around.any(|inner| operations(trace.program, inner.stmt, &mut callees) < FLOAT_ATOMIC)
+        })
     }
 
     fn work_less_inspection(&self, launches: i128) -> Work {

@@ -106,7 +106,7 @@ impl<'p> Plan<'p> {
         Schedule { replaced, ..schedule }
     }
 
-    fn is_histogram(&self, object: ObjectId) -> bool {
+    pub(crate) fn is_histogram(&self, object: ObjectId) -> bool {
         let (trace, found) = (&self.trace, &self.trace[object]);
         let is_word = trace.program.layout(&found.element).is_some_and(|layout| layout.size >= 4);
         found.element.is_arithmetic()

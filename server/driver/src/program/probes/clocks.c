@@ -91,11 +91,17 @@ REPLACE(double, omp_get_wtime, (void)) {
 
 #define PACE (!IS_FOR_PROJECT ? 1 : frozen ? 0 : SPEED)
 
+/* Grows at each reading, so that the time between two changes even where it is less than a tick, as the system's may be. */
+static long readings(void) {
+    static long count;
+    return __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED);
+}
+
 REPLACE(clock_t, clock, (void)) { return NEXT(clock)() * PACE; }
 
 REPLACE(clock_t, times, (struct tms *used)) {
     const clock_t now = NEXT(times)(used), speed = PACE;
-    if (used) used->tms_utime = (used->tms_utime + 1) * speed - 1, used->tms_stime = (used->tms_stime + 1) * speed - 1;
+    if (used && speed > 1) used->tms_utime = (used->tms_utime + readings()) * speed, used->tms_stime = (used->tms_stime + readings()) * speed;
     if (used && speed == 0) *used = (struct tms){0};
     return now * speed;
 }
@@ -107,7 +113,7 @@ REPLACE(int, getrusage, (int who, struct rusage *used)) {
     if (frozen) return *used = (struct rusage){0}, status;
     struct timeval *const both[] = {&used->ru_utime, &used->ru_stime};
     for (int at = 0; at < 2; at++) {
-        const long long spent = (both[at]->tv_sec * 1000000LL + both[at]->tv_usec + 1000) * SPEED;
+        const long long spent = (both[at]->tv_sec * 1000000LL + both[at]->tv_usec + 1000 * readings()) * SPEED;
         *both[at] = (struct timeval){spent / 1000000, spent % 1000000};
     }
     used->ru_maxrss *= SPEED, used->ru_minflt *= SPEED;
