@@ -124,12 +124,10 @@ fn auto_keeps_a_loop_of_float_atomics_off_a_cpu_device() {
                   for (int j = 0; j < 64; j++) rows[kind[i]][j] += x; }\n    \
                   printf(\"%g\\n\", sums[1][2]);\n}\n";
     let folder = Folder::new().with("main.c", source);
-    let build = folder.extract("main.c --lines 6 --target opencl");
-    folder.run(&build).expect(0);
+    folder.extract("main.c --lines 6 --target opencl");
+    folder.run("gcc -DKERNLIFT_MIN_WORK=1 main.c main_kernel.c -lOpenCL -lm").expect(0);
     let [auto, device] = ["auto", "device"].map(|mode| {
-        folder
-            .run(&format!("KERNLIFT_MIN_WORK=1 KERNLIFT_MODE={mode} KERNLIFT_TRACE=1 ./main"))
-            .expect(0)
+        folder.run(&format!("KERNLIFT_MODE={mode} KERNLIFT_TRACE=1 ./a.out")).expect(0)
     });
     assert!(
         auto.err.contains("atomic updates of floats") && !auto.err.contains("launch "),

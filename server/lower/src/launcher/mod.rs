@@ -143,7 +143,7 @@ impl Lowerer<'_> {
         let limits = self.limits(&other_atoms);
         let checks = [self.checks(), self.precision_checks()].concat();
         let memory = [self.declare_rare_flag(), self.declare_memory(&interface), flag].concat();
-        let is_busy = has_kernel && self.is_opencl() && self.plan.is_busy_with_atomics();
+        let is_busy = has_kernel && !self.is_cuda() && self.plan.is_busy_with_atomics();
         let weighing = is_busy.then(|| self.runtime("weigh_atomics", []).into());
         let inspection = weighing.into_iter().chain(self.inspection()).collect_vec();
         let launch = has_kernel.then(|| self.launch(&interface));
