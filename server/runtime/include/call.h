@@ -273,6 +273,7 @@ typedef struct kernlift_call {
     kernlift_cleanup cleanup; /* of a block */
     int trace, saved_errno, array_count, pending_count;
     double work;
+    int has_busy_atomics;
     double private_size; /* the bytes of each thread's arrays, if they are many */
     long long launches;
     const char *objection;        /* why it does not start */

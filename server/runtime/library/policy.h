@@ -38,13 +38,21 @@ static inline double kernlift_work_ahead(const kernlift_block *block) {
     return block->call.work >= block->account.work ? block->call.work - block->account.work : block->account.work;
 }
 
+/* Before the driver has started, this only takes note. */
+KERNLIFT_API void kernlift_weigh_atomics(kernlift_call *call) {
+    const int is_known = KERNLIFT_LOAD(kernlift_device_driver()->status) == KERNLIFT_RUNNING;
+    call->has_busy_atomics = 1;
+    if (kernlift_ok(call) && kernlift_is_auto(call) && is_known && kernlift_device_driver()->shares_memory) kernlift_refuse(call, KERNLIFT_TOO_ATOMIC);
+}
+
 /* Fails a call whose ranges are known if it does not pay. A link moves about a byte while a CPU does an operation. */
 static inline void kernlift_weigh_transfers(kernlift_call *call) {
     const kernlift_block *block = call->block;
     const int shares_memory = kernlift_device_driver()->shares_memory;
     double bytes = 0, written = 0, work = call->work, least = KERNLIFT_MIN_LAUNCH(call->unit.min_work);
     int is_resident = 0;
-    if (!kernlift_is_auto(call)) return;
+    if (call->has_busy_atomics) kernlift_weigh_atomics(call);
+    if (!kernlift_is_auto(call) || !kernlift_ok(call)) return;
     for (const kernlift_array *array = call->arrays; array; array = array->next) {
         const int both_ways = array->direction == KERNLIFT_INOUT || array->direction == KERNLIFT_UPDATE;
         if (!kernlift_is_watched(array)) bytes += (double)array->host.size * (1 + both_ways);
@@ -68,11 +76,6 @@ static inline void kernlift_weigh_transfers(kernlift_call *call) {
         kernlift_refuse(call, KERNLIFT_TOO_LITTLE);
     else if (bytes > work)
         kernlift_refuse(call, KERNLIFT_TOO_MUCH_COPYING);
-}
-
-KERNLIFT_API void kernlift_weigh_atomics(kernlift_call *call) {
-    if (kernlift_ok(call) && !call->objection && kernlift_is_auto(call) && kernlift_device_driver()->shares_memory)
-        kernlift_refuse(call, KERNLIFT_TOO_ATOMIC);
 }
 
 /* Fails a call before its only launch, if a GPU would lose more by so few threads than fetching the data takes. */
