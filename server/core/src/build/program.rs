@@ -152,6 +152,8 @@ impl Program {
         } else {
             MOST_SOURCES
         });
+        // A generated file has all its headers, and reading its runtime takes long.
+        let unread = unread.filter(|source| text(source, project).is_some());
         let unread = unread.flat_map(|source| unread_headers(source, project)).unique();
         let gap = |written: String| {
             let name = Path::new(written.trim_matches(['"', '<', '>']));
