@@ -34,6 +34,12 @@ impl Lowerer<'_> {
         self.program.complex_part(&value.ty).is_some()
     }
 
+    /// The type of the parts in an operation on two numbers, of which one is complex.
+    pub(super) fn common_part(&self, operands: [&Expr; 2]) -> FloatType {
+        let floats = operands.map(|it| self.program.complex_part(&it.ty).or(it.ty.float()));
+        floats.into_iter().flatten().max().unwrap_or(FloatType::Double)
+    }
+
     fn pair(&mut self, parts: [Expr; 2], float: FloatType, span: Span) -> Outcome<Expr> {
         let mut items = Vec::new();
         for part in parts {
@@ -118,8 +124,7 @@ impl Lowerer<'_> {
                 return self.mismatch(complex, "a real number");
             }
         };
-        let floats = [&left, &right].map(|it| self.program.complex_part(&it.ty).or(it.ty.float()));
-        let float = floats.into_iter().flatten().max().unwrap_or(FloatType::Double);
+        let float = self.common_part([&left, &right]);
         let (whole, real) = (self.complex_type(float, span), Type::from(TypeKind::Float(float)));
         let is_real = |value: &Expr| value.ty.is_arithmetic() && !op.is_comparison();
         let (stem, first, second, second_type) = match op {

@@ -148,7 +148,7 @@ impl Lowerer<'_> {
     }
 
     /// Has the variable declared before the statement, under a name that hides nothing there.
-    pub(super) fn hoist(&mut self, var: VarId) {
+    fn hoist(&mut self, var: VarId) {
         let stem = self.program[var].name.trim_start_matches('_').to_owned();
         let stem =
             if stem.starts_with(char::is_alphabetic) { stem } else { format!("value{stem}") };
@@ -162,7 +162,14 @@ impl Lowerer<'_> {
         self.frame.prelude.temporaries.push(var);
     }
 
-    pub(super) fn store(&mut self, var: VarId, value: Expr) -> Expr {
+    /// A new variable before the statement, and the expression that gives it `value`.
+    pub(super) fn kept(&mut self, name: &str, value: Expr) -> (VarId, Expr) {
+        let var = self.new_variable(name, value.ty.unqualified(), Storage::Automatic, value.span);
+        self.hoist(var);
+        (var, self.store(var, value))
+    }
+
+    fn store(&mut self, var: VarId, value: Expr) -> Expr {
         let span = value.span;
         let target = self.variable_at(var, span);
         self.assign(target, value, span)
@@ -177,10 +184,9 @@ impl Lowerer<'_> {
             let yes = self.duplicate(&condition);
             (condition, yes)
         } else {
-            let (ty, span) = (condition.ty.unqualified(), condition.span);
-            let var = self.new_variable("first", ty, Storage::Automatic, span);
-            self.hoist(var);
-            (self.store(var, condition), self.variable_at(var, span))
+            let span = condition.span;
+            let (var, store) = self.kept("first", condition);
+            (store, self.variable_at(var, span))
         };
         let no = self.value(no)?;
         self.choose(condition, yes, no, span)

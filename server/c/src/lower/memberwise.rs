@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use kernlift_ir::{
     BinaryOp, Builtin, Declaration, Definition, Expr, ExprKind, FuncId, Initializer, MathFunction,
-    Origin, Program, Stmt, StmtKind, VarId, edit_expr, edit_stmt,
+    Program, Stmt, StmtKind, VarId, edit_expr, edit_stmt,
 };
 
 use super::Lowerer;
 use super::order::is_same;
-use super::rewrite::{is_repeatable, spelled_out};
+use super::rewrite::{forget_macros, is_repeatable, spelled_out};
 
 /// A member's formula with more nodes stays in its function.
 const LARGEST_FORMULA: usize = 40;
@@ -34,7 +34,7 @@ impl Stored<'_> {
             if let Some(value) = member_of(node).and_then(|key| self.members.get(&key)) {
                 *node = spelled_out(value.clone());
             }
-            node.origins.retain(|origin| matches!(origin, Origin::Constant(_)));
+            forget_macros(node);
         });
         formula.walk(&mut |_| nodes += 1);
         let is_open = |node: &Expr| {
@@ -187,9 +187,7 @@ impl Lowerer<'_> {
             this.variable_at(var, span)
         };
         for (parameter, mut argument) in others {
-            edit_expr(&mut argument, &mut |node| {
-                node.origins.retain(|origin| matches!(origin, Origin::Constant(_)))
-            });
+            edit_expr(&mut argument, &mut forget_macros);
             // The first store may change what any other place holds.
             let is_apart = |var| target.root_variable().is_some_and(|root| root != var);
             let value = match argument.var() {
@@ -198,9 +196,7 @@ impl Lowerer<'_> {
             };
             values.insert(parameter, value);
         }
-        edit_expr(&mut target, &mut |node| {
-            node.origins.retain(|origin| matches!(origin, Origin::Constant(_)))
-        });
+        edit_expr(&mut target, &mut forget_macros);
         let reads_memory = |expr: &Expr| {
             let is_load = matches!(
                 expr.kind,

@@ -2,10 +2,11 @@
 
 use kernlift_ir::{
     BinaryOp, Code, Declaration, Definition, Expr, ExprKind, FuncId, Initializer, IntType, Loop,
-    LoopKind, Origin, Span, StmtKind, Storage, Type, TypeKind, Uncallable, VarId, edit_expr,
+    LoopKind, Span, StmtKind, Storage, Type, TypeKind, Uncallable, VarId, edit_expr,
 };
 
 use super::constant::integer_value;
+use super::rewrite::forget_macros;
 use super::types::qualified;
 use super::{Lowerer, Outcome, bare_statement, fail};
 use crate::syntax::{Kind, Node};
@@ -70,10 +71,7 @@ impl Lowerer<'_> {
         let mut given =
             [self.scalar(&nodes[0])?, self.scalar(&nodes[1])?, self.integer(&nodes[2])?];
         for argument in &mut given {
-            // Parts are taken out of the macros that they stand in.
-            edit_expr(argument, &mut |node| {
-                node.origins.retain(|origin| matches!(origin, Origin::Constant(_)));
-            });
+            edit_expr(argument, &mut forget_macros);
         }
         Ok(self.typed_call(name.ends_with("memcpy"), given.clone(), span).unwrap_or_else(|why| {
             let void = Type::from(TypeKind::Void);

@@ -1,8 +1,6 @@
 //! Operators.
 
-use kernlift_ir::{
-    BinaryOp, Expr, ExprKind, FloatType, IntType, Span, Storage, Type, TypeKind, UnaryOp,
-};
+use kernlift_ir::{BinaryOp, Expr, ExprKind, IntType, Span, Type, TypeKind, UnaryOp};
 
 use super::conversions::{common_type, is_null, is_scalar, is_truth_only, promoted};
 use super::rewrite::is_repeatable;
@@ -153,12 +151,11 @@ impl Lowerer<'_> {
     /// Makes `place` one that may be evaluated again, and gives what has to be evaluated first.
     pub(super) fn through_pointer(&mut self, place: &mut Expr, span: Span) -> Outcome<Expr> {
         let ty = place.ty.clone().pointer_to();
-        let address = self.make(ExprKind::AddressOf(place.clone().into()), ty.clone(), span);
-        let var = self.new_variable("place", ty, Storage::Automatic, span);
-        self.hoist(var);
+        let address = self.make(ExprKind::AddressOf(place.clone().into()), ty, span);
+        let (var, store) = self.kept("place", address);
         let pointer = self.variable_at(var, span);
         *place = self.dereference(pointer, span)?;
-        Ok(self.store(var, address))
+        Ok(store)
     }
 
     fn target(&mut self, target: Expr) -> Outcome<Box<Expr>> {
@@ -319,11 +316,9 @@ impl Lowerer<'_> {
         no: Expr,
         span: Span,
     ) -> Outcome<Expr> {
-        let floats = [&yes, &no].map(|it| self.program.complex_part(&it.ty).or(it.ty.float()));
         let ty = match (&yes.ty, &no.ty) {
             _ if self.is_complex(&yes) || self.is_complex(&no) => {
-                let float = floats.into_iter().flatten().max();
-                self.complex_type(float.unwrap_or(FloatType::Double), span)
+                self.complex_type(self.common_part([&yes, &no]), span)
             }
             (a, b) if a.is_arithmetic() && b.is_arithmetic() => common_type(a, b),
             (a, b) if a.is_void() || b.is_void() => TypeKind::Void.into(),

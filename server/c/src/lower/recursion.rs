@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kernlift_ir::{
     BinaryOp, Declaration, Definition, Expr, ExprKind, FuncId, Initializer, IntType, Loop,
-    LoopKind, Origin, Stmt, StmtKind, Storage, Type, TypeKind, VarId, edit_exprs, edit_stmt,
+    LoopKind, Stmt, StmtKind, Storage, Type, TypeKind, VarId, edit_exprs, edit_stmt,
 };
 
 use super::Lowerer;
-use super::rewrite::{is_repeatable, spelled_out};
+use super::rewrite::{forget_macros, is_repeatable, spelled_out};
 
 /// The most copies that one call may need.
 const MOST_COPIES: usize = 24;
@@ -265,9 +265,7 @@ impl Lowerer<'_> {
         let all = values.into_iter().chain(stores).chain([StmtKind::Continue]);
         let mut round =
             Stmt::new(StmtKind::Block(all.map(|kind| Stmt::new(kind, span)).collect()), span);
-        edit_exprs(&mut round, &mut |expr| {
-            expr.origins.retain(|origin| matches!(origin, Origin::Constant(_)))
-        });
+        edit_exprs(&mut round, &mut forget_macros);
         round.kind
     }
 
@@ -343,7 +341,7 @@ impl Lowerer<'_> {
         definition.parameters.iter_mut().for_each(rename);
         edit_exprs(&mut definition.body, &mut |expr| {
             expr.id = self.next_id();
-            expr.origins.retain(|origin| matches!(origin, Origin::Constant(_)));
+            forget_macros(expr);
             match &mut expr.kind {
                 ExprKind::Var(var) if values.contains_key(var) => {
                     let int = expr.ty.int().unwrap_or(IntType::INT);

@@ -2,7 +2,7 @@
 
 use std::iter::once;
 
-use kernlift_ir::{Expr, ExprKind, Span, Storage, Type, VarId, edit_expr};
+use kernlift_ir::{Expr, ExprKind, Origin, Span, Storage, Type, VarId, edit_expr};
 
 use super::{Lowerer, Outcome};
 
@@ -16,6 +16,11 @@ pub fn is_repeatable(expr: &Expr) -> bool {
                 ExprKind::Call(..) | ExprKind::Literal(_) | ExprKind::Unsupported(_)
             )
     })
+}
+
+/// Takes a node out of the macros with parameters that it stands in, of which it is to be no part any more.
+pub fn forget_macros(node: &mut Expr) {
+    node.origins.retain(|origin| matches!(origin, Origin::Constant(_)));
 }
 
 /// The same value for another context, which may not convert it as its own did.

@@ -1,7 +1,7 @@
 //! Reading and writing the members that are not fields of their own: bit-fields, and those of a union.
 
 use kernlift_ir::{
-    BinaryOp, Builtin, Expr, ExprKind, Initializer, IntType, Rank, Span, Storage, Type, TypeKind,
+    BinaryOp, Builtin, Expr, ExprKind, Initializer, IntType, Rank, Span, Type, TypeKind,
 };
 
 use super::layouts::{Member, View};
@@ -99,18 +99,16 @@ impl Lowerer<'_> {
         let (read, ty) = (self.duplicate(&field), field.ty.unqualified());
         let (mut old, mut kept) = (self.member_value(read, &member)?, None);
         if gives == Gives::Old {
-            let var = self.new_variable("old", old.ty.unqualified(), Storage::Automatic, span);
-            self.hoist(var);
-            steps.push(self.store(var, old));
+            let (var, store) = self.kept("old", old);
+            steps.push(store);
             (old, kept) = (self.variable_at(var, span), Some(self.variable_at(var, span)));
         }
         let value = new(self, old)?;
         let mut value = self.converted(value, &member.ty)?;
         // It may store to another member of the same field.
         if !is_repeatable(&value) && member.width.is_some() {
-            let var = self.new_variable("value", value.ty.unqualified(), Storage::Automatic, span);
-            self.hoist(var);
-            steps.push(self.store(var, value));
+            let (var, store) = self.kept("value", value);
+            steps.push(store);
             value = self.variable_at(var, span);
         }
         let mut bits = self.field_bits(value, &member, &ty)?;
