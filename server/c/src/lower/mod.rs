@@ -152,6 +152,8 @@ struct Lowerer<'a> {
     /// The unit of replacements for library functions, and the call that it takes its spans from.
     stand_in: Option<(usize, Span)>,
     signatures: Vec<pointers::Signature>,
+    /// The pointers that are set to an assignment's target before a comma, which the user has not written.
+    targets: HashSet<VarId>,
     /// The functions to which a pointer may lead, once a call has asked.
     pointed_to: Option<Vec<FuncId>>,
     block: Option<Span>,
@@ -185,6 +187,7 @@ pub fn lower(
         length_reads: HashSet::new(),
         stand_in: None,
         signatures: Vec::new(),
+        targets: HashSet::new(),
         pointed_to: None,
         block,
         expressions: 0,
@@ -202,7 +205,7 @@ pub fn lower(
     lowerer.find_lent_texts();
     lowerer.drop_ambiguous_variables();
     lowerer.complete_directives();
-    order::reject_conflicts(&mut lowerer.program);
+    order::reject_conflicts(&mut lowerer.program, &lowerer.targets);
     lowerer.remove_recursion();
     lowerer.split_struct_updates();
     lowerer.program.finish(lowerer.expressions);

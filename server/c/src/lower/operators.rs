@@ -153,6 +153,7 @@ impl Lowerer<'_> {
         let ty = place.ty.clone().pointer_to();
         let address = self.make(ExprKind::AddressOf(place.clone().into()), ty, span);
         let (var, store) = self.kept("place", address);
+        self.targets.insert(var);
         let pointer = self.variable_at(var, span);
         *place = self.dereference(pointer, span)?;
         Ok(store)

@@ -2,7 +2,7 @@
 //!
 //! The host's compiler and the device's may choose differently, so these become `Unsupported`.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use itertools::Itertools;
 use kernlift_ir::{
@@ -31,17 +31,20 @@ struct Checker<'a> {
     program: &'a Program,
     summaries: &'a HashMap<FuncId, Summary>,
     pointers: Pointers<'a>,
+    targets: &'a HashSet<VarId>,
     parameters: &'a [VarId],
     is_entry: bool,
     hazards: BTreeSet<Hazard>,
     conflicts: HashMap<ExprId, Hazard>,
 }
 
-pub fn reject_conflicts(program: &mut Program) {
+/// The comma after a store to one of the `targets` orders nothing.
+pub fn reject_conflicts(program: &mut Program, targets: &HashSet<VarId>) {
     let (mut summaries, mut conflicts) = (HashMap::new(), HashMap::new());
     for function in callees_first(program) {
         if let Ok(definition) = &program[function].definition {
-            let summary = summarise(program, function, definition, &summaries, &mut conflicts);
+            let summary =
+                summarise(program, function, definition, targets, &summaries, &mut conflicts);
             summaries.insert(function, summary);
         }
     }
@@ -102,6 +105,7 @@ fn summarise(
     program: &Program,
     function: FuncId,
     definition: &Definition,
+    targets: &HashSet<VarId>,
     summaries: &HashMap<FuncId, Summary>,
     conflicts: &mut HashMap<ExprId, Hazard>,
 ) -> Summary {
@@ -110,6 +114,7 @@ fn summarise(
     let mut checker = Checker {
         program,
         summaries,
+        targets,
         pointers: Pointers::of(definition, &results),
         parameters: &definition.parameters,
         is_entry: function == program.entry,
@@ -259,6 +264,12 @@ impl Checker<'_> {
                 return merged([self.address(expr), self.touches(expr, false)]);
             }
             ExprKind::AddressOf(place) | ExprKind::Decay(place) => return self.address(place),
+            ExprKind::Binary(BinaryOp::Comma, first, rest)
+                if let ExprKind::Assign(pointer, address) = &first.kind
+                    && pointer.var().is_some_and(|var| self.targets.contains(&var)) =>
+            {
+                vec![(self.value(address), address.span), (self.value(rest), rest.span)]
+            }
             ExprKind::Binary(op, left, right)
                 if matches!(op, BinaryOp::And | BinaryOp::Or | BinaryOp::Comma)
                     || right.any(&|node| matches!(node.kind, ExprKind::Call(..)))

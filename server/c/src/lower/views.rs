@@ -106,9 +106,10 @@ impl Lowerer<'_> {
         let value = new(self, old)?;
         let mut value = self.converted(value, &member.ty)?;
         // It may store to another member of the same field.
+        let mut first = None;
         if !is_repeatable(&value) && member.width.is_some() {
             let (var, store) = self.kept("value", value);
-            steps.push(store);
+            first = Some(store);
             value = self.variable_at(var, span);
         }
         let mut bits = self.field_bits(value, &member, &ty)?;
@@ -118,13 +119,17 @@ impl Lowerer<'_> {
             let others = self.with_bits(BinaryOp::BitAnd, read, others)?;
             bits = self.combine(BinaryOp::BitOr, others, bits, span)?;
         }
+        if let Some(first) = first {
+            bits = self.combine(BinaryOp::Comma, first, bits, span)?;
+        }
         let bits = self.convert(bits, &ty)?;
         let store = self.assign(field, bits, span);
         steps.push(if gives == Gives::New { self.member_value(store, &member)? } else { store });
         steps.extend(kept);
-        let mut steps = steps.into_iter();
-        let first = steps.next().expect("there is a store");
-        steps.try_fold(first, |first, next| self.combine(BinaryOp::Comma, first, next, span))
+        let last = steps.pop().expect("there is a store");
+        steps
+            .into_iter()
+            .try_rfold(last, |rest, step| self.combine(BinaryOp::Comma, step, rest, span))
     }
 
     /// Turns a list by members into one by fields.
