@@ -12,7 +12,7 @@ const FEWEST_EACH: usize = 2;
 
 impl<'p> Trace<'p> {
     /// For each run of accesses that differ only in going to the next element, the first and how many follow.
-    fn runs(&self, of: usize, object: ObjectId) -> Option<Vec<(usize, i128)>> {
+    fn bundles(&self, of: usize, object: ObjectId) -> Option<Vec<(usize, i128)>> {
         let all = self.contenders(of, object);
         let shift = |access: &Access| access.location.offset.constant_term();
         let groups = all.iter().into_group_map_by(|(_, access)| {
@@ -55,7 +55,7 @@ impl<'p> Trace<'p> {
     /// Whether an array's accesses form bundles that no two iterations of a loop share. Adds the
     /// checks that this takes, unless one is of a kind that may well fail.
     pub fn is_apart_in_bundles(&mut self, of: usize, object: ObjectId) -> bool {
-        let Some(runs) = self.runs(of, object) else { return false };
+        let Some(runs) = self.bundles(of, object) else { return false };
         let (real, before) = (self.accesses.len(), self.checkpoint());
         let bundles = runs.into_iter().map(|run| self.bundle(run)).collect_vec();
         self.accesses.extend(bundles);

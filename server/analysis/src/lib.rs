@@ -7,6 +7,7 @@
 mod bundles;
 mod colouring;
 mod coverage;
+mod cursors;
 mod dependence;
 mod directive_check;
 mod explain;
@@ -33,6 +34,7 @@ use std::collections::BTreeMap;
 use kernlift_ir::{Program, Refusal, Stmt};
 
 pub use coverage::{is_covered, overwrites};
+pub use cursors::RUNS_ARE_COUNTED;
 pub use dependence::{Verdict, Wave, carried, carried_against};
 pub use directive_check::{FalsePromise, false_promises};
 pub use liveness::{Surroundings, reads_first};
@@ -47,7 +49,7 @@ pub use spans::{LOADED, Spans};
 pub use speculation::Speculation;
 pub use symbolic::{Atom, AtomId, AtomKind, Atoms, Cond, INPUT_LIMIT, Monomial, Piece, Poly};
 pub use trace::trace;
-pub use update::{Extreme, Fold, Single, Update, operands_of};
+pub use update::{Extreme, Fold, Single, Update, of_expr, of_if, operands_of};
 
 pub struct Analysis<'p> {
     pub trace: Trace<'p>,
@@ -67,7 +69,20 @@ pub fn analyse<'p>(program: &'p Program, selected: &'p Stmt) -> Result<Analysis<
 /// The same, but without asking whether the iterations share elements of arrays.
 pub fn survey<'p>(program: &'p Program, selected: &'p Stmt) -> Result<Analysis<'p>, Refusal> {
     let surroundings = Surroundings::of(program, selected);
-    let trace = rare::trace_common_case(program, selected, &surroundings)?;
+    let mut trace = rare::trace_common_case(program, selected, &surroundings)?;
+    trace.settle_runs();
     let scalars = roles::assign(&trace, &surroundings)?;
     Ok(Analysis { trace, surroundings, scalars, sharing: Sharing::default() })
+}
+
+/// The trace of a loop that need not be parallel, and the role of each scalar from outside that it
+/// writes. One without a role carries its value from one iteration to the next.
+pub fn explore<'p>(
+    program: &'p Program,
+    selected: &'p Stmt,
+) -> Option<(Trace<'p>, BTreeMap<InputId, Option<Role>>)> {
+    let trace = rare::trace_common_case(program, selected, &Surroundings::of(program, selected));
+    let trace = trace.ok()?;
+    let roles = roles::each(&trace).map(|(_, input, role)| (input, role.ok())).collect();
+    Some((trace, roles))
 }

@@ -268,6 +268,18 @@ pub struct Induction {
     pub object: Option<ObjectId>,
 }
 
+/// A store to a whole variable that is an integer or a pointer.
+#[derive(Clone, Debug)]
+pub(crate) struct Advance {
+    pub slot: Slot,
+    pub place: ExprId,
+    /// Its values, or a pointer's positions, where they are known.
+    pub before: Option<Poly>,
+    pub after: Option<Poly>,
+    pub path: Cond,
+    pub innermost: Option<LoopId>,
+}
+
 #[derive(Clone, Debug)]
 pub struct TracedLoop<'p> {
     pub id: LoopId,
@@ -338,6 +350,15 @@ pub struct Trace<'p> {
     /// Where the pointers that the loop itself puts into a struct's field may point.
     pub pointer_fields: BTreeMap<(RecordId, usize), BTreeSet<PointsTo>>,
     pub extents: BTreeMap<ObjectId, Extent>,
+    pub(crate) advances: Vec<Advance>,
+    /// The lowest and the highest value of each of the runs' cursors.
+    pub(crate) cursor_ends: Vec<[Poly; 2]>,
+    /// The cursors on which it rests that iterations are apart, by their positions.
+    pub followed_cursors: BTreeSet<usize>,
+    /// The arrays of which each run has elements of its own.
+    pub apart: BTreeSet<ObjectId>,
+    /// Those among them of whose extent the loop writes all, and reads nothing.
+    pub filled: BTreeSet<ObjectId>,
     /// Constant tables with their least and greatest value, which the launcher checks.
     pub limited_tables: BTreeMap<ObjectId, (i128, i128)>,
     pub checks: Vec<Check>,

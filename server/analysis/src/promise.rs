@@ -80,7 +80,7 @@ impl<'p> Trace<'p> {
     }
 
     /// Whether an access lies in an `atomic` or a `critical` section, where iterations may meet.
-    pub(crate) fn is_exclusive(&self, access: &Access) -> bool {
+    pub fn is_exclusive(&self, access: &Access) -> bool {
         let calls = self.calls(access.frame).into_iter().map(|(_, span)| span);
         let places = calls.chain([access.expr.span]);
         places

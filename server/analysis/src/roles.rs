@@ -49,45 +49,49 @@ impl Trace<'_> {
     }
 }
 
+fn role_of(trace: &Trace, object: ObjectId, input: InputId) -> Result<Role, Refusal> {
+    let outer = trace.outermost();
+    let inside =
+        trace.accesses_of(object).filter(|(at, _)| outer.accesses.contains(at)).collect_vec();
+    if outer.inductions.iter().any(|found| {
+        found.slot == Slot::Scalar(input)
+            && trace.atoms.on_host(&found.delta)
+            && inside.iter().any(|(_, access)| !access.writes)
+    }) {
+        return Ok(Role::Induction);
+    }
+    let Some(&(write, _)) = inside.iter().rfind(|(_, access)| access.writes) else {
+        return Ok(Role::Preset);
+    };
+    match inside.iter().find(|(at, access)| !access.writes && !is_covered(trace, *at, outer)) {
+        None => Ok(Role::Private { always: is_always_written(trace, object) }),
+        Some(_) if trace.is_promised_private(object) => Ok(Role::Private { always: false }),
+        Some(&(read, _)) => reduction(trace, &inside)
+            .or_else(|| sentinel_of(trace, &inside))
+            .ok_or_else(|| carried_value(trace, &inside, write, read)),
+    }
+}
+
+/// Each scalar from outside that the loop writes, with its role, or why it has none.
+pub(crate) fn each(
+    trace: &Trace,
+) -> impl Iterator<Item = (ObjectId, InputId, Result<Role, Refusal>)> {
+    let used = trace.object_ids().filter(|&object| trace.accesses_of(object).next().is_some());
+    used.filter_map(|object| {
+        let input = trace[object].scalar()?;
+        Some((object, input, role_of(trace, object, input)))
+    })
+}
+
 pub fn assign(
     trace: &Trace,
     surroundings: &Surroundings,
 ) -> Result<BTreeMap<InputId, Scalar>, Refusal> {
     check_header(trace)?;
-    let outer = trace.outermost();
     let mut scalars = BTreeMap::new();
     let mut companions = BTreeMap::new();
-    for (object, input) in trace
-        .objects
-        .iter()
-        .enumerate()
-        .filter_map(|(at, found)| Some((ObjectId(at), found.scalar()?)))
-    {
-        if trace.accesses_of(object).next().is_none() {
-            continue;
-        }
-        let inside =
-            trace.accesses_of(object).filter(|(at, _)| outer.accesses.contains(at)).collect_vec();
-        let role = if outer.inductions.iter().any(|found| {
-            found.slot == Slot::Scalar(input)
-                && trace.atoms.on_host(&found.delta)
-                && inside.iter().any(|(_, access)| !access.writes)
-        }) {
-            Role::Induction
-        } else if let Some(&(write, _)) = inside.iter().rfind(|(_, access)| access.writes) {
-            match inside
-                .iter()
-                .find(|(at, access)| !access.writes && !is_covered(trace, *at, outer))
-            {
-                None => Role::Private { always: is_always_written(trace, object) },
-                Some(_) if trace.is_promised_private(object) => Role::Private { always: false },
-                Some(&(read, _)) => reduction(trace, &inside)
-                    .or_else(|| sentinel_of(trace, &inside))
-                    .ok_or_else(|| carried_value(trace, &inside, write, read))?,
-            }
-        } else {
-            Role::Preset
-        };
+    for (object, input, role) in each(trace) {
+        let role = role?;
         if let Role::Reduction { companions: along, .. } = &role {
             companions.extend(along.iter().map(|&companion| (companion, input)));
         }

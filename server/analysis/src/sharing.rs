@@ -181,7 +181,7 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
     for object in
         trace.object_ids().filter(|&object| trace[object].scalar().is_none()).collect_vec()
     {
-        if trace.is_apart_in_bundles(outer, object) {
+        if trace.apart.contains(&object) || trace.is_apart_in_bundles(outer, object) {
             continue;
         }
         let before = trace.checkpoint();

@@ -107,6 +107,16 @@ impl Slice {
             + self.whole.len()
     }
 
+    pub fn of_all_floats(trace: &Trace) -> Slice {
+        let mut slice = Slice::default();
+        for frame in trace.frame_ids() {
+            trace.code(frame).walk_exprs(&mut |node| {
+                slice.float_operations.extend(node.ty.float().map(|_| (frame, node.id)));
+            });
+        }
+        slice
+    }
+
     pub fn needs(&self, slot: Slot) -> bool {
         self.slots.contains(&slot)
     }

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use kernlift_ir::{Expr, ExprId};
+use kernlift_ir::{Assertion, Expr, ExprId};
 
 use crate::model::{Access, Extent, FrameId, InputId, Purpose, Trace};
 use crate::roles::{Role, Scalar};
@@ -16,6 +16,8 @@ pub struct Speculation {
     exprs: HashSet<(FrameId, ExprId)>,
     /// The calls among them, and those that these make.
     frames: BTreeSet<FrameId>,
+    /// Whether the loop is sure to touch all that no data have a say in.
+    is_reached: bool,
 }
 
 impl Speculation {
@@ -28,6 +30,14 @@ impl Speculation {
                 for part in trace.updates[at].speculative_parts() {
                     part.walk(&mut |node| found.add(trace, access.frame, node));
                 }
+            }
+        }
+        for code in trace.selected.as_loop().into_iter() {
+            for assertion in &code.assertions {
+                let &Assertion::Ahead { is_reached } = assertion else { continue };
+                code.body.walk_exprs(&mut |node| found.add(trace, FrameId::ROOT, node));
+                found.frames.extend((!is_reached).then_some(FrameId::ROOT));
+                found.is_reached = is_reached;
             }
         }
         found
@@ -63,6 +73,7 @@ impl Speculation {
                 && other.path.conjuncts().iter().all(|test| access.path.conjuncts().contains(test))
         };
         self.includes(access.frame, access.expr)
+            && (!self.is_reached || trace.depends_on_data(access))
             && !trace.accesses_of(access.location.object).any(|(_, other)| is_asked(other))
     }
 }

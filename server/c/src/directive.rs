@@ -35,6 +35,7 @@ const OPENMP: Names = &[
     ("barrier", &[Barrier]),
     ("taskwait", &[Barrier]),
     ("threadprivate", &[Remark]),
+    ("scan", &[Remark]),
     ("unroll", &[Remark]),
     ("tile", &[Remark]),
     ("sections", &[Unknown]),

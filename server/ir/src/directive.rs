@@ -126,6 +126,8 @@ pub enum Ownership {
     CopiedIn,
     /// With the operator as it is written.
     Reduction(String),
+    /// The same for one with `inscan`, whose running values are read.
+    Scan(String),
 }
 
 /// `pointer[first:count]`. `pointer` has a pointer type, and the other two are integers.

@@ -119,6 +119,8 @@ impl Dump<'_> {
         match assertion {
             Assertion::Independent(_) => "independent ".into(),
             Assertion::Malformed(..) => "malformed ".into(),
+            Assertion::Runs(runs) => format!("runs of {} ", runs.length),
+            Assertion::Ahead { .. } => "ahead ".into(),
             Assertion::Directed(_) => "directed ".into(),
             Assertion::Extent(section) => {
                 let crate::Section { pointer, first, count, .. } = &**section;

@@ -20,6 +20,7 @@ pub mod limits;
 mod numbering;
 mod program;
 mod refusal;
+mod runs;
 mod source;
 mod stmt;
 mod symbols;
@@ -45,6 +46,7 @@ pub use program::{
     Definition, FuncId, Function, FunctionSite, Program, Prototype, Storage, Var, VarId,
 };
 pub use refusal::{Note, Refusal, Uncallable};
+pub use runs::{Cursor, Runs};
 pub use source::{FileId, SourceFile, Span, same_length_text};
 pub use stmt::{
     Assertion, BlockAssertion, Comments, Declaration, Loop, LoopKind, Stmt, StmtId, StmtKind,

@@ -152,6 +152,11 @@ impl Program {
         }
     }
 
+    /// Whether a variable is one that a rewriting has added, and that the user knows nothing of.
+    pub fn is_made_up(&self, var: VarId) -> bool {
+        self[var].scope.is_none() && self[var].span.range().is_empty()
+    }
+
     /// Whether a loop at `at` can hand `var` to its launcher.
     pub fn is_visible(&self, var: VarId, at: Span) -> bool {
         match self.viewpoint {

@@ -1,6 +1,6 @@
 //! Statements.
 
-use crate::{Expr, Initializer, Section, Span, Unsupported, VarId};
+use crate::{Expr, Initializer, Runs, Section, Span, Unsupported, VarId};
 
 /// The user's comments around a statement, each with its delimiters and with `\n` line ends.
 #[derive(Clone, Debug, Default)]
@@ -35,7 +35,7 @@ pub struct Declaration {
     pub initializer: Option<Initializer>,
 }
 
-/// What the user vouches for in a pragma before a loop.
+/// What the user vouches for in a pragma before a loop, or kernlift for a loop that it has written.
 #[derive(Clone, Debug)]
 pub enum Assertion {
     Independent(Span),
@@ -45,6 +45,12 @@ pub enum Assertion {
     Directed(usize),
     /// A `#pragma kernlift` that could not be read, with the reason.
     Malformed(String, Span),
+    Runs(Box<Runs>),
+    /// The loop works ahead of the user's, on values that the user's may never have. With `is_reached`,
+    /// that is sure to come to each iteration.
+    Ahead {
+        is_reached: bool,
+    },
 }
 
 /// What the user vouches for in a pragma before any statement of a block.

@@ -31,6 +31,8 @@ pub struct Function {
     pub only_for: Option<Device>,
     /// Whether a kernel may change between vectors and scalars as it runs, as its results would not show that.
     pub may_race: bool,
+    /// Whether a kernel must not run in vectors at all.
+    pub stays_scalar: bool,
     pub result: Type,
     pub name: String,
     pub parameters: Vec<Variable>,
@@ -46,7 +48,17 @@ impl Function {
         body: Vec<Stmt>,
     ) -> Function {
         let (comments, name) = (Vec::new(), name.into());
-        Function { comments, role, only_for: None, may_race: false, result, name, parameters, body }
+        Function {
+            comments,
+            role,
+            only_for: None,
+            may_race: false,
+            stays_scalar: false,
+            result,
+            name,
+            parameters,
+            body,
+        }
     }
 
     pub fn noted(mut self, text: impl Into<String>) -> Function {

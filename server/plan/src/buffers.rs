@@ -111,7 +111,14 @@ impl Plan<'_> {
             });
             let extent = self.trace.extents.get(&object).cloned().or(declared);
             let unbounded = self.unbounded_speculation(object, extent.as_ref());
-            let may_not_exist = !unbounded.is_empty() || self.is_behind_doubtful_pointer(object);
+            let is_filled = self.trace.filled.contains(&object) && !self.trace.has_flag();
+            let is_followed = self.trace.apart.contains(&object) && !range.uncertain.is_empty();
+            if let Some(Extent { first, end, .. }) = extent.as_ref().filter(|_| is_filled) {
+                range.pieces = vec![Piece { when: Cond::TRUE, low: first.clone(), high: end - 1 }];
+            }
+            let may_not_exist = !unbounded.is_empty()
+                || self.is_behind_doubtful_pointer(object)
+                || (is_followed && !is_filled);
             let untestable = self.untestable(&range.uncertain, extent.as_ref());
             let extent = extent.filter(|_| {
                 !range.uncertain.is_empty()
@@ -129,13 +136,16 @@ impl Plan<'_> {
                 self.trace.bounds(&range.uncertain, false).unwrap_or_else(whole)
             });
             let is_dynamic = extent.is_none() && !range.uncertain.is_empty();
-            let direction = self.direction(object, &range.pieces, range.uncertain.is_empty());
+            let direction = match is_filled {
+                true => Direction::Overwrite { when: Cond::TRUE, is_read: false },
+                false => self.direction(object, &range.pieces, range.uncertain.is_empty()),
+            };
             if is_dynamic && direction == Direction::Scratch {
                 return Err(
                     self.needs_extent(range.uncertain[0], "each iteration needs a copy of it")
                 );
             }
-            let possible = possible.unwrap_or_default();
+            let possible = possible.filter(|_| !is_filled).unwrap_or_default();
             self.buffers.insert(
                 object,
                 Buffer {
@@ -170,6 +180,10 @@ impl Plan<'_> {
             }
         }
         self.steering = self.find_steering(&bounded);
+        if self.trace.runs().is_some_and(|runs| runs.is_repeated && !runs.closing.is_empty()) {
+            self.steering.get_or_insert_default().float_operations =
+                Slice::of_all_floats(&self.trace).float_operations;
+        }
         Ok(())
     }
 
@@ -194,6 +208,11 @@ impl Plan<'_> {
             matches!(scalar.role, Role::Reduction { .. } | Role::Companion(_))
         });
         reductions.map(|(&input, _)| Slot::Scalar(input)).collect()
+    }
+
+    fn handed_on(&self) -> impl Iterator<Item = Slot> {
+        let scalars = self.scalars.keys().map(|&input| Slot::Scalar(input));
+        scalars.filter(|&slot| self.trace.is_handed_on(slot))
     }
 
     /// Whether an access may go to memory that does not exist, and that no formula bounds.
@@ -301,6 +320,9 @@ impl Plan<'_> {
                 if self.has_open_loop(&slice) && !self.flagged_frames(&slice, false).is_empty() =>
             {
                 Err("it depends on a loop that need not end once a rare path is taken".to_owned())
+            }
+            false if self.handed_on().any(|slot| slice.needs(slot)) => {
+                Err("it depends on a value that the iterations hand on".to_owned())
             }
             false => Ok(slice),
         });

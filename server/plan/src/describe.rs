@@ -1,7 +1,9 @@
 //! A plan in a few words.
 
 use itertools::Itertools;
-use kernlift_analysis::{Access, Check, Fold, FrameId, ObjectId, ObjectKind, Role, Slot};
+use kernlift_analysis::{
+    Access, Check, Fold, FrameId, ObjectId, ObjectKind, RUNS_ARE_COUNTED, Role, Slot,
+};
 use kernlift_ir::ExprKind;
 
 use crate::threads::NOT_EMPTY;
@@ -43,6 +45,7 @@ impl Plan<'_> {
             .copied()
             .filter(|&object| trace.accesses_of(object).next().is_some())
             .filter(|&object| !self.holds_lengths(object))
+            .filter(|&object| !trace.program.is_made_up(trace.root(object)))
             .collect_vec();
         let may_meet = |a: ObjectId, b: ObjectId| {
             (trace.is_written(a) || trace.is_written(b))
@@ -57,7 +60,10 @@ impl Plan<'_> {
 
     /// The checks on values that decide whether the loop is parallel.
     pub fn conditions(&self) -> impl Iterator<Item = &Check> {
-        self.trace.checks.iter().filter(|check| check.purpose != NOT_EMPTY)
+        self.trace
+            .checks
+            .iter()
+            .filter(|check| ![NOT_EMPTY, RUNS_ARE_COUNTED].contains(&&*check.purpose))
     }
 
     /// The checks on addresses.
@@ -98,7 +104,9 @@ impl Plan<'_> {
 
     pub fn grounds(&self) -> Grounds {
         let relies_on_extent = self.buffers.iter().any(|(object, buffer)| {
-            buffer.extent.is_some() && self.trace.extents.contains_key(object)
+            buffer.extent.is_some()
+                && self.trace.extents.contains_key(object)
+                && !self.trace.apart.contains(object)
         });
         match self.run_time_checks()[..] {
             _ if self.sharing.is_asserted || relies_on_extent => Grounds::Asserted,
@@ -128,11 +136,17 @@ impl Plan<'_> {
             && !(self.is_approximate() && trace.object_ids().any(is_stored))
     }
 
+    /// Whether vectors might come to other decisions than the kernel that this one has to agree with.
+    pub fn must_stay_scalar(&self) -> bool {
+        self.trace.runs().is_some_and(|runs| runs.is_repeated) && self.is_approximate()
+    }
+
     fn reorders_scalars(&self) -> bool {
-        self.scalars.iter().any(|(&input, scalar)| {
-            matches!(scalar.role, Role::Reduction { fold: Fold::Operator(_), .. })
-                && self.trace[input].ty.float().is_some()
-        })
+        self.trace.runs().is_some_and(|runs| runs.is_reordered)
+            || self.scalars.iter().any(|(&input, scalar)| {
+                matches!(scalar.role, Role::Reduction { fold: Fold::Operator(_), .. })
+                    && self.trace[input].ty.float().is_some()
+            })
     }
 
     fn reorders_elements(&self) -> bool {
@@ -166,14 +180,21 @@ impl Plan<'_> {
 
     fn in_words(&self, checked: fn(&[String]) -> String) -> String {
         let mut parts = vec![format!(
-            "a thread for each {}",
+            "a thread for each {}{}",
+            self.trace
+                .long_runs()
+                .map(|runs| format!("{} values of ", runs.length))
+                .unwrap_or_default(),
             self.levels.iter().map(|level| self.counter(level)).join(" and ")
         )];
         parts.extend(
             self.skew.map(|_| "they run in waves, each after those that it needs".to_owned()),
         );
+        parts.extend(self.trace.runs().into_iter().flat_map(|runs| runs.descriptions.clone()));
         for (&input, scalar) in &self.scalars {
-            if let Role::Reduction { fold, .. } = scalar.role {
+            if let Role::Reduction { fold, .. } = scalar.role
+                && !self.trace.program.is_made_up(self.trace[input].path.root)
+            {
                 parts.push(format!("{} is a {}", self.trace[input].name, fold.noun()));
             }
         }

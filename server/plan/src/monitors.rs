@@ -153,8 +153,8 @@ impl<'p> Plan<'p> {
             }
         }
         if (0..trace.loops.len()).any(|traced| self.may_not_end(traced)) {
-            let reductions = self.scalars.iter().filter(|(input, _)| self.is_reduction(**input));
-            for (_, scalar) in reductions {
+            let is_result = |input: InputId| self.is_reduction(input) || trace.runs().is_some();
+            for (_, scalar) in self.scalars.iter().filter(|(input, _)| is_result(**input)) {
                 monitors.add(Hazard::EndlessCall, &IntType::INT.into(), scalar.object);
             }
         }

@@ -20,6 +20,7 @@ impl Plan<'_> {
     pub(crate) fn why_indivisible(&self) -> Option<&'static str> {
         let reasons = [
             (self.skew.is_some(), "it runs in waves"),
+            (self.trace.runs().is_some(), "its iterations hand a value on"),
             (!self.checked.is_empty(), "its ranges are found while it runs"),
             (self.has_rows(), "it has rows behind pointers"),
             (

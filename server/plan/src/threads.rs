@@ -46,6 +46,7 @@ impl<'p> Plan<'p> {
     pub(crate) fn map_threads(&mut self) {
         while self.steps_in_condition().is_empty()
             && self.sharing.conflict_checked.is_empty()
+            && self.trace.runs().is_none()
             && self.levels.len() < AXES
         {
             let before = self.trace.checkpoint();

@@ -76,6 +76,9 @@ static inline void *kernlift_current(const kernlift_array *array, const void *ad
 #define KERNLIFT_READ(block, ...) KERNLIFT_AT(block, 0, __VA_ARGS__)
 #define KERNLIFT_WRITE(block, ...) KERNLIFT_AT(block, 1, __VA_ARGS__)
 
+/* Whether a variable can be read that the loop may never come to. */
+KERNLIFT_API int kernlift_is_readable(const volatile void *address, size_t size) KERNLIFT_SYMBOL(is_readable);
+
 /* Conditions for calling a launcher: it reads or writes a scalar, or follows a pointer. */
 #define KERNLIFT_READS(block, place) (kernlift_host_access(block, &(place), sizeof(place), 0), 1)
 #define KERNLIFT_WRITES(block, place) (kernlift_host_access(block, &(place), sizeof(place), 1), 1)

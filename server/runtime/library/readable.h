@@ -92,6 +92,17 @@ KERNLIFT_API int kernlift_exists(kernlift_call *call, const char *name, const vo
     return kernlift_end_pages(&pages, call, name);
 }
 
+KERNLIFT_API int kernlift_is_readable(const volatile void *address, size_t size) {
+    const int saved = errno;
+    kernlift_pages pages;
+    kernlift_begin_pages(&pages);
+    kernlift_add_pages(&pages, (uintptr_t)address, size);
+    kernlift_flush_pages(&pages);
+    kernlift_close_pipe(&pages);
+    errno = saved;
+    return pages.is_readable;
+}
+
 /* Whether a block has a range on a device, which it would not if the memory were gone. */
 static inline int kernlift_is_held(const kernlift_block *block, kernlift_interval range) {
     for (const kernlift_window *window = block ? block->windows : NULL; window; window = window->next)

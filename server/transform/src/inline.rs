@@ -280,29 +280,29 @@ impl Inliner<'_> {
     /// The calls of a statement that come to the same if they are made before it.
     fn movable_calls<'s>(&self, stmt: &'s Stmt) -> Vec<&'s Expr> {
         let (program, parts) = (&*self.program, stmt.expressions());
-        let (is_simple, parts) = match &stmt.kind {
+        let parts = match &stmt.kind {
             StmtKind::Expr(expr)
                 if matches!(expr.kind, ExprKind::Assign(..) | ExprKind::Update { .. }) =>
             {
-                (
-                    matches!(&expr.kind, ExprKind::Assign(target, _) if target.var().is_some()),
-                    expr.operands(),
-                )
+                expr.operands()
             }
-            StmtKind::Expr(_) | StmtKind::If { .. } => (true, parts),
+            StmtKind::Expr(_) | StmtKind::If { .. } => parts,
             // An initializer may name its own variable.
             StmtKind::Declare(all)
                 if !parts.iter().any(|it| it.any(&|node| node.var() == Some(all[0].var))) =>
             {
-                (parts.len() == 1, parts)
+                parts
             }
             _ => return Vec::new(),
         };
         if parts.iter().all(|part| is_pure(program, part)) {
             return parts.into_iter().flat_map(sure_calls).collect();
         }
-        let last = parts.last().map(|value| value.as_written());
-        Vec::from_iter(last.filter(|value| is_simple && matches!(value.kind, ExprKind::Call(..))))
+        // The front end refuses operands of which one changes what another uses, unless C orders them.
+        let is_sequence = |node: &Expr| matches!(node.kind, ExprKind::Binary(BinaryOp::Comma, ..));
+        let calls =
+            parts.iter().filter(|part| !part.any(&is_sequence)).flat_map(|it| sure_calls(it));
+        calls.filter(|call| !is_pure(program, call)).take(1).collect()
     }
 
     /// The statements of a call, and the variable that has its value after them.

@@ -4,6 +4,7 @@
 //! the same. `plan` puts the result in a copy of the program ([`kernlift_ir::Program::replace`]), and
 //! has the one dependence test judge it there. What a transformation keeps, keeps its ID.
 
+mod counted;
 mod distribute;
 mod fission;
 mod fuse;
@@ -11,8 +12,10 @@ mod inline;
 mod interchange;
 mod nest;
 mod sink;
+mod slice;
 mod split;
 
+pub use counted::{Counted, Limit};
 pub use distribute::{assignments, distribute};
 pub use fission::fission;
 pub use fuse::{fuse, may_follow};
@@ -20,4 +23,5 @@ pub use inline::inline;
 pub use interchange::{Interchange, interchanges_at};
 pub use nest::Header;
 pub use sink::{Sunk, sink};
+pub use slice::slice;
 pub use split::Splitter;

@@ -68,7 +68,7 @@ impl<'p> Tracer<'p, '_> {
         let (checks, certain_depth) = (self.trace.checkpoint(), self.certain_depth);
         let (operations, shared) = (self.trace.operations.len(), self.shared.traced.len());
         let (follows, subscripts) = (self.follows.len(), self.trace.inner_subscripts.len());
-        let is_behind_check = self.is_behind_check;
+        let (is_behind_check, advances) = (self.is_behind_check, self.trace.advances.len());
         let mut guess = self.first_guess(stmt, code, &entry)?;
         let round = loop {
             self.is_behind_check = is_behind_check;
@@ -78,6 +78,7 @@ impl<'p> Tracer<'p, '_> {
             self.trace.operations.truncate(operations);
             self.trace.accesses.truncate(accesses);
             self.trace.loops.truncate(loops);
+            self.trace.advances.truncate(advances);
             self.trace.roll_back(&checks);
             (self.level, self.certain_depth) = (outer_level, certain_depth);
             let before = guess.clone();
@@ -264,6 +265,7 @@ impl<'p> Tracer<'p, '_> {
             let is_entered = first_test.and(Cond::at_least(count, 1));
             self.trace.given = self.trace.given.clone().and(is_entered);
             self.certain_depth = self.state.path.len();
+            self.enter_run(iteration, count)?;
         }
 
         let path = self.state.path.clone();
@@ -283,7 +285,7 @@ impl<'p> Tracer<'p, '_> {
     }
 
     /// Any value that a variable of this shape may have.
-    fn anything(&mut self, slot: Slot, shape: &Value) -> Value {
+    pub(super) fn anything(&mut self, slot: Slot, shape: &Value) -> Value {
         let ty = self.trace.slot_type(slot).clone();
         if ty.int().is_some() { self.unknown(&ty) } else { self.scrambled(shape.clone()) }
     }

@@ -7,8 +7,8 @@ use kernlift_ir::{Code, Expr, ExprKind, Length, Type, TypeKind, VarId};
 use super::value::{Place, Places, Value};
 use super::{Outcome, Stop, Tracer};
 use crate::model::{
-    Access, FrameId, InnerSubscript, Location, ObjectKind, Part, Path, PointsTo, Purpose, Slot,
-    Step,
+    Access, Advance, FrameId, InnerSubscript, Location, ObjectKind, Part, Path, PointsTo, Purpose,
+    Slot, Step,
 };
 use crate::symbolic::{AtomKind, Cond, Poly};
 use crate::syntax::is_place;
@@ -460,6 +460,16 @@ impl<'p> Tracer<'p, '_> {
                     );
                     if places.len() > 1 {
                         after = Value::select(&mut self.trace.atoms, when, &after, &before);
+                    }
+                    if fields.is_empty() && index.is_none() && expr.ty.float().is_none() {
+                        self.trace.advances.push(Advance {
+                            slot: *slot,
+                            place: expr.id,
+                            before: before.position(),
+                            after: after.position(),
+                            path: self.state.condition(),
+                            innermost: self.level,
+                        });
                     }
                     self.bind(*slot, after);
                 }

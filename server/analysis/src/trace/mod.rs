@@ -12,6 +12,7 @@ mod memory;
 mod outer;
 mod pragmas;
 mod rare;
+mod runs;
 mod statements;
 mod validity;
 mod value;
@@ -169,6 +170,11 @@ impl<'p, 's> Tracer<'p, 's> {
             pointers: BTreeMap::new(),
             pointer_fields: BTreeMap::new(),
             extents: BTreeMap::new(),
+            advances: Vec::new(),
+            cursor_ends: Vec::new(),
+            followed_cursors: BTreeSet::new(),
+            apart: BTreeSet::new(),
+            filled: BTreeSet::new(),
             limited_tables: BTreeMap::new(),
             checks: Vec::new(),
             header_checks: 0,

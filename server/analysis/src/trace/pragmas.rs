@@ -49,7 +49,8 @@ impl<'p> Tracer<'p, '_> {
             }
         }
         code.assertions.iter().try_for_each(|assertion| match assertion {
-            Assertion::Independent(_) | Assertion::Directed(_) => Ok(()),
+            Assertion::Independent(_) | Assertion::Directed(_) | Assertion::Ahead { .. } => Ok(()),
+            Assertion::Runs(runs) => self.read_cursors(runs),
             Assertion::Malformed(reason, span) => {
                 Err(Stop::Refused(Refusal::new(Code::Directive, *span, reason.clone())))
             }

@@ -120,6 +120,7 @@ impl<'p> Tracer<'p, '_> {
                 .take_while(|later| !matches!(later.kind, StmtKind::Declare(_)));
             self.labels_ahead.extend(reachable.flat_map(labels));
             self.statement(child)?;
+            self.hand_on(child);
             self.labels_ahead.truncate(outer);
         }
         Ok(())

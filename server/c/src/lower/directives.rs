@@ -180,6 +180,11 @@ impl Lowerer<'_> {
             }
             Meaning::Reduction => {
                 let operator = parsed.spell(all.start..colon.unwrap_or(all.end));
+                let scanned =
+                    operator.strip_prefix("inscan").map(|rest| rest.trim_start_matches([',', ' ']));
+                if let Some(operator) = scanned.filter(|operator| OPERATORS.contains(operator)) {
+                    return self.privatise(to, list, Ownership::Scan(operator.to_owned()));
+                }
                 if !OPERATORS.contains(&&*operator) {
                     return fail(format!("the reduction `{operator}` is not supported"));
                 }

@@ -65,7 +65,7 @@ impl Lowerer<'_> {
                         "memcpy" if is_of_results(&arguments[0]) => {
                             "kernlift_copy_results".to_owned()
                         }
-                        name => format!("kernlift_{name}"),
+                        name => format!("kernlift_{}", name.trim_start_matches("kernlift_")),
                     }
                 } else {
                     function.name.clone()

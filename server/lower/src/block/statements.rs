@@ -317,13 +317,16 @@ impl<'a> Lowerer<'a> {
                 launch = Expr::call("kernlift_on_cpu", [self.block_record()])
                     .choice(self.enter(&on_cpu), launch);
             }
-            for &table in step.expansion.iter().flat_map(|expansion| &expansion.tables) {
-                let given = [self.block_record(), self.host_variable(table)];
-                launch = Expr::call("KERNLIFT_FOLLOWS", given).and(launch);
+            for &gate in step.expansion.iter().flat_map(|expansion| &expansion.gates) {
+                let (block, is_open) = (self.block_record(), self.host_variable(gate));
+                launch = expr!("$is_open || kernlift_release($block)", is_open, block).and(launch);
             }
             let loops = step.earlier.iter().chain([&stage.stmt]);
             let fallback = loops.flat_map(|stmt| self.fallback(stmt)).collect();
-            code.push(Stmt::when(expr!("!KERNLIFT_STEP($launch)", launch), fallback));
+            // There is no loop that `verify` could compare a preparation with.
+            let test =
+                if step.is_preparation() { launch } else { Expr::call("KERNLIFT_STEP", [launch]) };
+            code.push(Stmt::when(test.negation(), fallback));
         }
         let at = Stmt::from(self.at(step.earlier.first().unwrap_or(&step.stmt).span, None));
         let Some(separable) = separable else { return [vec![at], code].concat() };

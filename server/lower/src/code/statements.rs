@@ -36,7 +36,7 @@ impl Lowerer<'_> {
     }
 
     pub fn statement(&mut self, stmt: &ir::Stmt) -> Vec<Stmt> {
-        if !self.keeps_any(&[stmt]) || self.is_unused(stmt) {
+        if !self.keeps_any(&[stmt]) || self.is_unused(stmt) || self.is_around_run(stmt) {
             return Vec::new();
         }
         let code = self.bare(stmt);

@@ -61,7 +61,7 @@ impl Lowerer<'_> {
                     body.insert(0, self.expr(step).into());
                 }
             }
-            let counters = self.counters(at, code.init.as_ref());
+            let counters = [self.counters(at, code.init.as_ref()), self.run_number()].concat();
             let before = level.prefix.iter().rev().map(|stmt| self.repeated(stmt)).collect_vec();
             let notes = stmt.comments.before.iter().filter(|_| at > 0).chain(&stmt.comments.beside);
             let notes = comments(notes.filter(|_| self.is_on_device()));
@@ -263,20 +263,35 @@ impl Lowerer<'_> {
         self.fold(input).is_some() || self.is_sentinel(input)
     }
 
-    /// Declares the variables from outside of which this iteration has its own, among the `wanted`.
+    /// Declares the scalars from outside of which this iteration has its own, among the `wanted`.
+    pub fn private_scalars(&mut self, wanted: impl Fn(&Self, InputId) -> bool) -> Vec<Stmt> {
+        let mut code = Vec::new();
+        for used in self.scope.uses.clone() {
+            let Use::Scalar(input) = used else { continue };
+            if wanted(self, input) {
+                code.extend(self.private_scalar(input));
+                self.scope.uses.remove(&used);
+            }
+        }
+        code
+    }
+
+    fn private_scalar(&mut self, input: InputId) -> Vec<Stmt> {
+        let (slot, name) = (Slot::Scalar(input), self.scalar_name(input));
+        let ty = self.unqualified(&self.trace[input].ty, self.plan.slot_space(slot));
+        // An inspection starts it as a thread does, and so touches all that a thread may.
+        let value = self.is_accumulator(input).then(|| self.neutral(input));
+        let entry = self.entry_variable(slot).map(|entry| entry.with_value("NULL").into());
+        [Variable { value, ..Variable::new(ty, name) }.into()].into_iter().chain(entry).collect()
+    }
+
+    /// The same for all its variables.
     pub fn private_variables(&mut self, wanted: impl Fn(&Self, InputId) -> bool) -> Vec<Stmt> {
         let mut code = Vec::new();
         for used in self.scope.uses.clone() {
             match used {
                 Use::Scalar(input) if wanted(self, input) => {
-                    let (slot, name) = (Slot::Scalar(input), self.scalar_name(input));
-                    let ty = self.unqualified(&self.trace[input].ty, self.plan.slot_space(slot));
-                    // An inspection starts it as a thread does, and so touches all that a thread may.
-                    let value = self.is_accumulator(input).then(|| self.neutral(input));
-                    code.push(Variable { value, ..Variable::new(ty, name) }.into());
-                    code.extend(
-                        self.entry_variable(slot).map(|entry| entry.with_value("NULL").into()),
-                    );
+                    code.extend(self.private_scalar(input))
                 }
                 Use::Array(object) if self.plan.private_arrays.contains(&object) => {
                     let (name, input) = (self.array_name(object), self.trace[object].input());

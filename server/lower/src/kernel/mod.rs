@@ -6,6 +6,7 @@ mod checked;
 mod fetches;
 mod group_copies;
 mod halos;
+mod handed_on;
 mod histograms;
 mod iteration;
 mod lanes;
@@ -145,7 +146,8 @@ impl Lowerer<'_> {
         let comments =
             self.trace.selected.comments.before.iter().cloned().map(Comment::User).collect();
         let may_race = self.options.is_exact() && self.plan.is_alike_in_vectors();
-        self.unit().add(vec![Function { comments, may_race, ..kernel }.into()]);
+        let stays_scalar = self.plan.must_stay_scalar();
+        self.unit().add(vec![Function { comments, may_race, stays_scalar, ..kernel }.into()]);
         if self.plan.has_partials() && self.plan.skew.is_none() {
             self.add_total();
         }

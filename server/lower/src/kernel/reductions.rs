@@ -327,9 +327,9 @@ impl<'a> Lowerer<'a> {
 
     /// Whether a thread that has missed in one iteration may take nonsense into a later one's subscripts.
     pub fn carries_misses(&self) -> bool {
-        !self.plan.checked.is_empty()
-            && self.is_on_device()
-            && self.plan.combined.iter().any(|&input| self.key(input).is_some())
+        let has_key = self.plan.combined.iter().any(|&input| self.key(input).is_some());
+        self.is_on_device()
+            && (self.trace.long_runs().is_some() || (has_key && !self.plan.checked.is_empty()))
     }
 
     /// Adds the kernel that combines the groups' partial results on a GPU.

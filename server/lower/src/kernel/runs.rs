@@ -18,6 +18,10 @@ impl<'a> Lowerer<'a> {
     /// What threads number along a level, and how many there are of those: its runs, or else its iterations.
     pub fn units(&mut self, level: usize) -> (Variable, Expr) {
         let (index, count) = (self.index(level), self.count_name(level));
+        if let Some(runs) = self.trace.long_runs() {
+            let number = Variable::new(Type::wide(), self.local_name(runs.number));
+            return (number, self.runs_in(count.into()));
+        }
         match self.runs().filter(|runs| runs.level == level).map(|runs| runs.length) {
             Some(length) => (
                 Variable::new(index.ty, self.level_part(level, "run")),
@@ -29,6 +33,9 @@ impl<'a> Lowerer<'a> {
 
     /// What a thread does for each of those.
     pub fn unit_of_work(&mut self) -> Vec<Stmt> {
+        if let Some(runs) = self.trace.long_runs() {
+            return self.whole_run(runs);
+        }
         let schedule = Rc::clone(&self.kernel.schedule);
         let Some(runs) = schedule.runs.as_ref().filter(|_| self.kernel.is_for_gpu) else {
             return self.whole_iteration(|_| Vec::new());

@@ -189,8 +189,10 @@ impl<'a> Lowerer<'a> {
         let body = self.headed(0..depth, [first, body].concat());
         let body = self.with_way_out(body);
         self.kernel.staging = Staging::default();
-        let private =
-            self.private_variables(|lowerer, input| !lowerer.plan.combined.contains(&input));
+        let private = self.private_variables(|lowerer, input| {
+            !lowerer.plan.combined.contains(&input)
+                && !lowerer.trace.is_handed_on(Slot::Scalar(input))
+        });
         [self.unconditional_flags(), self.restart_rounds(), private, body].concat()
     }
 

@@ -39,6 +39,8 @@ impl Lowerer<'_> {
         if self.plan.skew.is_some() {
             let middle = counts[1..counts.len() - 1].iter().cloned();
             axes.splice(..counts.len() - 1, middle.chain([self.names.made("rows").into()]));
+        } else if self.trace.long_runs().is_some() {
+            axes[0] = self.runs_in(counts[0].clone());
         } else if self.is_strided() {
             axes.splice(..1, counts.into_iter().reduce(Expr::times));
         } else {

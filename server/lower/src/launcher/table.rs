@@ -173,6 +173,7 @@ impl Lowerer<'_> {
         });
         let is_whole_call = before.is_empty()
             && self.plan.levels.len() == 1
+            && self.trace.long_runs().is_none()
             && self.shape() == Shape::Axes
             && formulas.into_iter().all(|formula| self.is_total(formula));
         let launch = stmts!(

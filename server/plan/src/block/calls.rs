@@ -10,7 +10,6 @@ use kernlift_ir::{
 
 use super::assertions::is_host_only;
 use super::effects::{Summaries, library_function};
-use super::recurrences::Expansion;
 use super::{Block, has_label, has_loops};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -393,8 +392,8 @@ impl Block<'_> {
             .try_for_each(|stmt| calls.check(program.entry, stmt))
             .map_err(advised)?;
         for step in &self.steps {
-            let mut around = step.expansion.iter().flat_map(Expansion::statements);
-            around.try_for_each(|stmt| calls.check(step.function, stmt))?;
+            let mut around = step.expansion.iter().flat_map(|expansion| &expansion.replacement);
+            around.try_for_each(|(_, code)| calls.check(step.function, code))?;
         }
         self.callees = calls.into_known();
 
@@ -411,7 +410,9 @@ impl Block<'_> {
         for definition in program[program.entry].definition.iter() {
             definition.body.walk_exprs(&mut |node| {
                 let is_own = |var: &VarId| {
-                    self.span.contains(program[*var].span) && !self.span.contains(node.span)
+                    self.span.contains(program[*var].span)
+                        && !program.is_made_up(*var)
+                        && !self.span.contains(node.span)
                 };
                 let named = match &node.kind {
                     ExprKind::Unsupported(unsupported) => {

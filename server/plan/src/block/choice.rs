@@ -1,6 +1,6 @@
 //! Which way to run a nest: as it is written, rewritten, in waves, or with steps inside it.
 
-use kernlift_analysis::survey;
+use kernlift_analysis::{Role, survey};
 use kernlift_ir::{FuncId, Program, Stmt};
 
 use super::steps::{Finder, Step};
@@ -8,6 +8,16 @@ use crate::Plan;
 use crate::cost::Sizes;
 use crate::spread::distributions;
 use crate::waves::waves;
+
+impl Plan<'_> {
+    /// Whether all that the loop does lies on its rare paths.
+    fn only_reports(&self) -> bool {
+        let is_counter = |input| self.scalars[input].role == Role::Induction;
+        self.trace.has_flag()
+            && self.buffers.keys().all(|&object| !self.trace.is_written(object))
+            && self.scalars.keys().all(|input| is_counter(input) || !self.is_result(*input))
+    }
+}
 
 impl<'p> Finder<'p> {
     /// Gives the plan of a loop that one launcher runs as it stands, or else adds its steps. `direct`
@@ -19,6 +29,14 @@ impl<'p> Finder<'p> {
         (view, seen): (&'p Program, &'p Stmt),
         mut direct: Option<Plan<'p>>,
     ) -> Option<Plan<'p>> {
+        // A hit that is reported is no rare path, if the loop is there for nothing else.
+        let is_wanted = !self.is_directed || self.is_marked(stmt);
+        if is_wanted
+            && direct.as_ref().is_some_and(Plan::only_reports)
+            && self.first_hit(function, stmt).is_some()
+        {
+            return None;
+        }
         let futile = direct.take_if(Plan::is_futile);
         if let Some(mut step) = self.rewritten(function, stmt, direct.as_ref()) {
             let follows = step.stages.iter().all(|stage| self.follows_data(&stage.plan));
@@ -58,7 +76,9 @@ impl<'p> Finder<'p> {
                     (!self.try_inside(function, stmt, has_steps)).then_some(plan)
                 }
                 None => {
-                    self.search_nest(function, stmt);
+                    if !self.in_passes(function, stmt) {
+                        self.search_nest(function, stmt);
+                    }
                     None
                 }
             }),

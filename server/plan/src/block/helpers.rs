@@ -25,7 +25,7 @@ impl<'p> Plan<'p> {
 
     /// Whether it is of a kind that may have tiles.
     fn is_plain(&self) -> bool {
-        self.skew.is_none() && !self.may_stray()
+        self.skew.is_none() && !self.may_stray() && self.trace.runs().is_none()
     }
 
     /// The functions on the way to the reads that a tile might serve.

@@ -181,7 +181,10 @@ impl LibraryFunction {
             "sleep" | "usleep" | "drand48" | "lrand48" | "mrand48" | "srand48" | "random"
             | "srandom" | "MPI_Wtime" | "isalpha" | "isdigit" | "isalnum" | "isspace"
             | "toupper" | "tolower" => posix(&[Value]),
-            "kernlift_team_size" | "kernlift_share_start" => taking(&[Value]),
+            "kernlift_host_access" => wrapped(taking(&[Value])),
+            "kernlift_is_readable" | "kernlift_team_size" | "kernlift_share_start" => {
+                taking(&[Value])
+            }
             "omp_get_wtime"
             | "omp_get_num_procs"
             | "omp_get_max_threads"

@@ -112,7 +112,8 @@ impl Marker<'_, '_> {
         if is_idle && repeats && !self.is_in_host_loop {
             self.is_in_host_loop = true;
             // A loop that kernlift has made up has no text.
-            if !stmt.span.range().is_empty() {
+            let is_moved = block.steps.iter().any(|step| step.stmt.span.contains(stmt.span));
+            if !stmt.span.range().is_empty() && !is_moved {
                 self.host_loop(stmt);
             }
         }
@@ -297,7 +298,16 @@ impl Marker<'_, '_> {
             let owner =
                 if let ExprKind::Member(base, _) = &expr.kind { base.ty.record() } else { None };
             let root = expr.root_variable();
-            if !root.is_some_and(is_own) && block.needs_mark(&expr.ty, owner, touch, root.is_none())
+            let is_fetched = expr.operands().first().and_then(|it| it.var()).is_some_and(|var| {
+                block
+                    .steps
+                    .iter()
+                    .flat_map(|step| &step.expansion)
+                    .any(|it| it.tables.contains(&var))
+            });
+            if !root.is_some_and(is_own)
+                && !is_fetched
+                && block.needs_mark(&expr.ty, owner, touch, root.is_none())
             {
                 self.marks.touches.insert(expr.id, touch);
                 let verb = if touch == Touch::Write { "sets" } else { "reads" };

@@ -8,7 +8,9 @@ mod assertions;
 mod calls;
 mod choice;
 mod distribute;
+mod draft;
 mod effects;
+mod expansion;
 mod fission;
 mod fusion;
 mod helpers;
@@ -24,6 +26,9 @@ mod ranges;
 mod reach;
 mod recurrences;
 mod report;
+mod scans;
+mod searches;
+mod shadow;
 mod steps;
 mod sums;
 mod touches;
@@ -144,7 +149,7 @@ pub fn offload<'p>(
     if steps.is_empty() {
         return Err(no_steps());
     }
-    let is_around = |only: &Stmt| only.as_loop().is_some() && steps[0].stmt.id != only.id;
+    let is_around = |only: &Stmt| only.as_loop().is_some() && steps[0].stmt.span != only.span;
     let mut block = Block {
         hindrance: first_refusal
             .clone()

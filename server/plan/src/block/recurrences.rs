@@ -8,25 +8,15 @@ use itertools::Itertools;
 use kernlift_analysis::reads_first;
 use kernlift_analysis::syntax::{changed_in, continues, declared, early_exit, has, statements};
 use kernlift_ir::{
-    BinaryOp, Expr, ExprId, ExprKind, FuncId, IntType, Loop, Program, Span, Stmt, StmtId, StmtKind,
-    Storage, Type, TypeKind, VarId, edit_exprs, edit_stmt,
+    BinaryOp, Expr, ExprKind, FuncId, Loop, Program, Span, Stmt, StmtKind, Storage, Type, VarId,
 };
 use kernlift_transform::Header;
 
-use super::steps::{Finder, Step};
+use super::draft::{Draft, WIDE, both, choice, duplicate, named, rename, with_parts};
+use super::expansion::{Expansion, Planned};
+use super::steps::Finder;
 use super::{has_loops, reaches};
-use crate::build::{
-    assignment, binary, call, converted, copy, declaration, int, new_variable, node,
-};
-use crate::plan;
-
-/// What the host does around a step that starts from tables.
-pub struct Expansion {
-    /// The step needs them all, and each may be null.
-    pub tables: Vec<VarId>,
-    before: Vec<Stmt>,
-    after: Vec<Stmt>,
-}
+use crate::build::{assignment, binary, converted, copy, declaration};
 
 /// Whether a statement only computes automatic numbers from others, with no loop.
 fn is_closed(program: &Program, stmt: &Stmt) -> bool {
@@ -52,10 +42,11 @@ fn is_closed(program: &Program, stmt: &Stmt) -> bool {
         && !reaches(program, stmt, is_beyond)
 }
 
-fn named(stmt: &Stmt) -> BTreeSet<VarId> {
-    let mut found = BTreeSet::from_iter(declared(stmt));
-    stmt.walk_exprs(&mut |node| found.extend(node.var()));
-    found
+/// Whether a body does so much that the host's run over its recurrences takes little of the time.
+fn is_heavy(program: &Program, body: &Stmt) -> bool {
+    let is_slow = |node: &Expr| matches!(node.kind, ExprKind::Builtin(it, _) if !it.is_exact());
+    has_loops(program, body)
+        || reaches(program, body, |stmt| stmt.expressions().iter().any(|it| it.any(&is_slow)))
 }
 
 /// The variables on which `var` depends from one run of `parts` to the next, if only closed statements set them.
@@ -98,7 +89,7 @@ impl<'p> Recurrences<'p> {
             && early_exit(body).is_none()
             && !continues(body)
             && !has(body, |inner| matches!(inner.kind, StmtKind::Goto(_)));
-        (is_straight && has_loops(program, body)).then_some(())?;
+        (is_straight && is_heavy(program, body)).then_some(())?;
         let is_carried =
             |var: &VarId| changed.contains(var) && !own.contains(var) && reads_first(&parts, *var);
         let slices = changed
@@ -130,21 +121,8 @@ impl<'p> Recurrences<'p> {
         });
         let body = Stmt::new(StmtKind::Block(stores.into_iter().chain(slice).collect()), stmt.span);
         let code = Loop { body, assertions: Vec::new(), ..code.clone() };
-        let mut ahead = Stmt::new(StmtKind::Loop(code.into()), span);
-        let rename = |var: &mut VarId| *var = *copies.get(var).unwrap_or(var);
-        edit_exprs(&mut ahead, &mut |found| {
-            found.id = ExprId::NEW;
-            found.origins.clear();
-            if let ExprKind::Var(var) = &mut found.kind {
-                rename(var);
-            }
-        });
-        edit_stmt(&mut ahead, &mut |inner| {
-            inner.id = StmtId::NEW;
-            if let StmtKind::Declare(all) = &mut inner.kind {
-                all.iter_mut().for_each(|one| rename(&mut one.var));
-            }
-        });
+        let mut ahead = duplicate(&Stmt::new(StmtKind::Loop(code.into()), span));
+        rename(&mut ahead, |var| copies.get(&var).copied());
         ahead
     }
 
@@ -159,135 +137,63 @@ impl<'p> Recurrences<'p> {
         }
     }
 
-    /// The host's part, and the loop as its kernel runs it. `program` gets their variables.
-    fn expand(&self, program: &mut Program, stmt: &Stmt) -> Option<(Expansion, Stmt)> {
-        let (code, span) = (stmt.as_loop()?, Span { end: stmt.span.start, ..stmt.span });
-        let (counter, long) = (self.header.counter, Type::from(IntType::LONG_LONG));
-        let variable =
-            |program: &Program, var: VarId| node(ExprKind::Var(var), program[var].ty.clone(), span);
-        let beside = |program: &mut Program, var: VarId, suffix: &str, ty: Type| {
-            new_variable(program, &format!("{}_{suffix}", program[var].name), ty, span)
+    /// The tables, the host's code before and after the step, and the loop as its kernel runs it.
+    fn expand(&self, draft: &mut Draft, stmt: &Stmt) -> Option<(Vec<VarId>, [Vec<Stmt>; 2], Stmt)> {
+        let (code, span, counter) = (stmt.as_loop()?, draft.span, self.header.counter);
+        let beside = |draft: &mut Draft, var: VarId, suffix: &str, ty: Type| {
+            draft.add(&format!("{}_{suffix}", draft.program[var].name), ty)
         };
-        let first = beside(program, counter, "first", program[counter].ty.unqualified());
-        let place = converted(
-            binary(BinaryOp::Subtract, variable(program, counter), variable(program, first)),
-            &long,
-        );
+        let first = beside(draft, counter, "first", draft.var(counter).ty);
+        let place = binary(BinaryOp::Subtract, draft.var(counter), draft.var(first));
+        let place = converted(place, &WIDE.into());
         let [end, start] =
-            [copy(self.bound), variable(program, first)].map(|it| converted(it, &long));
+            [copy(self.bound), draft.var(first)].map(|it| converted(it, &WIDE.into()));
         let length = binary(BinaryOp::Subtract, end, start);
-        let is_run = binary(BinaryOp::GreaterEqual, copy(&length), converted(int(0, span), &long));
-        let one = || converted(int(1, span), &long);
-        let count = node(
-            ExprKind::Choice(
-                is_run.into(),
-                binary(BinaryOp::Add, length, one()).into(),
-                one().into(),
-            ),
-            long.clone(),
-            span,
-        );
-
+        let is_run = draft.with(copy(&length), BinaryOp::GreaterEqual, 0);
+        let count = choice(is_run, draft.with(length, BinaryOp::Add, 1), draft.number(1, WIDE));
         let mut before = vec![declaration(first, Some(copy(self.header.start)), span)];
         let (mut tables, mut loads, mut stores, mut after) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for &var in &self.carried {
-            let (ty, any) =
-                (program[var].ty.unqualified(), Type::from(TypeKind::Void).pointer_to());
-            let table = beside(program, var, "at", ty.clone().pointer_to());
-            let given = vec![copy(&count), int(program.layout(&ty)?.size.into(), span)];
-            let memory = call(program, "calloc", any, given, span).into();
-            let memory = node(
-                ExprKind::Convert { operand: memory, implicit: false },
-                program[table].ty.clone(),
-                span,
-            );
-            before.push(declaration(table, Some(memory), span));
-            let item = node(
-                ExprKind::Index(variable(program, table).into(), copy(&place).into()),
-                ty,
-                span,
-            );
-            loads.push(assignment(variable(program, var), item.clone()));
-            stores.push(assignment(item, variable(program, var)));
-            let given = vec![variable(program, table)];
-            after.push(Stmt::new(
-                StmtKind::Expr(call(program, "free", TypeKind::Void.into(), given, span)),
-                span,
-            ));
+            let table = beside(draft, var, "at", draft.var(var).ty.pointer_to());
+            let [allocation, release] = draft.allocate(table, copy(&count));
+            let item = draft.item(table, copy(&place));
+            loads.push(assignment(draft.var(var), item.clone()));
+            stores.push(assignment(item, draft.var(var)));
+            before.push(allocation);
+            after.push(release);
             tables.push(table);
         }
-
         let probe = self.ahead(stmt, code, &BTreeMap::new(), Vec::new(), span);
         let (own, mut copies, mut filling) = (declared(&probe), BTreeMap::new(), Vec::new());
         for var in changed_in(&probe) {
-            let ahead = beside(program, var, "ahead", program[var].ty.unqualified());
-            let value = self.carried.contains(&var).then(|| variable(program, var));
+            let ahead = beside(draft, var, "ahead", draft.var(var).ty);
+            let value = self.carried.contains(&var).then(|| draft.var(var));
             filling.extend((!own.contains(&var)).then(|| declaration(ahead, value, span)));
             copies.insert(var, ahead);
         }
         filling.push(self.ahead(stmt, code, &copies, stores, span));
-        let both = |left: Expr, right: Expr| {
-            node(
-                ExprKind::Binary(BinaryOp::And, left.into(), right.into()),
-                IntType::INT.into(),
-                span,
-            )
-        };
-        let condition = tables.iter().map(|&table| variable(program, table)).reduce(both)?;
-        let yes = Stmt::new(StmtKind::Block(filling), span).into();
-        before.push(Stmt::new(StmtKind::If { condition, yes, no: None }, span));
-
+        before
+            .push(draft.when(tables.iter().map(|&table| draft.var(table)).reduce(both)?, filling));
         let body = loads.into_iter().chain(statements(&code.body).into_iter().cloned()).collect();
-        let body = Stmt::new(StmtKind::Block(body), code.body.span);
-        let kind = StmtKind::Loop(Loop { body, ..code.clone() }.into());
-        Some((Expansion { tables, before, after }, Stmt { kind, ..stmt.clone() }))
-    }
-}
-
-impl Expansion {
-    pub(super) fn statements(&self) -> impl Iterator<Item = &Stmt> {
-        self.before.iter().chain(&self.after)
-    }
-
-    /// Puts the host's part around `stmt`, which takes the place of a statement of `function` with its ID.
-    pub(super) fn surround(&self, program: &mut Program, function: FuncId, stmt: &Stmt) {
-        let all = [&self.before[..], std::slice::from_ref(stmt), &self.after].concat();
-        program.replace(function, stmt.id, Stmt::new(StmtKind::Block(all), stmt.span));
+        let nest =
+            with_parts(stmt, |code| code.body = Stmt::new(StmtKind::Block(body), code.body.span));
+        Some((tables, [before, after], nest))
     }
 }
 
 impl<'p> Finder<'p> {
-    /// A step for a nest in which nothing is parallel as it stands.
-    pub(super) fn expanded(&mut self, function: FuncId, stmt: &'p Stmt) -> Option<Step<'p>> {
-        let has_own_allocator = self
-            .program
-            .functions
-            .iter()
-            .any(|found| found.definition.is_ok() && matches!(&*found.name, "calloc" | "free"));
-        (self.program.language.has_addresses() && !has_own_allocator).then_some(())?;
+    /// Adds a step for a nest in which nothing is parallel as it stands.
+    pub(super) fn expand(&mut self, function: FuncId, stmt: &'p Stmt) -> Option<()> {
         let recurrences = Recurrences::of(self.program, stmt)?;
-        let mut extended = self.extended.clone();
-        let (expansion, nest) = recurrences.expand(&mut extended, stmt)?;
-        let mut view = Program { entry: function, viewpoint: Some(self.span), ..extended.clone() };
-        expansion.surround(&mut view, function, &nest);
-        let view = self.programs.keep(view);
+        let mut draft = self.draft(function, stmt)?;
+        let (tables, [before, after], nest) = recurrences.expand(&mut draft, stmt)?;
         // The host must not run ahead of a loop that may stop.
-        let plan = plan(view, view.body(function)?.find(stmt.id)?)
-            .ok()
-            .filter(|plan| plan.trace.rare_paths.is_empty())?;
-        self.extended = self.programs.keep(extended);
-        Some(Step { expansion: Some(expansion), ..Step::single(function, stmt, plan) })
-    }
-
-    /// The program with the host's part of each expansion, if there is one.
-    pub(super) fn with_expansions(&self) -> Option<Program> {
-        let mut all =
-            self.steps.iter().filter_map(|step| Some((step, step.expansion.as_ref()?))).peekable();
-        let mut program = all.peek().map(|_| self.extended.clone())?;
-        all.for_each(|(step, expansion)| {
-            expansion.surround(&mut program, step.function, step.stmt)
-        });
-        Some(program)
+        let plan = draft.plan(nest, Vec::new()).filter(|plan| plan.trace.rare_paths.is_empty())?;
+        let expansion = Expansion { gates: tables.clone(), tables, ..Expansion::default() };
+        let code =
+            Stmt::new(StmtKind::Block([before, vec![stmt.clone()], after].concat()), stmt.span);
+        self.adopt(draft, code, vec![Planned { fallback: stmt.id, plan, expansion }]);
+        Some(())
     }
 }

@@ -46,9 +46,14 @@ impl<'p> Block<'p> {
         listed(loops.map(|stmt| self.program.place(stmt.span)), "loops")
     }
 
+    /// Those that do the user's work.
+    fn working_steps(&self) -> impl Iterator<Item = &Step<'p>> {
+        self.steps.iter().filter(|step| !step.is_preparation())
+    }
+
     /// Its step, if that is all there is to it.
     pub fn lone_step(&self) -> Option<&Step<'p>> {
-        let only = self.steps.iter().exactly_one().ok();
+        let only = self.working_steps().exactly_one().ok();
         only.filter(|only| only.stmt.span == self.span && only.stages.len() == 1)
     }
 
@@ -140,7 +145,7 @@ impl Offload<'_> {
         match self {
             Offload::Loop(plan) => vec![(plan.trace.selected.span, plan.summary())],
             Offload::Block(block) => {
-                block.steps.iter().map(|step| (step.stmt.span, block.summary_of(step))).collect()
+                block.working_steps().map(|step| (step.stmt.span, block.summary_of(step))).collect()
             }
         }
     }
@@ -148,7 +153,7 @@ impl Offload<'_> {
     /// A short line for each step that the [summary](Offload::summary) only names.
     pub fn steps(&self) -> Vec<String> {
         let Offload::Block(block) = self else { return Vec::new() };
-        let steps = block.steps.iter().filter(|_| block.lone_step().is_none());
+        let steps = block.working_steps().filter(|_| block.lone_step().is_none());
         let line = |step: &Step| {
             let mut stages = step.stages.iter().map(|stage| stage.plan.outline());
             let shared = if step.earlier.is_empty() { "" } else { ", in one kernel" };

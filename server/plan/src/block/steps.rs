@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use itertools::Itertools;
 use kernlift_analysis::syntax::settled_branch;
 use kernlift_analysis::{FrameId, TracedLoop};
-use kernlift_ir::{Construct, ExprKind, FuncId, Program, Refusal, Span, Stmt, StmtId};
-use kernlift_transform::{Sunk, sink};
+use kernlift_ir::{Code, Construct, ExprKind, FuncId, Program, Refusal, Span, Stmt, StmtId};
+use kernlift_transform::{Counted, Sunk, sink};
 
 use super::Programs;
 use super::calls::{Callee, Calls};
-use super::recurrences::Expansion;
+use super::expansion::Expansion;
 use super::sums::recurring_loops;
+use crate::cost::Sizes;
 use crate::spread::distributions;
 use crate::waves::{is_parallel, plan_waves};
 use crate::{Plan, plan};
@@ -73,6 +74,12 @@ impl<'p> Step<'p> {
         }
     }
 
+    /// Whether it has taken the place of a loop, alone or with other code.
+    fn stands_for(&self, stmt: &Stmt) -> bool {
+        let replaced = self.expansion.as_ref().and_then(|expansion| expansion.replacement.as_ref());
+        self.stmt.id == stmt.id || replaced.is_some_and(|(id, _)| *id == stmt.id)
+    }
+
     pub fn loops(&self) -> impl Iterator<Item = &'p Stmt> {
         self.earlier.iter().copied().chain([self.stmt])
     }
@@ -82,8 +89,19 @@ impl<'p> Step<'p> {
             Some(why) => format!("{}; on one device, as {why}", plan.summary()),
             None => plan.summary(),
         };
-        self.stages.iter().map(summary).join(", and then ")
+        let remark = self.expansion.as_ref().and_then(|expansion| expansion.remark);
+        let stages = self.stages.iter().map(summary).join(", and then ");
+        [&*stages].into_iter().chain(remark).join("; ")
     }
+}
+
+/// Whether a loop's header shows that it has too few iterations for several passes to pay.
+fn is_short(program: &Program, stmt: &Stmt) -> bool {
+    let distance = Counted::of(program, stmt).and_then(|counted| {
+        Some((counted.limit?.value.constant()? - counted.start?.constant()?) / counted.step)
+    });
+    let is_heavy = stmt.as_loop().is_some_and(|code| has_loops(program, &code.body));
+    distance.is_some_and(|count| count < FEWEST_ITERATIONS * if is_heavy { 1 } else { 64 })
 }
 
 /// Whether a statement has a loop, itself or in a function that it calls.
@@ -293,12 +311,44 @@ impl<'p> Finder<'p> {
             Some(step) => self.steps.push(step),
             None => self.search_inside(function, stmt),
         }
-        let is_step = |inner: &Stmt| self.steps.iter().any(|step| step.stmt.id == inner.id);
-        if !reaches(self.program, stmt, is_step)
-            && let Some(step) = self.expanded(function, stmt)
-        {
-            self.steps.push(step);
+        if !self.has_steps(stmt) {
+            self.expand(function, stmt);
         }
+    }
+
+    fn has_steps(&self, stmt: &Stmt) -> bool {
+        reaches(self.program, stmt, |inner| self.steps.iter().any(|step| step.stands_for(inner)))
+    }
+
+    /// Adds the steps of a scan or a search, unless the loops in it are better. Says whether there are any now.
+    pub fn in_passes(&mut self, function: FuncId, stmt: &'p Stmt) -> bool {
+        let (known, code) = (self.steps.len(), self.refusal_of(stmt).map(|refusal| refusal.code));
+        let is_wanted = !self.is_directed || self.is_marked(stmt);
+        let found =
+            match code.filter(|_| is_wanted && distributions(self.program, self.span).is_empty()) {
+                Some(Code::CarriedValue | Code::Dependence) => self.scan(function, stmt),
+                Some(Code::EarlyExit | Code::UnknownTripCount | Code::HostFunction) => {
+                    self.first_hit(function, stmt)
+                }
+                _ => None,
+            };
+        if found.is_none() {
+            return false;
+        }
+        let steps = self.steps.split_off(known);
+        let plan = &steps[steps.len() - 1].stages[0].plan;
+        let is_short = stmt.span != self.span && is_short(self.program, stmt);
+        let is_narrow = Sizes::of(&plan.trace).is_narrow(plan) && !self.is_marked(stmt);
+        let is_beaten =
+            |finder: &mut Self| finder.try_inside(function, stmt, |it, _| it.has_steps(stmt));
+        if !(is_short || (is_narrow && is_beaten(self))) {
+            self.steps.extend(steps);
+        }
+        self.steps.len() > known
+    }
+
+    fn refusal_of(&self, stmt: &Stmt) -> Option<&Refusal> {
+        self.refusals.iter().rfind(|(span, _)| *span == stmt.span).map(|(_, refusal)| refusal)
     }
 
     /// Waves for a nest that sets a row's border before its inner loop, as an edit distance does.

@@ -74,7 +74,7 @@ impl Schedule<'_> {
 
 impl<'p> Plan<'p> {
     pub fn schedule(&self) -> Schedule<'p> {
-        if self.skew.is_some() {
+        if self.skew.is_some() || self.trace.runs().is_some() {
             return Schedule::default();
         }
         let histograms = self.buffers.keys().copied().filter(|&object| self.is_histogram(object));

@@ -264,7 +264,7 @@ pub fn run(items: &mut Vec<Item>) {
             return vec![item.clone()];
         };
         let (outer, reduction) = (kernel.parameters.clone(), Reduction::of(file, kernel));
-        let is_for_cpu = kernel.only_for != Some(Device::Gpu);
+        let is_for_cpu = kernel.only_for != Some(Device::Gpu) && !kernel.stays_scalar;
         match is_for_cpu
             .then(|| in_vectors(file, &kernel.body, outer, reduction.as_ref()))
             .flatten()

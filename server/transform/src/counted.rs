@@ -1,0 +1,122 @@
+//! A `for` or `while` loop as one with a counter that moves by a constant towards a bound.
+
+use kernlift_analysis::operands_of;
+use kernlift_analysis::syntax::{changed_in, continues, is_pure, statements};
+use kernlift_ir::{
+    BinaryOp, Declaration, Expr, ExprKind, Initializer, Loop, LoopKind, Program, Stmt, StmtKind,
+    VarId,
+};
+
+/// `counter op value`, which is the `test`.
+#[derive(Clone)]
+pub struct Limit {
+    pub op: BinaryOp,
+    pub value: Expr,
+    pub test: Expr,
+}
+
+/// It means what the loop does. The analysis has to show that nothing else moves the counter or the limit.
+#[derive(Clone)]
+pub struct Counted {
+    /// The loop's start, unless that only sets the counter.
+    pub before: Option<Stmt>,
+    /// A `for` loop, with the ID of the one that was given.
+    pub stmt: Stmt,
+    pub counter: VarId,
+    /// Without one, the counter has its first value before `stmt`.
+    pub start: Option<Expr>,
+    pub step: i128,
+    pub limit: Option<Limit>,
+    /// The other tests that have to hold for an iteration to run, in their order.
+    pub tests: Vec<Expr>,
+}
+
+/// The variable that an expression moves by a constant, and how far.
+fn stepped(expr: &Expr) -> Option<(VarId, i128)> {
+    let var = expr.target()?.var()?;
+    let (op, size) = match &expr.kind {
+        ExprKind::Step { op, .. } => (*op, 1),
+        ExprKind::Update { op, value, .. } => (*op, value.as_written().constant()?),
+        ExprKind::Assign(_, value) => match &value.as_written().kind {
+            ExprKind::Binary(op, left, right) if left.as_written().var() == Some(var) => {
+                (*op, right.as_written().constant()?)
+            }
+            _ => return None,
+        },
+        _ => return None,
+    };
+    let is_step = matches!(op, BinaryOp::Add | BinaryOp::Subtract) && (1..1 << 20).contains(&size);
+    Some((var, op.apply(0, size).filter(|_| is_step)?))
+}
+
+/// A `while` loop with its last statement for a step.
+fn with_step(code: &Loop) -> Option<Loop> {
+    let parts = statements(&code.body);
+    let (StmtKind::Expr(step), rest) = parts.split_last().map(|(last, rest)| (&last.kind, rest))?
+    else {
+        return None;
+    };
+    let body = Stmt::new(StmtKind::Block(rest.iter().copied().cloned().collect()), code.body.span);
+    let is_step = !continues(&code.body) && stepped(step).is_some();
+    is_step.then(|| Loop { kind: LoopKind::For, step: Some(step.clone()), body, ..code.clone() })
+}
+
+fn limit_in(test: &Expr, counter: VarId, step: i128, stmt: &Stmt) -> Option<Limit> {
+    let ExprKind::Binary(op, left, right) = &test.kind else { return None };
+    let changed = changed_in(stmt);
+    let (op, _, value) = [(*op, left, right), (op.mirrored(), right, left)].into_iter().find(
+        |(_, side, other)| {
+            side.as_written().var() == Some(counter)
+                && other.ty.float().is_none()
+                && !other.any(&|node| node.var().is_some_and(|var| changed.contains(&var)))
+        },
+    )?;
+    let is_ahead = match op {
+        BinaryOp::Less | BinaryOp::LessEqual => step > 0,
+        BinaryOp::Greater | BinaryOp::GreaterEqual => step < 0,
+        other => other == BinaryOp::NotEqual && step.abs() == 1,
+    };
+    is_ahead.then(|| Limit { op, value: (**value).clone(), test: test.clone() })
+}
+
+fn start_of(program: &Program, init: &Stmt, counter: VarId) -> Option<Expr> {
+    let (var, start) = match &init.kind {
+        StmtKind::Declare(all) => match &all[..] {
+            [Declaration { var, initializer: Some(Initializer::Value(start)) }] => (*var, start),
+            _ => return None,
+        },
+        StmtKind::Expr(Expr { kind: ExprKind::Assign(target, start), .. }) => {
+            (target.var()?, &**start)
+        }
+        _ => return None,
+    };
+    let is_plain = is_pure(program, start) && !start.any(&|node| node.var() == Some(counter));
+    (var == counter && is_plain).then(|| start.clone())
+}
+
+impl Counted {
+    pub fn of(program: &Program, stmt: &Stmt) -> Option<Counted> {
+        let mut code = match stmt.as_loop()? {
+            Loop { kind: LoopKind::DoWhile, .. } => return None,
+            code @ Loop { step: None, .. } => with_step(code)?,
+            code => code.clone(),
+        };
+        let tests = code.condition.iter().flat_map(|all| operands_of(BinaryOp::And, all));
+        let mut tests = Vec::from_iter(tests.cloned());
+        let steps = operands_of(BinaryOp::Comma, code.step.as_ref()?).into_iter().flat_map(stepped);
+        let in_body = changed_in(&code.body);
+        let steps = Vec::from_iter(steps.filter(|(var, _)| !in_body.contains(var)));
+        let limited = steps.iter().find_map(|&(counter, step)| {
+            let mut limits = tests.iter().map(|test| limit_in(test, counter, step, stmt));
+            Some((counter, step, Some(limits.find_map(|limit| limit)?)))
+        });
+        let (counter, step, limit) =
+            limited.or(steps.first().map(|&(counter, step)| (counter, step, None)))?;
+        tests.iter().all(|test| is_pure(program, test)).then_some(())?;
+        tests.retain(|test| limit.as_ref().is_none_or(|limit| limit.test.id != test.id));
+        let start = code.init.as_ref().and_then(|init| start_of(program, init, counter));
+        let before = code.init.take_if(|_| start.is_none());
+        let stmt = Stmt { kind: StmtKind::Loop(code.into()), ..stmt.clone() };
+        Some(Counted { before, stmt, counter, start, step, limit, tests })
+    }
+}
