@@ -214,6 +214,8 @@ fn is_part_covered(
         |has_gaps| is_implied(trace, target, ways_to_cover(trace, read, target, scope, has_gaps));
     is_covered(false)
         || (is_work_area(trace, target.location.object) && is_covered(true))
+        || Some(trace.ways_by_counts(read, target, scope))
+            .is_some_and(|ways| !ways.is_empty() && is_implied(trace, target, ways))
         || ty.record().is_some_and(|record| {
             trace.program[record].fields.iter().enumerate().all(|(field, member)| {
                 let mut part = target.clone();

@@ -115,7 +115,9 @@ impl<'p> Trace<'p> {
     fn moves(&self, runs: &Runs, cursor: usize) -> Vec<usize> {
         let start = runs.cursors[cursor].start;
         let (slot, first) = (self.slot_set_by(start), self.target_of(start).map(|place| place.id));
-        let is_move = |found: &Advance| Some(found.slot) == slot && Some(found.place) != first;
+        let is_move = |found: &Advance| {
+            Some(found.slot) == slot && found.place.is_some() && found.place != first
+        };
         self.advances.iter().positions(is_move).collect()
     }
 
@@ -177,6 +179,43 @@ impl<'p> Trace<'p> {
         Some(())
     }
 
+    /// Whether a cursor has this value at some time.
+    fn is_value_of(&self, slot: Slot, value: &Poly) -> bool {
+        let mut own = self
+            .advances
+            .iter()
+            .filter(|it| it.slot == slot)
+            .flat_map(|it| [&it.before, &it.after]);
+        let choice = value.atom().and_then(|atom| self.atoms[atom].kind.choice());
+        own.any(|it| it.as_ref() == Some(value))
+            || choice.is_some_and(|(_, yes, no)| {
+                self.is_value_of(slot, yes) && self.is_value_of(slot, no)
+            })
+    }
+
+    /// Bounds an array that is only read, each time at a cursor and a constant from it.
+    fn bound_by_cursor(&mut self, runs: &Runs, object: ObjectId) -> Option<()> {
+        let places = self.accesses_of(object).map(|(_, access)| {
+            let offset = Some(&access.location.offset).filter(|_| !access.writes)?;
+            let shift = offset.constant_term();
+            runs.cursors.iter().enumerate().cartesian_product([shift, 0]).find_map(
+                |((at, cursor), shift)| {
+                    self.is_value_of(self.slot_set_by(cursor.start)?, &(offset - shift))
+                        .then_some((at, shift))
+                },
+            )
+        });
+        let places = places.collect::<Option<Vec<_>>>()?;
+        let cursor = places.iter().map(|place| place.0).all_equal_value().ok()?;
+        let (least, most) = places.iter().map(|place| place.1).minmax().into_option()?;
+        let [low, high] = &self.cursor_ends[cursor];
+        self.extents
+            .insert(object, Extent { first: low + least, end: high + (most + 1), section: None });
+        self.followed_cursors.insert(cursor);
+        self.apart.insert(object);
+        Some(())
+    }
+
     /// Finds the arrays of which each run has elements of its own.
     pub(crate) fn settle_runs(&mut self) {
         let Some(runs) = self.runs() else { return };
@@ -186,8 +225,11 @@ impl<'p> Trace<'p> {
         });
         self.apart = tables.collect();
         for object in self.object_ids() {
-            if self[object].scalar().is_none() && is_plain(self, object) {
-                self.follow_cursors(runs, object);
+            if self[object].input().is_some()
+                && self[object].scalar().is_none()
+                && is_plain(self, object)
+            {
+                self.follow_cursors(runs, object).or_else(|| self.bound_by_cursor(runs, object));
             }
         }
     }

@@ -113,6 +113,8 @@ pub enum ObjectKind {
     Scalar(InputId),
     /// All that the pointers in one field of another object's elements point into.
     Rows { table: ObjectId, fields: Vec<(RecordId, usize)> },
+    /// What a `call` of `malloc` or the like gives, which ends up in the `owner`. Without a call, that local array itself.
+    Allocated { frame: FrameId, owner: VarId, call: Option<ExprId> },
 }
 
 #[derive(Clone, Debug)]
@@ -137,8 +139,12 @@ impl Object {
             ObjectKind::Pointee(input)
             | ObjectKind::Declared(input)
             | ObjectKind::Scalar(input) => Some(input),
-            ObjectKind::Rows { .. } => None,
+            ObjectKind::Rows { .. } | ObjectKind::Allocated { .. } => None,
         }
+    }
+
+    pub fn is_allocated(&self) -> bool {
+        matches!(self.kind, ObjectKind::Allocated { .. })
     }
 }
 
@@ -242,6 +248,8 @@ pub struct Site {
     pub address_of: Option<InputId>,
     /// The pointer read here comes from a table, and leads into these rows.
     pub rows: Option<ObjectId>,
+    /// The call gives this memory, or the variable is it.
+    pub allocates: Option<ObjectId>,
     pub slots: BTreeSet<Slot>,
     /// The value is a subscript that depends on data.
     pub is_irregular: bool,
@@ -268,11 +276,25 @@ pub struct Induction {
     pub object: Option<ObjectId>,
 }
 
-/// A store to a whole variable that is an integer or a pointer.
+/// Where an iteration gets memory of its own.
+#[derive(Clone, Debug)]
+pub struct Allocation<'p> {
+    /// An expression to blame.
+    pub at: &'p Expr,
+    pub frame: FrameId,
+    pub elements: Poly,
+    pub path: Cond,
+    pub innermost: Option<LoopId>,
+}
+
+/// A new value of a whole variable that is an integer or a pointer.
 #[derive(Clone, Debug)]
 pub(crate) struct Advance {
     pub slot: Slot,
-    pub place: ExprId,
+    /// What is stored to. Without that, the value is one that a loop may have left.
+    pub place: Option<ExprId>,
+    /// How many of the trace's accesses precede it.
+    pub position: usize,
     /// Its values, or a pointer's positions, where they are known.
     pub before: Option<Poly>,
     pub after: Option<Poly>,
@@ -350,12 +372,13 @@ pub struct Trace<'p> {
     /// Where the pointers that the loop itself puts into a struct's field may point.
     pub pointer_fields: BTreeMap<(RecordId, usize), BTreeSet<PointsTo>>,
     pub extents: BTreeMap<ObjectId, Extent>,
+    pub allocations: BTreeMap<ObjectId, Allocation<'p>>,
     pub(crate) advances: Vec<Advance>,
     /// The lowest and the highest value of each of the runs' cursors.
     pub(crate) cursor_ends: Vec<[Poly; 2]>,
     /// The cursors on which it rests that iterations are apart, by their positions.
     pub followed_cursors: BTreeSet<usize>,
-    /// The arrays of which each run has elements of its own.
+    /// The arrays of which each run has elements of its own, or that it only reads at a cursor.
     pub apart: BTreeSet<ObjectId>,
     /// Those among them of whose extent the loop writes all, and reads nothing.
     pub filled: BTreeSet<ObjectId>,
@@ -496,6 +519,20 @@ impl<'p> Trace<'p> {
     pub fn roll_back(&mut self, before: &Checkpoint) {
         self.checks.truncate(before.checks);
         self.given = before.given.clone();
+    }
+
+    /// The object that a local array is, if it lies in an arena.
+    pub fn arena_of(&self, frame: FrameId, owner: VarId) -> Option<ObjectId> {
+        let object = self.object_of(&ObjectKind::Allocated { frame, owner, call: None });
+        object.filter(|object| self.allocations.contains_key(object))
+    }
+
+    pub fn slot_name(&self, slot: Slot) -> &str {
+        match slot {
+            Slot::Local(_, var) => &self.program[var].name,
+            Slot::Scalar(input) => &self[input].name,
+            Slot::Result(frame) => &self.program[self[frame].function].name,
+        }
     }
 
     pub fn slot_type(&self, slot: Slot) -> &Type {

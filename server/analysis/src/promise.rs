@@ -47,6 +47,7 @@ impl<'p> Trace<'p> {
     pub fn root(&self, object: ObjectId) -> VarId {
         match self[object].kind {
             ObjectKind::Rows { table, .. } => self.root(table),
+            ObjectKind::Allocated { owner, .. } => owner,
             ObjectKind::Pointee(input)
             | ObjectKind::Declared(input)
             | ObjectKind::Scalar(input) => self[input].path.root,
@@ -55,7 +56,7 @@ impl<'p> Trace<'p> {
 
     /// Whether the threads that share a loop surely mean the same object, and not each its own.
     pub(crate) fn is_shared(&self, directive: &Directive, object: ObjectId) -> bool {
-        self.is_shared_variable(directive, self.root(object))
+        !self[object].is_allocated() && self.is_shared_variable(directive, self.root(object))
     }
 
     pub fn is_shared_variable(&self, directive: &Directive, var: VarId) -> bool {

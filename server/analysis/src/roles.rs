@@ -180,7 +180,9 @@ fn reduction(trace: &Trace, accesses: &[(usize, &Access)]) -> Option<Role> {
         places.map(|place| scalar_at(frame, place)).collect()
     };
     let companions = updates.iter().map(scalars_of).all_equal_value().ok()??;
-    if updates.len() > 1 && updates.iter().any(|(_, at)| trace.updates[*at].sentinel.is_some()) {
+    let is_special =
+        |at: usize| trace.updates[at].sentinel.is_some() || !trace.updates[at].ties.is_empty();
+    if updates.len() > 1 && updates.iter().any(|&(_, at)| is_special(at)) {
         return None;
     }
     // A thread watches the range of each product on its own.
@@ -223,7 +225,7 @@ fn reduction(trace: &Trace, accesses: &[(usize, &Access)]) -> Option<Role> {
         .then(|| Role::Reduction { fold, companions: companions.into_iter().collect() })
 }
 
-/// The role of a scalar that only a reduction's own test for its first candidate reads.
+/// The role of a scalar that only a reduction's own test reads: for its first candidate, or for a tie.
 fn sentinel_of(trace: &Trace, accesses: &[(usize, &Access)]) -> Option<Role> {
     let (_, first) = accesses.first()?;
     let (Purpose::Companion(at), input) = (first.purpose, trace[first.location.object].scalar()?)

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use kernlift_ir::limits::PAIRS;
 use kernlift_ir::{Assertion, Code, Construct, Dialect, Promise, Rank, Refusal};
 
-use crate::coverage::{is_covered, last_iteration_decides};
+use crate::coverage::{is_covered, is_work_area, last_iteration_decides};
 use crate::dependence::{Verdict, carried, is_bound_to_meet};
 use crate::explain;
 use crate::liveness::Surroundings;
@@ -21,7 +21,9 @@ pub struct Sharing {
     pub temporaries: BTreeSet<ObjectId>,
     /// The same, but that what the last iteration leaves in them counts.
     pub scratch: BTreeSet<ObjectId>,
-    /// Those of both of which the iterations also read elements that none writes: those outside these
+    /// The same, but that the iterations write different parts, so that each byte ends as the last to write it leaves it.
+    pub overlaid: BTreeSet<ObjectId>,
+    /// Those of the first two of which the iterations also read elements that none writes: those outside these
     /// pieces. Each copy starts as the array is.
     pub partly_written: BTreeMap<ObjectId, Vec<Piece>>,
     /// Updates, by their index in the trace, that have to be atomic in a frame.
@@ -181,6 +183,10 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
     for object in
         trace.object_ids().filter(|&object| trace[object].scalar().is_none()).collect_vec()
     {
+        if trace[object].is_allocated() {
+            sharing.temporaries.extend(trace.allocations.contains_key(&object).then_some(object));
+            continue;
+        }
         if trace.apart.contains(&object) || trace.is_apart_in_bundles(outer, object) {
             continue;
         }
@@ -236,6 +242,10 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
                     .insert(object);
                 continue;
             }
+            if may_overlay(trace, object) && !is_asserted && !is_marked {
+                sharing.overlaid.insert(object);
+                continue;
+            }
         }
         let involved = open
             .iter()
@@ -244,6 +254,7 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
             .map(|at| &trace.accesses[at])
             .collect_vec();
         if let Some(updates) = atomic_updates(trace, &involved) {
+            sharing.is_asserted |= updates.iter().any(|&(_, at)| trace.updates[at].is_captured);
             sharing.atomic.extend(updates);
             continue;
         }
@@ -278,6 +289,20 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
         }
     }
     Ok(sharing)
+}
+
+/// Whether an array is a work area whose stores a kernel can keep track of.
+fn may_overlay(trace: &Trace, object: ObjectId) -> bool {
+    let stores_only_there = |access: &Access| {
+        trace.site(access.frame, access.expr).is_some_and(|site| {
+            site.slots.is_empty()
+                && site.accesses.iter().all(|&at| trace.accesses[at].location.object == object)
+        })
+    };
+    trace.program.language.has_addresses()
+        && is_work_area(trace, object)
+        && trace.accesses_of(object).any(|(_, access)| !access.writes)
+        && trace.accesses_of(object).all(|(_, access)| !access.writes || stores_only_there(access))
 }
 
 /// Refuses two accesses that nothing has been found to keep apart.

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use kernlift_ir::{Expr, ExprKind, FuncId, Length, Program, Stmt, StmtKind, Storage, Type, VarId};
+use kernlift_ir::{
+    Code, Expr, ExprKind, FuncId, Length, Program, Stmt, StmtKind, Storage, Type, VarId,
+};
 
 /// The statements of a block, or the one statement, without those that do nothing.
 pub fn statements(stmt: &Stmt) -> Vec<&Stmt> {
@@ -185,4 +187,38 @@ pub fn steps_in<'e>(program: &Program, test: &'e Expr) -> Option<Vec<&'e Expr>> 
 pub fn capacity(array: &Type) -> Option<u64> {
     const ELEMENTS: u64 = 256;
     ELEMENTS.checked_div(array.array()?.0.element_count()?).filter(|&items| items > 0)
+}
+
+/// A function of the C library that a slice of an arena can stand for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Allocator {
+    Plain,
+    Zeros,
+    /// Its first argument is an alignment, which only the host's instructions care about.
+    Aligned,
+    Free,
+}
+
+impl Allocator {
+    /// The arguments whose product is the size.
+    pub fn sizes(self, arguments: &[Expr]) -> &[Expr] {
+        &arguments[usize::from(self == Allocator::Aligned)..]
+    }
+}
+
+pub fn allocator(program: &Program, call: &Expr) -> Option<Allocator> {
+    let ExprKind::Call(function, arguments) = &call.kind else { return None };
+    let is_library =
+        program[*function].definition.as_ref().is_err_and(|why| why.code == Code::HostFunction);
+    let how = match (&*program[*function].name, arguments.len()) {
+        ("malloc" | "alloca", 1) => Allocator::Plain,
+        ("calloc", 2) => Allocator::Zeros,
+        ("aligned_alloc", 2) => Allocator::Aligned,
+        ("free", 1) => Allocator::Free,
+        _ => return None,
+    };
+    let is_typed = arguments.iter().all(|given| {
+        given.ty.pointee().is_some() == (how == Allocator::Free) && given.ty.float().is_none()
+    });
+    (is_library && is_typed).then_some(how)
 }

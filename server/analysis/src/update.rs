@@ -8,6 +8,7 @@ use kernlift_ir::{
     StmtKind, Type, TypeKind,
 };
 
+use crate::rankings::ranking;
 use crate::syntax::{is_pure, same_expr, same_node, statements};
 
 /// Keeps the least or the greatest value.
@@ -88,6 +89,10 @@ pub struct Update<'p> {
     pub keys: Option<[&'p Expr; 2]>,
     /// A test such as `where < 0` that lets the first candidate win, and the place that it reads.
     pub sentinel: Option<[&'p Expr; 2]>,
+    /// The companions that settle a tie, in their order, each with the operator by which a candidate wins.
+    pub ties: Vec<(&'p Expr, BinaryOp)>,
+    /// Whether its value is used, which a directive lets be that of any order of the iterations.
+    pub is_captured: bool,
 }
 
 impl<'p> Update<'p> {
@@ -132,7 +137,9 @@ impl<'p> Update<'p> {
             return self.links().into_iter().filter(is_skippable).map(|link| link.1).collect();
         };
         let tests = operands_of(BinaryOp::And, condition).into_iter();
-        let later_tests = tests.skip_while(|test| !self.is_read_in(test)).skip(1);
+        let mut later_tests = tests.skip_while(|test| !self.is_read_in(test));
+        let first = later_tests.next().filter(|_| self.sentinel.is_none());
+        let later_tests = first.map(skippable).into_iter().flatten().chain(later_tests);
         let stores = statements(yes).into_iter().flat_map(Stmt::expressions);
         let payloads = stores
             .flat_map(|expr| operands_of(BinaryOp::Comma, expr))
@@ -140,6 +147,19 @@ impl<'p> Update<'p> {
         // The loop takes its first candidate unseen, and may have no other.
         let keys = self.keys.filter(|_| self.sentinel.is_some()).into_iter().flatten();
         later_tests.chain(payloads).chain(keys).collect()
+    }
+}
+
+/// The parts of a test that are evaluated or not, depending on its first comparison.
+fn skippable(test: &Expr) -> Vec<&Expr> {
+    match &test.kind {
+        ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..)
+        | ExprKind::Choice(..)
+        | ExprKind::Unary(..) => {
+            let operands = test.operands();
+            [skippable(operands[0]), operands[1..].to_vec()].concat()
+        }
+        _ => Vec::new(),
     }
 }
 
@@ -173,6 +193,8 @@ pub fn of_expr<'p>(program: &'p Program, store: &'p Expr) -> Option<Update<'p>> 
         single,
         keys: None,
         sentinel: None,
+        ties: Vec::new(),
+        is_captured: false,
     })
 }
 
@@ -202,7 +224,10 @@ pub fn of_if<'p>(program: &'p Program, guard: &'p Stmt) -> Option<Update<'p>> {
             [&**first, &**place]
         })
     });
-    let mut update = extreme(guard, &stores, &tests)?;
+    let ranked = || sentinel.is_none().then(|| ranking(guard, &stores, &tests))?;
+    let mut update = extreme(guard, &stores, &tests)
+        .filter(|found| !reads_companion(found, &tests))
+        .or_else(ranked)?;
     if let Some([_, read]) = sentinel {
         match update.keys {
             Some(_) => update.occurrences.push(read),
@@ -213,6 +238,11 @@ pub fn of_if<'p>(program: &'p Program, guard: &'p Stmt) -> Option<Update<'p>> {
         (update.sentinel, update.single) = (sentinel, None);
     }
     Some(update)
+}
+
+fn reads_companion(update: &Update, tests: &[&Expr]) -> bool {
+    let is_read = |place: &&Expr| tests.iter().any(|test| test.any(&|node| same_expr(node, place)));
+    update.companions.iter().any(is_read)
 }
 
 /// The same for the assignments and the tests of such an `if`.
@@ -245,6 +275,8 @@ fn extreme<'p>(guard: &'p Stmt, stores: &[&'p Expr], tests: &[&'p Expr]) -> Opti
             single: is_single.then_some(Single { operand: Some(candidate), subtracts: false }),
             keys: None,
             sentinel: None,
+            ties: Vec::new(),
+            is_captured: false,
         })
     })
 }
@@ -274,6 +306,8 @@ fn position<'p>(
             single: None,
             keys: Some([key, other]),
             sentinel: None,
+            ties: Vec::new(),
+            is_captured: false,
         })
     })
 }
@@ -317,7 +351,7 @@ pub fn operands_of(op: BinaryOp, expr: &Expr) -> Vec<&Expr> {
 }
 
 /// A value without the conversions that only bring it to the type `ty` of where it is stored.
-fn unconverted<'p>(value: &'p Expr, ty: &Type) -> &'p Expr {
+pub(crate) fn unconverted<'p>(value: &'p Expr, ty: &Type) -> &'p Expr {
     match &value.kind {
         ExprKind::Convert { operand, .. } if value.ty.same_as(ty) => operand,
         _ => value,
@@ -325,7 +359,7 @@ fn unconverted<'p>(value: &'p Expr, ty: &Type) -> &'p Expr {
 }
 
 /// A place's occurrence, where `expr` is its value, widened at most.
-fn occurrence<'p>(expr: &'p Expr, place: &Expr) -> Option<&'p Expr> {
+pub(crate) fn occurrence<'p>(expr: &'p Expr, place: &Expr) -> Option<&'p Expr> {
     match &expr.kind {
         ExprKind::Convert { operand, .. } if widens(&operand.ty, &expr.ty) => {
             occurrence(operand, place)
@@ -346,7 +380,7 @@ fn widens(from: &Type, to: &Type) -> bool {
 }
 
 /// Whether storing `value` in a `ty` keeps it.
-fn is_lossless(value: &Expr, ty: &Type) -> bool {
+pub(crate) fn is_lossless(value: &Expr, ty: &Type) -> bool {
     widens(&value.ty, ty)
         || match &value.kind {
             ExprKind::Convert { operand, .. } => {
@@ -432,7 +466,7 @@ fn compared<'p>(test: &'p Expr, candidate: &Expr, best: &Expr) -> Option<(Binary
 }
 
 /// `expr` without the conversions that keep its value.
-fn unwidened(expr: &Expr) -> &Expr {
+pub(crate) fn unwidened(expr: &Expr) -> &Expr {
     match &expr.kind {
         ExprKind::Convert { operand, .. } if widens(&operand.ty, &expr.ty) => unwidened(operand),
         _ => expr,

@@ -4,7 +4,9 @@ use itertools::Itertools;
 
 use crate::coverage::{is_covered_unless, is_work_area, is_written_alike};
 use crate::liveness::Surroundings;
-use crate::model::{ObjectId, ObjectKind, Trace, TracedLoop};
+use crate::model::{
+    Access, Allocation, Location, ObjectId, ObjectKind, Purpose, Trace, TracedLoop,
+};
 use crate::sharing::{Sharing, is_plain};
 use crate::symbolic::{Cond, Piece};
 
@@ -12,6 +14,28 @@ impl Trace<'_> {
     /// Whether nothing reads what the loop leaves in an array.
     pub fn is_dead(&self, object: ObjectId, surroundings: &Surroundings) -> bool {
         matches!(self[object].kind, ObjectKind::Declared(input) if !self.outlives(input, surroundings))
+    }
+
+    /// Bounds on the last element of what any iteration allocates in one place, if formulas give them.
+    pub fn allocated_range(&mut self, object: ObjectId) -> Option<Vec<Piece>> {
+        let Allocation { at: expr, frame, elements, path, innermost } =
+            self.allocations[&object].clone();
+        let is_regular = elements.atoms().into_iter().all(|atom| self.atoms.is_regular(atom));
+        let location =
+            Location { offset: is_regular.then(|| elements - 1)?, ..Location::start_of(object) };
+        let purpose = Purpose::Plain;
+        self.accesses.push(Access {
+            location,
+            writes: true,
+            path,
+            innermost,
+            frame,
+            expr,
+            purpose,
+        });
+        let pieces = self.bounds(&[self.accesses.len() - 1], false);
+        self.accesses.pop();
+        pieces
     }
 
     /// Whether each iteration of `scope` writes all that it reads of an array, or all of that which
@@ -32,11 +56,14 @@ impl Trace<'_> {
 impl Sharing {
     /// Whether each iteration has its own copy of an array.
     pub fn is_copied(&self, object: ObjectId) -> bool {
-        self.temporaries.contains(&object) || self.scratch.contains(&object)
+        [&self.temporaries, &self.scratch, &self.overlaid].iter().any(|all| all.contains(&object))
     }
 
     /// Whether each iteration of an `inner` loop can have its own too.
     pub fn may_copy_for(&self, trace: &Trace, object: ObjectId, inner: &TracedLoop) -> bool {
+        if let Some(allocation) = trace.allocations.get(&object) {
+            return trace.atoms.is_within(allocation.innermost, inner.id);
+        }
         trace.fills(object, inner, self.partly_written.get(&object))
             && (!self.scratch.contains(&object) || is_written_alike(trace, object, inner))
     }

@@ -20,6 +20,7 @@ const OPENMP: Names = &[
     ("begin declare target", &[Remark]),
     ("end declare target", &[Remark]),
     ("declare simd", &[Remark]),
+    ("declare reduction", &[Remark]),
     ("target", &[Device]),
     ("teams", &[Threads]),
     ("parallel", &[Threads]),

@@ -128,6 +128,8 @@ pub enum Ownership {
     Reduction(String),
     /// The same for one with `inscan`, whose running values are read.
     Scan(String),
+    /// A reduction that the program declares.
+    Declared,
 }
 
 /// `pointer[first:count]`. `pointer` has a pointer type, and the other two are integers.
@@ -181,6 +183,8 @@ pub struct Directive {
     pub sections: Vec<Section>,
     /// Unless these hold, one thread runs the statement. Each has the name of its clause.
     pub conditions: Vec<(&'static str, Expr)>,
+    /// What a team of one thread does for declared reductions, before the statement and after it.
+    pub around: [Vec<Stmt>; 2],
     pub kernel_name: Option<String>,
     pub distributions: Vec<Distribution>,
 }
@@ -207,6 +211,7 @@ impl Directive {
             mapped: Vec::new(),
             sections: Vec::new(),
             conditions: Vec::new(),
+            around: Default::default(),
             kernel_name: None,
             distributions: Vec::new(),
         }

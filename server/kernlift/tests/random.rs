@@ -330,6 +330,11 @@ fn accepted_loops_match_the_original() -> Result<()> {
 }
 
 #[test]
+fn scans_searches_and_scratch_match_the_original() -> Result<()> {
+    check(Case::passes, setting("KERNLIFT_RANDOM_PASSES", 16)?, 10, Truth::Block)
+}
+
+#[test]
 fn accepted_blocks_match_the_original() -> Result<()> {
     check(Case::block, setting("KERNLIFT_RANDOM_BLOCKS", 15)?, 10, Truth::Block)
 }

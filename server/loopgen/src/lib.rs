@@ -14,6 +14,7 @@ mod interpret;
 mod invent;
 mod java;
 mod model;
+mod passes;
 mod print;
 mod surround;
 
@@ -61,6 +62,11 @@ impl Case {
     /// A parallel loop whose iterations take different ways through branches, inner loops and helpers.
     pub fn branching(seed: u64) -> Case {
         branching::case(seed)
+    }
+
+    /// A scan, a search, or a loop with scratch memory.
+    pub fn passes(seed: u64) -> Case {
+        passes::case(seed)
     }
 
     /// With the selection's first arrays spread over the devices, in a way that the seed chooses.

@@ -86,3 +86,25 @@ void run_block(const char *name, block_function *block, long seed, int width, in
         block(all, all + size, all + 2 * size, all + 3 * size - overlap, tables[0], tables[1], state.pick, width, size);
     report_block();
 }
+
+typedef void passes(int n, int m, int *a, const int *table, int *own, int *list, int *sums, double *reals, int *work);
+
+/* With `overlap`, the input lies in one of the arrays that the loop writes. */
+static inline void run_passes(const char *name, passes *loop, long seed, int n, int m, int overlap) {
+    const int lengths[] = {n, 1000, 8 * n, 8 * n, n + 1, n > 16 ? n : 16};
+    double *reals = (double *)calloc(n, sizeof *reals);
+    int *arrays[6], *inputs[5];
+    for (int which = 0; which < 6; which++) {
+        arrays[which] = (int *)malloc(lengths[which] * sizeof(int));
+        for (long at = 0; at < lengths[which]; at++) arrays[which][at] = (int)(datum(at * at + seed, 7919, which, 100003) % 1000);
+    }
+    inputs[0] = arrays[0], inputs[1] = arrays[2] + n, inputs[2] = arrays[3], inputs[3] = arrays[3] + n / 2, inputs[4] = arrays[5];
+    loop(n, m, inputs[overlap], arrays[1], arrays[2], arrays[3], arrays[4], reals, arrays[5]);
+    for (int which = 0; which < 6; which++) {
+        for (int at = 0; at < lengths[which]; at++) absorb(arrays[which][at]);
+        free(arrays[which]);
+    }
+    for (int at = 0; at < n; at++) absorb((long long)(8 * reals[at]));
+    free(reals);
+    report(name);
+}

@@ -31,6 +31,8 @@ pub enum Use {
     Scalar(InputId),
     /// On the device, the range that checked accesses are held against.
     Bounds(ObjectId),
+    /// On the device, how many bytes lie between an element of a work area and its marks.
+    Marks(ObjectId),
     /// On the device, whether a checked access of this thread has missed.
     Missed,
     /// On the device, where a thread says that the original would throw, or take a rare path.
@@ -232,6 +234,10 @@ impl<'a> Lowerer<'a> {
             ObjectKind::Rows { fields, .. } => {
                 let suffix = if fields.is_empty() { "_rows" } else { "" };
                 let wanted = format!("{}{suffix}", identifier(&self.trace[object].name));
+                self.names.fresh(Key::Rows(object), &wanted)
+            }
+            ObjectKind::Allocated { .. } => {
+                let wanted = format!("{}_slice", identifier(&self.trace[object].name));
                 self.names.fresh(Key::Rows(object), &wanted)
             }
             ObjectKind::Pointee(input)

@@ -87,7 +87,17 @@ impl Plan<'_> {
         self.private_arrays =
             self.trace.object_ids().filter(|&object| self.may_be_private(object)).collect();
         let (mut open, mut bounded) = (BTreeMap::new(), Vec::new());
+        let mut unsized_why = None;
         for object in self.objects_in_use() {
+            if self.trace[object].is_allocated() {
+                let (steered, is_open) = self.place_allocation(object);
+                self.open_allocations.extend(is_open.then_some(object));
+                let is_checked = is_open || (self.trace.has_flag() && !steered.is_empty());
+                unsized_why = unsized_why
+                    .or(is_checked.then(|| "the data decide how much of it is used".to_owned()));
+                bounded.extend(steered);
+                continue;
+            }
             let mut range = self.trace.range(object);
             // Formulas for rows lead through the part of their table that formulas give.
             let table = self.trace[object].table();
@@ -119,7 +129,10 @@ impl Plan<'_> {
             let may_not_exist = !unbounded.is_empty()
                 || self.is_behind_doubtful_pointer(object)
                 || (is_followed && !is_filled);
-            let untestable = self.untestable(&range.uncertain, extent.as_ref());
+            let untestable = match self.trace.apart.contains(&object) {
+                true => Vec::new(),
+                false => self.untestable(&range.uncertain, extent.as_ref()),
+            };
             let extent = extent.filter(|_| {
                 !range.uncertain.is_empty()
                     && untestable.is_empty()
@@ -140,11 +153,6 @@ impl Plan<'_> {
                 true => Direction::Overwrite { when: Cond::TRUE, is_read: false },
                 false => self.direction(object, &range.pieces, range.uncertain.is_empty()),
             };
-            if is_dynamic && direction == Direction::Scratch {
-                return Err(
-                    self.needs_extent(range.uncertain[0], "each iteration needs a copy of it")
-                );
-            }
             let possible = possible.filter(|_| !is_filled).unwrap_or_default();
             self.buffers.insert(
                 object,
@@ -165,19 +173,30 @@ impl Plan<'_> {
                 bounded.extend(range.uncertain);
             }
         }
-        if let Some(why) = self.inspect(&open)? {
+        if let Some(why) = self.inspect(&open)?.or(unsized_why) {
             // A thread that has missed goes on with nonsense, which must not lead it out of any array.
             self.checked = open.into_values().flatten().chain(bounded.clone()).collect();
             for at in self.checked.clone() {
                 let object = self.trace.accesses[at].location.object;
+                let has_own_bounds = self.trace[object].is_allocated();
                 if self.trace[object].table().is_some()
-                    || self.buffers[&object].direction == Direction::Scratch
+                    || (self.buffers[&object].direction == Direction::Scratch && !has_own_bounds)
                     || !self.is_sole_target(at)
                 {
                     return Err(self.needs_extent(at, &why));
                 }
                 self.buffers.entry(object).and_modify(|buffer| buffer.is_checked = true);
             }
+        }
+        if self.skew.is_some()
+            && !(self.sharing.overlaid.is_empty() && self.trace.allocations.is_empty())
+        {
+            let (code, span) = (Code::Dependence, self.trace.selected.span);
+            return Err(Refusal::new(
+                code,
+                span,
+                "the threads of a wave have no slices of a work area",
+            ));
         }
         self.steering = self.find_steering(&bounded);
         if self.trace.runs().is_some_and(|runs| runs.is_repeated && !runs.closing.is_empty()) {
@@ -243,7 +262,8 @@ impl Plan<'_> {
         });
         let accessed = self.trace.accesses.iter().map(|access| access.location.object);
         let counted = self.trace.outermost().inductions.iter().filter_map(|found| found.object);
-        let all = accessed.chain(pointed_to).chain(counted);
+        let all =
+            accessed.chain(pointed_to).chain(counted).chain(self.trace.allocations.keys().copied());
         all.filter(|object| {
             self.trace[*object].scalar().is_none() && !self.private_arrays.contains(object)
         })
@@ -251,7 +271,7 @@ impl Plan<'_> {
     }
 
     fn direction(&self, object: ObjectId, pieces: &[Piece], is_certain: bool) -> Direction {
-        if self.sharing.scratch.contains(&object) || self.sharing.temporaries.contains(&object) {
+        if self.sharing.is_copied(object) {
             return Direction::Scratch;
         }
         if !self.trace.is_written(object) {
@@ -346,13 +366,13 @@ impl Plan<'_> {
             .iter()
             .map(|(&object, accesses)| Some((object, self.trace.bounds(accesses, true)?)))
             .collect();
-        let has_dynamic_rows = self
-            .buffers
-            .iter()
-            .any(|(&object, buffer)| buffer.is_dynamic && self.trace[object].table().is_some());
+        let needs_all = self.buffers.iter().any(|(&object, buffer)| {
+            buffer.is_dynamic
+                && (self.trace[object].table().is_some() || buffer.direction == Direction::Scratch)
+        });
         let pass = match bounds {
             Some(bounds) => Pass::UntilCovered(bounds),
-            None if slice.is_costly && !has_dynamic_rows => Pass::Sample,
+            None if slice.is_costly && !needs_all => Pass::Sample,
             None => Pass::All,
         };
         let why = match pass {
@@ -388,6 +408,9 @@ impl Plan<'_> {
         );
         let refusal = Refusal::new(Code::UnknownExtent, access.expr.span, reason);
         let refusal = match object.table() {
+            _ if object.is_allocated() => {
+                refusal.help(format!("give {} a length that is known before the loop", object.name))
+            }
             Some(_) => refusal.help(format!("keep the rows of {} in one array", object.name)),
             None => refusal.needs_extent(&object.name),
         };

@@ -3,6 +3,7 @@
 //! Generated code does what the first thread of a team would, and leaves private variables alone.
 
 mod concurrency;
+mod declared;
 mod private_copies;
 mod privatised;
 mod teams;
@@ -89,6 +90,11 @@ pub fn conforming<'p>(
         true => original,
         false => programs.keep(withholding(original, &left)),
     };
+    let declaring = declared::directives(program, statements);
+    decisive.extend(declaring.iter().map(|directive| (directive.dialect, directive.is_in_force)));
+    if declaring.iter().any(|directive| directive.is_in_force) {
+        program = programs.keep(declared::spelled_out(program, &declaring));
+    }
     loop {
         let attempt = Attempt { programs, original, program, decisive: decisive.clone() };
         let objections = match attempt.plan(statements, terms) {
@@ -208,7 +214,7 @@ impl<'p> Attempt<'p> {
         shared: &[Span],
         terms: Terms,
     ) -> Result<(), Vec<Objection>> {
-        let program = self.program;
+        let program = if let Offload::Block(block) = plan { block.program } else { self.program };
         let (block, code): (_, Vec<_>) = match plan {
             Offload::Block(block) => (Some(&**block), block.code().collect()),
             Offload::Loop(_) => {

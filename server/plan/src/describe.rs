@@ -44,7 +44,7 @@ impl Plan<'_> {
             .keys()
             .copied()
             .filter(|&object| trace.accesses_of(object).next().is_some())
-            .filter(|&object| !self.holds_lengths(object))
+            .filter(|&object| !self.holds_lengths(object) && !trace[object].is_allocated())
             .filter(|&object| !trace.program.is_made_up(trace.root(object)))
             .collect_vec();
         let may_meet = |a: ObjectId, b: ObjectId| {
@@ -136,9 +136,11 @@ impl Plan<'_> {
             && !(self.is_approximate() && trace.object_ids().any(is_stored))
     }
 
-    /// Whether vectors might come to other decisions than the kernel that this one has to agree with.
+    /// Whether the lanes of a vector would share a slice, or might come to other decisions than the
+    /// kernel that this one has to agree with.
     pub fn must_stay_scalar(&self) -> bool {
-        self.trace.runs().is_some_and(|runs| runs.is_repeated) && self.is_approximate()
+        self.has_arenas()
+            || (self.trace.runs().is_some_and(|runs| runs.is_repeated) && self.is_approximate())
     }
 
     fn reorders_scalars(&self) -> bool {
@@ -152,7 +154,8 @@ impl Plan<'_> {
     fn reorders_elements(&self) -> bool {
         let mut atomic = self.sharing.atomic.iter().map(|&(_, at)| &self.trace.updates[at]);
         atomic.any(|update| {
-            matches!(update.fold, Fold::Operator(_)) && update.store.ty.float().is_some()
+            update.is_captured
+                || (matches!(update.fold, Fold::Operator(_)) && update.store.ty.float().is_some())
         })
     }
 
@@ -209,7 +212,12 @@ impl Plan<'_> {
             };
             format!("{name} is updated atomically{order}")
         }));
-        let copied = self.sharing.temporaries.iter().chain(&self.sharing.scratch);
+        let copied = self
+            .sharing
+            .temporaries
+            .iter()
+            .chain(&self.sharing.scratch)
+            .chain(&self.sharing.overlaid);
         parts.extend(
             copied.map(|&object| format!("each thread has its own {}", self.trace[object].name)),
         );

@@ -3,6 +3,7 @@
 //! A plan is plain data. Whatever can refuse a loop does so here or earlier, so that every plan can
 //! be printed for every target.
 
+mod arenas;
 mod block;
 mod buffers;
 mod build;
@@ -67,6 +68,8 @@ pub struct Plan<'p> {
     pub buffers: BTreeMap<ObjectId, Buffer>,
     /// Arrays from outside of which each thread declares its own.
     pub private_arrays: BTreeSet<ObjectId>,
+    /// What the iterations allocate in sizes that only the kernel finds.
+    open_allocations: BTreeSet<ObjectId>,
     pub inspection: Option<Inspection>,
     /// The accesses that the kernel tests against the range that was copied.
     pub checked: BTreeSet<usize>,
@@ -140,6 +143,7 @@ impl<'p> Plan<'p> {
             levels: vec![outermost],
             buffers: BTreeMap::new(),
             private_arrays: BTreeSet::new(),
+            open_allocations: BTreeSet::new(),
             inspection: None,
             checked: BTreeSet::new(),
             possible: BTreeMap::new(),

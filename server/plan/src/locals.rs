@@ -30,6 +30,7 @@ impl Plan<'_> {
     fn aggregates(&self, frame: FrameId) -> Vec<(VarId, u64)> {
         let (trace, program) = (&self.trace, self.trace.program);
         let mut variables = declared(trace.code(frame));
+        variables.retain(|&var| trace.arena_of(frame, var).is_none());
         if frame == FrameId::ROOT {
             let private = self.private_arrays.iter().filter_map(|&object| trace[object].input());
             let outer =

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use kernlift_analysis::{AtomKind, ObjectId, Piece, Poly};
 
-use crate::{Buffer, Pass, Plan};
+use crate::{Buffer, Direction, Pass, Plan};
 
 impl<'p> Plan<'p> {
     /// Whether an inspection finds its ranges, and nothing else.
@@ -42,9 +42,15 @@ impl<'p> Plan<'p> {
         };
         !(trace.has_flag() || trace.program.language.throws() || self.has_rows())
             && self.buffers.values().all(|buffer| !buffer.may_not_exist)
+            && !self.has_open_work_area()
             && self
                 .open_stores()
                 .all(|object| !is_loose(object) || !(is_taken_back || spills(object)))
+    }
+
+    fn has_open_work_area(&self) -> bool {
+        let mut areas = self.buffers.values().filter(|it| it.direction == Direction::Scratch);
+        areas.any(|buffer| buffer.is_dynamic || buffer.is_checked)
     }
 
     pub(crate) fn find_spans(&mut self) {
@@ -72,6 +78,9 @@ impl<'p> Plan<'p> {
     }
 
     pub(crate) fn find_possible(&mut self) {
+        if self.has_open_work_area() {
+            return;
+        }
         if self.inspects_ranges() && self.inspection.iter().all(|it| matches!(it.pass, Pass::All)) {
             self.find_spans();
         }

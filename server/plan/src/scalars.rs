@@ -217,7 +217,9 @@ impl<'p> Plan<'p> {
                 (trace[input].path.pointee(), self.scalars.contains_key(&input));
             let meets_array = |&object: &ObjectId| {
                 let is_apart = matches!(trace[object].kind, ObjectKind::Declared(array) if trace[array].path.pointee() == owner);
-                !is_apart && (is_written || trace.is_written(object))
+                !is_apart
+                    && !trace[object].is_allocated()
+                    && (is_written || trace.is_written(object))
             };
             let meets_scalar = |other: &InputId| {
                 trace[*other].path.pointee() != owner

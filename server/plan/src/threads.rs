@@ -233,7 +233,8 @@ impl<'p> Plan<'p> {
             trace.loops_around(access).filter(moves).count() > self.levels.len() + 1
         });
         trace.object_ids().filter(|&object| sharing.is_copied(object)).all(|object| {
-            (has_room || self.may_be_private(object)) && sharing.may_copy_for(trace, object, inner)
+            (has_room || self.may_be_private(object) || trace[object].is_allocated())
+                && sharing.may_copy_for(trace, object, inner)
         })
     }
 

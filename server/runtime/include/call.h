@@ -35,6 +35,14 @@ enum {
     KERNLIFT_BOUNDED = 48   /* the same, and there are none once the range holds all that is possible */
 };
 
+/* How the threads come by their slices of a work area. Where the host has the array, that is the first slice. */
+enum {
+    KERNLIFT_SLICED = 1, /* each fills its own */
+    KERNLIFT_PREFILLED,  /* each starts as the host's is */
+    KERNLIFT_OVERLAID,   /* each has a map of what it has written behind it, and the last to write a byte decides it */
+    KERNLIFT_ALLOCATED   /* the iterations allocate it, so that the host has none */
+};
+
 typedef struct {
     uintptr_t start, end;
 } kernlift_interval;
@@ -165,6 +173,7 @@ typedef struct kernlift_array {
     int has_total;                /* partial results, which a second kernel can combine */
     void (*total)(void *, long long); /* what launches that, in CUDA */
     long long copies;             /* on the device, of a privatised array */
+    int sharing;                  /* how those are slices for threads, or 0 if they are for iterations */
     int fills_copies;             /* each starts as the host's is */
     struct kernlift_array *table; /* for rows: the array that holds their pointers */
 
@@ -276,6 +285,7 @@ typedef struct kernlift_call {
     int has_busy_atomics;
     double private_size; /* the bytes of each thread's arrays, if they are many */
     long long launches;
+    long long iterations, most_threads; /* of a kernel with slices of work areas */
     const char *objection;        /* why it does not start */
     kernlift_decision decision;
     struct kernlift_block *block; /* of which it is a step */
@@ -357,6 +367,14 @@ static inline void kernlift_replicate(kernlift_array *array, long long copies) {
 static inline void kernlift_replicate_contents(kernlift_array *array, long long copies) {
     kernlift_replicate(array, copies);
     array->fills_copies = 1;
+}
+
+/* Gives each thread of a kernel with this many `iterations` a slice of a work area. */
+static inline void kernlift_slice(kernlift_array *array, int sharing, long long iterations) {
+    array->sharing = sharing;
+    array->fills_copies = sharing == KERNLIFT_PREFILLED;
+    array->copies = 2;
+    array->call->iterations = iterations;
 }
 
 /* Widens the range [*low, *high) to hold [first, end), which is not empty. */

@@ -18,6 +18,7 @@ static inline int kernlift_upload_part(kernlift_call *call) {
         return call->parts.stage == KERNLIFT_IN_PARTS && kernlift_place_all(call);
     }
     if (kernlift_check_ranges(call) && kernlift_heed_objection(call)) kernlift_start_driver(call);
+    if (kernlift_ok(call)) kernlift_size_arenas(call, kernlift_memory_limit(call));
     if (kernlift_ok(call)) kernlift_weigh_transfers(call);
     kernlift_check_existence(call);
     if (kernlift_ok(call) && !(call->queues = kernlift_may_queue(call))) kernlift_drain(call->block);

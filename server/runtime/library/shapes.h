@@ -71,7 +71,9 @@ static inline int kernlift_accept_grid(kernlift_call *call, const long long coun
     if (counts[0] < 1 || counts[1] < 1 || counts[2] < 1) return kernlift_fail(call, "the launch would be empty");
     if (partials && (counts[1] > 1 || counts[2] > 1 || grid->groups[0] > partials->end))
         return kernlift_fail(call, "the launch does not match its partial results");
+    if (call->most_threads && (grid->groups[0] < 1 || counts[1] * counts[2] > 1)) kernlift_fail(call, "the launch does not match its work areas");
     if (!kernlift_ok(call)) return 0;
+    if (call->most_threads) call->most_threads = grid->groups[0] * grid->group[0];
     if (partials) {
         partials->end = grid->groups[0];
         partials->host.size = (size_t)partials->end * partials->element_size;
@@ -118,6 +120,7 @@ static inline int kernlift_choose_chunks(kernlift_call *call, int shape, const l
         if (!tuned && (shape & KERNLIFT_IN_STRIPS) && counts[1] * counts[2] == 1)
             wanted = kernlift_min(wanted, kernlift_max(2 * cores, counts[0] / 1024));
     }
+    if (call->most_threads) wanted = kernlift_min(wanted, call->most_threads);
     for (int at = 2; at >= 0; at--) {
         grid->group[at] = 1;
         grid->groups[at] = kernlift_max(1, kernlift_min(counts[at], wanted));
@@ -173,6 +176,7 @@ static inline int kernlift_choose_grid(kernlift_call *call, int shape, const lon
     }
     for (int at = 0; at < 3; at++) grid->groups[at] = kernlift_ceil_div(counts[at], kernlift_group_span(shape, at, group[at]));
     if (shape & (KERNLIFT_BY_SHARES | KERNLIFT_BY_RUNS)) grid->groups[0] = kernlift_gpu_shares(call, shape, counts[0]);
+    if (call->most_threads) grid->groups[0] = kernlift_min(grid->groups[0], call->most_threads / group[0]);
     if (shape & KERNLIFT_BY_ANY) kernlift_weigh_threads(call, (double)counts[0] * (double)counts[1] * (double)counts[2]);
     return kernlift_accept_grid(call, counts, grid, 0);
 }

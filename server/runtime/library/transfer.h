@@ -2,10 +2,15 @@
 #ifndef KERNLIFT_TRANSFER_H
 #define KERNLIFT_TRANSFER_H
 
+#include "arenas.h"
 #include "overlaps.h"
 #include "policy.h"
 #include "readable.h"
 #include "unmeasured.h"
+
+static inline int kernlift_is_only_on_device(const kernlift_array *array) {
+    return !array->base && !array->table && (array->direction == KERNLIFT_PARTIALS || array->sharing == KERNLIFT_ALLOCATED);
+}
 
 /* Works out an array's size, and which host bytes belong to it. */
 static inline void kernlift_measure(kernlift_array *array) {
@@ -14,9 +19,9 @@ static inline void kernlift_measure(kernlift_array *array) {
     if (array->checked && kernlift_is_written(array)) array->direction = KERNLIFT_UPDATE;
     if (array->table) {
         if (!array->host.segments) kernlift_pack_rows(array);
-    } else if (array->direction == KERNLIFT_PARTIALS) {
-        if ((unsigned long long)array->end > SIZE_MAX / 4 / array->element_size)
-            kernlift_fail(array->call, "there are too many partial results");
+    } else if (kernlift_is_only_on_device(array)) {
+        if (array->first != 0 || (unsigned long long)array->end > SIZE_MAX / 4 / array->element_size)
+            kernlift_fail(array->call, "the device has no room for %s", array->name);
         array->host.size = (size_t)array->end * array->element_size;
     } else if (array->first < array->end || array->checked) {
         if (!kernlift_locate(array, array->base, array->first, array->end, &start, &array->host.size)) return;
@@ -32,7 +37,7 @@ static inline void kernlift_measure(kernlift_array *array) {
 
 /* Where in the device buffer the copy lies that stands for the host's range. */
 static inline size_t kernlift_last_copy(const kernlift_array *array) {
-    return (size_t)(array->copies - 1) * array->host.size;
+    return array->sharing ? 0 : (size_t)(array->copies - 1) * array->host.size;
 }
 
 /* Fills `image` with an array as the device gets it: packed, and with offsets for its row pointers. Passes on NULL. */
@@ -68,9 +73,11 @@ static inline void kernlift_send(kernlift_array *array) {
         kernlift_free_staging(image);
 }
 
-/* Lets all copies of an array start like the last. */
+/* Lets all copies of an array start like the host's. */
 static inline void kernlift_fill_copies(const kernlift_array *array) {
     const size_t end = (size_t)array->copies * array->host.size;
+    for (size_t done = array->host.size; array->sharing && done < end && kernlift_ok(array->call); done *= 2)
+        kernlift_device_copy(array->call, array->device.buffer, done, array->device.buffer, 0, end - done < done ? end - done : done);
     for (size_t start = kernlift_last_copy(array); start > 0 && kernlift_ok(array->call);) {
         const size_t size = end - start < start ? end - start : start;
         kernlift_device_copy(array->call, array->device.buffer, start - size, array->device.buffer, start, size);
@@ -180,7 +187,7 @@ static inline void kernlift_place(kernlift_array *array) {
     kernlift_call *call = array->call;
     const int has_contents = array->direction != KERNLIFT_OUT && array->host.segment_count > 0;
     size_t used, size;
-    if (!array->base && !array->table && array->direction != KERNLIFT_PARTIALS) return;
+    if (!array->base && !array->table && !kernlift_is_only_on_device(array)) return;
     array->device.origin = array->first;
     if (kernlift_place_in_window(array)) return;
     if (call->block) kernlift_keep_on_host(array);
@@ -310,7 +317,7 @@ static inline int kernlift_cover_misses(kernlift_array *array) {
     }
     if (missed[0] <= INT_MIN + 1 || missed[1] >= INT_MAX - 1)
         return kernlift_fail(array->call, "an index into %s is too far from its known range", array->name);
-    kernlift_keep_narrower(array);
+    if (!kernlift_is_only_on_device(array)) kernlift_keep_narrower(array);
     kernlift_cover(array, array->first + missed[0], array->first + missed[1] + 1);
     kernlift_trace(array->call, "widen %s to [%lld, %lld)", array->name, array->first, array->end);
     kernlift_end_before(array, 1);
@@ -344,7 +351,7 @@ KERNLIFT_API int kernlift_widen(kernlift_call *call) {
         if (!array->device.misses || !kernlift_cover_misses(array)) continue;
         widened = 1;
         /* Until all stores are found, one may overlap a value that a thread has followed. */
-        if (may_mislead) kernlift_range_exists(array);
+        if (may_mislead && !kernlift_is_only_on_device(array)) kernlift_range_exists(array);
     }
     if (!widened || !kernlift_ok(call)) return 0;
     if (++call->rounds == KERNLIFT_MAX_ROUNDS)
@@ -352,7 +359,7 @@ KERNLIFT_API int kernlift_widen(kernlift_call *call) {
     /* A window may move when another array in it grows, and so may a buffer that two arrays share. */
     for (array = call->arrays; array; array = array->next) {
         kernlift_end_before(array, 1);
-        if (kernlift_is_written(array) || array->device.window || array->device.in_place) kernlift_evict(array);
+        if (kernlift_is_written(array) || array->sharing || array->device.window || array->device.in_place) kernlift_evict(array);
         array->device.window = NULL;
         array->roams = 0;
     }
@@ -361,6 +368,10 @@ KERNLIFT_API int kernlift_widen(kernlift_call *call) {
 }
 
 static inline void kernlift_receive(const kernlift_array *array, void *target) {
+    if (array->sharing == KERNLIFT_OVERLAID) {
+        kernlift_receive_overlaid(array, (unsigned char *)target);
+        return;
+    }
     kernlift_trace_copy(array->call, array->name, KERNLIFT_TO_HOST, array->host.size);
     kernlift_device_read(array->call, array->device.buffer, kernlift_last_copy(array), target, array->host.size);
 }

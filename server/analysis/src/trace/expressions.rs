@@ -128,7 +128,9 @@ impl<'p> Tracer<'p, '_> {
                 Ok(Value::select(&mut self.trace.atoms, &cond, &yes, &no))
             }
             ExprKind::Assign(target, source) => {
-                let (value, places) = (self.value(source)?, self.places(target)?);
+                let value =
+                    self.received_by(target.root_variable(), |tracer| tracer.value(source))?;
+                let places = self.places(target)?;
                 self.store(target, &places, &value).map(|()| value)
             }
             ExprKind::Update { op, target, value, working } => {
@@ -167,7 +169,10 @@ impl<'p> Tracer<'p, '_> {
                 self.store(target, &places, &after)?;
                 Ok(if *prefix { after } else { before })
             }
-            ExprKind::Call(function, arguments) => self.call(expr, *function, arguments),
+            ExprKind::Call(function, arguments) => match self.allocator_call(expr)? {
+                Some(value) => Ok(value),
+                None => self.call(expr, *function, arguments),
+            },
             ExprKind::Builtin(Builtin::Abs, arguments) => {
                 let poly = self.exact(&arguments[0])?;
                 Ok(Value::Int(self.trace.atoms.select(

@@ -287,7 +287,12 @@ impl<'p> Tracer<'p, '_> {
     /// Any value that a variable of this shape may have.
     pub(super) fn anything(&mut self, slot: Slot, shape: &Value) -> Value {
         let ty = self.trace.slot_type(slot).clone();
-        if ty.int().is_some() { self.unknown(&ty) } else { self.scrambled(shape.clone()) }
+        if ty.int().is_none() {
+            return self.scrambled(shape.clone());
+        }
+        let value = self.unknown(&ty);
+        self.advance(slot, None, &Value::Unknown, &value);
+        value
     }
 
     fn scrambled(&mut self, mut shape: Value) -> Value {

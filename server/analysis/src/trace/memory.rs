@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kernlift_ir::{Code, Expr, ExprKind, Length, Type, TypeKind, VarId};
+use kernlift_ir::{Code, Expr, ExprId, ExprKind, Length, Type, TypeKind, VarId};
 
 use super::value::{Place, Places, Value};
 use super::{Outcome, Stop, Tracer};
@@ -17,7 +17,8 @@ impl<'p> Tracer<'p, '_> {
     pub(super) fn places(&mut self, expr: &'p Expr) -> Outcome<Places> {
         match &expr.kind {
             ExprKind::Var(var) if self.declared.contains(&(self.frame, *var)) => {
-                Ok(vec![(Cond::TRUE, Place::whole(Slot::Local(self.frame, *var)))])
+                let place = expr.ty.array().and_then(|_| self.in_arena(*var, expr));
+                Ok(vec![(Cond::TRUE, place.unwrap_or(Place::whole(Slot::Local(self.frame, *var))))])
             }
             ExprKind::Var(var) => {
                 Ok(vec![(Cond::TRUE, self.named(Path { root: *var, steps: Vec::new() }, expr)?)])
@@ -462,14 +463,7 @@ impl<'p> Tracer<'p, '_> {
                         after = Value::select(&mut self.trace.atoms, when, &after, &before);
                     }
                     if fields.is_empty() && index.is_none() && expr.ty.float().is_none() {
-                        self.trace.advances.push(Advance {
-                            slot: *slot,
-                            place: expr.id,
-                            before: before.position(),
-                            after: after.position(),
-                            path: self.state.condition(),
-                            innermost: self.level,
-                        });
+                        self.advance(*slot, Some(expr.id), &before, &after);
                     }
                     self.bind(*slot, after);
                 }
@@ -498,6 +492,24 @@ impl<'p> Tracer<'p, '_> {
         let must_repeat = !self.decisions.written.contains(&written) && was_read();
         self.decisions.written.insert(written);
         if must_repeat { Err(Stop::Again) } else { Ok(()) }
+    }
+
+    pub(super) fn advance(
+        &mut self,
+        slot: Slot,
+        place: Option<ExprId>,
+        before: &Value,
+        after: &Value,
+    ) {
+        self.trace.advances.push(Advance {
+            slot,
+            place,
+            position: self.trace.accesses.len(),
+            before: before.position(),
+            after: after.position(),
+            path: if place.is_some() { self.state.condition() } else { Cond::TRUE },
+            innermost: self.level,
+        });
     }
 
     /// Gives a variable its value.

@@ -3,6 +3,7 @@
 //! Some facts are needed before they are found, such as that a variable is written further down.
 //! The trace then notes the fact in its [`Decisions`] and starts again.
 
+mod allocations;
 mod call_trees;
 mod calls;
 mod expressions;
@@ -91,6 +92,8 @@ struct Tracer<'p, 's> {
     labels_ahead: Vec<&'p str>,
     level: Option<LoopId>,
     declared: BTreeSet<(FrameId, VarId)>,
+    /// The variables that are waiting for the value being traced, outermost first.
+    receivers: Vec<(FrameId, VarId)>,
     /// Every slot stored to, in order.
     stores: Vec<Slot>,
     /// The structs whose members are named through a pointer, and whether every call does so.
@@ -170,6 +173,7 @@ impl<'p, 's> Tracer<'p, 's> {
             pointers: BTreeMap::new(),
             pointer_fields: BTreeMap::new(),
             extents: BTreeMap::new(),
+            allocations: BTreeMap::new(),
             advances: Vec::new(),
             cursor_ends: Vec::new(),
             followed_cursors: BTreeSet::new(),
@@ -200,6 +204,7 @@ impl<'p, 's> Tracer<'p, 's> {
             labels_ahead: Vec::new(),
             level: None,
             declared: BTreeSet::new(),
+            receivers: Vec::new(),
             stores: Vec::new(),
             followed: BTreeMap::new(),
             follows: Vec::new(),

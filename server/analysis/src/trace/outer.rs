@@ -90,6 +90,7 @@ impl<'p> Tracer<'p, '_> {
                 ObjectKind::Pointee(input)
                 | ObjectKind::Declared(input)
                 | ObjectKind::Scalar(input) => self.trace[*input].name.clone(),
+                ObjectKind::Allocated { owner, .. } => self.program[*owner].name.clone(),
                 ObjectKind::Rows { table, fields } => fields.iter().fold(
                     format!("{}[]", self.trace[*table].name),
                     |name, (record, field)| {

@@ -4,7 +4,8 @@ use std::mem::{replace, take};
 
 use kernlift_ir::limits::CASES;
 use kernlift_ir::{
-    BinaryOp, Code, Declaration, Expr, ExprKind, Length, Stmt, StmtKind, SwitchCase, Var,
+    BinaryOp, Code, Construct, Declaration, Expr, ExprKind, Initializer, Length, Promise, Stmt,
+    StmtKind, SwitchCase, Var,
 };
 
 use super::value::{Place, State, Value};
@@ -169,12 +170,45 @@ impl<'p> Tracer<'p, '_> {
         Ok(())
     }
 
+    /// Labels the update of an element in `slot = count[bin]++`, if that is atomic in a loop whose iterations may run in any order.
+    fn label_capture(&mut self, expr: &'p Expr) -> Outcome<()> {
+        let (program, ExprKind::Assign(_, value)) = (self.program, &expr.kind) else {
+            return Ok(());
+        };
+        let is_atomic = program.directives_around(expr.span).any(|it| it.is(Construct::Atomic));
+        let is_free = program.directives_on(self.trace.selected).any(|directive| {
+            directive.is_binding
+                && directive.promise == Promise::Independent
+                && directive.problem.is_none()
+        });
+        let update = update::of_expr(program, value.as_written()).filter(|update| {
+            let is_sum =
+                update.fold == Fold::Operator(BinaryOp::Add) && update.store.ty.int().is_some();
+            is_atomic
+                && is_free
+                && is_sum
+                && update.occurrences.len() == 1
+                && is_pure(program, update.occurrences[0])
+                && update
+                    .single
+                    .is_some_and(|it| it.operand.is_none_or(|term| is_pure(program, term)))
+        });
+        let Some(update) = update else { return Ok(()) };
+        if let [(_, Place::Memory(location))] = &self.places(update.occurrences[0])?[..]
+            && !location.offset.is_zero()
+        {
+            self.label(Update { is_captured: true, ..update });
+        }
+        Ok(())
+    }
+
     /// An expression whose value is not used.
     fn effect(&mut self, expr: &'p Expr) -> Outcome<()> {
         let is_labelled = expr.target().is_some_and(|target| {
             matches!(self.purposes.get(&target.id), Some(Purpose::Companion(_)))
         });
         let Some(update) = update::of_expr(self.program, expr).filter(|_| !is_labelled) else {
+            self.label_capture(expr)?;
             return self.value(expr).map(drop);
         };
         let (fold, occurrences) = (update.fold, update.occurrences.clone());
@@ -222,6 +256,11 @@ impl<'p> Tracer<'p, '_> {
 
     fn declaration(&mut self, declaration: &'p Declaration) -> Outcome<()> {
         let var = &self.program[declaration.var];
+        let is_plain = declaration.initializer.is_none() && var.ty.element().pointee().is_none();
+        if is_plain && self.declare_in_arena(declaration.var)? {
+            self.declare(self.frame, declaration.var);
+            return self.check_type(var.ty.element(), &var.name, var.span);
+        }
         if var.ty.element_count().is_none() && !self.fits_capacity(var)? {
             let reason =
                 format!("{} is an array whose length is not known before the loop", var.name);
@@ -236,12 +275,18 @@ impl<'p> Tracer<'p, '_> {
         }
         let slot = self.declare(self.frame, declaration.var);
         let value = match &declaration.initializer {
-            Some(initializer) => self.initialised(initializer, &var.ty)?,
+            Some(initializer) => self.received_by(Some(declaration.var), |tracer| {
+                tracer.initialised(initializer, &var.ty)
+            })?,
             None if var.ty.pointee().is_some() => Value::Pointer(Vec::new()),
             None => Value::Unknown,
         };
         if !matches!(value.place(), Some(Place::Outer(_))) {
             self.check_type(&var.ty, &var.name, var.span)?;
+        }
+        if let (Value::Int(_), Some(Initializer::Value(given))) = (&value, &declaration.initializer)
+        {
+            self.advance(slot, Some(given.id), &Value::Unknown, &value);
         }
         self.bind(slot, value);
         Ok(())

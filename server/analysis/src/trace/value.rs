@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use crate::model::{Location, Path, PointsTo, Slot};
+use crate::model::{Location, ObjectId, Path, PointsTo, Slot};
 use crate::symbolic::{Atoms, Cond, Poly};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -91,6 +91,16 @@ impl Value {
         match self {
             Value::Pointer(places) if places.len() == 1 => Some(&places[0].1),
             _ => None,
+        }
+    }
+
+    pub fn may_point_into(&self, object: ObjectId) -> bool {
+        match self {
+            Value::Pointer(places) => places
+                .iter()
+                .any(|(_, place)| matches!(place, Place::Memory(it) if it.object == object)),
+            Value::Record(members) => members.values().any(|member| member.may_point_into(object)),
+            _ => false,
         }
     }
 

@@ -185,6 +185,11 @@ impl Lowerer<'_> {
                 if let Some(operator) = scanned.filter(|operator| OPERATORS.contains(operator)) {
                     return self.privatise(to, list, Ownership::Scan(operator.to_owned()));
                 }
+                if !OPERATORS.contains(&&*operator)
+                    && self.read_declared_reduction(to, all.start, list.clone())?
+                {
+                    return Ok(());
+                }
                 if !OPERATORS.contains(&&*operator) {
                     return fail(format!("the reduction `{operator}` is not supported"));
                 }
@@ -232,7 +237,12 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    fn privatise(&mut self, to: &mut Directive, list: Tokens, how: Ownership) -> Outcome<()> {
+    pub(super) fn privatise(
+        &mut self,
+        to: &mut Directive,
+        list: Tokens,
+        how: Ownership,
+    ) -> Outcome<()> {
         for item in self.parsed().split(list, ",") {
             if item.is_empty() {
                 return fail("a list of variables has a gap");

@@ -137,7 +137,10 @@ impl Lowerer<'_> {
         for function in (0..self.program.functions.len() as u32).map(FuncId) {
             let mut is_found = false;
             self.program.body(function).into_iter().for_each(|body| {
-                body.walk(&mut |stmt| is_found |= self.struct_update(stmt).is_some())
+                body.walk(&mut |stmt| {
+                    is_found |=
+                        self.struct_update(stmt).is_some() || self.selection(stmt, body).is_some()
+                })
             });
             let Some(mut body) = self.program.body(function).filter(|_| is_found).cloned() else {
                 continue;
@@ -147,11 +150,15 @@ impl Lowerer<'_> {
             body.walk(&mut |stmt| {
                 clauses.extend(stmt.as_loop().and_then(|found| Some(found.init.as_ref()?.span)))
             });
+            let written = body.clone();
             edit_stmt(&mut body, &mut |stmt| {
-                if let Some(update) =
-                    self.struct_update(stmt).filter(|_| !clauses.contains(&stmt.span))
-                {
+                if clauses.contains(&stmt.span) {
+                    return;
+                }
+                if let Some(update) = self.struct_update(stmt) {
                     stmt.kind = self.by_members(update);
+                } else if let Some(selection) = self.selection(stmt, &written) {
+                    stmt.kind = self.selected_by_members(selection);
                 }
             });
             for definition in self.program.functions[function.0 as usize].definition.iter_mut() {

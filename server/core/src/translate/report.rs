@@ -144,6 +144,9 @@ impl Source<'_> {
             _ if written.name == "omp threadprivate" => {
                 needless("generated code uses the copies of the thread that runs it")
             }
+            _ if written.name == "omp declare reduction" => {
+                needless("generated code has its initializer and its combiner")
+            }
             (_, [Construct::Remark]) => needless("the analysis finds this out by itself"),
             _ if !outcomes.wrong.is_empty() => left("another directive is wrong"),
             _ => match lowered.map(|directive| outcomes.fate(directive)) {

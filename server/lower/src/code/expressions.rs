@@ -48,6 +48,7 @@ impl Lowerer<'_> {
     /// An expression without the names that stand behind it.
     pub fn node(&mut self, expr: &ir::Expr) -> Expr {
         let special = (self.assertion(expr))
+            .or_else(|| self.atomic_capture(expr))
             .or_else(|| self.wrapped_operation(expr))
             .or_else(|| self.speculative_division(expr))
             .or_else(|| self.rounded_as_written(expr))

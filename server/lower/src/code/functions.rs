@@ -13,6 +13,9 @@ use crate::names::Key;
 
 impl Lowerer<'_> {
     pub fn call(&mut self, expr: &ir::Expr, arguments: &[ir::Expr]) -> Expr {
+        if let Some(slice) = self.allocation(expr) {
+            return slice;
+        }
         let frame = self
             .site(expr)
             .and_then(|site| site.callee)
@@ -111,6 +114,7 @@ impl Lowerer<'_> {
                 (name, self.unqualified(&self.trace[input].ty, space).pointer())
             }
             Use::Bounds(object) => (self.array_part(object, "bounds"), self.bounds_type()),
+            Use::Marks(object) => (self.array_part(object, "marks"), Type::wide()),
             Use::Missed => (self.names.made("missed"), ty!("int *")),
             Use::Thrown => (self.flag_name(), ty!("@global int *")),
             Use::Monitor(monitor, part) => {
@@ -132,6 +136,7 @@ impl Lowerer<'_> {
             Use::Array(object) => self.array(object),
             Use::Scalar(input) => self.input(input).address(),
             Use::Bounds(object) => self.array_part(object, "bounds").into(),
+            Use::Marks(object) => self.array_part(object, "marks").into(),
             Use::Missed => self.missed().address(),
             Use::Thrown => self.flag_name().into(),
             Use::Monitor(monitor, part) => self.monitored_number(monitor, part).address(),

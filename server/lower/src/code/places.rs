@@ -43,7 +43,9 @@ impl Lowerer<'_> {
     fn watched(&mut self, expr: &ir::Expr) -> Expr {
         let place = self.place(expr);
         match self.scope.side {
-            Side::Device => self.checked(expr, &place).or_else(|| self.diverted(expr, &place)),
+            Side::Device => (self.checked(expr, &place))
+                .or_else(|| self.diverted(expr, &place))
+                .or_else(|| self.noted_store(expr, &place)),
             Side::Host => self.inspected_place(expr, &place).or_else(|| self.marked(expr, &place)),
         }
         .unwrap_or(place)
@@ -53,6 +55,9 @@ impl Lowerer<'_> {
         let site = self.site(expr);
         if let Some(input) = site.and_then(|site| site.address_of) {
             return self.input(input).address();
+        }
+        if let Some(object) = site.and_then(|site| site.allocates) {
+            return self.array(object);
         }
         if let Some(input) = site.and_then(|site| site.input) {
             // Each iteration works out the loop's start again, when its own copy may have changed.

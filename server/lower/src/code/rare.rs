@@ -28,7 +28,10 @@ impl Lowerer<'_> {
     fn stop(&mut self) -> Stmt {
         match self.is_root() {
             false => self.return_early(),
-            true if self.scope.is_in_loop || self.plan.skew.is_some() => {
+            true if self.scope.is_in_loop
+                || self.plan.skew.is_some()
+                || self.trace.long_runs().is_some() =>
+            {
                 self.kernel.has_way_out = true;
                 Stmt::Goto(self.names.made("next_iteration"))
             }

@@ -143,6 +143,9 @@ impl Lowerer<'_> {
             return self.inspected(expr);
         }
         let parts = operands_of(BinaryOp::Comma, expr).into_iter().flat_map(|part| {
+            if self.is_release(part) {
+                return Vec::new();
+            }
             if let Some(atomic) = self.atomic_update(part) {
                 return [vec![atomic.into()], self.stop_after([part])].concat();
             }
@@ -159,7 +162,8 @@ impl Lowerer<'_> {
     pub fn variable(&mut self, declaration: &Declaration) -> Vec<Stmt> {
         let (slot, ty) =
             (Slot::Local(self.scope.frame, declaration.var), &self.program[declaration.var].ty);
-        if let Some(rest) = self.carried_variable(slot, declaration) {
+        let in_arena = self.declared_in_arena(declaration.var);
+        if let Some(rest) = in_arena.or_else(|| self.carried_variable(slot, declaration)) {
             return rest;
         }
         let space = self.plan.slot_space(slot);

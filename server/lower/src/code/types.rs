@@ -256,6 +256,7 @@ impl Lowerer<'_> {
         let declared = match found.kind {
             ObjectKind::Pointee(input) => self.trace[input].ty.pointee(),
             ObjectKind::Declared(input) => self.trace[input].ty.array().map(|(item, _)| item),
+            ObjectKind::Allocated { owner, call: None, .. } => item_of(&self.program[owner].ty),
             _ => None,
         };
         let item = declared.filter(|item| !item.is_void()).map_or(&found.element, flattened);
@@ -273,7 +274,9 @@ impl Lowerer<'_> {
             .iter()
             .any(|(slot, points_to)| points_to.contains(&destination) && is_mutable(slot))
             || trace.pointer_fields.values().any(|points_to| points_to.contains(&destination));
-        !trace.is_written(object) && (trace[object].element.is_const || !is_handed_on)
+        !trace.is_written(object)
+            && !trace[object].is_allocated()
+            && (trace[object].element.is_const || !is_handed_on)
     }
 
     pub fn array_space(&self, object: ObjectId) -> Space {

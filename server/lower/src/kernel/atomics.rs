@@ -226,6 +226,20 @@ impl Lowerer<'_> {
         self.atomic_form(|update| update.store.id == expr.id && update.guard.is_none())
     }
 
+    /// The same for an update whose value is used.
+    pub fn atomic_capture(&mut self, expr: &ir::Expr) -> Option<Expr> {
+        let old = self.atomic_form(|update| update.store.id == expr.id && update.is_captured)?;
+        let ty = self.arithmetic(&expr.ty);
+        Some(
+            match &expr.kind {
+                ir::ExprKind::Step { op, prefix: true, .. } => old.binary(*op, 1),
+                ir::ExprKind::Update { op, value, .. } => old.binary(*op, self.expr(value)),
+                _ => old,
+            }
+            .cast(ty),
+        )
+    }
+
     /// The atomic form of `if (v > top[k]) top[k] = v;`.
     pub fn atomic_guard(&mut self, stmt: &ir::Stmt) -> Option<Expr> {
         self.atomic_form(|update| update.guard.is_some_and(|guard| guard.id == stmt.id))

@@ -75,9 +75,7 @@ impl Lowerer<'_> {
         tests.reduce(Expr::or).unwrap_or(0.into())
     }
 
-    /// The object that the kernel has to check this place against.
-    fn checked_object(&mut self, place: &ir::Expr) -> Option<ObjectId> {
-        let &at = self.site(place)?.accesses.iter().find(|at| self.plan.checked.contains(at))?;
+    fn provide_test(&mut self) {
         self.bounds_type();
         self.provide("kernlift_has", |lowerer| {
             let shortcut = match lowerer.is_opencl() {
@@ -103,12 +101,17 @@ impl Lowerer<'_> {
                 shortcut
             )
         });
+    }
+
+    /// The object that the kernel has to check this place against.
+    fn checked_object(&mut self, place: &ir::Expr) -> Option<ObjectId> {
+        let &at = self.site(place)?.accesses.iter().find(|at| self.plan.checked.contains(at))?;
+        self.provide_test();
         Some(self.trace.accesses[at].location.object)
     }
 
-    /// `place`, which `expr` denotes, behind a check, if it needs one.
-    pub fn checked(&mut self, expr: &ir::Expr, place: &Expr) -> Option<Expr> {
-        let object = self.checked_object(expr)?;
+    pub fn within(&mut self) -> String {
+        self.provide_test();
         self.provide("kernlift_within", |_| {
             items!(
                 "/* The address itself if it is on the device, and else that of the spare element. */
@@ -118,7 +121,13 @@ impl Lowerer<'_> {
                     return bounds.misses + 4;
                 }"
             )
-        });
+        })
+    }
+
+    /// `place`, which `expr` denotes, behind a check, if it needs one.
+    pub fn checked(&mut self, expr: &ir::Expr, place: &Expr) -> Option<Expr> {
+        let object = self.checked_object(expr)?;
+        self.within();
         let place_at = expr!("&$place", place = Expr::Parameter("place".into()));
         let leaves = self.is_opencl()
             && self.is_root()

@@ -55,21 +55,17 @@ impl Lowerer<'_> {
         }
         let Variable { name: index, ty, .. } = self.index(0);
         let first = Expr::from(self.local_name(runs.number)).times(runs.length);
-        stmts!(
-            "$own $opening
-            const $ty $end = ($ty)min($first + $length, $count);
-            for ($ty $index = ($ty)($first); $index < $end; $index++) { $body }
-            $closing",
+        let each = stmts!(
+            "const $ty $end = ($ty)min($first + $length, $count);
+            for ($ty $index = ($ty)($first); $index < $end; $index++) { $body }",
             end = self.level_part(0, "end"),
             count = self.count_name(0),
             length = runs.length,
-            own,
-            opening,
             ty,
             first,
             index,
-            body,
-            closing
-        )
+            body
+        );
+        [own, opening, self.with_way_out(each), closing].concat()
     }
 }

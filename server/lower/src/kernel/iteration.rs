@@ -302,7 +302,7 @@ impl Lowerer<'_> {
                     if self.is_on_device()
                         && self.plan.buffers[&object].direction == Direction::Scratch =>
                 {
-                    code.extend(self.scratch_copy(object));
+                    code.extend(self.copy_for_iteration(object));
                     continue;
                 }
                 Use::Missed if self.carries_misses() => continue,
@@ -315,24 +315,6 @@ impl Lowerer<'_> {
             self.scope.uses.remove(&used);
         }
         code
-    }
-
-    /// Points a work area at this iteration's copy.
-    fn scratch_copy(&mut self, object: ObjectId) -> Vec<Stmt> {
-        let [end, first] = ["end", "first"].map(|part| self.array_part(object, part));
-        let index = (1..self.plan.levels.len())
-            .fold(self.index_name(0).into(), |outer: Expr, level| {
-                outer.times(self.count_name(level)).plus(self.index_name(level))
-            });
-        let offset = kernlift_kir::expr!("$index * ($end - $first)", index, end, first);
-        let reset = self
-            .repeats()
-            .then(|| Expr::from(self.array_name(object)).assign(self.array_part(object, "copies")));
-        reset
-            .map(Stmt::Expr)
-            .into_iter()
-            .chain([self.shift(object, BinaryOp::Add, offset)])
-            .collect()
     }
 
     /// Moves the pointer to an object by a number of elements.

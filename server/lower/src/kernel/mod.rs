@@ -1,5 +1,6 @@
 //! The kernel: its parameters, and what its launcher has to pass for them.
 
+mod arenas;
 mod atomics;
 mod bands;
 mod checked;
@@ -170,9 +171,10 @@ impl Lowerer<'_> {
         has_table: bool,
     ) -> (Vec<Argument>, Vec<Stmt>) {
         let (mut arguments, mut setup) = (Vec::new(), Vec::new());
-        let arrays = uses
-            .iter()
-            .map(|&used| if let Use::Bounds(object) = used { Use::Array(object) } else { used });
+        let arrays = uses.iter().map(|&used| match used {
+            Use::Bounds(object) | Use::Marks(object) => Use::Array(object),
+            other => other,
+        });
         for used in self.in_declared_order(arrays.unique().collect()) {
             let object = match used {
                 Use::Array(object) => object,
@@ -198,7 +200,8 @@ impl Lowerer<'_> {
                 && buffer.pieces.iter().all(|piece| piece.low.is_zero());
             let is_shifted = self.is_opencl()
                 && (has_table || self.launcher.step.is_some() || !starts_at_zero)
-                && self.trace[object].table().is_none();
+                && self.trace[object].table().is_none()
+                && !self.trace[object].is_allocated();
             arguments.push(Argument::Buffer(object));
             arguments.extend((has_end || is_shifted).then_some(Argument::First(object)));
             let has_start = self.is_opencl() && self.is_fetched(object);
@@ -207,12 +210,8 @@ impl Lowerer<'_> {
             let first = Expr::from(self.array_part(object, "first"));
             setup.extend(is_shifted.then(|| self.shift(object, BinaryOp::Subtract, first.clone())));
             setup.extend(self.copy_for_group(object));
-            if is_scratch && self.repeats() {
-                let copies = Variable::new(
-                    self.array_type(object).with_const(true),
-                    self.array_part(object, "copies"),
-                );
-                setup.push(copies.with_value(self.array_name(object)).into());
+            if is_scratch {
+                setup.extend(self.take_slice(object));
             }
             if is_checked {
                 arguments.extend(

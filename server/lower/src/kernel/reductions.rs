@@ -27,11 +27,19 @@ impl<'a> Lowerer<'a> {
         Some((test, self.trace.site(FrameId::ROOT, read)?.input?))
     }
 
+    /// The scalars that settle a tie for an extreme, each with the operator by which a candidate wins.
+    fn ties(&self, input: InputId) -> Vec<(InputId, BinaryOp)> {
+        let ties = self.plan.update_of(input).into_iter().flat_map(|update| &update.ties);
+        ties.filter_map(|(place, op)| Some((self.trace.site(FrameId::ROOT, place)?.input?, *op)))
+            .collect()
+    }
+
+    /// Whether the test of an extreme reads a scalar that is set along with it.
     pub fn is_sentinel(&self, input: InputId) -> bool {
-        self.plan
-            .combined
-            .iter()
-            .any(|&extreme| self.sentinel(extreme).is_some_and(|(_, read)| read == input))
+        self.plan.combined.iter().any(|&extreme| {
+            self.sentinel(extreme).is_some_and(|(_, read)| read == input)
+                || self.ties(extreme).iter().any(|(tie, _)| *tie == input)
+        })
     }
 
     /// Whether a combined scalar travels with a flag that says that it has been set.
@@ -286,8 +294,19 @@ impl<'a> Lowerer<'a> {
                 )
             }
             Some((Fold::Extreme(extreme), companions)) => {
-                let (mut wins, mut taken) =
-                    (right.binary(extreme.replaces, left.clone()), vec![take(&name)]);
+                let keys =
+                    [(input, extreme.replaces)].into_iter().chain(self.ties(input)).collect_vec();
+                let wins = keys.into_iter().rev().fold(None, |on_tie: Option<Expr>, (key, op)| {
+                    let key = self.scalar_name(key);
+                    let (own, other) = (later.clone().member(&key), earlier.clone().member(&key));
+                    let is_tie = own.clone().binary(BinaryOp::Equal, other.clone());
+                    Some(
+                        on_tie.into_iter().fold(own.binary(op, other), |wins, it| {
+                            wins.or(is_tie.clone().and(it))
+                        }),
+                    )
+                });
+                let (mut wins, mut taken) = (wins.expect("there is a key"), vec![take(&name)]);
                 for &companion in companions {
                     taken.extend([
                         take(&self.scalar_name(companion)),
@@ -312,6 +331,7 @@ impl<'a> Lowerer<'a> {
     /// Whether the result depends on which of two iterations comes first, other than by rounding.
     pub fn needs_order(&self) -> bool {
         self.plan.monitors.find(Hazard::Product).is_some()
+            || !self.plan.sharing.overlaid.is_empty()
             || self.plan.combined.iter().any(|&input| self.depends_on_order(input))
     }
 

@@ -187,7 +187,8 @@ impl<'a> Lowerer<'a> {
             None => self.body_of(depth),
         };
         let body = self.headed(0..depth, [first, body].concat());
-        let body = self.with_way_out(body);
+        // A thread that gives up leaves its whole run.
+        let body = if self.trace.long_runs().is_some() { body } else { self.with_way_out(body) };
         self.kernel.staging = Staging::default();
         let private = self.private_variables(|lowerer, input| {
             !lowerer.plan.combined.contains(&input)

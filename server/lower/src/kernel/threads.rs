@@ -111,7 +111,9 @@ impl Lowerer<'_> {
 
     /// Whether the iterations are numbered in one row, of which each thread takes several.
     pub fn is_strided(&self) -> bool {
-        self.plan.has_partials() || !self.kernel.schedule.histograms.is_empty()
+        self.plan.has_partials()
+            || self.plan.has_arenas()
+            || !self.kernel.schedule.histograms.is_empty()
     }
 
     /// Whether a thread may run more than one iteration.

@@ -16,6 +16,7 @@ impl Lowerer<'_> {
             [Hazard::Product, Hazard::EndlessCall].map(|hazard| self.plan.monitors.find(hazard));
         self.needs_order()
             && self.plan.skew.is_none()
+            && self.plan.sharing.overlaid.is_empty()
             && self.kernel.schedule.tiles.is_none()
             && runs_on == [None; 2]
     }

@@ -164,7 +164,8 @@ impl Lowerer<'_> {
         {
             direction = self.condition(when).choice(direction, "KERNLIFT_UPDATE");
         }
-        let is_bounded = !buffer.is_dynamic || self.plan.possible.contains_key(&object);
+        let is_bounded = !self.trace[object].is_allocated()
+            && (!buffer.is_dynamic || self.plan.possible.contains_key(&object));
         match buffer.is_checked {
             false => direction,
             true if is_bounded && self.offers_possible() => {
@@ -207,6 +208,7 @@ impl Lowerer<'_> {
             self.declaration(object, is_on_device);
         let (function, base) = match self.trace[object].table() {
             Some(table) => ("declare_rows", self.tracker(table)),
+            None if self.trace[object].is_allocated() => ("declare", Expr::from("NULL")),
             None => ("declare", self.array(object)),
         };
         let tracker = self.tracker(object);
@@ -217,7 +219,17 @@ impl Lowerer<'_> {
                 .into_iter()
                 .map(|count| Expr::call("kernlift_columns", [tracker.clone(), count])),
         );
-        if self.plan.buffers[&object].direction == Direction::Scratch {
+        let (sharing, is_allocated) = (&self.plan.sharing, self.trace[object].is_allocated());
+        if sharing.is_copied(object) && self.plan.has_arenas() {
+            let how = match () {
+                _ if is_allocated => "KERNLIFT_ALLOCATED",
+                _ if sharing.overlaid.contains(&object) => "KERNLIFT_OVERLAID",
+                _ if sharing.partly_written.contains_key(&object) => "KERNLIFT_PREFILLED",
+                _ => "KERNLIFT_SLICED",
+            };
+            let iterations = self.iterations(self.plan.levels.len());
+            calls.push(Expr::call("kernlift_slice", [tracker, how.into(), iterations]));
+        } else if sharing.is_copied(object) {
             // With a single copy, the kernel might work on the host's own.
             let spare = self.plan.sharing.temporaries.contains(&object).then_some(1);
             let copies =

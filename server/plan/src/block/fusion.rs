@@ -29,6 +29,7 @@ impl Plan<'_> {
             && !self.is_contended()
             && sharing.conflict_checked.is_empty()
             && sharing.scratch.is_empty()
+            && sharing.overlaid.is_empty()
             && sharing.temporaries.is_empty()
             && self.grounds() != Grounds::Asserted
     }

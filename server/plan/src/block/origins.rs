@@ -66,6 +66,7 @@ impl Origins {
                 Some(&(record, field)) => Holder::Member(record, field),
                 None => return self.behind(trace, *table),
             },
+            ObjectKind::Allocated { .. } => return BTreeSet::new(),
             ObjectKind::Pointee(input)
             | ObjectKind::Declared(input)
             | ObjectKind::Scalar(input) => {

@@ -93,12 +93,10 @@ impl Hits<'_> {
         }
     }
 
-    fn replaced(&self, with: impl Fn(bool) -> Stmt) -> Option<Stmt> {
+    fn replaced(&self, with: impl Fn(bool) -> Stmt) -> Stmt {
         let mut body = self.body.clone();
         self.replace(&mut body, true, false, &with);
-        let body = relabelled(&body);
-        let is_whole = early_exit(&body).is_none() && changed_in(&body).is_disjoint(&self.tested);
-        is_whole.then_some(body)
+        relabelled(&body)
     }
 }
 
@@ -162,7 +160,7 @@ impl<'p> Search<'p> {
             let noted = draft.when(is_first, vec![assignment(draft.var(self.hit), self.counter())]);
             let jump = if is_inner { StmtKind::Goto(label.clone()) } else { StmtKind::Continue };
             draft.block(vec![noted, Stmt::new(jump, draft.span)])
-        })?;
+        });
         let jumps = has(&body, |stmt| matches!(&stmt.kind, StmtKind::Goto(to) if *to == label));
         let end = Stmt::new(StmtKind::Labeled(label, draft.block(Vec::new()).into()), draft.span);
         let body = if jumps { draft.block(vec![draft.block(contents(body)), end]) } else { body };
@@ -186,7 +184,9 @@ impl<'p> Search<'p> {
                 .before
                 .push("/* The launch ends before the first such iteration. */".to_owned());
             self.draft.block(vec![nothing])
-        })?;
+        });
+        (early_exit(&body).is_none() && changed_in(&body).is_disjoint(&hits.tested))
+            .then_some(())?;
         // The host goes on with the loop's next iteration, which may read what these leave.
         let rest = duplicate(&with_parts(&self.counted.stmt, |code| code.init = None));
         self.draft.plan(self.up_to(self.hit, body), vec![rest])
@@ -196,7 +196,9 @@ impl<'p> Search<'p> {
     fn is_idle(&self, work: &Plan) -> bool {
         let is_counter = |input: InputId| work.trace[input].path.root == self.counted.counter;
         work.trace.rare_paths.is_empty()
-            && work.buffers.keys().all(|&object| !work.trace.is_written(object))
+            && work.buffers.keys().all(|&object| {
+                !work.trace.is_written(object) || work.sharing.temporaries.contains(&object)
+            })
             && work.scalars.keys().all(|&input| is_counter(input) || !work.is_result(input))
     }
 

@@ -160,6 +160,7 @@ impl Plan<'_> {
         !self.is_contended()
             && sharing.conflict_checked.is_empty()
             && sharing.scratch.is_empty()
+            && sharing.overlaid.is_empty()
             && sharing.temporaries.is_empty()
             && !self.scalars.keys().any(|&input| self.is_result(input))
     }

@@ -133,7 +133,7 @@ impl<'p> Plan<'p> {
                         _ => true,
                     },
                     (Some(Role::Private { .. } | Role::Preset), _)
-                    | (_, Some(Ownership::Reduction(_))) => true,
+                    | (_, Some(Ownership::Reduction(_) | Ownership::Declared)) => true,
                     (Some(Role::Reduction { .. } | Role::Companion(_)), _) => is_partial_result,
                     (Some(Role::Induction), _) => {
                         is_partial_result && !has(|purpose| *purpose == Purpose::Plain)

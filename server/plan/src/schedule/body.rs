@@ -60,7 +60,7 @@ impl<'a, 'p> Body<'a, 'p> {
         };
         let is_plain = !plan.may_stray()
             && plan.sharing.temporaries.is_empty()
-            && plan.sharing.scratch.is_empty()
+            && !plan.has_arenas()
             && plan.steps_in_condition().is_empty()
             && !trace.accesses.iter().any(is_hidden)
             && !locals.iter().any(|&var| is_variable(&trace.program[var].ty))

@@ -116,7 +116,7 @@ impl<'p> Plan<'p> {
             && trace.is_written(object)
             && trace.accesses_of(object).all(|(_, access)| {
                 let adds = matches!(access.purpose, Purpose::Accumulator(at)
-                    if trace.updates[at].fold == Fold::Operator(BinaryOp::Add));
+                    if trace.updates[at].fold == Fold::Operator(BinaryOp::Add) && !trace.updates[at].is_captured);
                 let site = trace.site(access.frame, access.expr);
                 adds && access.frame == FrameId::ROOT
                     && !self.may_stop(access.frame, access.expr)

@@ -1,0 +1,44 @@
+//! Work areas of which each thread has a slice in one buffer, however many iterations it runs.
+
+use itertools::Itertools;
+use kernlift_analysis::{Cond, ObjectId, Piece};
+
+use crate::{Buffer, Direction, Plan};
+
+impl Plan<'_> {
+    /// Whether a kernel has as many threads as its arenas have slices, each with several iterations.
+    pub fn has_arenas(&self) -> bool {
+        self.skew.is_none() && self.buffers.values().any(|it| it.direction == Direction::Scratch)
+    }
+
+    /// Plans the slices for what the iterations allocate in one place. Gives the accesses that the
+    /// data steer, and whether only the kernel can find how much that is.
+    pub(crate) fn place_allocation(&mut self, object: ObjectId) -> (Vec<usize>, bool) {
+        let largest = self.trace.allocated_range(object);
+        let (trace, is_open) = (&self.trace, largest.is_none());
+        let steered =
+            trace.accesses_of(object).filter(|(_, it)| is_open || trace.depends_on_data(it));
+        let first = Piece { when: Cond::TRUE, low: 0.into(), high: 0.into() };
+        let pieces = largest.into_iter().flatten().map(|piece| Piece { low: 0.into(), ..piece });
+        let mut pieces = pieces.collect_vec();
+        pieces.extend(pieces.iter().all(|piece| piece.when != Cond::TRUE).then_some(first));
+        let buffer = Buffer {
+            direction: Direction::Scratch,
+            pieces,
+            possible: Vec::new(),
+            extent: None,
+            of_part: Vec::new(),
+            is_dynamic: false,
+            is_checked: false,
+            may_not_exist: false,
+        };
+        let steered = steered.map(|(at, _)| at).collect();
+        self.buffers.insert(object, buffer);
+        (steered, is_open)
+    }
+
+    /// Whether the kernel tests each allocation against its slice.
+    pub fn checks_size(&self, object: ObjectId) -> bool {
+        self.open_allocations.contains(&object) && self.buffers[&object].is_checked
+    }
+}
