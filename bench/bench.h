@@ -22,6 +22,10 @@ static inline int argument(int argc, char **argv, int at) {
     return atoi(argv[at]);
 }
 
+/* For a loop that OpenMP has to cut up by hand. */
+enum { PARTS = 64 };
+static inline int part_start(int n, int part) { return (int)((long)n * part / PARTS); }
+
 static inline double seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

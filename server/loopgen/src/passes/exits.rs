@@ -33,7 +33,7 @@ impl Inventor {
             4 => format!("if (!({hit})) {{ if (a[i] % 2) continue; }} else break;"),
             // Beyond the hit, the divisor may be zero and the subscript negative.
             5 => format!(
-                "if (a[i] >= {limit} - 9) break; if (table[900000 / (1000 - a[i] - 2) % 1000] < 0) break;"
+                "if (a[i] >= {limit} - 9) break;\nif (table[900000 / (1000 - a[i] - 2) % 1000] < 0) break;"
             ),
             6 => format!("if ({hit}) {{ fprintf(stderr, \"hit %d\\n\", i); {found} = i; break; }}"),
             _ => format!("if ({hit}) {{ {found} = i; break; }}"),

@@ -181,7 +181,7 @@ impl Inventor {
             3 => self.show(&value),
             4 => {
                 let slot = format!("own[8 * i + {}]", self.stores % 8);
-                self.body.push(format!("{slot} = {value} / 2; if ({test}) {slot} += 7;"));
+                self.body.push(format!("{slot} = {value} / 2;\nif ({test}) {slot} += 7;"));
                 self.stores += 1;
                 self.values.push(slot);
             }
