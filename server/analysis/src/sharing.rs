@@ -6,7 +6,7 @@ use itertools::Itertools;
 use kernlift_ir::limits::PAIRS;
 use kernlift_ir::{Assertion, Code, Construct, Dialect, Promise, Rank, Refusal};
 
-use crate::coverage::{is_covered, is_work_area, last_iteration_decides};
+use crate::coverage::{is_covered, last_iteration_decides};
 use crate::dependence::{Verdict, carried, is_bound_to_meet};
 use crate::explain;
 use crate::liveness::Surroundings;
@@ -30,6 +30,8 @@ pub struct Sharing {
     pub atomic: BTreeSet<(FrameId, usize)>,
     /// Accesses of which the launcher has to find that no two iterations share an element.
     pub conflict_checked: BTreeSet<usize>,
+    /// A dependence that the launcher's checks rule out only for special values.
+    pub doubt: Option<Refusal>,
     /// Whether a pragma has settled anything.
     pub is_asserted: bool,
 }
@@ -91,6 +93,30 @@ impl Trace<'_> {
             || atoms.closure(bounds, |_| true).contains(&outer.iteration)
             || (is_counter_named && used.iter().any(is_unknown));
         store.writes && !may_move
+    }
+
+    /// Has the launcher check that a switch keeps one of two accesses from happening, if the loop still stores something then.
+    fn switch_off(&mut self, earlier: usize, later: usize) -> bool {
+        let sizes = self.loops.iter().flat_map(|found| found.count.iter().flat_map(Poly::atoms));
+        let sizes = self.atoms.closure(sizes, |_| true);
+        let is_switch = |test: &&Cond| {
+            test.polys().into_iter().all(|poly| self.atoms.on_host(poly))
+                && test.atoms().is_disjoint(&sizes)
+        };
+        let tests = [earlier, later].into_iter().flat_map(|at| self.accesses[at].path.conjuncts());
+        let is_off = Cond::all(tests.filter(is_switch).cloned()).negated();
+        let is_left = |access: &Access| {
+            let context = Cond::all([self.given.clone(), is_off.clone(), access.path.clone()]);
+            access.writes
+                && self[access.location.object].scalar().is_none()
+                && self.atoms.is_possible(&context)
+        };
+        let has_work = is_off != Cond::FALSE && self.accesses.iter().any(is_left);
+        if has_work {
+            let name = &self[self.accesses[earlier].location.object].name;
+            self.require(&is_off, &format!("no two iterations share an element of {name}"));
+        }
+        has_work
     }
 
     /// The distinct accesses to `object` in a loop, unless each iteration plainly has a stretch of its own.
@@ -212,7 +238,11 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
                     &format!("no two iterations share an element of {}", trace[object].name),
                 ),
                 Verdict::Possible if is_beyond_help(trace, earlier, later) => {
-                    return Err(dependence(trace, earlier, later));
+                    let refusal = dependence(trace, earlier, later);
+                    if !trace.switch_off(earlier, later) {
+                        return Err(refusal);
+                    }
+                    sharing.doubt.get_or_insert(refusal);
                 }
                 Verdict::Possible => open.push((earlier, later)),
                 Verdict::Undecided => {
@@ -270,8 +300,8 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
                 return Err(dependence(trace, a, b));
             }
             _ if is_asserted => sharing.is_asserted = true,
-            Some((Evidence::Guarded, a, b)) if !is_marked => {
-                return Err(unless_independent(explain::conflict(trace, a, b)));
+            Some((_, a, b)) if !is_marked && trace.starts_alike(object) => {
+                return Err(stale_work_area(trace, a, b));
             }
             _ => {
                 let is_like = |access: &Access| {
@@ -285,6 +315,14 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
                         .filter(|(_, access)| is_like(access))
                         .map(|(at, _)| at),
                 );
+                if let Some((Evidence::Guarded, a, b)) = worst.filter(|_| !is_marked) {
+                    let refusal = unless_independent(explain::conflict(trace, a, b));
+                    // Two stores to one place are too likely.
+                    if [a, b].into_iter().any(|at| trace.is_stored_again(&trace.accesses[at])) {
+                        return Err(refusal);
+                    }
+                    sharing.doubt.get_or_insert(refusal);
+                }
             }
         }
     }
@@ -300,9 +338,28 @@ fn may_overlay(trace: &Trace, object: ObjectId) -> bool {
         })
     };
     trace.program.language.has_addresses()
-        && is_work_area(trace, object)
-        && trace.accesses_of(object).any(|(_, access)| !access.writes)
+        && trace.starts_alike(object)
         && trace.accesses_of(object).all(|(_, access)| !access.writes || stores_only_there(access))
+}
+
+/// Refuses a work area at which two accesses of different iterations meet.
+fn stale_work_area(trace: &mut Trace, earlier: usize, later: usize) -> Refusal {
+    let object = trace.accesses[earlier].location.object;
+    let is_open = |(at, access): &(usize, &Access)| {
+        !access.writes && !is_covered(trace, *at, trace.outermost())
+    };
+    let Some(read) = trace.accesses_of(object).find(is_open).map(|(_, read)| read.clone()) else {
+        return explain::conflict(trace, earlier, later).help(advice(trace, object));
+    };
+    let (name, place) = (&trace[object].name, explain::spelled(trace, &read));
+    let reason = format!(
+        "all iterations use {name} as a work area, and {place} may read what an earlier one has left there"
+    );
+    let refusal = Refusal::new(Code::UnknownOverlap, read.expr.span, reason);
+    trace.with_calls(
+        read.frame,
+        refusal.help(format!("if it never does, declare or allocate {name} in the loop's body")),
+    )
 }
 
 /// Refuses two accesses that nothing has been found to keep apart.

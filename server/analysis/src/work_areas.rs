@@ -5,7 +5,7 @@ use itertools::Itertools;
 use crate::coverage::{is_covered_unless, is_work_area, is_written_alike};
 use crate::liveness::Surroundings;
 use crate::model::{
-    Access, Allocation, Location, ObjectId, ObjectKind, Purpose, Trace, TracedLoop,
+    Access, Advance, Allocation, Location, ObjectId, ObjectKind, Purpose, Slot, Trace, TracedLoop,
 };
 use crate::sharing::{Sharing, is_plain};
 use crate::symbolic::{Cond, Piece};
@@ -14,6 +14,34 @@ impl Trace<'_> {
     /// Whether nothing reads what the loop leaves in an array.
     pub fn is_dead(&self, object: ObjectId, surroundings: &Surroundings) -> bool {
         matches!(self[object].kind, ObjectKind::Declared(input) if !self.outlives(input, surroundings))
+    }
+
+    /// Whether an array is read, and filled in inner loops from a place that is the same in all iterations.
+    pub(crate) fn starts_alike(&self, object: ObjectId) -> bool {
+        let outer = self.outermost();
+        let is_restarted = |slot: Slot| {
+            let mut own =
+                self.advances.iter().filter(|it| it.slot == slot && it.innermost.is_some());
+            own.any(|it| it.after.as_ref().is_some_and(|start| self.atoms.on_host(start)))
+        };
+        let starts_alike = |store: &Access| {
+            let (offset, inner) =
+                (&store.location.offset, self.loops_around(store).filter(|it| it.id != outer.id));
+            let first =
+                inner.fold(offset.clone(), |offset, it| offset.with(it.iteration, &0.into()));
+            let is_counted = |it: &Advance| {
+                let is_at_count =
+                    it.before.as_ref().is_some_and(|count| self.atoms.on_host(&(offset - count)));
+                is_at_count && is_restarted(it.slot)
+            };
+            self.atoms.on_host(&first) || self.advances.iter().any(is_counted)
+        };
+        is_plain(self, object)
+            && is_work_area(self, object)
+            && self
+                .accesses_of(object)
+                .any(|(_, access)| !access.writes && access.purpose == Purpose::Plain)
+            && self.accesses_of(object).any(|(_, access)| access.writes && starts_alike(access))
     }
 
     /// Bounds on the last element of what any iteration allocates in one place, if formulas give them.

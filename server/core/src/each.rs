@@ -11,6 +11,7 @@ use kernlift_plan::Programs;
 use crate::block::Run;
 use crate::draft::Draft;
 use crate::extract::{Edits, Site, offload, prepare};
+use crate::scan::in_spite_of;
 use crate::source::{Nested, loops, span, unread_loops};
 use crate::{Choices, Extraction, FileChange, Insertion, Source, Sources, Target, apply, insert};
 
@@ -101,12 +102,13 @@ impl Source<'_> {
                 if is_gone || !is_wanted(extent) {
                     continue;
                 }
-                match prepare(&*lowered, found.stmt) {
-                    Ok(_) => {
+                let refusal = prepare(&*lowered, found.stmt).err();
+                match refusal.filter(|why| in_spite_of(&*lowered, &found, why).is_none()) {
+                    None => {
                         chosen = Some(extent);
                         survey.movable.push(extent.start as usize);
                     }
-                    Err(refusal) => {
+                    Some(refusal) => {
                         let is_for = found.stmt.as_loop().is_some_and(|l| l.kind == LoopKind::For);
                         survey.refused.extend(is_for.then(|| skipped(extent, refusal.reason)));
                     }

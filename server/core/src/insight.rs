@@ -6,14 +6,14 @@ use itertools::Itertools;
 use kernlift_generate::Description;
 use kernlift_ir::frontend::Lowered;
 use kernlift_ir::{Construct, Span};
-use kernlift_plan::Programs;
+use kernlift_plan::{Grounds, Programs};
 
 use crate::block::Run;
 use crate::cache::Candidate;
 use crate::extract::{offload, prepare};
 use crate::insert::{self, Guard};
 use crate::payoff::{Adviser, has_inner_loops};
-use crate::scan::{accepted, refused};
+use crate::scan::{accepted, in_spite_of, refused};
 use crate::source::{loops, span};
 use crate::{Flag, Form, Insertion, Selected, Source, Text, Verdict};
 
@@ -45,7 +45,10 @@ fn candidates(lowered: &dyn Lowered, within: Span) -> Vec<Candidate> {
         {
             continue;
         }
-        let alone = prepare(lowered, found.stmt).ok().map(|(plan, _)| plan.grounds());
+        let alone = match prepare(lowered, found.stmt) {
+            Ok((plan, _)) => Some(plan.grounds()),
+            Err(refusal) => in_spite_of(lowered, &found, &refusal).map(|_| Grounds::Checked),
+        };
         let is_nest = has_inner_loops(lowered.program(), found.stmt);
         let form = match alone {
             Some(grounds) if !is_nest => Form { is_block: false, grounds },
@@ -116,7 +119,11 @@ impl Source<'_> {
         let all = loops(lowered.program());
         let found = all.iter().find(|found| found.stmt.span.start as usize == start)?;
         let planned = prepare(&*lowered, found.stmt).map(|(plan, _)| plan);
-        let advice = Adviser::new(self, lowered.program()).advice(found, planned.as_ref().ok());
+        let rewritten = planned.as_ref().err().and_then(|why| in_spite_of(&*lowered, found, why));
+        let advice = rewritten
+            .is_none()
+            .then(|| Adviser::new(self, lowered.program()).advice(found, planned.as_ref().ok()))
+            .flatten();
         let (description, help, (verdict, reason)) = match planned {
             Ok(plan) => {
                 let description = kernlift_generate::describe(&plan);
@@ -126,7 +133,10 @@ impl Source<'_> {
                     accepted(plan.grounds(), lowered.program().in_users_names(&plan.summary())),
                 )
             }
-            Err(refusal) => (None, refusal.help.clone(), refused(refusal)),
+            Err(refusal) => match rewritten {
+                Some(verdict) => (None, None, verdict),
+                None => (None, refusal.help.clone(), refused(refusal)),
+            },
         };
         let (advice, shortfalls) = advice.unzip();
         let shortfalls = shortfalls.unwrap_or_default();

@@ -11,7 +11,7 @@ use kernlift_plan::{Forecast, Measurements, Offload, Programs, has_loops};
 use crate::block::{Run, sequences};
 use crate::extract::{offload, prepare};
 use crate::payoff::has_inner_loops;
-use crate::scan::{accepted, refused};
+use crate::scan::{accepted, in_spite_of, refused};
 use crate::source::{entry_body, loops, unread_loops};
 use crate::text::{Kind, Piece};
 use crate::{Refused, Selected, Source, Text, Verdict};
@@ -188,6 +188,13 @@ impl Source<'_> {
                     }
                     Err(refusal) => refusal,
                 };
+                if let Some((verdict, reason)) = in_spite_of(&*lowered, &found, &refusal) {
+                    return Some(Assessment {
+                        prospect: Prospect::Alone(verdict),
+                        reason,
+                        help: None,
+                    });
+                }
                 let (programs, is_nest) =
                     (Programs::default(), has_inner_loops(program, found.stmt));
                 let run = Run { statements: vec![found.stmt], around: found.around };

@@ -1,12 +1,14 @@
 //! A verdict for each `for` loop.
 
+use kernlift_ir::frontend::Lowered;
 use kernlift_ir::{LoopKind, Refusal, Span};
-use kernlift_plan::{Grounds, typical_work};
+use kernlift_plan::{Grounds, Programs, moves_as_a_whole, typical_work};
 
 use crate::Source;
-use crate::extract::prepare;
+use crate::block::Run;
+use crate::extract::{offload, prepare};
 use crate::payoff::{Adviser, has_inner_loops};
-use crate::source::{loops, unread_loops};
+use crate::source::{Nested, loops, unread_loops};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Verdict {
@@ -90,9 +92,13 @@ impl Source<'_> {
                 continue;
             }
             let planned = prepare(&*lowered, stmt).map(|(plan, _)| plan);
+            let rewritten =
+                planned.as_ref().err().and_then(|why| in_spite_of(&*lowered, &found, why));
             let within = whole.filter(|outer| outer.contains(stmt.span));
             let (mut advice, mut block) = (None, None);
-            if within.is_none() {
+            if within.is_none() && rewritten.is_some() {
+                whole = Some(stmt.span);
+            } else if within.is_none() {
                 whole = (planned.is_ok() || launcher.is_some()).then_some(stmt.span);
                 advice = adviser.advice(&found, planned.as_ref().ok());
                 block = advice
@@ -100,10 +106,14 @@ impl Source<'_> {
                     .filter(|_| planned.is_err())
                     .and_then(|_| adviser.block(&found));
             }
-            let help = planned.as_ref().err().and_then(|refusal| refusal.help.clone());
+            let help = planned
+                .as_ref()
+                .err()
+                .filter(|_| rewritten.is_none())
+                .and_then(|refusal| refusal.help.clone());
             let (verdict, mut reason) = match planned {
                 Ok(plan) => accepted(plan.grounds(), program.in_users_names(&plan.summary())),
-                Err(refusal) => refused(refusal),
+                Err(refusal) => rewritten.unwrap_or_else(|| refused(refusal)),
             };
             if let Some(launcher) = launcher {
                 reason += &format!(" (already extracted, as {launcher})");
@@ -133,6 +143,22 @@ pub(crate) fn accepted(grounds: Grounds, summary: String) -> (Verdict, String) {
         Grounds::Checked => (Verdict::Checked, summary),
         Grounds::Asserted => (Verdict::Checked, format!("as you assert: {summary}")),
     }
+}
+
+/// The verdict on a loop that has this `refusal` as it is written, if its own iterations become threads all the same.
+pub(crate) fn in_spite_of(
+    lowered: &dyn Lowered,
+    found: &Nested,
+    refusal: &Refusal,
+) -> Option<(Verdict, String)> {
+    let (program, programs) = (lowered.program(), Programs::default());
+    moves_as_a_whole(program, found.stmt, refusal).then_some(())?;
+    let run = Run { statements: vec![found.stmt], around: found.around.clone() };
+    let (plan, _) = offload(&programs, lowered, &run).ok()?;
+    let is_whole = plan.kernels().iter().all(|(span, _)| *span == found.stmt.span);
+    is_whole.then(|| {
+        accepted(plan.grounds().max(Grounds::Checked), program.in_users_names(&plan.summary()))
+    })
 }
 
 pub(crate) fn refused(refusal: Refusal) -> (Verdict, String) {

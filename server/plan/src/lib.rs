@@ -35,7 +35,8 @@ use kernlift_ir::{FuncId, Program, Refusal, Stmt};
 
 pub use block::{
     Argument, Block, Callee, Effects, LibraryFunction, Loss, Offload, Passing, Programs, Shortfall,
-    Stage, Step, Symbol, Sync, Touch, has_loops, is_text, offload, reaches, stream_name,
+    Stage, Step, Symbol, Sync, Touch, has_loops, is_text, moves_as_a_whole, offload, reaches,
+    stream_name,
 };
 pub use buffers::{Buffer, Direction, Inspection, Pass};
 pub use conformance::{Terms, conforming};
@@ -105,12 +106,23 @@ pub struct Plan<'p> {
 
 /// Plans `selected`, a loop in the program's entry function.
 pub fn plan<'p>(program: &'p Program, selected: &'p Stmt) -> Result<Plan<'p>, Refusal> {
-    let (mut plan, surroundings) = Plan::new(analyse(program, selected)?);
-    plan.map_threads();
-    plan.placed(&surroundings)
+    let mut analysis = analyse(program, selected)?;
+    analysis.sharing.doubt.take().map_or_else(|| Plan::of(analysis), Err)
+}
+
+/// The plan of a loop that is parallel only for special values. Any other way to run it is better.
+fn plan_in_doubt<'p>(program: &'p Program, selected: &'p Stmt) -> Option<Plan<'p>> {
+    let analysis = analyse(program, selected).ok().filter(|found| found.sharing.doubt.is_some())?;
+    Plan::of(analysis).ok()
 }
 
 impl<'p> Plan<'p> {
+    fn of(analysis: Analysis<'p>) -> Result<Plan<'p>, Refusal> {
+        let (mut plan, surroundings) = Plan::new(analysis);
+        plan.map_threads();
+        plan.placed(&surroundings)
+    }
+
     /// The same loop with a checked kernel, so that a block need not inspect it again and again.
     fn with_checks(&self) -> Option<Plan<'p>> {
         let (mut plan, surroundings) =

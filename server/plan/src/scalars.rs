@@ -39,6 +39,14 @@ impl<'p> Plan<'p> {
             && self.trace.site(access.frame, access.expr).is_some_and(|site| site.input.is_some())
     }
 
+    /// The same, or that it has a pointer which leads nowhere else.
+    fn is_sure_store(&self, access: &Access) -> bool {
+        let is_alike = |&at: &usize| self.trace.accesses[at].location == access.location;
+        let site =
+            self.trace.site(access.frame, access.expr).filter(|_| access.frame == FrameId::ROOT);
+        site.is_some_and(|site| site.slots.len() == 1 && site.accesses.iter().all(is_alike))
+    }
+
     /// Whether the launcher stores a new value in this scalar.
     pub fn is_result(&self, input: InputId) -> bool {
         self.scalars.get(&input).is_some_and(|scalar| {
@@ -79,7 +87,7 @@ impl<'p> Plan<'p> {
                 .trace
                 .accesses_of(scalar.object)
                 .filter(|(at, access)| access.writes && outer.accesses.contains(at));
-            let is_direct = stores.all(|(_, access)| self.is_direct(access));
+            let is_direct = stores.all(|(_, access)| self.is_sure_store(access));
             if !self.is_result(input) {
                 continue;
             }

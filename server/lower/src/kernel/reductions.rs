@@ -4,7 +4,7 @@
 //! same in every run, and ties fall as they do in the loop.
 
 use itertools::Itertools;
-use kernlift_analysis::{Fold, FrameId, InputId, Role};
+use kernlift_analysis::{Fold, FrameId, InputId, Role, Slot};
 use kernlift_ir::{self as ir, BinaryOp, ExprKind, FloatType, IntType};
 use kernlift_kir::{Expr, Item, Stmt, Struct, Type, expr, items, stmts};
 use kernlift_plan::Hazard;
@@ -21,17 +21,22 @@ impl<'a> Lowerer<'a> {
         Some((*fold, companions))
     }
 
+    /// The scalar that a place in the kernel's own code is.
+    fn scalar_at(&self, place: &ir::Expr) -> Option<InputId> {
+        let slot = self.trace.site(FrameId::ROOT, place)?.slots.iter().exactly_one().ok()?;
+        if let Slot::Scalar(input) = *slot { Some(input) } else { None }
+    }
+
     /// The test by which an extreme takes its first candidate, and the scalar that this reads.
     pub fn sentinel(&self, input: InputId) -> Option<(&'a ir::Expr, InputId)> {
         let [test, read] = self.plan.update_of(input)?.sentinel?;
-        Some((test, self.trace.site(FrameId::ROOT, read)?.input?))
+        Some((test, self.scalar_at(read)?))
     }
 
     /// The scalars that settle a tie for an extreme, each with the operator by which a candidate wins.
     fn ties(&self, input: InputId) -> Vec<(InputId, BinaryOp)> {
         let ties = self.plan.update_of(input).into_iter().flat_map(|update| &update.ties);
-        ties.filter_map(|(place, op)| Some((self.trace.site(FrameId::ROOT, place)?.input?, *op)))
-            .collect()
+        ties.filter_map(|(place, op)| Some((self.scalar_at(place)?, *op))).collect()
     }
 
     /// Whether the test of an extreme reads a scalar that is set along with it.
@@ -69,7 +74,7 @@ impl<'a> Lowerer<'a> {
     /// The scalar that the kernel's own code assigns with this expression.
     fn assigned_scalar(&self, store: &ir::Expr) -> Option<InputId> {
         let ExprKind::Assign(target, _) = &store.kind else { return None };
-        self.site(target)?.input.filter(|_| self.is_on_device() && self.is_root())
+        self.scalar_at(target).filter(|_| self.is_on_device() && self.is_root())
     }
 
     pub fn flags_before(&mut self, store: &ir::Expr) -> Vec<Expr> {

@@ -195,6 +195,12 @@ pub fn offload<'p>(
     Ok(Offload::Block(Box::new(block)))
 }
 
+/// Whether the iterations of a loop in the entry become threads, although it has this `refusal` as it is written.
+pub fn moves_as_a_whole(program: &Program, stmt: &Stmt, refusal: &Refusal) -> bool {
+    let programs = Programs::default();
+    Finder::new(&programs, program, stmt.span, false).moves_in_spite_of(stmt, refusal)
+}
+
 /// The same statements of the entry in a `new` program, each with what has been put around it.
 pub(crate) fn find_again<'p>(
     old: &Program,

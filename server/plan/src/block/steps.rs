@@ -159,6 +159,7 @@ impl Plan<'_> {
         let sharing = &self.sharing;
         !self.is_contended()
             && sharing.conflict_checked.is_empty()
+            && sharing.doubt.is_none()
             && sharing.scratch.is_empty()
             && sharing.overlaid.is_empty()
             && sharing.temporaries.is_empty()
@@ -227,7 +228,22 @@ impl<'p> Finder<'p> {
         let direct = plan(self.program, stmt).inspect_err(|refusal| {
             self.refusals.push((stmt.span, refusal.clone()));
         });
-        self.choose(entry, stmt, (self.program, stmt), direct.ok())
+        let chosen = self.choose(entry, stmt, (self.program, stmt), direct.ok());
+        chosen.or_else(|| self.steps.is_empty().then(|| self.in_doubt(stmt))?)
+    }
+
+    fn in_doubt(&self, stmt: &'p Stmt) -> Option<Plan<'p>> {
+        self.refusal_of(stmt).filter(|refusal| refusal.code == Code::Dependence)?;
+        crate::plan_in_doubt(self.program, stmt)
+    }
+
+    /// Whether a loop that has been refused as it is written runs in passes, or for special values.
+    pub fn moves_in_spite_of(&mut self, stmt: &'p Stmt, refusal: &Refusal) -> bool {
+        self.refusals.push((stmt.span, refusal.clone()));
+        let has_passes =
+            |finder: &Self| finder.steps.iter().any(|step| step.stmt.span == stmt.span);
+        (self.in_passes(self.program.entry, stmt) && has_passes(self))
+            || self.in_doubt(stmt).is_some()
     }
 
     pub fn as_written(&mut self, function: FuncId, stmt: &Stmt) -> Option<Plan<'p>> {
