@@ -9,7 +9,7 @@ use crate::symbolic::Cond;
 /// The access as it was written, with its object's name where an alias or a macro hides that.
 pub fn spelled(trace: &Trace, access: &Access) -> String {
     let (text, name) =
-        (trace.program.excerpt(access.expr.span), &trace[access.location.object].name);
+        (trace.program.excerpt(trace.span_of(access)), &trace[access.location.object].name);
     let root = name.split('[').next().unwrap_or(name);
     if text.contains(root) { text } else { format!("{text} (in {name})") }
 }
@@ -26,7 +26,7 @@ pub fn conflict(trace: &mut Trace, earlier: usize, later: usize) -> Refusal {
     let iteration = if is_previous { "the previous iteration" } else { "an earlier iteration" };
     let (before, after) = (spelled(trace, first), spelled(trace, second));
     let (there, here) =
-        (trace.program.place(first.expr.span), trace.program.place(second.expr.span));
+        (trace.program.place(trace.span_of(first)), trace.program.place(trace.span_of(second)));
     let located = if here == there { after.clone() } else { format!("{after} ({here})") };
     let reason = match (first.writes, second.writes) {
         (true, false) if here == there && before != after => {
@@ -45,7 +45,7 @@ pub fn conflict(trace: &mut Trace, earlier: usize, later: usize) -> Refusal {
         }
     };
     let verb = if first.writes { "writes" } else { "reads" };
-    let refusal = Refusal::new(Code::Dependence, second.expr.span, reason)
-        .note(first.expr.span, format!("{iteration} {verb} it here"));
+    let refusal = Refusal::new(Code::Dependence, trace.span_of(second), reason)
+        .note(trace.span_of(first), format!("{iteration} {verb} it here"));
     trace.with_calls(second.frame, refusal)
 }

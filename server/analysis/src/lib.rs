@@ -9,6 +9,7 @@ mod colouring;
 mod coverage;
 mod cursors;
 mod dependence;
+mod device_view;
 mod directive_check;
 mod explain;
 mod liveness;

@@ -64,7 +64,7 @@ impl Path {
                 Step::Deref if arrow => text = format!("(*{text})"),
                 Step::Deref => arrow = true,
                 Step::Field(record, field) => {
-                    let name = &program[*record].fields[*field].name;
+                    let name = program[*record].fields[*field].users_name();
                     if !name.is_empty() {
                         text = format!("{text}{}{name}", if arrow { "->" } else { "." });
                         arrow = false;
@@ -552,7 +552,32 @@ impl<'p> Trace<'p> {
     /// The functions from the loop down to `frame`, each with the place of its call.
     pub fn calls(&self, frame: FrameId) -> Vec<(&'p str, Span)> {
         let Some((caller, span)) = self[frame].caller else { return Vec::new() };
-        [self.calls(caller), vec![(&*self.program[self[frame].function].name, span)]].concat()
+        let (function, mut calls) = (self[frame].function, self.calls(caller));
+        calls.extend(
+            (!self.program.is_internal(function)).then(|| (&*self.program[function].name, span)),
+        );
+        calls
+    }
+
+    /// Where the user has written an access, which an accessor may make.
+    pub fn span_of(&self, access: &Access) -> Span {
+        let (mut frame, mut span) = (access.frame, access.expr.span);
+        while self.program.symbols.accessors.contains(&self[frame].function)
+            && let Some(call) = self[frame].caller
+        {
+            (frame, span) = call;
+        }
+        span
+    }
+
+    /// Whether the two pointers that a form of `memmove` compares lead into different objects. These
+    /// do not overlap in a launch, so the comparison counts as false.
+    pub fn are_apart(&self, frame: FrameId, pointers: [&Expr; 2]) -> bool {
+        let mut forms = self.program.symbols.device_forms.values();
+        let [first, second] = pointers.map(|it| self.site(frame, it).map(|site| &site.points_to));
+        forms.any(|form| form.function == self[frame].function)
+            && pointers[0].ty.pointee().is_some()
+            && first.zip(second).is_some_and(|(first, second)| first.is_disjoint(second))
     }
 
     /// Adds to a refusal that arose in `frame` the chain of calls that leads there.

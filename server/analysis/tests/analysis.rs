@@ -166,3 +166,27 @@ fn a_pure_function_is_traced_once_however_often_it_is_called() {
 fn a_function_that_touches_memory_is_followed_at_each_call() {
     assert!(findings(&call_tree("t[x & 3]")).ends_with("more than 2000 calls"));
 }
+
+#[test]
+fn refusals_name_what_the_user_has_written_and_not_what_stands_for_it() {
+    let top = "typedef struct __attribute__((packed)) { char tag; int value; } Item; \
+               typedef union { float real; unsigned bits; } Pun; \
+               int (*unknown)(float); void bump(int *at) { ++*at; }";
+    for (body, expected) in [
+        ("items[i].value = items[i - 1].value;", "items[i].value reads items[i - 1].value"),
+        ("bump(&items[i].value);", "items[i].value lies in a packed struct"),
+        ("out[i] = pun.real, pun.real = out[i] * pun.real;", "pun.real is read"),
+        ("out[i] = unknown(i);", "the loop calls unknown, which is a pointer"),
+        ("out[i] = memcmp(items + i, items, 5);", "the loop calls memcmp, which gives a number"),
+        (
+            "out[i] = !memcmp(items, out, 20);",
+            "the loop calls memcmp, which is given items and out",
+        ),
+    ] {
+        let program = c(&format!(
+            "{top} void f(int n, Item *items, Pun pun, int *out) {{ for (int i = 1; i < n; i++) {body} }}"
+        ));
+        let reason = analyse(&program, first_loop(&program)).err().expect(body).reason;
+        assert!(reason.starts_with(expected), "{body}: {reason}");
+    }
+}

@@ -39,8 +39,16 @@ static double erand48_step(unsigned short *state) { return (long long)rand48_ste
 static long nrand48_step(unsigned short *state) { return (long)(rand48_step(state) >> 17); }
 static long jrand48_step(unsigned short *state) { return (int)(rand48_step(state) >> 16); }
 
+/* The order of two different numbers as memcmp sees them, from their lowest bytes up. */
+static int order_of_bytes(unsigned long long left, unsigned long long right) {
+    unsigned long long different = left ^ right, lowest = different & (~different + 1);
+    int shift = __builtin_popcountll(lowest - 1) & 56;
+    return (left >> shift & 0xff) < (right >> shift & 0xff) ? -1 : 1;
+}
+
 /* Complex numbers, which are structs here, with the infinities of annex G of the C standard.
- * `f` ends the names for float. Below `tiny` and above `huge`, a number is scaled by `lift` or a quarter. */
+ * `f` ends the names for float. Below `tiny` and above `huge`, a number is scaled by `lift` or a quarter.
+ * A quotient is left to the host where a step of some compiler's method would leave the range of normal numbers. */
 #define PAIR __builtin_complex
 #define COMPLEX(real, f, tiny, huge, lift)                                                                           \
     static real _Complex complex_add##f(real _Complex a, real _Complex b) { return PAIR(a.re + b.re, a.im + b.im); } \
@@ -80,35 +88,28 @@ static long jrand48_step(unsigned short *state) { return (int)(rand48_step(state
         real re = __generic_fabs(z.re), im = __generic_fabs(z.im);                                                   \
         return re > im ? re : im;                                                                                    \
     }                                                                                                                \
+    static int complex_is_finite##f(real _Complex z) { return isfinite(z.re) && isfinite(z.im); }                    \
+    static int complex_is_moderate##f(real x) { return x >= tiny * lift && x <= huge; }                              \
+    static int complex_loses_term##f(real part, real ratio, real sum) {                                              \
+        return part != 0 && ratio != 0 && __generic_fabs(part * ratio) < tiny && __generic_fabs(sum) < tiny * lift;  \
+    }                                                                                                                \
     static real _Complex complex_divide##f(real _Complex a, real _Complex b) {                                       \
-        real above = complex_size##f(a), below = complex_size##f(b);                                                 \
-        real scale = below > huge || (above > huge && below > 1) ? 0.25f : above < 1 && below < 1 ? lift : 1;        \
-        a = complex_multiply_real##f(a, scale);                                                                      \
-        b = complex_multiply_real##f(b, scale);                                                                      \
+        if (b.re == 0 && b.im == 0) return PAIR(a.re / b.re, a.im / b.re);                                           \
         if (__generic_fabs(b.re) < __generic_fabs(b.im)) {                                                           \
             a = PAIR(a.im, -a.re);                                                                                   \
             b = PAIR(b.im, -b.re);                                                                                   \
         }                                                                                                            \
         real ratio = b.im / b.re, divisor = b.im * ratio + b.re;                                                     \
-        real _Complex turned = complex_multiply_real##f(a, ratio);                                                   \
-        if (__generic_fabs(ratio) < tiny && b.im != 0)                                                               \
-            turned = complex_multiply_real##f(complex_divide_real##f(a, b.re), b.im);                                \
-        real re = (a.re + turned.im) / divisor, im = (a.im - turned.re) / divisor;                                   \
-        if (isnan(re) && isnan(im)) {                                                                                \
-            if (b.re == 0 && b.im == 0) {                                                                            \
-                re = a.re / b.re;                                                                                    \
-                im = a.im / b.re;                                                                                    \
-            } else if (complex_is_infinite##f(a) && isfinite(b.re) && isfinite(b.im)) {                              \
-                a = complex_direction##f(a);                                                                         \
-                re = __builtin_inff() * (a.re * b.re + a.im * b.im);                                                 \
-                im = __builtin_inff() * (a.im * b.re - a.re * b.im);                                                 \
-            } else if (complex_is_infinite##f(b) && isfinite(a.re) && isfinite(a.im)) {                              \
-                b = complex_direction##f(b);                                                                         \
-                re = 0 * (a.re * b.re + a.im * b.im);                                                                \
-                im = 0 * (a.im * b.re - a.re * b.im);                                                                \
-            }                                                                                                        \
-        }                                                                                                            \
-        return PAIR(re, im);                                                                                         \
+        real re = a.im * ratio + a.re, im = a.im - a.re * ratio;                                                     \
+        real above = complex_size##f(a), below = __generic_fabs(b.re);                                               \
+        int is_sure = complex_is_moderate##f(below * below) && above / below <= huge &&                              \
+                      (above == 0 || complex_is_moderate##f(above * below)) &&                                       \
+                      (b.im == 0 || __generic_fabs(ratio) >= tiny) &&                                                \
+                      !complex_loses_term##f(a.im, ratio, re) && !complex_loses_term##f(a.re, ratio, im);            \
+        if (!complex_is_finite##f(a)) is_sure = !complex_is_infinite##f(a) || !complex_is_finite##f(b);              \
+        else if (!complex_is_finite##f(b)) is_sure = !complex_is_infinite##f(b);                                     \
+        if (!is_sure) __compilers_may_differ();                                                                      \
+        return PAIR(re / divisor, im / divisor);                                                                     \
     }                                                                                                                \
     static real _Complex complex_exp##f(real _Complex z) {                                                           \
         real size = __generic_exp(z.re), rest = 1;                                                                   \
@@ -116,6 +117,58 @@ static long jrand48_step(unsigned short *state) { return (int)(rand48_step(state
         if (isinf(z.re) && !isfinite(z.im)) return PAIR(size, z.re < 0 ? 0 : z.im - z.im);                           \
         if (isinf(size)) size = rest = __generic_exp(z.re / 2);                                                      \
         return PAIR(size * __generic_cos(z.im) * rest, size * __generic_sin(z.im) * rest);                           \
+    }                                                                                                                \
+    static real _Complex complex_log##f(real _Complex z) {                                                           \
+        real size = complex_size##f(z), scale = size > huge ? 0.25f : size < tiny * lift ? lift : 1;                 \
+        real re = __generic_log(complex_abs##f(complex_multiply_real##f(z, scale))) - __generic_log(scale);          \
+        if (size > 0.5f && size < 2) {                                                                               \
+            real other = size == __generic_fabs(z.re) ? z.im : z.re;                                                 \
+            re = __generic_log1p((size - 1) * (size + 1) + other * other) / 2;                                       \
+        }                                                                                                            \
+        return PAIR(re, complex_arg##f(z));                                                                          \
+    }                                                                                                                \
+    static real _Complex complex_pow##f(real _Complex z, real _Complex power) {                                      \
+        return complex_exp##f(complex_multiply##f(power, complex_log##f(z)));                                        \
+    }                                                                                                                \
+    static real complex_times_half_exp##f(real factor, real x) {                                                     \
+        real root = __generic_exp(__generic_fabs(x) / 4);                                                            \
+        return factor * root * root * (root / 2) * root;                                                             \
+    }                                                                                                                \
+    static real _Complex complex_sinh##f(real _Complex z) {                                                          \
+        real cosine = __generic_cos(z.im), sine = __generic_sin(z.im), even = __generic_cosh(z.re);                  \
+        if (z.im == 0) return PAIR(__generic_sinh(z.re), z.im);                                                      \
+        if (!isfinite(z.im) && (z.re == 0 || isinf(z.re))) return PAIR(z.re == 0 ? z.re : even, sine);               \
+        if (!isinf(even)) return PAIR(__generic_sinh(z.re) * cosine, even * sine);                                   \
+        return PAIR(complex_times_half_exp##f(z.re < 0 ? -cosine : cosine, z.re),                                    \
+                    complex_times_half_exp##f(sine, z.re));                                                          \
+    }                                                                                                                \
+    static real _Complex complex_cosh##f(real _Complex z) {                                                          \
+        real cosine = __generic_cos(z.im), sine = __generic_sin(z.im), even = __generic_cosh(z.re);                  \
+        if (z.im == 0) return PAIR(even, signbit(z.re) ? -z.im : z.im);                                              \
+        if (!isfinite(z.im) && z.re == 0) return PAIR(cosine, (real)0);                                              \
+        if (!isfinite(z.im) && isinf(z.re)) return PAIR(even, sine);                                                 \
+        if (!isinf(even)) return PAIR(even * cosine, __generic_sinh(z.re) * sine);                                   \
+        return PAIR(complex_times_half_exp##f(cosine, z.re),                                                         \
+                    complex_times_half_exp##f(z.re < 0 ? -sine : sine, z.re));                                       \
+    }                                                                                                                \
+    static real _Complex complex_tanh##f(real _Complex z) {                                                          \
+        real cosine = __generic_cos(z.im), sine = __generic_sin(z.im), one = __generic_copysign((real)1, z.re);      \
+        if (z.im == 0) return PAIR(__generic_tanh(z.re), z.im);                                                      \
+        if (!isfinite(z.im) && z.re == 0) return PAIR(z.re, sine);                                                   \
+        if (!isfinite(z.im) && isinf(z.re)) return PAIR(one, __generic_copysign((real)0, z.im));                     \
+        if (__generic_fabs(z.re) > 30 && isfinite(z.im))                                                             \
+            return PAIR(one, 4 * sine * cosine * __generic_exp(-2 * __generic_fabs(z.re)));                          \
+        real odd = __generic_sinh(z.re), divisor = odd * odd + cosine * cosine;                                      \
+        return PAIR(odd * __generic_cosh(z.re) / divisor, sine * cosine / divisor);                                  \
+    }                                                                                                                \
+    static real _Complex complex_sin##f(real _Complex z) {                                                           \
+        real _Complex swapped = complex_sinh##f(PAIR(z.im, z.re));                                                   \
+        return PAIR(swapped.im, swapped.re);                                                                         \
+    }                                                                                                                \
+    static real _Complex complex_cos##f(real _Complex z) { return complex_cosh##f(PAIR(-z.im, z.re)); }              \
+    static real _Complex complex_tan##f(real _Complex z) {                                                           \
+        real _Complex swapped = complex_tanh##f(PAIR(z.im, z.re));                                                   \
+        return PAIR(swapped.im, swapped.re);                                                                         \
     }                                                                                                                \
     static real _Complex complex_sqrt##f(real _Complex z) {                                                          \
         if (isinf(z.im)) return PAIR(__generic_fabs(z.im), z.im);                                                    \

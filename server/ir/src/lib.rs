@@ -53,10 +53,11 @@ pub use stmt::{
     SwitchCase,
 };
 pub use symbols::{
-    Extended, LocalStatic, Logger, Native, PrivateVariable, Route, StandIn, Symbols,
+    DeviceForm, Extended, FunctionAddress, LocalStatic, Logger, Native, PrivateVariable, Route,
+    StandIn, Symbols,
 };
 pub use types::{
-    Field, FloatType, IntType, Layout, Length, Rank, Record, RecordId, Type, TypeCause, TypeKind,
-    UnsupportedType,
+    Field, FloatType, IntType, Layout, Length, Rank, Record, RecordId, Shared, Type, TypeCause,
+    TypeKind, UnsupportedType,
 };
 pub use variants::Variants;

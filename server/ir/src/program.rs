@@ -159,6 +159,13 @@ impl Program {
 
     /// Whether a loop at `at` can hand `var` to its launcher.
     pub fn is_visible(&self, var: VarId, at: Span) -> bool {
+        if let Some(address) = self.symbols.function_addresses.get(&var) {
+            let hides = |other: &Var| {
+                other.name == self[address.function].name
+                    && other.scope.is_some_and(|scope| scope.contains(at))
+            };
+            return self.viewpoint.is_some() || address.is_declared && !self.vars.iter().any(hides);
+        }
         match self.viewpoint {
             Some(block) => {
                 self[var].storage != Storage::Static || self.route_to(var, block).is_some()
@@ -182,6 +189,15 @@ impl Program {
     /// For a complex type, that of its parts.
     pub fn complex_part(&self, ty: &Type) -> Option<FloatType> {
         Some(&self[ty.record()?]).filter(|record| record.is_complex)?.fields[0].ty.float()
+    }
+
+    /// Whether a type has members that generated code holds as other types, and so would pass in other registers.
+    pub fn has_overlay(&self, ty: &Type) -> bool {
+        let fields = ty.element().record().into_iter().flat_map(|record| &self[record].fields);
+        fields.into_iter().any(|field| {
+            field.shared.as_ref().is_some_and(|shared| shared.is_overlay)
+                || self.has_overlay(&field.ty)
+        })
     }
 
     /// `None` for a type whose size is unknown or varies.

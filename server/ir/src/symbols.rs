@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use crate::{
-    BinaryOp, Convention, Definition, ExprKind, FuncId, Initializer, Program, Span, Storage, VarId,
+    BinaryOp, Convention, Definition, Expr, ExprKind, FuncId, Initializer, Program, Span, Storage,
+    VarId,
 };
 
 /// A function that the front end has made up, for something that only the host can do.
@@ -21,6 +22,8 @@ pub enum StandIn {
     Position { name: &'static str, holds_at_guard: bool },
     /// Computes with its arguments in `long double`.
     Extended(Extended),
+    /// Stands where a replacement may give another result than the user's compiler. It is a rare path.
+    Unsure,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,12 +67,31 @@ pub struct Logger {
     pub streams: BTreeSet<VarId>,
 }
 
+/// What a made-up variable stands for, through which a kernel gets a function's address on the host.
+#[derive(Clone, Debug)]
+pub struct FunctionAddress {
+    pub function: FuncId,
+    /// Whether the function is declared above the entry.
+    pub is_declared: bool,
+    /// Whether the user's code takes the address, so that it matters beyond a dispatcher's test.
+    pub is_taken: bool,
+}
+
+/// What a kernel calls in place of one call of `memcmp` or `memmove`.
+#[derive(Clone, Copy, Debug)]
+pub struct DeviceForm {
+    /// It takes a number of elements for that of bytes.
+    pub function: FuncId,
+    /// Whether the call's last argument is that number times a size, and not the number itself.
+    pub is_scaled: bool,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Symbols {
     /// What any file can declare, and be linked with.
     pub external_variables: BTreeSet<VarId>,
     pub external_functions: BTreeSet<FuncId>,
-    /// The static functions of other sources, each with its source, of which the project has no namesake.
+    /// The static functions that are not defined above the entry, each with its source, of which the project has no namesake.
     pub foreign_functions: BTreeMap<FuncId, PathBuf>,
     /// Those that the program's symbols tell apart.
     pub private_variables: BTreeMap<VarId, PrivateVariable>,
@@ -89,6 +111,11 @@ pub struct Symbols {
     /// Each `assert` calls a function of its own when it fails. This has its test, as the message quotes that.
     pub asserted_tests: BTreeMap<FuncId, Vec<u8>>,
     pub stand_ins: BTreeMap<FuncId, StandIn>,
+    pub function_addresses: BTreeMap<VarId, FunctionAddress>,
+    /// Each such call has a function of its own.
+    pub device_forms: BTreeMap<FuncId, DeviceForm>,
+    /// The made-up functions that read and write the members which are no fields of their own.
+    pub accessors: BTreeSet<FuncId>,
     /// The replacements whose last digits may differ from what they replace.
     pub approximations: BTreeMap<FuncId, Native>,
     /// The replacements that are right only if the library follows a convention.
@@ -133,9 +160,16 @@ impl Program {
 
     pub fn has_plain_value(&self, var: VarId) -> bool {
         self[var].constant.as_ref().is_some_and(|value| {
-            self[var].ty.element().pointee().is_none()
+            self[var].ty.element().pointee().is_none() && !Program::names_function(value)
                 || value.values().iter().all(|item| matches!(item.kind, ExprKind::Null))
         })
+    }
+
+    /// Whether an initialiser holds the address of a function.
+    pub fn names_function(value: &Initializer) -> bool {
+        let is_address =
+            |node: &Expr| node.ty.is_function_pointer() && !matches!(node.kind, ExprKind::Null);
+        value.values().iter().any(|item| item.any(&is_address))
     }
 
     /// For a static variable that is only used while `block` runs: the functions that lead there.
@@ -177,6 +211,11 @@ impl Program {
             keepers.into_iter().flatten().map(|function| &*self[function].name).chain(own)
         });
         names.collect()
+    }
+
+    /// Whether the user knows nothing of a function, so that no message should name it.
+    pub fn is_internal(&self, function: FuncId) -> bool {
+        self.stand_in(function).is_some() || self.symbols.accessors.contains(&function)
     }
 
     pub fn stand_in(&self, function: FuncId) -> Option<&StandIn> {

@@ -123,7 +123,27 @@ impl From<IntType> for Type {
     }
 }
 
+/// No typedef can have this name.
+const FUNCTION_ADDRESS: &str = "function address";
+
 impl Type {
+    /// The integer in which a kernel holds the host's pointer to a function.
+    pub fn function_address(pointer_size: u64) -> Type {
+        let rank = if pointer_size == 8 { Rank::LongLong } else { Rank::Int };
+        let int = IntType { rank, bits: 8 * pointer_size as u8, signed: false };
+        Type { alias: Some(FUNCTION_ADDRESS.into()), ..int.into() }
+    }
+
+    pub fn is_function_address(&self) -> bool {
+        self.alias.as_deref() == Some(FUNCTION_ADDRESS)
+    }
+
+    pub fn is_function_pointer(&self) -> bool {
+        self.pointee().is_some_and(|target| {
+            matches!(&*target.kind, TypeKind::Unsupported(what) if what.cause == TypeCause::Function)
+        })
+    }
+
     pub fn pointer_to(self) -> Type {
         TypeKind::Pointer(self).into()
     }
@@ -207,20 +227,49 @@ pub struct Layout {
 
 #[derive(Clone, Debug)]
 pub struct Field {
-    /// Empty for an anonymous member, for an integer that holds bit-fields, and for an array that pads.
+    /// Empty for an anonymous member, for an array that pads, and for a shared one that is no member itself.
     pub name: String,
     pub ty: Type,
     /// In bytes. Meaningful only where the record has a layout.
     pub offset: u64,
+    pub shared: Option<Box<Shared>>,
+}
+
+/// What is known of a field that holds bit-fields, a union's members, or the bytes of a packed member.
+#[derive(Clone, Debug, Default)]
+pub struct Shared {
+    /// What generated code calls it, if it has no name.
+    pub label: String,
+    pub has_bits: bool,
+    /// Whether some member is read from it and written to it in pieces.
+    pub is_overlay: bool,
+    /// The member by which the user's loops know it.
+    pub known_as: Option<String>,
+    /// The member as which verification compares it.
+    pub compared_as: Option<Field>,
 }
 
 impl Field {
+    pub fn new(name: impl Into<String>, ty: Type, offset: u64) -> Field {
+        Field { name: name.into(), ty, offset, shared: None }
+    }
+
     pub fn is_padding(&self) -> bool {
-        self.name.is_empty() && self.ty.array().is_some()
+        self.name.is_empty() && self.ty.array().is_some() && self.shared.is_none()
     }
 
     pub fn holds_bits(&self) -> bool {
-        self.name.is_empty() && self.ty.int().is_some()
+        self.shared.as_ref().is_some_and(|shared| shared.has_bits)
+    }
+
+    /// Whether it holds members, and the user's code has no name for it.
+    pub fn is_made_up(&self) -> bool {
+        self.name.is_empty() && self.shared.is_some()
+    }
+
+    /// Its name in messages.
+    pub fn users_name(&self) -> &str {
+        self.shared.as_ref().and_then(|shared| shared.known_as.as_deref()).unwrap_or(&self.name)
     }
 }
 

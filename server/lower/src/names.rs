@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kernlift_analysis::{InputId, ObjectId};
-use kernlift_ir::{FuncId, Program, RecordId, VarId};
+use kernlift_ir::{Field, FuncId, Program, RecordId, VarId};
 
 use crate::reserved::{has_reserved_prefix, is_reserved, is_reserved_at_file_scope};
 
@@ -167,15 +167,33 @@ fn is_identifier(name: &str) -> bool {
 }
 
 pub fn field_name(program: &Program, record: RecordId, field: usize) -> String {
+    fn wanted(field: &Field) -> &str {
+        let shared = field.shared.as_ref().filter(|_| field.name.is_empty());
+        shared.map_or(&field.name, |shared| &shared.label)
+    }
     let fields = &program[record].fields;
-    let mut name = match &*fields[field].name {
+    let mut name = match wanted(&fields[field]) {
+        "" if fields[field].is_padding() => format!("padding_{field}"),
         "" => format!("part_{field}"),
         name if is_reserved(name) && has_reserved_prefix(name) => format!("my_{name}"),
         name => name.to_owned(),
     };
-    while is_reserved(&name)
-        || fields.iter().enumerate().any(|(at, other)| at != field && other.name == name)
-    {
+    let is_like = |other: &&Field| other.is_made_up() && wanted(other) == wanted(&fields[field]);
+    let earlier = fields[..field].iter().filter(is_like).count();
+    if fields[field].is_made_up() && earlier > 0 {
+        name = format!("{name}_{}", earlier + 1);
+    }
+    let is_taken = |name: &str| {
+        let mut others = fields.iter().enumerate().filter(|(at, _)| *at != field);
+        others.any(|(at, other)| {
+            other.name == name
+                || at < field
+                    && other.is_made_up()
+                    && wanted(other) == name
+                    && fields[field].is_made_up()
+        })
+    };
+    while is_reserved(&name) || is_taken(&name) {
         name.push('_');
     }
     name

@@ -115,10 +115,16 @@ impl Plan<'_> {
     /// Refuses a flagged path in code that threads may skip where the loop does not.
     fn check_flags_are_seen(&self) -> Result<(), Refusal> {
         let flagged = self.trace.rare_paths.iter().filter(|(_, path)| path.is_flagged);
-        let frames = self.with_callers(flagged.map(|(&(frame, _), _)| frame));
+        let owners = flagged.map(|(&(frame, _), _)| frame);
+        let frames = self.with_callers(owners.clone());
+        // A quotient that no thread computes cannot differ from the host's.
+        let approximations = &self.trace.program.symbols.approximations;
+        let with_effects = self.with_callers(
+            owners.filter(|&frame| !approximations.contains_key(&self.trace[frame].function)),
+        );
         let mut skipped = None;
-        let mut look = |frame: FrameId, node: &Expr, may_be_skipped: bool| {
-            if may_be_skipped && self.calls_any(frame, node, &frames) {
+        let mut look = |frame: FrameId, node: &Expr, frames: &BTreeSet<FrameId>| {
+            if self.calls_any(frame, node, frames) {
                 let text = self.trace.program.excerpt(node.span);
                 let reason =
                     format!("{text} has a rare path, and threads do not make each of its calls");
@@ -131,12 +137,16 @@ impl Plan<'_> {
             let stmt = self.traced(level).stmt;
             let start = stmt.as_loop().and_then(|code| code.init.as_ref());
             for expr in start.into_iter().chain([stmt]).flat_map(|part| part.expressions()) {
-                expr.walk(&mut |node| look(FrameId::ROOT, node, true));
+                expr.walk(&mut |node| look(FrameId::ROOT, node, &frames));
             }
         }
         for &frame in &frames {
             let code = self.trace.code(frame);
-            code.walk_exprs(&mut |node| look(frame, node, self.speculation.includes(frame, node)));
+            code.walk_exprs(&mut |node| {
+                if self.speculation.includes(frame, node) {
+                    look(frame, node, &with_effects)
+                }
+            });
         }
         skipped.map_or(Ok(()), Err)
     }

@@ -233,7 +233,8 @@ static inline void *kernlift_function_address(kernlift_symbol *symbol) {
     return (void *)KERNLIFT_LOAD(symbol->address);
 }
 
-#define KERNLIFT_IS_FOUND(address) ((uintptr_t)(address) != 1)
+#define KERNLIFT_NOT_FOUND 1
+#define KERNLIFT_IS_FOUND(address) ((uintptr_t)(address) != KERNLIFT_NOT_FOUND)
 
 /* Gives the address, or NULL. */
 static inline void *kernlift_static_address(kernlift_symbol *symbol) {
@@ -247,5 +248,6 @@ static inline void *kernlift_static_address(kernlift_symbol *symbol) {
 #define KERNLIFT_EXTERN(name, type, symbol) \
     extern __typeof__(type) name __asm__(KERNLIFT_PREFIX(__USER_LABEL_PREFIX__) symbol) __attribute__((__weak__));
 #define KERNLIFT_IS_LINKED(name) (&(name) != NULL)
+#define KERNLIFT_ADDRESS_IF_LINKED(name) (KERNLIFT_IS_LINKED(name) ? (uintptr_t)(name) : KERNLIFT_NOT_FOUND)
 
 #endif

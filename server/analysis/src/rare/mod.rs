@@ -12,6 +12,7 @@ mod reports;
 
 use kernlift_ir::{Builtin, Expr, ExprKind, Program, Refusal, Span, Stmt, StmtKind};
 
+use crate::device_view::{device_view, needs_view};
 use crate::liveness::Surroundings;
 use crate::model::{FrameId, LoopId, Trace};
 use crate::symbolic::Cond;
@@ -69,13 +70,21 @@ pub(crate) fn trace_common_case<'p>(
     selected: &'p Stmt,
     surroundings: &Surroundings<'p>,
 ) -> Result<Trace<'p>, Refusal> {
+    let derive = || match device_view(program, selected) {
+        Some(view) => {
+            let seen = view.body(view.entry)?.find(selected.id)?;
+            prune::common_case(&view, seen).or(Some(view))
+        }
+        None => prune::common_case(program, selected),
+    };
     trace(program, selected, surroundings).or_else(|first| {
-        let common = program.variants.of(selected.id, || prune::common_case(program, selected));
+        let (common, original) = (program.variants.of(selected.id, derive), selected);
         let found = common.and_then(|common| common.body(common.entry)?.find(selected.id));
         let Some((common, selected)) = common.zip(found) else { return Err(first) };
         trace(common, selected, surroundings).map_err(|later| {
             let mut places = first.notes.iter().map(|note| note.span).chain([first.span]);
-            if places.any(|span| span == later.span) { first } else { later }
+            let is_same = places.any(|span| span == later.span);
+            if is_same && !needs_view(program, original) { first } else { later }
         })
     })
 }

@@ -47,6 +47,7 @@ pub(super) fn common_case(program: &Program, selected: &Stmt) -> Option<Program>
 fn may_report(program: &Program, code: &Stmt, seen: &mut BTreeSet<FuncId>) -> bool {
     let mut found = false;
     code.walk_exprs(&mut |node| {
+        found |= matches!(node.kind, ExprKind::Builtin(Builtin::Rare { .. }, _));
         let ExprKind::Call(callee, _) = node.kind else { return };
         let body = program.body(callee).filter(|_| !found && seen.insert(callee));
         found |= reports::is_fatal(program, node).is_some()

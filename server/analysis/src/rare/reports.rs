@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kernlift_ir::{Definition, Expr, ExprKind, Program, Storage, VarId};
+use kernlift_ir::{Definition, Expr, ExprKind, Program, StandIn, Storage, VarId};
 
 use super::rare_node;
 use crate::syntax::has;
@@ -31,6 +31,9 @@ fn is_string(program: &Program, argument: &Expr) -> bool {
 pub(super) fn is_fatal(program: &Program, call: &Expr) -> Option<bool> {
     let ExprKind::Call(callee, arguments) = &call.kind else { return None };
     let function = Some(&program[*callee]).filter(|function| function.definition.is_err())?;
+    if program.stand_in(*callee) == Some(&StandIn::Unsure) {
+        return Some(true);
+    }
     let name = function.name.trim_start_matches("__builtin_");
     let has_word = |list| name.to_lowercase().split('_').any(|word| is_listed(list, word));
     if is_listed(FATAL, name) || has_word(FATAL_WORDS) || program.never_return.contains(callee) {

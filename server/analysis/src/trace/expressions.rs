@@ -377,6 +377,9 @@ impl<'p> Tracer<'p, '_> {
     fn distance(&mut self, expr: &Expr, left: &'p Expr, right: &'p Expr) -> Outcome<Option<Poly>> {
         let (first, second) = (self.value(left)?, self.value(right)?);
         self.materialise(&first).and_then(|()| self.materialise(&second))?;
+        if self.trace.are_apart(self.frame, [left, right]) {
+            return Ok(Some(0.into()));
+        }
         if let Some(distance) = first.since(&second) {
             return Ok(Some(distance));
         }

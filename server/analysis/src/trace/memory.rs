@@ -42,7 +42,7 @@ impl<'p> Tracer<'p, '_> {
                         }
                         Place::Private { fields, index: None, .. } => fields.push(*field),
                         // The guard has no name for it.
-                        Place::Outer(path) if self.program[record].fields[*field].holds_bits() => {
+                        Place::Outer(path) if self.program[record].fields[*field].is_made_up() => {
                             return Err(self.keep_whole(path));
                         }
                         Place::Outer(path) => {
@@ -134,6 +134,12 @@ impl<'p> Tracer<'p, '_> {
                 Place::Private { slot, fields, .. } if fields.is_empty() && from.is_void() => {
                     self.trace.slot_type(*slot)
                 }
+                Place::Private { slot, fields, index: None } if from.is_void() => {
+                    let member =
+                        |ty: &Type, &at: &usize| Some(&self.program[ty.record()?].fields[at].ty);
+                    fields.iter().try_fold(self.trace.slot_type(*slot), member).unwrap_or(from)
+                }
+                Place::Outer(path) if from.is_void() => path.ty(self.program),
                 Place::Private { .. } | Place::Outer(_) => from,
             };
             if !actual.element().same_as(to.element()) {
@@ -481,6 +487,11 @@ impl<'p> Tracer<'p, '_> {
                 self.text(expr)
             );
             return self.refuse_with(Code::Pointer, expr.span, reason, "store an index instead");
+        }
+        // A block's host code takes for granted that no step changes a pointer.
+        if expr.ty.is_function_address() && self.program.viewpoint.is_some() {
+            let reason = format!("{} is given a pointer to a function in a block", self.text(expr));
+            return self.refuse_with(Code::Pointer, expr.span, reason, "select that loop alone");
         }
         let written = (location.object, location.parts.first().map(|part| part.field));
         // An integer that was read from here has been taken for a constant.

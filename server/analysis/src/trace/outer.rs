@@ -19,6 +19,7 @@ impl<'p> Tracer<'p, '_> {
         let name = path.spelled(self.program, &root.name);
         let is_embedded = !self.program.is_visible(path.root, self.trace.selected.span);
         if is_embedded
+            && !self.program.symbols.function_addresses.contains_key(&path.root)
             && (root.constant.is_none() || path.is_indirect() || ty.element().pointee().is_some())
         {
             let state = if root.storage == Storage::Static {
@@ -77,7 +78,7 @@ impl<'p> Tracer<'p, '_> {
                     .iter()
                     .filter(|field| field.ty.element().pointee().is_none());
                 fields.into_iter().try_for_each(|field| {
-                    self.check_type(&field.ty, &format!("{name}.{}", field.name), at)
+                    self.check_type(&field.ty, &format!("{name}.{}", field.users_name()), at)
                 })
             }
             _ => Ok(()),

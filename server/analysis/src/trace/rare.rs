@@ -1,6 +1,6 @@
 //! Rare paths: whether the launcher can rule one out, or threads have to look out for it.
 
-use kernlift_ir::{Builtin, Expr, ExprKind, FuncId};
+use kernlift_ir::{Builtin, Expr, ExprKind, FuncId, StandIn};
 
 use super::{Outcome, Stop, Tracer};
 use crate::rare::{RareBranch, RarePath};
@@ -39,15 +39,24 @@ impl<'p> Tracer<'p, '_> {
         let is_switch = |test: &&Cond| test.polys().into_iter().all(|poly| atoms.on_host(poly));
         let switches = tests.iter().filter(is_switch).count();
 
+        let is_dispatch = self.program.stand_in(callee) == Some(&StandIn::IndirectCall);
+
         let before = self.trace.checkpoint();
         let is_ruled_out = match tests.split_last() {
             _ if path == Cond::FALSE => true,
             None => return Err(self.not_rare(node, callee)),
             Some(_) if switches == tests.len() => {
-                self.trace.require(&Cond::all(tests).negated(), NOT_TAKEN);
+                let purpose = match is_dispatch {
+                    true => &format!(
+                        "the kernel has the function that {} points to",
+                        self.program[callee].name
+                    ),
+                    false => NOT_TAKEN,
+                };
+                self.trace.require(&Cond::all(tests).negated(), purpose);
                 true
             }
-            Some((last, others)) if is_regular && switches == 0 => {
+            Some((last, others)) if is_regular && switches == 0 && !is_dispatch => {
                 let way = Cond::all(around.iter().chain(others).cloned());
                 let is_checked = margins(last)
                     .is_some_and(|margins| self.trace.establish(&way, &margins, true, NOT_TAKEN));

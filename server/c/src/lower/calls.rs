@@ -5,6 +5,7 @@ use kernlift_ir::{
     TypeCause, TypeKind, Uncallable,
 };
 
+use super::conversions::is_scalar;
 use super::functions::not_in_loop;
 use super::scopes::Binding;
 use super::{Lowerer, Outcome, fail, library};
@@ -140,7 +141,8 @@ impl Lowerer<'_> {
                         self.program.symbols.external_functions.insert(function);
                     }
                 }
-                Ok(self.call_of(function, &[], arguments, span))
+                let call = self.call_of(function, &[], arguments, span);
+                Ok(self.with_device_form(at, call))
             }
         }
     }
@@ -205,7 +207,7 @@ impl Lowerer<'_> {
         }
     }
 
-    fn check_count(
+    pub(super) fn check_count(
         &self,
         name: &str,
         needed: usize,
@@ -294,7 +296,17 @@ impl Lowerer<'_> {
             Known::Integer(..) | Known::Test(_) => 1,
         };
         self.check_count(name, needed, nodes.len(), false)?;
-        let mut values = nodes.iter().map(|node| self.scalar(node)).collect::<Outcome<Vec<_>>>()?;
+        let mut values = nodes.iter().map(|node| self.value(node)).collect::<Outcome<Vec<_>>>()?;
+        if let Some(real) = name.strip_prefix("__generic_")
+            && values.iter().any(|value| self.is_complex(value))
+        {
+            return self.generic_complex_function(real, values, span);
+        }
+        if let Some(odd) = values.iter().find(|value| !is_scalar(&value.ty)) {
+            let expected =
+                if self.is_complex(odd) { "a real number" } else { "a number or a pointer" };
+            return self.mismatch(odd, expected);
+        }
         let int = Type::from(IntType::INT);
         let (builtin, parameter, result, rank) = match known {
             Known::Math(function, float, rank) => {

@@ -1,8 +1,8 @@
 //! C's complex numbers, as structs of two parts whose operators are calls of replacements.
 
 use kernlift_ir::{
-    BinaryOp, Expr, ExprKind, FloatType, Initializer, IntType, Native, Span, Type, TypeKind,
-    UnaryOp,
+    BinaryOp, Expr, ExprKind, FloatType, Initializer, IntType, Native, Span, StandIn, Type,
+    TypeKind, UnaryOp,
 };
 
 use super::constant::as_literal;
@@ -11,8 +11,18 @@ use super::{Lowerer, Outcome, fail};
 use crate::literal;
 use crate::syntax::Node;
 
-/// The library's functions, by their names for `double`.
-const FUNCTIONS: [&str; 7] = ["creal", "cimag", "conj", "cabs", "carg", "cexp", "csqrt"];
+/// The library's functions that take numbers apart, by their names for `double`.
+const PARTS: [&str; 5] = ["creal", "cimag", "conj", "cabs", "carg"];
+
+/// Those that are named after a real function, without their `c`.
+const ANALYTIC: [&str; 10] =
+    ["exp", "log", "pow", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh"];
+
+const LACKING: [&str; 7] = ["casin", "cacos", "catan", "casinh", "cacosh", "catanh", "cproj"];
+
+fn is_function(name: &str) -> bool {
+    PARTS.contains(&name) || name.strip_prefix('c').is_some_and(|real| ANALYTIC.contains(&real))
+}
 
 fn suffix(float: FloatType) -> &'static str {
     if float == FloatType::Single { "f" } else { "" }
@@ -74,7 +84,9 @@ impl Lowerer<'_> {
         let function = self.replacement_named(&format!("complex_{stem}{}", suffix(float)), span);
         let native = match stem {
             "divide" => Some(Native::Quotient),
-            "exp" | "sqrt" => Some(Native::Function(format!("c{stem}{}", suffix(float)))),
+            _ if ANALYTIC.contains(&stem) => {
+                Some(Native::Function(format!("c{stem}{}", suffix(float))))
+            }
             _ => None,
         };
         self.program.symbols.approximations.extend(native.map(|native| (function, native)));
@@ -204,42 +216,64 @@ impl Lowerer<'_> {
         if let ("__builtin_complex", [re, im]) = (parsed.text(at), arguments) {
             return Some(self.built_from_parts([re, im], span));
         }
-        let name = parsed.text(at).trim_start_matches("__builtin_");
-        let (name, float) = match name.strip_suffix('f') {
-            Some(stem) => (stem, FloatType::Single),
-            None => (name, FloatType::Double),
-        };
-        let [argument] = arguments else { return None };
-        (FUNCTIONS.contains(&name) && self.is_library_call(at)).then_some(())?;
-        // There, each of these has the type of its argument.
-        if parsed.system_headers.iter().any(|(header, _)| &**header == "tgmath.h")
-            && float == FloatType::Double
-            && matches!(name, "creal" | "cimag" | "conj" | "carg")
-        {
-            return Some(self.generic_complex_function(name, argument, span));
+        if parsed.text(at) == "__compilers_may_differ" {
+            let (void, why) = (Type::from(TypeKind::Void), "is left to the host's compiler");
+            let unsure = self.stand_in(StandIn::Unsure, "a quotient", void.clone(), why, span);
+            return Some(Ok(self.make(ExprKind::Call(unsure, Vec::new()), void, span)));
         }
-        Some(self.value(argument).and_then(|value| self.applied(name, float, value, span)))
-    }
-
-    fn generic_complex_function(&mut self, name: &str, node: &Node, span: Span) -> Outcome<Expr> {
-        let value = self.value(node)?;
-        match self.program.complex_part(&value.ty).or(value.ty.float()) {
-            Some(FloatType::Single) => {
-                fail(format!("tgmath.h may give {} the type float; call {name}f", self.quote(span)))
+        let (name, float) = match parsed.text(at).strip_prefix("__generic_") {
+            Some(name) => (PARTS.contains(&name).then_some(name)?, None),
+            None => {
+                let name = parsed.text(at).trim_start_matches("__builtin_");
+                let single = name.strip_suffix('f').map(|stem| (stem, Some(FloatType::Single)));
+                single.unwrap_or((name, Some(FloatType::Double)))
             }
-            _ => self.applied(name, FloatType::Double, value, span),
+        };
+        if LACKING.contains(&name) && self.is_library_call(at) {
+            return Some(fail(format!("no device has {}", parsed.text(at))));
+        }
+        (is_function(name) && self.is_library_call(at)).then_some(())?;
+        let values = arguments.iter().map(|node| self.value(node)).collect::<Outcome<_>>();
+        Some(values.and_then(|values| self.applied(name, float, values, span)))
+    }
+
+    /// What `tgmath.h` makes of the function `real`, where one of the `values` is complex.
+    pub(super) fn generic_complex_function(
+        &mut self,
+        real: &str,
+        values: Vec<Expr>,
+        span: Span,
+    ) -> Outcome<Expr> {
+        match format!("c{}", if real == "fabs" { "abs" } else { real }) {
+            name if is_function(&name) => self.applied(&name, None, values, span),
+            _ => fail(format!(
+                "no device has {real} for complex numbers, as in {}",
+                self.quote(span)
+            )),
         }
     }
 
-    fn applied(&mut self, name: &str, float: FloatType, value: Expr, span: Span) -> Outcome<Expr> {
+    /// Without a `float`, the arguments decide the type.
+    fn applied(
+        &mut self,
+        name: &str,
+        float: Option<FloatType>,
+        values: Vec<Expr>,
+        span: Span,
+    ) -> Outcome<Expr> {
+        self.check_count(name, 1 + usize::from(name == "cpow"), values.len(), false)?;
+        let part = |value: &Expr| self.program.complex_part(&value.ty).or(value.ty.float());
+        let widest = values.iter().map(|value| part(value).unwrap_or(FloatType::Double)).max();
+        let float = float.or(widest).unwrap_or(FloatType::Double);
         let ty = self.complex_type(float, span);
-        let value = self.convert(value, &ty)?;
+        let values = values.into_iter().map(|value| self.convert(value, &ty));
+        let mut values = values.collect::<Outcome<Vec<_>>>()?;
         Ok(match name {
             "creal" | "cimag" => {
-                self.complex_member(value, usize::from(name == "cimag"), float, span)
+                self.complex_member(values.remove(0), usize::from(name == "cimag"), float, span)
             }
-            "conj" => self.complex_call(name, float, vec![value], span),
-            _ => self.complex_call(&name[1..], float, vec![value], span),
+            "conj" => self.complex_call(name, float, values, span),
+            _ => self.complex_call(&name[1..], float, values, span),
         })
     }
 

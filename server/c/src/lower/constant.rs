@@ -83,6 +83,16 @@ pub fn integer_value(expr: &Expr) -> Option<i128> {
     if let Number::Int(value) = evaluate(expr)? { Some(value) } else { None }
 }
 
+/// The bits of a constant, unless it is a NaN, whose bits a compiler chooses.
+pub fn constant_bits(expr: &Expr) -> Option<u64> {
+    match (evaluate(expr)?, expr.ty.float()) {
+        (Number::Int(value), _) => Some(value as u64),
+        (Number::Float(value), _) if value.is_nan() => None,
+        (Number::Float(value), Some(FloatType::Single)) => Some((value as f32).to_bits().into()),
+        (Number::Float(value), _) => Some(value.to_bits()),
+    }
+}
+
 /// A C literal for the value of a finite constant.
 pub fn as_literal(expr: &Expr) -> Option<String> {
     Some(match (evaluate(expr)?, expr.ty.int()) {

@@ -1,6 +1,6 @@
 //! Expressions: the dispatch, and those that denote places or look at types.
 
-use kernlift_ir::{Expr, ExprKind, Length, Pin, Span, Type, TypeCause, TypeKind};
+use kernlift_ir::{Expr, ExprKind, Initializer, Length, Pin, Span, Type, TypeCause, TypeKind};
 
 use super::conversions::is_truth_only;
 use super::layouts::View;
@@ -99,8 +99,10 @@ impl Lowerer<'_> {
 
     fn compound_literal(&mut self, ty: &Node, list: &Node, span: Span) -> Outcome<Expr> {
         let mut ty = self.type_name(ty)?;
-        let initializer = self.initializer(&mut ty, list)?;
-        Ok(self.make(ExprKind::Literal(Box::new(initializer)), ty, span))
+        Ok(match self.initializer(&mut ty, list)? {
+            Initializer::Value(made) if ty.record().is_some() => Expr { span, ..made },
+            initializer => self.make(ExprKind::Literal(Box::new(initializer)), ty, span),
+        })
     }
 
     pub(super) fn dereference(&mut self, pointer: Expr, span: Span) -> Outcome<Expr> {
@@ -139,6 +141,10 @@ impl Lowerer<'_> {
             let field = self.program[record].fields[member.field].ty.clone();
             let ty = qualified(field, place.ty.is_const, place.ty.is_volatile);
             place = self.make(ExprKind::Member(Box::new(place), member.field), ty, span);
+            self.note_use(record, &member);
+            if let Some(ty) = &member.seen_as {
+                place = self.overlay(place, ty)?;
+            }
             if member.view != View::Whole {
                 let field = place.clone();
                 place = self.member_value(place, &member)?;

@@ -73,7 +73,10 @@ impl Lowerer<'_> {
     /// Whether an initialiser has become code that no device can run before its kernel.
     pub(super) fn takes_code(&self, initializer: &Initializer) -> bool {
         let is_code = |node: &Expr| match &node.kind {
-            ExprKind::Call(_, given) => given.iter().any(|it| self.is_complex(it)),
+            ExprKind::Call(callee, given) => {
+                self.program.symbols.accessors.contains(callee)
+                    || given.iter().any(|it| self.is_complex(it))
+            }
             kind => matches!(kind, ExprKind::Builtin(Builtin::Reinterpret, _)),
         };
         initializer.values().iter().any(|value| value.any(&is_code))

@@ -1,10 +1,12 @@
 //! Where the members of a struct or a union lie, as fields that every device can have.
 //!
-//! Bit-fields share an unnamed integer, a union is one of its members, and padding is spelled out.
+//! Bit-fields share an unnamed integer, and padding is spelled out. A union is one field, as is a member
+//! that packing has moved, and `overlays` reads their members from those.
 
-use kernlift_ir::{Field, IntType, Layout, Length, Rank, Type, TypeKind};
+use kernlift_ir::{Field, IntType, Layout, Length, Shared, Type, TypeKind};
 
 use super::Lowerer;
+use super::accessors::unsigned;
 use super::types::unsupported_type;
 
 /// A member as the user has declared it.
@@ -17,8 +19,12 @@ pub struct Member {
     pub width: Option<u64>,
     /// What `_Alignas` or an attribute asks for, or else 1.
     pub align: u64,
+    /// The greatest alignment that packing leaves it.
+    pub packing: Option<u64>,
     /// The field that holds it.
     pub field: usize,
+    /// The type as which that is read, if it is an overlay.
+    pub seen_as: Option<Type>,
     pub view: View,
 }
 
@@ -43,7 +49,16 @@ pub struct Laid {
 
 impl Member {
     pub fn new(name: &str, ty: Type) -> Member {
-        Member { name: name.into(), ty, width: None, align: 1, field: 0, view: View::Whole }
+        Member {
+            name: name.into(),
+            ty,
+            width: None,
+            align: 1,
+            packing: None,
+            field: 0,
+            seen_as: None,
+            view: View::Whole,
+        }
     }
 
     fn described(&self) -> String {
@@ -60,14 +75,25 @@ impl Member {
     }
 }
 
-fn unsigned(bits: u64) -> Type {
-    let rank = [Rank::Char, Rank::Short, Rank::Int][(bits / 8).ilog2() as usize];
-    IntType { rank, bits: bits as u8, signed: false }.into()
+fn array(item: Type, count: u64) -> Type {
+    TypeKind::Array(item, Length::Fixed { count, written: None }).into()
 }
 
 fn padding(from: u64, to: u64) -> Field {
-    let ty = TypeKind::Array(unsigned(8), Length::Fixed { count: to - from, written: None });
-    Field { name: String::new(), ty: ty.into(), offset: from }
+    Field::new("", array(unsigned(8), to - from), from)
+}
+
+/// A field that is no member itself.
+fn made_up(ty: Type, offset: u64, shared: Shared) -> Field {
+    Field { shared: Some(shared.into()), ..Field::new("", ty, offset) }
+}
+
+fn bits() -> Shared {
+    Shared { label: "bits".into(), has_bits: true, ..Shared::default() }
+}
+
+fn unalike(member: &Member) -> String {
+    format!("{} is a bit-field that compilers may lay out differently", member.described())
 }
 
 /// The members of a struct that has no layout. Those that are no bit-fields can still be named.
@@ -77,8 +103,8 @@ pub fn unplaced(members: &mut [Member], why: String) -> Laid {
             member.ty =
                 unsupported_type(format!("a bit-field of a struct without a layout: {why}"));
         }
-        (member.field, member.view) = (at, View::Whole);
-        Field { name: member.name.clone(), ty: member.ty.clone(), offset: 0 }
+        (member.field, member.view, member.seen_as) = (at, View::Whole, None);
+        Field::new(&member.name, member.ty.clone(), 0)
     });
     Laid { fields: fields.collect(), layout: Err(why), has_own_alignment: false }
 }
@@ -88,10 +114,7 @@ fn place_bits(run: &mut [Member], start: u64, fields: &mut Vec<Field>) -> Result
     let named = run.iter().filter(|member| !member.name.is_empty());
     let unit = named.filter_map(Member::unit).max().unwrap_or(0);
     if let Some(odd) = run.iter().find(|member| member.unit().is_none_or(|own| own > unit)) {
-        return Err(format!(
-            "{} is a bit-field that compilers may lay out differently",
-            odd.described()
-        ));
+        return Err(unalike(odd));
     }
     if !start.is_multiple_of(unit / 8) {
         return Err(format!(
@@ -107,13 +130,97 @@ fn place_bits(run: &mut [Member], start: u64, fields: &mut Vec<Field>) -> Result
         member.view = View::Bits { shift: at % unit, width };
         end = at + width;
     }
-    let word =
-        |at| Field { name: String::new(), ty: unsigned(unit), offset: start + at * unit / 8 };
+    let word = |at| made_up(unsigned(unit), start + at * unit / 8, bits());
     fields.extend((0..end.div_ceil(unit)).map(word));
     Ok(Layout { size: end.div_ceil(8), align: unit / 8 })
 }
 
+/// The same in a packed struct, where each follows the last. A word ends wherever a member does at the end of a byte.
+fn place_packed_bits(
+    run: &mut [Member],
+    start: u64,
+    fields: &mut Vec<Field>,
+) -> Result<Layout, String> {
+    let (mut first, mut shift, mut offset) = (0, 0, start);
+    for at in 0..run.len() {
+        let width = run[at].width.unwrap_or(0);
+        if run[at].unit().is_none() || run[at].packing != Some(1) {
+            return Err(unalike(&run[at]));
+        }
+        if shift + width > 32 {
+            return Err(format!(
+                "{} is a packed bit-field that fits no word of 32 bits",
+                run[at].described()
+            ));
+        }
+        (run[at].field, run[at].view) = (fields.len(), View::Bits { shift, width });
+        shift += width;
+        if shift.is_multiple_of(8) || at + 1 == run.len() {
+            let size = shift.div_ceil(8);
+            let seen_as = (size > 1).then(|| unsigned(8 * size.next_power_of_two()));
+            run[first..=at].iter_mut().for_each(|member| member.seen_as = seen_as.clone());
+            let ty = if size > 1 { array(unsigned(8), size) } else { unsigned(8) };
+            fields.push(made_up(ty, offset, Shared { is_overlay: true, ..bits() }));
+            (first, shift, offset) = (at + 1, 0, offset + size);
+        }
+    }
+    Ok(Layout { size: offset - start, align: 1 })
+}
+
 impl Lowerer<'_> {
+    /// The types of the numbers that a member consists of, if it has nothing else.
+    fn numbers_of(&self, ty: &Type) -> Option<Vec<Type>> {
+        let Some(record) = ty.element().record() else {
+            return Some(vec![ty.element().unqualified()]).filter(|all| all[0].is_arithmetic());
+        };
+        let fields = self.program[record].fields.iter().filter(|field| !field.is_padding());
+        Some(fields.map(|field| self.numbers_of(&field.ty)).collect::<Option<Vec<_>>>()?.concat())
+    }
+
+    /// The size of the pieces in which members that are aligned to `align` are read and written.
+    fn unit_size(&self, members: &[Member], align: u64) -> Result<u64, String> {
+        members.iter().try_fold(align.min(8), |least, member| {
+            let numbers = self.numbers_of(&member.ty).ok_or(format!(
+                "{} has a pointer that is packed or overlaid",
+                member.described()
+            ))?;
+            Ok(numbers
+                .iter()
+                .flat_map(|ty| self.program.layout(ty))
+                .fold(least, |least, it| least.min(it.size)))
+        })
+    }
+
+    /// A member's size, and its alignment with and without packing.
+    fn packed_layout(&mut self, member: &Member) -> Result<(Layout, u64), String> {
+        let layout = self.member_layout(member)?;
+        match member.packing {
+            Some(_) if member.align > 1 => {
+                Err(format!("{} is both packed and aligned", member.described()))
+            }
+            Some(most) => Ok((Layout { align: layout.align.min(most), ..layout }, layout.align)),
+            None => Ok((Layout { align: layout.align.max(member.align), ..layout }, layout.align)),
+        }
+    }
+
+    /// The field for a member of a struct, and its layout.
+    fn own_field(&mut self, member: &mut Member) -> Result<(Field, Layout), String> {
+        let (layout, natural) = self.packed_layout(member)?;
+        if layout.align >= natural {
+            return Ok((Field::new(&member.name, member.ty.clone(), 0), layout));
+        }
+        let unit = self.unit_size(std::slice::from_ref(member), layout.align)?;
+        member.seen_as = Some(member.ty.clone());
+        let shared = Shared {
+            label: if member.name.is_empty() { "packed".into() } else { member.name.clone() },
+            has_bits: self.has_bit_fields(&member.ty),
+            is_overlay: true,
+            known_as: None,
+            compared_as: Some(Field::new(&member.name, member.ty.clone(), 0)),
+        };
+        Ok((made_up(array(unsigned(8 * unit), layout.size / unit), 0, shared), layout))
+    }
+
     fn member_layout(&mut self, member: &Member) -> Result<Layout, String> {
         let layout = self.layout(&member.ty).map_err(|why| match &*member.ty.kind {
             TypeKind::Unsupported(phrase) => format!("{} is {phrase}", member.described()),
@@ -139,31 +246,55 @@ impl Lowerer<'_> {
         }
         let is_raised = |member: &Member| {
             let inner = member.ty.element().record();
-            member.align > 1 || inner.is_some_and(|inner| self.program[inner].has_own_alignment)
+            // A packed member's units may be smaller than its alignment.
+            let is_loose = member.packing.is_some_and(|most| most > 1) && inner.is_some();
+            let is_aligned = inner.is_some_and(|inner| self.program[inner].has_own_alignment);
+            member.align > 1 || is_loose || is_aligned && member.packing != Some(1)
         };
         let has_own_alignment = align > 1 || members.iter().any(is_raised);
         // Where the last field ends, which may be past the last bit-field.
         let mut filled = 0;
         for run in members.chunk_by_mut(|a, b| a.width.is_some() && b.width.is_some()) {
             if run[0].width.is_some() {
-                let bits = place_bits(run, whole.size, &mut fields)?;
+                let place = if run.iter().any(|it| it.packing.is_some()) {
+                    place_packed_bits
+                } else {
+                    place_bits
+                };
+                let bits = place(run, whole.size, &mut fields)?;
                 filled = whole.size + bits.size.next_multiple_of(bits.align);
                 whole = Layout { size: whole.size + bits.size, align: whole.align.max(bits.align) };
                 continue;
             }
             let member = &mut run[0];
-            let layout = self.member_layout(member)?;
-            let align = layout.align.max(member.align);
+            let (mut field, layout @ Layout { align, .. }) = self.own_field(member)?;
             let offset = whole.size.next_multiple_of(align);
             if offset < filled {
                 return Err(format!("{} shares a word with a bit-field", member.described()));
             }
             fields.extend((has_own_alignment && offset > filled).then(|| padding(filled, offset)));
             member.field = fields.len();
-            fields.push(Field { name: member.name.clone(), ty: member.ty.clone(), offset });
+            field.offset = offset;
+            field
+                .shared
+                .iter_mut()
+                .flat_map(|shared| &mut shared.compared_as)
+                .for_each(|it| it.offset = offset);
+            fields.push(field);
             let end = offset.checked_add(layout.size).filter(|&size| size < 1 << 60);
             filled = end.ok_or("it is too large")?;
             whole = Layout { size: filled, align: whole.align.max(align) };
+        }
+        let is_stub = |last: &&Member| {
+            last.seen_as.is_some()
+                && last.ty.array().is_some()
+                && last.ty.element_count() <= Some(1)
+        };
+        if let Some(last) = members.last().filter(is_stub) {
+            return Err(format!(
+                "{} is a packed array that may be longer than it says",
+                last.described()
+            ));
         }
         let size = whole.size.next_multiple_of(whole.align);
         fields.extend((has_own_alignment && size > filled).then(|| padding(filled, size)));
@@ -173,28 +304,71 @@ impl Lowerer<'_> {
         }
     }
 
-    /// A union of numbers that have one size is its first integer, which keeps every pattern of bits.
-    pub(super) fn lay_out_union(&mut self, members: &mut [Member]) -> Result<Laid, String> {
-        let is_number = |member: &Member| {
-            member.ty.is_arithmetic()
-                && member.ty.int() != Some(IntType::BOOL)
-                && !(member.ty.is_volatile || member.ty.is_const)
-                && member.width.is_none()
-                && member.align == 1
-        };
-        let why = "it is a union of other members than numbers of one size";
-        let first = members.first().filter(|_| members.iter().all(is_number)).ok_or(why)?.clone();
-        let layout = self.member_layout(&first)?;
-        let held =
-            members.iter().find(|member| member.ty.int().is_some()).unwrap_or(&first).clone();
-        for member in members {
-            if self.member_layout(member)? != layout {
-                return Err(why.into());
+    /// A union is an array of its smallest numbers. These are integers, which keep every pattern of bits, unless all have one type.
+    pub(super) fn lay_out_union(
+        &mut self,
+        members: &mut [Member],
+        align: u64,
+    ) -> Result<Laid, String> {
+        let (mut whole, mut numbers) = (Layout { size: 0, align }, Vec::new());
+        for member in members.iter() {
+            if member.width.is_some() {
+                return Err(format!("{} is a bit-field of a union", member.described()));
             }
-            let is_held = member.ty.int() == held.ty.int() && member.ty.same_as(&held.ty);
-            member.view = if is_held { View::Whole } else { View::Reinterpreted };
+            let (layout, _) = self.packed_layout(member)?;
+            whole =
+                Layout { size: whole.size.max(layout.size), align: whole.align.max(layout.align) };
+            numbers.extend(self.numbers_of(&member.ty).into_iter().flatten());
         }
-        let fields = vec![Field { name: held.name, ty: held.ty, offset: 0 }];
-        Ok(Laid { fields, layout: Ok(layout), has_own_alignment: false })
+        whole.size = Some(whole.size.next_multiple_of(whole.align))
+            .filter(|&size| size > 0)
+            .ok_or("it is empty")?;
+        let size = self.unit_size(members, whole.align)?;
+        let is_alike = |a: &Type, b: &Type| a.same_as(b) && a.int() == b.int();
+        let may_be_unit = |ty: &Type| {
+            self.program.layout(ty).is_some_and(|layout| layout.size == size)
+                && !(ty.is_const || ty.is_volatile)
+                && (ty.int().is_some_and(|int| int != IntType::BOOL)
+                    || numbers.iter().all(|other| is_alike(ty, other)))
+        };
+        let holder = members.iter().find(|member| {
+            may_be_unit(member.ty.array().map_or(&member.ty, |(item, _)| item))
+                && self.program.layout(&member.ty).is_some_and(|layout| layout.size == whole.size)
+        });
+        let mut field = holder
+            .map(|member| Field::new(&member.name, member.ty.clone(), 0))
+            .unwrap_or_else(|| {
+                let unit = numbers
+                    .iter()
+                    .find(|ty| may_be_unit(ty))
+                    .cloned()
+                    .unwrap_or(unsigned(8 * size));
+                Field::new(
+                    "",
+                    if whole.size > size { array(unit, whole.size / size) } else { unit },
+                    0,
+                )
+            });
+        for member in
+            members.iter_mut().filter(|member| member.name != field.name || field.name.is_empty())
+        {
+            let is_plain = member.ty.is_arithmetic()
+                && field.ty.is_arithmetic()
+                && self.program.layout(&member.ty) == self.program.layout(&field.ty)
+                && member.ty.int() != Some(IntType::BOOL)
+                && !(member.ty.is_const || member.ty.is_volatile);
+            match is_plain {
+                true if is_alike(&member.ty, &field.ty) => {}
+                true => member.view = View::Reinterpreted,
+                false => member.seen_as = Some(member.ty.clone()),
+            }
+        }
+        field.shared = Some(Box::new(Shared {
+            label: if size == 1 { "bytes" } else { "words" }.into(),
+            has_bits: members.iter().any(|member| self.has_bit_fields(&member.ty)),
+            is_overlay: members.iter().any(|member| member.seen_as.is_some()),
+            ..Shared::default()
+        }));
+        Ok(Laid { fields: vec![field], layout: Ok(whole), has_own_alignment: whole.align > size })
     }
 }

@@ -151,8 +151,12 @@ impl Lowerer<'_> {
 
     /// Notes the project's own definitions of the library function that is named at `at`.
     pub(super) fn note_library_call(&mut self, at: usize) {
+        self.note_library_function(self.parsed().text(at).trim_start_matches("__builtin_"), at);
+    }
+
+    /// The same for a function that the code at `at` may come to call.
+    pub(super) fn note_library_function(&mut self, written: &str, at: usize) {
         let parsed = self.parsed();
-        let written = parsed.text(at).trim_start_matches("__builtin_");
         let names = match written.strip_prefix("__generic_") {
             Some(stem) => vec![stem.to_owned(), format!("{stem}f")],
             None => vec![written.to_owned()],

@@ -2,7 +2,7 @@
 
 use kernlift_ir::{
     BinaryOp, Code, Declaration, Definition, Expr, ExprKind, FuncId, Initializer, IntType, Loop,
-    LoopKind, Span, StmtKind, Storage, Type, TypeKind, Uncallable, VarId, edit_expr,
+    LoopKind, Span, Stmt, StmtKind, Storage, Type, TypeKind, Uncallable, VarId, edit_expr,
 };
 
 use super::constant::integer_value;
@@ -131,7 +131,7 @@ impl Lowerer<'_> {
     }
 
     /// A pointer to the first element that `pointer` leads to, and the type of one.
-    fn elements(&mut self, pointer: Expr) -> Outcome<(Expr, Type)> {
+    pub(super) fn elements(&mut self, pointer: Expr) -> Outcome<(Expr, Type)> {
         let mut pointer = uncast(pointer);
         let element = pointer.ty.pointee().map(|pointee| pointee.element().clone());
         let Some(element) = element.filter(|ty| !ty.is_void() && !ty.is_volatile) else {
@@ -152,7 +152,7 @@ impl Lowerer<'_> {
     }
 
     /// The size of a type without its padding.
-    fn used_bytes(&self, ty: &Type) -> Option<u64> {
+    pub(super) fn used_bytes(&self, ty: &Type) -> Option<u64> {
         let one = match ty.element().record() {
             Some(record) => {
                 self.program[record].fields.iter().map(|field| self.used_bytes(&field.ty)).sum()
@@ -181,7 +181,7 @@ impl Lowerer<'_> {
     }
 
     /// `bytes / size` as a `long long`, where the way `bytes` is written shows that it divides.
-    fn quotient(&mut self, bytes: &Expr, size: i128) -> Option<Expr> {
+    pub(super) fn quotient(&mut self, bytes: &Expr, size: i128) -> Option<Expr> {
         let wide = Type::from(IntType::LONG_LONG);
         let address_bits = self.parsed().flags.pointer_sized(false).bits;
         // What wraps at the width of an address is too large for any array.
@@ -200,6 +200,18 @@ impl Lowerer<'_> {
                         _ => self.combine(BinaryOp::Multiply, part, other, bytes.span).ok(),
                     }
                 })
+            }
+            // A product that wraps stays a multiple of a power of two.
+            ExprKind::Binary(BinaryOp::Multiply, left, right)
+                if size > 1
+                    && size.count_ones() == 1
+                    && [left, right]
+                        .iter()
+                        .any(|it| integer_value(it).is_some_and(|it| it % size == 0)) =>
+            {
+                let size = self.int(size, IntType::INT.into(), bytes.span);
+                let count = self.combine(BinaryOp::Divide, bytes.clone(), size, bytes.span).ok()?;
+                self.convert(count, &wide).ok()
             }
             &ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract), ref left, ref right)
                 if size > 1 && is_exact(bytes.ty.int()?) =>
@@ -258,7 +270,7 @@ impl Lowerer<'_> {
     }
 
     /// A word for the type in the name of a helper.
-    fn type_word(&self, ty: &Type) -> String {
+    pub(super) fn type_word(&self, ty: &Type) -> String {
         match &*ty.kind {
             TypeKind::Float(kernlift_ir::FloatType::Single) => "floats".into(),
             TypeKind::Float(_) => "doubles".into(),
@@ -309,6 +321,7 @@ impl Lowerer<'_> {
         let pointer = self.variable_at(to, span);
         let target = item(self, pointer)?;
         let store = self.assign(target, value, span);
+        let store = bare_statement(span, StmtKind::Expr(store));
         let repetition = bare_statement(span, self.counted_loop(at, count, store)?);
         let function =
             self.new_function(&name, TypeKind::Void.into(), super::functions::not_in_loop(), span);
@@ -322,7 +335,12 @@ impl Lowerer<'_> {
     }
 
     /// `for (long long at = 0; at < count; at++) body;`
-    fn counted_loop(&mut self, at: VarId, count: VarId, body: Expr) -> Outcome<StmtKind> {
+    pub(super) fn counted_loop(
+        &mut self,
+        at: VarId,
+        count: VarId,
+        body: Stmt,
+    ) -> Outcome<StmtKind> {
         let (span, wide) = (body.span, Type::from(IntType::LONG_LONG));
         let zero = self.element_value(Source::Zero, &wide, span, Self::pointed_at)?;
         let start = Declaration { var: at, initializer: Some(Initializer::Value(zero)) };
@@ -333,7 +351,7 @@ impl Lowerer<'_> {
             init: Some(bare_statement(span, StmtKind::Declare(vec![start]))),
             condition: Some(self.combine(BinaryOp::Less, tested, limit, span)?),
             step: Some(self.make(step, wide, span)),
-            body: bare_statement(span, StmtKind::Expr(body)),
+            body,
             assertions: Vec::new(),
         })))
     }

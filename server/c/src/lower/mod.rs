@@ -1,5 +1,6 @@
 //! Lowering to the IR. What file scope declares is lowered when it is first referred to.
 
+mod accessors;
 mod calls;
 mod comments;
 mod complex;
@@ -20,11 +21,15 @@ mod lengths;
 mod library;
 mod linkage;
 mod loggers;
+mod math_pointers;
 mod memberwise;
 mod memory;
+mod memory_forms;
 mod operators;
 mod order;
 mod origins;
+mod overlay_values;
+mod overlays;
 mod pointers;
 mod primaries;
 mod records;
@@ -33,6 +38,7 @@ mod replacements;
 mod rewrite;
 mod scopes;
 mod selections;
+mod signs;
 mod statements;
 mod statics;
 mod symbols;
@@ -158,6 +164,9 @@ struct Lowerer<'a> {
     targets: HashSet<VarId>,
     /// The functions to which a pointer may lead, once a call has asked.
     pointed_to: Option<Vec<FuncId>>,
+    math_wrappers: HashMap<Text, FuncId>,
+    /// The accessors, by all that their code depends on.
+    accessors: HashMap<String, FuncId>,
     block: Option<Span>,
     expressions: u32,
     depth: usize,
@@ -191,6 +200,8 @@ pub fn lower(
         signatures: Vec::new(),
         targets: HashSet::new(),
         pointed_to: None,
+        math_wrappers: HashMap::new(),
+        accessors: HashMap::new(),
         block,
         expressions: 0,
         depth: 0,
@@ -202,6 +213,8 @@ pub fn lower(
         lowerer.function_body(function);
     }
     lowerer.complete_records();
+    lowerer.resolve_overlays();
+    signs::check_comparisons(&mut lowerer.program);
     lowerer.find_calls();
     lowerer.find_lent_constants();
     lowerer.find_lent_texts();

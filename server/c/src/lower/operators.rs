@@ -3,7 +3,6 @@
 use kernlift_ir::{BinaryOp, Expr, ExprKind, IntType, Span, Type, TypeKind, UnaryOp};
 
 use super::conversions::{common_type, is_null, is_scalar, is_truth_only, promoted};
-use super::rewrite::is_repeatable;
 use super::views::{Gives, Viewed};
 use super::{Lowerer, Outcome, fail};
 use crate::syntax::{Node, binary_operator};
@@ -202,7 +201,7 @@ impl Lowerer<'_> {
         span: Span,
     ) -> Outcome<Expr> {
         let ty = target.ty.clone();
-        let first = (!is_repeatable(&target))
+        let first = (!self.may_repeat(&target))
             .then(|| self.through_pointer(&mut target, span))
             .transpose()?;
         let old = self.duplicate(&target);

@@ -81,6 +81,11 @@ fn reason(program: &Program, [(access, first), (_, second)]: Hazard) -> String {
     )
 }
 
+/// The function whose code tells what a call of `callee` touches.
+fn as_on_device(program: &Program, callee: FuncId) -> FuncId {
+    program.symbols.device_forms.get(&callee).map_or(callee, |form| form.function)
+}
+
 fn callees_first(program: &Program) -> Vec<FuncId> {
     let (mut order, mut seen) = (Vec::new(), BTreeSet::new());
     let mut waiting = vec![(program.entry, false)];
@@ -93,7 +98,7 @@ fn callees_first(program: &Program) -> Vec<FuncId> {
             waiting.push((function, true));
             definition.body.walk_exprs(&mut |expr| {
                 if let ExprKind::Call(callee, _) = expr.kind {
-                    waiting.push((callee, false));
+                    waiting.push((as_on_device(program, callee), false));
                 }
             });
         }
@@ -292,7 +297,8 @@ impl Checker<'_> {
     /// What the body of a function does that `expr` calls.
     fn callee(&mut self, expr: &Expr) -> Accesses {
         let ExprKind::Call(function, arguments) = &expr.kind else { return Accesses::new() };
-        let Some(summary) = self.summaries.get(function) else { return Accesses::new() };
+        let function = as_on_device(self.program, *function);
+        let Some(summary) = self.summaries.get(&function) else { return Accesses::new() };
         let given = self.pointers.given(&summary.parameters, arguments);
         let here = |access: Access| {
             given.at_call(access.place).into_iter().map(move |place| Access { place, ..access })

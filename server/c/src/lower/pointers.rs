@@ -1,15 +1,17 @@
-//! Pointers to functions. No device has them, but the host's code in a block can use them.
+//! Pointers to functions. A call through one is that of a dispatcher, which tests for each function that it may lead to.
 
 use std::sync::Arc;
 
 use itertools::Itertools;
 use kernlift_ir::{
-    BinaryOp, Code, Definition, Expr, ExprKind, FuncId, IntType, Prototype, Span, StandIn, Stmt,
-    StmtKind, Storage, Type, TypeKind, Uncallable, VarId,
+    BinaryOp, Code, Definition, Expr, ExprKind, FileId, FuncId, FunctionAddress, IntType,
+    Prototype, Span, StandIn, Stmt, StmtKind, Storage, Type, TypeCause, TypeKind, Uncallable,
+    VarId,
 };
 
 use super::functions::not_in_loop;
 use super::scopes::Binding;
+use super::types::is_function;
 use super::{Lowerer, Outcome, fail};
 use crate::Parsed;
 use crate::stream::{Text, Tokens};
@@ -21,6 +23,8 @@ use crate::trail::MAIN;
 const MOST_TARGETS: usize = 12;
 
 const POINTER: &str = "is a pointer to a function";
+const NO_TARGET: &str =
+    "is a pointer, and is not known to lead to a function that a kernel can have";
 
 /// What the declarator of a function's type has said.
 #[derive(Clone)]
@@ -46,7 +50,7 @@ impl Parsed {
 }
 
 fn any_pointer() -> Type {
-    Type::from(TypeKind::Void).pointer_to()
+    TypeCause::Function.named("a function").pointer_to()
 }
 
 impl Lowerer<'_> {
@@ -76,15 +80,52 @@ impl Lowerer<'_> {
         function
     }
 
-    fn address_of(&mut self, function: FuncId, name: &str, span: Span) -> Expr {
-        let address = self.stand_in(StandIn::Address(function), name, any_pointer(), POINTER, span);
+    /// `is_taken` tells the user's own use of the address from a dispatcher's test.
+    pub(super) fn address_of(&mut self, function: FuncId, is_taken: bool, span: Span) -> Expr {
+        let name = self.program[function].name.clone();
+        let mut known = self.program.symbols.function_addresses.values_mut();
+        match known.find(|address| address.function == function) {
+            Some(address) => address.is_taken |= is_taken,
+            None => {
+                let ty =
+                    Type { is_const: true, ..Type::function_address(self.program.pointer_size) };
+                let var = self.new_variable(&format!("{name}_address"), ty, Storage::Static, span);
+                let address = FunctionAddress {
+                    function,
+                    is_declared: self.is_declared_above(function),
+                    is_taken,
+                };
+                self.program.symbols.function_addresses.insert(var, address);
+            }
+        }
+        let address =
+            self.stand_in(StandIn::Address(function), &name, any_pointer(), POINTER, span);
         self.make(ExprKind::Call(address, Vec::new()), any_pointer(), span)
+    }
+
+    /// Whether the function's name means it in the entry, unless a variable there hides it.
+    fn is_declared_above(&self, function: FuncId) -> bool {
+        let (main, name) = (&self.root.main, &self.program[function].name);
+        let own = |id| {
+            self.files[MAIN].functions.iter().find(|(_, found)| **found == id).map(|(at, _)| *at)
+        };
+        // The program need not be linked with another file's definition, and an inline one may have no symbol.
+        own(function).is_some()
+            && (main.is_static(name) || !main.is_only_inline(name))
+            && main
+                .outline
+                .declarations(name)
+                .first()
+                .zip(own(self.program.entry))
+                .is_some_and(|(first, entry)| first.name <= entry)
     }
 
     /// The function that is named at `at`, as a value.
     pub(super) fn function_address(&mut self, at: usize, span: Span) -> Outcome<Expr> {
         let name = self.parsed().tokens[at].text.clone();
-        let found = self.definition_of(self.frame.unit, &name).filter(|_| self.frame.in_loop);
+        // A loop may use a table at file scope.
+        let is_reached = self.frame.in_loop || self.frame.scopes.is_empty();
+        let found = is_reached.then(|| self.definition_of(self.frame.unit, &name)).flatten();
         let Some((unit, global)) = found else {
             return fail(format!("{name} is used as a pointer to a function"));
         };
@@ -95,15 +136,24 @@ impl Lowerer<'_> {
         self.unit().references.insert(at, entity);
         self.want(function);
         self.note_if_foreign(function, unit);
-        Ok(self.address_of(function, &name, span))
+        let address = self.address_of(function, true, span);
+        let parsed = self.trail.units[unit].parsed.clone();
+        if let (Some(ty), Some(open)) = (address.ty.pointee(), parsed.parameter_list(global.name)) {
+            let (result, parameters) = (self.program[function].result.clone(), parsed.inside(open));
+            self.signatures.push(Signature { ty: ty.kind.clone(), result, unit, parameters });
+        }
+        Ok(address)
     }
 
     /// For a function that `unit` defines, and whose address is taken.
     fn note_if_foreign(&mut self, function: FuncId, unit: usize) {
-        let parsed = self.trail.units[unit].parsed.clone();
-        let path = &parsed.files[0].path;
-        if unit != MAIN
-            && parsed.is_static(&self.program[function].name)
+        let (parsed, program) = (self.trail.units[unit].parsed.clone(), &self.program);
+        let (path, span) = (&parsed.files[0].path, program[function].span);
+        let is_above = unit == MAIN
+            && span.file == FileId::MAIN
+            && span.start <= program[program.entry].span.start;
+        if !is_above
+            && parsed.is_static(&program[function].name)
             && !self.root.has_namesake(path, self.sources)
         {
             self.program.symbols.foreign_functions.insert(function, path.clone());
@@ -147,6 +197,7 @@ impl Lowerer<'_> {
                 self.note_if_foreign(function, unit);
                 found.push(function);
             }
+            found.extend(self.math_targets(&parsed));
         }
         self.pointed_to.insert(found.into_iter().unique().collect()).clone()
     }
@@ -162,7 +213,11 @@ impl Lowerer<'_> {
                 let is_namesake = names(a)
                     .zip(names(b))
                     .is_some_and(|(a, b)| a.0 == b.0 && (a.0.is_some() || a.1 == b.1));
-                a.is_void() || b.is_void() || is_namesake || self.is_alike(a, b)
+                a.is_void()
+                    || b.is_void()
+                    || is_function(a) && is_function(b)
+                    || is_namesake
+                    || self.is_alike(a, b)
             }
             _ => {
                 a.same_as(b)
@@ -175,7 +230,7 @@ impl Lowerer<'_> {
     fn takes(&self, function: FuncId, types: &[Type], result: &Type) -> bool {
         let found = &self.program[function];
         function != self.program.entry
-            && self.heads.contains_key(&function)
+            && (self.heads.contains_key(&function) || found.definition.is_ok())
             && self.is_alike(&found.result, result)
             && found.prototype.as_ref().is_some_and(|Prototype { parameters, is_variadic }| {
                 !is_variadic
@@ -208,7 +263,8 @@ impl Lowerer<'_> {
         else {
             return fail(unknown);
         };
-        let is_plain = |ty: &Type| ty.is_arithmetic() || ty.pointee().is_some();
+        let is_plain =
+            |ty: &Type| ty.is_arithmetic() || ty.pointee().is_some() || ty.record().is_some();
         let prototype = self.at_file_scope(unit, |this| this.prototype_of(parameters));
         let prototype = prototype.or(arguments
             .is_empty()
@@ -235,14 +291,18 @@ impl Lowerer<'_> {
         }
         let entity = self.entity([]);
         for &target in &targets {
-            let parts = self.trail.entities[self.heads[&target].entity.0].clone();
+            let Some(head) = self.heads.get(&target) else {
+                self.note_library_function(&self.program[target].name.clone(), callee.tokens.start);
+                continue;
+            };
+            let parts = self.trail.entities[head.entity.0].clone();
             self.trail.entities[entity.0].extend(parts);
             self.want(target);
         }
         self.unit().references.insert(callee.tokens.end, entity);
         prototype.parameters.insert(0, any_pointer());
         let indirect =
-            self.stand_in(StandIn::IndirectCall, &name, result.unqualified(), POINTER, span);
+            self.stand_in(StandIn::IndirectCall, &name, result.unqualified(), NO_TARGET, span);
         self.program.functions[indirect.0 as usize].prototype = Some(prototype);
         let dispatcher = self.dispatcher(indirect, &targets, &types, span)?;
         Ok(self.make(ExprKind::Call(dispatcher, values), result.unqualified(), span))
@@ -258,7 +318,8 @@ impl Lowerer<'_> {
     ) -> Outcome<FuncId> {
         let (name, result) =
             (self.program[indirect].name.clone(), self.program[indirect].result.clone());
-        let model = targets.first().map(|target| self.heads[target].parameters.clone());
+        let model =
+            targets.iter().find_map(|target| Some(self.heads.get(target)?.parameters.clone()));
         let parameters: Vec<VarId> = (0..types.len())
             .map(|at| {
                 let name = match (at, &model) {
@@ -274,7 +335,7 @@ impl Lowerer<'_> {
         let mut body = Vec::new();
         for &target in targets {
             let (pointer, address) =
-                (self.variable_at(parameters[0], span), self.address_of(target, &name, span));
+                (self.variable_at(parameters[0], span), self.address_of(target, false, span));
             let test = ExprKind::Binary(BinaryOp::Equal, pointer.into(), address.into());
             let condition = self.make(test, IntType::INT.into(), span);
             let yes = Stmt::new(

@@ -55,7 +55,7 @@ impl Lowerer<'_> {
             Some(Binding::Function) => self.function_address(at, span),
             Some(Binding::Typedef(_)) => fail(format!("{name} is a type, but is used as a value")),
             Some(Binding::Unknown(reason)) => fail(reason),
-            None => self.position(at, span),
+            None => self.math_address(at, span).map_or_else(|| self.position(at, span), Ok),
         }
     }
 

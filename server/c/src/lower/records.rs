@@ -15,6 +15,7 @@ use super::types::{unless_altered, unsupported_type};
 use crate::Parsed;
 use crate::stream::{Text, Tokens};
 use crate::syntax::Form;
+use crate::syntax::pragmas::Packing;
 use crate::trail::EntityId;
 
 pub const ALIGNING: [&str; 4] = ["aligned", "align", "Alignas", "packed"];
@@ -155,11 +156,7 @@ impl Lowerer<'_> {
             return ty;
         }
         let (word, size) = if float == FloatType::Single { ("float", 4) } else { ("double", 8) };
-        let part = |name: &str, offset| Field {
-            name: name.into(),
-            ty: TypeKind::Float(float).into(),
-            offset,
-        };
+        let part = |name: &str, offset| Field::new(name, TypeKind::Float(float).into(), offset);
         let record = Record {
             tag: None,
             typedef: Some(format!("complex_{word}")),
@@ -215,16 +212,23 @@ impl Lowerer<'_> {
         let tagged = parsed.tagged(keyword);
         let Some(open) = tagged.body else { return };
         let mut trouble = None;
-        if parsed.is_packed_at(tagged.end)
-            || parsed.flags.packed
-            || parsed.has_attribute(keyword..tagged.end, &["packed"])
-        {
-            trouble = Some("it is packed".to_owned());
+        let packing = match [open, tagged.end].map(|at| parsed.packing_at(at)) {
+            _ if parsed.has_attribute(keyword..tagged.end, &["packed"]) => Packing::To(1),
+            [first, last] if first == last && !parsed.flags.packed => first,
+            _ => Packing::Unknown,
+        };
+        if packing == Packing::Unknown {
+            trouble = Some(
+                "it is packed by a flag, or by a pragma that compilers read differently".to_owned(),
+            );
         }
         let align = self.asked_alignment(keyword..tagged.end, &mut trouble);
         let (mut declared, is_union) = (Vec::new(), parsed.text(keyword) == "union");
         for member in parsed.split(parsed.inside(open), ";") {
             self.members(member, &mut declared, &mut trouble);
+        }
+        if let Packing::To(most) = packing {
+            declared.iter_mut().for_each(|member| member.packing = member.packing.or(Some(most)));
         }
         if parsed.is_reversed_at(tagged.end)
             || parsed.has_attribute(keyword..tagged.end, &["scalar_storage_order"])
@@ -233,14 +237,12 @@ impl Lowerer<'_> {
             let ty = unsupported_type("a member with a byte order of its own");
             declared.iter_mut().for_each(|member| member.ty = ty.clone());
         }
-        if parsed.has_attribute(keyword..tagged.end, &["ms_struct", "transparent_union"])
-            || is_union && align > 1
-        {
+        if parsed.has_attribute(keyword..tagged.end, &["ms_struct", "transparent_union"]) {
             trouble = Some("it has an attribute that changes its layout".to_owned());
         }
         let laid = match trouble {
             Some(why) => Err(why),
-            None if is_union => self.lay_out_union(&mut declared),
+            None if is_union => self.lay_out_union(&mut declared, align),
             None => self.lay_out_struct(&mut declared, align),
         };
         let Laid { mut fields, mut layout, has_own_alignment } = laid.unwrap_or_else(|why| {
@@ -287,8 +289,17 @@ impl Lowerer<'_> {
         let specifiers = self.specifiers(tokens.clone());
         let base = self.base_type(specifiers.clone());
         let entries = parsed.entries(specifiers.end..tokens.end);
-        if parsed.has_attribute(tokens.clone(), &["packed"]) {
-            trouble.get_or_insert("a member of it is packed".into());
+        // What stands in the definition of the member's own type is about that.
+        let own = parsed
+            .outer(specifiers.clone())
+            .find(|&at| matches!(parsed.text(at), "struct" | "union" | "enum"));
+        let own = own
+            .map(|at| at..parsed.tagged(at).end)
+            .filter(|own| parsed.tagged(own.start).body.is_some());
+        let own = own.unwrap_or(specifiers.end..specifiers.end);
+        let is_packed = |tokens: Tokens| parsed.has_attribute(tokens, &["packed"]);
+        if is_packed(specifiers.start..own.start) || is_packed(own.end..specifiers.end) {
+            trouble.get_or_insert("a member of it is packed before its name".into());
         }
         let shared = self.asked_alignment(specifiers.clone(), trouble);
         let keyword =
@@ -302,6 +313,9 @@ impl Lowerer<'_> {
             let Tokens { start, end } = entry.declarator;
             let align = shared.max(self.asked_alignment(start..end, trouble));
             match (parsed.find(start..end, ":"), entry.name) {
+                (Some(_), _) if is_packed(start..end) => {
+                    trouble.get_or_insert("a bit-field of it is packed".into());
+                }
                 (Some(colon), _) => {
                     let width =
                         self.constant_at(colon + 1..end).ok().filter(|_| colon <= start + 1);
@@ -311,7 +325,8 @@ impl Lowerer<'_> {
                 }
                 (None, Some(name)) => {
                     let ty = self.entry_type(&base, &entry);
-                    members.push(Member { align, ..Member::new(parsed.text(name), ty) });
+                    let packing = is_packed(start..end).then_some(1);
+                    members.push(Member { align, packing, ..Member::new(parsed.text(name), ty) });
                 }
                 (None, None) => {
                     trouble.get_or_insert("it has a member without a name".into());

@@ -22,6 +22,14 @@ pub fn changes_arithmetic(option: &str) -> bool {
         .any(|option| option == "no-sse" || ARITHMETIC.iter().any(|part| option.contains(part)))
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Packing {
+    Natural,
+    /// No member is aligned to more bytes.
+    To(u64),
+    Unknown,
+}
+
 impl Pragma {
     pub fn spelled(&self) -> Vec<&str> {
         self.words.iter().map(|word| &**word).collect()
@@ -29,27 +37,36 @@ impl Pragma {
 }
 
 impl Stream {
-    /// Whether a pragma packs the structs that end at `position`.
-    pub fn is_packed_at(&self, position: usize) -> bool {
-        let (mut packed, mut saved) = (false, Vec::new());
+    /// How pragmas pack the structs at `position`.
+    pub fn packing_at(&self, position: usize) -> Packing {
+        let (mut packing, mut saved) = (Packing::Natural, Vec::new());
+        let to = |word: &str| match word.parse() {
+            Ok(most @ (1 | 2 | 4 | 8 | 16)) => Packing::To(most),
+            _ => Packing::Unknown,
+        };
         for pragma in self.pragmas_in(0..position).iter().filter(|pragma| !pragma.skipped) {
-            match pragma.spelled()[..] {
-                ["pack", "(", "pop", ref rest @ ..] => {
-                    let is_number = |word: &&str| word.starts_with(|c: char| c.is_ascii_digit());
-                    packed = saved.pop().unwrap_or(packed) || rest.iter().any(is_number);
+            packing = match pragma.spelled()[..] {
+                ["pack", "(", "pop", ")"] => saved.pop().map_or(packing, |(_, earlier)| earlier),
+                ["pack", "(", "pop", ",", label, ")"] => {
+                    let at = saved.iter().rposition(|(name, _)| *name == Some(label));
+                    at.map_or(Packing::Unknown, |at| saved.split_off(at)[0].1)
                 }
                 ["pack", "(", "push", ref rest @ ..] => {
-                    saved.push(packed);
-                    packed |= rest.len() > 1;
+                    saved.push((
+                        rest.get(1).copied().filter(|word| word.parse::<u64>().is_err()),
+                        packing,
+                    ));
+                    if let [",", .., most, ")"] = rest { to(most) } else { packing }
                 }
-                ["pack", ref rest @ ..] => packed = rest.len() > 2,
-                ["options", "align", "=", kind] | ["align", "=", kind] => {
-                    packed = !matches!(kind, "reset" | "natural" | "native");
-                }
-                _ => {}
-            }
+                ["pack", "(", ")"] => Packing::Natural,
+                ["pack", "(", most, ")"] => to(most),
+                ["options", "align", "=", "reset" | "natural" | "native"]
+                | ["align", "=", "reset" | "natural" | "native"] => Packing::Natural,
+                ["pack", ..] | ["options", "align", ..] | ["align", "=", _] => Packing::Unknown,
+                _ => packing,
+            };
         }
-        packed
+        packing
     }
 
     /// Whether a pragma, under these flags or others, reverses the bytes of the structs that end at `position`.

@@ -175,16 +175,24 @@ fn random_constants_match_gcc() {
 #[test]
 fn unusual_layouts_are_not_claimed() {
     for (definition, flags, why) in [
-        ("struct __attribute__((packed)) s { char c; int n; };", "", "packed"),
+        ("struct __attribute__((packed)) s { char c, *p; int n; };", "", "packed"),
+        ("struct __attribute__((packed)) s { int n; short rest[1]; };", "", "longer"),
+        ("struct __attribute__((packed)) s { int n; _Alignas(8) int m; };", "", "aligned"),
+        ("struct __attribute__((packed)) s { int n; unsigned a : 7, b : 30; };", "", "32 bits"),
+        ("#pragma pack(2)\nstruct s { unsigned c : 3; int n; };\n", "", "bit-field"),
         ("struct s { char c; int n; } __attribute__((aligned));", "", "alignment"),
-        ("#pragma pack(push, 1)\nstruct s { char c; int n; };\n#pragma pack(pop)\n", "", "packed"),
+        (
+            "#pragma pack(push, ONE)\nstruct s { char c; int n; };\n#pragma pack(pop)\n",
+            "",
+            "packed",
+        ),
         ("struct s { char c; int n; };", "-fpack-struct", "packed"),
         ("typedef int w __attribute__((aligned(16))); struct s { w c; int n; };", "", "aligned"),
         ("struct s { unsigned c : 3, : 0; int n; };", "", "bit-field"),
         ("struct s { unsigned long c : 40; int n; };", "", "bit-field"),
         ("struct s { char b; unsigned c : 3; int n; };", "", "shares a word"),
         ("struct s { unsigned c : 3; char b; int n; };", "", "shares a word"),
-        ("struct s { union { int a; double b; }; int n; };", "", "union"),
+        ("struct s { union { int a; double *b; }; int n; };", "", "pointer"),
         ("struct s { int n; float rest[]; };", "", "rest"),
     ] {
         let project =

@@ -32,6 +32,7 @@ fn whole_elements_are_cleared_filled_and_copied() {
         ("memset(c, n, n - 1);", "fill_bytes(c, char(n), L((n - 1)));"),
         ("memcpy(&t[n], t, sizeof(two)); memset(t, 0, 8);", "t[n] = (*t); (*t) = {};"),
         ("int m[2][3]; memset(&m, 0, sizeof m);", "m: [2][3]int; clear_ints(((*int)^m), L(6));"),
+        ("memset(p, 0, u * 4);", "clear_floats(p, L(((u * unsigned int(4)) / unsigned int(4))));"),
         ("memset((float *)v, 0, 8);", "clear_floats(((*float)v), L(2));"),
     ];
     assert_eq!(rows.map(|row| loop_body(row.0)), rows.map(|row| row.1));
@@ -44,7 +45,7 @@ fn other_uses_of_memset_and_memcpy_say_why_they_stay() {
         ("memset(p, 1, 4);", "a byte other than 0"),
         ("memset(p, 0, n);", "is given n bytes"),
         ("memset(p, 0, 6);", "is given 6 bytes"),
-        ("memset(p, 0, u * 4);", "is given u * 4 bytes"),
+        ("memset(p, 0, u * 6);", "is given u * 6 bytes"),
         ("memset(p, 0, (char)(n * 4));", "bytes"),
         ("memset(v, 0, 4);", "no plain type"),
         ("memset(g, 0, sizeof *g);", "padding"),

@@ -115,7 +115,9 @@ impl Lowerer<'_> {
         };
         let value = match native {
             Native::Quotient => number(0).binary(ir::BinaryOp::Divide, number(1)),
-            Native::Function(name) => Expr::call(format!("__builtin_{name}"), [number(0)]),
+            Native::Function(name) => {
+                Expr::call(format!("__builtin_{name}"), (0..names.len()).map(number))
+            }
         };
         let set = Expr::call("KERNLIFT_SET_PAIR", [real.into(), Expr::from(&names[0]), value]);
         vec![set.into(), Stmt::Return(Some(Expr::from(&names[0])))]

@@ -102,6 +102,12 @@ impl Lowerer<'_> {
         else {
             return Expr::call("KERNLIFT_ADDRESS", [self.original(function).into()]);
         };
+        self.static_function(function, file)
+    }
+
+    /// The address of a static function of `file`, by the program's symbols.
+    pub fn static_function(&mut self, function: FuncId, file: &Path) -> Expr {
+        let program = self.program;
         let wanted = format!("{}_symbol", program[function].name);
         let symbol = self.names.at_file_scope(Key::Made(format!("address {function:?}")), &wanted);
         self.provide(&symbol, |_| {

@@ -71,6 +71,9 @@ impl Lowerer<'_> {
 
     /// The place that a variable is.
     pub fn host_variable(&mut self, var: VarId) -> Expr {
+        if let Some(address) = self.program.symbols.function_addresses.get(&var) {
+            return self.function_address(address.function);
+        }
         let (found, name) = (&self.program[var], self.local_name(var));
         match (self.code().block.variables.get(&var), &found.constant) {
             (None, _) if is_text(self.program, var) => {

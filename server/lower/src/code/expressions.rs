@@ -110,6 +110,9 @@ impl Lowerer<'_> {
     }
 
     fn binary(&mut self, op: BinaryOp, left: &ir::Expr, right: &ir::Expr) -> Expr {
+        if self.host_code.is_none() && self.trace.are_apart(self.scope.frame, [left, right]) {
+            return 0.into();
+        }
         if op.is_comparison() {
             return self.compared(left).binary(op, self.compared(right));
         }

@@ -9,7 +9,7 @@ use kernlift_kir::{Comment, Expr, Function, Role, Type, Variable, ty};
 use kernlift_plan::Space;
 
 use crate::lowerer::{Lowerer, Scope, Side, Use};
-use crate::names::Key;
+use crate::names::{Key, identifier};
 
 impl Lowerer<'_> {
     pub fn call(&mut self, expr: &ir::Expr, arguments: &[ir::Expr]) -> Expr {
@@ -84,13 +84,17 @@ impl Lowerer<'_> {
         let Scope { uses, mentioned, .. } = replace(&mut self.scope, caller);
         self.scope.mentioned = mentioned;
 
+        let stem = match self.program.stand_in(id) {
+            Some(_) => format!("call_{}", identifier(&self.program[id].name)),
+            None => self.program[id].name.clone(),
+        };
         let forms = self.output.forms.entry((id, side)).or_default();
         let known = forms.iter().position(|known| *known == form);
         let number = known.unwrap_or(forms.len());
         forms.extend(known.is_none().then(|| form.clone()));
         let (key, wanted, comments) = match side {
-            Side::Device => (2 * number, self.program[id].name.clone(), &definition.comments[..]),
-            Side::Host => (2 * number + 1, format!("inspect_{}", self.program[id].name), &[][..]),
+            Side::Device => (2 * number, stem, &definition.comments[..]),
+            Side::Host => (2 * number + 1, format!("inspect_{stem}"), &[][..]),
         };
         let name = self.names.at_file_scope(Key::Function(id, key), &wanted);
         if known.is_none() {

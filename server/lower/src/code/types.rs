@@ -103,6 +103,12 @@ impl Lowerer<'_> {
             Some(standard @ ("size_t" | "ptrdiff_t")) if !self.is_opencl() => {
                 return Type::named(standard);
             }
+            Some(_) if ty.is_function_address() => {
+                let name = self
+                    .names
+                    .at_file_scope(Key::Made("function address".into()), "function_address");
+                (name.clone(), Item::Typedef(plain.clone(), name))
+            }
             Some(alias) if is_reserved_at_file_scope(alias) => return plain,
             Some(alias) if self.program.type_macros.contains(alias) => {
                 let name = self.names.for_macro(alias);

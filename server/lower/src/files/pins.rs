@@ -156,7 +156,9 @@ impl Lowerer<'_> {
         for (input, found) in
             self.trace.inputs.iter().enumerate().map(|(at, found)| (InputId(at), found))
         {
-            if found.is_embedded || !self.trace.is_used(input) {
+            let is_function =
+                self.program.symbols.function_addresses.contains_key(&found.path.root);
+            if found.is_embedded || is_function || !self.trace.is_used(input) {
                 continue;
             }
             let object = self.trace.object_behind(input);
@@ -228,6 +230,7 @@ impl Lowerer<'_> {
                     tests.extend(if all.len() == 2 { Vec::from_iter(Expr::all(all)) } else { all });
                 }
             }
+            _ if ty.is_function_address() => tests.push(has_size(place, self.program.pointer_size)),
             _ => tests.extend(ty.is_arithmetic().then(|| has_type(place.clone(), ty))),
         }
         tests

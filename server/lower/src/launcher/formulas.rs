@@ -256,7 +256,15 @@ impl<'a> Lowerer<'a> {
             let found = &self.trace.atoms[**atom];
             found.on_host
                 && found.high == Some(INPUT_LIMIT)
-                && matches!(found.kind, AtomKind::Input(_) | AtomKind::Load(_))
+                && match found.kind {
+                    // No function lies that high.
+                    AtomKind::Input(input) => !self
+                        .program
+                        .symbols
+                        .function_addresses
+                        .contains_key(&self.trace[input].path.root),
+                    _ => matches!(found.kind, AtomKind::Load(_)),
+                }
         };
         let limited = atoms.iter().filter(is_limited).copied().collect_vec();
         let tests = limited.into_iter().map(|atom| {

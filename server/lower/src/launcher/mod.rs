@@ -2,6 +2,7 @@
 
 pub mod entry;
 mod formulas;
+mod functions;
 mod inspection;
 mod inspector;
 mod launch;
@@ -141,7 +142,7 @@ impl Lowerer<'_> {
 
         let longest = self.longest_rows();
         let limits = self.limits(&other_atoms);
-        let checks = [self.checks(), self.precision_checks()].concat();
+        let checks = [self.address_checks(), self.checks(), self.precision_checks()].concat();
         let memory = [self.declare_rare_flag(), self.declare_memory(&interface), flag].concat();
         let is_busy = has_kernel && !self.is_cuda() && self.plan.is_busy_with_atomics();
         let weighing = is_busy.then(|| self.runtime("weigh_atomics", []).into());
@@ -326,6 +327,9 @@ impl Lowerer<'_> {
     fn local_copy(&mut self, used: Use) -> Option<Stmt> {
         let input = self.input_of(used).filter(|&input| !self.is_preset(input))?;
         let (found, name) = (&self.trace[input], self.value_name(input));
+        if found.is_embedded && found.ty.is_function_address() {
+            return self.looked_up(input);
+        }
         if found.is_embedded {
             let root = &self.program[found.path.root];
             let (mut value, mut ty) = (

@@ -21,6 +21,21 @@ pub struct Declaration {
     pub columns: Vec<Expr>,
 }
 
+/// A field as verification sees it: as the member that has its numbers, and then any bytes that are left.
+fn as_compared(program: &Program, field: &ir::Field) -> Vec<ir::Field> {
+    let Some(member) = field.shared.as_ref().and_then(|shared| shared.compared_as.clone()) else {
+        return vec![ir::Field::new(field.users_name(), field.ty.clone(), field.offset)];
+    };
+    let [all, used] =
+        [field, &member].map(|it| program.layout(&it.ty).map_or(0, |layout| layout.size));
+    let byte = ir::IntType { rank: ir::Rank::Char, bits: 8, signed: false };
+    let rest = (all > used).then(|| {
+        let length = Length::Fixed { count: all - used, written: None };
+        ir::Field::new("", ir::TypeKind::Array(byte.into(), length).into(), field.offset + used)
+    });
+    [member].into_iter().chain(rest).collect()
+}
+
 /// The runtime's description of an element, by which verification compares and names its parts.
 pub fn layout(program: &Program, ty: &ir::Type) -> String {
     fn leaves(program: &Program, ty: &ir::Type, name: &str, offset: u64) -> Vec<String> {
@@ -37,7 +52,8 @@ pub fn layout(program: &Program, ty: &ir::Type) -> String {
             );
         };
         let fields = program[record].fields.iter().filter(|field| !field.is_padding());
-        let parts = (0..count).cartesian_product(fields).flat_map(|(at, field)| {
+        let fields = fields.flat_map(|field| as_compared(program, field)).collect_vec();
+        let parts = (0..count).cartesian_product(&fields).flat_map(|(at, field)| {
             let owner =
                 if ty.array().is_some() { format!("{name}[{at}]") } else { name.to_owned() };
             let name = [&*owner, &field.name].into_iter().filter(|part| !part.is_empty()).join(".");

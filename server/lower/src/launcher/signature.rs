@@ -18,6 +18,8 @@ pub struct Passed {
     is_by_address: bool,
     /// That of the address.
     cast: Option<Type>,
+    /// For a pointer to a function, the integer that the launcher takes.
+    number: Option<Type>,
 }
 
 impl Passed {
@@ -26,7 +28,7 @@ impl Passed {
         if self.is_by_address {
             self.cast.iter().cloned().fold(place.address(), Expr::cast)
         } else {
-            place
+            self.number.iter().cloned().fold(place, Expr::cast)
         }
     }
 }
@@ -66,7 +68,9 @@ pub fn is_portable(ty: &ir::Type) -> bool {
 
 /// An input as the guard's macro spells it.
 pub fn at_guard(program: &Program, path: &Path) -> Expr {
-    path.steps.iter().fold(Expr::from(&program[path.root].name), |place, step| match *step {
+    let function = program.symbols.function_addresses.get(&path.root);
+    let root = function.map_or(&program[path.root].name, |address| &program[address.function].name);
+    path.steps.iter().fold(Expr::from(root), |place, step| match *step {
         // A launcher's name depends on the text of its arguments, and so on these parentheses.
         Step::Deref if matches!(place, Expr::Prefix(Prefix::Deref, _)) => {
             Expr::Grouped(place.into()).target()
@@ -195,6 +199,7 @@ impl<'a> Lowerer<'a> {
                 path: found.path.clone(),
                 is_by_address: is_by_address || is_struct,
                 cast,
+                number: found.ty.is_function_address().then(|| ty.clone()),
             };
             signature.arguments.push(passed.argument(at_guard(self.program, &found.path)));
             signature.inputs.push(passed);
@@ -206,6 +211,7 @@ impl<'a> Lowerer<'a> {
         let variables = signature
             .roots
             .iter()
+            .filter(|root| !self.program.symbols.function_addresses.contains_key(&root.var))
             .map(|root| self.program[root.var].name.clone())
             .unique()
             .collect();

@@ -39,6 +39,12 @@ pub fn is_text(program: &Program, var: VarId) -> bool {
         && item.is_some_and(|int| int.rank == Rank::PlainChar)
 }
 
+/// Whether a place is a field that holds other members, which are copied from it in pieces.
+fn is_shared_field(program: &Program, place: &Expr) -> bool {
+    let ExprKind::Member(base, field) = &place.kind else { return false };
+    base.ty.record().is_some_and(|record| program[record].fields[*field].shared.is_some())
+}
+
 pub(super) struct Calls<'p> {
     pub program: &'p Program,
     pub span: Span,
@@ -88,6 +94,9 @@ impl<'p> Calls<'p> {
             }
             (Err(why), Some(StandIn::Position { holds_at_guard: false, .. })) => {
                 Err(Refusal::new(why.code, function.span, format!("{} {why}", function.name)))
+            }
+            (Err(_), Some(StandIn::IndirectCall)) if !self.is_callable(id) => {
+                Err(refuse("is a pointer to a function whose arguments generated code cannot pass"))
             }
             (Err(_), Some(_)) => Ok(Callee::Opaque),
             (Err(_), None)
@@ -180,7 +189,10 @@ impl<'p> Calls<'p> {
             ty.is_arithmetic()
                 || ty.pointee().is_some()
                 || ty.record().map(|record| &self.program[record]).is_some_and(|record| {
-                    record.layout.is_ok() && !record.is_complex && !record.has_own_alignment
+                    record.layout.is_ok()
+                        && !record.is_complex
+                        && !record.has_own_alignment
+                        && !self.program.has_overlay(ty)
                 })
         };
         let has_parameters = match &function.prototype {
@@ -301,8 +313,9 @@ impl<'p> Calls<'p> {
                 return self.check_expr(function, index);
             }
             ExprKind::AddressOf(place) | ExprKind::Decay(place)
-                if let Some(var) =
-                    place.root_variable().filter(|&var| self.loses_alignment(var)) =>
+                if let Some(var) = place.root_variable().filter(|&var| {
+                    self.loses_alignment(var) && !is_shared_field(program, place)
+                }) =>
             {
                 let reason = format!(
                     "{} has an alignment that its copy in generated code would lack, and its address is taken",

@@ -121,9 +121,16 @@ impl<'p> Summaries<'p> {
             (Ok(definition), ..) if arguments.len() == definition.parameters.len() => {
                 self.of_function(id, definition)
             }
-            (_, Some(StandIn::Address(_) | StandIn::Position { .. } | StandIn::Extended(_)), _) => {
-                Effects::default()
-            }
+            (
+                _,
+                Some(
+                    StandIn::Address(_)
+                    | StandIn::Position { .. }
+                    | StandIn::Extended(_)
+                    | StandIn::Unsure,
+                ),
+                _,
+            ) => Effects::default(),
             (_, Some(_), _) => unknown("may point to a function that is not known"),
             (.., Some(library)) => self.of_library(&function.name, library, arguments),
             (Err(why), ..) => unknown(&format!(

@@ -146,6 +146,7 @@ impl<'p> Block<'p> {
             }
             let passing = match () {
                 _ if is_text(program, var) || stream_name(program, var).is_some() => continue,
+                _ if program.symbols.function_addresses.contains_key(&var) => continue,
                 _ if !is_static && !self.is_from_outside(var) => continue,
                 _ if is_static && !program.has_name_at(var, self.span) => {
                     match program.route_to(var, self.span) {
