@@ -2,6 +2,7 @@
 //!
 //! `KERNLIFT_RANDOM_SEED` is the first seed, `KERNLIFT_RANDOM_COUNT` the number of loops,
 //! `KERNLIFT_RANDOM_BLOCKS` that of blocks, `KERNLIFT_RANDOM_BRANCHING` that of loops for a CPU's vectors,
+//! `KERNLIFT_RANDOM_TYPED` that of loops over the rarer types,
 //! and `KERNLIFT_RANDOM_OPENCL` the percentage of them that also run on OpenCL. `--nocapture` shows how
 //! many were accepted. Some have their arrays distributed.
 
@@ -343,6 +344,11 @@ fn accepted_blocks_match_the_original() -> Result<()> {
 fn branching_loops_match_the_original_in_vectors() -> Result<()> {
     let count = setting("KERNLIFT_RANDOM_BRANCHING", 8)?;
     check(Case::branching, count, 100, Truth::Independent)
+}
+
+#[test]
+fn loops_over_rare_types_match_the_original() -> Result<()> {
+    check(Case::typed, setting("KERNLIFT_RANDOM_TYPED", 6)?, 10, Truth::Independent)
 }
 
 /// Most of the cases that are `movable` have to run on the device.

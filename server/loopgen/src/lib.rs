@@ -17,6 +17,7 @@ mod model;
 mod passes;
 mod print;
 mod surround;
+mod typed;
 
 pub use driver::{Transcript, batch_main, run_batch};
 pub use history::Truth;
@@ -67,6 +68,11 @@ impl Case {
     /// A scan, a search, or a loop with scratch memory.
     pub fn passes(seed: u64) -> Case {
         passes::case(seed)
+    }
+
+    /// A parallel loop over the rarer types and kinds of call. Every fourth lies in a block.
+    pub fn typed(seed: u64) -> Case {
+        typed::case(seed)
     }
 
     /// With the selection's first arrays spread over the devices, in a way that the seed chooses.

@@ -12,13 +12,16 @@ struct Arguments {
     /// Make a loop whose iterations take different ways
     #[arg(long, conflicts_with_all = ["block", "surrounded"])]
     branching: bool,
+    /// Make a loop over unions, packed structs, pointers to functions and the like
+    #[arg(long, conflicts_with_all = ["block", "branching", "surrounded"])]
+    typed: bool,
     /// Print the project of a loop in random surroundings instead
     #[arg(long, conflicts_with = "block")]
     surrounded: bool,
 }
 
 fn main() {
-    let Arguments { seed, block, branching, surrounded } = Arguments::parse();
+    let Arguments { seed, block, branching, typed, surrounded } = Arguments::parse();
     if surrounded {
         let Surrounded { files, compiler, flags_at_extraction, flags_at_build, edit, .. } =
             Surrounded::new(seed);
@@ -31,6 +34,8 @@ fn main() {
         Case::block
     } else if branching {
         Case::branching
+    } else if typed {
+        Case::typed
     } else {
         Case::new
     };
