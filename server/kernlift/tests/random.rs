@@ -2,7 +2,7 @@
 //!
 //! `KERNLIFT_RANDOM_SEED` is the first seed, `KERNLIFT_RANDOM_COUNT` the number of loops,
 //! `KERNLIFT_RANDOM_BLOCKS` that of blocks, `KERNLIFT_RANDOM_BRANCHING` that of loops for a CPU's vectors,
-//! `KERNLIFT_RANDOM_TYPED` that of loops over the rarer types,
+//! `KERNLIFT_RANDOM_TYPED` that of loops over the rarer types, `KERNLIFT_RANDOM_PASSES` that of scans, searches and scratch memory,
 //! and `KERNLIFT_RANDOM_OPENCL` the percentage of them that also run on OpenCL. `--nocapture` shows how
 //! many were accepted. Some have their arrays distributed.
 

@@ -15,13 +15,16 @@ struct Arguments {
     /// Make a loop over unions, packed structs, pointers to functions and the like
     #[arg(long, conflicts_with_all = ["block", "branching", "surrounded"])]
     typed: bool,
+    /// Make a scan, a search or a loop with scratch memory
+    #[arg(long, conflicts_with_all = ["block", "branching", "typed", "surrounded"])]
+    passes: bool,
     /// Print the project of a loop in random surroundings instead
     #[arg(long, conflicts_with = "block")]
     surrounded: bool,
 }
 
 fn main() {
-    let Arguments { seed, block, branching, typed, surrounded } = Arguments::parse();
+    let Arguments { seed, block, branching, typed, passes, surrounded } = Arguments::parse();
     if surrounded {
         let Surrounded { files, compiler, flags_at_extraction, flags_at_build, edit, .. } =
             Surrounded::new(seed);
@@ -36,6 +39,8 @@ fn main() {
         Case::branching
     } else if typed {
         Case::typed
+    } else if passes {
+        Case::passes
     } else {
         Case::new
     };

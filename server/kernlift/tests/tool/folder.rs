@@ -25,7 +25,7 @@ int main(int argc, char **argv) {
     scale(100, y);
     for (int i = 1; i < 100; i++)
         y[i] +=
-            y[i - 1];
+            (int)y[i - 1];
     printf("%g\n", y[99]);
     return argc > 1 ? argv[1][1] - '0' : 0;
 }
