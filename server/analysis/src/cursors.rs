@@ -144,13 +144,20 @@ impl<'p> Trace<'p> {
     }
 
     fn follow_cursors(&mut self, runs: &Runs, object: ObjectId) -> Option<()> {
-        let claims = self.accesses_of(object).map(|(_, access)| {
-            let found = runs.cursors.iter().enumerate().find_map(|(at, cursor)| {
-                let mut moves = self.moves(runs, at).into_iter();
-                moves.find_map(|advance| self.claim(access, at, advance, cursor.falls))
+        let choices = self.accesses_of(object).map(|(_, access)| {
+            let moves = (0..runs.cursors.len())
+                .flat_map(|at| self.moves(runs, at).into_iter().map(move |advance| (at, advance)));
+            let found = moves.filter_map(|(at, advance)| {
+                self.claim(access, at, advance, runs.cursors[at].falls)
             });
-            Some((access, found?))
+            found.map(|claim| (access, claim)).collect_vec()
         });
+        let choices = choices.collect_vec();
+        // Tracks of one cursor that lie next to each other would overlap.
+        let popularity = choices.iter().flatten().map(|(_, claim)| claim.track.clone()).counts();
+        let claims = choices
+            .into_iter()
+            .map(|found| found.into_iter().rev().max_by_key(|(_, claim)| popularity[&claim.track]));
         let claims = claims.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())?;
         let is_filled = self.fills_track(runs, &claims);
         let may_wrap = claims.iter().any(|(_, claim)| claim.may_wrap);

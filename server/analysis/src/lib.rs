@@ -69,9 +69,24 @@ pub fn analyse<'p>(program: &'p Program, selected: &'p Stmt) -> Result<Analysis<
     Ok(found)
 }
 
+/// The same for threads that check their reads of a work area. `None` unless that is what it takes.
+pub fn analyse_warily<'p>(program: &'p Program, selected: &'p Stmt) -> Option<Analysis<'p>> {
+    let mut found =
+        survey_in(program, selected, Surroundings::of(program, selected).wary()).ok()?;
+    found.sharing = sharing::resolve(&mut found.trace, &found.surroundings).ok()?;
+    (!found.sharing.unproved_reads.is_empty()).then_some(found)
+}
+
 /// The same, but without asking whether the iterations share elements of arrays.
 pub fn survey<'p>(program: &'p Program, selected: &'p Stmt) -> Result<Analysis<'p>, Refusal> {
-    let surroundings = Surroundings::of(program, selected);
+    survey_in(program, selected, Surroundings::of(program, selected))
+}
+
+fn survey_in<'p>(
+    program: &'p Program,
+    selected: &'p Stmt,
+    surroundings: Surroundings<'p>,
+) -> Result<Analysis<'p>, Refusal> {
     let mut trace = rare::trace_common_case(program, selected, &surroundings)?;
     trace.settle_runs();
     let scalars = roles::assign(&trace, &surroundings)?;

@@ -18,6 +18,8 @@ pub struct Surroundings<'p> {
     inside: BTreeSet<StmtId>,
     /// Whether the sections of data clauses count as extents.
     pub(crate) has_sections: bool,
+    /// Whether threads may check their reads of a work area, and raise the flag of rare paths.
+    pub(crate) is_wary: bool,
 }
 
 fn nest<'p>(stmt: &'p Stmt, selected: &Stmt) -> Option<Vec<&'p Stmt>> {
@@ -63,12 +65,16 @@ impl<'p> Surroundings<'p> {
             inside.extend((!leaves).then_some(inner.id));
         });
         let escapes = &program.escapes[function.0 as usize];
-        Some(Surroundings { program, escapes, nest, inside, has_sections: false })
+        Some(Surroundings { program, escapes, nest, inside, has_sections: false, is_wary: false })
     }
 
     /// For judging the sections. No plan rests on one, as a host runs the loop whatever they say.
     pub(crate) fn with_sections(self) -> Surroundings<'p> {
         Surroundings { has_sections: true, ..self }
+    }
+
+    pub(crate) fn wary(self) -> Surroundings<'p> {
+        Surroundings { is_wary: true, ..self }
     }
 
     /// Whether a pointer from outside the loop may lead to the variable.

@@ -395,6 +395,8 @@ pub struct Trace<'p> {
     pub plain: HashSet<(FrameId, ExprId)>,
     /// Whether a thread may come to where the original throws, other than for a bad index.
     pub may_throw: bool,
+    /// Whether a thread may find that it reads what another iteration has left, and give up as on a rare path.
+    pub(crate) is_wary: bool,
     /// By the nodes that stand for them.
     pub rare_paths: BTreeMap<(FrameId, ExprId), RarePath>,
     /// Where these hold, the loop follows each pointer that the guard does.

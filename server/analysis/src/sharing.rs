@@ -23,6 +23,10 @@ pub struct Sharing {
     pub scratch: BTreeSet<ObjectId>,
     /// The same, but that the iterations write different parts, so that each byte ends as the last to write it leaves it.
     pub overlaid: BTreeSet<ObjectId>,
+    /// The reads of those of which threads check that their own iteration has written the element.
+    pub unproved_reads: BTreeSet<usize>,
+    /// Those with such reads that nothing reads afterwards.
+    pub discarded: BTreeSet<ObjectId>,
     /// Those of the first two of which the iterations also read elements that none writes: those outside these
     /// pieces. Each copy starts as the array is.
     pub partly_written: BTreeMap<ObjectId, Vec<Piece>>,
@@ -73,7 +77,7 @@ impl Sharing {
 
 impl Trace<'_> {
     /// Whether nothing that tells the iterations apart has a say in where a store goes.
-    fn is_stored_again(&self, store: &Access) -> bool {
+    pub(crate) fn is_stored_again(&self, store: &Access) -> bool {
         let (atoms, outer) = (&self.atoms, self.outermost());
         let subscripts = store.location.subscripts().into_iter().flat_map(Poly::atoms);
         let used = atoms.closure(subscripts, |_| true);
@@ -223,6 +227,7 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
         {
             continue;
         }
+        let is_doubtful = !is_marked && !is_asserted && may_be_filled_unseen(trace, object);
         let (mut open, mut undecided) = (Vec::new(), BTreeSet::new());
         for (earlier, later) in trace.pairs(outer, object) {
             // One hard question means an inspection, which answers the others too.
@@ -237,7 +242,7 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
                     &check,
                     &format!("no two iterations share an element of {}", trace[object].name),
                 ),
-                Verdict::Possible if is_beyond_help(trace, earlier, later) => {
+                Verdict::Possible if !is_doubtful && is_beyond_help(trace, earlier, later) => {
                     let refusal = dependence(trace, earlier, later);
                     if !trace.switch_off(earlier, later) {
                         return Err(refusal);
@@ -296,6 +301,12 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
             })
             .min_by_key(|found| found.0);
         match worst {
+            Some((_, a, b)) if is_doubtful => {
+                let reads = unproved_reads(trace, object);
+                sharing.unproved_reads.extend(reads.ok_or_else(|| stale_work_area(trace, a, b))?);
+                sharing.overlaid.insert(object);
+                sharing.discarded.extend(trace.is_dead(object, surroundings).then_some(object));
+            }
             Some((Evidence::Certain, a, b)) => {
                 return Err(dependence(trace, a, b));
             }
@@ -329,17 +340,43 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
     Ok(sharing)
 }
 
+/// Whether the expression of an access can lead to no other array or variable.
+fn goes_only_there(trace: &Trace, access: &Access) -> bool {
+    let is_there = |&at: &usize| trace.accesses[at].location.object == access.location.object;
+    let site = trace.site(access.frame, access.expr);
+    site.is_some_and(|site| site.slots.is_empty() && site.accesses.iter().all(is_there))
+}
+
+/// Whether each iteration may well fill a work area before it reads it, by subscripts that are not
+/// modelled. Where they all are, a read that is not proved fresh is most likely stale.
+fn may_be_filled_unseen(trace: &Trace, object: ObjectId) -> bool {
+    let is_quotient = |atom: &AtomId| {
+        matches!(trace.atoms[*atom].kind, AtomKind::Floor(..)) && !trace.atoms[*atom].on_host
+    };
+    let is_open = |access: &Access| {
+        let used = trace.atoms.closure(access.location.offset.atoms(), |atom| !atom.on_host);
+        used.iter().any(is_quotient) || evidence(trace, access, access) == Evidence::Open
+    };
+    trace.accesses_of(object).next().is_some_and(|(_, first)| first.writes)
+        && trace.accesses_of(object).any(|(_, access)| is_open(access))
+        && trace.starts_alike(object)
+}
+
+/// The reads of a work area that may find what another iteration has left, if threads can check those.
+fn unproved_reads(trace: &Trace, object: ObjectId) -> Option<Vec<usize>> {
+    (trace.is_wary && may_overlay(trace, object)).then_some(())?;
+    let reads = trace.accesses_of(object).filter(|(_, access)| !access.writes);
+    let open = reads.filter(|&(at, _)| !is_covered(trace, at, trace.outermost()));
+    open.map(|(at, access)| goes_only_there(trace, access).then_some(at)).collect()
+}
+
 /// Whether an array is a work area whose stores a kernel can keep track of.
 fn may_overlay(trace: &Trace, object: ObjectId) -> bool {
-    let stores_only_there = |access: &Access| {
-        trace.site(access.frame, access.expr).is_some_and(|site| {
-            site.slots.is_empty()
-                && site.accesses.iter().all(|&at| trace.accesses[at].location.object == object)
-        })
-    };
     trace.program.language.has_addresses()
         && trace.starts_alike(object)
-        && trace.accesses_of(object).all(|(_, access)| !access.writes || stores_only_there(access))
+        && trace
+            .accesses_of(object)
+            .all(|(_, access)| !access.writes || goes_only_there(trace, access))
 }
 
 /// Refuses a work area at which two accesses of different iterations meet.

@@ -34,7 +34,9 @@ impl Trace<'_> {
                     it.before.as_ref().is_some_and(|count| self.atoms.on_host(&(offset - count)));
                 is_at_count && is_restarted(it.slot)
             };
-            self.atoms.on_host(&first) || self.advances.iter().any(is_counted)
+            self.atoms.on_host(&first)
+                || self.advances.iter().any(is_counted)
+                || self.is_stored_again(store)
         };
         is_plain(self, object)
             && is_work_area(self, object)

@@ -1,7 +1,8 @@
 //! Work areas of which each thread has a slice in one buffer, however many iterations it runs.
 
 use itertools::Itertools;
-use kernlift_analysis::{Cond, ObjectId, Piece};
+use kernlift_analysis::{Cond, FrameId, ObjectId, Piece};
+use kernlift_ir::Expr;
 
 use crate::{Buffer, Direction, Plan};
 
@@ -35,6 +36,20 @@ impl Plan<'_> {
         let steered = steered.map(|(at, _)| at).collect();
         self.buffers.insert(object, buffer);
         (steered, is_open)
+    }
+
+    /// The work area that this very node reads, if the thread has to check that it has written the element.
+    pub fn unproved_read(&self, frame: FrameId, node: &Expr) -> Option<ObjectId> {
+        let mut accesses = self.trace.site(frame, node)?.accesses.iter();
+        let at = accesses.find(|at| self.sharing.unproved_reads.contains(at))?;
+        Some(self.trace.accesses[*at].location.object)
+    }
+
+    pub fn is_read_unproved(&self, object: ObjectId) -> bool {
+        self.sharing
+            .unproved_reads
+            .iter()
+            .any(|&at| self.trace.accesses[at].location.object == object)
     }
 
     /// Whether the kernel tests each allocation against its slice.

@@ -79,6 +79,7 @@ impl Plan<'_> {
         let ty = self.trace[object].input().map(|input| &self.trace[input].ty);
         let layout = ty.and_then(|ty| self.trace.program.layout(ty));
         self.sharing.temporaries.contains(&object)
+            && self.sharing.unproved_reads.is_empty()
             && !self.sharing.partly_written.contains_key(&object)
             && layout.is_some_and(|layout| layout.size <= LARGEST_PRIVATE)
     }

@@ -4,6 +4,7 @@
 
 mod concurrency;
 mod declared;
+mod phases;
 mod private_copies;
 mod privatised;
 mod teams;
@@ -238,7 +239,8 @@ impl<'p> Attempt<'p> {
             let Directive { dialect, is_in_force, .. } = *region.directive;
             let lost =
                 region.lost_scalar().filter(|_| !(terms.mends_clauses && region.lacks_clause()));
-            let objection = lost.or_else(|| region.in_host_code(block?));
+            let objection =
+                lost.or_else(|| region.mixed_phases()).or_else(|| region.in_host_code(block?));
             if objection.is_some() || region.live_privates().next().is_some() {
                 self.decisive.insert((dialect, is_in_force));
             }

@@ -86,7 +86,11 @@ impl Plan<'_> {
         let conflicts = conflict_checked
             .unique()
             .map(|name| format!("no two iterations share an element of {name}"));
-        overlap.into_iter().chain(conflicts).collect()
+        let areas = self.sharing.overlaid.iter().filter(|&&object| self.is_read_unproved(object));
+        let areas = areas.map(|&object| {
+            format!("each iteration reads only what it has put in {}", self.trace[object].name)
+        });
+        overlap.into_iter().chain(conflicts).chain(areas).collect()
     }
 
     fn run_time_checks(&self) -> Vec<String> {

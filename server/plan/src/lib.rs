@@ -116,6 +116,11 @@ fn plan_in_doubt<'p>(program: &'p Program, selected: &'p Stmt) -> Option<Plan<'p
     Plan::of(analysis).ok()
 }
 
+/// The plan of a loop whose threads check that they read only what they have put in a work area.
+fn plan_warily<'p>(program: &'p Program, selected: &'p Stmt) -> Option<Plan<'p>> {
+    Plan::of(kernlift_analysis::analyse_warily(program, selected)?).ok()
+}
+
 impl<'p> Plan<'p> {
     fn of(analysis: Analysis<'p>) -> Result<Plan<'p>, Refusal> {
         let (mut plan, surroundings) = Plan::new(analysis);

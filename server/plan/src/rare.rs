@@ -97,13 +97,14 @@ impl Plan<'_> {
             && expr.any(&|node| {
                 self.calls_any(frame, node, &self.precautions.stopping)
                     || self.tested_at(frame, node).is_some()
+                    || self.unproved_read(frame, node).is_some()
             })
     }
 
     fn harm(&self, frame: FrameId, node: &Expr, what: &str) -> Refusal {
         let (program, text) = (self.trace.program, self.trace.program.excerpt(node.span));
         let flagged = self.trace.rare_paths.values().find(|path| path.is_flagged);
-        let span = flagged.expect("the loop has such a path").span;
+        let span = flagged.map_or(self.trace.selected.span, |path| path.span);
         let reason =
             format!("{text} {what} once the rare path at {} is taken", program.place(span));
         let refusal = Refusal::new(Code::Construct, node.span, reason)
@@ -115,7 +116,8 @@ impl Plan<'_> {
     /// Refuses a flagged path in code that threads may skip where the loop does not.
     fn check_flags_are_seen(&self) -> Result<(), Refusal> {
         let flagged = self.trace.rare_paths.iter().filter(|(_, path)| path.is_flagged);
-        let owners = flagged.map(|(&(frame, _), _)| frame);
+        let readers = self.sharing.unproved_reads.iter().map(|&at| self.trace.accesses[at].frame);
+        let owners = flagged.map(|(&(frame, _), _)| frame).chain(readers);
         let frames = self.with_callers(owners.clone());
         // A quotient that no thread computes cannot differ from the host's.
         let approximations = &self.trace.program.symbols.approximations;
@@ -232,9 +234,10 @@ impl Plan<'_> {
         });
         let flagged = trace.rare_paths.iter().filter(|(_, path)| path.is_flagged);
         let fused = trace.loops.iter().filter(|inner| !trace.is_counted(inner));
+        let checked = self.precautions.tested.keys().chain(&self.sharing.unproved_reads);
         let sources = (flagged.map(|(&(frame, _), _)| frame))
             .chain(fused.map(|inner| inner.frame))
-            .chain(self.precautions.tested.keys().map(|&at| trace.accesses[at].frame));
+            .chain(checked.map(|&at| trace.accesses[at].frame));
         self.precautions.stopping = self.with_callers(sources);
 
         for frame in self.trace.frame_ids() {

@@ -40,6 +40,7 @@ enum {
     KERNLIFT_SLICED = 1, /* each fills its own */
     KERNLIFT_PREFILLED,  /* each starts as the host's is */
     KERNLIFT_OVERLAID,   /* each has a map of what it has written behind it, and the last to write a byte decides it */
+    KERNLIFT_MAPPED,     /* each has such a map, and nothing comes back */
     KERNLIFT_ALLOCATED   /* the iterations allocate it, so that the host has none */
 };
 

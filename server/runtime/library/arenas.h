@@ -13,7 +13,9 @@
 #define KERNLIFT_GPU_SLICE_GROUPS 512
 
 /* How many slices a thread has of an array, and how many the host has. */
-static inline int kernlift_thread_slices(const kernlift_array *array) { return array->sharing == KERNLIFT_OVERLAID ? 2 : array->sharing != 0; }
+static inline int kernlift_thread_slices(const kernlift_array *array) {
+    return array->sharing == KERNLIFT_OVERLAID || array->sharing == KERNLIFT_MAPPED ? 2 : array->sharing != 0;
+}
 static inline int kernlift_host_slices(const kernlift_array *array) { return array->sharing != KERNLIFT_ALLOCATED; }
 
 /* Chooses the number of threads, once the ranges and the device are known, and gives each its slices. */

@@ -1,10 +1,12 @@
 //! A `for` or `while` loop as one with a counter that moves by a constant towards a bound.
 
+use std::collections::BTreeSet;
+
 use kernlift_analysis::operands_of;
 use kernlift_analysis::syntax::{changed_in, continues, is_pure, statements};
 use kernlift_ir::{
-    BinaryOp, Declaration, Expr, ExprKind, Initializer, Loop, LoopKind, Program, Stmt, StmtKind,
-    VarId,
+    BinaryOp, Declaration, Expr, ExprId, ExprKind, Initializer, IntType, Loop, LoopKind, Origin,
+    Program, Stmt, StmtKind, VarId, edit_exprs,
 };
 
 /// `counter op value`, which is the `test`.
@@ -61,6 +63,74 @@ fn with_step(code: &Loop) -> Option<Loop> {
     is_step.then(|| Loop { kind: LoopKind::For, step: Some(step.clone()), body, ..code.clone() })
 }
 
+/// `for (i = n; i-- > 0;)` with its step after the body.
+fn counting_down(code: &Loop) -> Option<Loop> {
+    let (test, mut code) = (code.condition.as_ref()?, code.clone());
+    let step = match &test.kind {
+        ExprKind::Binary(BinaryOp::Greater, step, end)
+            if end.as_written().constant() == Some(0) =>
+        {
+            &**step
+        }
+        _ if test.ty.int().is_some_and(|int| !int.signed) => test,
+        _ => return None,
+    };
+    let ExprKind::Step { op: BinaryOp::Subtract, target, prefix: false } = &step.kind else {
+        return None;
+    };
+    let (counter, int) = (target.var()?, target.ty.int().filter(|int| int.bits >= 32)?);
+    let node = |kind, ty: IntType| Expr {
+        id: ExprId::NEW,
+        kind,
+        ty: ty.into(),
+        span: test.span,
+        origins: Vec::new(),
+    };
+    let number = |value| node(ExprKind::Int { value, spelling: None }, int).into();
+    let lower = |value: &mut Expr| {
+        let mut old = value.clone();
+        if let ExprKind::Convert { implicit, .. } = &mut old.kind {
+            *implicit = false;
+        }
+        *value = node(ExprKind::Binary(BinaryOp::Subtract, old.into(), number(1)), int);
+    };
+    let op = match &mut code.init.as_mut()?.kind {
+        // Nothing sees the last value of the loop's own counter, so it may stay one above the body's.
+        StmtKind::Declare(all) if all.iter().any(|one| one.var == counter) => {
+            let (mut uses, mut is_value) = (BTreeSet::new(), true);
+            code.body.walk_exprs(&mut |it| {
+                let place = if let ExprKind::AddressOf(place) = &it.kind {
+                    Some(&**place)
+                } else {
+                    it.target()
+                };
+                is_value &= place.is_none_or(|place| place.var() != Some(counter));
+                uses.extend((it.var() == Some(counter)).then_some(it.id));
+            });
+            is_value.then_some(())?;
+            edit_exprs(&mut code.body, &mut |it| {
+                it.origins.retain(|origin| matches!(origin, Origin::Constant(_)));
+                if uses.remove(&it.id) {
+                    lower(it);
+                }
+            });
+            BinaryOp::Greater
+        }
+        StmtKind::Expr(Expr { kind: ExprKind::Assign(place, start), .. })
+            if int.signed && place.var() == Some(counter) =>
+        {
+            lower(start);
+            BinaryOp::GreaterEqual
+        }
+        _ => return None,
+    };
+    let condition = node(
+        ExprKind::Binary(op, node(ExprKind::Var(counter), int).into(), number(0)),
+        IntType::INT,
+    );
+    Some(Loop { condition: Some(condition), step: Some(step.clone()), ..code })
+}
+
 fn limit_in(test: &Expr, counter: VarId, step: i128, stmt: &Stmt) -> Option<Limit> {
     let ExprKind::Binary(op, left, right) = &test.kind else { return None };
     let changed = changed_in(stmt);
@@ -98,7 +168,7 @@ impl Counted {
     pub fn of(program: &Program, stmt: &Stmt) -> Option<Counted> {
         let mut code = match stmt.as_loop()? {
             Loop { kind: LoopKind::DoWhile, .. } => return None,
-            code @ Loop { step: None, .. } => with_step(code)?,
+            code @ Loop { step: None, .. } => counting_down(code).or_else(|| with_step(code))?,
             code => code.clone(),
         };
         let tests = code.condition.iter().flat_map(|all| operands_of(BinaryOp::And, all));

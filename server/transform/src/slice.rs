@@ -1,12 +1,13 @@
 //! Slicing: of a loop's body, only what some variables depend on.
 //!
-//! It follows variables by their names. So no pointer may change one that the slice uses, and the
-//! slice may not read memory that the body has written before.
+//! It follows variables by their names, and keeps every store to one of the body's own whose address
+//! the slice takes. No pointer may change one that the slice uses, and the slice may not read other
+//! memory that the body has written before.
 
 use std::collections::BTreeSet;
 use std::mem::replace;
 
-use kernlift_analysis::syntax::{add_lengths, has, labels, settled_branch};
+use kernlift_analysis::syntax::{add_lengths, declared, has, labels, settled_branch};
 use kernlift_ir::{
     BinaryOp, Declaration, Expr, ExprId, ExprKind, IntType, Loop, Program, Stmt, StmtKind,
     SwitchCase, UnaryOp, VarId, edit_expr,
@@ -20,6 +21,8 @@ struct Slicer<'a> {
     body: &'a Stmt,
     /// The variables whose values here may still be needed.
     live: Variables,
+    /// Those that a pointer may read at any time.
+    exposed: &'a Variables,
     /// Those that the slice names from here on.
     named: Variables,
     /// How many statements it has kept so far.
@@ -32,13 +35,57 @@ struct Slicer<'a> {
 
 /// What one run of `body` does to the `wanted` variables. It goes on where `body` leaves the loop.
 pub fn slice(program: &Program, body: &Stmt, wanted: &Variables) -> Stmt {
-    let (live, named) = (wanted.clone(), wanted.clone());
-    let mut slicer = Slicer { program, body, live, named, kept: 0, at_break: None, at_continue: 0 };
-    let parts = match &body.kind {
-        StmtKind::Block(parts) => slicer.sequence(parts),
-        _ => slicer.statement(body),
+    let (own, mut exposed) = (Variables::from_iter(declared(body)), Variables::new());
+    loop {
+        let (live, named) = (wanted.clone(), wanted.clone());
+        let mut slicer = Slicer {
+            program,
+            body,
+            live,
+            exposed: &exposed,
+            named,
+            kept: 0,
+            at_break: None,
+            at_continue: 0,
+        };
+        let parts = match &body.kind {
+            StmtKind::Block(parts) => slicer.sequence(parts),
+            _ => slicer.statement(body),
+        };
+        let slice = Stmt::new(StmtKind::Block(parts), body.span);
+        let found = &addressed(&slice) & &own;
+        if found.is_subset(&exposed) {
+            return slice;
+        }
+        exposed.extend(found);
+    }
+}
+
+/// The variables to which some code makes a pointer, other than for one subscript.
+fn addressed(code: &Stmt) -> Variables {
+    let (mut found, mut subscripted) = (Variables::new(), Vec::<&Expr>::new());
+    code.walk_exprs(&mut |node| match &node.kind {
+        ExprKind::Index(array, _) | ExprKind::Deref(array) => subscripted.push(array),
+        _ => {}
+    });
+    code.walk_exprs(&mut |node| match &node.kind {
+        ExprKind::Decay(_) if subscripted.iter().any(|&it| std::ptr::eq(it, node)) => {}
+        ExprKind::AddressOf(place) | ExprKind::Decay(place) => found.extend(place.root_variable()),
+        _ => {}
+    });
+    found
+}
+
+/// The test and the two assignments that `var = test ? yes : no` means, where only a value needs the old one.
+fn as_branches(store: &Expr) -> Option<(&Expr, [Option<Expr>; 2])> {
+    let ExprKind::Assign(target, value) = &store.kind else { return None };
+    let (var, ExprKind::Choice(test, yes, no)) = (target.var()?, &value.kind) else { return None };
+    let needs_old = |part: &Expr| part.any(&|node| node.var() == Some(var));
+    let branch = |value: &Expr| {
+        let kind = ExprKind::Assign(target.clone(), value.clone().into());
+        (value.var() != Some(var)).then(|| Expr { kind, ..store.clone() })
     };
-    Stmt::new(StmtKind::Block(parts), body.span)
+    (!needs_old(test) && needs_old(value)).then(|| (&**test, [branch(yes), branch(no)]))
 }
 
 fn as_one(mut parts: Vec<Stmt>, like: &Stmt) -> Stmt {
@@ -55,7 +102,9 @@ fn negated(test: Expr) -> Expr {
 
 impl Slicer<'_> {
     fn sets_live(&self, node: &Expr) -> bool {
-        node.target().and_then(Expr::root_variable).is_some_and(|var| self.live.contains(&var))
+        node.target()
+            .and_then(Expr::root_variable)
+            .is_some_and(|var| self.live.contains(&var) || self.exposed.contains(&var))
     }
 
     /// An expression whose value is needed, without the assignments in it that are not.
@@ -101,6 +150,10 @@ impl Slicer<'_> {
     /// What an expression does to live variables.
     fn effects(&mut self, expr: &Expr, like: &Stmt) -> Vec<Stmt> {
         let lone = |part: &Expr| Stmt::new(StmtKind::Expr(part.clone()), like.span);
+        if let Some((test, stores)) = as_branches(expr) {
+            let [yes, no] = stores.map(|store| store.as_ref().map(lone));
+            return self.branches(test, yes.as_ref(), no.as_ref(), like);
+        }
         match &expr.kind {
             _ if self.sets_live(expr) => {
                 let kept = self.value(expr);
@@ -153,8 +206,9 @@ impl Slicer<'_> {
 
     fn declaration(&mut self, one: &Declaration, like: &Stmt) -> Vec<Stmt> {
         let values = Vec::from_iter(one.initializer.iter().flat_map(|given| given.values()));
-        let mut code = match self.live.remove(&one.var) {
+        let mut code = match self.live.remove(&one.var) || self.exposed.contains(&one.var) {
             true => {
+                self.named.insert(one.var);
                 values
                     .into_iter()
                     .for_each(|value| value.walk(&mut |it| self.live.extend(it.var())));

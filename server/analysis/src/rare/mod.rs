@@ -92,7 +92,7 @@ pub(crate) fn trace_common_case<'p>(
 impl Trace<'_> {
     /// Whether threads have to look out for a rare path.
     pub fn has_flag(&self) -> bool {
-        self.rare_paths.values().any(|path| path.is_flagged)
+        self.is_wary || self.rare_paths.values().any(|path| path.is_flagged)
     }
 
     pub fn is_flagged(&self, frame: FrameId, node: &Expr) -> bool {

@@ -47,29 +47,11 @@ impl Lowerer<'_> {
     /// An expression where a value is needed, so that an array decays.
     pub(super) fn value(&mut self, node: &Node) -> Outcome<Expr> {
         let expr = self.expression(node)?;
-        if let Some(place) = self.punned(&expr) {
-            let kind = ExprKind::Builtin(Builtin::Reinterpret, vec![place.clone()]);
+        if let Some(viewed) = self.punned(&expr) {
+            let kind = ExprKind::Builtin(Builtin::Reinterpret, vec![viewed.field]);
             return Ok(self.make(kind, expr.ty.unqualified(), expr.span));
         }
         self.decay(expr)
-    }
-
-    /// The `x` of `*(T *)&x`, where one of `x` and `T` is an integer and the other is not.
-    fn punned<'e>(&self, read: &'e Expr) -> Option<&'e Expr> {
-        let ExprKind::Deref(pointer) = &read.kind else { return None };
-        let mut pointer = &**pointer;
-        while let ExprKind::Convert { operand, .. } = &pointer.kind {
-            pointer = operand;
-        }
-        let ExprKind::AddressOf(place) = &pointer.kind else { return None };
-        let [from, to] = [&place.ty, &read.ty];
-        let size = |ty: &Type| {
-            self.program
-                .layout(ty)
-                .filter(|_| ty.is_arithmetic() && !ty.is_volatile)
-                .map(|all| all.size)
-        };
-        (size(from)? == size(to)? && from.int().is_some() != to.int().is_some()).then_some(place)
     }
 
     pub(super) fn decay(&mut self, expr: Expr) -> Outcome<Expr> {

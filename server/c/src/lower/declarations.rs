@@ -66,7 +66,8 @@ impl Lowerer<'_> {
                         .for_each(|part| self.extend_entity(entity, part.clone()));
                 }
                 let initializer = entry.initializer.map(|part| {
-                    let initializer = self.initialize(var, part.clone());
+                    let mut initializer = self.initialize(var, part.clone());
+                    self.keep_pointee(var, &mut initializer, part.end);
                     self.note_constant(var, &initializer, part, entity);
                     initializer
                 });

@@ -342,7 +342,7 @@ impl Lowerer<'_> {
         for unit in &self.trail.units {
             let parsed = &unit.parsed;
             for (pragma, written) in parsed.all_directives() {
-                let is_wanted = written.name == "omp barrier"
+                let is_wanted = matches!(&*written.name, "omp barrier" | "omp scan")
                     || (written.problem.is_some() && !written.governs_statement());
                 if !is_wanted
                     || pragma.skipped

@@ -32,6 +32,7 @@ mod overlay_values;
 mod overlays;
 mod pointers;
 mod primaries;
+mod puns;
 mod records;
 mod recursion;
 mod replacements;
@@ -118,6 +119,8 @@ struct Frame {
     is_in_expression: bool,
     /// The last expression to give the value of a bit-field or of a union's member, which may be a target.
     viewed: Option<(ExprId, views::Viewed)>,
+    /// The pointers that keep the type of what they lead to, each with the type that it is declared with.
+    puns: HashMap<VarId, Type>,
 }
 
 /// What has been lowered of one unit's file scope.

@@ -144,7 +144,8 @@ impl Lowerer<'_> {
 
     /// The member of which `target` is the value, if that is no field of its own.
     fn viewed(&mut self, target: &Expr) -> Option<Viewed> {
-        self.frame.viewed.take().filter(|(id, _)| *id == target.id).map(|(_, viewed)| viewed)
+        let member = self.frame.viewed.take().filter(|(id, _)| *id == target.id);
+        member.map(|(_, viewed)| viewed).or_else(|| self.punned(target))
     }
 
     /// Makes `place` one that may be evaluated again, and gives what has to be evaluated first.

@@ -45,7 +45,13 @@ impl Lowerer<'_> {
     fn name(&mut self, at: usize, span: Span) -> Outcome<Expr> {
         let name = self.parsed().tokens[at].text.clone();
         match self.resolve(at) {
-            Some(Binding::Variable(var)) => Ok(self.variable_at(var, span)),
+            Some(Binding::Variable(var)) => {
+                let value = self.variable_at(var, span);
+                match self.frame.puns.get(&var).cloned() {
+                    Some(declared) => self.cast(value, &declared, false),
+                    None => Ok(value),
+                }
+            }
             Some(Binding::Enumerator(value, ty)) => {
                 let mut expr = self.int(value, ty, span);
                 self.value_candidate(name.to_string(), &expr, at..at + 1, None);

@@ -6,9 +6,13 @@ use kernlift_core::{Code, Refused, Source};
 use kernlift_fuzz::{Memory, path};
 
 fn refused(project: &Memory, name: &str) -> Refused {
+    obstacle(project, name).unwrap()
+}
+
+fn obstacle(project: &Memory, name: &str) -> Option<Refused> {
     let source = Source::open(&path(name), project).unwrap();
     let start = source.text().for_keywords(0..source.text().bytes().len()).next().unwrap();
-    source.select(start..start + 1).unwrap().unwrap().obstacle().unwrap()
+    source.select(start..start + 1).unwrap().unwrap().obstacle()
 }
 
 fn with_body(body: &str) -> Memory {
@@ -24,7 +28,7 @@ fn each_cause_has_its_code() {
     for (body, code) in [
         ("a[i] = a[i - 1] / 2;", Code::Dependence),
         ("a[i] = s; s = s / 2 + a[i];", Code::CarriedValue),
-        ("if (a[i]) break; a[i] = 1;", Code::EarlyExit),
+        ("if (a[i]) break; a[i + 1] = 1;", Code::EarlyExit),
         ("a[i] = flag;", Code::Volatile),
         ("long double x = i; a[i] = x;", Code::Type),
         ("a[i] = far(i);", Code::UndefinedFunction),
@@ -32,6 +36,25 @@ fn each_cause_has_its_code() {
         ("a[i] = getchar();", Code::HostFunction),
     ] {
         assert_eq!(refused(&with_body(body), "main.c").refusal.code, code, "{body}");
+    }
+}
+
+#[test]
+fn a_running_sum_of_floats_may_not_decide_a_jump() {
+    let head = "#include <math.h>\nstatic float level(float s) { return s > 9 ? 1000.f : 0.f; }\n\
+                static float half(float s) { return s / 2; }";
+    for (rest, is_refused) in [
+        ("o[i] = level(s);", true),
+        ("o[i] = floorf(s);", true),
+        ("o[2 * i] = s; o[2 * i + 1] = 1; k[i] = (int)o[2 * i];", true),
+        ("float t = 0, *p = &t; *p = s; k[i] = t;", true),
+        ("o[i] = half(s); k[i] = x[i] > 0;", false),
+    ] {
+        let source = format!(
+            "{head}\nvoid f(int n, float *x, float *o, int *k, float s) {{ for (int i = 0; i < n; i++) {{ s += x[i]; {rest} }} }}\n"
+        );
+        let project = Memory::default().with("main.c", source);
+        assert_eq!(obstacle(&project, "main.c").is_some(), is_refused, "{rest}");
     }
 }
 

@@ -163,7 +163,7 @@ impl Lowerer<'_> {
 
     /// An assignment or an update, without the flags that note it.
     pub fn store(&mut self, expr: &ir::Expr) -> Expr {
-        if let Some(wrapped) = self.wrapped_store(expr, true) {
+        if let Some(wrapped) = self.wrapped_store(expr, true).or_else(|| self.marked_store(expr)) {
             return wrapped;
         }
         match &expr.kind {

@@ -43,12 +43,15 @@ impl Lowerer<'_> {
     fn watched(&mut self, expr: &ir::Expr) -> Expr {
         let place = self.place(expr);
         match self.scope.side {
-            Side::Device => (self.checked(expr, &place))
-                .or_else(|| self.diverted(expr, &place))
-                .or_else(|| self.noted_store(expr, &place)),
-            Side::Host => self.inspected_place(expr, &place).or_else(|| self.marked(expr, &place)),
+            Side::Device => {
+                let safe = self.checked(expr, &place).or_else(|| self.diverted(expr, &place));
+                self.with_marks(expr, safe.unwrap_or(place))
+            }
+            Side::Host => {
+                let seen = self.inspected_place(expr, &place).or_else(|| self.marked(expr, &place));
+                seen.unwrap_or(place)
+            }
         }
-        .unwrap_or(place)
     }
 
     pub fn place(&mut self, expr: &ir::Expr) -> Expr {

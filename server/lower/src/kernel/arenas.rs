@@ -52,7 +52,7 @@ impl Lowerer<'_> {
     /// Points a work area at this iteration's copy, unless the thread keeps one.
     pub fn copy_for_iteration(&mut self, object: ObjectId) -> Vec<Stmt> {
         if self.keeps_slice(object) {
-            return Vec::new();
+            return self.age_marks(object);
         }
         let levels = 0..self.plan.levels.len();
         let slice = if self.plan.has_arenas() {
@@ -79,27 +79,6 @@ impl Lowerer<'_> {
             .into_iter()
             .chain([self.shift(object, BinaryOp::Add, offset)])
             .collect()
-    }
-
-    /// A place in a work area that is stored to, with a note of that for the host.
-    pub fn noted_store(&mut self, expr: &ir::Expr, place: &Expr) -> Option<Expr> {
-        let accesses = self.site(expr)?.accesses.iter().map(|&at| &self.trace.accesses[at]);
-        let mut objects =
-            accesses.filter(|access| access.writes).map(|access| access.location.object);
-        let object = objects.find(|object| self.plan.sharing.overlaid.contains(object))?;
-        let name = self.provide("kernlift_noted", |_| {
-            items!(
-                "/* Marks the bytes of a place as written, in the thread's map, which lies `marks` bytes further on. */
-                @device @global void *kernlift_noted(@global void *place, int size, long long marks) {
-                    for (int at = 0; at < size; at++) ((@global char *)place)[marks + at] = 1;
-                    return place;
-                }"
-            )
-        });
-        let ty = self.ty(&expr.ty.clone().pointer_to(), Space::Global);
-        let size = Expr::size_of(self.unqualified(&expr.ty, Space::Private));
-        let given = [place.clone().address(), size, self.hand_on(Use::Marks(object))];
-        Some(Expr::call(name, given).cast(ty).target())
     }
 
     /// The test that an allocation of this many `bytes` fits its slice, if only the kernel can tell.

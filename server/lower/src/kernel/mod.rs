@@ -11,6 +11,7 @@ mod handed_on;
 mod histograms;
 mod iteration;
 mod lanes;
+mod marks;
 mod monitors;
 mod reductions;
 mod runs;

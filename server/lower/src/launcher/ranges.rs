@@ -239,6 +239,7 @@ impl Lowerer<'_> {
         if sharing.is_copied(object) && self.plan.has_arenas() {
             let how = match () {
                 _ if is_allocated => "KERNLIFT_ALLOCATED",
+                _ if sharing.discarded.contains(&object) => "KERNLIFT_MAPPED",
                 _ if sharing.overlaid.contains(&object) => "KERNLIFT_OVERLAID",
                 _ if sharing.partly_written.contains_key(&object) => "KERNLIFT_PREFILLED",
                 _ => "KERNLIFT_SLICED",

@@ -28,6 +28,7 @@ mod recurrences;
 mod report;
 mod scans;
 mod searches;
+mod settled;
 mod shadow;
 mod steps;
 mod sums;

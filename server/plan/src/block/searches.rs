@@ -152,7 +152,7 @@ impl<'p> Search<'p> {
         })
     }
 
-    /// What the host declares for the kernel that finds a batch's first hit, that kernel's loop, and its plan.
+    /// What the host declares for the kernel that finds a batch's first hit, the loop whose slice that runs, and its plan.
     fn finding(&mut self, hits: &Hits) -> Option<(Vec<Stmt>, Stmt, Plan<'p>)> {
         let (draft, label) = (&self.draft, format!("next_{}", self.draft.program[self.hit].name));
         let body = hits.replaced(|is_inner| {
@@ -168,11 +168,10 @@ impl<'p> Search<'p> {
         let shadow = Shadow::of(&mut self.draft, &nest, Some(self.hit))?;
         let slice = shadow.slice(&mut self.draft, &BTreeSet::from([self.hit]))?;
         named(&slice).is_disjoint(&shadow.carried).then_some(())?;
-        let (before, nest) =
+        let (before, sliced) =
             shadow.around(&mut self.draft, slice, vec![Assertion::Ahead { is_reached: false }]);
-        let nest = self.draft.numbered(nest);
-        let plan = self.draft.plan(nest.clone(), Vec::new())?;
-        Some((before, nest, plan))
+        let plan = self.draft.plan(sliced, Vec::new())?;
+        Some((before, self.draft.numbered(nest), plan))
     }
 
     /// The plan of the iterations before a hit.
@@ -196,6 +195,7 @@ impl<'p> Search<'p> {
     fn is_idle(&self, work: &Plan) -> bool {
         let is_counter = |input: InputId| work.trace[input].path.root == self.counted.counter;
         work.trace.rare_paths.is_empty()
+            && work.memory_checks().is_empty()
             && work.buffers.keys().all(|&object| {
                 !work.trace.is_written(object) || work.sharing.temporaries.contains(&object)
             })

@@ -9,8 +9,8 @@ use kernlift_analysis::{
     Access, FrameId, ObjectId, ObjectKind, Path, Role, Slot, Trace, explore, is_covered,
 };
 use kernlift_ir::{
-    Assertion, Expr, ExprId, ExprKind, FuncId, Origin, Stmt, StmtKind, Storage, VarId, edit_exprs,
-    edit_stmt,
+    Assertion, Expr, ExprId, ExprKind, FuncId, Origin, StandIn, Stmt, StmtKind, Storage, VarId,
+    edit_exprs, edit_stmt,
 };
 use kernlift_transform::{inline, slice};
 
@@ -32,6 +32,8 @@ pub(super) struct Shadow {
     opaque: BTreeSet<VarId>,
     /// The places and calls that may read what the iteration has stored.
     stale: HashSet<ExprId>,
+    /// The calls through pointers, and of `memcmp`, that change nothing on a device.
+    quiet: HashSet<ExprId>,
 }
 
 /// The frames on the way from a frame to the loop's own, without that.
@@ -60,6 +62,24 @@ fn entangled(trace: &Trace) -> BTreeSet<FuncId> {
     let own = trace.frame_ids().filter(|&frame| !stores_to_locals(trace, frame).is_empty());
     let frames = shared.map(|access| access.frame).chain(own);
     frames.flat_map(|frame| callers(trace, frame)).map(|frame| trace[frame].function).collect()
+}
+
+fn quiet_calls(trace: &Trace) -> HashSet<ExprId> {
+    let stores = trace.accesses.iter().filter(|access| access.writes).map(|access| access.frame);
+    let own = trace.frame_ids().filter(|&frame| !stores_to_locals(trace, frame).is_empty());
+    let busy = BTreeSet::from_iter(stores.chain(own).flat_map(|frame| callers(trace, frame)));
+    let is_quiet = |frame: FrameId| {
+        let (program, function) = (trace.program, trace[frame].function);
+        !busy.contains(&frame)
+            && (program.stand_in(function) == Some(&StandIn::Dispatcher)
+                || program.symbols.device_forms.values().any(|form| form.function == function))
+    };
+    let mut found = HashSet::new();
+    trace.selected.walk_exprs(&mut |node| {
+        let callee = trace.site(FrameId::ROOT, node).and_then(|site| site.callee);
+        found.extend(callee.is_some_and(is_quiet).then_some(node.id));
+    });
+    found
 }
 
 /// Whether an iteration may have stored to an array by the time of a read.
@@ -194,6 +214,12 @@ impl<'p> Replacer<'_, 'p> {
     }
 
     fn finish(mut self) -> Shadow {
+        // The loop starts from the values that there are before it.
+        let start = self.shadow.stmt.as_loop().and_then(|code| code.init.as_ref());
+        for expr in start.iter().flat_map(|start| start.expressions()) {
+            let value = if let ExprKind::Assign(_, value) = &expr.kind { value } else { expr };
+            value.walk(&mut |node| _ = self.places.remove(&node.id));
+        }
         let (mut parts, draft) = (Vec::new(), &*self.draft);
         for part in contents(body_of(&self.shadow.stmt).clone()) {
             let mut first = Vec::new();
@@ -240,7 +266,8 @@ impl Shadow {
             let hidden = stores.filter(|(place, var)| place.root_variable() != Some(*var));
             opaque.extend(hidden.map(|(_, var)| var));
         }
-        let shadow = Shadow { stmt, copies, private, inductions, carried, opaque, stale };
+        let quiet = quiet_calls(trace);
+        let shadow = Shadow { stmt, copies, private, inductions, carried, opaque, stale, quiet };
         let (places, loads) = Default::default();
         let mut replacer = Replacer { draft, trace, shadow, places, loads };
         for object in trace.object_ids().filter(|&object| trace.is_written(object)) {
@@ -253,6 +280,19 @@ impl Shadow {
             }
         }
         Some(replacer.finish())
+    }
+
+    /// The body with `var` for each value that no variable shows the origin of. `None` if a helper reads such a one.
+    pub fn body_with_unknown_as(&self, var: VarId) -> Option<Stmt> {
+        let (mut body, mut is_seen) = (body_of(&self.stmt).clone(), true);
+        edit_exprs(&mut body, &mut |node| {
+            let is_stale = self.stale.contains(&node.id);
+            is_seen &= !(is_stale && matches!(node.kind, ExprKind::Call(..)));
+            if is_stale || node.var().is_some_and(|it| self.opaque.contains(&it)) {
+                node.kind = ExprKind::Var(var);
+            }
+        });
+        is_seen.then_some(body)
     }
 
     /// What an iteration does to the `wanted` variables, with its own copies declared. `None` if
@@ -285,7 +325,7 @@ impl Shadow {
                 && node.target().is_none_or(|place| place.root_variable().is_some_and(is_own));
             if let ExprKind::Call(callee, _) = node.kind {
                 let bare = Expr { kind: ExprKind::Call(callee, Vec::new()), ..node.clone() };
-                is_apart &= is_pure(program, &bare);
+                is_apart &= self.quiet.contains(&node.id) || is_pure(program, &bare);
             }
         });
         let own = &named(&body) & &self.private;

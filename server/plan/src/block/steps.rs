@@ -228,13 +228,21 @@ impl<'p> Finder<'p> {
         let direct = plan(self.program, stmt).inspect_err(|refusal| {
             self.refusals.push((stmt.span, refusal.clone()));
         });
+        if direct.as_ref().is_err_and(|refusal| refusal.code == Code::UnknownOverlap)
+            && let Some(plan) = self.in_doubt(stmt)
+        {
+            return Some(plan);
+        }
         let chosen = self.choose(entry, stmt, (self.program, stmt), direct.ok());
         chosen.or_else(|| self.steps.is_empty().then(|| self.in_doubt(stmt))?)
     }
 
     fn in_doubt(&self, stmt: &'p Stmt) -> Option<Plan<'p>> {
-        self.refusal_of(stmt).filter(|refusal| refusal.code == Code::Dependence)?;
-        crate::plan_in_doubt(self.program, stmt)
+        match self.refusal_of(stmt)?.code {
+            Code::Dependence => crate::plan_in_doubt(self.program, stmt),
+            Code::UnknownOverlap => crate::plan_warily(self.program, stmt),
+            _ => None,
+        }
     }
 
     /// Whether a loop that has been refused as it is written runs in passes, or for special values.
@@ -343,10 +351,14 @@ impl<'p> Finder<'p> {
         let is_wanted = !self.is_directed || self.is_marked(stmt);
         let found =
             match code.filter(|_| is_wanted && distributions(self.program, self.span).is_empty()) {
-                Some(Code::CarriedValue | Code::Dependence) => self.scan(function, stmt),
-                Some(Code::EarlyExit | Code::UnknownTripCount | Code::HostFunction) => {
-                    self.first_hit(function, stmt)
+                Some(Code::CarriedValue) => {
+                    self.with_settled_values(function, stmt).or_else(|| self.scan(function, stmt))
                 }
+                Some(Code::Dependence) => self.scan(function, stmt),
+                Some(Code::HostFunction) => self
+                    .with_settled_values(function, stmt)
+                    .or_else(|| self.first_hit(function, stmt)),
+                Some(Code::EarlyExit | Code::UnknownTripCount) => self.first_hit(function, stmt),
                 _ => None,
             };
         if found.is_none() {

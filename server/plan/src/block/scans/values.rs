@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use kernlift_analysis::{Access, Fold, InputId, ObjectKind, Path, Trace};
-use kernlift_ir::{Construct, Expr, ExprKind, Ownership, Program, Stmt, StmtKind, Storage, VarId};
+use kernlift_ir::{
+    Builtin, Construct, Expr, ExprKind, Ownership, Program, Stmt, StmtKind, Storage, VarId,
+};
 
 use super::affine::dependents;
 use super::laws::{Law, direction};
-use crate::block::draft::{Draft, body_of, named, with_parts};
+use crate::block::draft::{Draft, named, with_parts};
 use crate::block::shadow::Shadow;
 
 pub struct Value {
@@ -75,14 +77,36 @@ pub fn reads_data(program: &Program, slice: &Stmt) -> bool {
     found
 }
 
+/// The math functions whose results jump.
+const STEPWISE: [&str; 10] =
+    ["atan2", "ceil", "copysign", "floor", "fmod", "logb", "remainder", "rint", "round", "trunc"];
+
 /// Whether a floating-point value has a say in a test or an integer, which its last digit could then change.
-fn steers(body: &Stmt, var: VarId) -> bool {
-    let (derived, mut found) = (dependents(body, var), false);
-    let is_derived = |expr: &Expr| expr.any(&|it| it.var().is_some_and(|it| derived.contains(&it)));
+fn steers(program: &Program, shadow: &Shadow, var: VarId) -> bool {
+    shadow.body_with_unknown_as(var).is_none_or(|body| {
+        let derived = dependents(&body, var);
+        jumps_with(program, &body, &|it| it.var().is_some_and(|it| derived.contains(&it)))
+    })
+}
+
+/// The same for any of the nodes that pass a test. In a helper that is given one, all floating-point values count.
+fn jumps_with(program: &Program, body: &Stmt, is_source: &dyn Fn(&Expr) -> bool) -> bool {
+    let (is_derived, mut found) = (|expr: &Expr| expr.any(&is_source), false);
     body.walk_exprs(&mut |node| {
         let tested = match &node.kind {
             ExprKind::Choice(test, ..) => vec![&**test],
             _ if node.ty.int().is_some() => node.operands(),
+            ExprKind::Builtin(Builtin::Math(function, _), _)
+                if STEPWISE.contains(&function.name) =>
+            {
+                node.operands()
+            }
+            ExprKind::Call(callee, _) if is_derived(node) => {
+                let is_float = |it: &Expr| it.ty.float().is_some();
+                let is_smooth =
+                    program.body(*callee).is_some_and(|it| !jumps_with(program, it, &is_float));
+                if is_smooth { Vec::new() } else { node.operands() }
+            }
             _ => Vec::new(),
         };
         found |= tested.into_iter().any(is_derived);
@@ -132,7 +156,7 @@ pub fn values_of(
         // Adding up steps that are all alike would only lose the loop's own rounding.
         let is_ramp =
             !reads_data(&draft.program, &value.slice) && named(&value.slice).is_disjoint(&counters);
-        if value.is_float_sum() && (is_ramp || steers(body_of(&shadow.stmt), copy)) {
+        if value.is_float_sum() && (is_ramp || steers(&draft.program, shadow, copy)) {
             return None;
         }
         values.push(value);
