@@ -36,6 +36,8 @@ pub struct Slice {
     pub truncates: bool,
     /// The rare paths that it looks out for.
     pub checks: HashSet<(FrameId, ExprId)>,
+    /// It goes on where the loop would throw.
+    skips_throws: bool,
 }
 
 impl Slice {
@@ -48,13 +50,27 @@ impl Slice {
         temporaries: &BTreeSet<ObjectId>,
         accumulators: &BTreeSet<Slot>,
     ) -> Result<Slice, String> {
-        let mut slice = Slice::with(trace, touched, HashSet::new(), temporaries, accumulators)?;
+        let start = Slice { touched, ..Slice::default() };
+        let found = Slice::with(trace, start.clone(), HashSet::new(), temporaries, accumulators);
+        let mut slice = match found {
+            // The kernel reports an exception itself, and each counted loop ends without one.
+            Err(why) if trace.program.language.throws() => {
+                let start = Slice { skips_throws: true, ..start };
+                let slice = Slice::with(trace, start, HashSet::new(), temporaries, accumulators);
+                let open = || trace.loops.iter().filter(|inner| inner.count.is_none());
+                slice
+                    .ok()
+                    .filter(|it| !open().any(|inner| it.keeps(inner.frame, inner.stmt)))
+                    .ok_or(why)?
+            }
+            found => found?,
+        };
         // It makes the checks that need nothing further, such as that of an index.
         let flagged = trace.rare_paths.iter().filter(|(_, path)| path.is_flagged);
         for check in Vec::from_iter(flagged.map(|(&check, _)| check)) {
             let checks = slice.checks.iter().copied().chain([check]).collect();
-            let wider =
-                Slice::with(trace, slice.touched.clone(), checks, temporaries, accumulators);
+            let start = Slice { touched: slice.touched.clone(), ..Slice::default() };
+            let wider = Slice::with(trace, start, checks, temporaries, accumulators);
             slice = wider
                 .ok()
                 .filter(|wider| wider.demands(trace) == slice.demands(trace))
@@ -70,13 +86,13 @@ impl Slice {
 
     fn with(
         trace: &mut Trace,
-        touched: BTreeSet<usize>,
+        start: Slice,
         checks: HashSet<(FrameId, ExprId)>,
         temporaries: &BTreeSet<ObjectId>,
         accumulators: &BTreeSet<Slot>,
     ) -> Result<Slice, String> {
         let Slicer { slice, reads, obstacle, .. } =
-            Slicer::run(trace, touched, &checks, temporaries, accumulators);
+            Slicer::run(trace, start, &checks, temporaries, accumulators);
         let stale = reads.iter().copied().find(|&read| follows_a_write(trace, read));
         let stale = stale.map(|read| {
             format!(
@@ -96,7 +112,8 @@ impl Slice {
         accumulators: &BTreeSet<Slot>,
     ) -> Slice {
         let written = trace.object_ids().filter(|&object| trace.is_written(object)).collect();
-        Slicer::run(trace, touched, places, &written, accumulators).slice
+        Slicer::run(trace, Slice { touched, ..Slice::default() }, places, &written, accumulators)
+            .slice
     }
 
     fn size(&self) -> usize {
@@ -187,7 +204,7 @@ struct Slicer<'a, 'p> {
 impl<'a, 'p> Slicer<'a, 'p> {
     fn run(
         trace: &'a Trace<'p>,
-        touched: BTreeSet<usize>,
+        start: Slice,
         places: &'a HashSet<(FrameId, ExprId)>,
         temporaries: &'a BTreeSet<ObjectId>,
         accumulators: &'a BTreeSet<Slot>,
@@ -197,7 +214,7 @@ impl<'a, 'p> Slicer<'a, 'p> {
             places,
             temporaries,
             accumulators,
-            slice: Slice { touched, ..Slice::default() },
+            slice: start,
             frame: FrameId::ROOT,
             depth: 0,
             reads: BTreeSet::new(),
@@ -327,7 +344,7 @@ impl<'a, 'p> Slicer<'a, 'p> {
                 true
             }
             // It may be all that ends a loop.
-            ExprKind::Builtin(Builtin::Throw, _) => {
+            ExprKind::Builtin(Builtin::Throw, _) if !self.slice.skips_throws => {
                 self.slice.whole.insert((self.frame, expr.id));
                 true
             }

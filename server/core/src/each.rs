@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use itertools::Itertools;
+use kernlift_ir::frontend::Lowered;
 use kernlift_ir::{LoopKind, Span};
 use kernlift_plan::Programs;
 
@@ -102,8 +103,11 @@ impl Source<'_> {
                 if is_gone || !is_wanted(extent) {
                     continue;
                 }
-                let refusal = prepare(&*lowered, found.stmt).err();
-                match refusal.filter(|why| in_spite_of(&*lowered, &found, why).is_none()) {
+                let judge = |lowered: &dyn Lowered, found: &Nested| {
+                    let refusal = prepare(lowered, found.stmt).err();
+                    refusal.filter(|why| in_spite_of(lowered, found, why).is_none())
+                };
+                match self.in_focus(function, &*lowered, &found, judge) {
                     None => {
                         chosen = Some(extent);
                         survey.movable.push(extent.start as usize);
@@ -176,12 +180,14 @@ impl Extractor<'_> {
         let source = self.source;
         let lowered = source.unit.lower(function, None);
         let chosen = loops(lowered.program()).into_iter().unique_by(|found| found.stmt.span.start);
-        for Nested { stmt, around } in chosen {
-            let start = stmt.span.range().start;
+        for found in chosen {
+            let start = found.stmt.span.range().start;
             if movable.contains(&start) {
-                let (line, run) = (source.text.line(start), Run { statements: vec![stmt], around });
-                let outcome =
-                    self.extract(line, Site { source, function, lowered: &*lowered, run });
+                let line = source.text.line(start);
+                let outcome = source.in_focus(function, &*lowered, &found, |lowered, found| {
+                    let run = Run { statements: vec![found.stmt], around: found.around.clone() };
+                    self.extract(line, Site { source, function, lowered, run })
+                });
                 self.refused.extend(outcome.err().map(|reason| Skipped { line, reason }));
             }
         }

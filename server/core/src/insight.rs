@@ -33,7 +33,12 @@ pub struct Insight {
 }
 
 /// The outermost loops strictly inside `within` that can move, and the outermost blocks around them.
-fn candidates(lowered: &dyn Lowered, within: Span) -> Vec<Candidate> {
+fn candidates(
+    source: &Source,
+    function: usize,
+    lowered: &dyn Lowered,
+    within: Span,
+) -> Vec<Candidate> {
     let (mut chosen, mut block, mut kernel) = (Vec::new(), None::<Span>, None::<Span>);
     for found in loops(lowered.program()) {
         let extent = found.stmt.span;
@@ -45,22 +50,23 @@ fn candidates(lowered: &dyn Lowered, within: Span) -> Vec<Candidate> {
         {
             continue;
         }
-        let alone = match prepare(lowered, found.stmt) {
-            Ok((plan, _)) => Some(plan.grounds()),
-            Err(refusal) => in_spite_of(lowered, &found, &refusal).map(|_| Grounds::Checked),
-        };
         let is_nest = has_inner_loops(lowered.program(), found.stmt);
-        let form = match alone {
-            Some(grounds) if !is_nest => Form { is_block: false, grounds },
-            None if !is_nest || is_inside(block) => continue,
-            _ => {
-                let run = Run { statements: vec![found.stmt], around: found.around };
-                match offload(&Programs::default(), lowered, &run) {
-                    Ok((planned, _)) => Form::of(&planned),
-                    Err(_) => continue,
+        let judged = source.in_focus(function, lowered, &found, |lowered, found| {
+            let alone = match prepare(lowered, found.stmt) {
+                Ok((plan, _)) => Some(plan.grounds()),
+                Err(refusal) => in_spite_of(lowered, found, &refusal).map(|_| Grounds::Checked),
+            };
+            let form = match alone {
+                Some(grounds) if !is_nest => Form { is_block: false, grounds },
+                None if !is_nest || is_inside(block) => return None,
+                _ => {
+                    let run = Run { statements: vec![found.stmt], around: found.around.clone() };
+                    Form::of(&offload(&Programs::default(), lowered, &run).ok()?.0)
                 }
-            }
-        };
+            };
+            Some((alone, form))
+        });
+        let Some((alone, form)) = judged else { continue };
         let is_parallel = alone.is_some() || !form.is_block;
         *if is_parallel { &mut kernel } else { &mut block } = Some(extent);
         chosen.push(Candidate { start: extent.start as usize, is_parallel, form });
@@ -74,7 +80,7 @@ impl Source<'_> {
         let whole = self.unit.functions()[function].span;
         let origin = whole.start as usize;
         let find = |lowered: &dyn Lowered| {
-            let loops = candidates(lowered, whole).into_iter();
+            let loops = candidates(self, function, lowered, whole).into_iter();
             loops.map(|found| Candidate { start: found.start - origin, ..found }).collect()
         };
         let loops = self.remembered(|cache| &cache.movable, function, find).into_iter();
@@ -116,6 +122,9 @@ impl Source<'_> {
         let keyword = self.loop_words(offset..offset + 1).next()?;
         let (start, function) = (keyword.start, self.function_around(span(keyword.clone()))?);
         let lowered = self.unit.lower(function, None);
+        let mut extents = loops(lowered.program()).into_iter().map(|found| found.stmt.span);
+        let extent = extents.find(|extent| extent.start as usize == start)?;
+        let lowered = self.focus(function, &*lowered, extent).unwrap_or(lowered);
         let all = loops(lowered.program());
         let found = all.iter().find(|found| found.stmt.span.start as usize == start)?;
         let planned = prepare(&*lowered, found.stmt).map(|(plan, _)| plan);
@@ -147,7 +156,8 @@ impl Source<'_> {
 impl Selected<'_> {
     /// Where the outermost loops inside this one begin, of those that can move.
     pub fn movable_inner_loops(&self) -> Vec<usize> {
-        let inner = candidates(&*self.lowered, self.nested().stmt.span).into_iter();
+        let inner = candidates(self.source, self.function, &*self.lowered, self.nested().stmt.span)
+            .into_iter();
         inner.filter(|found| found.is_parallel).map(|found| found.start).collect()
     }
 

@@ -14,6 +14,7 @@ mod change;
 mod draft;
 mod each;
 mod extract;
+mod focus;
 mod frontends;
 mod guarded;
 mod insert;

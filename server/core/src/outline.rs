@@ -168,6 +168,10 @@ impl Source<'_> {
     /// Of the loop of the [`Source::outline`] that begins at `start`.
     pub fn assess(&self, function: usize, start: usize) -> Option<Assessment> {
         let lowered = self.unit.lower(function, None);
+        let mut extents = loops(lowered.program()).into_iter().map(|found| found.stmt.span);
+        let extent = extents.find(|extent| extent.start as usize == start);
+        let focused = extent.and_then(|extent| self.focus(function, &*lowered, extent));
+        let lowered = focused.unwrap_or(lowered);
         let program = lowered.program();
         let all = loops(program);
         let refusal = match all.into_iter().find(|found| found.stmt.span.start as usize == start) {

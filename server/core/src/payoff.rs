@@ -29,6 +29,15 @@ impl<'a> Adviser<'a> {
         Adviser { source, program, tried: HashMap::new() }
     }
 
+    /// Gives `work` the same adviser for another lowering of the function.
+    pub fn on<T>(&mut self, program: &Program, work: impl FnOnce(&mut Adviser) -> T) -> T {
+        let tried = std::mem::take(&mut self.tried);
+        let mut other = Adviser { source: self.source, program, tried };
+        let found = work(&mut other);
+        self.tried = other.tried;
+        found
+    }
+
     /// With a line on each loop that stays on the host, and on each place that takes data back.
     fn summary(&mut self, range: Range<usize>) -> Option<(String, Vec<String>)> {
         let find = |range: &Range<usize>| {

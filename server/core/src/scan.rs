@@ -91,20 +91,24 @@ impl Source<'_> {
             if !(is_for || takes_nests && has_inner_loops(program, stmt)) {
                 continue;
             }
-            let planned = prepare(&*lowered, stmt).map(|(plan, _)| plan);
-            let rewritten =
-                planned.as_ref().err().and_then(|why| in_spite_of(&*lowered, &found, why));
+            let focused = self.focus_on_loop(function, &*lowered, stmt.span);
+            let (lowered, found) = match &focused {
+                Some((focused, at)) => (&**focused, &loops(focused.program()).swap_remove(*at)),
+                None => (&*lowered, &found),
+            };
+            let (program, stmt) = (lowered.program(), found.stmt);
+            let planned = prepare(lowered, stmt).map(|(plan, _)| plan);
+            let rewritten = planned.as_ref().err().and_then(|why| in_spite_of(lowered, found, why));
             let within = whole.filter(|outer| outer.contains(stmt.span));
             let (mut advice, mut block) = (None, None);
             if within.is_none() && rewritten.is_some() {
                 whole = Some(stmt.span);
             } else if within.is_none() {
                 whole = (planned.is_ok() || launcher.is_some()).then_some(stmt.span);
-                advice = adviser.advice(&found, planned.as_ref().ok());
-                block = advice
-                    .as_ref()
-                    .filter(|_| planned.is_err())
-                    .and_then(|_| adviser.block(&found));
+                advice =
+                    adviser.on(program, |adviser| adviser.advice(found, planned.as_ref().ok()));
+                block =
+                    advice.as_ref().filter(|_| planned.is_err()).and_then(|_| adviser.block(found));
             }
             let help = planned
                 .as_ref()

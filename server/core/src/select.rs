@@ -136,12 +136,10 @@ impl Source<'_> {
             if let Some(region) = sharing_region(program, chosen.stmt) {
                 return self.block(function, &*lowered, &region.range());
             }
-            return Ok(Some(Selected {
-                source: self,
-                function,
-                lowered,
-                what: What::Loop(position),
-            }));
+            let (lowered, position) =
+                self.focus_on_loop(function, &*lowered, extent).unwrap_or((lowered, position));
+            let what = What::Loop(position);
+            return Ok(Some(Selected { source: self, function, lowered, what }));
         }
         Ok(None)
     }

@@ -21,6 +21,8 @@ pub struct Compiled {
     /// The name and the fingerprint of the selection, and then of each method that it reaches.
     pub methods: Vec<(String, u64)>,
     pub accesses: BTreeMap<VarId, Access>,
+    /// The fingerprint of the names of the instance fields, by which a launcher finds those of objects.
+    pub field_names: u64,
 }
 
 /// The words with which a guard reads a variable, and those before and after a value that it stores.

@@ -38,8 +38,9 @@ impl Escapes {
             escapes.gotos.extend(matches!(stmt.kind, StmtKind::Goto(_)).then_some(stmt.id));
             let lent = match &stmt.kind {
                 StmtKind::Unsupported(unsupported) => unsupported.mentions.clone(),
-                _ if !program.language.has_addresses() => Vec::new(),
-                _ => stmt.expressions().into_iter().flat_map(Expr::lent_variables).collect(),
+                _ => (stmt.expressions().into_iter().flat_map(Expr::lent_variables))
+                    .filter(|&var| program.language.has_addresses() || program.is_allocated(var))
+                    .collect(),
             };
             for var in lent {
                 escapes.variables.entry(var).or_default().insert(stmt.id);

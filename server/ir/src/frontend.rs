@@ -127,6 +127,11 @@ pub trait Lowered {
     /// no guard fits around them.
     fn footprint(&self, selected: Span) -> Result<Footprint, Refusal>;
 
+    /// Whether the statements at `selected` may be read further once they are [lowered](Unit::lower) as the block.
+    fn needs_focus(&self, _selected: Span) -> bool {
+        false
+    }
+
     /// Where a guard around `selected` begins: before the pragmas or the labels that belong to it.
     fn guard_start(&self, selected: Span) -> usize;
 

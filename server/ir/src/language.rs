@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Program, VarId};
+use crate::{Objects, Program, VarId};
 
 #[derive(Clone, Debug)]
 pub enum Language {
     C,
-    Java(Bindings),
+    Java(Box<Bindings>),
 }
 
 /// What generated Java has to know of the source.
@@ -17,6 +17,7 @@ pub struct Bindings {
     /// The variables that hold the lengths of an array, each with that array and a depth: 0 for its
     /// own length, 1 for the table of its rows' lengths, and so on.
     pub lengths: BTreeMap<VarId, (VarId, usize)>,
+    pub objects: Objects,
 }
 
 impl Language {
@@ -50,6 +51,11 @@ impl Program {
     /// The array whose lengths a variable holds, and their depth.
     pub fn length_of(&self, var: VarId) -> Option<(VarId, usize)> {
         self.bindings()?.lengths.get(&var).copied()
+    }
+
+    /// Whether a variable of a language without addresses holds, or may lead to, what the selection allocates.
+    pub fn is_allocated(&self, var: VarId) -> bool {
+        self.bindings().is_some_and(|bindings| bindings.objects.allocated.contains(&var))
     }
 
     /// The variables that hold the lengths of an array.

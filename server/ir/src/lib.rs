@@ -18,6 +18,7 @@ mod generated;
 mod language;
 pub mod limits;
 mod numbering;
+mod objects;
 mod program;
 mod refusal;
 mod runs;
@@ -42,6 +43,7 @@ pub use footprint::{Convention, Footprint, Linkage, Pin, Provenance};
 pub use generated::{is_generated, is_runtime, split_preface};
 pub use language::{Bindings, Language};
 pub use numbering::LastIds;
+pub use objects::{Atomic, ObjectClass, ObjectMember, Objects};
 pub use program::{
     Definition, FuncId, Function, FunctionSite, Program, Prototype, Storage, Var, VarId,
 };

@@ -70,6 +70,28 @@ fn own_field<'a>(class: Syntax<'a>, name: &str) -> Option<Syntax<'a>> {
     declarators.chain(components).find(|declarator| declarator.name() == name)
 }
 
+/// Empty for an anonymous class.
+pub fn simple_name(class: Syntax<'_>) -> &str {
+    class.field("name").map_or("", Syntax::text)
+}
+
+/// The declarators of the fields that each object of a class has, without those that it inherits.
+pub fn instance_fields(class: Syntax) -> impl Iterator<Item = Syntax> {
+    let components = class.field("parameters").into_iter().flat_map(Syntax::children);
+    let declarators = members(class).flat_map(|member| member.fields("declarator"));
+    components.chain(declarators.filter(|field| !is_static(*field)))
+}
+
+/// Those of them that have a value, and the blocks among them, which each constructor runs in turn.
+pub fn instance_initialisers(class: Syntax) -> impl Iterator<Item = Syntax> {
+    members(class).flat_map(|member| {
+        let fields = member
+            .fields("declarator")
+            .filter(|field| field.field("value").is_some() && !is_static(*field));
+        fields.chain(Some(member).filter(|_| member.kind() == "block"))
+    })
+}
+
 pub fn is_static(member: Syntax) -> bool {
     member.has_modifier("static")
         || matches!(member.declaration().kind(), "constant_declaration" | "enum_constant")
@@ -147,7 +169,9 @@ impl<'a> Classes<'a> {
 
     /// The class that a full name such as `org.demo.Outer.Inner` stands for.
     fn by_full_name(self, words: &[&str]) -> Option<Syntax<'a>> {
-        if let ["java", "lang" | "util", name] = words {
+        if let ["java", "lang" | "util", name] | ["java", "util", "concurrent", "atomic", name] =
+            words
+        {
             return declared(library::file().root(), name);
         }
         let depth = self.main.package().map_or(0, |name| name.split('.').count());

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use kernlift_ir::{
-    Bytecode, Code, Expr, ExprKind, FloatType, Footprint, FuncId, Origin, Pin, Refusal, Span, Type,
-    VarId,
+    Bytecode, Code, Expr, ExprKind, FloatType, Footprint, FuncId, ObjectMember, Origin, Pin,
+    Refusal, Span, Type, VarId,
 };
 
 use crate::Lowered;
@@ -24,6 +24,8 @@ pub struct Trail {
     pub fields: Vec<VarId>,
     /// The reads of fields for which a guard may run an initialiser or a getter.
     pub early_code: Vec<(FuncId, Span)>,
+    /// The code of the constructors that the block calls.
+    pub constructors: Vec<String>,
     pub listing: Listing,
 }
 
@@ -48,6 +50,26 @@ fn reached(lowered: &Lowered, selected: Span) -> (Vec<&Expr>, Vec<FuncId>) {
         next += 1;
     }
     (all, functions.split_off(1))
+}
+
+pub fn has_unsupported(lowered: &Lowered, selected: Span) -> bool {
+    reached(lowered, selected).0.iter().any(|node| matches!(node.kind, ExprKind::Unsupported(_)))
+}
+
+/// What the structs and the atomic numbers among `variables` stand for.
+fn objects_used(lowered: &Lowered, variables: &[VarId]) -> Vec<String> {
+    let program = &lowered.program;
+    let Some(objects) = program.bindings().map(|bindings| &bindings.objects) else {
+        return Vec::new();
+    };
+    let fields = objects.classes.iter().flat_map(|(&record, class)| {
+        class.members.iter().zip(&program[record].fields).filter_map(move |(member, field)| {
+            let ObjectMember::Field { owner, name } = member else { return None };
+            Some(format!("{} {owner}.{name} {}", class.name, spelled(&field.ty)))
+        })
+    });
+    let atomics = variables.iter().filter_map(|var| Some(objects.atomics.get(var)?.class.clone()));
+    fields.chain(atomics).chain(lowered.trail.constructors.iter().cloned()).collect()
 }
 
 /// A type's part of a fingerprint, which has to stay the same from release to release.
@@ -162,6 +184,11 @@ fn access(lowered: &Lowered, var: VarId, selected: Span) -> Option<Vec<Instructi
 
 pub fn of(lowered: &Lowered, selected: Span) -> Result<Footprint, Refusal> {
     let (program, file, trail) = (&lowered.program, &lowered.file, &lowered.trail);
+    if lowered.statement_at(selected).is_some_and(|first| first.kind() == "method_invocation") {
+        let reason = "this stream is the whole body of a lambda, where no guard fits";
+        return Err(Refusal::new(Code::Selection, selected, reason)
+            .help("select the stream around it, or put it in braces"));
+    }
     let (code, functions) = reached(lowered, selected);
     check_fields(lowered, &code)?;
     let variables = code.iter().filter_map(|node| node.var()).unique().collect_vec();
@@ -172,7 +199,8 @@ pub fn of(lowered: &Lowered, selected: Span) -> Result<Footprint, Refusal> {
     let mut tokens = [file.tokens(selected.range()), constants.join(" ")]
         .into_iter()
         .chain(functions.iter().map(|function| trail.tokens[function.0 as usize].clone()))
-        .chain(declared);
+        .chain(declared)
+        .chain(objects_used(lowered, &variables));
 
     let is_reached = |function: &FuncId, place: &Span| {
         functions.contains(function) || (*function == program.entry && selected.contains(*place))
@@ -183,7 +211,8 @@ pub fn of(lowered: &Lowered, selected: Span) -> Result<Footprint, Refusal> {
     let statement = lowered.statement_at(selected);
     let arrays =
         variables.iter().map(|&var| program.length_of(var).map_or(var, |(array, _)| array));
-    let arrays = arrays.unique().collect_vec();
+    let outsiders = program.bindings().into_iter().flat_map(|all| &all.objects.outsiders);
+    let arrays = arrays.chain(outsiders.copied()).unique().collect_vec();
     let accesses = arrays.iter().filter_map(|&var| Some((var, access(lowered, var, selected)?)));
     let bytecode = Bytecode {
         runs_code: trail.early_code.iter().any(|(function, place)| is_reached(function, place)),

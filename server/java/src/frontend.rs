@@ -75,6 +75,10 @@ impl frontend::Lowered for Lowered {
         Lowered::footprint(self, selected)
     }
 
+    fn needs_focus(&self, selected: Span) -> bool {
+        Lowered::needs_focus(self, selected)
+    }
+
     fn guard_start(&self, selected: Span) -> usize {
         Lowered::guard_start(self, selected)
     }
@@ -91,6 +95,17 @@ impl frontend::Lowered for Lowered {
         let notes = refusal.notes.iter_mut().map(|note| &mut note.text);
         for text in notes.chain([&mut refusal.reason]).chain(&mut refusal.help) {
             *text = self.program.in_users_names(text);
+            for var in
+                self.program.bindings().into_iter().flat_map(|all| all.objects.atomics.keys())
+            {
+                let name = &self.program[*var].name;
+                *text = text.replace(&format!(" *{name} "), &format!(" {name} "));
+                *text = text
+                    .strip_prefix('*')
+                    .filter(|rest| rest.starts_with(name))
+                    .unwrap_or(text)
+                    .to_owned();
+            }
         }
         refusal
     }

@@ -14,6 +14,7 @@ mod literal;
 mod locals;
 mod lower;
 mod shapes;
+mod stream;
 mod syntax;
 mod types;
 
@@ -27,7 +28,8 @@ use kernlift_ir::{FileId, Footprint, FunctionSite, Program, Refusal, SourceFile,
 use crate::classes::{Classes, Found};
 use crate::footprint::Trail;
 pub use crate::frontend::Java;
-use crate::shapes::{Guard, Stream, function_body, function_name, is_loop};
+use crate::shapes::{Guard, function_body, function_name, is_loop};
+use crate::stream::Stream;
 use crate::syntax::{File, Syntax};
 
 /// The front end's only way to the outside.
@@ -74,7 +76,7 @@ impl Unit {
         let function =
             nodes.find(|node| function_body(*node).is_some()).expect("it was found there");
         let (program, trail) = lower::lower(classes, function, block);
-        Lowered { program, trail, file: self.file.clone() }
+        Lowered { program, trail, block, file: self.file.clone() }
     }
 
     /// Whether the file has an identifier of this name.
@@ -116,6 +118,8 @@ impl Unit {
 pub struct Lowered {
     pub program: Program,
     trail: Trail,
+    /// The statements that may hold objects and allocate.
+    block: Option<Span>,
     file: Arc<File>,
 }
 
@@ -123,6 +127,12 @@ impl Lowered {
     /// What the statements at `selected` take for granted.
     pub fn footprint(&self, selected: Span) -> Result<Footprint, Refusal> {
         footprint::of(self, selected)
+    }
+
+    /// Whether the statements at `selected` have to be lowered as the block, for their objects' sake.
+    pub fn needs_focus(&self, selected: Span) -> bool {
+        self.block != Some(selected)
+            && (self.block.is_some() || footprint::has_unsupported(self, selected))
     }
 
     /// The first statement at `selected`.

@@ -128,6 +128,20 @@ class Double {
     static native boolean isFinite(double x);
     static native double max(double a, double b);
     static native double min(double a, double b);
+    static double sum(double a, double b) {
+        return a + b;
+    }
+    static native long doubleToRawLongBits(double x);
+    static native double longBitsToDouble(long bits);
+    static long doubleToLongBits(double x) {
+        return isNaN(x) ? 0x7ff8000000000000L : doubleToRawLongBits(x);
+    }
+    static int hashCode(double x) {
+        return Long.hashCode(doubleToLongBits(x));
+    }
+    static int compare(double a, double b) {
+        return a < b ? -1 : a > b ? 1 : Long.compare(doubleToLongBits(a), doubleToLongBits(b));
+    }
 }
 
 class Float {
@@ -142,6 +156,20 @@ class Float {
     static native boolean isFinite(float x);
     static native float max(float a, float b);
     static native float min(float a, float b);
+    static float sum(float a, float b) {
+        return a + b;
+    }
+    static native int floatToRawIntBits(float x);
+    static native float intBitsToFloat(int bits);
+    static int floatToIntBits(float x) {
+        return isNaN(x) ? 0x7fc00000 : floatToRawIntBits(x);
+    }
+    static int hashCode(float x) {
+        return Integer.hashCode(floatToIntBits(x));
+    }
+    static int compare(float a, float b) {
+        return a < b ? -1 : a > b ? 1 : Integer.compare(floatToIntBits(a), floatToIntBits(b));
+    }
 }
 
 class Integer extends Of_int {
@@ -150,11 +178,18 @@ class Integer extends Of_int {
     static long toUnsignedLong(int x) {
         return x & 0xffffffffL;
     }
+    static int hashCode(int x) {
+        return x;
+    }
 }
 
 class Long extends Of_long {
     static final long MAX_VALUE = 9223372036854775807L, MIN_VALUE = -9223372036854775808L;
     static final int SIZE = 64, BYTES = 8;
+
+    static int hashCode(long x) {
+        return (int) (x ^ x >>> 32);
+    }
 }
 
 // for T in int long
@@ -174,6 +209,9 @@ class Of_$T {
     }
     static int compare($T a, $T b) {
         return a < b ? -1 : a > b ? 1 : 0;
+    }
+    static $T sum($T a, $T b) {
+        return a + b;
     }
     static int signum($T x) {
         return compare(x, 0);
@@ -216,7 +254,81 @@ class Arrays {
         if (first < 0 || first > end || end > array.length) throw new IllegalArgumentException();
         for (int i = first; i < end; i++) array[i] = value;
     }
+    static native $T[] copyOf($T[] original, int length);
+    static native $T[] copyOfRange($T[] original, int first, int end);
 
+    // for T in byte short char int long float double
+    static void sort($T[] array) {
+        for (int gap = array.length / 3 + 1; gap > 0; gap = gap == 2 ? 1 : gap * 2 / 5) {
+            for (int i = gap; i < array.length; i++) {
+                $T item = array[i];
+                int at = i;
+                for (; at >= gap && Java.precedes(item, array[at - gap]); at -= gap) array[at] = array[at - gap];
+                array[at] = item;
+            }
+        }
+    }
+
+}
+
+// The front end has the code for the methods of these classes.
+
+// for T in int long
+class Atomic_$T {
+    native $T get();
+    native $T $TValue();
+    native void set($T value);
+    native void lazySet($T value);
+    native $T incrementAndGet();
+    native $T decrementAndGet();
+    native $T getAndIncrement();
+    native $T getAndDecrement();
+    native $T addAndGet($T amount);
+    native $T getAndAdd($T amount);
+    native $T updateAndGet(Object function);
+    native $T getAndUpdate(Object function);
+    native $T accumulateAndGet($T operand, Object function);
+    native $T getAndAccumulate($T operand, Object function);
+}
+class Atomics_$T {
+    native int length();
+    native $T get(int index);
+    native void set(int index, $T value);
+    native void lazySet(int index, $T value);
+    native $T incrementAndGet(int index);
+    native $T decrementAndGet(int index);
+    native $T getAndIncrement(int index);
+    native $T getAndDecrement(int index);
+    native $T addAndGet(int index, $T amount);
+    native $T getAndAdd(int index, $T amount);
+    native $T updateAndGet(int index, Object function);
+    native $T getAndUpdate(int index, Object function);
+    native $T accumulateAndGet(int index, $T operand, Object function);
+    native $T getAndAccumulate(int index, $T operand, Object function);
+}
+
+class AtomicInteger extends Atomic_int {}
+class AtomicLong extends Atomic_long {}
+class AtomicIntegerArray extends Atomics_int {}
+class AtomicLongArray extends Atomics_long {}
+
+class AtomicBoolean {
+    native boolean get();
+    native void set(boolean value);
+}
+
+class LongAdder {
+    native long sum();
+    native long longValue();
+    native void add(long amount);
+    native void increment();
+    native void decrement();
+}
+
+class DoubleAdder {
+    native double sum();
+    native double doubleValue();
+    native void add(double amount);
 }
 
 class System {
@@ -241,6 +353,41 @@ class Java {
     static native float floor(float x);
     static double square(double x) {
         return x * x;
+    }
+    static int checkedIndex(int index, int length) {
+        if (index >= 0 && index < length) return index;
+        throw new ArrayIndexOutOfBoundsException();
+    }
+    static int checkedLength(int length) {
+        if (length < 0) throw new NegativeArraySizeException();
+        return length;
+    }
+    static int checkedWidth(int width) {
+        return Math.max(checkedLength(width), 0);
+    }
+    static boolean isSame(int identity, int other) {
+        if (identity == 0 && other == 0) throw new IllegalStateException();
+        return identity == other;
+    }
+    static double compensatedSum(double sum, double error, double plainSum) {
+        double total = sum - error;
+        return isNaN(total) && Double.isInfinite(plainSum) ? plainSum : total;
+    }
+    static boolean precedes(long a, long b) {
+        return a < b;
+    }
+    static boolean precedes(float a, float b) {
+        return Float.compare(a, b) < 0;
+    }
+    static boolean precedes(double a, double b) {
+        return Double.compare(a, b) < 0;
+    }
+
+    // for T in boolean byte short char int long float double
+    static void copyRange($T[] original, int first, $T[] copy) {
+        if (first < 0 || first > original.length) throw new ArrayIndexOutOfBoundsException();
+        for (int i = 0; i < copy.length; i++)
+            if (i < original.length - first) copy[i] = original[first + i];
     }
 
     // for T in int long

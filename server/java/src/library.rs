@@ -27,6 +27,11 @@ pub fn is_library(file: &File) -> bool {
     std::ptr::eq(file, &*LIBRARY)
 }
 
+/// Whether one of the library's classes is from `java.util.concurrent.atomic`.
+pub fn is_atomic(class: &str) -> bool {
+    class.starts_with("Atomic") || class.ends_with("Adder")
+}
+
 /// What a device does for one of the library's `native` methods, given its first parameter.
 pub fn builtin(name: &str, parameter: &Type) -> Option<Builtin> {
     let math = |name: &str| Some(Builtin::Math(MathFunction::named(name)?, parameter.float()?));
@@ -37,6 +42,9 @@ pub fn builtin(name: &str, parameter: &Type) -> Option<Builtin> {
         "bitCount" => Some(Builtin::Popcount),
         "leadingZeros" => Some(Builtin::LeadingZeros),
         "trailingZeros" => Some(Builtin::TrailingZeros),
+        "floatToRawIntBits" | "intBitsToFloat" | "doubleToRawLongBits" | "longBitsToDouble" => {
+            Some(Builtin::Reinterpret)
+        }
         "abs" => math("fabs"),
         "copySign" => math("copysign"),
         "IEEEremainder" => math("remainder"),

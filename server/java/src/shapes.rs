@@ -1,48 +1,9 @@
-//! Code that is recognised by its shape: functions, streams that are loops, and guards.
+//! Code that is recognised by its shape: functions, loops and guards.
 
 use itertools::Itertools;
 
+use crate::stream::{Stream, arguments};
 use crate::syntax::Syntax;
-
-/// `IntStream.range(first, end).forEach(action);`
-pub struct Stream<'a> {
-    pub first: Syntax<'a>,
-    pub end: Syntax<'a>,
-    pub is_closed: bool,
-    pub action: Syntax<'a>,
-}
-
-fn arguments(call: Syntax) -> Vec<Syntax> {
-    call.field("arguments").into_iter().flat_map(Syntax::children).collect()
-}
-
-impl<'a> Stream<'a> {
-    pub fn of(statement: Syntax<'a>) -> Option<Stream<'a>> {
-        let is_statement = statement.kind() == "expression_statement"
-            && statement.parent()?.kind() != "switch_rule";
-        let invocation = |node: &Syntax| node.kind() == "method_invocation";
-        let last = statement.children().next().filter(|child| is_statement && invocation(child))?;
-        let mut call = last.field("object").filter(invocation)?;
-        while matches!(call.name(), "parallel" | "sequential" | "unordered") {
-            call = call.field("object").filter(invocation)?;
-        }
-        let ([action], [first, end]) = (&arguments(last)[..], &arguments(call)[..]) else {
-            return None;
-        };
-        let class = call.field("object")?.words();
-        let is_stream = matches!(last.name(), "forEach" | "forEachOrdered")
-            && matches!(call.name(), "range" | "rangeClosed")
-            && matches!(class[..], ["IntStream"] | ["java", "util", "stream", "IntStream"])
-            && matches!(action.kind(), "lambda_expression" | "method_reference");
-        let is_closed = call.name() == "rangeClosed";
-        is_stream.then_some(Stream { first: *first, end: *end, is_closed, action: *action })
-    }
-
-    /// Whether a lambda is the body of such a loop.
-    pub fn runs(lambda: Syntax) -> bool {
-        lambda.ancestors().nth(3).and_then(Stream::of).is_some_and(|stream| stream.action == lambda)
-    }
-}
 
 pub fn is_class_body(node: Syntax) -> bool {
     matches!(node.kind(), "class_body" | "interface_body" | "enum_body")
@@ -78,12 +39,21 @@ pub fn function_name(function: Syntax) -> String {
 
 /// What declares each parameter of a function.
 pub fn parameters(function: Syntax) -> Vec<Syntax> {
-    let Some(list) = function.field("parameters") else { return Vec::new() };
+    let is_compact = function.kind() == "compact_constructor_declaration";
+    let declaring = function.ancestors().nth(if is_compact { 2 } else { 0 });
+    let Some(list) = declaring.and_then(|found| found.field("parameters")) else {
+        return Vec::new();
+    };
     if list.kind() == "identifier" {
         return vec![list];
     }
     let declared = list.children().filter(|child| child.kind() != "receiver_parameter");
     declared.map(|parameter| parameter.child("variable_declarator").unwrap_or(parameter)).collect()
+}
+
+/// The `this(...)` or `super(...)` with which a constructor begins.
+pub fn delegation(constructor: Syntax) -> Option<Syntax> {
+    constructor.field("body")?.child("explicit_constructor_invocation")
 }
 
 /// `if (!SaxpyKernel.onDevice(x, y)) { loop } else { sum = SaxpyKernel.newSum(); }`

@@ -2,6 +2,7 @@
 
 use kernlift_ir::{FloatType, IntType, Rank, Type, TypeCause, TypeKind};
 
+use crate::classes::Classes;
 use crate::syntax::Syntax;
 
 /// Each number converts to those after it, but that nothing becomes a `char`, nor that a `short`.
@@ -61,6 +62,10 @@ pub enum Ty<'a> {
     Primitive(Primitive),
     /// With its number of dimensions.
     Array(Primitive, usize),
+    /// An array of objects of the project, with their class.
+    Objects(Syntax<'a>, usize),
+    /// One of the library's atomic classes, or with `true` an array of such objects.
+    Atomic(Syntax<'a>, bool),
     /// By its name, and its declaration if the project has one.
     Object(String, Option<Syntax<'a>>),
     Unknown,
@@ -74,7 +79,15 @@ impl<'a> Ty<'a> {
             Ty::Array(item, depth) if depth + more <= MOST_DIMENSIONS => {
                 Ty::Array(item, depth + more)
             }
-            Ty::Array(..) => {
+            Ty::Object(_, Some(class)) => Ty::Objects(class, 0).with_dimensions(more),
+            Ty::Objects(class, depth) if depth + more <= MOST_DIMENSIONS => {
+                Ty::Objects(class, depth + more)
+            }
+            Ty::Atomic(class, false) if more == 1 && !class.name().ends_with("Array") => {
+                Ty::Atomic(class, true)
+            }
+            Ty::Atomic(class, _) => Ty::Object(format!("array of {}", class.name()), None),
+            Ty::Array(..) | Ty::Objects(..) => {
                 Ty::Object(format!("array of over {MOST_DIMENSIONS} dimensions"), None)
             }
             Ty::Object(name, _) => Ty::Object(name + &"[]".repeat(more), None),
@@ -84,31 +97,42 @@ impl<'a> Ty<'a> {
 
     /// The type of an array's items.
     pub fn item(&self) -> Option<Ty<'a>> {
-        let &Ty::Array(item, dimensions) = self else { return None };
-        Some(Ty::Primitive(item).with_dimensions(dimensions - 1))
+        Some(match *self {
+            Ty::Array(item, dimensions) => Ty::Primitive(item).with_dimensions(dimensions - 1),
+            Ty::Objects(class, dimensions) => Ty::of_class(class).with_dimensions(dimensions - 1),
+            Ty::Atomic(class, true) => Ty::Atomic(class, false),
+            _ => return None,
+        })
     }
 
-    /// An array is a pointer, followed by its length, the table of its rows' lengths, and so on.
-    pub fn parts(&self) -> Vec<Type> {
-        let pointer = |item: Primitive, depth| (0..depth).fold(item.ir(), |ty, _| ty.pointer_to());
-        let unsupported = |what: String| vec![TypeCause::Other.named(what)];
+    pub fn of_class(class: Syntax<'a>) -> Ty<'a> {
+        Ty::Object(class.name().to_owned(), Some(class))
+    }
+
+    /// Whether only code that may hold objects has values of this type.
+    pub fn leads_to_objects(&self) -> bool {
+        matches!(self, Ty::Objects(..) | Ty::Atomic(..))
+    }
+
+    /// For a number, or for what no code can use.
+    pub fn ir(&self) -> Type {
         match self {
-            Ty::Void => vec![TypeKind::Void.into()],
-            Ty::Primitive(primitive) => vec![primitive.ir()],
-            &Ty::Array(item, dimensions) => {
-                let lengths = (0..dimensions).map(|depth| pointer(Primitive::Int, depth));
-                [pointer(item, dimensions)].into_iter().chain(lengths).collect()
-            }
-            Ty::Object(name, _) => unsupported(format!("{name}, an object")),
-            Ty::Unknown => unsupported("one that is not written out".to_owned()),
+            Ty::Void => TypeKind::Void.into(),
+            Ty::Primitive(primitive) => primitive.ir(),
+            Ty::Object(name, _) => TypeCause::Other.named(format!("{name}, an object")),
+            _ => TypeCause::Other.named("one that is not written out"),
         }
     }
 
-    /// Whether an argument of this type fits a parameter. Any object is taken to fit any class.
-    pub fn fits(&self, parameter: &Ty<'a>) -> bool {
+    /// Whether an argument of this type fits a parameter. An object is taken to fit a class without a source.
+    pub fn fits(&self, parameter: &Ty<'a>, classes: Classes<'a>) -> bool {
         match (self, parameter) {
             (Ty::Primitive(primitive), Ty::Primitive(other)) => primitive.widens_to(*other),
-            (Ty::Object(..), Ty::Object(..)) => true,
+            (&Ty::Object(_, Some(class)), &Ty::Object(_, Some(other))) => {
+                classes.lineage(class).contains(&Ok(other))
+            }
+            (Ty::Object(..), Ty::Object(..))
+            | (Ty::Objects(..) | Ty::Atomic(..), Ty::Object(_, None)) => true,
             _ => self == parameter,
         }
     }

@@ -1,8 +1,13 @@
 //! Random Java programs, which the JVM itself judges. They aim at what Java defines and C does not:
 //! overflow, shifts, casts, the order of evaluation, exceptions, and arrays that are one object.
+//! Half of them also have [`objects`].
+
+mod objects;
 
 use fastrand::Rng;
 use itertools::Itertools;
+
+use self::objects::{Fields, NAMES, PARAMETERS, SHOWN};
 
 const INTEGERS: [&str; 7] = ["int", "int", "int", "long", "byte", "short", "char"];
 const NUMBERS: [&str; 9] =
@@ -47,6 +52,10 @@ struct Inventor {
     /// Whether the program may throw, or have a dependence.
     is_risky: bool,
     may_call: bool,
+    has_objects: bool,
+    fields: Fields,
+    /// The variables in scope that hold a record.
+    pairs: Vec<String>,
     names: usize,
 }
 
@@ -90,6 +99,7 @@ impl Inventor {
         };
         let (locals, inputs) = (fitting(&self.locals), fitting(&self.inputs));
         match self.random.u32(..14) {
+            _ if self.has_objects && self.chance(15) => self.object_leaf(wants_integer, depth),
             0..=2 if !locals.is_empty() => self.pick(&locals).name,
             3 if !locals.is_empty() => {
                 let (name, value) = (self.pick(&locals).name, self.pick(&INTS));
@@ -233,14 +243,16 @@ impl Inventor {
     }
 
     fn braced(&mut self, head: String, depth: usize) -> Vec<String> {
-        let known = self.locals.len();
+        let (known, pairs) = (self.locals.len(), self.pairs.len());
         let body = (0..self.random.usize(1..3)).flat_map(|_| self.statement(depth)).collect_vec();
         self.locals.truncate(known);
+        self.pairs.truncate(pairs);
         [vec![format!("{head} {{")], indented(body), vec!["}".to_owned()]].concat()
     }
 
     fn statement(&mut self, depth: usize) -> Vec<String> {
         let line = match self.random.u32(..14) {
+            _ if self.has_objects && self.chance(55) => return self.object_statement(),
             0 | 1 => self.declaration(),
             2..=4 => {
                 let local = self.pick(&self.locals.clone());
@@ -297,6 +309,7 @@ pub fn java_fixture(seed: u64) -> (String, String) {
     let outputs =
         vec![Variable { name: "x".to_owned(), ..inputs[1].clone() }, variable("y", &NUMBERS)];
     let total = variable("total", &["int", "long", "double", "float", "short"]);
+    let [first, second, value] = [(); 3].map(|()| variable("", &NUMBERS).ty);
     let locals = vec![
         Variable { name: "p".to_owned(), ty: "int" },
         Variable { name: "q".to_owned(), ty: "long" },
@@ -312,13 +325,19 @@ pub fn java_fixture(seed: u64) -> (String, String) {
         total,
         is_risky,
         may_call: false,
+        has_objects: false,
+        fields: Fields { first, second, value },
+        pairs: Vec::new(),
         names: 0,
     };
-    let mix = inventor.typed("int", 3);
+    let (mix, classes, arguments) =
+        (inventor.typed("int", 3), inventor.classes(), inventor.arguments());
+    inventor.has_objects = seed % 8 >= 4;
     (inventor.inputs, inventor.counters, inventor.may_call) = (inputs, vec!["i".to_owned()], true);
     inventor.locals.clear();
     let mut body = vec![inventor.declaration()];
-    (0..inventor.random.usize(1..5)).for_each(|_| body.extend(inventor.statement(2)));
+    (0..inventor.random.usize(1..if inventor.has_objects { 8 } else { 5 }))
+        .for_each(|_| body.extend(inventor.statement(2)));
     body.push(inventor.store());
 
     let head = inventor.pick(&[
@@ -346,7 +365,13 @@ pub fn java_fixture(seed: u64) -> (String, String) {
         .join("\n            ");
     let text = format!(
         "// expect: either
+import java.util.*;
+import java.util.concurrent.atomic.*;
+import java.util.stream.*;
+
 public class Random{seed} {{
+    {classes}
+
     static final int LIMIT = 1 << 30;
     static int scale;
 
@@ -354,14 +379,15 @@ public class Random{seed} {{
         return {mix};
     }}
 
-    static void random{seed}(int n, {parameters}, int[] order, int[][] rows, int[] counts) {{
+    static void random{seed}(int n, {parameters}, int[] order, int[][] rows, int[] counts,
+            {PARAMETERS}) {{
         {total} total = 0;
         try {{
             // [
 {body}
             // ]
         }} finally {{
-            Data.show(total, scale, b, x, y, counts);
+            Data.show(total, scale, b, x, y, counts, {SHOWN});
         }}
     }}
 
@@ -371,11 +397,12 @@ public class Random{seed} {{
             int n = 20 + 7 * run;
             scale = run * 65537 - 3;
             {made}
+            {arguments}
             int[][] rows = Data.jagged(n, 3);
             rows[1] = rows[0];
             if (run == 2 && {is_risky}) y = null;
             try {{
-                random{seed}(n, a, b, run == 1 ? b : x, y, Data.permutation(n), rows, new int[8]);
+                random{seed}(n, a, b, run == 1 ? b : x, y, Data.permutation(n), rows, new int[8], {NAMES});
             }} catch (RuntimeException error) {{
                 System.out.println(error.getClass());
             }}

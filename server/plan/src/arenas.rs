@@ -15,6 +15,7 @@ impl Plan<'_> {
     /// Plans the slices for what the iterations allocate in one place. Gives the accesses that the
     /// data steer, and whether only the kernel can find how much that is.
     pub(crate) fn place_allocation(&mut self, object: ObjectId) -> (Vec<usize>, bool) {
+        self.bound_by_longest_rows(object);
         let largest = self.trace.allocated_range(object);
         let (trace, is_open) = (&self.trace, largest.is_none());
         let steered =
@@ -22,7 +23,10 @@ impl Plan<'_> {
         let first = Piece { when: Cond::TRUE, low: 0.into(), high: 0.into() };
         let pieces = largest.into_iter().flatten().map(|piece| Piece { low: 0.into(), ..piece });
         let mut pieces = pieces.collect_vec();
-        pieces.extend(pieces.iter().all(|piece| piece.when != Cond::TRUE).then_some(first));
+        // Where a bad subscript throws, a thread goes on with the first element.
+        let needs_first =
+            trace.program.language.throws() || pieces.iter().all(|piece| piece.when != Cond::TRUE);
+        pieces.extend(needs_first.then_some(first));
         let buffer = Buffer {
             direction: Direction::Scratch,
             pieces,

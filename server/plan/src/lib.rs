@@ -12,6 +12,7 @@ mod cost;
 mod describe;
 mod enclosing;
 mod locals;
+mod longest;
 mod monitors;
 mod parts;
 mod pointers;
@@ -44,6 +45,7 @@ pub use cost::{
     Amount, Estimate, Forecast, Measured, Measurements, Work, seconds_to_copy, typical_work,
 };
 pub use kernlift_analysis::{FalsePromise, Reliance, false_promises, reliance};
+pub use longest::LONGEST_ROWS;
 pub use monitors::{Hazard, Monitor, Monitors};
 pub use pointers::Space;
 pub use rare::Precautions;
@@ -71,6 +73,8 @@ pub struct Plan<'p> {
     pub private_arrays: BTreeSet<ObjectId>,
     /// What the iterations allocate in sizes that only the kernel finds.
     open_allocations: BTreeSet<ObjectId>,
+    /// The tables of lengths whose greatest, in [`LONGEST_ROWS`], bounds an allocation.
+    pub measured: Vec<ObjectId>,
     pub inspection: Option<Inspection>,
     /// The accesses that the kernel tests against the range that was copied.
     pub checked: BTreeSet<usize>,
@@ -161,6 +165,7 @@ impl<'p> Plan<'p> {
             buffers: BTreeMap::new(),
             private_arrays: BTreeSet::new(),
             open_allocations: BTreeSet::new(),
+            measured: Vec::new(),
             inspection: None,
             checked: BTreeSet::new(),
             possible: BTreeMap::new(),

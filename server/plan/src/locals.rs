@@ -57,7 +57,21 @@ impl Plan<'_> {
 
     pub(crate) fn check_locals(&self) -> Result<(), Refusal> {
         self.check_private_size()?;
+        self.check_allocations()?;
         self.check_speculative_subscripts()
+    }
+
+    /// Refuses what `new` has made outside the loop, as the runtime knows only arrays that the guard has passed.
+    fn check_allocations(&self) -> Result<(), Refusal> {
+        let program = self.trace.program;
+        let mut inputs = self.trace.inputs.iter();
+        let Some(input) = inputs.find(|input| program.is_allocated(input.path.root)) else {
+            return Ok(());
+        };
+        let name = &program[input.path.root].name;
+        let reason = format!("{name} is allocated in the selection, but outside this loop");
+        Err(Refusal::new(Code::LocalArray, input.first_use, reason)
+            .help(format!("allocate {name} before the selection")))
     }
 
     fn check_private_size(&self) -> Result<(), Refusal> {

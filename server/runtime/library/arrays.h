@@ -139,7 +139,7 @@ static inline int kernlift_locate(const kernlift_array *array, uintptr_t base, l
     if (!base) return kernlift_fail(array->call, "%s is a null pointer", array->name);
 #ifdef KERNLIFT_EXISTS
     if (!KERNLIFT_EXISTS(base, first, end, array->element_size))
-        return kernlift_fail(array->call, "an index into %s is out of bounds", array->name);
+        return kernlift_fail(array->call, "an index into %s %s", array->name, KERNLIFT_MISSING(base));
 #endif
     if (first < -limit || end > limit || (first < 0) != (*start < base) || *start + *size < *start)
         return kernlift_fail(array->call, "the range of %s, %lld to %lld, is too large", array->name, first, end);

@@ -81,10 +81,11 @@ static inline int kernlift_java_is_part(const char *part, uint64_t fingerprint) 
 
 /* The name of the first part that is not as it was, or NULL. */
 KERNLIFT_JVM_COLD const char *kernlift_java_changed(kernlift_jvm *jvm, const kernlift_java_origin *origin, kernlift_jvm_member *method, int location) {
-    kernlift_jvm_walk walk = {jvm, KERNLIFT_JVM_NEW(jvm, kernlift_jvm_frame, 1), NULL, 0, KERNLIFT_JVM_NEW(jvm, char, method->slot_count), 0, 0};
+    kernlift_jvm_walk walk = {jvm, KERNLIFT_JVM_NEW(jvm, kernlift_jvm_frame, 1), NULL, 0, KERNLIFT_JVM_NEW(jvm, char, method->slot_count), 0, 0, KERNLIFT_JVM_EMPTY};
     const char *const *part = origin->parts, *changed = NULL;
     const kernlift_jvm_frame *frame = walk.frames;
     kernlift_jvm_guard guard;
+    uint64_t fingerprint;
     int end, exit;
     if (!kernlift_jvm_confirm(jvm, method) || !kernlift_jvm_guard_around(method, location, &guard)) return "the guard";
     walk.frames->root = walk.frames;
@@ -95,7 +96,10 @@ KERNLIFT_JVM_COLD const char *kernlift_java_changed(kernlift_jvm *jvm, const ker
         const int is_loop = frame == walk.frames;
         if (!kernlift_java_is_part(*part, kernlift_jvm_fingerprint(&walk, frame, is_loop ? guard.loop : 0, is_loop ? exit : -1)) && !changed) changed = *part;
     }
-    if (!kernlift_java_is_part(*part, kernlift_jvm_guard_fingerprint(&walk, &guard, end)) && !changed) changed = *part;
+    /* A launcher that copies objects finds their fields by name, so its guard's fingerprint ends with those. */
+    fingerprint = kernlift_jvm_guard_fingerprint(&walk, &guard, end);
+    if (!kernlift_java_is_part(*part, fingerprint) && !kernlift_java_is_part(*part, kernlift_jvm_mix(fingerprint, walk.field_names)) && !changed)
+        changed = *part;
     if (changed) return strchr(changed, ':') ? strchr(changed, ':') + 2 : "the loop";
     return kernlift_jvm_lacks_result(&walk, exit) ? "the code after the loop" : NULL;
 }

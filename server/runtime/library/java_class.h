@@ -240,6 +240,13 @@ KERNLIFT_JVM_COLD kernlift_jvm_class *kernlift_jvm_read(kernlift_jvm *jvm, jclas
     return *type->name ? type : NULL;
 }
 
+/* "Inner" for "org/lab/Outer$1Inner", and for "org.lab.Outer$1Inner". */
+static inline const char *kernlift_jvm_simple_name(const char *name) {
+    for (const char *at = name; *at; at++)
+        if (strchr("/.$", *at)) name = at + 1;
+    return name + strspn(name, "0123456789");
+}
+
 static inline int kernlift_jvm_is_jdk(const char *name) { return !*name || *name == '[' || !strncmp(name, "java/", 5); }
 
 /* The class that an entry of the pool names. NULL for one of the JDK's. */

@@ -35,6 +35,7 @@ typedef struct {
     int is_closed; /* the guard's own turn has come, which numbers nothing new */
     char *is_set;  /* by slot of the first frame: whether the loop sets it, and the guard does not */
     uint64_t hash, count;
+    uint64_t field_names; /* of the instance fields that the code uses, in order */
 } kernlift_jvm_walk;
 
 static inline uint64_t kernlift_jvm_mix(uint64_t hash, uint64_t word) {
@@ -112,17 +113,35 @@ KERNLIFT_JVM_COLD kernlift_jvm_frame *kernlift_jvm_add_call(kernlift_jvm_walk *w
     return added;
 }
 
+/* The word for a method of the JDK, which is known by its name alone. */
+KERNLIFT_JVM_COLD uint64_t kernlift_jvm_name_of(kernlift_jvm_reference method) {
+    const char *slash = strrchr(method.owner, '/');
+    return kernlift_jvm_mix_text(kernlift_jvm_mix(kernlift_jvm_mix_text(KERNLIFT_JVM_EMPTY, slash ? slash + 1 : ""), '.'), method.name);
+}
+
+/* How many values an invokedynamic takes from the stack. */
+KERNLIFT_JVM_COLD int kernlift_jvm_captured_count(const kernlift_jvm_class *from, int index) {
+    int count = 0;
+    for (const char *type = kernlift_jvm_text(from, kernlift_jvm_link(from, kernlift_jvm_link(from, index, 1), 1)) + 1; *type != ')'; type++, count++) {
+        type += strspn(type, "[");
+        if (*type == 'L') type = strchr(type, ';');
+    }
+    return count;
+}
+
 /* Adds the lambda that the loads from `at` on are for, if there is one. Gives where it is made, or -1. */
 KERNLIFT_JVM_COLD int kernlift_jvm_add_lambda(kernlift_jvm_walk *walk, const kernlift_jvm_frame *frame, int at) {
     const kernlift_jvm_class *type = frame->method->owner;
     kernlift_jvm_instruction found;
     kernlift_jvm_member *method;
     kernlift_jvm_frame *lambda;
-    int end = at;
-    for (; kernlift_jvm_is_load((found = kernlift_jvm_decode(frame->method, end)).code); end = found.next) kernlift_jvm_loaded(frame, &found);
-    if (found.code != KERNLIFT_INVOKEDYNAMIC) return -1;
-    method = kernlift_jvm_callee(walk->jvm, type, kernlift_jvm_lambda_at(type, found.operand));
+    kernlift_jvm_reference target;
+    int end = at, loads = 0;
+    for (; kernlift_jvm_is_load((found = kernlift_jvm_decode(frame->method, end)).code); end = found.next, loads++) kernlift_jvm_loaded(frame, &found);
+    if (found.code != KERNLIFT_INVOKEDYNAMIC || loads > kernlift_jvm_captured_count(type, found.operand)) return -1;
+    method = kernlift_jvm_callee(walk->jvm, type, target = kernlift_jvm_lambda_at(type, found.operand));
     if (end > at && !(method && method->flags & KERNLIFT_JVM_SYNTHETIC)) return -1;
+    if (*target.name && kernlift_jvm_is_jdk(target.owner)) return kernlift_jvm_add(walk, KERNLIFT_INVOKEDYNAMIC, kernlift_jvm_name_of(target)), end;
     lambda = kernlift_jvm_add_call(walk, KERNLIFT_INVOKEDYNAMIC, method);
     if (lambda && method->flags & KERNLIFT_JVM_SYNTHETIC) lambda->root = frame->root;
     for (; lambda && at < end && lambda->captured_count < 255; at = found.next) {
@@ -165,13 +184,14 @@ KERNLIFT_JVM_COLD void kernlift_jvm_add_member(kernlift_jvm_walk *walk, const ke
     if (!kernlift_jvm_is_call(found.code)) {
         const kernlift_jvm_variable field = {NULL, member = kernlift_jvm_resolve(walk->jvm, user->owner, reference), 0, 0};
         if (member && member->flags & KERNLIFT_JVM_STATIC) member->owner->is_used = 1;
+        if (member && found.code >= KERNLIFT_GETFIELD && !walk->is_closed)
+            walk->field_names = kernlift_jvm_mix_text(
+                kernlift_jvm_mix(kernlift_jvm_mix_text(walk->field_names, kernlift_jvm_simple_name(member->owner->name)), '.'), member->name);
         kernlift_jvm_add(walk, member && !(member->flags & KERNLIFT_JVM_VOLATILE) ? found.code : 0, kernlift_jvm_number(walk, field));
     } else if (walk->is_closed && kernlift_jvm_calls_kernel(user, found, "")) {
         kernlift_jvm_add(walk, KERNLIFT_INVOKEINTERFACE, kernlift_jvm_mix_text(KERNLIFT_JVM_EMPTY, reference.name));
     } else if (kernlift_jvm_is_jdk(reference.owner)) {
-        const char *slash = strrchr(reference.owner, '/');
-        const uint64_t owner = kernlift_jvm_mix_text(KERNLIFT_JVM_EMPTY, slash ? slash + 1 : "");
-        kernlift_jvm_add(walk, KERNLIFT_INVOKEINTERFACE, kernlift_jvm_mix_text(kernlift_jvm_mix(owner, '.'), reference.name));
+        kernlift_jvm_add(walk, KERNLIFT_INVOKEINTERFACE, kernlift_jvm_name_of(reference));
     } else if ((member = kernlift_jvm_callee(walk->jvm, user->owner, reference)) && member->flags & KERNLIFT_JVM_SYNTHETIC &&
                !strncmp(member->name, "access$", 7) && !strcmp(member->name + strlen(member->name) - 2, "00")) {
         /* This passes its parameters on to a member that the caller's class may not name itself. */
@@ -179,6 +199,11 @@ KERNLIFT_JVM_COLD void kernlift_jvm_add_member(kernlift_jvm_walk *walk, const ke
         member->owner->is_used = 1;
         for (found.next = 0; kernlift_jvm_is_load((found = kernlift_jvm_decode(member, found.next)).code);) {}
         kernlift_jvm_add_member(walk, member, found);
+    } else if (!member && found.code == KERNLIFT_INVOKEVIRTUAL && (member = kernlift_jvm_resolve(walk->jvm, user->owner, reference)) &&
+               member->code && !(member->flags & KERNLIFT_JVM_SYNCHRONIZED)) {
+        /* A subclass may override it, so a kernel has it only for objects of this very class. */
+        kernlift_jvm_add_call(walk, KERNLIFT_INVOKESPECIAL, member);
+        kernlift_jvm_add(walk, KERNLIFT_INVOKEINTERFACE, kernlift_jvm_mix_text(KERNLIFT_JVM_EMPTY, kernlift_jvm_simple_name(reference.owner)));
     } else {
         kernlift_jvm_add_call(walk, found.code == KERNLIFT_INVOKESTATIC ? found.code : KERNLIFT_INVOKEVIRTUAL, member);
     }
@@ -212,6 +237,10 @@ KERNLIFT_JVM_COLD int kernlift_jvm_add_instruction(kernlift_jvm_walk *walk, cons
         const int test = code - kernlift_jvm_is_negated(code), is_null = test == KERNLIFT_IFNULL;
         if (is_null || test < KERNLIFT_IF_ICMPEQ) kernlift_jvm_add(walk, is_null ? KERNLIFT_ACONST_NULL : KERNLIFT_ICONST_M1, 0);
         kernlift_jvm_add(walk, is_null ? KERNLIFT_IF_ACMPEQ : test < KERNLIFT_IF_ICMPEQ ? test + KERNLIFT_IF_ICMPEQ - KERNLIFT_IFEQ : test, 0);
+    } else if (code == KERNLIFT_NEW) {
+        kernlift_jvm_class *made = kernlift_jvm_class_at(walk->jvm, frame->method->owner, found.operand);
+        if (made) made->is_used = 1;
+        kernlift_jvm_add(walk, code, 0);
     } else if (code != KERNLIFT_CHECKCAST) {
         const int is_dup = kernlift_jvm_is_in(code, KERNLIFT_DUP, KERNLIFT_SWAP - 1);
         kernlift_jvm_add(walk, is_dup ? KERNLIFT_DUP : code == KERNLIFT_POP + 1 ? KERNLIFT_POP : code, 0);

@@ -32,8 +32,8 @@ int main(void) {
         .ExceptionClear = clear, .NewGlobalRef = keep, .DeleteLocalRef = drop, .GetDoubleArrayRegion = read_doubles};
     JNIEnv env = &functions;
     size_t steps = 0;
-    kernlift_java.env = &env;
-    kernlift_java_copy_of(TABLE, "rows", 'D', 2);
+    kernlift_java.env = kernlift_java.registry.env = &env;
+    kernlift_java_copy_of(TABLE, "rows", kernlift_java_numbers('D'), 2);
     for (size_t at = 0; at < kernlift_java.bucket_count; at++) {
         size_t depth = 0;
         for (const kernlift_java_copy *copy = kernlift_java.buckets[at]; copy; copy = copy->next_alike) steps += ++depth;

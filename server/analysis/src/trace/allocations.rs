@@ -29,7 +29,9 @@ impl<'p> Tracer<'p, '_> {
         let Some((item, length)) = ty.array() else { return Ok(Some(1.into())) };
         let count = match length {
             Length::Fixed { count, .. } => Poly::from(i128::from(*count)),
-            Length::Variable(length) if is_pure(self.program, length) => self.exact(length)?,
+            Length::Variable(length) if is_pure(self.program, length) => {
+                self.array_length(length)?
+            }
             _ => return Ok(None),
         };
         Ok(self.elements_of(item)?.map(|inner| inner * count))
@@ -38,9 +40,7 @@ impl<'p> Tracer<'p, '_> {
     /// Gives a local array a slice of an arena, if it needs one. Says whether it has.
     pub(super) fn declare_in_arena(&mut self, var: VarId) -> Outcome<bool> {
         let (program, ty) = (self.program, &self.program[var].ty);
-        let (Some((_, length)), true) = (ty.array(), program.language.has_addresses()) else {
-            return Ok(false);
-        };
+        let Some((_, length)) = ty.array() else { return Ok(false) };
         let mut lengths = std::iter::successors(Some(ty), |ty| Some(ty.array()?.0));
         let at = lengths.find_map(|ty| match ty.array()?.1 {
             Length::Variable(length) => Some(length),
@@ -52,7 +52,7 @@ impl<'p> Tracer<'p, '_> {
         if let (Length::Variable(length), Some(room)) = (length, capacity(ty))
             && is_pure(program, length)
         {
-            let fits = Cond::at_least(i128::from(room), self.exact(length)?);
+            let fits = Cond::at_least(i128::from(room), self.array_length(length)?);
             if self.trace.atoms.implies(&self.context(), &fits) {
                 return Ok(false);
             }

@@ -313,6 +313,19 @@ impl<'p, 's> Tracer<'p, 's> {
         self.decisions.unwrapped.len() > before
     }
 
+    /// The length of a local array, of which the launcher checks that it does not wrap.
+    fn array_length(&mut self, length: &'p Expr) -> Outcome<Poly> {
+        let (poly, before) = (self.exact(length)?, self.decisions.unwrapped.len());
+        for atom in self.trace.atoms.closure(poly.atoms(), |_| true) {
+            if let AtomKind::Wrapped(expr, ..) = &self.trace.atoms[atom].kind
+                && self.program.language.wraps()
+            {
+                self.decisions.unwrapped.insert(*expr);
+            }
+        }
+        if self.decisions.unwrapped.len() > before { Err(Stop::Again) } else { Ok(poly) }
+    }
+
     fn too_large<T>(&self, why: &str) -> Outcome<T> {
         let reason = format!("the loop, with what it calls, is too large to analyse: {why}");
         let refusal = Refusal::new(Code::TooLarge, self.trace.selected.span, reason);

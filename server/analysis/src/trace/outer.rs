@@ -142,9 +142,10 @@ impl<'p> Tracer<'p, '_> {
     fn is_scalarised_pointer(&self, path: &Path) -> bool {
         let Some(target) = path.ty(self.program).pointee() else { return false };
         let pointee = path.then(Step::Deref);
+        let has_members = target.record().is_some() && self.program.language.has_addresses();
         !self.decisions.scalars.contains(path)
             && (self.decisions.scalars.contains(&pointee)
-                || (target.record().is_some() && !self.decisions.whole.contains(&pointee)))
+                || (has_members && !self.decisions.whole.contains(&pointee)))
     }
 
     /// The value that a path has before the loop.

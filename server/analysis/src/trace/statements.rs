@@ -245,7 +245,7 @@ impl<'p> Tracer<'p, '_> {
         if !is_pure(self.program, length) {
             return Ok(false);
         }
-        let margin = Poly::from(i128::from(capacity)) - self.exact(length)?;
+        let margin = Poly::from(i128::from(capacity)) - self.array_length(length)?;
         Ok(self.trace.establish(
             &self.state.condition(),
             &[margin],

@@ -86,7 +86,8 @@ impl Source<'_> {
                     Guarded {
                         source: self,
                         function,
-                        lowered: lowered.clone(),
+                        lowered: (self.focus(function, &*lowered, body.span))
+                            .map_or_else(|| lowered.clone(), Rc::from),
                         body: body.span,
                         statement: stmt.span.range(),
                         call: tested.unwrap_or(range),

@@ -43,7 +43,10 @@ pub fn forms(
         }
         numbers.is_closed = true;
         let accesses = accesses.iter().map(|(var, code)| (*var, numbers.access(code)));
-        Compiled { methods, accesses: accesses.collect() }
+        let accesses = accesses.collect();
+        let names = numbers.accessed.iter().filter_map(|variable| listing.names.get(variable));
+        let field_names = Compiled::fingerprint(names.flat_map(|name| name.bytes().map(u64::from)));
+        Compiled { methods, accesses, field_names }
     };
     [false, true].into_iter().map(form).dedup().collect()
 }
@@ -53,6 +56,8 @@ pub fn forms(
 struct Numbers {
     variables: HashMap<Variable, u64>,
     methods: Vec<usize>,
+    /// The variable of each access so far, but for the guard's.
+    accessed: Vec<Variable>,
     /// Whether the guard's turn has come, which adds none.
     is_closed: bool,
 }
@@ -76,9 +81,13 @@ impl Numbers {
     fn words(&mut self, instruction: &Instruction) -> [u64; 2] {
         match *instruction {
             Instruction::Plain(code, operand) => [code.into(), operand],
-            Instruction::Access(code, variable) => [code.into(), self.variable(variable)],
+            Instruction::Access(code, variable) => {
+                self.accessed.extend((!self.is_closed).then_some(variable));
+                [code.into(), self.variable(variable)]
+            }
             Instruction::Call(code, method) => [code.into(), self.method(method)],
             Instruction::CallNamed(ref name) => Compiled::call(name),
+            Instruction::ReferNamed(ref name) => [opcode::LAMBDA.into(), Compiled::call(name)[1]],
             Instruction::Branch(code, _) | Instruction::Return(code) => [code.into(), 0],
             _ => [u64::MAX, 0],
         }

@@ -52,10 +52,15 @@ pub mod opcode {
     pub const GET_STATIC: u8 = 178;
     pub const GET_FIELD: u8 = 180;
     pub const CALL: u8 = 182;
+    pub const CALL_EXACT: u8 = 183;
     pub const CALL_STATIC: u8 = 184;
     pub const LAMBDA: u8 = 186;
+    pub const NEW: u8 = 187;
+    pub const NEW_ARRAY: u8 = 188;
+    pub const NEW_OBJECT_ARRAY: u8 = 189;
     pub const LENGTH: u8 = 190;
     pub const THROW: u8 = 191;
+    pub const NEW_ARRAYS: u8 = 197;
 }
 
 /// An index into [`Method::labels`].
@@ -72,6 +77,8 @@ pub enum Instruction {
     Call(u8, usize),
     /// Of the JDK, such as `Math.sqrt`.
     CallNamed(String),
+    /// The same as a method reference.
+    ReferNamed(String),
     Goto(Label),
     /// A jump over what only `javac -g` writes.
     UnlessDebugging(Label),
@@ -107,4 +114,6 @@ pub struct Listing {
     /// What reads each of the entry's variables, by the text of its declarator.
     pub locals: HashMap<Range<usize>, Instruction>,
     pub fields: HashMap<VarId, FieldPath>,
+    /// Of the fields of objects, as in `Particle.mass`.
+    pub names: HashMap<Variable, String>,
 }

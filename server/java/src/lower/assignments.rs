@@ -3,15 +3,18 @@
 use kernlift_ir::{BinaryOp, Expr, ExprKind, TypeKind};
 
 use super::expressions::as_number;
-use super::operators::operator;
-use super::{Lowerer, Outcome, Value, problem};
+use super::fields::Meaning;
+use super::operators::{Number, operator};
+use super::{Lowerer, Outcome, Value, object_problem, problem};
 use crate::syntax::Syntax;
 use crate::types::{Primitive, Ty};
 
-/// The array and the index of a place, which are evaluated before the value that it gets.
+/// The array and the index of a place, or the pointer to its object, which are evaluated before the value that it gets.
 fn operands(place: &mut Expr) -> Vec<&mut Expr> {
     match &mut place.kind {
         ExprKind::Index(array, index) => vec![array, index],
+        ExprKind::Member(whole, _) => operands(whole),
+        ExprKind::Deref(pointer) => vec![pointer],
         _ => Vec::new(),
     }
 }
@@ -25,12 +28,14 @@ impl<'a> Lowerer<'a> {
     fn place(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
         let node = node.without_parentheses();
         if node.kind() != "array_access" {
-            return self.value(node);
+            let place = self.value(node)?;
+            place.parts.first().into_iter().for_each(|part| self.note_store(part, node));
+            return Ok(place);
         }
         let (mut array, index) = self.subscripted(node)?;
         match array.ty.item() {
-            Some(Ty::Primitive(item)) => {
-                Ok(Value::of(item, self.index(array.parts.remove(0), index, node)))
+            Some(item @ (Ty::Primitive(_) | Ty::Object(..))) => {
+                Ok(Value::new(item, vec![self.index(array.parts.remove(0), index, node)]))
             }
             _ => problem(
                 node,
@@ -49,6 +54,7 @@ impl<'a> Lowerer<'a> {
             _ => self.value(node),
         };
         match lowered {
+            Ok(value) if value.parts.is_empty() => self.int(0, node),
             Ok(mut value) => value.parts.remove(0),
             Err(problem) => self.refused(node, &problem, TypeKind::Void.into()),
         }
@@ -67,11 +73,84 @@ impl<'a> Lowerer<'a> {
     fn store(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
         let (left, right) = (node.part("left"), node.part("right"));
         let place = self.place(left)?;
-        if let Ty::Array(..) = place.ty {
-            return self.store_array(place, right, node);
+        let left = left.without_parentheses();
+        let variable = match self.meaning(left.text(), left) {
+            Ok(Some(Meaning::Local(declarator))) if left.kind() == "identifier" => Some(declarator),
+            _ => None,
+        };
+        let store = match (
+            &place.ty,
+            variable,
+            place.parts.first().map(|part| part.var().is_some()),
+        ) {
+            (Ty::Primitive(_), ..) => {
+                let symbol = node.part("operator").kind().strip_suffix('=').unwrap_or_default();
+                let (place, value) = (as_number(place, left)?, self.number(right)?);
+                return Ok(self.store_number(place, symbol, value, [right, node]));
+            }
+            (.., None) => {
+                let reason = format!(
+                    "{} is set to another object, which a kernel cannot hand back; keep its numbers in variables",
+                    left.excerpt()
+                );
+                return object_problem(left, reason);
+            }
+            (ty, Some(declarator), _) if matches!(ty, Ty::Object(..)) || place.scope.is_some() => {
+                let value = self.value(right)?;
+                let values = self.kept(declarator, value, false, right)?;
+                self.store_parts(place, values, node)?
+            }
+            (ty, _, Some(true)) => {
+                let values = self.whole(right, &ty.clone());
+                self.store_parts(place, values, node)?
+            }
+            _ => {
+                let value = self.value(right)?;
+                self.store_value(place, value, right, node)?
+            }
+        };
+        Ok(Value::new(Ty::Void, vec![store]))
+    }
+
+    /// The assignment to an item or a field.
+    pub(super) fn store_value(
+        &mut self,
+        mut place: Value<'a>,
+        value: Value<'a>,
+        right: Syntax<'a>,
+        node: Syntax<'a>,
+    ) -> Outcome<'a, Expr> {
+        let mut target = place.parts.remove(0);
+        match place.ty {
+            Ty::Primitive(primitive) => {
+                let value = as_number(value, right)?;
+                Ok(self.store_number((primitive, target), "", value, [right, node]).parts.remove(0))
+            }
+            Ty::Object(..) => {
+                let mut value = self.stored_object(&target, value, right)?;
+                let first = self
+                    .ordered(operands(&mut target).into_iter().chain([&mut value]).collect(), node);
+                let store = self.assign(target, value, node);
+                Ok(self.after(first, store, node))
+            }
+            _ => problem(
+                node,
+                format!(
+                    "{} gives an object another array, and a kernel can only change the numbers in one",
+                    node.excerpt()
+                ),
+            ),
         }
-        let ((primitive, mut target), mut value) = (as_number(place, left)?, self.number(right)?);
-        let symbol = node.part("operator").kind().strip_suffix('=').unwrap_or_default();
+    }
+
+    /// `target symbol= value`
+    fn store_number(
+        &mut self,
+        (primitive, mut target): Number,
+        symbol: &str,
+        mut value: Number,
+        [right, node]: [Syntax<'a>; 2],
+    ) -> Value<'a> {
         let effects = self.effects_of(&value.1);
         let mut first =
             self.ordered(operands(&mut target).into_iter().chain([&mut value.1]).collect(), node);
@@ -83,7 +162,7 @@ impl<'a> Lowerer<'a> {
                 first.push(self.set_aside(&mut value, node));
             }
             let store = self.assign(target, value, node);
-            return Ok(Value::of(primitive, self.after(first, store, node)));
+            return Value::of(primitive, self.after(first, store, node));
         }
         let op = operator(symbol);
         let working = primitive.max(value.0).promoted();
@@ -111,24 +190,24 @@ impl<'a> Lowerer<'a> {
             first.extend(is_disturbed.then(|| self.set_aside(&mut result, node)));
             self.assign(target, result, node)
         };
-        Ok(Value::of(primitive, self.after(first, store, node)))
+        Value::of(primitive, self.after(first, store, node))
     }
 
     /// The assignments after which a place means the same element however often it is named.
-    fn settle(&mut self, place: &mut Expr, at: Syntax<'a>) -> Vec<Expr> {
+    pub(super) fn settle(&mut self, place: &mut Expr, at: Syntax<'a>) -> Vec<Expr> {
         let open = operands(place)
             .into_iter()
             .filter(|operand| operand.var().is_none() && operand.constant().is_none());
         open.map(|operand| self.set_aside(operand, at)).collect()
     }
 
-    fn store_array(
+    /// The assignment to the variables of an array or an object.
+    fn store_parts(
         &mut self,
         place: Value<'a>,
-        right: Syntax<'a>,
+        values: Vec<Expr>,
         at: Syntax<'a>,
-    ) -> Outcome<'a, Value<'a>> {
-        let values = self.whole(right, &place.ty);
+    ) -> Outcome<'a, Expr> {
         // The pointer is set last, from the lengths as they were.
         let lengths: Vec<_> = place.parts[1..].iter().filter_map(Expr::var).collect();
         if lengths.iter().any(|&length| self.effects_of(&values[0]).reads(length)) {
@@ -147,7 +226,7 @@ impl<'a> Lowerer<'a> {
             .map(|(target, value)| self.assign(target, value, at))
             .collect();
         let pointer = stores.remove(0);
-        Ok(Value { ty: Ty::Void, parts: vec![self.after(stores, pointer, at)], owner: None })
+        Ok(self.after(stores, pointer, at))
     }
 
     pub(super) fn step(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {

@@ -4,12 +4,15 @@ use itertools::Itertools;
 use kernlift_ir::limits::{CALL_DEPTH, CALLS};
 use kernlift_ir::{Code, Expr, ExprKind, FuncId};
 
-use super::fields::{Owner, Qualifier};
+use super::bindings::returns_null;
+use super::fields::{Qualifier, is_name};
 use super::operators::{Number, unsigned};
+use super::structs::record_of;
 use super::{Frame, Lowerer, Outcome, Problem, Value, problem};
 use crate::classes::{enclosing, is_accessible, is_static, members};
 use crate::library::{self, is_library};
-use crate::shapes::{Guard, Stream, is_loop, parameters};
+use crate::shapes::{Guard, is_loop, parameters};
+use crate::stream::Stream;
 use crate::syntax::Syntax;
 use crate::types::{Primitive, Ty};
 
@@ -19,7 +22,8 @@ struct Candidates<'a> {
     name: String,
     methods: Vec<Syntax<'a>>,
     class: Syntax<'a>,
-    owner: Option<Owner<'a>>,
+    /// What stands before the dot, unless that is a class.
+    object: Option<Value<'a>>,
 }
 
 /// Of a method that is called on an object of `class`.
@@ -59,11 +63,15 @@ impl<'a> Lowerer<'a> {
             };
             problem(at, format!("the code calls {shown}, which {why}"))
         };
-        let (classes, owner) = match object.map(|object| self.qualifier(object)) {
+        let (classes, value) = match object.map(|object| self.qualifier(object)) {
             None => (enclosing(at).chain(self.classes.importing(name, at.file)).collect(), None),
             Some(Ok(Qualifier::Class(class))) => (vec![class], None),
-            Some(Ok(Qualifier::Value(Value { owner: Some(owner), .. }))) => {
-                (vec![owner.class], Some(owner))
+            Some(Ok(Qualifier::Value(value))) => match value.ty {
+                Ty::Object(_, Some(class)) | Ty::Atomic(class, false) => (vec![class], Some(value)),
+                _ => return unknown(),
+            },
+            Some(Err(problem)) if object.is_some_and(|object| !is_name(object)) => {
+                return Err(problem);
             }
             Some(Err(problem)) if problem.code == Code::Type => return Err(problem),
             Some(_) => return unknown(),
@@ -78,7 +86,7 @@ impl<'a> Lowerer<'a> {
                 }
                 methods
                     .retain(|&method| is_library(method.file) || is_accessible(method, at, true));
-                Ok(Candidates { name: shown, methods, class, owner })
+                Ok(Candidates { name: shown, methods, class, object: value })
             }
             None => unknown(),
         }
@@ -89,11 +97,17 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The most specific of the methods that take these arguments as they are.
-    fn choose(&self, candidates: &Candidates<'a>, arguments: &[Ty<'a>]) -> Option<Syntax<'a>> {
+    pub(super) fn choose(
+        &self,
+        methods: &[Syntax<'a>],
+        class: Syntax<'a>,
+        arguments: &[Ty<'a>],
+    ) -> Option<Syntax<'a>> {
         let fit = |given: &[Ty<'a>], wanted: &[Ty<'a>]| {
-            given.len() == wanted.len() && given.iter().zip(wanted).all(|(a, b)| a.fits(b))
+            given.len() == wanted.len()
+                && given.iter().zip(wanted).all(|(a, b)| a.fits(b, self.classes))
         };
-        let all = candidates.methods.iter().filter(|method| !method.has_error());
+        let all = methods.iter().filter(|method| !method.has_error());
         let all = all.map(|&method| (method, self.parameter_types(method)));
         let fitting = all.filter(|(_, types)| fit(arguments, types)).collect_vec();
         if let Some((exact, _)) = fitting.iter().find(|(_, types)| types == arguments) {
@@ -103,7 +117,7 @@ impl<'a> Lowerer<'a> {
             fitting.iter().find(|(_, types)| fitting.iter().all(|(_, other)| fit(types, other)))?;
         // Which class an object fits is not known, nor which methods a class of another project has.
         let is_sole = fitting.iter().all(|(_, other)| other == types || !fit(other, types));
-        let is_complete = self.classes.lineage(candidates.class).iter().all(Result::is_ok);
+        let is_complete = self.classes.lineage(class).iter().all(Result::is_ok);
         (is_sole && is_complete).then_some(*best)
     }
 
@@ -116,14 +130,23 @@ impl<'a> Lowerer<'a> {
 
     pub(super) fn invocation(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
         let candidates = self.candidates(node.field("object"), node.name(), node)?;
+        if let Some(atomic @ Value { ty: Ty::Atomic(..), .. }) = candidates.object {
+            return self.atomic_call(atomic, candidates.class, node);
+        }
         let arguments: Vec<_> =
             node.part("arguments").children().map(|argument| self.value(argument)).try_collect()?;
         match arguments.is_empty().then(|| self.gotten(&candidates, node.name())).flatten() {
             Some((field, getter, may_call)) => {
-                let Candidates { class, owner, .. } = candidates;
+                let Candidates { class, object, .. } = candidates;
                 self.resolved.callees.insert(node, (getter, class));
                 self.resolved.bodies.insert(getter);
-                self.field(field, class, owner, may_call.then_some(getter), node)
+                let object = object.map_or_else(|| self.this(class, node), Ok)?;
+                match object.owner {
+                    Some(owner) => {
+                        self.field(field, class, Some(owner), may_call.then_some(getter), node)
+                    }
+                    None => self.member(object, field, node),
+                }
             }
             None => self.written_call(candidates, arguments, node),
         }
@@ -142,7 +165,7 @@ impl<'a> Lowerer<'a> {
                 is_accessible(candidates.class, self.entry, false),
             ));
         }
-        let method = self.choose(candidates, &[])?;
+        let method = self.choose(&candidates.methods, candidates.class, &[])?;
         let only = method.field("body")?.children().exactly_one().ok()?;
         let value = only.children().next().filter(|_| only.kind() == "return_statement")?;
         let declaring = enclosing(method).next()?;
@@ -162,11 +185,20 @@ impl<'a> Lowerer<'a> {
     pub(super) fn call_reference(
         &mut self,
         node: Syntax<'a>,
-        argument: Value<'a>,
+        arguments: Vec<Value<'a>>,
     ) -> Outcome<'a, Value<'a>> {
         let name = node.all_children().last().map_or("", Syntax::text);
         let candidates = self.candidates(node.children().next(), name, node)?;
-        self.written_call(candidates, vec![argument], node)
+        if candidates.object.as_ref().is_some_and(|object| object.owner.is_none()) {
+            return problem(
+                node,
+                format!(
+                    "{} is a method of an object that the loop finds; write a lambda",
+                    node.excerpt()
+                ),
+            );
+        }
+        self.written_call(candidates, arguments, node)
     }
 
     /// A call that stands in the source.
@@ -177,28 +209,68 @@ impl<'a> Lowerer<'a> {
         node: Syntax<'a>,
     ) -> Outcome<'a, Value<'a>> {
         let types = arguments.iter().map(|argument| argument.ty.clone()).collect_vec();
-        let method = self.choose(&candidates, &types);
+        let method = self.choose(&candidates.methods, candidates.class, &types);
         self.resolved.callees.extend(method.map(|method| (node, (method, candidates.class))));
         self.call(candidates, arguments, node)
     }
 
     /// A call of one of the methods that the language itself needs.
-    pub(super) fn support(
+    pub(super) fn support(&mut self, name: &str, arguments: Vec<Number>, at: Syntax<'a>) -> Expr {
+        self.library_call("Java", name, arguments, at)
+    }
+
+    pub(super) fn library_call(
         &mut self,
+        class: &str,
         name: &str,
-        (primitive, expr): Number,
+        arguments: Vec<Number>,
         at: Syntax<'a>,
     ) -> Expr {
-        let class = self.classes.named(&["Java"], library::file().root());
+        let arguments = arguments.into_iter().map(|(primitive, expr)| Value::of(primitive, expr));
+        self.library_call_with(class, name, arguments.collect(), at)
+            .ok()
+            .expect("the library can be lowered")
+    }
+
+    pub(super) fn library_call_with(
+        &mut self,
+        class: &str,
+        name: &str,
+        arguments: Vec<Value<'a>>,
+        at: Syntax<'a>,
+    ) -> Outcome<'a, Expr> {
+        let class = self.classes.named(&[class], library::file().root());
         let class = class.expect("the library has it");
         let candidates = Candidates {
             name: name.to_owned(),
             methods: self.classes.methods(class, name),
             class,
-            owner: None,
+            object: None,
         };
-        let call = self.call(candidates, vec![Value::of(primitive, expr)], at);
-        call.ok().expect("the library can be lowered").parts.remove(0)
+        Ok(self.call(candidates, arguments, at)?.parts.remove(0))
+    }
+
+    pub(super) fn has_too_many_calls(&self) -> bool {
+        self.open.len() > CALL_DEPTH || self.functions.len() > CALLS
+    }
+
+    /// The struct for an object, if the launcher can make sure that it is of this very class.
+    fn exactly(
+        &mut self,
+        object: Value<'a>,
+        class: Syntax<'a>,
+        at: Syntax<'a>,
+    ) -> Option<Value<'a>> {
+        let is_open = class.kind() == "class_declaration"
+            && !class.has_modifier("abstract")
+            && !class.has_modifier("final");
+        let is_passed = object.owner.as_ref().is_none_or(|owner| self.is_plain_data(owner));
+        (is_open && is_passed && at.kind() == "method_invocation").then_some(())?;
+        let (record, object) = self.as_struct(object, at).ok()?;
+        (self.class_of(record) == class).then_some(())?;
+        self.struct_of(record).is_exact = true;
+        self.resolved.exact_calls.insert(at);
+        Some(object)
     }
 
     fn call(
@@ -212,15 +284,29 @@ impl<'a> Lowerer<'a> {
             Err(Problem { code, ..Problem::new(at, reason) })
         };
         let types = arguments.iter().map(|argument| argument.ty.clone()).collect_vec();
-        let Some(method) = self.choose(&candidates, &types) else {
+        let Some(method) = self.choose(&candidates.methods, candidates.class, &types) else {
             return refuse(
                 Code::HostFunction,
                 "has no form that takes just these arguments in a kernel",
             );
         };
         let (result, is_own) = (self.declared_type(method), !is_library(method.file));
+        let mut object = match (candidates.object, is_static(method)) {
+            (Some(object), true) if object.owner.is_none() => {
+                return refuse(Code::Construct, "is static; call it through its class");
+            }
+            (_, true) => None,
+            (None, false) if at.kind() == "method_reference" => {
+                return refuse(Code::Construct, "takes its object from the stream; write a lambda");
+            }
+            (object, false) => Some(object.map_or_else(|| self.this(candidates.class, at), Ok)?),
+        };
+        let is_open = can_be_overridden(method, candidates.class);
+        if is_open {
+            object = object.and_then(|object| self.exactly(object, candidates.class, at));
+        }
         match result {
-            _ if can_be_overridden(method, candidates.class) => {
+            _ if is_open && object.is_none() => {
                 return refuse(
                     Code::HostFunction,
                     "a subclass may override; make it static, private or final",
@@ -233,7 +319,7 @@ impl<'a> Lowerer<'a> {
                 return refuse(Code::HostFunction, "is synchronized");
             }
             _ if self.open.contains(&method) => return refuse(Code::Recursion, "is recursive"),
-            _ if is_own && (self.open.len() > CALL_DEPTH || self.functions.len() > CALLS) => {
+            _ if is_own && self.has_too_many_calls() => {
                 return refuse(
                     Code::TooLarge,
                     &format!(
@@ -241,57 +327,80 @@ impl<'a> Lowerer<'a> {
                     ),
                 );
             }
-            Ty::Array(..) | Ty::Object(..) | Ty::Unknown => {
-                return refuse(Code::Type, "returns an array or an object");
+            // A kernel's own sort is for a few items.
+            _ if !is_own && method.name() == "sort" && arguments[0].scope.is_none() => {
+                return refuse(
+                    Code::HostFunction,
+                    "a kernel has only for an array that the iteration allocates",
+                );
             }
             Ty::Void | Ty::Primitive(_) => {}
+            Ty::Object(_, Some(_)) if self.holds_objects(at) => {}
+            Ty::Array(_, 1) if is_own && self.may_allocate(at) => {}
+            _ => {
+                return refuse(
+                    Code::Type,
+                    "returns an array, or an object that a kernel cannot hold",
+                );
+            }
         }
         if !is_own && method.name() == "pow" && is_two(&arguments[1].parts[0]) {
             let base = self.stored(arguments.remove(0), &result, at)?.remove(0);
             return Ok(Value::of(
                 Primitive::Double,
-                self.support("square", (Primitive::Double, base), at),
+                self.support("square", vec![(Primitive::Double, base)], at),
             ));
         }
 
-        let mut frame = Frame::new(FuncId(0), method, result.clone());
-        if !is_static(method) {
-            let owner =
-                candidates.owner.clone().map_or_else(|| self.this(candidates.class, at), Ok)?;
+        let result_type = match result {
+            Ty::Object(_, Some(class)) => self.holder_type(method, class),
+            Ty::Array(..) => Ty::Void.ir(),
+            _ => result.ir(),
+        };
+        let mut frame = Frame::new(FuncId(0), method, result.clone(), result_type);
+        if let Some(owner) =
+            object.take_if(|object| object.owner.is_some()).and_then(|object| object.owner)
+        {
             self.look_into(&owner, at);
             frame.receiver = Some(owner);
         }
-        let mut passed = Vec::new();
-        for (parameter, argument) in parameters(method).into_iter().zip(arguments) {
-            match (argument.owner.clone(), self.declared_type(parameter)) {
-                (Some(owner), Ty::Object(_, Some(class)))
-                    if self.classes.lineage(owner.class).contains(&Ok(class)) =>
-                {
-                    frame.objects.insert(parameter, owner.seen_as(class));
-                }
-                (_, ty) => passed.extend(self.stored(argument, &ty, at)?),
-            }
-        }
+        let (mut passed, scope) = self.pass(&mut frame, object, arguments, at)?;
         let first = self.ordered(passed.iter_mut().collect(), at);
         let builtin = passed.first().filter(|_| method.has_modifier("native"));
-        let (kind, ty) = match builtin
-            .and_then(|argument| library::builtin(method.name(), &argument.ty))
-        {
-            Some(builtin) => {
-                let passed = passed.into_iter().map(|argument| {
-                    self.retype(argument.clone(), unsigned(&argument.ty), false, at)
-                });
-                let ty = if let Ty::Primitive(primitive) = result {
-                    primitive.promoted()
-                } else {
-                    Primitive::Int
-                };
-                (ExprKind::Builtin(builtin, passed.collect()), ty.ir())
-            }
-            None => (ExprKind::Call(self.function(frame, at), passed), result.parts().remove(0)),
-        };
+        let (kind, ty) =
+            match builtin.and_then(|argument| library::builtin(method.name(), &argument.ty)) {
+                Some(builtin) => {
+                    let passed = passed.into_iter().map(|argument| {
+                        self.retype(argument.clone(), unsigned(&argument.ty), false, at)
+                    });
+                    let ty = if let Ty::Primitive(primitive) = result {
+                        primitive.promoted()
+                    } else {
+                        Primitive::Int
+                    };
+                    (ExprKind::Builtin(builtin, passed.collect()), ty.ir())
+                }
+                None => {
+                    let function = self.function(frame, at);
+                    (ExprKind::Call(function, passed), self.program[function].result.clone())
+                }
+            };
+        let (scope, may_be_null) = (
+            scope.filter(|_| ty.pointee().is_some()),
+            record_of(&ty).is_some() && returns_null(method),
+        );
         let call = self.expr(kind, ty, at);
-        Ok(Value { ty: result, parts: vec![self.after(first, call, at)], owner: None })
+        if let Ty::Array(..) = result {
+            let whole = self.after(first, call, at);
+            return match whole.ty.record() {
+                Some(_) => Ok(self.unwrapped(whole, result, at)),
+                None => refuse(
+                    Code::Type,
+                    "returns an array that is not a new one of a short, constant length",
+                ),
+            };
+        }
+        Ok(Value { scope, may_be_null, ..Value::new(result, vec![self.after(first, call, at)]) })
     }
 
     /// Whether a loop or the selected block holds this code, so that what it calls may move.
@@ -304,26 +413,33 @@ impl<'a> Lowerer<'a> {
             || at.ancestors().take_while(|ancestor| *ancestor != self.entry).any(moves)
     }
 
-    fn function(&mut self, frame: Frame<'a>, at: Syntax<'a>) -> FuncId {
-        let method = frame.node;
+    pub(super) fn function(&mut self, frame: Frame<'a>, at: Syntax<'a>) -> FuncId {
+        let (method, frame) =
+            (frame.node, Frame { holds_objects: self.holds_objects(at), ..frame });
         if !self.may_move(at) {
-            return self.add_function(method, &frame.result);
+            return self.add_function(method, frame.result_type);
         }
-        let objects =
-            parameters(method).into_iter().filter_map(|parameter| frame.objects.get(&parameter));
-        let key = (
-            method,
-            frame
-                .receiver
-                .iter()
-                .chain(objects)
-                .map(|object| object.spelling.clone())
-                .collect_vec(),
+        let given = [method].into_iter().chain(parameters(method)).map(|parameter| {
+            let owner = if parameter == method {
+                frame.receiver.as_ref()
+            } else {
+                frame.objects.get(&parameter)
+            };
+            let record = frame.shapes.get(&parameter).map(|types| record_of(&types[0]));
+            format!(
+                "{:?}",
+                (owner.map(|owner| &owner.spelling), record, frame.scopes.contains_key(&parameter))
+            )
+        });
+        let form = format!(
+            "{:?}",
+            (frame.result_type.record(), frame.holds_objects && !is_library(method.file))
         );
+        let key = (method, given.chain([form]).collect_vec());
         if let Some(&known) = self.functions.get(&key) {
             return known;
         }
-        let id = self.add_function(method, &frame.result);
+        let id = self.add_function(method, frame.result_type.clone());
         let caller = std::mem::replace(&mut self.frame, Frame { id, ..frame });
         self.open.push(method);
         self.define();

@@ -1,11 +1,13 @@
 //! Expressions, but for operators, assignments and calls.
 
 use itertools::Itertools;
-use kernlift_ir::{BinaryOp, Code, Expr, ExprKind, Type, Unsupported};
+use kernlift_ir::{BinaryOp, Code, Expr, ExprKind, Type, TypeKind, Unsupported};
 
+use super::objects::inner;
 use super::{Lowerer, Outcome, Problem, Value, object_problem, problem};
 use crate::classes::enclosing;
 use crate::literal;
+use crate::stream::Stream;
 use crate::syntax::Syntax;
 use crate::types::{Primitive, Ty};
 
@@ -24,7 +26,7 @@ impl<'a> Lowerer<'a> {
         }
         match node.kind() {
             "identifier" => self.name(node),
-            "this" => Ok(self.this(enclosing(node).next().unwrap_or(node), node)?.into()),
+            "this" => self.this(enclosing(node).next().unwrap_or(node), node),
             "field_access" => self.field_access(node),
             "array_access" => self.array_access(node),
             "unary_expression" => self.unary(node),
@@ -34,6 +36,9 @@ impl<'a> Lowerer<'a> {
                 let test = self.number(node.part("condition"))?.1;
                 let (yes, no) =
                     (self.value(node.part("consequence"))?, self.value(node.part("alternative"))?);
+                if matches!(yes.ty, Ty::Object(..)) {
+                    return self.object_choice(test, [yes, no], node);
+                }
                 let parts = [(node.part("consequence"), &yes), (node.part("alternative"), &no)];
                 let ty = self.common_type(&parts);
                 self.choice(test, yes, no, ty, node)
@@ -41,11 +46,17 @@ impl<'a> Lowerer<'a> {
             "switch_expression" => self.switch_value(node),
             "assignment_expression" => self.assignment(node),
             "update_expression" => self.step(node),
-            "method_invocation" => self.invocation(node),
+            "method_invocation" => match Stream::ending(node) {
+                Some(stream) => self.fold(&stream, node),
+                None => self.invocation(node),
+            },
+            "object_creation_expression" if self.may_allocate(node) => self.creation(node),
+            "array_creation_expression" if self.may_allocate(node) => self.short_array(node),
+            "array_initializer" if self.may_allocate(node) => {
+                refuse("allocates an array; declare its variable in a statement of its own")
+            }
             "array_creation_expression" | "array_initializer" | "object_creation_expression" => {
-                refuse(
-                    "allocates, which a kernel cannot; allocate before the selection, or use plain variables",
-                )
+                refuse("allocates outside a loop; allocate before the selection")
             }
             "string_literal" | "template_expression" => {
                 refuse("is a string, which a kernel cannot hold")
@@ -54,8 +65,8 @@ impl<'a> Lowerer<'a> {
             "lambda_expression" | "method_reference" => {
                 refuse("is a function object, which a kernel cannot call")
             }
-            "null_literal" => refuse("is stored or passed, and a kernel's arrays are never null"),
-            _ => refuse("works with objects, and a kernel has only numbers and arrays of them"),
+            "null_literal" => Ok(Value::null()),
+            _ => refuse("works with classes, of which a kernel knows nothing"),
         }
     }
 
@@ -77,7 +88,22 @@ impl<'a> Lowerer<'a> {
                 let (from, expr) = as_number(value, at)?;
                 Ok(vec![self.convert(expr, from, to, at)])
             }
-            Ty::Array(..) if value.ty == *ty => Ok(value.parts),
+            Ty::Array(..) | Ty::Objects(..) if value.is_null() => {
+                problem(at, "null is stored or passed, and a kernel's arrays are never null")
+            }
+            Ty::Array(..) | Ty::Objects(..) if value.scope.is_some() => problem(
+                at,
+                format!(
+                    "{} is allocated in the iteration, and is kept where other arrays are",
+                    at.excerpt()
+                ),
+            ),
+            Ty::Array(..) | Ty::Objects(..) | Ty::Atomic(..)
+                if value.ty == *ty
+                    && !matches!(value.parts[0].kind, ExprKind::Binary(BinaryOp::Add, ..)) =>
+            {
+                Ok(value.parts)
+            }
             _ => object_problem(
                 at,
                 format!("{} is kept as an object, which a kernel cannot hold", at.excerpt()),
@@ -97,7 +123,7 @@ impl<'a> Lowerer<'a> {
     pub(super) fn whole(&mut self, node: Syntax<'a>, ty: &Ty<'a>) -> Vec<Expr> {
         let parts = self.value(node).and_then(|value| self.stored(value, ty, node));
         parts.unwrap_or_else(|problem| {
-            ty.parts().into_iter().map(|part| self.refused(node, &problem, part)).collect()
+            self.part_types(ty).into_iter().map(|part| self.refused(node, &problem, part)).collect()
         })
     }
 
@@ -110,7 +136,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The lengths of an array that is found with side effects, as these must not happen twice.
-    fn unknown_length(&mut self, ty: Type, at: Syntax<'a>) -> Expr {
+    pub(super) fn unknown_length(&mut self, ty: Type, at: Syntax<'a>) -> Expr {
         let reason = format!(
             "{} has a side effect, and its length is needed; make two statements of it",
             at.excerpt()
@@ -132,9 +158,21 @@ impl<'a> Lowerer<'a> {
         at: Syntax<'a>,
     ) -> Outcome<'a, Value<'a>> {
         match array.ty {
-            Ty::Array(..) => {
+            Ty::Array(..) | Ty::Objects(..) | Ty::Atomic(_, true) => {
                 let length = Expr { span: self.span(at), ..array.parts.swap_remove(1) };
-                Ok(Value::of(Primitive::Int, length))
+                // The rows of an array that the iteration has allocated have one length, but may not exist.
+                let operand = Box::new(array.parts.remove(0));
+                let may_act = |node: &Expr| {
+                    node.target().is_some() || matches!(node.kind, ExprKind::Call(..))
+                };
+                let first = (array.scope.is_some() && operand.any(&may_act)).then(|| {
+                    self.expr(
+                        ExprKind::Convert { operand, implicit: false },
+                        TypeKind::Void.into(),
+                        at,
+                    )
+                });
+                Ok(Value::of(Primitive::Int, self.after(Vec::from_iter(first), length, at)))
             }
             _ => object_problem(
                 at,
@@ -145,17 +183,34 @@ impl<'a> Lowerer<'a> {
 
     pub(super) fn index(&mut self, array: Expr, index: Expr, at: Syntax<'a>) -> Expr {
         let ty = array.ty.pointee().unwrap_or(&array.ty).clone();
-        self.expr(ExprKind::Index(Box::new(array), Box::new(index)), ty, at)
+        let kind = match array.kind {
+            ExprKind::Binary(BinaryOp::Add, start, offset) if index.constant() == Some(0) => {
+                ExprKind::Index(start, offset)
+            }
+            ExprKind::Binary(BinaryOp::Add, start, offset) => {
+                let sum = self.binary(
+                    BinaryOp::Add,
+                    (Primitive::Int, *offset),
+                    (Primitive::Int, index),
+                    at,
+                );
+                ExprKind::Index(start, Box::new(sum.1))
+            }
+            _ => ExprKind::Index(Box::new(array), Box::new(index)),
+        };
+        self.expr(kind, ty, at)
     }
 
     /// The array and the index of an access.
     pub(super) fn subscripted(&mut self, node: Syntax<'a>) -> Outcome<'a, (Value<'a>, Expr)> {
         let array = self.value(node.part("array"))?;
         let (primitive, index) = self.number(node.part("index"))?;
-        match array.ty {
-            Ty::Array(..) => {
-                Ok((array, self.convert(index, primitive, Primitive::Int, node.part("index"))))
+        let index = self.convert(index, primitive, Primitive::Int, node.part("index"));
+        match (array.ty.item(), array.scope) {
+            (Some(_), Some(_)) => {
+                self.checked_index(&array, index, node).map(|index| (array, index))
             }
+            (Some(_), None) => Ok((array, index)),
             _ => object_problem(
                 node,
                 format!("{} is an object, which a kernel cannot hold", node.excerpt()),
@@ -171,6 +226,9 @@ impl<'a> Lowerer<'a> {
     pub(super) fn item(&mut self, array: Value<'a>, mut index: Expr, at: Syntax<'a>) -> Value<'a> {
         let (ty, is_pure) =
             (array.ty.item().unwrap_or(Ty::Unknown), self.effects_of(&index).is_pure());
+        if array.scope.is_some() && ty.item().is_some() {
+            return self.scratch_row(array, index, at);
+        }
         let mut parts = array.parts.into_iter();
         let mut pointer = parts.next().expect("an array has a pointer");
         let lengths = parts.skip(1).map(|table| {
@@ -180,8 +238,16 @@ impl<'a> Lowerer<'a> {
         });
         let lengths = lengths.collect_vec();
         let first = self.ordered(vec![&mut pointer, &mut index], at);
-        let item = self.index(pointer, index, at);
-        Value { ty, parts: [vec![self.after(first, item, at)], lengths].concat(), owner: None }
+        if let Ty::Atomic(..) = ty {
+            let pointer =
+                if first.is_empty() { pointer } else { self.unknown_length(pointer.ty, at) };
+            return Value::new(ty, vec![self.moved(pointer, index, at)]);
+        }
+        let (item, may_be_null) = (self.index(pointer, index, at), matches!(ty, Ty::Object(..)));
+        Value {
+            may_be_null,
+            ..Value::new(ty, [vec![self.after(first, item, at)], lengths].concat())
+        }
     }
 
     /// The type of a choice among these expressions. A constant `int` fits a smaller type that holds it.
@@ -209,12 +275,18 @@ impl<'a> Lowerer<'a> {
     fn choice(
         &mut self,
         test: Expr,
-        yes: Value<'a>,
-        no: Value<'a>,
+        mut yes: Value<'a>,
+        mut no: Value<'a>,
         ty: Ty<'a>,
         at: Syntax<'a>,
     ) -> Outcome<'a, Value<'a>> {
-        let (yes, no) = (self.stored(yes, &ty, at)?, self.stored(no, &ty, at)?);
+        let are_scratch =
+            yes.ty.item().is_some() && yes.ty == no.ty && yes.scope.is_some() && no.scope.is_some();
+        let scope = are_scratch.then(|| inner(yes.scope.take(), no.scope.take())).flatten();
+        let (yes, no) = match are_scratch {
+            true => (yes.parts, no.parts),
+            false => (self.stored(yes, &ty, at)?, self.stored(no, &ty, at)?),
+        };
         let is_pure = self.effects_of(&test).is_pure();
         let parts = yes.into_iter().zip(no).enumerate().map(|(number, (yes, no))| {
             let (ty, test) = (yes.ty.clone(), self.copy(&test));
@@ -231,7 +303,7 @@ impl<'a> Lowerer<'a> {
         if is_bare && is_kept && ty == Ty::Primitive(Primitive::Float) {
             self.open_choices.insert(parts[0].id);
         }
-        Ok(Value { parts, ty, owner: None })
+        Ok(Value { scope, ..Value::new(ty, parts) })
     }
 
     /// A `switch` whose every case is an expression, as a chain of choices.
@@ -293,10 +365,7 @@ pub(super) fn as_number<'a>(
         Ty::Primitive(primitive) => Ok((primitive, value.parts.remove(0))),
         _ => object_problem(
             at,
-            format!(
-                "{} is used as an object, and a kernel has only numbers and arrays of them",
-                at.excerpt()
-            ),
+            format!("{} is used as an object, where a kernel needs a number", at.excerpt()),
         ),
     }
 }

@@ -1,9 +1,9 @@
 //! Names that are not local: fields, constants, and the objects and classes that have them.
 
-use kernlift_ir::{Expr, ExprKind, Origin, Storage};
+use kernlift_ir::{Expr, ExprKind, Origin, RecordId, Storage, VarId};
 
 use super::{Lowerer, Outcome, Value, object_problem, problem};
-use crate::classes::{enclosing, is_accessible, is_static};
+use crate::classes::{enclosing, instance_fields, is_accessible, is_static};
 use crate::library::is_library;
 use crate::locals;
 use crate::shapes::is_class_body;
@@ -66,8 +66,8 @@ impl<'a> Owner<'a> {
 
 impl<'a> From<Owner<'a>> for Value<'a> {
     fn from(owner: Owner<'a>) -> Value<'a> {
-        let ty = Ty::Object(owner.class.name().to_owned(), Some(owner.class));
-        Value { ty, parts: Vec::new(), owner: Some(owner) }
+        let ty = Ty::of_class(owner.class);
+        Value { owner: Some(owner), ..Value::new(ty, Vec::new()) }
     }
 }
 
@@ -132,7 +132,16 @@ impl<'a> Lowerer<'a> {
             }
             Some(Meaning::Field(field, class)) => {
                 self.check_not_hidden(node.text(), node, Some(class))?;
-                self.field(field, class, None, None, node)
+                let ty = self.declared_type(field);
+                match self.frame.instance.is_some()
+                    && !is_static(field)
+                    && self.constant(field, &ty, node).is_none()
+                {
+                    true => {
+                        self.this(class, node).and_then(|object| self.member(object, field, node))
+                    }
+                    false => self.field(field, class, None, None, node),
+                }
             }
             None => problem(
                 node,
@@ -164,7 +173,54 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The instance of a class around `at`.
-    pub(super) fn this(&self, class: Syntax<'a>, at: Syntax<'a>) -> Outcome<'a, Owner<'a>> {
+    pub(super) fn this(&mut self, class: Syntax<'a>, at: Syntax<'a>) -> Outcome<'a, Value<'a>> {
+        match self.frame.instance.clone() {
+            None => Ok(self.named_instance(class, at)?.into()),
+            Some(own) if own.ty == Ty::of_class(class) => Ok(self.copied(&own, at)),
+            Some(_) => problem(
+                at,
+                format!("{} belongs to an outer object; make the inner class static", at.excerpt()),
+            ),
+        }
+    }
+
+    /// The variable in which the guard passes an object itself, and the struct for it.
+    pub(super) fn owner_variable(
+        &mut self,
+        owner: &Owner<'a>,
+        at: Syntax<'a>,
+    ) -> (VarId, RecordId) {
+        let (record, key) = (self.record(owner.named), (owner.named, owner.spelling.clone()));
+        if !self.fields.contains_key(&key) {
+            let ty = self.struct_type(owner.named).pointer_to();
+            let var = self.add_variable(owner.spelling.clone(), ty, at);
+            self.heap.objects.singles.insert(var);
+            self.add_field(key.clone(), vec![var], owner.path.clone());
+        }
+        (self.fields[&key][0], record)
+    }
+
+    /// Whether the guard can pass an object whole, so that the launcher sees its class.
+    pub(super) fn is_plain_data(&self, owner: &Owner<'a>) -> bool {
+        let mut fields =
+            self.classes.lineage(owner.class).into_iter().flatten().flat_map(instance_fields);
+        !owner.is_this()
+            && fields
+                .all(|field| matches!(self.declared_type(field), Ty::Primitive(_) | Ty::Object(..)))
+    }
+
+    fn add_field(&mut self, key: (Syntax<'a>, String), parts: Vec<VarId>, path: Vec<Step<'a>>) {
+        for &var in &parts {
+            let variable = &mut self.program.vars[var.0 as usize];
+            (variable.storage, variable.scope) = (Storage::Static, None);
+        }
+        self.trail.fields.push(parts[0]);
+        self.resolved.paths.insert(parts[0], path);
+        self.fields.insert(key, parts);
+    }
+
+    /// [`Lowerer::this`], where the guard can name it.
+    fn named_instance(&self, class: Syntax<'a>, at: Syntax<'a>) -> Outcome<'a, Owner<'a>> {
         let receiver = self.frame.receiver.as_ref();
         if let Some(receiver) =
             receiver.filter(|_| enclosing(self.frame.node).next() == Some(class))
@@ -217,9 +273,19 @@ impl<'a> Lowerer<'a> {
     pub(super) fn field_access(&mut self, node: Syntax<'a>) -> Outcome<'a, Value<'a>> {
         let name = node.part("field").text();
         let (class, owner) = match self.qualifier(node.part("object"))? {
-            Qualifier::Class(class) if name == "this" => return Ok(self.this(class, node)?.into()),
+            Qualifier::Class(class) if name == "this" => return self.this(class, node),
             Qualifier::Class(class) => (class, None),
             Qualifier::Value(Value { owner: Some(owner), .. }) => (owner.class, Some(owner)),
+            Qualifier::Value(object @ Value { ty: Ty::Object(_, Some(class)), .. }) => {
+                return match self.classes.field(class, name) {
+                    Ok(Some(field)) => self.member(object, field, node),
+                    Err(parent) => not_in_project(node, name, parent),
+                    Ok(None) => problem(
+                        node,
+                        format!("{} is not something that a kernel has", node.excerpt()),
+                    ),
+                };
+            }
             Qualifier::Value(array) => return self.length(array, node),
         };
         match self.classes.field(class, name) {
@@ -350,17 +416,21 @@ impl<'a> Lowerer<'a> {
         if let Some(constant) = self.constant(field, &ty, at) {
             return Ok(constant);
         }
-        if matches!(ty, Ty::Object(_, None) | Ty::Unknown) {
+        if matches!(ty, Ty::Object(_, None) | Ty::Unknown)
+            || (ty.leads_to_objects() && !self.holds_objects(at))
+        {
             return object_problem(
                 at,
-                format!("{text} is an object, and a kernel has only numbers and arrays of them"),
+                format!(
+                    "{text} is an object, and a kernel has only those of the project's classes"
+                ),
             );
         }
         if field.has_modifier("volatile") {
             return problem(at, format!("{text} is volatile, so a device may not work on a copy"));
         }
         let owner = match owner {
-            None if !is_static(field) => Some(self.this(class, at)?),
+            None if !is_static(field) => Some(self.named_instance(class, at)?),
             given => given,
         };
         let called = getter.zip(owner.as_ref()).filter(|(_, owner)| owner.class == owner.named);
@@ -385,6 +455,10 @@ impl<'a> Lowerer<'a> {
             let span = self.span(at);
             self.trail.early_code.push((self.frame.id, span));
         }
+        if let Some(owner) = owner.as_ref().filter(|_| self.holds_objects(at)) {
+            let (var, _) = self.owner_variable(owner, at);
+            self.heap.guarded.push((field, var));
+        }
         let path = owner.into_iter().flat_map(|owner| owner.path).chain([step]).collect();
         if let Ty::Object(_, Some(class)) = ty {
             return Ok(Owner::new(spelling, class, path).into());
@@ -392,19 +466,13 @@ impl<'a> Lowerer<'a> {
         let key = (field, spelling);
         if !self.fields.contains_key(&key) {
             let parts = self.add_parts(&key.1, &ty, field);
-            for &var in &parts {
-                let variable = &mut self.program.vars[var.0 as usize];
-                (variable.storage, variable.scope) = (Storage::Static, None);
-            }
-            self.trail.fields.push(parts[0]);
-            self.resolved.paths.insert(parts[0], path);
-            self.fields.insert(key.clone(), parts);
+            self.add_field(key.clone(), parts, path);
         }
         Ok(self.read_parts(ty, &self.fields[&key].clone(), at))
     }
 }
 
-fn is_name(node: Syntax) -> bool {
+pub(super) fn is_name(node: Syntax) -> bool {
     node.descendants().all(|part| matches!(part.kind(), "identifier" | "field_access" | "."))
 }
 

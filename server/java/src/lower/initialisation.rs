@@ -5,7 +5,7 @@ use crate::classes::{enclosing, is_static};
 use crate::syntax::Syntax;
 
 /// Whether a class has no instance, and no running method, of the class around it.
-fn stands_alone(class: &Syntax) -> bool {
+pub(super) fn stands_alone(class: &Syntax) -> bool {
     is_static(*class)
         || !matches!(class.kind(), "class_declaration" | "object_creation_expression")
         || class.parent().is_some_and(|body| body.kind() == "interface_body")

@@ -2,6 +2,7 @@
 
 use kernlift_ir::{BinaryOp, Builtin, Expr, ExprKind, IntType, MathFunction, Type, UnaryOp};
 
+use super::expressions::as_number;
 use super::{Lowerer, Outcome, Value, object_problem};
 use crate::library::is_library;
 use crate::syntax::Syntax;
@@ -79,7 +80,7 @@ impl<'a> Lowerer<'a> {
         }
         if from.is_float() && !to.is_float() && !is_library(at.file) {
             let name = if to == Primitive::Long { "toLong" } else { "toInt" };
-            expr = self.support(name, (from, expr), at);
+            expr = self.support(name, vec![(from, expr)], at);
         }
         self.retype(expr, to.ir(), false, at)
     }
@@ -153,25 +154,51 @@ impl<'a> Lowerer<'a> {
         let (primitive, expr) = match sides.iter().position(is_null) {
             // A launcher declines where an array is null, so that this test has a known result.
             Some(at) => match self.value(sides[1 - at])? {
-                array @ Value { ty: Ty::Array(..), .. } => {
+                array if array.ty.item().is_some() => {
                     let length = self.length(array, sides[1 - at])?.parts.remove(0);
                     let op = if symbol == "==" { BinaryOp::Less } else { BinaryOp::GreaterEqual };
                     let zero = self.int(0, sides[at]);
                     self.binary(op, (Primitive::Int, length), (Primitive::Int, zero), node)
                 }
-                _ => {
-                    return object_problem(
-                        node,
-                        format!("{} tests an object, which a kernel cannot hold", node.excerpt()),
-                    );
+                object => {
+                    let is_null = self.null_test(object, node)?;
+                    self.equality(symbol, is_null, node)
                 }
             },
             None => {
-                let (left, right) = (self.number(sides[0])?, self.number(sides[1])?);
-                self.operation(symbol, left, right, node)
+                let (left, right) = (self.value(sides[0])?, self.value(sides[1])?);
+                match (&left.ty, symbol) {
+                    (Ty::Object(_, Some(_)), "==" | "!=") => {
+                        let is_same = self.same_object([left, right], node)?;
+                        self.equality(symbol, is_same, node)
+                    }
+                    _ => self.operation(
+                        symbol,
+                        as_number(left, sides[0])?,
+                        as_number(right, sides[1])?,
+                        node,
+                    ),
+                }
             }
         };
         Ok(Value::of(primitive, expr))
+    }
+
+    /// The result of `==` or `!=`, given that of `==`.
+    fn equality(&mut self, symbol: &str, mut test: Expr, at: Syntax<'a>) -> Number {
+        match &mut test.kind {
+            _ if symbol == "==" => {}
+            ExprKind::Binary(op @ BinaryOp::Equal, ..) => *op = BinaryOp::NotEqual,
+            ExprKind::Binary(op @ BinaryOp::Less, ..) => *op = BinaryOp::GreaterEqual,
+            _ => {
+                test = self.expr(
+                    ExprKind::Unary(UnaryOp::Not, Box::new(test)),
+                    Primitive::Int.ir(),
+                    at,
+                )
+            }
+        }
+        (Primitive::Boolean, test)
     }
 
     pub(super) fn operation(

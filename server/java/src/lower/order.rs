@@ -3,34 +3,39 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use kernlift_ir::{BinaryOp, Expr, ExprKind, Stmt, Storage, VarId};
 
 use super::Lowerer;
 use crate::syntax::Syntax;
 
-/// A variable, or with `None` the numbers in any array.
+/// A variable, or with `None` what lies in any array or object.
 type Cell = Option<VarId>;
 
 #[derive(Clone, Default)]
 pub(super) struct Effects {
     reads: BTreeSet<Cell>,
     writes: BTreeSet<Cell>,
+    /// Whether it sets a part of one of the function's own arrays or structs, which no caller can tell.
+    writes_own: bool,
 }
 
 impl Effects {
     pub fn is_pure(&self) -> bool {
-        self.writes.is_empty()
+        self.writes.is_empty() && !self.writes_own
     }
 
     /// Whether it writes something that `other` uses.
     pub fn disturbs(&self, other: &Effects) -> bool {
-        self.writes
-            .iter()
-            .any(|written| other.reads.contains(written) || other.writes.contains(written))
+        self.written().any(|cell| other.reads.contains(&cell) || other.written().contains(&cell))
+    }
+
+    fn written(&self) -> impl Iterator<Item = Cell> {
+        self.writes.iter().copied().chain(self.writes_own.then_some(None))
     }
 
     pub fn writes(&self, place: &Expr) -> bool {
-        self.writes.contains(&place.var())
+        self.written().contains(&place.var())
     }
 
     pub fn reads(&self, var: VarId) -> bool {
@@ -40,7 +45,13 @@ impl Effects {
 
 impl<'a> Lowerer<'a> {
     fn note(&self, node: &Expr, effects: &mut Effects) {
-        effects.writes.extend(node.target().map(Expr::var));
+        match node.target().map(|target| (target.var(), target.root_variable())) {
+            Some((None, Some(_))) => effects.writes_own = true,
+            target => effects.writes.extend(target.map(|(var, _)| var)),
+        }
+        if node.ty.record().is_some() || matches!(node.kind, ExprKind::Member(..)) {
+            effects.reads.insert(None);
+        }
         match &node.kind {
             ExprKind::Var(var) => drop(effects.reads.insert(Some(*var))),
             ExprKind::Index(..) if node.ty.is_arithmetic() && !self.is_length(node) => {
@@ -76,7 +87,7 @@ impl<'a> Lowerer<'a> {
 
     /// What the callers of a function with this body can tell.
     pub(super) fn effects_outside(&self, body: &Stmt) -> Effects {
-        let mut effects = self.effects_in(body);
+        let mut effects = Effects { writes_own: false, ..self.effects_in(body) };
         for cells in [&mut effects.reads, &mut effects.writes] {
             cells.retain(|place| {
                 place.is_none_or(|var| self.program[var].storage == Storage::Static)
@@ -87,7 +98,10 @@ impl<'a> Lowerer<'a> {
 
     /// Puts a temporary in the place of `expr`, and gives the assignment that sets it.
     pub(super) fn set_aside(&mut self, expr: &mut Expr, at: Syntax<'a>) -> Expr {
-        let name = format!("operand.{}", self.frame.temporaries.len() + 1);
+        let name = format!(
+            "operand.{}",
+            self.frame.lasting_temporaries + self.frame.temporaries.len() + 1
+        );
         let var = self.add_variable(name, expr.ty.clone(), at);
         self.frame.temporaries.push(var);
         let value = std::mem::replace(expr, self.read(var, at));

@@ -6,8 +6,9 @@ use kernlift_ir::{
     TypeKind, UnaryOp, VarId,
 };
 
-use super::{Lowerer, comments};
-use crate::shapes::{Guard, Stream, is_loop, jump_target, unlabeled};
+use super::{Lowerer, Problem, comments};
+use crate::shapes::{Guard, is_loop, jump_target, unlabeled};
+use crate::stream::Stream;
 use crate::syntax::Syntax;
 use crate::types::{Primitive, Ty};
 
@@ -22,41 +23,91 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn function_body(&mut self, node: Syntax<'a>) -> Stmt {
-        let mut body = self.statements(node);
-        // What follows a `throw` runs all the same, and its results are dropped.
-        if let Ty::Primitive(result) = self.frame.result
-            && self.frame.node != self.entry
-            && node.descendants().any(|node| node.kind() == "throw_statement")
-            && !body.last().is_some_and(|last| matches!(last.kind, StmtKind::Return(_)))
-        {
-            let end = node.all_children().last().unwrap_or(node);
-            let zero = self.int(0, end);
-            let zero = self.convert(zero, Primitive::Int, result, end);
-            body.push(self.stmt(StmtKind::Return(Some(zero)), end));
-        }
+        let body = if self.frame.node == self.entry {
+            self.statements(node)
+        } else {
+            self.returning(node)
+        };
         self.stmt(StmtKind::Block(body), node)
     }
 
-    fn statements(&mut self, parent: Syntax<'a>) -> Vec<Stmt> {
-        let children = parent.children().filter(|child| child.kind() != "switch_label");
-        children.map(|child| self.statement(child)).collect()
+    /// The statements of a method or a lambda. What follows a `throw` runs all the same, and its results are dropped.
+    pub(super) fn returning(&mut self, node: Syntax<'a>) -> Vec<Stmt> {
+        let mut body = self.statements(node);
+        if self.frame.result != Ty::Void
+            && node.descendants().any(|node| node.kind() == "throw_statement")
+            && !body.last().is_some_and(|last| matches!(last.kind, StmtKind::Return(_)))
+        {
+            let (end, ty) =
+                (node.all_children().last().unwrap_or(node), self.frame.result_type.clone());
+            let zero = match self.frame.result {
+                Ty::Primitive(result) => {
+                    let zero = self.int(0, end);
+                    self.convert(zero, Primitive::Int, result, end)
+                }
+                _ if ty.record().is_some() => {
+                    self.expr(ExprKind::Literal(Box::new(Initializer::List(Vec::new()))), ty, end)
+                }
+                _ => {
+                    let reason = format!(
+                        "{} gives an object that may change, or throws; end it with its return",
+                        self.frame.node.name()
+                    );
+                    self.refused(end, &Problem::new(end, reason), ty)
+                }
+            };
+            body.push(self.stmt(StmtKind::Return(Some(zero)), end));
+        }
+        body
+    }
+
+    pub(super) fn statements(&mut self, parent: Syntax<'a>) -> Vec<Stmt> {
+        let is_constructor = self.frame.is_constructor;
+        let children = parent.children().filter(|child| match child.kind() {
+            "explicit_constructor_invocation" => !is_constructor,
+            kind => kind != "switch_label",
+        });
+        children
+            .flat_map(|child| self.allocating(child).unwrap_or_else(|| vec![self.statement(child)]))
+            .collect()
     }
 
     pub(super) fn statement(&mut self, labeled: Syntax<'a>) -> Stmt {
         let (node, outer) = (unlabeled(labeled), std::mem::take(&mut self.frame.temporaries));
         let kind = self.statement_kind(node);
-        let mut stmt = Stmt { comments: comments::around(labeled), ..self.stmt(kind, node) };
+        let stmt = Stmt { comments: comments::around(labeled), ..self.stmt(kind, node) };
+        let stmt = self.declaring(stmt, outer, node);
+        self.with_label(stmt, node, true)
+    }
+
+    /// A statement that the front end makes up.
+    pub(super) fn with_temporaries(
+        &mut self,
+        at: Syntax<'a>,
+        kind: impl FnOnce(&mut Self) -> StmtKind,
+    ) -> Stmt {
+        let outer = std::mem::take(&mut self.frame.temporaries);
+        let kind = kind(self);
+        let stmt = self.stmt(kind, at);
+        self.declaring(stmt, outer, at)
+    }
+
+    /// A statement with its temporaries. Those of the one around it, `outer`, become the current ones.
+    fn declaring(&mut self, mut stmt: Stmt, outer: Vec<VarId>, node: Syntax<'a>) -> Stmt {
         let temporaries =
             declarations(std::mem::replace(&mut self.frame.temporaries, outer), Vec::new());
         match &mut stmt.kind {
             _ if temporaries.is_empty() => {}
-            StmtKind::Declare(declared) => drop(declared.splice(..0, temporaries)),
+            StmtKind::Declare(declared) => {
+                self.frame.lasting_temporaries += temporaries.len();
+                declared.splice(..0, temporaries);
+            }
             _ => {
                 let body = vec![self.stmt(StmtKind::Declare(temporaries), node), stmt];
                 stmt = self.stmt(StmtKind::Block(body), node);
             }
         }
-        self.with_label(stmt, node, true)
+        stmt
     }
 
     /// `stmt` and then the label that has been jumped to: after `target`, or at the end of its body.
@@ -90,16 +141,24 @@ impl<'a> Lowerer<'a> {
         StmtKind::Goto(labels.entry((target, is_break)).or_insert(free.unwrap_or_default()).clone())
     }
 
-    pub(super) fn declaration(&mut self, node: Syntax<'a>) -> StmtKind {
-        let all = node.fields("declarator").flat_map(|declarator| {
-            let (ty, vars) = self.local(declarator);
-            let values = declarator.field("value").map(|value| self.whole(value, &ty));
-            declarations(vars, values.unwrap_or_default())
-        });
-        StmtKind::Declare(all.collect())
+    pub(super) fn declarator(&mut self, declarator: Syntax<'a>) -> Vec<Declaration> {
+        let Some(node) = declarator.field("value") else {
+            return declarations(self.local(declarator).1, Vec::new());
+        };
+        let value = self.value(node);
+        let named = value.as_ref().ok().and_then(|array| self.named_array(declarator, array));
+        named.unwrap_or_else(|| self.initialise(declarator, value, node))
     }
 
-    fn throw(&mut self, at: Syntax<'a>) -> StmtKind {
+    pub(super) fn declaration(&mut self, node: Syntax<'a>) -> StmtKind {
+        let all = node
+            .fields("declarator")
+            .flat_map(|declarator| self.declarator(declarator))
+            .collect_vec();
+        if all.is_empty() { StmtKind::Empty } else { StmtKind::Declare(all) }
+    }
+
+    pub(super) fn throw(&mut self, at: Syntax<'a>) -> StmtKind {
         StmtKind::Expr(self.expr(
             ExprKind::Builtin(Builtin::Throw, Vec::new()),
             TypeKind::Void.into(),
@@ -145,12 +204,13 @@ impl<'a> Lowerer<'a> {
                 let lambda = node
                     .ancestors()
                     .take_while(|ancestor| *ancestor != self.frame.node)
-                    .find(|ancestor| Stream::runs(*ancestor));
-                match lambda.and_then(|lambda| lambda.ancestors().nth(3)) {
-                    Some(stream) => self.jump(node, stream, false),
-                    None => StmtKind::Return(
-                        first.map(|value| self.whole(value, &self.frame.result.clone()).remove(0)),
-                    ),
+                    .find(|ancestor| ancestor.kind() == "lambda_expression");
+                match (lambda.and_then(Stream::statement_of), first, self.frame.instance.clone()) {
+                    (Some(stream), ..) => self.jump(node, stream, false),
+                    (_, None, Some(own)) if self.frame.is_constructor => {
+                        StmtKind::Return(self.copied(&own, node).parts.pop())
+                    }
+                    _ => StmtKind::Return(first.map(|value| self.returned(value))),
                 }
             }
             "throw_statement" => self.throw(node),

@@ -1,12 +1,16 @@
 //! Types as they are written, and local variables.
 
 use itertools::Itertools;
-use kernlift_ir::{Code, Expr, ExprKind, Storage, Type, Unsupported, Var, VarId};
+use kernlift_ir::{Atomic, Code, Expr, ExprKind, Storage, Type, Unsupported, Var, VarId};
 
 use super::fields::{Owner, Step, is_constant_syntax};
+use super::structs::record_of;
 use super::{Lowerer, Outcome, Value, object_problem, problem};
-use crate::locals;
-use crate::shapes::{Stream, parameters};
+use crate::classes::enclosing;
+use crate::library::{is_atomic, is_library};
+use crate::locals::{self, is_reassigned, meets_null};
+use crate::shapes::parameters;
+use crate::stream::{Stream, function_of};
 use crate::syntax::Syntax;
 use crate::types::{Primitive, Ty};
 
@@ -15,6 +19,15 @@ fn dimensions(node: Syntax) -> usize {
         .flat_map(Syntax::all_children)
         .filter(|child| child.kind() == "[")
         .count()
+}
+
+/// Whether a lambda's parameter is called like that of an earlier stage, whose scope it joins.
+fn repeats_name(parameter: Syntax) -> bool {
+    let lambda = parameter.ancestors().skip(1).take(2).find_map(Stream::around);
+    lambda.is_some_and(|(stream, stages)| {
+        let earlier = stream.stages.iter().take(stages).filter_map(|&stage| function_of(stage));
+        earlier.flat_map(parameters).any(|other| other.name() == parameter.name())
+    })
 }
 
 impl<'a> Lowerer<'a> {
@@ -29,18 +42,26 @@ impl<'a> Lowerer<'a> {
                 node.children().last().map_or(Ty::Unknown, |child| self.written_type(child))
             }
             _ if node.text() == "var" => Ty::Unknown,
-            _ => {
-                let class = self.classes.named(&crate::classes::type_words(node), node);
-                Ty::Object(
-                    node.excerpt(),
-                    class.filter(|class| !crate::library::is_library(class.file)),
-                )
-            }
+            _ => match self.classes.named(&crate::classes::type_words(node), node) {
+                Some(class) if !is_library(class.file) => Ty::of_class(class),
+                Some(class) if is_atomic(class.name()) => Ty::Atomic(class, false),
+                _ => Ty::Object(node.excerpt(), None),
+            },
         }
+    }
+
+    /// The type of a `new` or a cast.
+    pub(super) fn created_type(&self, node: Syntax<'a>) -> Ty<'a> {
+        self.written_type(node.part("type")).with_dimensions(dimensions(node))
     }
 
     /// The type of a variable, a parameter or a method's result, unless it is left to be inferred.
     pub(super) fn declared_type(&self, declarator: Syntax<'a>) -> Ty<'a> {
+        if let Some(class) =
+            enclosing(declarator).next().filter(|_| declarator.kind() == "enum_constant")
+        {
+            return Ty::of_class(class);
+        }
         let declaration = declarator.declaration();
         let is_variadic = declaration.kind() == "spread_parameter";
         let mut unnamed =
@@ -51,11 +72,11 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The type of an expression, even where it allocates.
-    fn inferred_type(&mut self, value: Syntax<'a>) -> Ty<'a> {
+    pub(super) fn inferred_type(&mut self, value: Syntax<'a>) -> Ty<'a> {
         let value = value.without_parentheses();
         let copied = match (value.kind(), value.field("object")) {
             ("array_creation_expression" | "object_creation_expression" | "cast_expression", _) => {
-                return self.written_type(value.part("type")).with_dimensions(dimensions(value));
+                return self.created_type(value);
             }
             ("method_invocation", Some(array)) if value.name() == "clone" => Some(array),
             ("method_invocation", Some(class)) if class.text() == "Arrays" => value
@@ -75,14 +96,17 @@ impl<'a> Lowerer<'a> {
         ty
     }
 
-    fn local_type(&mut self, declarator: Syntax<'a>) -> Ty<'a> {
+    pub(super) fn local_type(&mut self, declarator: Syntax<'a>) -> Ty<'a> {
         let mut lambda = declarator.ancestors().skip(1).take(2);
         match (self.declared_type(declarator), declarator.field("value")) {
             (Ty::Unknown, Some(value)) if declarator.kind() == "enhanced_for_statement" => {
                 self.inferred_type(value).item().unwrap_or(Ty::Unknown)
             }
             (Ty::Unknown, Some(value)) => self.inferred_type(value),
-            (Ty::Unknown, None) if lambda.any(Stream::runs) => Ty::Primitive(Primitive::Int),
+            (Ty::Unknown, None) => match lambda.find_map(Stream::around) {
+                Some((stream, stages)) => self.element_type(&stream, stages),
+                None => Ty::Unknown,
+            },
             (ty, _) => ty,
         }
     }
@@ -94,9 +118,43 @@ impl<'a> Lowerer<'a> {
         VarId(self.program.vars.len() as u32 - 1)
     }
 
+    /// A name for a variable of the front end's own, which hides none.
+    pub(super) fn new_name(&mut self, word: &str) -> String {
+        let is_written = self.frame.node.descendants().any(|node| {
+            node.text() == word
+                && !(node.role() == Some("name")
+                    && node.parent().is_some_and(|parent| parent.kind().starts_with("method_")))
+        });
+        let is_declared =
+            parameters(self.frame.node).iter().any(|parameter| parameter.name() == word);
+        let numbered = (2..).map(|number| format!("{word}.{number}"));
+        let mut names =
+            (!is_written && !is_declared).then(|| word.to_owned()).into_iter().chain(numbered);
+        names.find(|name| self.frame.names.insert(name.clone())).unwrap_or_default()
+    }
+
     /// A variable for each part of a value.
     pub(super) fn add_parts(&mut self, name: &str, ty: &Ty<'a>, at: Syntax<'a>) -> Vec<VarId> {
-        let parts = ty.parts().into_iter().enumerate().map(|(number, part)| {
+        let types = self.part_types(ty);
+        let parts = self.add_variables(name, types, true, at);
+        if let Ty::Atomic(class, is_array) = *ty {
+            self.heap
+                .objects
+                .atomics
+                .insert(parts[0], Atomic { class: class.name().to_owned(), is_array });
+        }
+        parts
+    }
+
+    /// The same for parts of these types. Unless it `has_tables`, each length is a number.
+    pub(super) fn add_variables(
+        &mut self,
+        name: &str,
+        types: Vec<Type>,
+        has_tables: bool,
+        at: Syntax<'a>,
+    ) -> Vec<VarId> {
+        let parts = types.into_iter().enumerate().map(|(number, part)| {
             let name = match number {
                 0 => name.to_owned(),
                 1 => format!("{name}.length"),
@@ -106,8 +164,9 @@ impl<'a> Lowerer<'a> {
             self.add_variable(name, part, at)
         });
         let parts = parts.collect_vec();
+        let depths = (0..).map(|depth| if has_tables { depth } else { 0 });
         self.lengths
-            .extend(parts[1..].iter().zip(0..).map(|(&part, depth)| (part, (parts[0], depth))));
+            .extend(parts[1..].iter().zip(depths).map(|(&part, depth)| (part, (parts[0], depth))));
         parts
     }
 
@@ -120,9 +179,24 @@ impl<'a> Lowerer<'a> {
         self.frame.variables.insert(declarator, (Ty::Unknown, Vec::new()));
         let (ty, name) =
             (self.local_type(declarator), declarator.field("name").unwrap_or(declarator));
-        self.resolved.types.insert(declarator, ty.clone());
-        let parts = self.add_parts(name.text(), &ty, name);
-        if !self.frame.node.contains(declarator) {
+        if ty != Ty::Unknown {
+            self.resolved.types.insert(declarator, ty.clone());
+        }
+        let spelling = match repeats_name(declarator) {
+            true => self.new_name(name.text()),
+            false => name.text().to_owned(),
+        };
+        let is_own = self.frame.node.contains(declarator)
+            || parameters(self.frame.node).contains(&declarator);
+        let parts = match (self.frame.shapes.get(&declarator).cloned(), &ty) {
+            (Some(types), _) => self.add_variables(&spelling, types, false, name),
+            (_, &Ty::Object(_, Some(class))) if is_own && self.may_allocate(declarator) => {
+                let types = vec![self.holder_type(declarator, class)];
+                self.add_variables(&spelling, types, false, name)
+            }
+            _ => self.add_parts(&spelling, &ty, name),
+        };
+        if !is_own {
             self.frame.parameters.extend(&parts);
             self.frame.captured = Some(name.text());
         }
@@ -131,9 +205,25 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn declare_parameters(&mut self) {
-        for parameter in parameters(self.frame.node) {
+        let method = self.frame.node;
+        if let (Some(types), Some(class)) =
+            (self.frame.shapes.get(&method).cloned(), enclosing(method).next())
+        {
+            let name = self.new_name("self");
+            let parts = self.add_variables(&name, types, false, method);
+            let scope = self.frame.scopes.get(&method).copied();
+            self.heap.objects.allocated.extend(scope.map(|_| parts[0]));
+            self.frame.instance =
+                Some(Value { scope, ..self.read_parts(Ty::of_class(class), &parts, method) });
+            self.frame.parameters.extend(parts);
+        }
+        for parameter in parameters(method) {
             if !self.frame.objects.contains_key(&parameter) {
                 let (_, parts) = self.local(parameter);
+                self.heap
+                    .objects
+                    .allocated
+                    .extend(self.frame.scopes.get(&parameter).map(|_| parts[0]));
                 self.frame.parameters.extend(parts);
             }
         }
@@ -144,7 +234,7 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn read_parts(&mut self, ty: Ty<'a>, parts: &[VarId], at: Syntax<'a>) -> Value<'a> {
-        Value { ty, parts: parts.iter().map(|&var| self.read(var, at)).collect(), owner: None }
+        Value::new(ty, parts.iter().map(|&var| self.read(var, at)).collect())
     }
 
     pub(super) fn local_value(
@@ -152,9 +242,12 @@ impl<'a> Lowerer<'a> {
         declarator: Syntax<'a>,
         at: Syntax<'a>,
     ) -> Outcome<'a, Value<'a>> {
-        let name = at.text();
+        let name = declarator.name();
         if let Some(owner) = self.frame.objects.get(&declarator) {
             return Ok(owner.clone().into());
+        }
+        if let Some(known) = self.frame.aliases.get(&declarator).cloned() {
+            return Ok(self.copied(&known, at));
         }
         let ty = self.declared_type(declarator);
         if let Some(constant) =
@@ -166,16 +259,40 @@ impl<'a> Lowerer<'a> {
             (Ty::Unknown, _) => {
                 problem(at, format!("the type of {name} is not known; write it out"))
             }
+            (ty @ Ty::Object(..), parts) if record_of(&self.program[parts[0]].ty).is_some() => {
+                let mut scope = self.frame.scopes.get(&declarator).copied();
+                // The variable is the object, and the next one takes its place.
+                if self.program[parts[0]].ty.record().is_some_and(|record| self.is_in_place(record))
+                {
+                    scope = if is_reassigned(declarator) {
+                        Some(at)
+                    } else {
+                        declarator.declaration().parent()
+                    };
+                    self.heap.objects.allocated.insert(parts[0]);
+                }
+                Ok(Value {
+                    scope,
+                    may_be_null: meets_null(declarator),
+                    ..self.read_parts(ty, &parts, at)
+                })
+            }
+            (ty, _) if ty.leads_to_objects() && !self.holds_objects(at) => {
+                object_problem(at, format!("{name} leads to objects, outside the selection"))
+            }
             (Ty::Object(_, Some(class)), _) if self.frame.node == self.entry => {
                 Ok(Owner::new(name.to_owned(), class, vec![Step::Local(name)]).into())
             }
             (Ty::Object(class, _), _) => object_problem(
                 at,
                 format!(
-                    "{name} is an object, of type {class}, and a kernel has only numbers and arrays of them"
+                    "{name} is an object, of type {class}, and a kernel has only those of the project's classes"
                 ),
             ),
-            (ty, parts) => Ok(self.read_parts(ty, &parts, at)),
+            (ty, parts) => Ok(Value {
+                scope: self.frame.scopes.get(&declarator).copied(),
+                ..self.read_parts(ty, &parts, at)
+            }),
         }
     }
 
@@ -200,7 +317,9 @@ impl<'a> Lowerer<'a> {
             node.ancestors().find_map(|ancestor| locals::in_parent(ancestor, name))
         });
         let declarators = declarators
-            .filter(|declarator| !self.frame.objects.contains_key(declarator))
+            .filter(|found| {
+                !self.frame.objects.contains_key(found) && !self.frame.aliases.contains_key(found)
+            })
             .collect_vec();
         Unsupported {
             code: Code::Construct,

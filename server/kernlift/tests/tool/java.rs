@@ -111,6 +111,32 @@ fn verify_compares_arrays_and_variables() {
 }
 
 #[test]
+fn verify_compares_the_fields_of_objects() {
+    let text = "package lab;
+public class Main {
+    record Pair(int first, int second) {}
+    record Link(Pair pair, int tag) {}
+    static void link(Link[] links) {
+        for (int i = 0; i < links.length; i++)
+            links[i] = i % 3 == 0 ? null : new Link(links[i].pair(), 12345 * i);
+    }
+    public static void main(String[] arguments) {
+        Link[] links = new Link[50];
+        java.util.Arrays.setAll(links, i -> new Link(new Pair(i, 1), 0));
+        link(links);
+    }
+}
+";
+    let (folder, verify) = (Folder::new().with(FILE, text), format!("kernlift verify {FILE}"));
+    folder.extract(&format!("{FILE} --lines 6 --target opencl"));
+    let said = run(&folder, &["kernlift sync --check . >&2", &verify]).expect(0);
+    assert!(said.out.contains("link: matches its loop"), "{said:?}");
+    folder.edit("src/lab/LinkKernel.c", "12345", "12346");
+    let said = run(&folder, &[&verify]).expect(1);
+    assert!(said.out.contains("links[1].tag"), "{said:?}");
+}
+
+#[test]
 fn undo_restores_the_bytes_however_the_file_is_saved() {
     let awkward = PROGRAM.replace("    ", "\t").replace(";\n", "; // é\n").replace('\n', "\r\n");
     for text in [PROGRAM, &awkward, PROGRAM.trim_end()] {
@@ -195,7 +221,8 @@ fn what_a_kernel_cannot_do_is_refused_in_the_users_words() {
     let cases = [
         ("y[i] = names[i].length();", "names"),
         ("String name = \"y\" + i;", "is a string"),
-        ("int[] pair = new int[i]; y[i] = pair.length;", "allocates"),
+        ("int[][] pair = {y, new int[i]}; y[i] = pair.length;", "rows of several lengths"),
+        ("y[i] = new StringBuilder().length();", "allocates"),
         ("y[i] = open(i);", "open"),
         ("y[i] = shared;", "volatile"),
         ("y[i] = Other.secret(i);", "SECRET"),

@@ -86,6 +86,35 @@ const EDITS: &[Case] = &[
     ),
 ];
 
+const OBJECTS: &str = "public class Main_ {
+    static void run(Dot[] dots, Span[] spans) {
+        for (int i = 0; i < dots.length; i++) {
+            dots[i].x += dots[i].y;
+            spans[i] = new Span(dots[i].size(), i);
+        }
+    }
+    static class Dot { int x = 1, y = 2; int size() { return x * 3; } }
+    record Span(int from, int to) {}
+    public static void main(String[] arguments) {
+        Dot[] dots = {new Dot(), new Dot(), new Dot()};
+        Span[] spans = new Span[3];
+        run(dots, spans);
+        System.out.println(dots[2].x + \" \" + dots[2].y + \" \" + spans[2]);
+    }
+}
+";
+
+const OBJECT_EDITS: &[Case] = &[
+    (&[], LAUNCHES),
+    (&[("int x = 1,", "String name; long z; int x = 5,")], LAUNCHES),
+    (&[("x += dots[i].y", "y += dots[i].x"), ("x * 3", "y * 3")], "the guard has changed"),
+    (&[("int from, int to", "int to, int from")], "the guard has changed"),
+    (&[("int to) {", "int to) { Span { to++; }")], "the constructor of Span has changed"),
+    (&[("int x = 1,", "volatile int x = 1,")], LOOP),
+    (&[("x * 3", "x * 4")], "Dot.size has changed"),
+    (&[("new Dot()}", "new Dot() { int size() { return 0; } }}")], "an object of a subclass"),
+];
+
 const LAZY: &str = "public class Main_ {
     static int setting = 1;
     static void fill(int[] a, int n, boolean on) {
@@ -231,6 +260,19 @@ fn an_edit_that_matters_stops_the_kernel_and_no_other_does() {
             assert!(trace.contains(words), "{replacements:?}: {trace}");
         }
         assert_eq!(actual.stderr.matches("run runs on the CPU").count(), 1, "{}", actual.stderr);
+    }
+}
+
+#[test]
+fn the_fields_of_objects_are_those_that_the_loop_names() {
+    let edits = OBJECT_EDITS.iter().map(|(replacements, _)| *replacements);
+    let program = copies(OBJECTS, 3, Target::Cuda, edits);
+    let [actual, expected] =
+        ["device", "cpu"].map(|mode| run(&program, 0..OBJECT_EDITS.len(), mode));
+    assert_eq!(actual.stdout, expected.stdout);
+    for (number, (replacements, words)) in OBJECT_EDITS.iter().enumerate() {
+        let trace = actual.of_class(&class(number)).stderr;
+        assert!(trace.contains(words), "{replacements:?}: {trace}");
     }
 }
 

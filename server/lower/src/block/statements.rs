@@ -132,6 +132,11 @@ impl<'a> Lowerer<'a> {
             .into_iter()
             .reduce(|all, length| all.binary(ir::BinaryOp::Multiply, length))
         {
+            Some(count) if self.program.language.throws() => {
+                let item = self.ty(ty, Space::Private);
+                let count = Expr::call("kernlift_java_room", [count, Expr::size_of(item.clone())]);
+                vec![Variable::new(item.array(count), self.local_name(var)).into()]
+            }
             Some(count) => vec![
                 Variable::new(self.ty(ty, Space::Private).array(count), self.local_name(var))
                     .into(),

@@ -50,14 +50,22 @@ impl Lowerer<'_> {
 
     /// The helper of the current scope, without a name.
     fn helper_form(&mut self, definition: &Definition) -> Function {
-        let (frame, body) = (self.scope.frame, self.contents(&definition.body));
-        let body = self.helper_with_stops(body);
+        let (frame, is_on_host) = (self.scope.frame, !self.is_on_device());
+        for &parameter in definition.parameters.iter().filter(|_| is_on_host) {
+            self.scope.mentioned.remove(&Slot::Local(frame, parameter));
+        }
+        let body = self.contents(&definition.body);
+        let mut body = self.helper_with_stops(body);
         let (uses, mut parameters) = (self.scope.uses.clone(), Vec::new());
         for &parameter in &definition.parameters {
             let slot = Slot::Local(frame, parameter);
             if self.is_passed(frame, parameter) {
                 let name = self.local_name(parameter);
                 let ty = self.ty(&self.program[parameter].ty, self.plan.slot_space(slot));
+                // An inspection may pass an argument only for what its evaluation touches.
+                if is_on_host && !self.scope.mentioned.contains(&slot) {
+                    body.insert(0, Expr::from(&name).cast(Type::void()).into());
+                }
                 parameters.push(Variable::new(ty, name));
                 parameters.extend(self.entry_variable(slot));
             }

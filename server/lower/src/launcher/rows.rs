@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use kernlift_analysis::{AtomId, AtomKind, ObjectId, ObjectKind, Piece, ROWS};
 use kernlift_kir::{Expr, Stmt, Storage, Type, Variable, expr, stmts, ty};
-use kernlift_plan::LONGEST;
+use kernlift_plan::{LONGEST, LONGEST_ROWS};
 
 use crate::lowerer::Lowerer;
 use crate::names::field_name;
@@ -54,11 +54,12 @@ impl Lowerer<'_> {
         self.for_each_entry(outer, body)
     }
 
-    /// Finds the longest of the rows that each level goes along.
+    /// Finds the longest of the rows that each level goes along, and of those that bound an allocation.
     pub fn longest_rows(&mut self) -> Vec<Stmt> {
-        let levels = self.plan.levels[1..].iter().zip(LONGEST);
-        let code = levels.filter_map(|(level, name)| {
-            let tables = std::iter::successors(level.lengths, |&inner| self.trace[inner].table());
+        let levels = self.plan.levels[1..].iter().map(|level| level.lengths).zip(LONGEST);
+        let measured = self.plan.measured.iter().copied().map(Some).zip(LONGEST_ROWS);
+        let code = levels.chain(measured).filter_map(|(lengths, name)| {
+            let tables = std::iter::successors(lengths, |&inner| self.trace[inner].table());
             let lengths = self.elements(tables.last()?);
             Some(stmts!(
                 "const long long $name = $longest;",

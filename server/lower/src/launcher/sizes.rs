@@ -36,7 +36,10 @@ impl Lowerer<'_> {
     fn named_limit(&self, name: &str) -> Vec<Poly> {
         let counts =
             [0, self.plan.cut_level()].map(|level| self.plan.levels[level].threads.clone());
-        if [&ROWS[..], &LOADED, &kernlift_plan::LONGEST].concat().contains(&name) {
+        if [&ROWS[..], &LOADED, &kernlift_plan::LONGEST, &kernlift_plan::LONGEST_ROWS]
+            .concat()
+            .contains(&name)
+        {
             vec![i128::from(i32::MAX).into()]
         } else {
             counts.into_iter().dedup().collect()

@@ -348,11 +348,6 @@ impl<'p> Calls<'p> {
             StmtKind::Declare(found) => {
                 for var in found.iter().map(|one| &self.program[one.var]) {
                     self.check_type(&var.ty, function, var.span)?;
-                    if var.ty.element_count().is_none() && !self.program.language.has_addresses() {
-                        let reason = format!("{} is an array whose length varies", var.name);
-                        return Err(Refusal::new(Code::LocalArray, var.span, reason)
-                            .help(format!("declare {} above the block", var.name)));
-                    }
                 }
             }
             StmtKind::Block(body) => check_jumps(body)?,

@@ -76,16 +76,16 @@ impl<'p> Block<'p> {
             && self.is_discarded(var)
     }
 
-    /// Whether the block may store a number of the kind that a variable of this type leads to.
+    /// Whether the block may store a number of the kind that a variable of this type leads to, as a struct leads to any.
     pub fn may_store_in(&self, ty: &Type) -> bool {
         let item =
             std::iter::successors(Some(ty), |pointer| pointer.pointee()).last().unwrap_or(ty);
         let mut found = false;
         for definition in self.program.functions.iter().flat_map(|function| &function.definition) {
             definition.body.walk_exprs(&mut |node| {
-                found |= node
-                    .target()
-                    .is_some_and(|place| place.var().is_none() && place.ty.same_as(item));
+                found |= node.target().is_some_and(|place| {
+                    place.var().is_none() && (place.ty.same_as(item) || item.record().is_some())
+                });
             });
         }
         found

@@ -3,9 +3,10 @@
 use super::constants::Constant;
 use super::{Compiler, Place, offset};
 use crate::bytecode::{Instruction, Label, opcode};
-use crate::classes::{enclosing, is_static};
+use crate::classes::{enclosing, is_static, simple_name};
 use crate::library::is_library;
 use crate::lower::fields::Meaning;
+use crate::stream::{Stream, is_function};
 use crate::syntax::Syntax;
 use crate::types::{Primitive, Ty};
 
@@ -15,7 +16,7 @@ const BOOLEAN: Ty = Ty::Primitive(Primitive::Boolean);
 /// Something that can be assigned, once the code for its object, or its array and index, has run.
 pub(super) struct Target<'a> {
     ty: Ty<'a>,
-    load: Instruction,
+    pub load: Instruction,
     store: Instruction,
     /// Whether that code has left anything on the stack.
     has_operands: bool,
@@ -146,6 +147,7 @@ impl<'a> Compiler<'_, 'a> {
                 self.value_as(node.part("alternative"), ty);
                 self.place_label(end);
             }
+            "array_initializer" => self.array_creation(node, ty),
             "switch_expression" => {
                 self.switch(node, &mut |compiler, case| compiler.value_as(result(case), ty))
             }
@@ -197,7 +199,11 @@ impl<'a> Compiler<'_, 'a> {
                 self.emit(constant.map_or(target.load, Constant::instruction));
                 return target.ty;
             }
+            "array_creation_expression" => {
+                self.array_creation(node, &self.lowerer.created_type(node))
+            }
             _ if ty == Ty::Unknown => return self.unknown(),
+            "object_creation_expression" => self.creation(node),
             _ if is_test(node) => {
                 let (end, otherwise) = (self.label(), self.unless(node));
                 self.push(Constant::truth(true));
@@ -226,7 +232,16 @@ impl<'a> Compiler<'_, 'a> {
                 self.operation(symbol(node), right, &types);
             }
             "assignment_expression" | "update_expression" => self.change(node, true),
-            "method_invocation" => self.invocation(node),
+            "method_invocation" => match Stream::ending(node) {
+                Some(stream) => self.stream(&stream),
+                None if node.name() == "clone"
+                    && !self.lowerer.resolved.callees.contains_key(&node) =>
+                {
+                    self.value(node.part("object"));
+                    self.emit(Instruction::CallNamed(".clone".to_owned()));
+                }
+                None => self.invocation(node),
+            },
             _ => return self.unknown(),
         }
         ty
@@ -347,7 +362,9 @@ impl<'a> Compiler<'_, 'a> {
                 return Some(item(ty, opcode::LOAD_ITEM + offset, opcode::STORE_ITEM + offset));
             }
             "field_access" => match self.qualifier(node.part("object")) {
-                (Ty::Array(..), _) => return Some(item(INT, opcode::LENGTH, opcode::LENGTH)),
+                (Ty::Array(..) | Ty::Objects(..) | Ty::Atomic(_, true), _) => {
+                    return Some(item(INT, opcode::LENGTH, opcode::LENGTH));
+                }
                 (Ty::Object(_, class), is_class) => {
                     let name = node.part("field").text();
                     let field = self.lowerer.classes.field(class?, name).ok()??;
@@ -420,6 +437,16 @@ impl<'a> Compiler<'_, 'a> {
         })
     }
 
+    /// Whether javac then names the object of a field again, and needs no temporary for it.
+    fn is_fixed(&self, place: Syntax<'a>) -> bool {
+        place.field("object").is_none_or(|object| {
+            match self.lowerer.meaning(object.text(), object) {
+                Ok(Some(Meaning::Local(declarator))) => declarator.has_modifier("final"),
+                _ => object.kind() == "this",
+            }
+        })
+    }
+
     /// An assignment, a `++` or a `--`.
     fn change(&mut self, node: Syntax<'a>, is_used: bool) {
         let (place, right) = (node.children().next().unwrap_or(node), node.field("right"));
@@ -439,6 +466,7 @@ impl<'a> Compiler<'_, 'a> {
             self.increment(&target, if symbol == "+" { amount } else { -amount } as i32);
             return self.frame.method.code.extend((is_used && !gives_old).then_some(target.load));
         }
+        let mut keeps_value = is_used && !gives_old;
         match right {
             Some(right) if symbol.is_empty() => self.value_as(right, &target.ty),
             _ => {
@@ -446,7 +474,17 @@ impl<'a> Compiler<'_, 'a> {
                 let is_rewritten = right.is_some_and(|right| self.depends(right, name));
                 match self.frame.method.code.last().cloned() {
                     _ if !target.has_operands => {}
-                    Some(object) if is_rewritten => self.emit(object),
+                    Some(object) if is_rewritten && self.is_fixed(place) => self.emit(object),
+                    Some(_) if is_rewritten => {
+                        keeps_value = true;
+                        let object = self.allocate(&Ty::Unknown);
+                        let codes = [opcode::STORE, opcode::LOAD, opcode::LOAD];
+                        self.frame.method.code.extend(
+                            codes.map(|code| {
+                                Instruction::Access(code + offset(&Ty::Unknown), object)
+                            }),
+                        );
+                    }
                     _ => self.plain(opcode::DUP),
                 }
                 self.emit(target.load);
@@ -472,10 +510,13 @@ impl<'a> Compiler<'_, 'a> {
                 self.convert(&types[0], &target.ty);
             }
         }
-        if is_used && !gives_old {
+        if keeps_value {
             self.plain(opcode::DUP);
         }
         self.emit(target.store);
+        if keeps_value && !is_used {
+            self.plain(opcode::POP);
+        }
     }
 
     /// Adds a constant to a local variable that is no wider than an `int`.
@@ -506,7 +547,18 @@ impl<'a> Compiler<'_, 'a> {
             let is_narrow = is_library(method.file)
                 && (name, at) == ("floorDiv", 1)
                 && offset(&self.type_of(argument)) == 0;
-            self.value_as(argument, if is_narrow { &INT } else { &ty });
+            match is_function(argument) {
+                true => self.function(argument),
+                false => self.value_as(argument, if is_narrow { &INT } else { &ty }),
+            }
+        }
+        if self.lowerer.resolved.exact_calls.contains(&node) {
+            let call = Instruction::Call(opcode::CALL_EXACT, self.method_number(method));
+            return self
+                .frame
+                .method
+                .code
+                .extend([call, Instruction::CallNamed(simple_name(class).to_owned())]);
         }
         let call = match is_library(method.file) {
             true => Instruction::CallNamed(format!("{}.{name}", class.name())),

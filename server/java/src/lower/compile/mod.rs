@@ -1,8 +1,10 @@
 //! Compiles the methods that have been lowered as javac does, into a [`Listing`].
 
+mod allocations;
 mod constants;
 mod expressions;
 mod statements;
+mod streams;
 
 use std::collections::HashMap;
 
@@ -10,7 +12,7 @@ use self::constants::Constant;
 use super::Lowerer;
 use super::fields::Step;
 use crate::bytecode::{FieldPath, Instruction, Label, Listing, Method, Variable, opcode};
-use crate::classes::{enclosing, is_static};
+use crate::classes::{enclosing, is_static, simple_name};
 use crate::shapes::{function_body, parameters};
 use crate::syntax::Syntax;
 use crate::types::{Primitive, Ty};
@@ -43,6 +45,8 @@ struct Compiler<'l, 'a> {
     frame: Frame<'a>,
     /// The declarations of the listing's methods.
     methods: Vec<Syntax<'a>>,
+    /// The classes of those that are constructors, by their numbers.
+    constructed: HashMap<usize, Syntax<'a>>,
     places: HashMap<Place<'a>, Variable>,
     locals: HashMap<Syntax<'a>, Variable>,
     constants: HashMap<Syntax<'a>, Option<Constant>>,
@@ -65,6 +69,7 @@ pub(super) fn compile(lowerer: &Lowerer) -> Listing {
         listing: Listing::default(),
         frame: Frame::default(),
         methods: Vec::new(),
+        constructed: HashMap::new(),
         places: HashMap::new(),
         locals: HashMap::new(),
         constants: HashMap::new(),
@@ -81,7 +86,10 @@ pub(super) fn compile(lowerer: &Lowerer) -> Listing {
         if lowerer.resolved.bodies.contains(&method)
             && compiler.listing.methods[next].code.is_empty()
         {
-            compiler.define(next, method);
+            match compiler.constructed.get(&next) {
+                Some(&class) => compiler.constructor(next, method, class),
+                None => compiler.define(next, method),
+            }
         }
         next += 1;
     }
@@ -144,7 +152,11 @@ impl<'a> Compiler<'_, 'a> {
 
     fn get_field(&mut self, field: Syntax<'a>) -> Instruction {
         let code = if is_static(field) { opcode::GET_STATIC } else { opcode::GET_FIELD };
-        Instruction::Access(code, self.variable(Place::Field(field)))
+        let (variable, class) = (self.variable(Place::Field(field)), enclosing(field).next());
+        if let Some(class) = class.filter(|_| !is_static(field)) {
+            self.listing.names.insert(variable, format!("{}.{}", simple_name(class), field.name()));
+        }
+        Instruction::Access(code, variable)
     }
 
     fn method_number(&mut self, method: Syntax<'a>) -> usize {

@@ -3,10 +3,11 @@
 use itertools::Itertools;
 
 use super::constants::Constant;
-use super::expressions::{INT, null_check};
-use super::{Compiler, Frame, offset};
+use super::expressions::INT;
+use super::{Compiler, offset};
 use crate::bytecode::{Instruction, Label, opcode};
-use crate::shapes::{Guard, Stream, is_loop, jump_target, unlabeled};
+use crate::shapes::{Guard, is_loop, jump_target, unlabeled};
+use crate::stream::Stream;
 use crate::syntax::Syntax;
 use crate::types::Ty;
 
@@ -37,7 +38,7 @@ impl<'a> Compiler<'_, 'a> {
 
     fn statement_code(&mut self, node: Syntax<'a>) {
         if let Some(stream) = Stream::of(node) {
-            return self.stream(&stream, node);
+            return self.stream(&stream);
         }
         if let Some(guard) = Guard::of(node) {
             return self.statement(guard.body);
@@ -184,53 +185,5 @@ impl<'a> Compiler<'_, 'a> {
             }
         }
         self.place_label(end);
-    }
-
-    fn stream(&mut self, stream: &Stream<'a>, node: Syntax<'a>) {
-        let calls = std::iter::successors(node.children().next(), |call| call.field("object"));
-        let calls = calls.filter(|call| call.kind() == "method_invocation");
-        let mut calls = calls.map(|call| format!("IntStream.{}", call.name())).collect_vec();
-        self.value_as(stream.first, &INT);
-        self.value_as(stream.end, &INT);
-        self.frame.method.code.extend(calls.drain(1..).rev().map(Instruction::CallNamed));
-        let action = match stream.action.field("body") {
-            Some(body) => Some(self.lambda(stream.action, body)),
-            None => self.reference(stream.action),
-        };
-        self.emit(
-            action.map_or(Instruction::Unknown, |number| Instruction::Call(opcode::LAMBDA, number)),
-        );
-        self.frame.method.code.extend(calls.into_iter().map(Instruction::CallNamed));
-    }
-
-    fn lambda(&mut self, lambda: Syntax<'a>, body: Syntax<'a>) -> usize {
-        let number = self.method_number(lambda);
-        let inner = Frame { number, root: self.frame.root, ..Frame::default() };
-        let outer = std::mem::replace(&mut self.frame, inner);
-        self.frame.method.name =
-            if outer.root == 0 { "the loop".to_owned() } else { outer.method.name.clone() };
-        self.declare_parameters(lambda);
-        if body.kind() == "block" {
-            self.statement(body)
-        } else {
-            self.effect(body)
-        }
-        self.emit(Instruction::Return(opcode::RETURN));
-        self.listing.methods[number] = std::mem::replace(&mut self.frame, outer).method;
-        number
-    }
-
-    /// The method of `Class::method` or `object::method`, after the code for that object.
-    fn reference(&mut self, node: Syntax<'a>) -> Option<usize> {
-        let (&(method, _), object) =
-            (self.lowerer.resolved.callees.get(&node)?, node.children().next()?);
-        if self.lowerer.named_class(object).is_none() {
-            self.value(object);
-            if object.kind() != "this" {
-                self.plain(opcode::DUP);
-                self.frame.method.code.extend(null_check());
-            }
-        }
-        Some(self.method_number(method))
     }
 }

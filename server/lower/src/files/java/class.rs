@@ -66,7 +66,11 @@ impl<'a> Bridge<'a> {
     }
 
     fn getter(at: usize, variable: &Variable) -> Member {
-        let (ty, bits) = (variable.java_type(), format!("NUMBERS.get()[{at}]"));
+        let (mut ty, bits) = (variable.java_type(), format!("NUMBERS.get()[{at}]"));
+        let mut modifiers = "static";
+        if variable.held.is_some() {
+            (ty, modifiers) = ("T".to_owned(), r#"@SuppressWarnings("unchecked") static <T>"#);
+        }
         let body = match &*ty {
             _ if variable.is_array() => {
                 format!(
@@ -79,7 +83,7 @@ impl<'a> Bridge<'a> {
             "float" => format!("return (float) Double.longBitsToDouble({bits});"),
             _ => format!("return ({ty}) {bits};"),
         };
-        Member::method(format!("static {ty} {}()", variable.getter()), lines(&body))
+        Member::method(format!("{modifiers} {ty} {}()", variable.getter()), lines(&body))
             .about(format!("What this thread's last run on a device left in {}.", variable.name))
     }
 

@@ -2,12 +2,14 @@
 
 mod class;
 mod native;
+mod objects;
 mod origin;
 
 use itertools::Itertools;
 use kernlift_ir::{FloatType, Footprint, Pin, Program, Rank, Storage, Type, VarId};
 
 pub use self::native::{jni_function, type_letter};
+use self::objects::Held;
 pub use self::origin::CHECK;
 use crate::launcher::signature::Signature;
 use crate::names::identifier;
@@ -68,6 +70,8 @@ struct Variable<'a> {
     /// In the class, and with a prefix in the native method.
     name: String,
     ty: &'a Type,
+    /// What it leads to, unless that is numbers.
+    held: Option<Held<'a>>,
     /// Whether the guard passes its value.
     is_given: bool,
     is_result: bool,
@@ -78,7 +82,8 @@ struct Variable<'a> {
 impl Variable<'_> {
     fn java_type(&self) -> String {
         let (name, _, dimensions) = java_type(self.ty);
-        format!("{name}{}", "[]".repeat(dimensions))
+        // The generated class may not be allowed to name the user's.
+        self.held.map_or_else(|| format!("{name}{}", "[]".repeat(dimensions)), |_| "Object".into())
     }
 
     fn getter(&self) -> String {
@@ -113,8 +118,13 @@ impl<'a> Bridge<'a> {
     ) -> Self {
         let owner = |var: VarId| program.length_of(var).map_or(var, |(array, _)| array);
         let mut variables = Vec::<Variable>::new();
-        for var in signature.roots.iter().map(|root| owner(root.var)).unique() {
-            let stem = identifier(program[var].name.trim_start_matches("this."));
+        let outsiders = program.bindings().into_iter().flat_map(|all| &all.objects.outsiders);
+        let roots = signature.roots.iter().map(|root| owner(root.var));
+        for var in roots.chain(outsiders.copied()).unique() {
+            let stem = match program[var].name.trim_start_matches("this.") {
+                "this" => "self".to_owned(),
+                name => identifier(name),
+            };
             let mut names =
                 [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}{number}")));
             let is_free = |name: &String| {
@@ -125,6 +135,7 @@ impl<'a> Bridge<'a> {
                 spelling: &program[var].name,
                 name: names.find(is_free).unwrap_or_default(),
                 ty: &program[var].ty,
+                held: Held::of(program, var),
                 is_given: !footprint
                     .pins
                     .iter()

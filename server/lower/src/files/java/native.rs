@@ -45,15 +45,15 @@ impl Bridge<'_> {
         let variable = self.given().find(|variable| variable.var == array.unwrap_or(var))?;
         let (given, name) =
             (Expr::from(format!("java_{}", variable.name)), Expr::text(variable.spelling));
+        let direction = if is_written { "KERNLIFT_UPDATE" } else { "KERNLIFT_IN" };
+        if let Some(held) = variable.held {
+            return Some(self.held_value(held, [given, name], depth, direction));
+        }
         let (_, letter, dimensions) = java_type(variable.ty);
         let described = vec![given.clone(), name.clone(), type_letter(letter), dimensions.into()];
         Some(match depth {
             None if !variable.is_array() => given,
-            None => expr!(
-                "kernlift_java_array($described, $direction)",
-                described,
-                direction = if is_written { "KERNLIFT_UPDATE" } else { "KERNLIFT_IN" }
-            ),
+            None => expr!("kernlift_java_array($described, $direction)", described, direction),
             Some(0) => Expr::call("kernlift_java_length", [given, name]),
             Some(depth) => expr!("kernlift_java_lengths($described, $depth)", described, depth),
         })
@@ -77,7 +77,9 @@ impl Bridge<'_> {
             variable
                 .map_or((body.arguments.len() + 1).to_string(), |variable| variable.name.clone())
         );
-        let (result, ty) = (Expr::from(&name), plain(&source.ty));
+        let is_held = variable.is_some_and(|variable| variable.held.is_some());
+        let (result, ty) =
+            (Expr::from(&name), if is_held { Type::void().pointer() } else { plain(&source.ty) });
         body.before.push(
             Variable { storage: Storage::ThreadLocal, ..Variable::new(ty.clone(), name) }.into(),
         );
@@ -94,7 +96,7 @@ impl Bridge<'_> {
     }
 
     pub(in crate::files) fn native_method(&self, symbol: &str) -> Vec<Item> {
-        let mut body = Body::default();
+        let mut body = Body { attempt: self.outsiders(), ..Body::default() };
         for (root, passed_as) in self.signature.roots.iter().zip(&self.signature.types) {
             self.pass(root, passed_as, &mut body);
         }
@@ -122,12 +124,18 @@ impl Bridge<'_> {
         let method =
             self.method(&native_method_name(LAUNCH, symbol), self.native_parameters(), body);
         let about = format!("{}.onDevice: runs the launcher on copies of the arrays.", self.class);
-        paragraphs(Item::Blank, [self.origin(symbol), vec![method.noted(about).into()]])
+        paragraphs(
+            Item::Blank,
+            [self.origin(symbol), self.class_tables(), vec![method.noted(about).into()]],
+        )
     }
 
     /// The parameters of the native method that launches, after JNI's own.
     pub(super) fn native_parameters(&self) -> Vec<Variable> {
         let given = self.given().map(|variable| match java_type(variable.ty) {
+            _ if variable.held.is_some() => {
+                ("jobject".to_owned(), format!("java_{}", variable.name))
+            }
             (name, _, 0) => (format!("j{name}"), format!("java_{}", variable.name)),
             _ => ("jarray".to_owned(), format!("java_{}", variable.name)),
         });

@@ -22,7 +22,8 @@ impl Bridge<'_> {
             let test = if variable.is_field { test } else { Vec::new() };
             [test, before, Compiled::call(&variable.getter()).into(), after].concat()
         });
-        Compiled::fingerprint(reads.chain(stores))
+        let names = self.copies_objects().then_some(form.field_names);
+        Compiled::fingerprint(reads.chain(stores).chain(names))
     }
 
     /// The rows of the launcher's table: each part's fingerprints, and its name.
