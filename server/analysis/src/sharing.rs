@@ -302,6 +302,7 @@ pub fn resolve(trace: &mut Trace, surroundings: &Surroundings) -> Result<Sharing
             .min_by_key(|found| found.0);
         match worst {
             Some((_, a, b)) if is_doubtful => {
+                trace.roll_back(&before);
                 let reads = unproved_reads(trace, object);
                 sharing.unproved_reads.extend(reads.ok_or_else(|| stale_work_area(trace, a, b))?);
                 sharing.overlaid.insert(object);

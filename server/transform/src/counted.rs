@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kernlift_analysis::operands_of;
-use kernlift_analysis::syntax::{changed_in, continues, is_pure, statements};
+use kernlift_analysis::syntax::{add_lengths, changed_in, continues, is_pure, statements};
 use kernlift_ir::{
     BinaryOp, Declaration, Expr, ExprId, ExprKind, Initializer, IntType, Loop, LoopKind, Origin,
     Program, Stmt, StmtKind, VarId, edit_exprs,
@@ -97,7 +97,7 @@ fn counting_down(code: &Loop) -> Option<Loop> {
     let op = match &mut code.init.as_mut()?.kind {
         // Nothing sees the last value of the loop's own counter, so it may stay one above the body's.
         StmtKind::Declare(all) if all.iter().any(|one| one.var == counter) => {
-            let (mut uses, mut is_value) = (BTreeSet::new(), true);
+            let (mut uses, mut lengths, mut is_value) = (BTreeSet::new(), BTreeSet::new(), true);
             code.body.walk_exprs(&mut |it| {
                 let place = if let ExprKind::AddressOf(place) = &it.kind {
                     Some(&**place)
@@ -105,9 +105,10 @@ fn counting_down(code: &Loop) -> Option<Loop> {
                     it.target()
                 };
                 is_value &= place.is_none_or(|place| place.var() != Some(counter));
+                add_lengths(&it.ty, &mut lengths);
                 uses.extend((it.var() == Some(counter)).then_some(it.id));
             });
-            is_value.then_some(())?;
+            (is_value && !lengths.contains(&counter)).then_some(())?;
             edit_exprs(&mut code.body, &mut |it| {
                 it.origins.retain(|origin| matches!(origin, Origin::Constant(_)));
                 if uses.remove(&it.id) {

@@ -51,6 +51,8 @@ impl Governed<'_> {
     }
 
     pub(super) fn mixed_phases(&self) -> Option<Objection> {
+        // The code that a scan puts around its loop has that loop's place too.
+        self.stmt.as_loop()?;
         let scanned = self.directive.owned.iter().filter(|it| matches!(it.1, Ownership::Scan(_)));
         let var = scanned.map(|it| it.0).find(|&var| self.keeps_to_phases(var).is_none())?;
         let (name, quoted) = (&self.program[var].name, self.directive.quoted());
