@@ -64,7 +64,7 @@ void scale(int n, float *values) {
 
 void accumulate(int n, int *totals) {
     for (int i = 1; i < n; i++)
-        totals[i] += totals[i - 1];
+        totals[i] += totals[i - 1] / 2;
 }
 END
     expect_output ""

@@ -105,6 +105,8 @@ fn objects_and_arrays_that_a_kernel_would_get_wrong_are_refused() {
         "int[] row = new int[2]; p = row;",
         "int[][] rows = new int[2][];",
         "java.util.Arrays.sort(p);",
+        "p[i] = java.util.stream.IntStream.range(0, i).map(k -> k * 3).filter(x -> x-- > 9).sum();",
+        "int k = i; p[i] = java.util.stream.IntStream.range(k++, 9).sum() + k;",
     ];
     assert_snapshot!(table(&cases, objection), @r"
     best = new Pair(i, i);
@@ -143,6 +145,10 @@ fn objects_and_arrays_that_a_kernel_would_get_wrong_are_refused() {
         new int[2][] has rows of several lengths, or none; give each dimension a length
     java.util.Arrays.sort(p);
         the code calls java.util.Arrays.sort, which a kernel has only for an array that the iteration allocates
+    p[i] = java.util.stream.IntStream.range(0, i).map(k -> k * 3).filter(x -> x-- > 9).sum();
+        the lambda changes its parameter x; copy it to a variable
+    int k = i; p[i] = java.util.stream.IntStream.range(k++, 9).sum() + k;
+        k++ stands in a stream's source; do that before the stream
     ");
 }
 

@@ -203,12 +203,12 @@ impl<'p> Plan<'p> {
         let is_reachable = |&input: &InputId| {
             let (found, root) = (&trace[input], &program[trace[input].path.root]);
             let is_variable = || {
-                !root.ty.is_const
+                program.language.has_addresses()
+                    && !root.ty.is_const
                     && root.storage != Storage::Register
                     && surroundings.is_exposed(found.path.root)
             };
-            program.language.has_addresses()
-                && (found.ty.is_arithmetic() || found.ty.pointee().is_some())
+            (found.ty.is_arithmetic() || found.ty.pointee().is_some())
                 && !found.is_embedded
                 && paths.contains(&found.path)
                 && (found.path.is_indirect() || is_variable())

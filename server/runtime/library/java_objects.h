@@ -178,6 +178,13 @@ static inline void kernlift_java_make_all(kernlift_java_maker *maker, kernlift_j
     const kernlift_java_member *type = copy->type;
     const jclass array = copy->dimensions ? KERNLIFT_JNI(env)->GetObjectClass(env, copy->object) : NULL;
     const jclass component = (jclass)kernlift_jvm_call(env, array, NULL, "getComponentType", "()Ljava/lang/Class;");
+    /* An array of a subclass rejects some objects, also those that a later store has replaced. */
+    if (component && !(type->flags & KERNLIFT_JAVA_IN_PLACE)) {
+        const kernlift_java_binding *binding = kernlift_java_bound(registry, type);
+        if (!binding) binding = kernlift_java_bind(registry, type, (jclass)KERNLIFT_JNI(env)->NewLocalRef(env, component));
+        if (binding && !KERNLIFT_JNI(env)->IsAssignableFrom(env, binding->declared, component))
+            kernlift_java_object_to(registry, type->owner, "is stored into an array of a subclass");
+    }
     for (jint at = 0; at < copy->length && !*registry->objection; at++) {
         unsigned char *after = kernlift_java_elements(copy) + (size_t)at * copy->item_size;
         if (!kernlift_java_has_changed(copy, after, at)) continue;

@@ -112,6 +112,7 @@ impl<'a> Lowerer<'a> {
         let is_plain = body.contains(node)
             && step.children().next()?.text() == node.text()
             && test.field("left")?.text() == node.text()
+            && !is_set_in(counter.declaration(), node.text())
             && !is_set_in(test, node.text())
             && !is_set_in(body, node.text());
         let (is_rising, margin) = match (step.child("++").is_some(), operator(test)) {

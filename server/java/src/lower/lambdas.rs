@@ -6,6 +6,7 @@ use itertools::Itertools;
 use kernlift_ir::{Definition, Expr, ExprKind, Stmt, StmtKind, Storage, Type, VarId, edit_exprs};
 
 use super::statements::declarations;
+use super::streams::changed_parameter;
 use super::{Lowerer, Outcome, Problem, Value, problem};
 use crate::locals::is_reassigned;
 use crate::shapes::parameters;
@@ -38,11 +39,7 @@ impl<'a> Lowerer<'a> {
         }
         for (parameter, argument) in parameters(function).into_iter().zip(arguments) {
             if is_reassigned(parameter) {
-                let reason = format!(
-                    "the lambda changes its parameter {}; copy it to a variable",
-                    parameter.name()
-                );
-                return problem(function, reason);
+                return problem(function, changed_parameter(parameter.name()));
             }
             self.resolved.types.insert(parameter, argument.ty.clone());
             self.frame.aliases.insert(parameter, argument);

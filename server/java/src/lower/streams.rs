@@ -1,9 +1,10 @@
 //! The loop for a stream, in which each element goes through the stages.
 
-use kernlift_ir::{BinaryOp, Declaration, Expr, Loop, Stmt, StmtKind, TypeKind};
+use kernlift_ir::{BinaryOp, Builtin, Declaration, Expr, ExprKind, Loop, Stmt, StmtKind, TypeKind};
 
 use super::statements::declarations;
 use super::{Lowerer, Outcome, Problem, Value, problem};
+use crate::locals::is_reassigned;
 use crate::shapes::parameters;
 use crate::stream::{Stream, arguments, function_of};
 use crate::syntax::Syntax;
@@ -21,6 +22,10 @@ fn parameter_of(call: Syntax) -> Option<Syntax> {
     if let [only] = parameters(lambda)[..] { Some(only) } else { None }
 }
 
+pub(super) fn changed_parameter(name: &str) -> String {
+    format!("the lambda changes its parameter {name}; copy it to a variable")
+}
+
 /// The type of the elements that a stage gives for those of this type.
 pub(super) fn after_stage<'a>(stage: Syntax, before: Ty<'a>) -> Ty<'a> {
     match stage.name() {
@@ -29,6 +34,18 @@ pub(super) fn after_stage<'a>(stage: Syntax, before: Ty<'a>) -> Ty<'a> {
         "mapToDouble" | "asDoubleStream" => Ty::Primitive(Primitive::Double),
         "map" if !matches!(before, Ty::Primitive(_)) => Ty::Unknown,
         _ => before,
+    }
+}
+
+/// Whether the end of a range, which is written as `text`, plainly is not the highest value of its type.
+fn is_below_highest(bound: &Expr, text: Syntax) -> bool {
+    let is_last_index = text.field("left").is_some_and(|left| left.text().ends_with(".length"))
+        && text.part("operator").kind() == "-"
+        && text.part("right").kind() == "decimal_integer_literal";
+    let highest = bound.ty.int().map(|int| int.highest());
+    match bound.constant() {
+        Some(value) => Some(value) < highest,
+        None => is_last_index || bound.as_written().ty.int().map(|int| int.highest()) < highest,
     }
 }
 
@@ -106,7 +123,14 @@ impl<'a> Lowerer<'a> {
             element
         };
         if stage.name() == "filter" {
-            let test = element.clone().and_then(|element| self.applied(stage, &element, &BOOLEAN));
+            let is_in_line = function_of(stage)
+                .and_then(|it| it.field("body"))
+                .is_some_and(|it| it.kind() != "block");
+            // The parameter's variable goes on to the next stage.
+            let test = match parameter_of(stage).filter(|&it| is_in_line && is_reassigned(it)) {
+                Some(changed) => problem(stage, changed_parameter(changed.name())),
+                None => element.clone().and_then(|element| self.applied(stage, &element, &BOOLEAN)),
+            };
             let condition =
                 test.unwrap_or_else(|problem| self.refused(stage, &problem, Primitive::Int.ir()));
             let inner = self.flow(rest, element, end);
@@ -159,6 +183,23 @@ impl<'a> Lowerer<'a> {
         self.enclosed(code, stream.terminal)
     }
 
+    /// A counter cannot step past the highest value, so Java has to run a range that ends there.
+    fn below_highest(&mut self, bound: Expr, at: Syntax<'a>) -> Expr {
+        let Some((ty, int)) = bound.ty.int().map(|int| (bound.ty.unqualified(), int)) else {
+            return bound;
+        };
+        let [highest, none] = [int.highest(), -1]
+            .map(|value| self.expr(ExprKind::Int { value, spelling: None }, ty.clone(), at));
+        let again = self.copied(&Value::new(Ty::Unknown, vec![bound.clone()]), at).parts.remove(0);
+        let test = ExprKind::Binary(BinaryOp::Equal, again.into(), highest.into());
+        let test = self.expr(test, Primitive::Int.ir(), at);
+        let throw =
+            self.expr(ExprKind::Builtin(Builtin::Throw, Vec::new()), TypeKind::Void.into(), at);
+        let stop =
+            self.expr(ExprKind::Binary(BinaryOp::Comma, throw.into(), none.into()), ty.clone(), at);
+        self.expr(ExprKind::Choice(test.into(), stop.into(), bound.into()), ty, at)
+    }
+
     fn stream_loop(
         &mut self,
         stream: &Stream<'a>,
@@ -179,6 +220,8 @@ impl<'a> Lowerer<'a> {
             unreachable!("a range has two ends")
         };
         let (first, mut bound) = (self.whole(first, &ty), self.whole(last, &ty).remove(0));
+        let is_closed = stream.source.name() == "rangeClosed";
+        let may_wrap = is_closed && !is_below_highest(&bound, last);
         let action = taker.and_then(function_of).unwrap_or(stream.source);
         let counter = match parameter {
             Some(only) => self.local(only).1[0],
@@ -189,10 +232,7 @@ impl<'a> Lowerer<'a> {
             (element.parts[0].clone(), self.stream_body(stream, Ok(element), end));
         let mut declared: Vec<Declaration> = declarations(vec![counter], first);
         if self.effects_in(&body).writes(&current) {
-            let reason = format!(
-                "the lambda changes its parameter {}; copy it to a variable",
-                self.program[counter].name
-            );
+            let reason = changed_parameter(&self.program[counter].name);
             bound = self.refused(action, &Problem::new(action, reason), ty.ir());
         } else if self.may_change(&bound, &body) {
             let saved =
@@ -202,11 +242,10 @@ impl<'a> Lowerer<'a> {
                 vec![std::mem::replace(&mut bound, self.read(saved, last))],
             ));
         }
-        let op = if stream.source.name() == "rangeClosed" {
-            BinaryOp::LessEqual
-        } else {
-            BinaryOp::Less
-        };
+        if may_wrap {
+            bound = self.below_highest(bound, last);
+        }
+        let op = if is_closed { BinaryOp::LessEqual } else { BinaryOp::Less };
         self.counted(declared, counter, (op, bound), body, last)
     }
 
@@ -218,7 +257,20 @@ impl<'a> Lowerer<'a> {
         sink: Sink<'_, 'a>,
     ) -> Stmt {
         let outer = std::mem::take(&mut self.frame.temporaries);
+        // The loop may become a function, which gets copies of the variables around it.
+        let mut ends = arguments(stream.source).into_iter().flat_map(|end| end.descendants());
+        let store =
+            ends.find(|it| matches!(it.kind(), "assignment_expression" | "update_expression"));
         let code = self.stream_loop(stream, &mut |lowerer, element| {
+            let element = store.map_or(element, |store| {
+                problem(
+                    store,
+                    format!(
+                        "{} stands in a stream's source; do that before the stream",
+                        store.excerpt()
+                    ),
+                )
+            });
             element.and_then(|element| sink(lowerer, element)).unwrap_or_else(|problem| {
                 let refused = lowerer.refused(node, &problem, TypeKind::Void.into());
                 vec![lowerer.stmt(StmtKind::Expr(refused), node)]

@@ -43,8 +43,7 @@ fn comments_strings_and_names_are_harmless_in_code_and_in_the_build_command() {
 #[test]
 fn a_hover_shows_markdown_as_text_and_is_plain_for_a_client_without_it() {
     let folder = Folder::new();
-    let program =
-        "void f(int *_a_) {\nfor (int i = 1; i < 9; i++) _a_[i] = _a_[i - 1 /* [x](y) <b> */];\n}";
+    let program = "void f(int *_a_) {\nfor (int i = 1; i < 9; i++) _a_[i] = _a_[i - 1 /* [x](y) <b> */] / 2;\n}";
     for (format, spelled) in [("markdown", r"\_a\_\[i"), ("plaintext", "_a_[i")] {
         let mut capabilities = modern();
         capabilities["textDocument"]["hover"] = json!({ "contentFormat": [format] });

@@ -131,9 +131,7 @@ impl Vectoriser<'_> {
         };
         let is_own =
             OWN.contains(&name) || (OWN_FOR_DOUBLES.contains(&name) && ty == Number::DOUBLE);
-        if is_own && ty == Number::DOUBLE && self.width > 8 {
-            return None;
-        }
+        self.cost.needs_eight_lanes |= is_own && ty == Number::DOUBLE;
         let own = format!("kernlift_{name}_{}", ty.vector_name(self.width));
         let result =
             self.lane_by_lane(operands, (ty, cycles), |all, is_vector| match is_vector && is_own {

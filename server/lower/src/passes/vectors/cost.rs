@@ -28,6 +28,8 @@ pub struct Cost {
     pub is_irregular: bool,
     pub has_doubles: bool,
     pub has_math: bool,
+    /// It calls a function of the runtime, which has none for 16 doubles.
+    pub needs_eight_lanes: bool,
     pub is_jammed: bool,
     /// Of private arrays, and of packed ones.
     pub stack_bytes: i128,
@@ -61,10 +63,11 @@ impl Vectoriser<'_> {
     /// Whether half as many lanes would be quicker: each vector of doubles takes four registers.
     pub fn is_too_wide(&self) -> bool {
         let vectors = self.variables.iter().filter(|it| it.is_varying && it.ty == Number::DOUBLE);
-        self.cost.has_doubles
-            && (!(1..=2).contains(&vectors.count())
-                || self.cost.gathers_in_loop
-                || self.cost.is_jammed
-                || self.cost.has_math)
+        self.cost.needs_eight_lanes
+            || self.cost.has_doubles
+                && (!(1..=2).contains(&vectors.count())
+                    || self.cost.gathers_in_loop
+                    || self.cost.is_jammed
+                    || self.cost.has_math)
     }
 }
