@@ -171,7 +171,12 @@ impl<'p> Search<'p> {
         let (before, sliced) =
             shadow.around(&mut self.draft, slice, vec![Assertion::Ahead { is_reached: false }]);
         let plan = self.draft.plan(sliced, Vec::new())?;
-        Some((before, self.draft.numbered(nest), plan))
+        // There is no minimum if the analysis has shown that no iteration is a hit.
+        let may_hit = plan
+            .scalars
+            .keys()
+            .any(|&it| plan.trace[it].path.root == self.hit && plan.update_of(it).is_some());
+        may_hit.then(|| (before, self.draft.numbered(nest), plan))
     }
 
     /// The plan of the iterations before a hit.
