@@ -230,6 +230,11 @@ impl Scan<'_> {
             Expansion { gates: vec![self.ready], is_preparation: true, ..Expansion::default() };
         self.steps.push(Planned { fallback: fallback.id, plan, expansion });
         code.push(fallback);
-        Some(code)
+        // Each pass declares its own copies of the counters.
+        Some(if code.len() > 1 {
+            vec![Stmt::new(StmtKind::Block(code), self.draft.whole)]
+        } else {
+            code
+        })
     }
 }
