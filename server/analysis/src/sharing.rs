@@ -356,7 +356,9 @@ fn may_be_filled_unseen(trace: &Trace, object: ObjectId) -> bool {
     };
     let is_open = |access: &Access| {
         let used = trace.atoms.closure(access.location.offset.atoms(), |atom| !atom.on_host);
-        used.iter().any(is_quotient) || evidence(trace, access, access) == Evidence::Open
+        used.iter().any(is_quotient)
+            || (access.writes && trace.loops_around(access).any(|around| around.count.is_none()))
+            || evidence(trace, access, access) == Evidence::Open
     };
     trace.accesses_of(object).next().is_some_and(|(_, first)| first.writes)
         && trace.accesses_of(object).any(|(_, access)| is_open(access))

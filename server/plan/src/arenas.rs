@@ -56,6 +56,12 @@ impl Plan<'_> {
             .any(|&at| self.trace.accesses[at].location.object == object)
     }
 
+    /// Whether the precautions for a rare path keep an access to a checked work area within its declared length.
+    pub(crate) fn is_held_in_slice(&self, at: usize) -> bool {
+        let object = self.trace.accesses[at].location.object;
+        self.is_read_unproved(object) && self.trace.declared_length(object).is_some()
+    }
+
     /// Whether the kernel tests each allocation against its slice.
     pub fn checks_size(&self, object: ObjectId) -> bool {
         self.open_allocations.contains(&object) && self.buffers[&object].is_checked

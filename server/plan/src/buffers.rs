@@ -176,7 +176,8 @@ impl Plan<'_> {
         }
         if let Some(why) = self.inspect(&open)?.or(unsized_why) {
             // A thread that has missed goes on with nonsense, which must not lead it out of any array.
-            self.checked = open.into_values().flatten().chain(bounded.clone()).collect();
+            let needs_bounds = bounded.iter().copied().filter(|&at| !self.is_held_in_slice(at));
+            self.checked = open.into_values().flatten().chain(needs_bounds).collect();
             for at in self.checked.clone() {
                 let object = self.trace.accesses[at].location.object;
                 let has_own_bounds = self.trace[object].is_allocated();
